@@ -1,0 +1,25 @@
+# twofold_embed(TARGET FUNCTION FILE) adds `std::string_view twofold::embedded::FUNCTION()`, which
+# returns the bytes of FILE, to TARGET.
+function(twofold_embed target function file)
+  cmake_path(ABSOLUTE_PATH file)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/embedded_${function}.cpp)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -DINPUT=${file} -DOUTPUT=${output}
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WriteEmbedded.cmake
+    DEPENDS ${file} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WriteEmbedded.cmake
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+endfunction()
+
+# twofold_embed_digest(TARGET FUNCTION FILE...) embeds a digest of the files instead.
+function(twofold_embed_digest target function)
+  set(digest ${CMAKE_CURRENT_BINARY_DIR}/${function}.txt)
+  add_custom_command(
+    OUTPUT ${digest}
+    COMMAND ${CMAKE_COMMAND} "-DINPUTS=${ARGN}" -DOUTPUT=${digest}
+            -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WriteDigest.cmake
+    DEPENDS ${ARGN}
+    VERBATIM)
+  twofold_embed(${target} ${function} ${digest})
+endfunction()

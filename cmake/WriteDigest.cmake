@@ -1,0 +1,5 @@
+foreach(input IN LISTS INPUTS)
+  file(SHA256 ${input} one)
+  string(SHA256 all "${all}${one}")
+endforeach()
+file(WRITE ${OUTPUT} ${all})

@@ -1,0 +1,10 @@
+add_library(twofold_bench STATIC bench.cpp cases.cpp diverse_suite.cpp launch_suite.cpp results.cpp
+            setups_suite.cpp timing.cpp)
+target_link_libraries(twofold_bench PUBLIC twofold_environment twofold_report
+                      PRIVATE nlohmann_json::nlohmann_json)
+twofold_embed(twofold_bench benchmarkKernels kernels.cl)
+
+# A plain OpenCL program, which the launch suite times with and without interception.
+add_executable(twofold-launch-probe launch_probe.cpp)
+target_link_libraries(twofold-launch-probe PRIVATE twofold_core)
+add_dependencies(twofold_bench twofold-launch-probe)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace twofold::bench {
+
+struct Arguments {
+  std::string suite = "diverse";
+  std::string json;
+  std::string device;
+  std::string onlyCase;
+  bool quick = false;
+};
+
+std::vector<std::string> suiteNames();
+
+/// Prints a table, and returns the exit status.
+int run(const Arguments& arguments);
+
+}  // namespace twofold::bench

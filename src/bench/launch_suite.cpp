@@ -1,0 +1,60 @@
+#include <twofold/error.h>
+
+#include "bench/suites.h"
+#include "intercept/environment.h"
+#include "runtime/compiler_client.h"
+#include "runtime/journal.h"
+#include "runtime/settings.h"
+#include "support/files.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+namespace twofold::bench {
+namespace {
+
+struct ProbeTimes {
+  double perLaunchMs = 0;
+  double processMs = 0;
+};
+
+ProbeTimes runProbe(const std::string& device, size_t launches, std::optional<Scheme> scheme) {
+  SubprocessResult result;
+  ProbeTimes times;
+  times.processMs = millisecondsOf([&] {
+    const TemporaryDirectory directory;
+    const Interception interception =
+        scheme ? prepareInterception({.scheme = *scheme}, directory.path()) : Interception{};
+    result = twofold::run(
+        {.command = {installedFile("bin/twofold-launch-probe"), std::to_string(launches), device},
+         .environment = interception.environment});
+    if (result.status != 0) throw Error("the launch probe failed: " + firstError(result.errors));
+    if (scheme && Journal::readDirectory(interception.journals).protectedLaunches != launches + 1) {
+      throw Error(formatted("{} did not protect all of the probe's launches", nameOf(*scheme)));
+    }
+  });
+  times.perLaunchMs = std::stod(result.output);
+  return times;
+}
+
+}  // namespace
+
+std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& /*device*/) {
+  std::vector<Result> results;
+  const auto add = [&](const std::string& name, size_t launches, double ProbeTimes::* time) {
+    if (!arguments.onlyCase.empty() && arguments.onlyCase != name) return;
+    const auto contender = [&](std::optional<Scheme> scheme) -> Contender {
+      return {scheme ? nameOf(*scheme) : "original",
+              [&, scheme] { return runProbe(arguments.device, launches, scheme).*time; }};
+    };
+    const auto timed = timeSideBySide(name,
+                                      {contender({}), contender(Scheme::Diverse),
+                                       contender(Scheme::DiverseFull), contender(Scheme::Twice)},
+                                      arguments.quick ? 1 : 7);
+    results.insert(results.end(), timed.begin(), timed.end());
+  };
+  add("tiny-launch", arguments.quick ? 10 : 10000, &ProbeTimes::perLaunchMs);
+  add("start-up", 1, &ProbeTimes::processMs);
+  return results;
+}
+
+}  // namespace twofold::bench

@@ -1,0 +1,64 @@
+#include "bench/results.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "report/table.h"
+#include "support/text.h"
+
+namespace twofold::bench {
+namespace {
+
+double geometricMean(const std::vector<Result>& results, const std::string& variant) {
+  double logarithms = 0;
+  double count = 0;
+  for (const Result& result : results) {
+    if (result.variant != variant) continue;
+    logarithms += std::log(result.ratio);
+    ++count;
+  }
+  return std::exp(logarithms / count);
+}
+
+}  // namespace
+
+// Every case has the same variants, the baseline first.
+std::string resultsTable(const std::vector<Result>& results, bool withMeans) {
+  const std::string& baseline = results.front().variant;
+  std::vector<TableRow> rows{{"case", baseline + " (ms)"}};
+  TableRow means{"geometric mean", ""};
+  for (const Result& result : results) {
+    const std::string noise = formatted(" ~{:2.0f}%", 100 * result.spread);
+    if (result.variant == baseline) {
+      rows.push_back({result.caseName, formatted("{:.4f}", result.medianMs) + noise});
+      continue;
+    }
+    rows.back().push_back(formatted("{:.2f}x", result.ratio) + noise);
+    if (rows.size() > 2) continue;
+    rows.front().push_back(result.variant);
+    means.push_back(formatted("{:.2f}x     ", geometricMean(results, result.variant)));
+  }
+  if (withMeans) rows.push_back(means);
+  return formatTable(rows, "l" + std::string(means.size() - 1, 'r')) +
+         formatted("Medians of {} samples; ~ is the distance between the quartiles.\n",
+                   results.front().samples);
+}
+
+std::string resultsJson(const std::string& suite, const std::string& device,
+                        const std::vector<Result>& results) {
+  nlohmann::ordered_json json{{"format", 1}, {"device", device}};
+  for (const Result& result : results) {
+    json["results"].push_back({{"suite", suite},
+                               {"case", result.caseName},
+                               {"variant", result.variant},
+                               {"median_ms", result.medianMs},
+                               {"ratio", result.ratio},
+                               {"spread", result.spread},
+                               {"samples", result.samples}});
+  }
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace twofold::bench

@@ -1,0 +1,52 @@
+#include "bench/timing.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace twofold::bench {
+
+std::vector<Result> timeSideBySide(const std::string& caseName,
+                                   const std::vector<Contender>& contenders, size_t samples) {
+  for (const Contender& contender : contenders) contender.measure();
+  std::vector<std::vector<double>> times(contenders.size());
+  for (size_t sample = 0; sample < samples; ++sample) {
+    for (size_t index = 0; index < contenders.size(); ++index) {
+      times[index].push_back(contenders[index].measure());
+    }
+  }
+  std::vector<Result> results;
+  for (size_t index = 0; index < contenders.size(); ++index) {
+    std::vector<double>& sorted = times[index];
+    std::ranges::sort(sorted);
+    const double median = sorted[samples / 2];
+    const double baseline = results.empty() ? median : results.front().medianMs;
+    results.push_back({caseName, contenders[index].variant, median, median / baseline,
+                       (sorted[samples - 1 - samples / 4] - sorted[samples / 4]) / median,
+                       samples});
+  }
+  return results;
+}
+
+double millisecondsOf(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+double millisecondsPerLaunch(size_t launches, const std::function<void()>& launch,
+                             const std::function<void()>& finish) {
+  const double total = millisecondsOf([&] {
+    for (size_t count = 0; count < launches; ++count) launch();
+    finish();
+  });
+  return total / static_cast<double>(launches);
+}
+
+size_t launchesPerSample(double milliseconds) {
+  constexpr double kSampleMilliseconds = 10;
+  constexpr double kMostLaunches = 200;
+  return static_cast<size_t>(std::clamp(kSampleMilliseconds / milliseconds, 1.0, kMostLaunches));
+}
+
+}  // namespace twofold::bench

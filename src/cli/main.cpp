@@ -1,0 +1,131 @@
+#include <CLI/CLI.hpp>
+#include <twofold/error.h>
+
+#include "bench/bench.h"
+#include "cli/commands.h"
+#include "runtime/settings.h"
+#include "support/text.h"
+
+namespace twofold::cli {
+namespace {
+
+void addProtectionOptions(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::string>(
+          "--scheme", [&](const std::string& name) { options.scheme = parseScheme(name); },
+          "diverse (the default), diverse-full, twice or none")
+      ->type_name("SCHEME");
+  command
+      .add_option_function<std::string>(
+          "--placement", [&](const std::string& name) { options.placement = parsePlacement(name); },
+          "How replicas are kept apart: auto (the default), self or partition")
+      ->type_name("HOW");
+}
+
+CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
+  CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
+  addProtectionOptions(run, arguments.options);
+  run.add_option("--report", arguments.report, "Write the run record as JSON")->type_name("FILE");
+  run.add_flag("--require-all", arguments.requireAll,
+               "Exit with 87 if a launch went unprotected, or none was seen");
+  run.add_option_function<std::string>(
+         "--fault",
+         [&](const std::string& spec) {
+           parseFaultSpec(spec);
+           arguments.options.fault = spec;
+         },
+         "Plant one bit flip: any of kernel=NAME,launch=N,replica=R,unit=U,group=G,bit=B")
+      ->type_name("SPEC");
+  run.add_option_function<uint64_t>(
+         "--mirror-limit", [&](uint64_t bytes) { arguments.options.mirrorLimit = bytes; },
+         "The most device memory that mirrors may take in each process, such as 512MiB")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+  run.add_option("command", arguments.command, "The program and its arguments, after --");
+  run.positionals_at_end();
+  run.footer("Example: twofold run --report r.json -- clblast_test_xgemv");
+  return run;
+}
+
+CLI::App& addCompile(CLI::App& app, CompileArguments& arguments) {
+  CLI::App& compile =
+      *app.add_subcommand("compile", "Transform an OpenCL C file and explain each kernel");
+  compile.add_option("file", arguments.file, "The source")->required();
+  addProtectionOptions(compile, arguments.options);
+  compile.add_option("-o,--output", arguments.output, "Instead of the standard output")
+      ->type_name("FILE");
+  compile.add_option("--target", arguments.target, join(targetNames(), ", "))
+      ->capture_default_str();
+  compile.add_option("-D", arguments.defines, "Define a macro")->allow_extra_args(false);
+  compile.add_option("-I", arguments.includeDirectories, "Search a directory for includes")
+      ->allow_extra_args(false);
+  compile.add_option("--build-options", arguments.buildOptions, "As for clBuildProgram");
+  compile.footer("Example: twofold compile blur.cl -DRADIUS=2 -o blur.protected.cl");
+  return compile;
+}
+
+CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("bench", "Time the schemes against the original kernels");
+  command.add_option("--suite", arguments.suite, join(bench::suiteNames(), ", "))
+      ->capture_default_str();
+  command.add_option("--json", arguments.json, "Write the results as JSON")->type_name("FILE");
+  command.add_option("--device", arguments.device,
+                     "A number or a part of a name from 'twofold devices'");
+  command.add_option("--case", arguments.onlyCase, "Only the case of this name");
+  command.add_flag("--quick", arguments.quick,
+                   "Tiny sizes: checks the suite, measures nothing useful");
+  command.footer("Example: twofold bench --suite diverse --json b.json");
+  return command;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Runs each GPU kernel twice on disjoint compute units, and compares.", "twofold");
+  app.set_version_flag("--version", "twofold " TWOFOLD_VERSION);
+  app.require_subcommand(0, 1);
+  RunArguments runArguments;
+  CompileArguments compileArguments;
+  bench::Arguments benchArguments;
+  const CLI::App& run = addRun(app, runArguments);
+  const CLI::App& compile = addCompile(app, compileArguments);
+  const CLI::App& devices =
+      *app.add_subcommand("devices", "Show each device's units and their split");
+  const CLI::App& benchmark = addBench(app, benchArguments);
+
+  // What follows "run ... --" is the program's, whatever it looks like.
+  char** const end = argv + argc;
+  const bool isRun = argc > 1 && std::string_view(argv[1]) == "run";
+  char** const separator = isRun ? std::find(argv, end, std::string_view("--")) : end;
+  try {
+    app.parse(static_cast<int>(separator - argv), argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(formatted("{}; see 'twofold --help'", error.what()));
+  }
+  if (run) {
+    std::vector<std::string>& command = runArguments.command;
+    if (separator != end) command.insert(command.end(), separator + (command.empty() ? 1 : 0), end);
+    if (command.empty()) throw UsageError("no program to run; try 'twofold run -- ./app'");
+    return runCommand(runArguments);
+  }
+  if (compile) return compileCommand(compileArguments);
+  if (devices) return devicesCommand();
+  if (benchmark) return bench::run(benchArguments);
+  throw UsageError(
+      "no command; choose from run, compile, devices and bench, or see 'twofold --help'");
+}
+
+}  // namespace
+}  // namespace twofold::cli
+
+int main(int argc, char** argv) {
+  try {
+    return twofold::cli::dispatch(argc, argv);
+  } catch (const twofold::FaultDetected& fault) {
+    twofold::printMessage(fault.what());
+    return twofold::kExitMismatch;
+  } catch (const std::exception& error) {
+    twofold::printMessage(error.what());
+    return twofold::kExitOwnError;
+  }
+}

@@ -1,0 +1,32 @@
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+
+# Clang's own CMake package would link the shared libLLVM.
+set(clang_libraries CodeGen Frontend Driver Options Serialization Parse Sema APINotes Analysis
+    AnalysisLifetimeSafety Edit ASTMatchers AST Lex Support Basic)
+list(TRANSFORM clang_libraries REPLACE ".+" "${LLVM_LIBRARY_DIR}/libclang\\0.a")
+llvm_map_components_to_libnames(llvm_libraries passes coverage lto option frontenddriver
+                                frontendopenmp windowsdriver extensions plugins)
+
+add_library(twofold_compiler STATIC
+  pipeline.cpp
+  ir/builder.cpp ir/memory_access.cpp ir/primitives.cpp
+  frontend/lower_builtins.cpp frontend/opencl_builtin.cpp frontend/opencl_frontend.cpp
+  analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
+  passes/bind_parameters.cpp passes/define_undefined.cpp passes/expand_memory_intrinsics.cpp
+  passes/fingerprint.cpp passes/flatten.cpp passes/locate_writer.cpp passes/narrow_lane_stores.cpp
+  passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
+  passes/simplify.cpp passes/virtualize_ids.cpp
+  targets/opencl/body_printer.cpp targets/opencl/c_types.cpp targets/opencl/calls.cpp
+  targets/opencl/expressions.cpp
+  targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp)
+target_include_directories(twofold_compiler SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+target_link_libraries(twofold_compiler PUBLIC twofold_manifest
+  PRIVATE "$<LINK_GROUP:RESCAN,${clang_libraries}>" ${llvm_libraries})
+target_precompile_headers(twofold_compiler PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/InstIterator.h>
+                          <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <fmt/core.h>)
+twofold_embed(twofold_compiler openclBaseHeader
+              ${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include/opencl-c-base.h)
+
+add_executable(twofold-compile main.cpp)
+target_link_libraries(twofold-compile PRIVATE twofold_compiler)
+target_link_options(twofold-compile PRIVATE LINKER:--gc-sections LINKER:--as-needed)

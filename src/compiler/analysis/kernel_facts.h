@@ -1,0 +1,39 @@
+// Decides whether two correct runs of a kernel must agree, and selects what the passes rewrite.
+//
+// Assumes a flattened kernel with lowered built-ins. Refuses what makes runs differ by design. It
+// does not find plain data races: those show as a mismatch.
+#pragma once
+
+#include <vector>
+
+#include "compiler/ir/memory_access.h"
+#include "compiler/ir/primitives.h"
+#include "manifest/manifest.h"
+
+namespace twofold::compiler {
+
+/// A store or atomic that reaches a buffer.
+struct BufferWrite {
+  MemoryAccess access;
+  /// The arguments that it may go through; usually one.
+  llvm::SmallVector<llvm::Argument*, 1> candidates;
+};
+
+struct KernelFacts {
+  KernelManifest manifest;
+  std::vector<BufferWrite> writes;
+  std::vector<llvm::Instruction*> outputs;
+  bool divergentBarrier = false;
+};
+
+KernelFacts analyseKernel(llvm::Function& kernel);
+
+/// Where a write goes, in terms that are the same in both replicas.
+struct LogicalAddress {
+  llvm::Value* argument;  ///< i32
+  llvm::Value* offset;    ///< i64, in bytes
+};
+
+LogicalAddress emitLogicalAddress(Builder& builder, const BufferWrite& write);
+
+}  // namespace twofold::compiler

@@ -1,0 +1,198 @@
+#include "compiler/ir/builder.h"
+
+#include <llvm/IR/Module.h>
+
+#include "manifest/control_block.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+namespace {
+
+// Leaves the builder at the end of the first half, which has no terminator.
+BasicBlock* splitHere(Builder& builder) {
+  BasicBlock* head = builder.GetInsertBlock();
+  BasicBlock* tail = head->splitBasicBlock(builder.GetInsertPoint(), "next");
+  head->getTerminator()->eraseFromParent();
+  builder.SetInsertPoint(head);
+  return tail;
+}
+
+BasicBlock* blockBefore(BasicBlock* next, const Twine& name) {
+  return BasicBlock::Create(next->getContext(), name, next->getParent(), next);
+}
+
+Value* emitNarrow(Builder& builder, Primitive primitive, unsigned dimension) {
+  return builder.CreateTrunc(emit(builder, primitive, dimension), builder.getInt32Ty());
+}
+
+Value* emitLinear(Builder& builder, Primitive id, Primitive size, const Twine& name) {
+  Value* linear = emitNarrow(builder, id, 2);
+  for (const unsigned dimension : {1U, 0U}) {
+    Value* scaled = builder.CreateMul(linear, emitNarrow(builder, size, dimension));
+    linear = builder.CreateAdd(scaled, emitNarrow(builder, id, dimension), name);
+  }
+  return linear;
+}
+
+}  // namespace
+
+void emitIf(Builder& builder, Value* condition, function_ref<void()> body) {
+  Instruction* resume = &*builder.GetInsertPoint();
+  BasicBlock* tail = splitHere(builder);
+  BasicBlock* then = blockBefore(tail, "then");
+  builder.CreateCondBr(condition, then, tail);
+  builder.SetInsertPoint(BranchInst::Create(tail, then));
+  body();
+  builder.SetInsertPoint(resume);
+}
+
+void emitBranchIf(Builder& builder, Value* condition, BasicBlock* target) {
+  Instruction* resume = &*builder.GetInsertPoint();
+  BasicBlock* tail = splitHere(builder);
+  builder.CreateCondBr(condition, target, tail);
+  builder.SetInsertPoint(resume);
+}
+
+void emitReturnIf(Builder& builder, Value* condition) {
+  BasicBlock* exit =
+      BasicBlock::Create(builder.getContext(), "exit", builder.GetInsertBlock()->getParent());
+  ReturnInst::Create(builder.getContext(), exit);
+  emitBranchIf(builder, condition, exit);
+}
+
+void emitFor(Builder& builder, Value* begin, Value* end, Value* step,
+             function_ref<void(Value*)> body) {
+  Instruction* resume = &*builder.GetInsertPoint();
+  BasicBlock* tail = splitHere(builder);
+  BasicBlock* head = builder.GetInsertBlock();
+  BasicBlock* test = blockBefore(tail, "test");
+  BasicBlock* loop = blockBefore(tail, "loop");
+  builder.CreateBr(test);
+  builder.SetInsertPoint(test);
+  PHINode* index = builder.CreatePHI(begin->getType(), 2, "i");
+  index->addIncoming(begin, head);
+  builder.CreateCondBr(builder.CreateICmpULT(index, end), loop, tail);
+  builder.SetInsertPoint(loop);
+  auto* next = cast<Instruction>(builder.CreateAdd(index, step, "i"));
+  builder.CreateBr(test);
+  index->addIncoming(next, loop);
+  builder.SetInsertPoint(next);
+  body(index);
+  builder.SetInsertPoint(resume);
+}
+
+void executeOnlyIf(Instruction& instruction, Value* condition) {
+  BasicBlock* head = instruction.getParent();
+  Builder builder(instruction.getNextNode());
+  emitIf(builder, condition, [&] { instruction.moveBefore(builder.GetInsertPoint()); });
+  if (instruction.use_empty()) return;
+  PHINode* result = builder.CreatePHI(instruction.getType(), 2);
+  instruction.replaceAllUsesWith(result);
+  result->addIncoming(&instruction, instruction.getParent());
+  result->addIncoming(Constant::getNullValue(instruction.getType()), head);
+}
+
+AllocaInst* createVariable(Function& kernel, Type* type, const Twine& name) {
+  return Builder(&kernel.getEntryBlock().front()).CreateAlloca(type, nullptr, name);
+}
+
+Value* load(Builder& builder, AllocaInst* variable) {
+  return builder.CreateLoad(variable->getAllocatedType(), variable, variable->getName());
+}
+
+Instruction* prependBlock(Function& kernel) {
+  BasicBlock* body = &kernel.getEntryBlock();
+  Instruction* branch = BranchInst::Create(body, blockBefore(body, "start"));
+  for (Instruction& instruction : make_early_inc_range(*body)) {
+    if (isa<AllocaInst>(instruction)) instruction.moveBefore(branch->getIterator());
+  }
+  return branch;
+}
+
+Instruction* unifyReturns(Function& kernel) {
+  BasicBlock* done = BasicBlock::Create(kernel.getContext(), "done", &kernel);
+  for (BasicBlock& block : kernel) {
+    if (!isa_and_nonnull<ReturnInst, UnreachableInst>(block.getTerminator())) continue;
+    block.getTerminator()->eraseFromParent();
+    BranchInst::Create(done, &block);
+  }
+  return ReturnInst::Create(kernel.getContext(), done);
+}
+
+Value* emitLinearLocalId(Builder& builder) {
+  return emitLinear(builder, Primitive::LocalId, Primitive::LocalSize, "item");
+}
+
+Value* emitGroupSize(Builder& builder) {
+  Value* size = emitNarrow(builder, Primitive::LocalSize, 0);
+  for (const unsigned dimension : {1U, 2U}) {
+    size = builder.CreateMul(size, emitNarrow(builder, Primitive::LocalSize, dimension), "items");
+  }
+  return size;
+}
+
+Value* emitLinearGroupId(Builder& builder) {
+  return emitLinear(builder, Primitive::OriginalGroupId, Primitive::OriginalGroupCount, "group");
+}
+
+Value* emitWrapped(Builder& builder, Value* index, Value* shift, Value* count) {
+  Value* sum = builder.CreateAdd(index, shift, "shifted");
+  Value* inside = builder.CreateICmpULT(sum, count);
+  return builder.CreateSelect(inside, sum, builder.CreateSub(sum, count, "wrapped"), "shifted");
+}
+
+Value* emitWord(Builder& builder, Value* base, Value* index) {
+  return builder.CreateInBoundsGEP(builder.getInt32Ty(), base,
+                                   builder.CreateZExt(index, builder.getInt64Ty()), "word");
+}
+
+Value* emitWord(Builder& builder, Value* base, unsigned index) {
+  return emitWord(builder, base, builder.getInt32(index));
+}
+
+Value* emitSlotWord(Builder& builder, unsigned index) {
+  Value* control = emitParameter(builder, Parameter::Control);
+  return emitWord(builder, emitWord(builder, control, emitParameter(builder, Parameter::Slot)),
+                  index);
+}
+
+Value* emitHalted(Builder& builder) {
+  Value* word = emitWord(builder, emitParameter(builder, Parameter::Control), layout::kHalt);
+  return builder.CreateIsNotNull(builder.CreateLoad(builder.getInt32Ty(), word), "halted");
+}
+
+Value* emitChunkRecord(Builder& builder, Value* replica, Value* chunk) {
+  Value* first = builder.CreateMul(replica, emitParameter(builder, Parameter::ChunkCount));
+  Value* index =
+      builder.CreateMul(builder.CreateAdd(first, chunk), builder.getInt32(layout::kRecordWords));
+  Value* record = emitWord(builder, emitParameter(builder, Parameter::Records), index);
+  record->setName("record");
+  return record;
+}
+
+void emitOpenRecord(Builder& builder, Value* record, Value* unit) {
+  Value* epoch = emitParameter(builder, Parameter::Epoch);
+  builder.CreateStore(epoch, emitWord(builder, record, layout::kRecordEpoch));
+  builder.CreateStore(unit, emitWord(builder, record, layout::kFirstUnit));
+}
+
+void emitCloseRecord(Builder& builder, Value* record, Value* unit) {
+  builder.CreateStore(unit, emitWord(builder, record, layout::kLastUnit));
+  emitAtomic(builder, AtomicRMWInst::Add, emitWord(builder, record, layout::kRunCount),
+             builder.getInt32(1));
+}
+
+Value* emitAtomic(Builder& builder, AtomicRMWInst::BinOp operation, Value* pointer,
+                  Value* operand) {
+  return builder.CreateAtomicRMW(operation, pointer, operand, MaybeAlign(),
+                                 AtomicOrdering::Monotonic);
+}
+
+Type* storageElement(Type* type, const DataLayout& layout) {
+  while (type->isArrayTy()) type = type->getArrayElementType();
+  if (!type->isStructTy()) return type;
+  const uint64_t bytes = std::min<uint64_t>(layout.getABITypeAlign(type).value(), 8);
+  return Type::getIntNTy(type->getContext(), static_cast<unsigned>(8 * bytes));
+}
+
+}  // namespace twofold::compiler

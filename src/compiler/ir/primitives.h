@@ -1,0 +1,81 @@
+// The target interface. Front ends turn their language's built-ins into these calls, passes are
+// written against them alone, and each target gives them a meaning.
+#pragma once
+
+#include <optional>
+
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/IRBuilder.h>
+
+#include "manifest/request.h"
+
+namespace twofold::compiler {
+
+using Builder = llvm::IRBuilder<>;
+
+inline constexpr unsigned kPrivateSpace = 0;
+inline constexpr unsigned kGlobalSpace = 1;
+inline constexpr unsigned kConstantSpace = 2;
+inline constexpr unsigned kLocalSpace = 3;
+inline constexpr unsigned kGenericSpace = 4;
+
+/// The operand of a barrier that orders local memory only.
+inline constexpr unsigned kLocalFence = 1;
+
+/// An attribute of kernels in which the source forbids fusing a product with a sum.
+inline constexpr const char* kNoContraction = "twofold-no-contraction";
+
+enum class Primitive : uint8_t {
+  // i64 (i32 dimension)
+  LocalId,
+  LocalSize,
+  GroupId,
+  GroupCount,
+  GlobalId,
+  GlobalSize,
+  GlobalOffset,
+  /// void (i32 fences)
+  Barrier,
+  /// i32 (i32 vote): a barrier that work-items may reach at different places in the code, and
+  /// that says whether any voted non-zero. Only where TargetTraits::votingBarrier.
+  VotingBarrier,
+  /// i32 (): the physical unit that runs the caller now.
+  Unit,
+  /// void (ptr, i32): adds every caller's value to one word, which all callers in a group share.
+  AddAcrossGroup,
+
+  // Placeholders, which the placement pass resolves.
+  /// i32 (): 0 in the primary replica, 1 in the shadow.
+  Replica,
+  /// i32 (i32 dimension): the group's id in the original grid.
+  OriginalGroupId,
+  /// i32 (i32 dimension): the size of the original grid.
+  OriginalGroupCount,
+};
+
+struct TargetTraits {
+  /// A group's work-items run one after another, as loops between barriers.
+  bool serialLanes = false;
+  bool votingBarrier = false;
+};
+
+TargetTraits traitsOf(const Target& target);
+
+llvm::CallInst* emit(Builder& builder, Primitive primitive,
+                     llvm::ArrayRef<llvm::Value*> operands = {});
+/// For a primitive whose one operand is a constant.
+llvm::CallInst* emit(Builder& builder, Primitive primitive, unsigned operand);
+
+std::optional<Primitive> primitiveOf(const llvm::Value& value);
+unsigned dimensionOf(const llvm::CallInst& id);
+llvm::SmallVector<llvm::CallInst*> callsOf(llvm::Function& kernel, Primitive primitive);
+
+/// Replaces each call by what `replacement` builds in front of it.
+void replaceCalls(llvm::Function& kernel, Primitive primitive,
+                  llvm::function_ref<llvm::Value*(Builder&, llvm::CallInst&)> replacement);
+
+/// Stands for a kernel parameter until bindParameters appends it.
+llvm::Value* emitParameter(Builder& builder, Parameter kind, unsigned index = 0);
+std::optional<ExtraParameter> parameterOf(const llvm::Value& value);
+
+}  // namespace twofold::compiler

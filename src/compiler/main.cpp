@@ -1,0 +1,29 @@
+// twofold-compile: reads one encoded request from stdin and writes one encoded result to stdout.
+#include <csignal>
+#include <exception>
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "compiler/pipeline.h"
+#include "support/files.h"
+#include "support/text.h"
+
+int main(int argc, char** /*argv*/) try {
+  using namespace twofold;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (argc > 1 || isatty(STDIN_FILENO)) {
+    printMessage("twofold-compile is run by Twofold itself; use 'twofold compile FILE'");
+    return 2;
+  }
+  const auto request = decode<CompileRequest>(readAll(STDIN_FILENO, "the request"));
+  if (!request) {
+    printMessage("the request is damaged, or from another version of Twofold");
+    return 2;
+  }
+  writeAll(STDOUT_FILENO, encode(compiler::compile(*request)), "the result");
+  return 0;
+} catch (const std::exception& error) {
+  twofold::printMessage(error.what());
+  return 1;
+}

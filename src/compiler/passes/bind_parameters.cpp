@@ -1,0 +1,82 @@
+#include "compiler/passes/bind_parameters.h"
+
+#include <map>
+
+#include <llvm/IR/InstIterator.h>
+
+#include "compiler/ir/primitives.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+namespace {
+
+std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manifest) {
+  const auto argument = [&] { return manifest.arguments.at(parameter.index).name; };
+  const auto axis = [&] { return std::string(1, static_cast<char>('x' + parameter.index)); };
+  switch (parameter.kind) {
+    case Parameter::Control: return "control";
+    case Parameter::Records: return "records";
+    case Parameter::Slot: return "slot";
+    case Parameter::Epoch: return "epoch";
+    case Parameter::Replica: return "replica";
+    case Parameter::GroupCount: return "groups_" + axis();
+    case Parameter::GroupTotal: return "groups";
+    case Parameter::ChunkSize: return "chunk_size";
+    case Parameter::ChunkShift: return "chunk_shift";
+    case Parameter::ChunkCount: return "chunks";
+    case Parameter::ChunkStagger: return "chunk_stagger";
+    case Parameter::GroupStagger: return "stagger_" + axis();
+    case Parameter::Twin: return argument() + "_twin";
+    case Parameter::ShadowStores: return argument() + "_shadow_stores";
+    case Parameter::LocalBytes: return argument() + "_bytes";
+    case Parameter::FaultReplica: return "fault_replica";
+    case Parameter::FaultUnit: return "fault_unit";
+    case Parameter::FaultGroup: return "fault_group";
+    case Parameter::FaultBit: return "fault_bit";
+    case Parameter::WatchArgument: return "watch_argument";
+    case Parameter::WatchOffset: return "watch_offset";
+  }
+  llvm_unreachable("every parameter has a name");
+}
+
+}  // namespace
+
+Function& bindParameters(Function& kernel, KernelManifest& manifest) {
+  std::map<ExtraParameter, SmallVector<Instruction*>> placeholders;
+  for (Instruction& instruction : instructions(kernel)) {
+    if (const auto parameter = parameterOf(instruction)) {
+      placeholders[*parameter].push_back(&instruction);
+    }
+  }
+  SmallVector<Type*> types(kernel.getFunctionType()->params());
+  for (const auto& [parameter, uses] : placeholders) types.push_back(uses.front()->getType());
+
+  Function& bound = *Function::Create(FunctionType::get(kernel.getReturnType(), types, false),
+                                      kernel.getLinkage(), "", kernel.getParent());
+  bound.copyAttributesFrom(&kernel);
+  bound.copyMetadata(&kernel, 0);
+  bound.takeName(&kernel);
+  bound.splice(bound.begin(), &kernel);
+  Argument* next = bound.arg_begin();
+  for (Argument& argument : kernel.args()) {
+    next->takeName(&argument);
+    argument.replaceAllUsesWith(next++);
+  }
+  for (const auto& [parameter, uses] : placeholders) {
+    manifest.extraParameters.push_back(parameter);
+    next->setName(nameOf(parameter, manifest) + ".");
+    const bool ownMemory = parameter.kind == Parameter::Twin
+                               ? kernel.getArg(parameter.index)->hasNoAliasAttr()
+                               : next->getType()->isPointerTy();
+    if (ownMemory) next->addAttr(Attribute::NoAlias);
+    for (Instruction* use : uses) {
+      use->replaceAllUsesWith(next);
+      use->eraseFromParent();
+    }
+    ++next;
+  }
+  kernel.eraseFromParent();
+  return bound;
+}
+
+}  // namespace twofold::compiler

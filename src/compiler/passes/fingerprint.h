@@ -1,0 +1,29 @@
+// Folds every write to a buffer into two hashes in registers, so that replicas can be compared
+// without the shadow's output ever reaching memory.
+//
+// One wrong word always changes a work-item's value hash. The hashes pass through a nonlinear
+// finaliser before they are summed: a plain sum would miss the paired and warp-wide flips that
+// permanent faults cause. Misses a flip between the hash and the store.
+#pragma once
+
+#include "compiler/analysis/kernel_facts.h"
+
+namespace twofold::compiler {
+
+class Fingerprint {
+ public:
+  /// Instruments the writes.
+  Fingerprint(llvm::Function& kernel, const std::vector<BufferWrite>& writes);
+
+  void emitReset(Builder& builder) const;
+  /// Adds this work-item's hashes to a chunk record.
+  void emitPublish(Builder& builder, llvm::Value* record, const TargetTraits& traits) const;
+
+ private:
+  void instrument(const BufferWrite& write) const;
+
+  llvm::AllocaInst* values_;
+  llvm::AllocaInst* addresses_;
+};
+
+}  // namespace twofold::compiler

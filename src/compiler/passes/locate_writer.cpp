@@ -1,0 +1,25 @@
+#include "compiler/passes/locate_writer.h"
+
+#include "compiler/ir/builder.h"
+#include "manifest/control_block.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+
+void locateWriter(const std::vector<BufferWrite>& writes) {
+  for (const BufferWrite& write : writes) {
+    Builder builder(write.access.instruction);
+    const LogicalAddress address = emitLogicalAddress(builder, write);
+    Value* sameArgument =
+        builder.CreateICmpEQ(address.argument, emitParameter(builder, Parameter::WatchArgument));
+    Value* distance =
+        builder.CreateSub(emitParameter(builder, Parameter::WatchOffset), address.offset);
+    Value* covers = builder.CreateICmpULT(distance, builder.getInt64(write.access.bytes));
+    emitIf(builder, builder.CreateAnd(sameArgument, covers), [&] {
+      Value* group = builder.CreateAdd(emitLinearGroupId(builder), builder.getInt32(1));
+      builder.CreateStore(group, emitSlotWord(builder, layout::kWatchedGroup));
+    });
+  }
+}
+
+}  // namespace twofold::compiler

@@ -1,0 +1,16 @@
+// Prepares a kernel to run as one replica on the original grid, where something else, a partition,
+// decides the units.
+//
+// The first group of each chunk records its unit; reading it in every group would cost a CPU more
+// than many kernels do. A group that did not run shows in the comparison instead.
+#pragma once
+
+#include "compiler/passes/fingerprint.h"
+
+namespace twofold::compiler {
+
+/// With `stagger`, assumes virtual ids.
+void placeOnGrid(llvm::Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
+                 bool stagger);
+
+}  // namespace twofold::compiler

@@ -1,0 +1,233 @@
+#include "compiler/passes/self_place.h"
+
+#include <llvm/IR/Module.h>
+
+#include "compiler/ir/builder.h"
+#include "compiler/passes/define_undefined.h"
+#include "compiler/refusal.h"
+#include "manifest/control_block.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+namespace {
+
+// The code that this builds:
+//
+//   leader: side = table[unit]
+//   loop:   leader: chunk = next ticket of that side
+//           barrier
+//           leader: close the previous record, open this one
+//           if (no chunk) return
+//           zero local memory; barrier
+//           for (group in chunk) { body; barrier, if the body shares memory }
+//           publish the fingerprint
+class SelfPlacer {
+ public:
+  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits)
+      : kernel_(&kernel),
+        fingerprint_(fingerprint),
+        traits_(traits),
+        builder_(kernel.getContext()) {}
+
+  void run(bool park) {
+    localMemory_ = localMemoryOf(*kernel_);
+    if (park) {
+      replaceCalls(*kernel_, Primitive::Barrier, [](Builder& builder, CallInst&) {
+        return emit(builder, Primitive::VotingBarrier, 1);
+      });
+    }
+    Instruction* bodyEnd = unifyReturns(*kernel_);
+    Instruction* toBody = prependBlock(*kernel_);
+    BasicBlock* body = toBody->getSuccessor(0);
+    declareVariables();
+
+    builder_.SetInsertPoint(toBody);
+    chooseSide();
+    BasicBlock* nextChunk = toBody->getParent()->splitBasicBlock(toBody, "next_chunk");
+    builder_.SetInsertPoint(toBody);
+    drawChunk();
+    beginChunk();
+
+    builder_.SetInsertPoint(bodyEnd);
+    if (park) {
+      parkUntilAllReturned(bodyEnd);
+    } else if (!localMemory_.empty()) {
+      barrier();
+    }
+    Value* more = advanceGroup();
+    emitBranchIf(builder_, more, body);
+    if (fingerprint_) fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
+    builder_.CreateBr(nextChunk);
+    bodyEnd->eraseFromParent();
+    resolvePlaceholders();
+  }
+
+ private:
+  static constexpr uint32_t kNoChunk = ~uint32_t{0};
+
+  void declareVariables() {
+    Type* word = builder_.getInt32Ty();
+    side_ = createVariable(*kernel_, word, "side");
+    chunk_ = createVariable(*kernel_, word, "chunk");
+    groupsLeft_ = createVariable(*kernel_, word, "groups_left");
+    for (const auto [variable, name] : zip(groupId_, std::array{"group_x", "group_y", "group_z"})) {
+      variable = createVariable(*kernel_, word, name);
+    }
+    sharedSide_ = sharedWord("shared_side");
+    sharedChunk_ = sharedWord("shared_chunk");
+  }
+
+  GlobalVariable* sharedWord(const char* name) {
+    Type* word = builder_.getInt32Ty();
+    auto variable = std::make_unique<GlobalVariable>(word, false, GlobalValue::InternalLinkage,
+                                                     PoisonValue::get(word), name,
+                                                     GlobalValue::NotThreadLocal, kLocalSpace);
+    GlobalVariable* inserted = variable.get();
+    kernel_->getParent()->insertGlobalVariable(variable.release());
+    return inserted;
+  }
+
+  Value* number(uint32_t value) { return builder_.getInt32(value); }
+  Value* parameter(Parameter kind, unsigned index = 0) {
+    return emitParameter(builder_, kind, index);
+  }
+  Value* loadWord(Value* pointer, const Twine& name) {
+    return builder_.CreateLoad(builder_.getInt32Ty(), pointer, name);
+  }
+  Value* record(Value* chunk) { return emitChunkRecord(builder_, load(builder_, side_), chunk); }
+  void barrier() { emit(builder_, Primitive::Barrier, kLocalFence); }
+
+  // PoCL miscompiles a loop whose leader blocks are not fenced by barriers on both sides.
+  void inLeader(function_ref<void()> body) {
+    if (traits_.serialLanes) barrier();
+    emitIf(builder_, builder_.CreateIsNull(emitLinearLocalId(builder_), "leader"), body);
+    barrier();
+  }
+
+  void chooseSide() {
+    inLeader([&] {
+      Value* table = emitWord(builder_, parameter(Parameter::Control), layout::kSideTable);
+      Value* unit = builder_.CreateAnd(emit(builder_, Primitive::Unit), layout::kMaxUnits - 1);
+      Value* side = loadWord(emitWord(builder_, table, unit), "side");
+      Value* parity = builder_.CreateAnd(
+          builder_.CreateTrunc(emit(builder_, Primitive::GroupId, 0), builder_.getInt32Ty()), 1);
+      side = builder_.CreateSelect(builder_.CreateICmpEQ(side, number(layout::kSideByGroup)),
+                                   parity, side, "side");
+      Value* halted = emitHalted(builder_);
+      emitIf(builder_, builder_.CreateICmpUGT(side, number(1)),
+             [&] { builder_.CreateStore(number(1), emitSlotWord(builder_, layout::kStrays)); });
+      builder_.CreateStore(builder_.CreateSelect(halted, number(layout::kSideExcluded), side),
+                           sharedSide_);
+    });
+    builder_.CreateStore(loadWord(sharedSide_, "side"), side_);
+    builder_.CreateStore(number(kNoChunk), chunk_);
+  }
+
+  void drawChunk() {
+    inLeader([&] {
+      builder_.CreateStore(number(kNoChunk), sharedChunk_);
+      Value* side = load(builder_, side_);
+      emitIf(builder_, builder_.CreateICmpULE(side, number(1)), [&] {
+        Value* counter = emitWord(builder_, emitSlotWord(builder_, layout::kTickets), side);
+        Value* ticket = emitAtomic(builder_, AtomicRMWInst::Add, counter, number(1));
+        ticket->setName("ticket");
+        Value* count = parameter(Parameter::ChunkCount);
+        emitIf(builder_, builder_.CreateICmpULT(ticket, count), [&] {
+          Value* start = builder_.CreateMul(side, parameter(Parameter::ChunkStagger));
+          builder_.CreateStore(emitWrapped(builder_, ticket, start, count), sharedChunk_);
+        });
+      });
+    });
+  }
+
+  // The barrier before this also tells the leader that the previous chunk is complete. The one
+  // after it keeps the next ticket from overwriting this one before all have read it.
+  void beginChunk() {
+    Value* previous = load(builder_, chunk_);
+    Value* chunk = loadWord(sharedChunk_, "chunk");
+    builder_.CreateStore(chunk, chunk_);
+    emitZeroLocalMemory(builder_, localMemory_, traits_);
+    inLeader([&] {
+      Value* unit = emit(builder_, Primitive::Unit);
+      emitIf(builder_, builder_.CreateICmpNE(previous, number(kNoChunk)),
+             [&] { emitCloseRecord(builder_, record(previous), unit); });
+      emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)),
+             [&] { emitOpenRecord(builder_, record(chunk), unit); });
+    });
+    emitReturnIf(builder_, builder_.CreateICmpEQ(chunk, number(kNoChunk)));
+
+    Value* size = parameter(Parameter::ChunkSize);
+    Value* first = builder_.CreateMul(chunk, size, "first_group");
+    Value* rest = builder_.CreateSub(parameter(Parameter::GroupTotal), first, "rest");
+    builder_.CreateStore(builder_.CreateSelect(builder_.CreateICmpULT(rest, size), rest, size),
+                         groupsLeft_);
+    for (unsigned dimension = 0; dimension < 3; ++dimension) {
+      Value* count = parameter(Parameter::GroupCount, dimension);
+      builder_.CreateStore(dimension < 2 ? builder_.CreateURem(first, count, "group") : first,
+                           groupId_.at(dimension));
+      first = builder_.CreateUDiv(first, count, "row");
+    }
+    if (fingerprint_) fingerprint_->emitReset(builder_);
+  }
+
+  // Work-items that returned stand in at the body's barriers until no one votes from the body.
+  void parkUntilAllReturned(Instruction* resume) {
+    BasicBlock* parked = resume->getParent()->splitBasicBlock(resume, "parked");
+    builder_.SetInsertPoint(resume);
+    emitBranchIf(builder_, builder_.CreateIsNotNull(emit(builder_, Primitive::VotingBarrier, 0U)),
+                 parked);
+  }
+
+  // Returns whether the chunk has another group.
+  Value* advanceGroup() {
+    Value* carry = number(1);
+    for (unsigned dimension = 0; dimension < 3; ++dimension) {
+      Value* next = builder_.CreateAdd(load(builder_, groupId_.at(dimension)), carry, "next");
+      Value* wraps =
+          builder_.CreateICmpEQ(next, parameter(Parameter::GroupCount, dimension), "wraps");
+      builder_.CreateStore(builder_.CreateSelect(wraps, number(0), next, "next"),
+                           groupId_.at(dimension));
+      carry = builder_.CreateZExt(wraps, builder_.getInt32Ty());
+    }
+    Value* left = builder_.CreateSub(load(builder_, groupsLeft_), number(1), "groups_left");
+    builder_.CreateStore(left, groupsLeft_);
+    return builder_.CreateIsNotNull(left);
+  }
+
+  void resolvePlaceholders() {
+    replaceCalls(*kernel_, Primitive::Replica,
+                 [&](Builder& builder, CallInst&) { return load(builder, side_); });
+    replaceCalls(*kernel_, Primitive::OriginalGroupId, [&](Builder& builder, CallInst& call) {
+      return load(builder, groupId_.at(dimensionOf(call)));
+    });
+    replaceCalls(*kernel_, Primitive::OriginalGroupCount, [](Builder& builder, CallInst& call) {
+      return emitParameter(builder, Parameter::GroupCount, dimensionOf(call));
+    });
+  }
+
+  Function* kernel_;
+  const Fingerprint* fingerprint_;
+  TargetTraits traits_;
+  Builder builder_;
+  SmallVector<Value*> localMemory_;
+  AllocaInst* side_ = nullptr;
+  AllocaInst* chunk_ = nullptr;
+  AllocaInst* groupsLeft_ = nullptr;
+  std::array<AllocaInst*, 3> groupId_{};
+  GlobalVariable* sharedSide_ = nullptr;
+  GlobalVariable* sharedChunk_ = nullptr;
+};
+
+}  // namespace
+
+void selfPlace(Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
+               const TargetTraits& traits) {
+  if (facts.divergentBarrier && !traits.votingBarrier) {
+    throw Refusal(
+        "some work-items of a group may skip a barrier, which self-placement cannot support on "
+        "this device; let all of them reach every barrier");
+  }
+  SelfPlacer(kernel, fingerprint, traits).run(facts.divergentBarrier);
+}
+
+}  // namespace twofold::compiler

@@ -1,0 +1,17 @@
+// Wraps the kernel in a loop. Each group looks up the side of the unit that it landed on, and draws
+// chunks of the original grid from that side's ticket counter until none are left. It records each
+// chunk with the units on which it began and ended.
+//
+// Assumes virtual ids. No group waits for another, so a side that got no group stays unfinished;
+// the checker sees that. Refuses a kernel with a divergent barrier on a target that cannot park
+// the work-items that returned.
+#pragma once
+
+#include "compiler/passes/fingerprint.h"
+
+namespace twofold::compiler {
+
+void selfPlace(llvm::Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
+               const TargetTraits& traits);
+
+}  // namespace twofold::compiler

@@ -1,0 +1,15 @@
+// The few of LLVM's own passes that Twofold runs. Optimising is left to the driver, so that the
+// arithmetic, and with it every rounding, stays as the user wrote it.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+namespace twofold::compiler {
+
+/// Turns variables into registers, and removes dead code, repeated code and empty blocks.
+void simplify(llvm::Function& kernel);
+
+/// Only turns variables into registers and removes dead code. Moves no barrier.
+void tidy(llvm::Function& kernel);
+
+}  // namespace twofold::compiler

@@ -1,0 +1,12 @@
+// The primitives that OpenCL C lacks, for each architecture.
+#pragma once
+
+#include <string>
+
+#include "manifest/request.h"
+
+namespace twofold::compiler {
+
+std::string openClPrelude(const Target& target);
+
+}  // namespace twofold::compiler

@@ -1,0 +1,49 @@
+// Contexts and queues.
+#include "intercept/opencl/interceptor.h"
+
+namespace twofold::opencl {
+namespace {
+
+cl_context adopt(cl_context context) {
+  if (context) interceptor().contexts.add(context, interceptor().contextFor(context));
+  return context;
+}
+
+cl_command_queue adopt(cl_command_queue queue) {
+  if (queue) interceptor().queueFor(queue);
+  return queue;
+}
+
+cl_int releaseQueue(cl_command_queue handle) {
+  if (std::shared_ptr<QueueEntry> queue = interceptor().queues.release(handle)) {
+    const std::shared_ptr<ContextEntry> context = queue->context;
+    const std::scoped_lock lock(context->mutex);
+    queue->stream->settle();
+    // Later launches on other queues can no longer be ordered after its writes.
+    if (!context->mustNotWait()) next().clFinish(handle);
+    queue.reset();
+  }
+  return next().clReleaseCommandQueue(handle);
+}
+
+}  // namespace
+
+void hookContexts(Api& hooks) {
+  hooks.clCreateContext = [](auto... all) { return adopt(next().clCreateContext(all...)); };
+  hooks.clCreateContextFromType = [](auto... all) {
+    return adopt(next().clCreateContextFromType(all...));
+  };
+  countReferences<&Interceptor::contexts, &Api::clRetainContext, &Api::clReleaseContext>(hooks);
+
+  hooks.clCreateCommandQueue = [](auto... all) {
+    return adopt(next().clCreateCommandQueue(all...));
+  };
+  hooks.clCreateCommandQueueWithProperties = [](auto... all) {
+    return adopt(next().clCreateCommandQueueWithProperties(all...));
+  };
+  countReferences<&Interceptor::queues, &Api::clRetainCommandQueue, &Api::clReleaseCommandQueue>(
+      hooks);
+  hooks.clReleaseCommandQueue = releaseQueue;
+}
+
+}  // namespace twofold::opencl

@@ -1,0 +1,126 @@
+// Every way in which a program learns that work is complete. Each first collects all verdicts of
+// the context, since an event on one queue can stand for launches on another.
+#include "intercept/opencl/interceptor.h"
+
+namespace twofold::opencl {
+namespace {
+
+// Drivers call back before a wait returns, and programs come to rely on it. The limit is for a
+// callback that needs what the waiting thread holds.
+constexpr std::chrono::milliseconds kCallbackGrace{100};
+
+cl_context contextOf(cl_event event) {
+  return query<cl_context>(next().clGetEventInfo, event, CL_EVENT_CONTEXT);
+}
+
+cl_int afterWait(cl_int status, cl_context context) {
+  interceptor().settle(context);
+  interceptor().callbackWorker.awaitIdle(kCallbackGrace);
+  interceptor().releaseBuried();
+  return status;
+}
+
+cl_int finish(cl_command_queue queue) {
+  const cl_int status = next().clFinish(queue);
+  return afterWait(status,
+                   query<cl_context>(next().clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT));
+}
+
+cl_int wait(cl_uint count, const cl_event* events) {
+  const cl_int status = next().clWaitForEvents(count, events);
+  const bool waited =
+      status == CL_SUCCESS || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  return waited ? afterWait(status, contextOf(events[0])) : status;
+}
+
+cl_int getInfo(cl_event event, cl_event_info key, size_t size, void* value, size_t* sizeOut) {
+  const cl_int status = next().clGetEventInfo(event, key, size, value, sizeOut);
+  if (status != CL_SUCCESS || !value) return status;
+  if (key == CL_EVENT_COMMAND_EXECUTION_STATUS && *static_cast<cl_int*>(value) == CL_COMPLETE) {
+    interceptor().settle(contextOf(event));
+  } else if (key == CL_EVENT_COMMAND_TYPE && interceptor().events.find(event)) {
+    *static_cast<cl_command_type*>(value) = CL_COMMAND_NDRANGE_KERNEL;
+  }
+  return status;
+}
+
+// A protected launch lasts from the start of its first command to the end of its check.
+cl_int getProfile(cl_event event, cl_profiling_info key, size_t size, void* value,
+                  size_t* sizeOut) {
+  const cl_int status = next().clGetEventProfilingInfo(event, key, size, value, sizeOut);
+  const std::shared_ptr<EventEntry> entry = interceptor().events.find(event);
+  if (status != CL_SUCCESS || !entry) return status;
+  const bool atEnd = key == CL_PROFILING_COMMAND_END || key == CL_PROFILING_COMMAND_COMPLETE;
+  const EventHandle& command = atEnd ? entry->lastCommand : entry->firstCommand;
+  return command ? next().clGetEventProfilingInfo(command.get(), key, size, value, sizeOut)
+                 : status;
+}
+
+cl_int setCallback(cl_event event, cl_int wanted,
+                   void(CL_CALLBACK* callback)(cl_event, cl_int, void*), void* data) {
+  cl_context context = contextOf(event);
+  if (!context || !callback) return next().clSetEventCallback(event, wanted, callback, data);
+  // Through the hooks, so that the event's entry outlives the program's own reference.
+  const auto call = [=, held = EventHandle::retain(interceptor().hooked, event)](cl_int status) {
+    if (wanted == CL_COMPLETE) interceptor().settle(context);
+    callback(held.get(), status, data);
+  };
+  return whenEventReaches(event, wanted, interceptor().callbackWorker, call);
+}
+
+cl_event createUserEvent(cl_context handle, cl_int* status) {
+  cl_event event = next().clCreateUserEvent(handle, status);
+  if (!event) return event;
+  const std::shared_ptr<ContextEntry> context = interceptor().contextFor(handle);
+  const std::scoped_lock lock(context->mutex);
+  context->settle();
+  context->openUserEvents.insert(event);
+  return event;
+}
+
+// One that fails stays open: it can still cancel launches, which only the gated path allows for.
+cl_int setUserEventStatus(cl_event event, cl_int outcome) {
+  cl_context handle = contextOf(event);
+  const std::shared_ptr<ContextEntry> context = handle ? interceptor().contextFor(handle) : nullptr;
+  const cl_int status = next().clSetUserEventStatus(event, outcome);
+  if (context && status == CL_SUCCESS && outcome == CL_COMPLETE) {
+    const std::scoped_lock lock(context->mutex);
+    context->openUserEvents.erase(event);
+  }
+  return status;
+}
+
+}  // namespace
+
+cl_int whenEventReaches(cl_event event, cl_int status, Worker& worker,
+                        std::function<void(cl_int)> task) {
+  struct Registration {
+    Worker* worker;
+    std::function<void(cl_int)> task;
+  };
+  const auto relay = [](cl_event, cl_int actual, void* data) {
+    // Destroyed on the worker too: releasing objects here could deadlock the driver.
+    auto* registration = static_cast<Registration*>(data);
+    registration->worker->post([registration, actual] {
+      const std::unique_ptr<Registration> owned(registration);
+      guarded([&] { owned->task(actual); });
+    });
+  };
+  auto registration = std::make_unique<Registration>(Registration{&worker, std::move(task)});
+  const cl_int result = next().clSetEventCallback(event, status, relay, registration.get());
+  if (result == CL_SUCCESS) static_cast<void>(registration.release());
+  return result;
+}
+
+void hookEvents(Api& hooks) {
+  hooks.clFinish = finish;
+  hooks.clWaitForEvents = wait;
+  hooks.clGetEventInfo = getInfo;
+  hooks.clGetEventProfilingInfo = getProfile;
+  hooks.clSetEventCallback = setCallback;
+  hooks.clCreateUserEvent = createUserEvent;
+  hooks.clSetUserEventStatus = setUserEventStatus;
+  countReferences<&Interceptor::events, &Api::clRetainEvent, &Api::clReleaseEvent>(hooks);
+}
+
+}  // namespace twofold::opencl

@@ -1,0 +1,88 @@
+// Extension functions come by address and pass by the loader. Those that launch kernels or set
+// their arguments must not pass by Twofold too.
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "intercept/opencl/interceptor.h"
+
+namespace twofold::opencl {
+namespace {
+
+// Each platform has its own function, so each needs its own wrapper.
+constexpr size_t kMaxPlatforms = 8;
+
+template <class Wrapper, class Result, class... Arguments>
+void* wrap(Result (*original)(Arguments...)) {
+  static std::array<std::atomic<Result (*)(Arguments...)>, kMaxPlatforms> originals;
+  static constexpr auto kWrappers = []<size_t... kSlot>(std::index_sequence<kSlot...>) {
+    return std::array<Result (*)(Arguments...), kMaxPlatforms>{[](Arguments... arguments) {
+      return guarded([&] { return Wrapper::call(originals[kSlot].load(), arguments...); });
+    }...};
+  }(std::make_index_sequence<kMaxPlatforms>());
+  for (size_t slot = 0; slot < kMaxPlatforms; ++slot) {
+    Result (*held)(Arguments...) = nullptr;
+    if (originals.at(slot).compare_exchange_strong(held, original) || held == original) {
+      return reinterpret_cast<void*>(kWrappers.at(slot));
+    }
+  }
+  return nullptr;
+}
+
+// The queue that each command buffer was made for.
+HandleTable<cl_command_buffer_khr, cl_command_queue>& commandBuffers() {
+  static auto* table = new HandleTable<cl_command_buffer_khr, cl_command_queue>;
+  return *table;
+}
+
+struct CreateCommandBuffer {
+  static cl_command_buffer_khr call(auto original, cl_uint count, const cl_command_queue* queues,
+                                    auto... rest) {
+    cl_command_buffer_khr buffer = original(count, queues, rest...);
+    if (buffer) commandBuffers().add(buffer, std::make_shared<cl_command_queue>(queues[0]));
+    return buffer;
+  }
+};
+
+struct EnqueueCommandBuffer {
+  static cl_int call(auto original, cl_uint count, cl_command_queue* queues,
+                     cl_command_buffer_khr buffer, auto... rest) {
+    const auto recorded = commandBuffers().find(buffer);
+    cl_command_queue queue = recorded ? *recorded : nullptr;
+    return runOpaqueLaunch(count > 0 && queues ? queues[0] : queue, "(command buffer)",
+                           "it was replayed from a command buffer; enqueue its kernels directly",
+                           [&] { return original(count, queues, buffer, rest...); });
+  }
+};
+
+struct SetPointerArgument {
+  static cl_int call(auto original, cl_kernel kernel, cl_uint index, const void* pointer) {
+    forgetArgument(kernel, index);
+    return original(kernel, index, pointer);
+  }
+};
+
+void* findExtension(cl_platform_id platform, const char* name) {
+  void* function = next().clGetExtensionFunctionAddressForPlatform(platform, name);
+  if (!function) return function;
+  const std::string_view wanted = name;
+  if (wanted == "clCreateCommandBufferKHR") {
+    return wrap<CreateCommandBuffer>(
+        reinterpret_cast<decltype(&clCreateCommandBufferKHR)>(function));
+  }
+  if (wanted == "clEnqueueCommandBufferKHR") {
+    return wrap<EnqueueCommandBuffer>(
+        reinterpret_cast<decltype(&clEnqueueCommandBufferKHR)>(function));
+  }
+  if (wanted == "clSetKernelArgMemPointerINTEL" || wanted == "clSetKernelArgSVMPointerARM") {
+    return wrap<SetPointerArgument>(
+        reinterpret_cast<decltype(&clSetKernelArgSVMPointer)>(function));
+  }
+  return function;
+}
+
+}  // namespace
+
+void hookExtensions(Api& hooks) { hooks.clGetExtensionFunctionAddressForPlatform = findExtension; }
+
+}  // namespace twofold::opencl

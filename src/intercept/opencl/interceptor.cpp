@@ -1,0 +1,151 @@
+#include "intercept/opencl/interceptor.h"
+
+#include <cstdio>
+
+#include <unistd.h>
+
+#include "runtime/opencl/functions.h"
+#include "support/text.h"
+
+namespace twofold::opencl {
+namespace {
+
+// Never destroyed: programs call OpenCL from their own destructors and exit handlers.
+std::atomic<Interceptor*> theInterceptor = nullptr;
+
+const Api& unguardedHooks() {
+  static const Api table = [] {
+    Api hooks{};
+    for (const auto hook : {hookContexts, hookEvents, hookExtensions, hookKernels, hookLaunches,
+                            hookMemory, hookPrograms, hookTransfers}) {
+      hook(hooks);
+    }
+    return hooks;
+  }();
+  return table;
+}
+
+std::unique_ptr<Journal> openJournal() {
+  try {
+    const auto directory = environmentValue(kRunDirectoryVariable);
+    if (!directory) throw UsageError("it was not started by 'twofold run'");
+    return std::make_unique<Journal>(*directory);
+  } catch (const UsageError& error) {
+    printMessage(formatted("process {} is checked, but in no record: {}", getpid(), error.what()));
+    return std::make_unique<Journal>();
+  }
+}
+
+}  // namespace
+
+void ContextEntry::settle() {
+  const std::scoped_lock lock(mutex);
+  // By index: a destructor callback of the program may add a stream meanwhile.
+  for (size_t index = 0; index < streams.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    if (const std::shared_ptr<Stream> stream = streams[index].lock()) stream->settle();
+  }
+  releasedBytes = 0;
+}
+
+void ContextEntry::dropMirrors() {
+  const std::scoped_lock lock(mutex);
+  settle();
+  interceptor().releaseBuried();
+  for (const auto& entry : interceptor().memory.entries()) {
+    if (entry->context == handle) entry->region.allocation->setMirror(nullptr);
+  }
+}
+
+Interceptor::Interceptor(const Api& below) : next(below), hooked(below) {
+#define TWOFOLD_GUARD(name, parameters)                                  \
+  hooked.name = [](auto... arguments) {                                  \
+    return guarded([&] { return unguardedHooks().name(arguments...); }); \
+  };
+  TWOFOLD_INTERCEPTED_OPENCL_FUNCTIONS(TWOFOLD_GUARD)
+#undef TWOFOLD_GUARD
+}
+
+Interceptor& Interceptor::start(const Api& below) {
+  static Interceptor* const first = theInterceptor = new Interceptor(below);
+  return *first;
+}
+
+Interceptor& Interceptor::instance() {
+  Interceptor* started = theInterceptor;
+  if (!started)
+    throw UsageError("the program calls OpenCL, but there is no loader (libOpenCL.so.1)");
+  return *started;
+}
+
+std::shared_ptr<ContextEntry> Interceptor::contextFor(cl_context handle) {
+  const std::scoped_lock lock(mutex_);
+  if (auto known = liveContexts_[handle].lock()) return known;
+  std::erase_if(liveContexts_, [](const auto& row) { return row.second.expired(); });
+  if (runProcess_ != getpid()) {
+    run_ = std::make_shared<RunState>(optionsFromEnvironment(), openJournal());
+    runProcess_ = getpid();
+  }
+  auto context = std::make_shared<ContextEntry>();
+  context->handle = handle;
+  context->run = run_;
+  liveContexts_[handle] = context;
+  return context;
+}
+
+std::shared_ptr<QueueEntry> Interceptor::queueFor(cl_command_queue handle) {
+  if (auto known = queues.find(handle)) return known;
+  auto* contextHandle = query<cl_context>(next.clGetCommandQueueInfo, handle, CL_QUEUE_CONTEXT);
+  if (!contextHandle) return nullptr;
+  const std::shared_ptr<ContextEntry> context = contextFor(contextHandle);
+  const std::scoped_lock lock(context->mutex);
+  auto* device = query<cl_device_id>(next.clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE);
+  std::shared_ptr<Protector>& protector = context->protectors[device];
+  if (!protector) {
+    protector = std::make_shared<Protector>(
+        std::make_shared<OpenClDevice>(next, ContextHandle::retain(next, contextHandle), device),
+        context->run);
+  }
+  auto queue = std::make_unique<OpenClQueue>(
+      static_cast<OpenClDevice&>(protector->device()).shared_from_this(),
+      QueueHandle::retain(next, handle));
+  auto entry = std::make_shared<QueueEntry>(QueueEntry{
+      context, device, protector, std::make_shared<Stream>(protector, std::move(queue))});
+  std::erase_if(context->streams, [](const auto& stream) { return stream.expired(); });
+  context->streams.push_back(entry->stream);
+  queues.add(handle, entry);
+  return entry;
+}
+
+void Interceptor::settle(cl_context handle) {
+  if (handle) contextFor(handle)->settle();
+}
+
+void Interceptor::bury(std::shared_ptr<MemoryEntry> entry) {
+  const std::scoped_lock lock(mutex_);
+  buried_.push_back(std::move(entry));
+}
+
+void Interceptor::releaseBuried() {
+  std::vector<std::shared_ptr<MemoryEntry>> entries;
+  const std::scoped_lock lock(mutex_);
+  entries.swap(buried_);
+}
+
+void stopProgram() {
+  int status = kExitOwnError;
+  try {
+    throw;
+  } catch (const FaultDetected& fault) {
+    status = kExitMismatch;
+    // Under `twofold run` the summary names it.
+    const auto directory = environmentValue(kRunDirectoryVariable);
+    if (!directory || access(directory->c_str(), F_OK) != 0) printMessage(fault.what());
+  } catch (const std::exception& error) {
+    printMessage(formatted("stopping the program: {}", error.what()));
+  }
+  // All that the program printed so far came from checked data.
+  if (ftrylockfile(stdout) == 0) fflush(stdout);
+  _exit(status);
+}
+
+}  // namespace twofold::opencl

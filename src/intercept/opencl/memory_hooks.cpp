@@ -1,0 +1,92 @@
+// The lives of buffers, images and samplers.
+#include "intercept/opencl/interceptor.h"
+
+namespace twofold::opencl {
+namespace {
+
+constexpr size_t kMaxReleasedBytes = size_t{16} << 20;
+
+template <class Value>
+Value property(cl_mem memory, cl_mem_info key) {
+  return query<Value>(next().clGetMemObjectInfo, memory, key);
+}
+
+cl_mem adopt(cl_mem memory) {
+  if (!memory) return memory;
+  const auto entry = std::make_shared<MemoryEntry>();
+  entry->context = property<cl_context>(memory, CL_MEM_CONTEXT);
+  entry->isImage = property<cl_mem_object_type>(memory, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER;
+  const auto size = property<size_t>(memory, CL_MEM_SIZE);
+  if (const auto parent =
+          interceptor().memory.find(property<cl_mem>(memory, CL_MEM_ASSOCIATED_MEMOBJECT))) {
+    entry->region = parent->region;
+    if (!entry->isImage) entry->region.range = {property<size_t>(memory, CL_MEM_OFFSET), size};
+  } else {
+    const bool onHost = (property<cl_mem_flags>(memory, CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR) != 0;
+    const uintptr_t address = onHost ? property<uintptr_t>(memory, CL_MEM_HOST_PTR) : 0;
+    entry->region = {std::make_shared<Allocation>(size, address), {0, size}};
+  }
+  const auto forget = [](cl_mem destroyed, void*) {
+    interceptor().bury(interceptor().memory.release(destroyed));
+  };
+  if (next().clSetMemObjectDestructorCallback(memory, forget, nullptr) == CL_SUCCESS) {
+    interceptor().memory.add(memory, entry);
+  }
+  interceptor().releaseBuried();
+  return memory;
+}
+
+cl_mem createBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host,
+                    cl_int* status) {
+  cl_int own = CL_SUCCESS;
+  cl_mem buffer = next().clCreateBuffer(context, flags, size, host, &own);
+  if (own == CL_MEM_OBJECT_ALLOCATION_FAILURE || own == CL_OUT_OF_HOST_MEMORY) {
+    interceptor().contextFor(context)->dropMirrors();
+    buffer = next().clCreateBuffer(context, flags, size, host, &own);
+  }
+  if (status) *status = own;
+  return adopt(buffer);
+}
+
+// Unchecked launches keep their buffers alive. That must not pile up, nor outlast host memory.
+cl_int releaseMemory(cl_mem memory) {
+  if (const auto entry = interceptor().memory.find(memory)) {
+    const std::shared_ptr<ContextEntry> context = interceptor().contextFor(entry->context);
+    const std::scoped_lock lock(context->mutex);
+    Allocation& allocation = *entry->region.allocation;
+    if (Stream::hasPendingLaunch(allocation)) {
+      context->releasedBytes += allocation.size();
+      if (context->releasedBytes > kMaxReleasedBytes || allocation.hostVisible()) context->settle();
+    }
+  }
+  const cl_int status = next().clReleaseMemObject(memory);
+  interceptor().releaseBuried();
+  return status;
+}
+
+template <auto kCreate>
+void adoptResultsOf(Api& hooks) {
+  hooks.*kCreate = [](auto... all) { return adopt((next().*kCreate)(all...)); };
+}
+
+}  // namespace
+
+void hookMemory(Api& hooks) {
+  hooks.clCreateBuffer = createBuffer;
+  adoptResultsOf<&Api::clCreateBufferWithProperties>(hooks);
+  adoptResultsOf<&Api::clCreateSubBuffer>(hooks);
+  adoptResultsOf<&Api::clCreateImage>(hooks);
+  adoptResultsOf<&Api::clCreateImage2D>(hooks);
+  adoptResultsOf<&Api::clCreateImage3D>(hooks);
+  adoptResultsOf<&Api::clCreateImageWithProperties>(hooks);
+  adoptResultsOf<&Api::clCreateFromGLBuffer>(hooks);
+  adoptResultsOf<&Api::clCreateFromGLTexture>(hooks);
+  hooks.clReleaseMemObject = releaseMemory;
+  // A pending launch may yet be replayed with it.
+  hooks.clReleaseSampler = [](cl_sampler sampler) {
+    interceptor().settle(query<cl_context>(next().clGetSamplerInfo, sampler, CL_SAMPLER_CONTEXT));
+    return next().clReleaseSampler(sampler);
+  };
+}
+
+}  // namespace twofold::opencl

@@ -1,0 +1,141 @@
+// Keeps each program's source. The program builds its own kernels as always, so it gets the
+// driver's own errors and log; ours are built at their first launch.
+#include <cstring>
+
+#include "intercept/opencl/interceptor.h"
+#include "runtime/program_source.h"
+#include "support/digest.h"
+
+namespace twofold::opencl {
+namespace {
+
+constexpr const char* kUnknownBinary =
+    "its program came from a binary that was not built under Twofold; delete the program's kernel "
+    "cache, so that it builds from source";
+
+// Finds the source again when a program loads a binary that it saved, in this run or a later one.
+class BinaryIndex {
+ public:
+  static BinaryIndex& instance() {
+    static auto* index = new BinaryIndex;
+    return *index;
+  }
+
+  void remember(const Cache& cache, std::string_view binary, const ProgramSource& source) {
+    const std::string encoded = encode(source);
+    if (cache.store(keyOf(binary), encoded)) return;
+    const std::scoped_lock lock(mutex_);
+    notOnDisk_[keyOf(binary)] = encoded;
+  }
+
+  std::optional<ProgramSource> find(const Cache& cache, std::string_view binary) {
+    const std::string key = keyOf(binary);
+    if (const auto encoded = cache.load(key)) return decode<ProgramSource>(*encoded);
+    const std::scoped_lock lock(mutex_);
+    const auto kept = notOnDisk_.find(key);
+    return kept != notOnDisk_.end() ? decode<ProgramSource>(kept->second) : std::nullopt;
+  }
+
+ private:
+  static std::string keyOf(std::string_view binary) { return "source-" + digest({binary}); }
+
+  std::mutex mutex_;
+  std::map<std::string, std::string> notOnDisk_;
+};
+
+std::shared_ptr<ProgramEntry> adopt(cl_program program, cl_context context) {
+  auto entry =
+      std::make_shared<ProgramEntry>(ProgramEntry{program, interceptor().contextFor(context)});
+  interceptor().programs.add(program, entry);
+  return entry;
+}
+
+cl_program createWithSource(cl_context context, cl_uint count, const char** strings,
+                            const size_t* lengths, cl_int* status) {
+  cl_program program = next().clCreateProgramWithSource(context, count, strings, lengths, status);
+  if (!program) return program;
+  std::string& text = adopt(program, context)->text.emplace();
+  for (cl_uint index = 0; index < count; ++index) {
+    const size_t length = lengths && lengths[index] != 0 ? lengths[index] : SIZE_MAX;
+    text.append(strings[index], strnlen(strings[index], length));
+  }
+  return program;
+}
+
+cl_program createWithBinary(cl_context context, cl_uint count, const cl_device_id* devices,
+                            const size_t* lengths, const unsigned char** binaries,
+                            cl_int* binaryStatus, cl_int* status) {
+  cl_program program = next().clCreateProgramWithBinary(context, count, devices, lengths, binaries,
+                                                        binaryStatus, status);
+  if (!program) return program;
+  const std::shared_ptr<ProgramEntry> entry = adopt(program, context);
+  entry->whyNoSource = kUnknownBinary;
+  std::optional<ProgramSource> common;
+  for (cl_uint index = 0; index < count; ++index) {
+    const auto source = BinaryIndex::instance().find(
+        entry->context->run->cache,
+        {reinterpret_cast<const char*>(binaries[index]), lengths[index]});
+    if (!source || (common && encode(*common) != encode(*source))) return program;
+    common = source;
+  }
+  if (common) entry->source = std::make_shared<const ProgramSource>(std::move(*common));
+  return program;
+}
+
+cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+             void(CL_CALLBACK* notify)(cl_program, void*), void* data) {
+  const std::shared_ptr<ProgramEntry> entry = interceptor().programs.find(program);
+  if (!entry || !entry->text)
+    return next().clBuildProgram(program, count, devices, options, notify, data);
+  // Before the build, whose callback may already launch.
+  auto source =
+      std::make_shared<const ProgramSource>(captureSource(*entry->text, options ? options : ""));
+  std::unique_lock lock(entry->context->mutex);
+  // The driver does not rebuild a program that has kernels, and some of them may be ours.
+  if (!entry->kernels.empty()) entry->context->settle();
+  entry->kernels.clear();
+  std::swap(entry->source, source);
+  lock.unlock();
+  const cl_int status = next().clBuildProgram(program, count, devices, options, notify, data);
+  lock.lock();
+  if (status != CL_SUCCESS) {
+    entry->source = source;
+  } else if (source && source->options != entry->source->options &&
+             query<cl_uint>(next().clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES) > count &&
+             devices) {
+    entry->text.reset();
+    entry->source.reset();
+    entry->whyNoSource = "its program was built with different options for different devices";
+  }
+  return status;
+}
+
+cl_int getInfo(cl_program program, cl_program_info key, size_t size, void* value, size_t* sizeOut) {
+  if (key != CL_PROGRAM_BINARIES || !value)
+    return next().clGetProgramInfo(program, key, size, value, sizeOut);
+  const auto sizes = queryList<size_t>(next().clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
+  const cl_int status = next().clGetProgramInfo(program, key, size, value, sizeOut);
+  const std::shared_ptr<ProgramEntry> entry = interceptor().programs.find(program);
+  if (status != CL_SUCCESS || !entry) return status;
+  const std::scoped_lock lock(entry->context->mutex);
+  const auto* binaries = static_cast<const char* const*>(value);
+  for (size_t index = 0; entry->source && index < std::min(sizes.size(), size / sizeof(char*));
+       ++index) {
+    if (!binaries[index] || sizes[index] == 0) continue;
+    BinaryIndex::instance().remember(entry->context->run->cache, {binaries[index], sizes[index]},
+                                     *entry->source);
+  }
+  return status;
+}
+
+}  // namespace
+
+void hookPrograms(Api& hooks) {
+  hooks.clCreateProgramWithSource = createWithSource;
+  hooks.clCreateProgramWithBinary = createWithBinary;
+  hooks.clBuildProgram = build;
+  hooks.clGetProgramInfo = getInfo;
+  countReferences<&Interceptor::programs, &Api::clRetainProgram, &Api::clReleaseProgram>(hooks);
+}
+
+}  // namespace twofold::opencl

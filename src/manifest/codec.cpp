@@ -1,0 +1,64 @@
+// CBOR rather than JSON text, because sources need not be UTF-8.
+#include <nlohmann/json.hpp>
+
+#include "manifest/request.h"
+
+template <>
+struct nlohmann::adl_serializer<std::optional<std::string>> {
+  // NOLINTBEGIN(readability-identifier-naming): the library's names
+  static void to_json(json& out, const std::optional<std::string>& value) {
+    out = value ? json(*value) : json();
+  }
+  static void from_json(const json& in, std::optional<std::string>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<std::string>());
+  }
+  // NOLINTEND(readability-identifier-naming)
+};
+
+namespace twofold {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArgumentInfo, name, kind, read, written, atomic, orderDependent,
+                                   droppable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExtraParameter, kind, index)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, arguments, extraParameters,
+                                   requiredGroupSize, prints, observesGroups, inspectsAlignment)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, architecture, generation, extensions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, name, text, options, workingDirectory, includes,
+                                   deviceMacros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, wrapping, instrument, twinInputs, stagger, plantFault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileResult, error, kernels, code, buildOptions, reproducible)
+
+namespace {
+
+constexpr int kFormat = 1;
+
+std::string encodeBody(nlohmann::json body) {
+  body["format"] = kFormat;
+  std::string bytes;
+  nlohmann::json::to_cbor(body, bytes);
+  return bytes;
+}
+
+}  // namespace
+
+std::string encode(const ProgramSource& source) { return encodeBody(source); }
+std::string encode(const CompileRequest& request) { return encodeBody(request); }
+std::string encode(const CompileResult& result) { return encodeBody(result); }
+
+template <class Message>
+std::optional<Message> decode(std::string_view bytes) {
+  try {
+    const nlohmann::json body = nlohmann::json::from_cbor(bytes);
+    if (body.at("format") != kFormat) return std::nullopt;
+    return body.get<Message>();
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+template std::optional<ProgramSource> decode(std::string_view);
+template std::optional<CompileRequest> decode(std::string_view);
+template std::optional<CompileResult> decode(std::string_view);
+
+}  // namespace twofold

@@ -1,0 +1,67 @@
+// The device memory through which transformed kernels, the checker and the host talk. All offsets
+// count 32-bit words. This file is also compiled as OpenCL C, ahead of the checker's source.
+#ifndef TWOFOLD_MANIFEST_CONTROL_BLOCK_H
+#define TWOFOLD_MANIFEST_CONTROL_BLOCK_H
+
+// NOLINTBEGIN(performance-enum-size, readability-enum-initial-value): shared with OpenCL C
+#ifdef __cplusplus
+namespace twofold::layout {
+#endif
+
+// The control block: a header, the side of each unit, then one slot for each launch in flight.
+enum {
+  // The epoch of the launch that failed or is unfinished. While it is set, later ones do nothing.
+  kHalt = 0,
+  kSideTable = 32,
+};
+
+// An entry of the side table is 0, 1 or one of these.
+enum {
+  kSideExcluded = 2,
+  // The unit does not matter: odd groups run the shadow.
+  kSideByGroup = 3,
+};
+
+// A slot. It starts zeroed. "First" values are stored inverted, so that atomic max finds them.
+enum {
+  kTickets = 0,  // One counter for each replica.
+  kStrays = 2,   // Set by a group on an excluded unit.
+  kToken = 3,    // The epoch, once the checker has looked at the launch.
+  kUnfinished = 4,
+  kChunksAgreed = 5,
+  kChunksDiffering = 6,
+  kChunksMisaddressed = 7,  // Those of the differing chunks whose address hashes differ.
+  kChunksMalformed = 8,     // Not run exactly once by each replica in this epoch.
+  kFirstBadChunk = 9,
+  kBlocksCompared = 10,
+  kBadArgument = 11,  // Plus one.
+  kFirstBadBlock = 12,
+  kFaultPlanted = 13,
+  kWatchedGroup = 14,  // Plus one.
+  kUnitMasks = 16,     // One bit for each unit; replica 0's words, then replica 1's.
+};
+
+// The record of a chunk. Replica 0's records come first. The checker zeroes the sums again.
+enum {
+  kValueSumLow = 0,
+  kValueSumHigh = 1,
+  kAddressSum = 2,
+  kRunCount = 3,
+  kRecordEpoch = 4,
+  kFirstUnit = 5,
+  kLastUnit = 6,
+  kRecordWords = 8,
+};
+
+enum {
+  // Buffers are compared and copied in blocks of this many bytes.
+  kBlockBytes = 16,
+  kMaxUnits = 4096,
+};
+
+#ifdef __cplusplus
+}  // namespace twofold::layout
+#endif
+// NOLINTEND(performance-enum-size, readability-enum-initial-value)
+
+#endif

@@ -1,0 +1,74 @@
+// What the compiler tells the runtime about a kernel.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace twofold {
+
+enum class ArgumentKind : uint8_t { Value, Buffer, Local, Image, Sampler };
+
+struct ArgumentInfo {
+  std::string name;
+  ArgumentKind kind = ArgumentKind::Value;
+  bool read = false;
+  bool written = false;
+  bool atomic = false;
+  /// Its final contents depend on the order of atomics, so two correct copies may differ.
+  bool orderDependent = false;
+  /// The shadow replica can skip its stores to this argument: see Parameter::ShadowStores.
+  bool droppable = false;
+};
+
+/// A parameter that the compiler appends to the kernel's own. It appends only those it uses.
+enum class Parameter : uint8_t {
+  Control,       ///< The control block: see control_block.h.
+  Records,       ///< The chunk records.
+  Slot,          ///< Where this launch's slot starts in the control block, in words.
+  Epoch,         ///< Names this launch. Never 0.
+  Replica,       ///< Under Wrapping::Grid, the replica that this launch runs.
+  GroupCount,    ///< Of the original grid, in dimension `index`.
+  GroupTotal,    ///< Of the original grid.
+  ChunkSize,     ///< Groups in a chunk.
+  ChunkShift,    ///< Under Wrapping::Grid, log2 of the chunk size.
+  ChunkCount,    ///< Chunks in a replica.
+  ChunkStagger,  ///< The chunk at which the shadow starts, if self-placed.
+  GroupStagger,  ///< Under Wrapping::Grid, the first group's id in dimension `index`.
+  Twin,          ///< The shadow's pointer for argument `index`.
+  ShadowStores,  ///< Whether the shadow commits its stores to droppable argument `index`.
+  LocalBytes,    ///< The size of local-memory argument `index`.
+  FaultReplica,  ///< Where to plant the fault; each may be kAnywhere.
+  FaultUnit,
+  FaultGroup,
+  FaultBit,
+  WatchArgument,  ///< Under Instrument::Locate, the byte whose writer is sought.
+  WatchOffset,    ///< 64 bits wide. Pointers aside, all others are 32.
+};
+
+inline constexpr uint32_t kAnywhere = ~uint32_t{0};
+
+struct ExtraParameter {
+  Parameter kind = Parameter::Control;
+  uint32_t index = 0;
+
+  auto operator<=>(const ExtraParameter&) const = default;
+};
+
+struct KernelManifest {
+  std::string name;
+  /// Why the kernel cannot be protected. If it is set, the other fields may be incomplete.
+  std::string refusal;
+  std::vector<ArgumentInfo> arguments;
+  std::vector<ExtraParameter> extraParameters;
+  /// All zero unless the source fixes it.
+  std::array<uint32_t, 3> requiredGroupSize{};
+  bool prints = false;
+  /// The results may depend on the group size.
+  bool observesGroups = false;
+  /// The kernel looks at the low bits of an address, so a mirror must be aligned like its buffer.
+  bool inspectsAlignment = false;
+};
+
+}  // namespace twofold

@@ -1,0 +1,94 @@
+// The messages between the runtime and twofold-compile.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "manifest/manifest.h"
+
+namespace twofold {
+
+/// Decides how a kernel reads its unit id.
+enum class Architecture : uint8_t { Unknown, X86, Nvidia, Intel, Amd, Arm };
+
+struct Target {
+  Architecture architecture = Architecture::Unknown;
+  /// On NVIDIA, the major compute capability.
+  uint32_t generation = 0;
+  /// The OpenCL extensions and features of the device.
+  std::vector<std::string> extensions;
+};
+
+struct ProgramSource {
+  /// Appears in diagnostics.
+  std::string name = "program.cl";
+  std::string text;
+  std::vector<std::string> options;
+  std::string workingDirectory;
+  /// Included files by absolute path, as they were when the program was built.
+  std::map<std::string, std::string> includes;
+  /// What the device's own compiler predefines, or, without a value, does not.
+  std::map<std::string, std::optional<std::string>> deviceMacros;
+};
+
+enum class Wrapping : uint8_t {
+  /// One launch. Resident groups pick their replica by the unit that they landed on.
+  SelfPlaced,
+  /// One launch of the original grid for each replica, on a partition where there is one.
+  Grid,
+};
+
+enum class Instrument : uint8_t {
+  None,
+  Fingerprint,
+  /// Reports which group writes a given byte.
+  Locate,
+};
+
+/// One transformation of a kernel.
+struct Variant {
+  Wrapping wrapping = Wrapping::SelfPlaced;
+  Instrument instrument = Instrument::Fingerprint;
+  /// Under Wrapping::SelfPlaced, buffers that are only read get a twin too. Without it they must
+  /// not overlap a written one.
+  bool twinInputs = false;
+  /// Under Wrapping::Grid, the groups start at Parameter::GroupStagger.
+  bool stagger = false;
+  bool plantFault = false;
+
+  auto operator<=>(const Variant&) const = default;
+};
+
+struct CompileRequest {
+  ProgramSource source;
+  Target target;
+  Variant variant;
+  /// Empty for all kernels.
+  std::string kernel;
+};
+
+struct CompileResult {
+  /// The front end's diagnostics, if it rejected the source.
+  std::string error;
+  std::vector<KernelManifest> kernels;
+  /// The transformed kernels, under their original names.
+  std::string code;
+  /// The options that `code` must be built with.
+  std::vector<std::string> buildOptions;
+  /// False if the source read a file that the request does not hold.
+  bool reproducible = true;
+};
+
+std::string encode(const ProgramSource& source);
+std::string encode(const CompileRequest& request);
+std::string encode(const CompileResult& result);
+
+/// Nothing, if the bytes are damaged or of another format version.
+template <class Message>
+std::optional<Message> decode(std::string_view bytes);
+
+}  // namespace twofold

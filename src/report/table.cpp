@@ -1,0 +1,29 @@
+#include "report/table.h"
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace twofold {
+
+std::string formatTable(const std::vector<TableRow>& rows, std::string_view alignment) {
+  std::vector<size_t> widths(alignment.size());
+  for (const TableRow& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      widths.at(column) = std::max(widths.at(column), row[column].size());
+    }
+  }
+  std::string text;
+  for (const TableRow& row : rows) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      const std::string cell = printable(row[column]);
+      line += "  " + (alignment[column] == 'r' ? padding + cell : cell + padding);
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+}  // namespace twofold

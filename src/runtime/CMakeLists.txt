@@ -1,0 +1,26 @@
+add_library(twofold_runtime OBJECT
+  allocation.cpp cache.cpp checker.cpp chunking.cpp compiler_client.cpp describe_fault.cpp devices.cpp enqueue_replicas.cpp
+  journal.cpp probes.cpp launch_plan.cpp program_source.cpp protected_kernel.cpp protector.cpp range_set.cpp
+  settings.cpp sides.cpp stream.cpp stream_verdicts.cpp
+  opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
+target_link_libraries(twofold_runtime PUBLIC twofold_manifest)
+target_compile_definitions(twofold_runtime PUBLIC CL_TARGET_OPENCL_VERSION=300)
+twofold_embed(twofold_runtime controlBlockSource ../manifest/control_block.h)
+twofold_embed(twofold_runtime checkerSource checker.cl)
+
+# Part of every cache key, so that a changed compiler never meets its predecessor's results.
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ../compiler/*.cpp ../compiler/*.h
+     ../manifest/*.cpp ../manifest/*.h)
+twofold_embed_digest(twofold_runtime compilerDigest ${compiler_sources})
+
+# For the programs and tests of this project, which reach past the public interface.
+add_library(twofold_core STATIC session.cpp)
+target_link_libraries(twofold_core PUBLIC twofold_runtime)
+add_dependencies(twofold_core twofold-compile)
+
+add_library(twofold_library SHARED session.cpp)
+add_library(Twofold::runtime ALIAS twofold_library)
+set_target_properties(twofold_library PROPERTIES OUTPUT_NAME twofold SOVERSION 0)
+target_link_libraries(twofold_library PRIVATE twofold_runtime)
+target_include_directories(twofold_library INTERFACE ${PROJECT_SOURCE_DIR}/include)
+add_dependencies(twofold_library twofold-compile)

@@ -1,0 +1,81 @@
+// The host's side of checker.cl. It fails closed: a launch passes only if its slot holds its own
+// token and exactly the expected counts.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "runtime/device.h"
+#include "runtime/range_set.h"
+
+namespace twofold {
+
+/// Where one launch reports.
+struct LaunchSite {
+  std::shared_ptr<Memory> control;
+  std::shared_ptr<Memory> records;
+  uint32_t slot = 0;
+  uint32_t epoch = 0;
+};
+
+struct Expectation {
+  uint32_t chunks = 0;
+  /// Modulo 2^32.
+  uint32_t blocks = 0;
+  bool selfPlaced = false;
+  bool disjointUnits = false;
+};
+
+enum class Verdict : uint8_t {
+  Agreed,
+  /// A side got no group. The launch can be resumed.
+  Unfinished,
+  /// The replicas agree, but a unit ran both.
+  SharedUnit,
+  Mismatch,
+  // Agreement could not be shown.
+  NeverRan,
+  Malformed,
+  Unchecked,
+};
+
+Verdict judge(std::span<const uint32_t> slot, uint32_t epoch, const Expectation& expected);
+
+uint32_t blocksIn(size_t bytes);
+
+class Checker {
+ public:
+  static std::string source();
+  /// `program` is source(), built for the device.
+  Checker(Device& device, DeviceProgram& program);
+
+  uint32_t slotWords() const;
+  /// With a side table and `slots` zeroed slots.
+  std::shared_ptr<Memory> createControlBlock(std::span<const uint32_t> sides, uint32_t slots) const;
+  std::shared_ptr<Memory> createRecords(uint32_t chunks) const;
+  uint32_t slotOffset(uint32_t index) const;
+
+  void checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks, bool selfPlaced) const;
+  void compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
+               const DeviceArgument& mirror, size_t bytes, uint32_t argument) const;
+  void refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
+               const DeviceArgument& mirror, ByteRange range) const;
+
+  /// Gives both comparators a known mismatch, and says whether they found it. Blocks.
+  bool findsPlantedMismatch(Queue& queue) const;
+
+ private:
+  Grid gridOver(size_t bytes) const;
+  uint32_t shareBytes() const;
+
+  Device* device_;
+  uint32_t maskWords_;
+  std::shared_ptr<DeviceKernel> checkRecords_;
+  std::shared_ptr<DeviceKernel> compareBuffers_;
+  std::shared_ptr<DeviceKernel> refreshMirror_;
+};
+
+std::vector<uint32_t> readWords(Queue& queue, Memory& memory, size_t first, size_t count);
+void writeWords(Queue& queue, Memory& memory, size_t first, std::span<const uint32_t> words);
+
+}  // namespace twofold

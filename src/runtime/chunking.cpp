@@ -1,0 +1,60 @@
+#include "runtime/chunking.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/arithmetic.h"
+
+namespace twofold {
+namespace {
+
+// Bounds the records at 1 MiB.
+constexpr size_t kMaxChunks = 16384;
+// A ticket costs about as much as a tiny group, so tiny groups want many to a ticket; but a
+// resident group that draws few tickets leaves units idle at the end.
+constexpr size_t kTicketsPerResidentGroup = 12;
+constexpr size_t kMaxGroupsPerUnit = 32;
+constexpr size_t kMaxGridChunks = 256;
+
+Chunking cut(const Extent& groups, size_t groupsPerChunk) {
+  return {groups, static_cast<uint32_t>(groupsPerChunk),
+          static_cast<uint32_t>(divideRoundingUp(volume(groups), groupsPerChunk))};
+}
+
+}  // namespace
+
+Extent chooseGroupSize(const Extent& global, const DeviceInfo& device) {
+  size_t room = std::min<size_t>(device.maxGroupSize, device.isCpu ? 4096 : 256);
+  room = std::clamp<size_t>(volume(global) / device.units, 1, room);
+  if (!device.isCpu) room = std::max(room, std::min<size_t>(device.maxGroupSize, 64));
+  Extent size{};
+  for (size_t dimension = 0; dimension < 3; ++dimension) {
+    size_t extent = std::min({room, global.at(dimension), device.maxGroupExtent.at(dimension)});
+    while (global.at(dimension) % extent != 0) --extent;
+    size.at(dimension) = extent;
+    room /= extent;
+  }
+  return size;
+}
+
+Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device) {
+  size_t perUnit = std::clamp<size_t>(device.residentItems / groupSize, 1, kMaxGroupsPerUnit);
+  // A CPU's threads take groups in batches; with one each, the first awake would take them all.
+  if (device.isCpu) perUnit = kMaxGroupsPerUnit;
+  const size_t resident = perUnit * device.units;
+  const size_t total = volume(groups);
+  const size_t tickets =
+      getenv("TF_TICKETS") ? atoi(getenv("TF_TICKETS")) : kTicketsPerResidentGroup;
+  Chunking chunking =
+      cut(groups, std::max(divideRoundingUp(total, kMaxChunks), 2 * total / (resident * tickets)));
+  // The same number on every unit, and enough for both sides.
+  const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
+  chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;
+  return chunking;
+}
+
+Chunking chunkForGrid(const Extent& groups) {
+  return cut(groups, std::bit_ceil(divideRoundingUp(volume(groups), kMaxGridChunks)));
+}
+
+}  // namespace twofold

@@ -1,0 +1,124 @@
+// What the runtime needs of a device. A back end implements this and holds no policy; the
+// conformance suite in tests/device is its specification. Failures throw DriverError.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "manifest/request.h"
+
+namespace twofold {
+
+using Extent = std::array<size_t, 3>;
+
+inline size_t volume(const Extent& extent) { return extent[0] * extent[1] * extent[2]; }
+
+struct Grid {
+  uint32_t dimensions = 1;
+  Extent global{1, 1, 1};
+  /// Without it, the device chooses.
+  std::optional<Extent> local;
+  Extent offset{};
+};
+
+/// Device memory, or a window on it.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  /// The offset must be aligned as the device demands for a kernel's argument.
+  virtual std::shared_ptr<Memory> view(size_t offset, size_t size) = 0;
+};
+
+struct LocalBytes {
+  size_t size = 0;
+};
+
+/// A string holds the bytes of a value. Null memory is a null pointer.
+using DeviceArgument = std::variant<std::string, std::shared_ptr<Memory>, LocalBytes>;
+using DeviceArguments = std::vector<DeviceArgument>;
+
+template <class Value>
+DeviceArgument byValue(const Value& value) {
+  return std::string(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+/// Not for two threads at once.
+class DeviceKernel {
+ public:
+  virtual ~DeviceKernel() = default;
+};
+
+class DeviceProgram {
+ public:
+  virtual ~DeviceProgram() = default;
+  virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name) = 0;
+  /// What Device::load takes.
+  virtual std::string binary() = 0;
+};
+
+/// Runs its commands in order.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  virtual void launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) = 0;
+  /// One command that runs the kernel on each partition. If it throws, the launch with
+  /// `arguments[0]` was not enqueued.
+  virtual void launchOnPartitions(DeviceKernel& kernel,
+                                  const std::array<DeviceArguments, 2>& arguments,
+                                  const Grid& grid) = 0;
+  virtual void zero(Memory& memory, size_t offset, size_t size) = 0;
+  /// Later commands wait for all that `other` holds now, whoever enqueued it.
+  virtual void waitFor(Queue& other) = 0;
+
+  // These block.
+  virtual void read(Memory& memory, size_t offset, std::span<std::byte> bytes) = 0;
+  virtual void write(Memory& memory, size_t offset, std::span<const std::byte> bytes) = 0;
+  virtual void finish() = 0;
+};
+
+struct DeviceInfo {
+  std::string name;
+  /// Changes whenever compiled binaries might stop fitting.
+  std::string driver;
+  Target target;
+  bool isCpu = false;
+  /// How many units the driver says there are.
+  uint32_t units = 0;
+  /// All unit ids are below this.
+  uint32_t unitLimit = 0;
+  /// About how many work-items a unit keeps resident.
+  uint32_t residentItems = 0;
+  size_t maxGroupSize = 0;
+  Extent maxGroupExtent{};
+
+  bool hasUnitIds() const { return target.architecture != Architecture::Unknown; }
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  /// Whether Queue::launchOnPartitions works.
+  virtual bool hasPartitions() = 0;
+  /// Units that share hardware, such as the threads of a core, have the same cluster.
+  virtual uint32_t clusterOf(uint32_t unit) const = 0;
+
+  /// `contents` is empty or has `size` bytes.
+  virtual std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) = 0;
+  virtual std::unique_ptr<Queue> createQueue() = 0;
+
+  /// The error holds the compiler's log.
+  virtual std::unique_ptr<DeviceProgram> build(const std::string& code,
+                                               const std::vector<std::string>& options) = 0;
+  virtual std::unique_ptr<DeviceProgram> load(const std::string& binary,
+                                              const std::vector<std::string>& options) = 0;
+};
+
+}  // namespace twofold

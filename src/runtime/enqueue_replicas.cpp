@@ -1,0 +1,124 @@
+#include "runtime/enqueue_replicas.h"
+
+#include <bit>
+
+namespace twofold {
+namespace {
+
+struct Binding {
+  const LaunchPlan* plan;
+  const LaunchSite* site;
+  uint32_t replica = 0;
+  uint32_t watchArgument = 0;
+  uint64_t watchOffset = 0;
+};
+
+DeviceArgument word(size_t value) { return byValue(static_cast<uint32_t>(value)); }
+
+// The shadow starts half-way through the slowest dimension that has more than one group.
+size_t groupStagger(const Binding& binding, size_t dimension) {
+  const Extent& groups = binding.plan->chunking.groups;
+  for (size_t slower = dimension + 1; slower < 3; ++slower) {
+    if (groups.at(slower) > 1) return 0;
+  }
+  return binding.replica * groups.at(dimension) / 2;
+}
+
+DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) {
+  const LaunchPlan& plan = *binding.plan;
+  const Chunking& chunking = plan.chunking;
+  switch (parameter.kind) {
+    case Parameter::Control: return binding.site->control;
+    case Parameter::Records: return binding.site->records;
+    case Parameter::Slot: return word(binding.site->slot);
+    case Parameter::Epoch: return word(binding.site->epoch);
+    case Parameter::Replica: return word(binding.replica);
+    case Parameter::GroupCount: return word(chunking.groups.at(parameter.index));
+    case Parameter::GroupTotal: return word(volume(chunking.groups));
+    case Parameter::ChunkSize: return word(chunking.groupsPerChunk);
+    case Parameter::ChunkShift: return word(std::countr_zero(chunking.groupsPerChunk));
+    case Parameter::ChunkCount: return word(chunking.chunks);
+    case Parameter::ChunkStagger: return word(plan.stagger ? chunking.chunks / 2 : 0);
+    case Parameter::GroupStagger: return word(groupStagger(binding, parameter.index));
+    case Parameter::Twin: return plan.arguments.at(parameter.index).twin;
+    case Parameter::ShadowStores: return word(plan.arguments.at(parameter.index).mirrored ? 1 : 0);
+    case Parameter::LocalBytes: {
+      const auto* local = std::get_if<LocalBytes>(&plan.arguments.at(parameter.index).value);
+      return word(local ? local->size : 0);
+    }
+    case Parameter::FaultReplica: return word(plan.fault->replica.value_or(kAnywhere));
+    case Parameter::FaultUnit: return word(plan.fault->unit.value_or(kAnywhere));
+    case Parameter::FaultGroup: return word(plan.fault->group.value_or(kAnywhere));
+    case Parameter::FaultBit: return word(plan.fault->bit);
+    case Parameter::WatchArgument: return word(binding.watchArgument);
+    case Parameter::WatchOffset: return byValue(binding.watchOffset);
+  }
+  throw Unprotectable("its manifest asks for a parameter that this version does not know");
+}
+
+DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding) {
+  DeviceArguments arguments;
+  arguments.reserve(binding.plan->arguments.size() +
+                    (variant ? variant->manifest.extraParameters.size() : 0));
+  for (const PlannedArgument& argument : binding.plan->arguments) {
+    arguments.push_back(binding.replica == 0 ? argument.value : argument.twin);
+  }
+  if (!variant) return arguments;
+  for (const ExtraParameter& parameter : variant->manifest.extraParameters) {
+    arguments.push_back(valueOf(parameter, binding));
+  }
+  return arguments;
+}
+
+Grid fullGrid(const LaunchPlan& plan) {
+  Grid grid = plan.originalGrid;
+  grid.local = plan.groupSize;
+  return grid;
+}
+
+Grid residentGrid(const LaunchPlan& plan) {
+  Grid grid = fullGrid(plan);
+  grid.global = plan.groupSize;
+  grid.global[0] *= plan.chunking.residentGroups;
+  return grid;
+}
+
+}  // namespace
+
+void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& site) {
+  const auto arguments = [&](uint32_t replica) {
+    return argumentsFor(plan.variant, {&plan, &site, replica});
+  };
+  const auto launchOne = [&](uint32_t replica) {
+    if (plan.variant) {
+      queue.launch(*plan.variant->code, arguments(replica), fullGrid(plan));
+    } else {
+      queue.launch(plan.kernel->original(), arguments(replica), plan.originalGrid);
+    }
+  };
+  switch (plan.arrangement) {
+    case Arrangement::SelfPlaced:
+      queue.launch(*plan.variant->code, arguments(0), residentGrid(plan));
+      break;
+    case Arrangement::Partitioned:
+      queue.launchOnPartitions(*plan.variant->code, {arguments(0), arguments(1)}, fullGrid(plan));
+      break;
+    case Arrangement::BackToBack:
+      launchOne(1);
+      launchOne(0);
+      break;
+    case Arrangement::Single: launchOne(0); break;
+  }
+}
+
+void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site, uint32_t argument,
+                    uint64_t offset) {
+  const BuiltVariant& locator = plan.kernel->variant(
+      {.wrapping = Wrapping::Grid, .instrument = Instrument::Locate}, plan.groupSize);
+  LaunchPlan onGrid = plan;
+  onGrid.chunking = chunkForGrid(plan.chunking.groups);
+  queue.launch(*locator.code, argumentsFor(&locator, {&onGrid, &site, 1, argument, offset}),
+               fullGrid(plan));
+}
+
+}  // namespace twofold

@@ -1,0 +1,228 @@
+#include "runtime/journal.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "manifest/control_block.h"
+#include "support/text.h"
+
+namespace twofold {
+namespace {
+
+constexpr size_t kSegmentBytes = size_t{256} << 10;
+constexpr size_t kMaxFieldBytes = 16 << 10;
+constexpr size_t kMaskWords = layout::kMaxUnits / 32;
+constexpr const char* kNoVerdict = "the process ended before these launches were checked";
+
+std::string numbersText(std::span<const uint32_t> numbers) {
+  std::string text;
+  for (const uint32_t number : numbers) text += std::to_string(number) + " ";
+  return text;
+}
+
+std::vector<uint32_t> parseNumbers(std::string_view text) {
+  std::vector<uint32_t> numbers;
+  for (const std::string& word : split(text, " ")) {
+    numbers.push_back(static_cast<uint32_t>(parseUnsigned(word).value_or(0)));
+  }
+  return numbers;
+}
+
+std::vector<std::string> parseFields(std::string_view bytes) {
+  constexpr size_t kMostFields = 7;
+  std::vector<std::string> fields(kMostFields);
+  for (std::string& field : fields) {
+    field = bytes.substr(0, bytes.find('\0'));
+    bytes.remove_prefix(std::min(field.size() + 1, bytes.size()));
+  }
+  return fields;
+}
+
+void addLaunches(const KernelRecord& more, RunRecord& record) {
+  if (more.launches == 0) return;
+  (more.unprotectedReason ? record.unprotectedLaunches : record.protectedLaunches) += more.launches;
+  const auto key = [](const KernelRecord& kernel) {
+    return std::tie(kernel.name, kernel.scheme, kernel.device, kernel.unprotectedReason);
+  };
+  const auto same = std::ranges::find(record.kernels, key(more), key);
+  if (same == record.kernels.end()) {
+    record.kernels.push_back(more);
+    return;
+  }
+  same->launches += more.launches;
+  for (size_t replica = 0; replica < 2; ++replica) {
+    std::vector<uint32_t> units;
+    std::ranges::set_union(same->units.at(replica), more.units.at(replica),
+                           std::back_inserter(units));
+    same->units.at(replica) = units;
+  }
+}
+
+FaultRecord parseFault(const std::vector<std::string>& fields) {
+  FaultRecord fault{.kind = fields[0],
+                    .kernel = fields[1],
+                    .launch = parseUnsigned(fields[2]).value_or(0),
+                    .units = {parseNumbers(fields[4]), parseNumbers(fields[5])},
+                    .description = fields[6]};
+  const std::vector<uint32_t> groups = parseNumbers(fields[3]);
+  if (groups.size() == 2) fault.groups = {groups[0], groups[1]};
+  return fault;
+}
+
+}  // namespace
+
+// Null-terminated fields follow it. A size of 0 ends the segment.
+struct Journal::Tally::Entry {
+  uint32_t size;
+  Kind kind;
+  uint64_t launches;
+  uint64_t verdicts;
+  std::array<std::array<uint32_t, kMaskWords>, 2> unitMasks;
+};
+
+void Journal::Tally::countLaunch() { ++std::atomic_ref(entry_->launches); }
+void Journal::Tally::uncountLaunch() { --std::atomic_ref(entry_->launches); }
+
+void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks) {
+  const size_t words = unitMasks.size() / 2;
+  for (size_t index = 0; index < unitMasks.size(); ++index) {
+    const std::atomic_ref word(entry_->unitMasks.at(index / words).at(index % words));
+    if ((unitMasks[index] & ~word.load()) != 0) word |= unitMasks[index];
+  }
+  ++std::atomic_ref(entry_->verdicts);
+}
+
+Journal::Journal() : file_(memfd_create("twofold-journal", MFD_CLOEXEC)) {
+  if (!file_) throwSystemError("cannot create the run record");
+}
+
+Journal::Journal(const std::filesystem::path& directory) {
+  std::string name = directory / formatted("{:010}-XXXXXX", getpid());
+  file_ = FileDescriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (!file_) throwSystemError("cannot create the run record in " + directory.string());
+}
+
+Journal::~Journal() {
+  for (const auto segment : segments_) munmap(segment.data(), segment.size());
+}
+
+Journal::Tally::Entry* Journal::append(Kind kind, const std::vector<std::string>& fields) {
+  std::string text;
+  for (const std::string& field : fields) {
+    text += field.substr(0, std::min(field.find('\0'), kMaxFieldBytes)) + '\0';
+  }
+  const size_t size = (sizeof(Tally::Entry) + text.size() + 7) / 8 * 8;
+  if (segments_.empty() || usedInSegment_ + size > kSegmentBytes) {
+    // Reserved now, so that a full disk is an error here and not a signal later.
+    const auto offset = static_cast<off_t>(segments_.size() * kSegmentBytes);
+    errno = posix_fallocate(file_.get(), offset, kSegmentBytes);
+    if (errno != 0) throwSystemError("cannot extend the run record");
+    void* memory =
+        mmap(nullptr, kSegmentBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), offset);
+    if (memory == MAP_FAILED) throwSystemError("cannot map the run record");
+    segments_.emplace_back(static_cast<std::byte*>(memory), kSegmentBytes);
+    usedInSegment_ = 0;
+  }
+  std::byte* place = segments_.back().data() + usedInSegment_;
+  usedInSegment_ += size;
+  auto* entry = reinterpret_cast<Tally::Entry*>(place);
+  entry->kind = kind;
+  std::memcpy(place + sizeof *entry, text.data(), text.size());
+  std::atomic_ref(entry->size) = static_cast<uint32_t>(size);  // Last: now it is whole.
+  return entry;
+}
+
+Journal::Tally Journal::tally(const std::string& kernel, const std::string& scheme,
+                              const std::string& device, const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  const std::vector<std::string> fields{kernel, scheme, device, reason};
+  Tally& tally = tallies_[fields];
+  if (!tally.entry_) tally.entry_ = append(Kind::Kernel, fields);
+  return tally;
+}
+
+uint64_t Journal::numberLaunch(const std::string& kernel) {
+  const std::scoped_lock lock(mutex_);
+  return ++launchNumbers_[kernel];
+}
+
+void Journal::addFault(const FaultRecord& fault) {
+  const std::scoped_lock lock(mutex_);
+  append(Kind::Fault, {fault.kind, fault.kernel, std::to_string(fault.launch),
+                       fault.groups ? numbersText(*fault.groups) : "", numbersText(fault.units[0]),
+                       numbersText(fault.units[1]), fault.description});
+}
+
+void Journal::addPlantedFault() {
+  const std::scoped_lock lock(mutex_);
+  append(Kind::Planted, {});
+}
+
+void Journal::addNote(const std::string& note) {
+  const std::scoped_lock lock(mutex_);
+  if (notes_.insert(note).second) append(Kind::Note, {note});
+}
+
+void Journal::merge(std::string_view bytes, RunRecord& record) {
+  for (size_t offset = 0; offset + sizeof(Tally::Entry) <= bytes.size();) {
+    Tally::Entry entry{};
+    std::memcpy(&entry, bytes.data() + offset, sizeof entry);
+    if (entry.size < sizeof entry || kSegmentBytes - offset % kSegmentBytes < sizeof entry) {
+      offset = (offset / kSegmentBytes + 1) * kSegmentBytes;
+      continue;
+    }
+    const auto fields = parseFields(bytes.substr(offset + sizeof entry, entry.size - sizeof entry));
+    offset += entry.size;
+    if (entry.kind == Kind::Fault) record.faults.push_back(parseFault(fields));
+    if (entry.kind == Kind::Planted) ++record.plantedFaults;
+    if (entry.kind == Kind::Note && std::ranges::count(record.notes, fields[0]) == 0) {
+      record.notes.push_back(fields[0]);
+    }
+    if (entry.kind != Kind::Kernel) continue;
+    addLaunches({fields[0],
+                 fields[1],
+                 fields[2],
+                 entry.verdicts,
+                 std::nullopt,
+                 {unitsInMask(entry.unitMasks[0]), unitsInMask(entry.unitMasks[1])}},
+                record);
+    addLaunches({fields[0],
+                 fields[1],
+                 fields[2],
+                 entry.launches - std::min(entry.launches, entry.verdicts),
+                 fields[3].empty() ? kNoVerdict : fields[3],
+                 {}},
+                record);
+  }
+}
+
+RunRecord Journal::read() const {
+  const std::scoped_lock lock(mutex_);
+  RunRecord record;
+  for (const auto segment : segments_) {
+    merge({reinterpret_cast<const char*>(segment.data()), segment.size()}, record);
+  }
+  return record;
+}
+
+RunRecord Journal::readDirectory(const std::filesystem::path& directory) {
+  const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(directory), {});
+  RunRecord record;
+  for (const auto& file : files) merge(readFile(file, SIZE_MAX), record);
+  return record;
+}
+
+std::vector<uint32_t> unitsInMask(std::span<const uint32_t> mask) {
+  std::vector<uint32_t> units;
+  for (uint32_t unit = 0; unit < mask.size() * 32; ++unit) {
+    if ((mask[unit / 32] >> unit % 32 & 1) != 0) units.push_back(unit);
+  }
+  return units;
+}
+
+}  // namespace twofold

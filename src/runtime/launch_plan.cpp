@@ -1,0 +1,239 @@
+#include "runtime/launch_plan.h"
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace twofold {
+namespace {
+
+constexpr size_t kMirrorAlignment = 128;
+
+bool overlap(const Region& one, const Region& other) {
+  return one && one.allocation == other.allocation && one.range.overlaps(other.range);
+}
+
+// Two allocations over the same host memory would get two unrelated mirrors.
+bool overlapOnHost(const Region& one, const Region& other) {
+  if (!one || !other || one.allocation == other.allocation) return false;
+  const auto onHost = [](const Region& region) {
+    const uintptr_t base = region.allocation->hostAddress();
+    return base != 0 ? ByteRange{base + region.range.offset, region.range.size} : ByteRange{};
+  };
+  return onHost(one).overlaps(onHost(other));
+}
+
+bool copiesMayDiffer(const KernelManifest& kernel) {
+  return std::ranges::any_of(kernel.arguments, &ArgumentInfo::orderDependent);
+}
+
+class Planner {
+ public:
+  Planner(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel, const Grid& grid)
+      : protector_(&protector),
+        device_(&protector.device().info()),
+        duplicates_(protector.run().options.scheme == Scheme::DiverseFull),
+        plan_{.kernel = kernel,
+              .number = protector.run().journal->numberLaunch(kernel->name()),
+              .originalGrid = grid} {}
+
+  LaunchPlan plan(std::vector<LaunchArgument> arguments) {
+    plan_.arrangement = protector_->arrangement();
+    plan_.fault = faultToPlant();
+    if (plan_.arrangement == Arrangement::Single && !plan_.fault) throw Unprotectable(kNoScheme);
+    plan_.stagger = duplicates_;
+    fingerprints_ = diverse() && !duplicates_ && !device_->isCpu;
+    manifest_ = &plan_.kernel->manifest(variant());
+
+    takeArguments(std::move(arguments));
+    cutGrid();
+    if (plan_.arrangement != Arrangement::Single) {
+      chooseComparison();
+      for (size_t index = 0; index < plan_.arguments.size(); ++index) assignRole(index);
+    }
+    if (diverse() || plan_.fault)
+      plan_.variant = &plan_.kernel->variant(variant(), plan_.groupSize);
+    for (PlannedArgument& argument : plan_.arguments) attachTwin(argument);
+    plan_.expected.chunks = diverse() ? plan_.chunking.chunks : 0;
+    plan_.expected.selfPlaced = selfPlaced();
+    plan_.expected.disjointUnits = diverse() && device_->hasUnitIds();
+    return std::move(plan_);
+  }
+
+ private:
+  bool selfPlaced() const { return plan_.arrangement == Arrangement::SelfPlaced; }
+  bool diverse() const { return selfPlaced() || plan_.arrangement == Arrangement::Partitioned; }
+
+  Variant variant() const {
+    return {.wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
+            .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
+            .twinInputs = selfPlaced() && (duplicates_ || mirrorsAnInput_),
+            .stagger = !selfPlaced() && plan_.stagger,
+            .plantFault = plan_.fault != nullptr};
+  }
+
+  const FaultSpec* faultToPlant() const {
+    const RunState& run = protector_->run();
+    const bool here = run.fault && !run.faultPlanted && run.fault->launch == plan_.number &&
+                      (run.fault->kernel.empty() || run.fault->kernel == plan_.kernel->name());
+    return here ? &*run.fault : nullptr;
+  }
+
+  void takeArguments(std::vector<LaunchArgument> arguments) {
+    if (arguments.size() != manifest_->arguments.size()) {
+      throw Unprotectable("Twofold's front end and the driver disagree about its parameters");
+    }
+    plan_.arguments.reserve(arguments.size());
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      const ArgumentInfo& info = manifest_->arguments[index];
+      const auto* bytes = std::get_if<std::string>(&arguments[index].value);
+      const bool isMemory = info.kind == ArgumentKind::Buffer || info.kind == ArgumentKind::Image;
+      if (isMemory && bytes && bytes->find_first_not_of('\0') != std::string::npos) {
+        throw Unprotectable(
+            formatted("{} is not a buffer or image that Twofold saw created", info.name));
+      }
+      const bool written = info.written && arguments[index].region;
+      plan_.arguments.push_back({std::move(arguments[index]), written});
+    }
+  }
+
+  Extent groupSize() const {
+    const Grid& grid = plan_.originalGrid;
+    const auto& fixed = manifest_->requiredGroupSize;
+    const Extent required{fixed[0], fixed[1], fixed[2]};
+    if (volume(required) != 0 && grid.local != required) {
+      throw Unprotectable("it was launched without the group size that it requires");
+    }
+    if (grid.local) return *grid.local;
+    return manifest_->observesGroups ? plan_.kernel->driversGroupSize(grid)
+                                     : chooseGroupSize(grid.global, *device_);
+  }
+
+  void cutGrid() {
+    const Extent& global = plan_.originalGrid.global;
+    if (std::ranges::count(global, 0) != 0) throw Unprotectable("its grid is empty");
+    plan_.groupSize = groupSize();
+    Extent groups{};
+    size_t total = 1;
+    for (size_t dimension = 0; dimension < 3; ++dimension) {
+      const size_t size = plan_.groupSize.at(dimension);
+      if (size == 0 || size > device_->maxGroupExtent.at(dimension) ||
+          global.at(dimension) % size != 0) {
+        throw Unprotectable("its group size does not divide its grid; round the grid up");
+      }
+      groups.at(dimension) = global.at(dimension) / size;
+      if (__builtin_mul_overflow(total, groups.at(dimension), &total) || total > INT32_MAX) {
+        throw Unprotectable("its grid has 2^31 groups or more");
+      }
+    }
+    if (volume(plan_.groupSize) > device_->maxGroupSize)
+      throw Unprotectable("its groups are too large");
+    plan_.chunking = selfPlaced() ? chunkForSelfPlacement(groups, volume(plan_.groupSize), *device_)
+                                  : chunkForGrid(groups);
+  }
+
+  // On a CPU hashing costs more than comparing, unless a launch writes little of its buffers.
+  bool comparingBuffersIsCheaper() const {
+    constexpr size_t kAlwaysCheapBytes = size_t{1} << 20;
+    constexpr size_t kCheapBytesPerItem = 1024;
+    size_t bytes = 0;
+    for (const PlannedArgument& argument : plan_.arguments) {
+      bytes += argument.written ? argument.region.range.size : 0;
+    }
+    return device_->isCpu && (bytes <= kAlwaysCheapBytes ||
+                              bytes / kCheapBytesPerItem <= volume(plan_.originalGrid.global));
+  }
+
+  void chooseComparison() {
+    if (diverse()) {
+      fingerprints_ = copiesMayDiffer(*manifest_) || !(duplicates_ || comparingBuffersIsCheaper());
+    } else if (const std::string reason = whyNotTwice(*manifest_); !reason.empty()) {
+      throw Unprotectable(reason);
+    }
+  }
+
+  void checkAlias(size_t writer, size_t other) const {
+    const ArgumentInfo& written = manifest_->arguments[writer];
+    const ArgumentInfo& alias = manifest_->arguments[other];
+    const bool sameMemory = overlap(plan_.arguments[writer].region, plan_.arguments[other].region);
+    if (overlapOnHost(plan_.arguments[writer].region, plan_.arguments[other].region) ||
+        (sameMemory && alias.kind == ArgumentKind::Image)) {
+      throw Unprotectable(formatted("{} and {} are different objects over the same memory",
+                                    written.name, alias.name));
+    }
+    if (sameMemory && written.atomic && alias.read) {
+      throw Unprotectable(
+          formatted("it reads {} while updating the same buffer with atomics through {}",
+                    alias.name, written.name));
+    }
+  }
+
+  void assignRole(size_t index) {
+    PlannedArgument& argument = plan_.arguments[index];
+    const ArgumentInfo& info = manifest_->arguments[index];
+    if (info.kind != ArgumentKind::Buffer || !argument.region) return;
+    bool aliased = false;
+    bool comparedAlready = false;
+    for (size_t other = 0; other < plan_.arguments.size(); ++other) {
+      const PlannedArgument& peer = plan_.arguments[other];
+      if (other == index) continue;
+      if (argument.written) checkAlias(index, other);
+      if (!overlap(argument.region, peer.region)) continue;
+      aliased |= argument.written || peer.written;
+      comparedAlready |= peer.compared && peer.region.range == argument.region.range;
+    }
+    const Allocation& allocation = *argument.region.allocation;
+    argument.mirrored = aliased || duplicates_;
+    if (argument.written) {
+      // Storing is cheaper than copying the buffer again before the next launch that updates it.
+      const bool worthKeeping = allocation.hasMirror() && !allocation.hostVisible() &&
+                                allocation.staleParts(argument.region.range).empty();
+      argument.mirrored |= !fingerprints_ || !info.droppable || worthKeeping;
+      argument.compared = !fingerprints_ && !comparedAlready;
+      argument.leavesMirrorStale = !argument.mirrored || info.orderDependent;
+    }
+    mirrorsAnInput_ |= argument.mirrored && !argument.written;
+    if (argument.compared) plan_.expected.blocks += blocksIn(argument.region.range.size);
+    if (argument.mirrored && manifest_->inspectsAlignment &&
+        allocation.hostAddress() % kMirrorAlignment != 0) {
+      throw Unprotectable(
+          formatted("it tests the alignment of addresses, and the host memory behind "
+                    "{} is not aligned to {} bytes",
+                    info.name, kMirrorAlignment));
+    }
+  }
+
+  void attachTwin(PlannedArgument& argument) const {
+    if (!argument.mirrored) {
+      argument.twin = argument.value;
+      return;
+    }
+    Allocation& allocation = *argument.region.allocation;
+    if (!allocation.hasMirror()) protector_->createMirror(allocation);
+    argument.twin = allocation.mirrorOf(argument.region.range);
+  }
+
+  Protector* protector_;
+  const DeviceInfo* device_;
+  const KernelManifest* manifest_ = nullptr;
+  bool duplicates_;
+  bool fingerprints_ = false;
+  bool mirrorsAnInput_ = false;
+  LaunchPlan plan_;
+};
+
+}  // namespace
+
+std::string whyNotTwice(const KernelManifest& kernel) {
+  if (copiesMayDiffer(kernel)) {
+    return "what its atomics leave depends on their order; --scheme diverse protects it";
+  }
+  return kernel.prints ? "it would print twice; --scheme diverse protects it" : "";
+}
+
+LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,
+                      std::vector<LaunchArgument> arguments, const Grid& grid) {
+  return Planner(protector, kernel, grid).plan(std::move(arguments));
+}
+
+}  // namespace twofold

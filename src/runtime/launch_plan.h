@@ -1,0 +1,54 @@
+// Decides how one launch is protected: which variant runs, what the shadow works on, and what is
+// compared. Everything that differs between the schemes is decided here.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/chunking.h"
+#include "runtime/protected_kernel.h"
+
+namespace twofold {
+
+inline constexpr const char* kNoScheme = "the scheme is none";
+
+struct PlannedArgument : LaunchArgument {
+  bool written = false;
+  /// The shadow works on the mirror. Otherwise it reads the original, or drops its stores.
+  bool mirrored = false;
+  /// The mirror is compared with the original afterwards.
+  bool compared = false;
+  /// The mirror will not match the original afterwards.
+  bool leavesMirrorStale = false;
+  /// What the shadow gets in place of `value`.
+  DeviceArgument twin;
+  /// Parts of the region to copy to the mirror first, from the region's start.
+  std::vector<ByteRange> refreshes;
+};
+
+struct LaunchPlan {
+  std::shared_ptr<ProtectedKernel> kernel;
+  uint64_t number = 0;
+  Arrangement arrangement = Arrangement::SelfPlaced;
+  /// Null if the unchanged kernel runs.
+  const BuiltVariant* variant = nullptr;
+  std::vector<PlannedArgument> arguments;
+  /// As the program gave it.
+  Grid originalGrid;
+  Extent groupSize{};
+  Chunking chunking;
+  /// The replicas take their chunks in different orders.
+  bool stagger = false;
+  const FaultSpec* fault = nullptr;
+  Expectation expected;
+};
+
+/// Empty if running the unchanged kernel twice protects it.
+std::string whyNotTwice(const KernelManifest& kernel);
+
+/// Creates the mirrors that the launch needs, but leaves `refreshes` to the caller. Throws
+/// Unprotectable.
+LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,
+                      std::vector<LaunchArgument> arguments, const Grid& grid);
+
+}  // namespace twofold

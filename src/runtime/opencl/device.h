@@ -1,0 +1,71 @@
+// The OpenCL back end.
+#pragma once
+
+#include <optional>
+
+#include "runtime/devices.h"
+#include "runtime/opencl/api.h"
+
+namespace twofold::opencl {
+
+class OpenClMemory : public Memory {
+ public:
+  OpenClMemory(const Api& api, MemoryHandle handle) : api_(&api), handle_(std::move(handle)) {}
+
+  cl_mem get() const { return handle_.get(); }
+  std::shared_ptr<Memory> view(size_t offset, size_t size) override;
+
+ private:
+  const Api* api_;
+  MemoryHandle handle_;
+};
+
+class OpenClKernel : public DeviceKernel {
+ public:
+  OpenClKernel(const Api& api, cl_program program, const std::string& name);
+
+  /// Sets the arguments and gives the kernel to enqueue.
+  cl_kernel withArguments(const DeviceArguments& arguments);
+
+ private:
+  const Api* api_;
+  KernelHandle handle_;
+  size_t parameters_;
+};
+
+class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDevice> {
+ public:
+  OpenClDevice(const Api& api, ContextHandle context, cl_device_id device);
+
+  const Api& api() const { return *api_; }
+  /// Only if hasPartitions().
+  std::array<QueueHandle, 2> createPartitionQueues();
+
+  const DeviceInfo& info() const override { return info_; }
+  bool hasPartitions() override;
+  uint32_t clusterOf(uint32_t unit) const override;
+  std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
+  std::unique_ptr<Queue> createQueue() override;
+  std::unique_ptr<DeviceProgram> build(const std::string& code,
+                                       const std::vector<std::string>& options) override;
+  std::unique_ptr<DeviceProgram> load(const std::string& binary,
+                                      const std::vector<std::string>& options) override;
+
+ private:
+  QueueHandle createQueueOn(cl_device_id device) const;
+  std::unique_ptr<DeviceProgram> finishBuild(ProgramHandle program,
+                                             const std::vector<std::string>& options) const;
+  uint32_t partitionSize() const;
+
+  const Api* api_;
+  ContextHandle context_;
+  cl_device_id device_;
+  DeviceInfo info_;
+  std::vector<uint32_t> cores_;
+  std::optional<bool> hasPartitions_;
+  std::array<cl_device_id, 2> partitions_{};
+};
+
+std::vector<AvailableDevice> availableDevices();
+
+}  // namespace twofold::opencl

@@ -1,0 +1,89 @@
+// Every OpenCL function that Twofold uses, listed once, each with its number of parameters.
+#pragma once
+
+/// Those that the layer replaces.
+#define TWOFOLD_INTERCEPTED_OPENCL_FUNCTIONS(X)  \
+  X(clBuildProgram, 6)                           \
+  X(clCloneKernel, 2)                            \
+  X(clCreateBuffer, 5)                           \
+  X(clCreateBufferWithProperties, 6)             \
+  X(clCreateCommandQueue, 4)                     \
+  X(clCreateCommandQueueWithProperties, 4)       \
+  X(clCreateContext, 6)                          \
+  X(clCreateContextFromType, 5)                  \
+  X(clCreateFromGLBuffer, 4)                     \
+  X(clCreateFromGLTexture, 6)                    \
+  X(clCreateImage, 6)                            \
+  X(clCreateImage2D, 8)                          \
+  X(clCreateImage3D, 10)                         \
+  X(clCreateImageWithProperties, 7)              \
+  X(clCreateKernel, 3)                           \
+  X(clCreateKernelsInProgram, 4)                 \
+  X(clCreateProgramWithBinary, 7)                \
+  X(clCreateProgramWithSource, 5)                \
+  X(clCreateSubBuffer, 5)                        \
+  X(clCreateUserEvent, 2)                        \
+  X(clEnqueueAcquireGLObjects, 6)                \
+  X(clEnqueueCopyBuffer, 9)                      \
+  X(clEnqueueCopyBufferRect, 13)                 \
+  X(clEnqueueCopyBufferToImage, 9)               \
+  X(clEnqueueCopyImage, 9)                       \
+  X(clEnqueueCopyImageToBuffer, 9)               \
+  X(clEnqueueFillBuffer, 9)                      \
+  X(clEnqueueFillImage, 8)                       \
+  X(clEnqueueMapBuffer, 10)                      \
+  X(clEnqueueMapImage, 12)                       \
+  X(clEnqueueMigrateMemObjects, 7)               \
+  X(clEnqueueNDRangeKernel, 9)                   \
+  X(clEnqueueNativeKernel, 10)                   \
+  X(clEnqueueReadBuffer, 9)                      \
+  X(clEnqueueReadBufferRect, 14)                 \
+  X(clEnqueueReadImage, 11)                      \
+  X(clEnqueueReleaseGLObjects, 6)                \
+  X(clEnqueueSVMMap, 8)                          \
+  X(clEnqueueSVMMemcpy, 8)                       \
+  X(clEnqueueSVMMemFill, 8)                      \
+  X(clEnqueueTask, 5)                            \
+  X(clEnqueueUnmapMemObject, 6)                  \
+  X(clEnqueueWriteBuffer, 9)                     \
+  X(clEnqueueWriteBufferRect, 14)                \
+  X(clEnqueueWriteImage, 11)                     \
+  X(clFinish, 1)                                 \
+  X(clGetEventInfo, 5)                           \
+  X(clGetEventProfilingInfo, 5)                  \
+  X(clGetExtensionFunctionAddressForPlatform, 2) \
+  X(clGetProgramInfo, 5)                         \
+  X(clReleaseCommandQueue, 1)                    \
+  X(clReleaseContext, 1)                         \
+  X(clReleaseEvent, 1)                           \
+  X(clReleaseKernel, 1)                          \
+  X(clReleaseMemObject, 1)                       \
+  X(clReleaseProgram, 1)                         \
+  X(clReleaseSampler, 1)                         \
+  X(clRetainCommandQueue, 1)                     \
+  X(clRetainContext, 1)                          \
+  X(clRetainEvent, 1)                            \
+  X(clRetainKernel, 1)                           \
+  X(clRetainProgram, 1)                          \
+  X(clSetEventCallback, 4)                       \
+  X(clSetKernelArg, 4)                           \
+  X(clSetKernelArgSVMPointer, 3)                 \
+  X(clSetKernelExecInfo, 4)                      \
+  X(clSetUserEventStatus, 2)                     \
+  X(clWaitForEvents, 2)
+
+#define TWOFOLD_OTHER_OPENCL_FUNCTIONS(X) \
+  X(clCreateSubDevices, 5)                \
+  X(clEnqueueMarkerWithWaitList, 4)       \
+  X(clFlush, 1)                           \
+  X(clGetCommandQueueInfo, 5)             \
+  X(clGetDeviceIDs, 5)                    \
+  X(clGetDeviceInfo, 5)                   \
+  X(clGetKernelInfo, 5)                   \
+  X(clGetMemObjectInfo, 5)                \
+  X(clGetPlatformIDs, 3)                  \
+  X(clGetPlatformInfo, 5)                 \
+  X(clGetProgramBuildInfo, 6)             \
+  X(clGetSamplerInfo, 5)                  \
+  X(clRetainMemObject, 1)                 \
+  X(clSetMemObjectDestructorCallback, 3)

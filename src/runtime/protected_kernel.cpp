@@ -1,0 +1,101 @@
+#include "runtime/protected_kernel.h"
+
+#include "runtime/compiler_client.h"
+#include "runtime/probes.h"
+#include "runtime/program_source.h"
+#include "support/text.h"
+
+namespace twofold {
+namespace {
+
+// The transformed kernel needs more registers. Up to this size a group fits whatever it needs;
+// past it, the driver must be told the size, so that it leaves room.
+constexpr size_t kAlwaysFittingGroup = 256;
+
+}  // namespace
+
+ProtectedKernel::ProtectedKernel(std::shared_ptr<Protector> protector,
+                                 std::shared_ptr<const ProgramSource> source, std::string name,
+                                 std::function<std::shared_ptr<DeviceKernel>()> original)
+    : protector_(std::move(protector)),
+      source_(std::move(source)),
+      name_(std::move(name)),
+      createOriginal_(std::move(original)) {}
+
+DeviceKernel& ProtectedKernel::original() {
+  if (!original_) original_ = createOriginal_();
+  return *original_;
+}
+
+Journal::Tally ProtectedKernel::tally() {
+  if (!tally_) tally_ = protector_->tally(name_, "");
+  return *tally_;
+}
+
+CompileResult ProtectedKernel::compile(const Variant& variant) {
+  try {
+    CompileRequest request{*source_, protector_->device().info().target, variant, name_};
+    request.source.deviceMacros =
+        probeMacros(*protector_, driverMacrosTestedBy(*source_), source_->options);
+    CompileResult result = compileCached(request, protector_->run().cache);
+    if (!result.error.empty()) {
+      result.error = "Twofold's front end rejects its source: " + firstError(result.error);
+    } else if (result.kernels.empty()) {
+      result.error = "Twofold's front end does not find it in its source";
+    } else {
+      result.error = result.kernels.front().refusal;
+    }
+    return result;
+  } catch (const Error& error) {
+    return {.error = firstError(error.what())};
+  }
+}
+
+const CompileResult& ProtectedKernel::compiled(const Variant& variant) {
+  auto found = compiled_.find(variant);
+  if (found == compiled_.end()) found = compiled_.emplace(variant, compile(variant)).first;
+  if (!found->second.error.empty()) throw Unprotectable(found->second.error);
+  return found->second;
+}
+
+const KernelManifest& ProtectedKernel::manifest(const Variant& likely) {
+  if (!manifest_) manifest_ = &compiled(likely).kernels.front();
+  return *manifest_;
+}
+
+const BuiltVariant& ProtectedKernel::variant(const Variant& wanted, const Extent& groupSize) {
+  const bool fixSize = !protector_->device().info().isCpu &&
+                       (volume(groupSize) > kAlwaysFittingGroup || getenv("TF_FIX"));
+  const std::pair key(wanted, fixSize ? groupSize : Extent{});
+  auto found = built_.find(key);
+  if (found == built_.end()) {
+    const CompileResult& result = compiled(wanted);
+    BuiltVariant built{result.kernels.front(), nullptr};
+    const std::string size =
+        formatted("#define TWOFOLD_GROUP_SIZE __attribute__((reqd_work_group_size({}, {}, {})))\n",
+                  groupSize[0], groupSize[1], groupSize[2]);
+    auto options = result.buildOptions;
+    if (getenv("TF_OPT")) options.push_back(getenv("TF_OPT"));
+    try {
+      built.code = protector_->build((fixSize ? size : "") + result.code, options)->kernel(name_);
+    } catch (const DriverError& error) {
+      built.manifest.refusal =
+          "the driver rejects the transformed kernel: " + firstError(error.what());
+    }
+    found = built_.emplace(key, built).first;
+  }
+  if (!found->second.code) throw Unprotectable(found->second.manifest.refusal);
+  return found->second;
+}
+
+Extent ProtectedKernel::driversGroupSize(const Grid& grid) {
+  constexpr size_t kMostRemembered = 1024;
+  if (const auto found = driversGroupSizes_.find(grid.global); found != driversGroupSizes_.end()) {
+    return found->second;
+  }
+  if (driversGroupSizes_.size() == kMostRemembered) driversGroupSizes_.clear();
+  const Extent size = probeGroupSize(*protector_, grid);
+  return driversGroupSizes_[grid.global] = size;
+}
+
+}  // namespace twofold

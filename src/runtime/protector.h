@@ -1,0 +1,80 @@
+// What all protected launches on one device share. Nothing here or in the classes that use it
+// locks: whoever owns the device's context serialises the calls.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include <twofold/error.h>
+
+#include "runtime/allocation.h"
+#include "runtime/cache.h"
+#include "runtime/checker.h"
+#include "runtime/journal.h"
+#include "runtime/settings.h"
+
+namespace twofold {
+
+/// A launch cannot be protected. Nothing that the program can see has happened yet.
+class Unprotectable : public Error {
+ public:
+  using Error::Error;
+};
+
+/// How the replicas of a launch get onto the device.
+enum class Arrangement : uint8_t {
+  SelfPlaced,
+  Partitioned,
+  /// The unchanged kernel, twice.
+  BackToBack,
+  /// No redundancy; only to show what a planted fault does then.
+  Single,
+};
+
+/// What outlives any one device: one for each process, or for each Session.
+struct RunState {
+  RunState(const Options& chosen, std::unique_ptr<Journal> ownJournal);
+
+  Options options;
+  std::optional<FaultSpec> fault;
+  std::unique_ptr<Journal> journal;
+  Cache cache;
+  std::atomic<bool> faultPlanted = false;
+  std::atomic<uint64_t> mirrorBytes = 0;
+};
+
+class Protector {
+ public:
+  Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> run)
+      : device_(std::move(device)), run_(std::move(run)) {}
+
+  Device& device() const { return *device_; }
+  RunState& run() const { return *run_; }
+
+  /// Throws Unprotectable if the device cannot keep replicas apart as the options ask.
+  Arrangement arrangement();
+  const std::vector<uint32_t>& sides();
+  const Checker& checker();
+
+  /// Through the cache of the driver's binaries.
+  std::unique_ptr<DeviceProgram> build(const std::string& code,
+                                       const std::vector<std::string>& options);
+  void createMirror(Allocation& allocation);
+
+  /// An empty reason stands for protected launches.
+  Journal::Tally tally(const std::string& kernel, const std::string& reason);
+
+  /// Call before trusting `launches` more verdicts. Tests the checker first and now and then.
+  bool checkerIsAlive(Queue& queue, size_t launches);
+
+ private:
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<RunState> run_;
+  std::vector<uint32_t> sides_;
+  std::optional<Checker> checker_;
+  size_t launchesUntilSelfTest_ = 0;
+};
+
+}  // namespace twofold

@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include <twofold/session.h>
+
+#include "runtime/devices.h"
+#include "runtime/program_source.h"
+#include "runtime/stream.h"
+#include "support/text.h"
+
+namespace twofold {
+
+struct Buffer::State {
+  std::shared_ptr<Protector> owner;
+  std::shared_ptr<Memory> memory;
+  std::shared_ptr<Allocation> allocation;
+};
+
+struct Kernel::State {
+  std::shared_ptr<Protector> owner;
+  std::shared_ptr<ProtectedKernel> kernel;
+};
+
+struct Session::State {
+  std::shared_ptr<Protector> protector;
+  std::shared_ptr<Stream> stream;
+
+  template <class Part>
+  Part& own(const std::shared_ptr<Part>& part) const {
+    if (!part || part->owner != protector) {
+      throw UsageError("the buffer or kernel does not belong to this session");
+    }
+    return *part;
+  }
+
+  Memory& access(const Buffer& buffer, ByteRange range, Access access) const {
+    const Buffer::State& state = own(buffer.state_);
+    if (range.offset > buffer.size() || range.size > buffer.size() - range.offset) {
+      throw UsageError(formatted("{} bytes at offset {} do not fit a buffer of {} bytes",
+                                 range.size, range.offset, buffer.size()));
+    }
+    stream->beforeAccess({state.allocation, range}, access);
+    return *state.memory;
+  }
+
+  LaunchArgument convert(const Argument& argument) const {
+    if (const auto* local = std::get_if<LocalMemory>(&argument.value_))
+      return {LocalBytes{local->bytes}};
+    if (const auto* bytes = std::get_if<std::string>(&argument.value_)) return {*bytes};
+    const Buffer::State& buffer = own(std::get<Buffer>(argument.value_).state_);
+    return {buffer.memory, {buffer.allocation, {0, buffer.allocation->size()}}};
+  }
+};
+
+namespace {
+
+Grid gridOf(const Range& range) {
+  const size_t dimensions = range.global.size();
+  if (dimensions < 1 || dimensions > 3 ||
+      (!range.local.empty() && range.local.size() != dimensions)) {
+    throw UsageError("a range needs one to three global sizes, and as many local sizes or none");
+  }
+  Grid grid{.dimensions = static_cast<uint32_t>(dimensions)};
+  std::ranges::copy(range.global, grid.global.begin());
+  if (!range.local.empty())
+    std::ranges::copy(range.local, grid.local.emplace(Extent{1, 1, 1}).begin());
+  return grid;
+}
+
+}  // namespace
+
+Session::Session(const Options& options, const std::string& device) {
+  const auto run = std::make_shared<RunState>(options, std::make_unique<Journal>());
+  const auto protector = std::make_shared<Protector>(openDevice(device), run);
+  state_ = std::make_unique<State>(
+      State{protector, std::make_shared<Stream>(protector, protector->device().createQueue())});
+}
+
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+std::string Session::deviceName() const { return state_->protector->device().info().name; }
+
+Buffer Session::createBuffer(size_t bytes) {
+  if (bytes == 0) throw UsageError("a buffer cannot be empty");
+  const std::shared_ptr<Memory> memory = state_->protector->device().allocate(bytes, {});
+  state_->stream->queue().zero(*memory, 0, bytes);
+  Buffer buffer;
+  buffer.state_ = std::make_shared<Buffer::State>(
+      Buffer::State{state_->protector, memory, std::make_shared<Allocation>(bytes)});
+  buffer.size_ = bytes;
+  return buffer;
+}
+
+Kernel Session::createKernel(const std::string& source, const std::string& name,
+                             const std::string& buildOptions) {
+  const auto captured = std::make_shared<const ProgramSource>(captureSource(source, buildOptions));
+  std::shared_ptr<DeviceKernel> original;
+  try {
+    original = state_->protector->device().build(source, {buildOptions})->kernel(name);
+  } catch (const DriverError& error) {
+    throw UsageError(formatted("cannot build kernel {}: {}", name, error.what()));
+  }
+  Kernel kernel;
+  kernel.state_ = std::make_shared<Kernel::State>(Kernel::State{
+      state_->protector, std::make_shared<ProtectedKernel>(state_->protector, captured, name,
+                                                           [original] { return original; })});
+  return kernel;
+}
+
+void Session::launch(const Kernel& kernel, const Range& range,
+                     const std::vector<Argument>& arguments) {
+  const std::shared_ptr<ProtectedKernel>& code = state_->own(kernel.state_).kernel;
+  const Grid grid = gridOf(range);
+  std::vector<LaunchArgument> converted;
+  converted.reserve(arguments.size());
+  for (const Argument& argument : arguments) converted.push_back(state_->convert(argument));
+  try {
+    state_->stream->launch(code, converted, grid);
+  } catch (const Unprotectable& reason) {
+    DeviceArguments values;
+    for (const LaunchArgument& argument : converted) {
+      if (argument.region) state_->stream->beforeAccess(argument.region, Access::Write);
+      values.push_back(argument.value);
+    }
+    state_->stream->queue().launch(code->original(), values, grid);
+    state_->protector->tally(code->name(), reason.what()).countLaunch();
+  }
+}
+
+void Session::write(const Buffer& buffer, std::span<const std::byte> bytes, size_t offset) {
+  Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Write);
+  if (!bytes.empty()) state_->stream->queue().write(memory, offset, bytes);
+}
+
+void Session::read(const Buffer& buffer, std::span<std::byte> bytes, size_t offset) {
+  Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Read);
+  if (!bytes.empty()) state_->stream->queue().read(memory, offset, bytes);
+}
+
+void Session::finish() {
+  state_->stream->settle();
+  state_->stream->queue().finish();
+}
+
+RunRecord Session::record() const { return state_->protector->run().journal->read(); }
+
+}  // namespace twofold

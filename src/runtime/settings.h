@@ -1,0 +1,41 @@
+// Options as text: for the command line, the record, and the way into the program's process.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include <twofold/options.h>
+
+#include "support/subprocess.h"
+
+namespace twofold {
+
+inline constexpr int kExitMismatch = 86;
+inline constexpr int kExitUnprotected = 87;
+inline constexpr int kExitOwnError = 125;
+
+/// Where each process of a run keeps its journal.
+inline constexpr const char* kRunDirectoryVariable = "TWOFOLD_RUN_DIRECTORY";
+
+struct FaultSpec {
+  /// Empty for whichever kernel gets there first.
+  std::string kernel;
+  uint64_t launch = 1;
+  std::optional<uint32_t> replica;
+  std::optional<uint32_t> unit;
+  std::optional<uint32_t> group;
+  uint32_t bit = 0;
+};
+
+// Each throws a UsageError that names the valid choices.
+Scheme parseScheme(const std::string& name);
+Placement parsePlacement(const std::string& name);
+FaultSpec parseFaultSpec(const std::string& text);
+
+std::string nameOf(Scheme scheme);
+
+EnvironmentChanges toEnvironment(const Options& options);
+Options optionsFromEnvironment();
+
+}  // namespace twofold

@@ -1,0 +1,178 @@
+// The part of Stream that submits launches and keeps mirrors right.
+#include "runtime/stream.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "manifest/control_block.h"
+#include "runtime/describe_fault.h"
+#include "runtime/enqueue_replicas.h"
+#include "support/text.h"
+
+namespace twofold {
+namespace {
+
+// This many launches can be in flight; the next waits for their verdicts.
+constexpr uint32_t kSlots = 1024;
+constexpr size_t kMaxRefreshes = 4;
+
+bool modifies(const PlannedArgument& argument) {
+  return argument.written || !argument.refreshes.empty();
+}
+
+}  // namespace
+
+Stream::Stream(std::shared_ptr<Protector> protector, std::unique_ptr<Queue> queue, Mode mode)
+    : protector_(std::move(protector)), queue_(std::move(queue)), mode_(mode) {}
+
+void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
+                    std::vector<LaunchArgument> arguments, const Grid& grid) {
+  if (!failure_.empty()) throw FaultDetected(failure_);
+  Pending launch;
+  try {
+    launch.plan = planLaunch(*protector_, kernel, std::move(arguments), grid);
+    planRefreshes(launch.plan);
+    if (mode_ == Mode::Shared) orderAfterOtherStreams(launch.plan);
+    launch.site = reserveSite(launch.plan.chunking.chunks);
+    launch.epoch = ++lastEpoch_;
+    launch.site.epoch = static_cast<uint32_t>((launch.epoch - 1) % UINT32_MAX) + 1;
+    enqueueWork(launch);
+  } catch (const DriverError& error) {
+    // The shadow may have run, and left its mirrors and records dirty.
+    distrustMirrors(launch.plan);
+    recordCapacity_ = 0;
+    throw Unprotectable(formatted("the driver refuses the protected launch ({})", error.what()));
+  }
+  ++nextSlot_;
+  noteUses(launch);
+  kernel->tally().countLaunch();
+  const Pending& submitted = pending_.emplace_back(std::move(launch));
+  try {
+    enqueueChecks(submitted);
+  } catch (const DriverError& error) {
+    fail(describeCheckerFailure(submitted.plan, error.what()));
+  }
+  // Whether the fault fired decides whether a later launch may have it.
+  if (submitted.plan.fault && mode_ == Mode::Shared && protector_->run().fault->kernel.empty())
+    settle();
+}
+
+void Stream::planRefreshes(LaunchPlan& plan) const {
+  for (PlannedArgument& argument : plan.arguments) {
+    if (!argument.mirrored) continue;
+    Allocation& allocation = *argument.region.allocation;
+    const ByteRange range = argument.region.range;
+    // The host may write its own memory whenever no launch is using it.
+    if (mode_ == Mode::Isolated || (allocation.hostVisible() && !hasPendingLaunch(allocation))) {
+      allocation.markStale({0, allocation.size()});
+    }
+    std::vector<ByteRange> stale = allocation.staleParts(range);
+    if (stale.size() > kMaxRefreshes) {
+      stale = {{stale.front().offset, stale.back().end() - stale.front().offset}};
+    }
+    for (const ByteRange& part : stale) {
+      // From the start of a block, which copies faster.
+      const size_t begin = (part.offset - range.offset) / layout::kBlockBytes * layout::kBlockBytes;
+      argument.refreshes.push_back({begin, part.end() - range.offset - begin});
+    }
+  }
+}
+
+void Stream::distrustMirrors(const LaunchPlan& plan) {
+  for (const PlannedArgument& argument : plan.arguments) {
+    if (argument.mirrored) argument.region.allocation->markStale(argument.region.range);
+  }
+}
+
+void Stream::orderAfterOtherStreams(const LaunchPlan& plan) {
+  for (const PlannedArgument& argument : plan.arguments) {
+    if (!argument.region) continue;
+    for (Allocation::User& user : argument.region.allocation->users()) {
+      const std::shared_ptr<Stream> other = user.stream.lock();
+      if (!other) continue;
+      const uint64_t conflict = modifies(argument) ? user.lastLaunch : user.lastWritingLaunch;
+      if (other.get() != this && conflict > other->settledEpoch_) other->settle();
+      // A write to another part of the buffer must not land between the replicas.
+      if (user.hasForeignWrite && argument.mirrored) {
+        queue_->waitFor(*other->queue_);
+        user.hasForeignWrite = false;
+      }
+    }
+  }
+}
+
+void Stream::noteUses(const Pending& launch) {
+  for (const PlannedArgument& argument : launch.plan.arguments) {
+    if (!argument.region || mode_ == Mode::Isolated) continue;
+    Allocation::User& user = argument.region.allocation->userFor(shared_from_this());
+    user.lastLaunch = launch.epoch;
+    if (modifies(argument)) user.lastWritingLaunch = launch.epoch;
+    if (argument.mirrored) argument.region.allocation->markFresh(argument.region.range);
+  }
+  for (const PlannedArgument& argument : launch.plan.arguments) {
+    if (argument.leavesMirrorStale) argument.region.allocation->markStale(argument.region.range);
+  }
+}
+
+LaunchSite Stream::reserveSite(uint32_t chunks) {
+  const Checker& checker = protector_->checker();
+  const uint32_t slots = mode_ == Mode::Shared ? kSlots : 1;
+  if (!control_) control_ = checker.createControlBlock(protector_->sides(), slots);
+  if (nextSlot_ == slots) {
+    settle();
+    queue_->zero(*control_, checker.slotOffset(0) * sizeof(uint32_t),
+                 size_t{slots} * checker.slotWords() * sizeof(uint32_t));
+    nextSlot_ = 0;
+  }
+  if (chunks > recordCapacity_) {
+    records_ = checker.createRecords(std::bit_ceil(chunks));
+    recordCapacity_ = std::bit_ceil(chunks);
+  }
+  return {control_, records_, checker.slotOffset(nextSlot_)};
+}
+
+void Stream::enqueueWork(const Pending& launch) {
+  for (const PlannedArgument& argument : launch.plan.arguments) {
+    for (const ByteRange& range : argument.refreshes) {
+      protector_->checker().refresh(*queue_, launch.site, argument.value, argument.twin, range);
+    }
+  }
+  enqueueReplicas(*queue_, launch.plan, launch.site);
+}
+
+void Stream::enqueueChecks(const Pending& launch) {
+  const Checker& checker = protector_->checker();
+  const Expectation& expected = launch.plan.expected;
+  // Either kernel gives the token.
+  if (expected.chunks != 0 || expected.blocks == 0) {
+    checker.checkRecords(*queue_, launch.site, expected.chunks, expected.selfPlaced);
+  }
+  for (uint32_t index = 0; index < launch.plan.arguments.size(); ++index) {
+    const PlannedArgument& argument = launch.plan.arguments[index];
+    if (!argument.compared) continue;
+    checker.compare(*queue_, launch.site, argument.value, argument.twin, argument.region.range.size,
+                    index);
+  }
+}
+
+bool Stream::hasPendingLaunch(Allocation& allocation) {
+  return std::ranges::any_of(allocation.users(), [](const Allocation::User& user) {
+    const std::shared_ptr<Stream> stream = user.stream.lock();
+    return stream && user.lastLaunch > stream->settledEpoch_;
+  });
+}
+
+void Stream::beforeAccess(const Region& region, Access access) {
+  if (!failure_.empty()) throw FaultDetected(failure_);
+  Allocation& allocation = *region.allocation;
+  for (const Allocation::User& user : allocation.users()) {
+    const std::shared_ptr<Stream> other = user.stream.lock();
+    const uint64_t conflict = access == Access::Write ? user.lastLaunch : user.lastWritingLaunch;
+    if (other && conflict > other->settledEpoch_) other->settle();
+  }
+  if (access == Access::Read) return;
+  allocation.markStale(region.range);
+  allocation.userFor(shared_from_this()).hasForeignWrite = true;
+}
+
+}  // namespace twofold

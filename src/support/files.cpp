@@ -1,0 +1,97 @@
+#include "support/files.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <random>
+#include <system_error>
+
+#include <fcntl.h>
+#include <twofold/error.h>
+#include <unistd.h>
+
+#include "support/text.h"
+
+namespace twofold {
+namespace fs = std::filesystem;
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+TemporaryDirectory::TemporaryDirectory() {
+  const fs::path parent = fs::absolute(environmentValue("TMPDIR").value_or("/tmp"));
+  std::string name = parent / "twofold-XXXXXX";
+  if (!mkdtemp(name.data())) throwSystemError("cannot create a directory in " + parent.string());
+  path_ = name;
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void throwSystemError(const std::string& action) {
+  throw UsageError(action + ": " + std::generic_category().message(errno));
+}
+
+std::string readAll(int descriptor, const std::string& name, size_t limit) {
+  std::string bytes;
+  std::array<char, 16384> block{};
+  for (;;) {
+    const ssize_t count = read(descriptor, block.data(), block.size());
+    if (count == 0) return bytes;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throwSystemError("cannot read " + name);
+    bytes.append(block.data(), static_cast<size_t>(count));
+    if (bytes.size() > limit) {
+      throw UsageError(formatted("{} is larger than the limit of {} MiB", name, limit >> 20));
+    }
+  }
+}
+
+void writeAll(int descriptor, std::string_view bytes, const std::string& name) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throwSystemError("cannot write " + name);
+    bytes.remove_prefix(static_cast<size_t>(count));
+  }
+}
+
+std::string readFile(const fs::path& path, size_t limit) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throwSystemError("cannot read " + path.string());
+  return readAll(file.get(), path, limit);
+}
+
+std::optional<std::string> tryReadFile(const fs::path& path, size_t limit) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return std::nullopt;
+  try {
+    return readFile(path, limit);
+  } catch (const UsageError&) {
+    return std::nullopt;
+  }
+}
+
+void replaceFile(const fs::path& path, std::string_view bytes) {
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(path, error);
+  const bool inPlace = fs::exists(status) && !fs::is_regular_file(status);
+  const fs::path written =
+      inPlace ? path : fs::path(formatted("{}.{:08x}.tmp", path.string(), std::random_device()()));
+  const FileDescriptor file(open(written.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file) throwSystemError("cannot write " + path.string());
+  try {
+    writeAll(file.get(), bytes, path);
+    if (!inPlace && rename(written.c_str(), path.c_str()) != 0) {
+      throwSystemError("cannot write " + path.string());
+    }
+  } catch (const UsageError&) {
+    if (!inPlace) fs::remove(written, error);
+    throw;
+  }
+}
+
+}  // namespace twofold

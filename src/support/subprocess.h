@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace twofold {
+
+/// Variables to set in a child's environment, or, without a value, to remove from it.
+using EnvironmentChanges = std::map<std::string, std::optional<std::string>>;
+
+/// This process's environment with the changes, as NAME=VALUE.
+std::vector<std::string> changedEnvironment(const EnvironmentChanges& changes);
+
+/// The null-terminated array that exec takes. It points into `strings`.
+std::vector<char*> execArray(const std::vector<std::string>& strings);
+
+struct Subprocess {
+  std::vector<std::string> command;
+  EnvironmentChanges environment;
+  std::string input;
+  std::chrono::milliseconds timeout = std::chrono::minutes(10);
+};
+
+struct SubprocessResult {
+  std::string output;
+  std::string errors;
+  /// The exit status, or 128 plus the signal. Unknown when the host program reaps children itself.
+  std::optional<int> status;
+  bool timedOut = false;
+};
+
+/// Runs a command without a shell, and kills it at its time-out. Throws if it cannot start.
+SubprocessResult run(const Subprocess& process);
+
+/// What a shell would report for a status from waitpid.
+int shellStatus(int waitStatus);
+
+}  // namespace twofold

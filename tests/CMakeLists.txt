@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+
+# twofold_add_test(NAME SOURCES ... LIBRARIES ...) builds a GoogleTest program into tests/, from
+# where it finds bin/ and lib/ as the product does. Each program is one CTest test, because starting
+# an OpenCL driver costs more than most cases do.
+function(twofold_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${test_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
+  # Tests spend their time in the product; optimising them only slows the build.
+  target_compile_options(${name} PRIVATE -O0)
+  add_dependencies(${name} twofold)
+  add_test(NAME ${name} COMMAND ${name})
+  twofold_set_test_environment(${name})
+endfunction()
+
+function(twofold_set_test_environment name)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900
+                       ENVIRONMENT TWOFOLD_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endfunction()
+
+add_subdirectory(compiler)
+add_subdirectory(device)
+add_subdirectory(runtime)
+add_subdirectory(intercept)
+add_subdirectory(cli)
+add_subdirectory(programs)
