@@ -27,3 +27,9 @@ add_subdirectory(runtime)
 add_subdirectory(intercept)
 add_subdirectory(cli)
 add_subdirectory(programs)
+
+# The examples check their own results.
+add_test(NAME example_protected_saxpy COMMAND protected-saxpy)
+twofold_set_test_environment(example_protected_saxpy)
+add_test(NAME demo COMMAND ${PROJECT_SOURCE_DIR}/scripts/demo --built ${PROJECT_BINARY_DIR})
+twofold_set_test_environment(demo)

@@ -51,6 +51,8 @@ DeviceArgument byValue(const Value& value) {
 class DeviceKernel {
  public:
   virtual ~DeviceKernel() = default;
+  /// False where the driver does not say.
+  virtual bool takesMemory(size_t argument) const = 0;
 };
 
 class DeviceProgram {

@@ -97,7 +97,9 @@ Kernel Session::createKernel(const std::string& source, const std::string& name,
   const auto captured = std::make_shared<const ProgramSource>(captureSource(source, buildOptions));
   std::shared_ptr<DeviceKernel> original;
   try {
-    original = state_->protector->device().build(source, {buildOptions})->kernel(name);
+    original = state_->protector->device()
+                   .build(source, {buildOptions, "-cl-kernel-arg-info"})
+                   ->kernel(name);
   } catch (const DriverError& error) {
     throw UsageError(formatted("cannot build kernel {}: {}", name, error.what()));
   }
@@ -114,7 +116,15 @@ void Session::launch(const Kernel& kernel, const Range& range,
   const Grid grid = gridOf(range);
   std::vector<LaunchArgument> converted;
   converted.reserve(arguments.size());
-  for (const Argument& argument : arguments) converted.push_back(state_->convert(argument));
+  for (const Argument& argument : arguments) {
+    // The driver would take the bytes for a handle.
+    if (std::holds_alternative<std::string>(argument.value_) &&
+        code->original().takesMemory(converted.size())) {
+      throw UsageError(
+          formatted("argument {} of {} must be a Buffer", converted.size(), code->name()));
+    }
+    converted.push_back(state_->convert(argument));
+  }
   try {
     state_->stream->launch(code, converted, grid);
   } catch (const Unprotectable& reason) {

@@ -1,0 +1,1 @@
+twofold_add_test(device_tests SOURCES conformance_test.cpp LIBRARIES twofold_core)

@@ -79,6 +79,13 @@ OpenClKernel::OpenClKernel(const Api& api, cl_program program, const std::string
   parameters_ = query<cl_uint>(api.clGetKernelInfo, handle_.get(), CL_KERNEL_NUM_ARGS);
 }
 
+bool OpenClKernel::takesMemory(size_t argument) const {
+  const auto space = query<cl_kernel_arg_address_qualifier>(api_->clGetKernelArgInfo, handle_.get(),
+                                                            static_cast<cl_uint>(argument),
+                                                            CL_KERNEL_ARG_ADDRESS_QUALIFIER);
+  return space == CL_KERNEL_ARG_ADDRESS_GLOBAL || space == CL_KERNEL_ARG_ADDRESS_CONSTANT;
+}
+
 cl_kernel OpenClKernel::withArguments(const DeviceArguments& arguments) {
   // Otherwise a missing argument would keep its value from the launch before.
   if (arguments.size() != parameters_) {

@@ -24,6 +24,7 @@ class OpenClKernel : public DeviceKernel {
  public:
   OpenClKernel(const Api& api, cl_program program, const std::string& name);
 
+  bool takesMemory(size_t argument) const override;
   /// Sets the arguments and gives the kernel to enqueue.
   cl_kernel withArguments(const DeviceArguments& arguments);
 

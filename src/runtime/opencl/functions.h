@@ -79,6 +79,7 @@
   X(clGetCommandQueueInfo, 5)             \
   X(clGetDeviceIDs, 5)                    \
   X(clGetDeviceInfo, 5)                   \
+  X(clGetKernelArgInfo, 6)                \
   X(clGetKernelInfo, 5)                   \
   X(clGetMemObjectInfo, 5)                \
   X(clGetPlatformIDs, 3)                  \

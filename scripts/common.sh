@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(
+  ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
+  libpolly-22-dev libstdc++-12-dev libxml2-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev ninja-build
+  nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd zlib1g-dev libgmock-dev libgtest-dev
+)
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian; assuming that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Builds the given targets, or all, into build/.
+build() {
+  # Lets ccache work with the precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  cmake --preset default --log-level=WARNING >/dev/null
+  cmake --build build --parallel "$(nproc)" --target "${@:-all}"
+}

@@ -1,0 +1,149 @@
+// What every back end must do. It runs on the device that TWOFOLD_DEVICE names, or the default.
+#include <numeric>
+
+#include <gmock/gmock.h>
+
+#include "runtime/devices.h"
+#include "runtime/probes.h"
+#include "runtime/protector.h"
+
+namespace twofold {
+namespace {
+
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Lt;
+using testing::Not;
+using testing::ThrowsMessage;
+
+constexpr const char* kKernels = R"(
+__kernel void step_up(__global uint* values, uint addend) {
+  values[get_global_id(0)] = values[get_global_id(0)] * 2 + addend;
+}
+__kernel void describe(__global uint* out, __global uint* absent, __local uint* scratch, ulong wide) {
+  scratch[0] = wide >> 32;
+  const uint values[] = {scratch[0], absent == 0, get_work_dim(), get_global_offset(1),
+                         get_global_size(2), get_local_size(0)};
+  for (int index = 0; index < 6; ++index) out[index] = values[index];
+})";
+
+class DeviceConformance : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      availableDevices();
+    } catch (const UsageError& absent) {
+      GTEST_SKIP() << absent.what();
+    }
+    device = openDevice("");
+    queue = device->createQueue();
+    protector = std::make_unique<Protector>(
+        device, std::make_shared<RunState>(Options{}, std::make_unique<Journal>()));
+    program = device->build(kKernels, {});
+    stepUp = program->kernel("step_up");
+  }
+
+  std::shared_ptr<Memory> holding(const std::vector<uint32_t>& words) const {
+    return device->allocate(words.size() * sizeof(uint32_t), std::as_bytes(std::span(words)));
+  }
+  std::vector<uint32_t> contents(Memory& memory, size_t words) const {
+    return readWords(*queue, memory, 0, words);
+  }
+
+  static constexpr Grid kTwoItems{.global = {2, 1, 1}, .local = Extent{1, 1, 1}};
+
+  std::shared_ptr<Device> device;
+  std::unique_ptr<Queue> queue;
+  std::unique_ptr<Protector> protector;
+  std::unique_ptr<DeviceProgram> program;
+  std::shared_ptr<DeviceKernel> stepUp;
+};
+
+TEST_F(DeviceConformance, TransfersReachExactlyTheirBytes) {
+  const auto memory = holding({1, 2, 3, 0xffffffff});
+  writeWords(*queue, *memory, 1, std::vector<uint32_t>{20});
+  queue->zero(*memory, 8, 4);
+  queue->zero(*memory, 13, 2);
+  EXPECT_THAT(contents(*memory, 4), ElementsAre(1, 20, 0, 0xff0000ff));
+  EXPECT_THAT(readWords(*queue, *memory, 1, 1), ElementsAre(20));
+}
+
+TEST_F(DeviceConformance, AViewSharesItsMemory) {
+  constexpr size_t kWords = 1024;
+  const auto memory = holding(std::vector<uint32_t>(2 * kWords, 1));
+  queue->launch(*stepUp, {memory->view(kWords * sizeof(uint32_t), 8), byValue(5U)}, kTwoItems);
+  EXPECT_THAT(readWords(*queue, *memory, kWords - 1, 4), ElementsAre(1, 7, 7, 1));
+}
+
+TEST_F(DeviceConformance, PassesEveryKindOfArgumentAndTheGrid) {
+  const auto out = holding(std::vector<uint32_t>(6));
+  queue->launch(
+      *program->kernel("describe"),
+      {out, std::shared_ptr<Memory>(), LocalBytes{4}, byValue(uint64_t{9} << 32)},
+      {.dimensions = 3, .global = {1, 1, 4}, .local = Extent{1, 1, 1}, .offset = {0, 7, 0}});
+  EXPECT_THAT(contents(*out, 6), ElementsAre(9, 1, 3, 7, 4, 1));
+}
+
+TEST_F(DeviceConformance, LaunchesRunInOrderWithTheArgumentsOfTheirTime) {
+  const auto memory = holding({0, 0});
+  for (const uint32_t bit : {1U, 0U, 1U, 1U})
+    queue->launch(*stepUp, {memory, byValue(bit)}, kTwoItems);
+  EXPECT_THAT(contents(*memory, 2), Each(0b1011));
+}
+
+TEST_F(DeviceConformance, AQueueCanWaitForAnother) {
+  const auto memory = holding({0, 0});
+  const auto other = device->createQueue();
+  for (int launch = 0; launch < 20; ++launch)
+    other->launch(*stepUp, {memory, byValue(1U)}, kTwoItems);
+  queue->waitFor(*other);
+  queue->launch(*stepUp, {memory, byValue(0U)}, kTwoItems);
+  EXPECT_THAT(contents(*memory, 2), Each(((1U << 20) - 1) * 2));
+}
+
+TEST_F(DeviceConformance, ABinaryLoadsAgain) {
+  const auto memory = holding({1, 2});
+  queue->launch(*device->load(program->binary(), {})->kernel("step_up"), {memory, byValue(1U)},
+                kTwoItems);
+  EXPECT_THAT(contents(*memory, 2), ElementsAre(3, 5));
+}
+
+TEST_F(DeviceConformance, FailuresAreDriverErrorsThatSayWhy) {
+  EXPECT_THAT([&] { device->build("__kernel void k() { undeclared_name; }", {}); },
+              ThrowsMessage<DriverError>(HasSubstr("undeclared_name")));
+  EXPECT_THROW(program->kernel("missing"), DriverError);
+  queue->launch(*stepUp, {holding({0, 0}), byValue(0U)}, kTwoItems);
+  EXPECT_THROW(queue->launch(*stepUp, {holding({0, 0})}, kTwoItems), DriverError);
+  queue->finish();
+}
+
+TEST_F(DeviceConformance, UnitIdsAreWithinTheLimitAndCoverBothSides) {
+  if (!device->info().hasUnitIds()) GTEST_SKIP() << "the device has no unit ids";
+  const std::vector<uint32_t> units = probeUnits(*protector);
+  EXPECT_THAT(units, Each(Lt(device->info().unitLimit)));
+  std::vector<uint32_t> sides;
+  sides.reserve(units.size());
+  for (const uint32_t unit : units) sides.push_back(protector->sides().at(unit));
+  EXPECT_THAT(sides, testing::AllOf(Contains(0), Contains(1), Each(Lt(2))));
+}
+
+TEST_F(DeviceConformance, PartitionsAreDisjointAndKeepTheQueuesOrder) {
+  if (!device->hasPartitions()) GTEST_SKIP() << "the device has no partitions";
+  const auto units = probePartitions(*protector);
+  EXPECT_THAT(units, Each(Not(IsEmpty())));
+  for (const uint32_t unit : units[0]) EXPECT_THAT(units[1], Not(Contains(unit)));
+
+  const std::array memories{holding({0, 0}), holding({0, 0})};
+  for (const auto& memory : memories) queue->launch(*stepUp, {memory, byValue(1U)}, kTwoItems);
+  queue->launchOnPartitions(*stepUp, {{{memories[0], byValue(0U)}, {memories[1], byValue(1U)}}},
+                            kTwoItems);
+  for (const auto& memory : memories) queue->launch(*stepUp, {memory, byValue(0U)}, kTwoItems);
+  EXPECT_THAT(contents(*memories[0], 2), Each(0b100));
+  EXPECT_THAT(contents(*memories[1], 2), Each(0b110));
+}
+
+}  // namespace
+}  // namespace twofold
