@@ -15,7 +15,7 @@ namespace {
 // Large enough to fill the device and, but for the products, to overflow its caches.
 int sideFor(const Case& benchmark, const DeviceInfo& device, bool quick) {
   if (quick) return 64;
-  if (device.isCpu) return benchmark.cubic ? 512 : 4096;
+  if (device.isCpu) return benchmark.cubic ? 384 : 2048;
   return benchmark.cubic ? 2048 : 8192;
 }
 

@@ -13,11 +13,20 @@ Value* emitOwnRecord(Builder& builder) {
   return emitChunkRecord(builder, emit(builder, Primitive::Replica), chunk);
 }
 
-void emitRecordUnit(Builder& builder) {
+Value* emitFirstInChunk(Builder& builder) {
   Value* lastInChunk =
       builder.CreateSub(emitParameter(builder, Parameter::ChunkSize), builder.getInt32(1));
   Value* place = builder.CreateAnd(emitLinearGroupId(builder), lastInChunk);
-  emitIf(builder, builder.CreateIsNull(place, "first_in_chunk"), [&] {
+  return builder.CreateIsNull(place, "first_in_chunk");
+}
+
+// PoCL vectorises the body only if it comes first and shares no loop over work-items with this. The
+// second barrier spares the groups that do not record a loop of their own.
+void emitRecordUnit(Builder& builder, const TargetTraits& traits) {
+  if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
+  Value* running = builder.CreateNot(emitHalted(builder));
+  emitIf(builder, builder.CreateAnd(running, emitFirstInChunk(builder)), [&] {
+    if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
     emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder), "leader"), [&] {
       Value* record = emitOwnRecord(builder);
       Value* unit = emit(builder, Primitive::Unit);
@@ -50,16 +59,19 @@ void resolvePlaceholders(Function& kernel, bool stagger) {
 
 void placeOnGrid(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
                  bool stagger) {
-  Builder builder(unifyReturns(kernel));
+  Instruction* end = unifyReturns(kernel);
+  Builder builder(end);
   if (fingerprint) fingerprint->emitPublish(builder, emitOwnRecord(builder), traits);
+  BasicBlock* afterBody = end->getParent()->splitBasicBlock(end, "after_body");
+  builder.SetInsertPoint(end);
+  emitRecordUnit(builder, traits);
 
-  Instruction* toBody = prependBlock(kernel);
-  builder.SetInsertPoint(toBody);
-  emitReturnIf(builder, emitHalted(builder));
-  emitRecordUnit(builder);
-  emitZeroLocalMemory(builder, localMemoryOf(kernel), traits);
-  // On a CPU this also keeps the above out of the loop over the body, which can then vectorise.
-  emit(builder, Primitive::Barrier, kLocalFence);
+  builder.SetInsertPoint(prependBlock(kernel));
+  emitBranchIf(builder, emitHalted(builder), afterBody);
+  if (const SmallVector<Value*> memory = localMemoryOf(kernel); !memory.empty()) {
+    emitZeroLocalMemory(builder, memory, traits);
+    emit(builder, Primitive::Barrier, kLocalFence);
+  }
   if (fingerprint) fingerprint->emitReset(builder);
   resolvePlaceholders(kernel, stagger);
 }
