@@ -10,14 +10,16 @@ llvm_map_components_to_libnames(llvm_libraries passes coverage lto option fronte
 add_library(twofold_compiler STATIC
   pipeline.cpp
   ir/builder.cpp ir/memory_access.cpp ir/primitives.cpp
-  frontend/lower_builtins.cpp frontend/opencl_builtin.cpp frontend/opencl_frontend.cpp
+  frontend/inline_ptx.cpp frontend/lower_builtins.cpp frontend/opencl_builtin.cpp
+  frontend/opencl_frontend.cpp
   analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
   passes/bind_parameters.cpp passes/define_undefined.cpp passes/expand_memory_intrinsics.cpp
-  passes/fingerprint.cpp passes/flatten.cpp passes/locate_writer.cpp passes/narrow_lane_stores.cpp
+  passes/fingerprint.cpp passes/flatten.cpp passes/keep_products_in_sums.cpp
+  passes/locate_writer.cpp passes/narrow_lane_stores.cpp
   passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
-  passes/simplify.cpp passes/virtualize_ids.cpp
-  targets/opencl/body_printer.cpp targets/opencl/c_types.cpp targets/opencl/calls.cpp
-  targets/opencl/expressions.cpp
+  passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
+  targets/opencl/aliasing.cpp targets/opencl/body_printer.cpp targets/opencl/c_types.cpp
+  targets/opencl/calls.cpp targets/opencl/expressions.cpp
   targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp)
 target_include_directories(twofold_compiler SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(twofold_compiler PUBLIC twofold_manifest

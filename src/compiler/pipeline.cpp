@@ -11,6 +11,7 @@
 #include "compiler/passes/expand_memory_intrinsics.h"
 #include "compiler/passes/fingerprint.h"
 #include "compiler/passes/flatten.h"
+#include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/passes/locate_writer.h"
 #include "compiler/passes/narrow_lane_stores.h"
 #include "compiler/passes/place_on_grid.h"
@@ -18,6 +19,7 @@
 #include "compiler/passes/self_place.h"
 #include "compiler/passes/separate_shadow.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/split_odd_accesses.h"
 #include "compiler/passes/virtualize_ids.h"
 #include "compiler/refusal.h"
 #include "compiler/targets/opencl/kernel_printer.h"
@@ -42,6 +44,7 @@ void normalise(Function& kernel) {
     finished(name, kernel);
   };
   run("flatten", flatten);
+  run("number-products-in-sums", numberProductsInSums);
   // Before anything is moved between the load and the store.
   run("narrow-lane-stores", narrowLaneStores);
   // Lowering needs to see constant dimensions and address spaces.
@@ -49,6 +52,9 @@ void normalise(Function& kernel) {
   run("lower-builtins", lowerOpenClBuiltins);
   run("expand-memory-intrinsics", expandMemoryIntrinsics);
   run("simplify", simplify);
+  // After the last simplify, which can bring back what these remove.
+  run("split-odd-accesses", splitOddAccesses);
+  run("make-reducible", makeReducible);
   // After simplify, so that only the private memory that remains is zeroed.
   run("define-undefined", defineUndefined);
 }
@@ -99,6 +105,8 @@ CompileResult compile(const CompileRequest& request) {
     result.reproducible = false;  // A missing include may appear.
     return result;
   }
+  // Before inlining makes a returned product look like part of the caller's expression.
+  for (Function& function : *program.module) keepProductsInSums(function);
   OpenClPrinter printer(request.target);
   for (const Function& function : *program.module) {
     if (function.getCallingConv() != CallingConv::SPIR_KERNEL || function.isDeclaration()) continue;

@@ -1,0 +1,10 @@
+add_library(twofold_compiler_test_support STATIC compile.cpp)
+target_link_libraries(twofold_compiler_test_support PUBLIC twofold_core)
+twofold_embed(twofold_compiler_test_support languageKernels language.cl)
+
+twofold_add_test(compiler_test
+  SOURCES manifest_test.cpp printer_test.cpp vendor_test.cpp verdict_test.cpp
+  LIBRARIES twofold_compiler_test_support twofold_core)
+twofold_add_test(compiler_execution_test
+  SOURCES execution_test.cpp
+  LIBRARIES twofold_compiler_test_support twofold_core)

@@ -33,12 +33,19 @@ void addInfluence(BasicBlock* branching, const PostDominatorTree& tree,
   SetVector<BasicBlock*> region(succ_begin(branching), succ_end(branching));
   for (size_t index = 0; index < region.size(); ++index) {
     BasicBlock* block = region[index];
-    if (block == join) {
-      for (PHINode& phi : block->phis()) varying.insert(&phi);
-      continue;
-    }
+    if (block == join) continue;
     for (Instruction& instruction : *block) varying.insert(&instruction);
     region.insert(succ_begin(block), succ_end(block));
+  }
+  if (!join) return;
+  region.remove(join);
+  region.insert(branching);
+  for (PHINode& phi : join->phis()) {
+    SmallPtrSet<Value*, 4> arriving;
+    for (const auto [block, value] : zip(phi.blocks(), phi.incoming_values())) {
+      if (region.contains(block)) arriving.insert(value);
+    }
+    if (arriving.size() > 1) varying.insert(&phi);
   }
 }
 

@@ -138,8 +138,8 @@ class Analysis {
       throw Refusal("it writes through a generic pointer that may or may not point to a buffer");
     }
     for (const Use& value : access.values()) {
-      if (origins_.of(value).buffers.any()) {
-        throw Refusal("it stores a buffer's address, which differs between replicas");
+      if (const Origins stored = origins_.of(value); stored.buffers.any() || stored.scratch) {
+        throw Refusal("it stores an address, which differs between replicas");
       }
     }
     BufferWrite write{access, {}};

@@ -116,7 +116,14 @@ Origins PointerOrigins::derive(Instruction& instruction) {
     return origins;
   }
   if (isa<CmpInst>(instruction) || isOutput(instruction)) return origins;
-  for (const Value* operand : instruction.operands()) origins |= of(operand);
+  for (const Value* operand : instruction.operands()) {
+    // What sincos and its like return says nothing of where they put their second result.
+    const bool consumed = isa<CallInst>(instruction) && operand->getType()->isPointerTy() &&
+                          !instruction.getType()->isPointerTy();
+    if (!consumed) origins |= of(operand);
+  }
+  // Noted here, because a later choice between this pointer and a known one would hide it.
+  origins.unknown |= isa<IntToPtrInst>(instruction) && origins == none();
   if (keepsOnlyAlignmentBits(instruction)) {
     inspectsAlignment_ |= origins.buffers.any();
     return none();

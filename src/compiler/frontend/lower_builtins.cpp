@@ -4,9 +4,11 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/frontend/inline_ptx.h"
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/memory_access.h"
+#include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/refusal.h"
 
 namespace twofold::compiler {
@@ -73,6 +75,10 @@ void lowerVectorStore(CallInst& call, const OpenClBuiltin& builtin) {
 void lowerAsyncCopy(CallInst& call, const OpenClBuiltin& builtin) {
   Builder builder(&call);
   Type* element = typeNamed(builtin.parameters[0].type, call.getContext());
+  // Three lanes are copied as four.
+  if (auto* vector = dyn_cast<FixedVectorType>(element); vector && vector->getNumElements() == 3) {
+    element = FixedVectorType::get(vector->getElementType(), 4);
+  }
   Value* destination = call.getArgOperand(0);
   const bool toLocal = destination->getType()->getPointerAddressSpace() == kLocalSpace;
   Value* stride = call.arg_size() == 5 ? call.getArgOperand(3) : builder.getInt64(1);
@@ -168,9 +174,10 @@ void lowerBuiltin(CallInst& call, const OpenClBuiltin& builtin) {
 }
 
 void lowerCall(CallInst& call) {
-  if (call.isInlineAsm()) throw Refusal("it has inline assembly");
   const StringRef name = call.getCalledOperand()->getName();
-  if (const auto builtin = builtinOf(call)) {
+  if (call.isInlineAsm()) {
+    admitInlinePtx(call);
+  } else if (const auto builtin = builtinOf(call)) {
     lowerBuiltin(call, *builtin);
   } else if (name == "printf") {
     markOutput(call);
@@ -178,7 +185,8 @@ void lowerCall(CallInst& call) {
     // Lets the placement tests see, from inside a kernel, where each cell was computed.
     Builder builder(&call);
     replace(call, emit(builder, Primitive::Unit));
-  } else if (!name.starts_with("llvm.") && name != "__translate_sampler_initializer") {
+  } else if (!name.starts_with("llvm.") && !isProductInSum(call) &&
+             name != "__translate_sampler_initializer") {
     throw Refusal("it calls " + name.str() + ", whose code Twofold cannot see");
   }
 }

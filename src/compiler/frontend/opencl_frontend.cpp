@@ -4,10 +4,10 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
-#include "compiler/ir/primitives.h"
 #include "support/text.h"
 
 namespace twofold::embedded {
@@ -50,6 +50,19 @@ std::string mainFile(const ProgramSource& source) {
   return source.name.starts_with('/') ? source.name : source.workingDirectory + "/" + source.name;
 }
 
+// For SPIR-V clang rejects PTX's register classes as outputs of an asm statement, and with them the
+// whole program. The printer finds each class again from the operand's type.
+std::string withPlainAsmOutputs(StringRef source) {
+  static const Regex output(R"(("[=+]&?)[hlfd]" *\()");
+  std::string text = source.str();
+  SmallVector<StringRef, 2> match;
+  for (StringRef rest = source; output.match(rest, &match);
+       rest = source.substr(match[0].end() - source.begin())) {
+    text[match[1].end() - source.begin()] = 'r';
+  }
+  return text;
+}
+
 IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(const ProgramSource& source, bool& readOtherFiles) {
   auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
   const auto add = [&](StringRef path, StringRef text) {
@@ -57,8 +70,8 @@ IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(const ProgramSource& source, bool
   };
   add(kBaseHeader, embedded::openclBaseHeader());
   add(kMacroHeader, macroHeader(source));
-  add(mainFile(source), source.text);
-  for (const auto& [path, text] : source.includes) add(path, text);
+  add(mainFile(source), withPlainAsmOutputs(source.text));
+  for (const auto& [path, text] : source.includes) add(path, withPlainAsmOutputs(text));
   auto overlay =
       makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedDisk>(readOtherFiles));
   overlay->pushOverlay(memory);
@@ -81,7 +94,9 @@ void sortOptions(const std::vector<std::string>& options, std::vector<std::strin
     if (option.starts_with("-D") || option.starts_with("-U") || option.starts_with("-I")) {
       const bool separate = option.size() == 2 && index + 1 < options.size();
       forClang.push_back(option.str() + (separate ? options[++index] : ""));
-    } else if (option == "-cl-single-precision-constant") {
+    } else if (option == "-cl-single-precision-constant" || option == "-cl-std=CL1.0" ||
+               option == "-cl-std=CL1.1") {
+      // The printed code is OpenCL C 1.2.
       forClang.push_back(option.str());
     } else if (option.starts_with("-cl-std=") || changesArithmetic(option)) {
       forClang.push_back(option.str());
@@ -93,13 +108,17 @@ void sortOptions(const std::vector<std::string>& options, std::vector<std::strin
 }
 
 std::vector<std::string> fixedArguments(const Target& target) {
-  std::string extensions = "-cl-ext=-all,+__cl_clang_variadic_functions";
+  std::string extensions =
+      "-cl-ext=-all,+__cl_clang_variadic_functions,+cl_clang_storage_class_specifiers";
   for (const std::string& extension : target.extensions) extensions += ",+" + extension;
   return {"-triple", "spirv64", "-x", "cl", "-O2", "-disable-llvm-passes",
-          "-disable-lifetime-markers", "-ffp-contract=on", "-fgnuc-version=4.2.1",
-          "-cl-kernel-arg-info", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc",
-          "-include", kBaseHeader, "-include", kMacroHeader, "-I.", "-ferror-limit", "10",
-          extensions,
+          "-disable-lifetime-markers", "-fgnuc-version=4.2.1", "-cl-kernel-arg-info",
+          "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc", "-include", kBaseHeader,
+          "-include", kMacroHeader, "-I.", "-ferror-limit", "10", extensions,
+          // Only marks what may be fused; whether and how is for the driver to decide.
+          "-ffp-contract=fast-honor-pragmas",
+          // Kernels pass on values that they never set; that must not make a path unreachable.
+          "-no-enable-noundef-analysis", "-fno-delete-null-pointer-checks",
           // Drivers are built on older clangs, for which these are only warnings.
           "-w", "-Wno-incompatible-pointer-types", "-Wno-int-conversion", "-Wno-implicit-int",
           "-Wno-return-mismatch"};
@@ -125,23 +144,11 @@ std::unique_ptr<Module> runClang(const std::vector<std::string>& arguments,
   return compiler.ExecuteAction(action) ? action.takeModule() : nullptr;
 }
 
-// The IR does not keep the pragma, and a driver that fuses across statements needs to be told.
-void markNoContraction(const ProgramSource& source, Module& module) {
-  const Regex pragma("FP_CONTRACT[ \t]+OFF");
-  const bool forbidden = pragma.match(source.text) ||
-                         any_of(make_second_range(source.includes),
-                                [&](const std::string& text) { return pragma.match(text); });
-  const bool contractsAnyway = any_of(module, [](const Function& function) {
-    return function.getIntrinsicID() == Intrinsic::fmuladd;
-  });
-  if (!forbidden || contractsAnyway) return;
-  for (Function& function : module) function.addFnAttr(kNoContraction);
-}
-
 }  // namespace
 
 ParsedProgram parseOpenCl(const ProgramSource& source, const Target& target, LLVMContext& context) {
-  ParsedProgram program;
+  // Some drivers print warnings, and users can do nothing about those in the printed code.
+  ParsedProgram program{.buildOptions = {"-w"}};
   std::vector<std::string> arguments = fixedArguments(target);
   sortOptions(source.options, arguments, program.buildOptions);
   arguments.push_back(source.name);
@@ -156,7 +163,6 @@ ParsedProgram parseOpenCl(const ProgramSource& source, const Target& target, LLV
     std::string ignored;
     program.module = runClang(arguments, files, context, ignored);
   }
-  if (program.module) markNoContraction(source, *program.module);
   return program;
 }
 

@@ -22,9 +22,6 @@ inline constexpr unsigned kGenericSpace = 4;
 /// The operand of a barrier that orders local memory only.
 inline constexpr unsigned kLocalFence = 1;
 
-/// An attribute of kernels in which the source forbids fusing a product with a sum.
-inline constexpr const char* kNoContraction = "twofold-no-contraction";
-
 enum class Primitive : uint8_t {
   // i64 (i32 dimension)
   LocalId,

@@ -9,16 +9,16 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
+Constant* defined(Constant* constant) {
+  if (isa<UndefValue>(constant)) return Constant::getNullValue(constant->getType());
+  if (!isa<ConstantVector>(constant)) return constant;
+  return ConstantVector::get(map_to_vector(
+      constant->operand_values(), [](Value* lane) { return defined(cast<Constant>(lane)); }));
+}
+
 void defineOperands(Instruction& instruction) {
   for (Use& operand : instruction.operands()) {
-    auto* constant = dyn_cast<Constant>(operand);
-    if (constant && (isa<UndefValue>(constant) || constant->containsUndefOrPoisonElement())) {
-      Type* type = constant->getType();
-      operand = isa<UndefValue>(constant)
-                    ? Constant::getNullValue(type)
-                    : Constant::replaceUndefsWith(constant,
-                                                  Constant::getNullValue(type->getScalarType()));
-    }
+    if (auto* constant = dyn_cast<Constant>(operand)) operand = defined(constant);
   }
   if (auto* shuffle = dyn_cast<ShuffleVectorInst>(&instruction)) {
     SmallVector<int> mask(shuffle->getShuffleMask());

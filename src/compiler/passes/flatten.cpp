@@ -1,7 +1,7 @@
 #include "compiler/passes/flatten.h"
 
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -57,12 +57,6 @@ void nameValuesAfterVariables(Function& kernel) {
 
 void flatten(Function& kernel) {
   inlineEverything(kernel);
-  for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
-    const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
-    if (intrinsic && intrinsic->isAssumeLikeIntrinsic() && intrinsic->use_empty()) {
-      instruction.eraseFromParent();
-    }
-  }
   nameValuesAfterVariables(kernel);
   for (Function& other : *kernel.getParent()) {
     if (&other != &kernel && !other.isDeclaration()) other.deleteBody();

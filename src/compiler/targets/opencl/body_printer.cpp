@@ -6,6 +6,7 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Dominators.h>
 
+#include "compiler/passes/keep_products_in_sums.h"
 #include "support/text.h"
 
 namespace twofold::compiler {
@@ -39,7 +40,7 @@ Lines conditional(const Expression& condition, const Lines& yes, const Lines& no
   const bool swap = yes.empty() || exitsOnNo;
   const Lines& first = swap ? no : yes;
   const Lines& second = swap ? yes : no;
-  Lines lines{formatted("if ({}) {{", swap ? "!" + condition.operand() : condition.text)};
+  Lines lines{formatted("if ({}) {{", swap ? condition.negated() : condition.text)};
   append(lines, first, "  ");
   if (!second.empty() && !endsInJump(first)) {
     lines.emplace_back("} else {");
@@ -82,6 +83,27 @@ bool canFold(const Instruction& instruction) {
   }
   return std::none_of(instruction.getIterator(), statement->getIterator(),
                       [](const Instruction& between) { return between.mayHaveSideEffects(); });
+}
+
+// Splitting a sum from its product would change what the driver fuses.
+bool mustFold(const Instruction& instruction) {
+  if (instruction.getOpcode() == Instruction::FNeg) {
+    const auto* operand = dyn_cast<Instruction>(instruction.getOperand(0));
+    return operand && mustFold(*operand);
+  }
+  return isProductInSum(instruction);
+}
+
+// `k = k + 1` can be printed on the edge, as long as it reads no other variable that changes there.
+bool stepsItsPhi(const Instruction& step) {
+  if (!isa<BinaryOperator, GetElementPtrInst>(step) || !step.hasOneUse()) return false;
+  const auto* phi = dyn_cast<PHINode>(step.user_back());
+  if (!phi || phi->getIncomingBlock(*step.use_begin()) != step.getParent()) return false;
+  return all_of(step.operand_values(), [&](const Value* operand) {
+    const auto* source = dyn_cast<Instruction>(operand);
+    return !source || source == phi ||
+           !is_contained({step.getParent(), phi->getParent()}, source->getParent());
+  });
 }
 
 std::optional<std::string> unrollPragma(const Loop& loop) {
@@ -184,8 +206,9 @@ class BodyPrinter {
         continue;
       }
       const Expression value = expressions_->compute(cast<Operator>(instruction));
-      if (instruction.getType()->isTargetExtTy() ||
-          (value.text.size() <= kMaxFoldedLength && canFold(instruction))) {
+      if (instruction.getType()->isTargetExtTy() || stepsItsPhi(instruction) ||
+          ((value.text.size() <= kMaxFoldedLength || mustFold(instruction)) &&
+           canFold(instruction))) {
         expressions_->bind(&instruction, value);
       } else if (instruction.use_empty()) {
         lines.push_back(value.text + ";");
@@ -280,6 +303,22 @@ class BodyPrinter {
     return lines;
   }
 
+  Lines printLoop(BasicBlock* header, BasicBlock* exit) {
+    Lines body = printBlock(header, {header, header, exit});
+    Lines lines{"for (;;) {"};
+    const auto* test = dyn_cast<BranchInst>(header->getTerminator());
+    if (test && test->isConditional() && statements_[header].empty() && body.size() >= 3 &&
+        body[1] == "  break;" && body[2] == "}") {
+      const Expression condition = expressions_->valueOf(test->getCondition());
+      lines = {formatted("while ({}) {{",
+                         test->getSuccessor(0) == exit ? condition.negated() : condition.text)};
+      body.erase(body.begin(), body.begin() + 3);
+    }
+    append(lines, body, "  ");
+    lines.emplace_back("}");
+    return lines;
+  }
+
   Lines printTree(BasicBlock* block, const Scope& scope) {
     Lines lines;
     const bool isHeader = loops_.isLoopHeader(block);
@@ -290,9 +329,7 @@ class BodyPrinter {
     }
     const Blocks exits = afterLoop_.lookup(block);
     if (const auto pragma = unrollPragma(*loops_.getLoopFor(block))) lines.push_back(*pragma);
-    lines.emplace_back("for (;;) {");
-    append(lines, printBlock(block, {block, block, before(exits, scope).follow}), "  ");
-    lines.emplace_back("}");
+    append(lines, printLoop(block, before(exits, scope).follow));
     printSequence(exits, scope, lines);
     return lines;
   }

@@ -35,6 +35,8 @@ void refuseToPrint(const std::string& what) {
   throw Refusal(formatted("Twofold cannot print {} as OpenCL C", what));
 }
 
+bool hasVectorOf(unsigned lanes) { return is_contained({2U, 3U, 4U, 8U, 16U}, lanes); }
+
 bool hasOddWidth(Type* type) {
   const unsigned bits = type->getScalarSizeInBits();
   return type->isIntOrIntVectorTy() && bits > 1 && (bits < 8 || !isPowerOf2_32(bits));
@@ -52,7 +54,7 @@ std::string cType(Type* type, Sign sign) {
   if (const auto* vector = dyn_cast<FixedVectorType>(type)) {
     const unsigned lanes = vector->getNumElements();
     Type* lane = vector->getElementType();
-    if (is_contained({2U, 3U, 4U, 8U, 16U}, lanes) && !lane->isPointerTy()) {
+    if (hasVectorOf(lanes) && !lane->isPointerTy()) {
       return (lane->isIntegerTy(1) ? "char" : cType(lane, sign)) + std::to_string(lanes);
     }
   }

@@ -16,7 +16,16 @@ struct Expression {
   std::string type;
   /// Has a binary or conditional operator at its top.
   bool compound = false;
+  /// Better ways to write `!text` and `*text`, where there are any.
+  std::string opposite;
+  std::string element;
 
+  std::string negated() const { return opposite.empty() ? "!" + operand() : opposite; }
+  std::string dereferenced() const { return element.empty() ? "*" + operand() : element; }
+  /// In a form that `[i]` or `.s0` can follow.
+  std::string primary() const {
+    return compound || text.find_first_of("(*-!") == 0 ? "(" + text + ")" : text;
+  }
   std::string operand() const { return compound ? "(" + text + ")" : text; }
   bool isSigned() const { return !type.starts_with('u'); }
 };
@@ -31,6 +40,7 @@ Expression reinterpret(const Expression& value, const std::string& type);
 /// The same number as another type.
 Expression convert(const Expression& value, const std::string& type);
 
+bool hasVectorOf(unsigned lanes);
 bool hasOddWidth(llvm::Type* type);
 
 [[noreturn]] void refuseToPrint(const std::string& what);

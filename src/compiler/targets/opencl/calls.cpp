@@ -1,11 +1,14 @@
 // The part of ExpressionPrinter that prints calls.
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Support/xxhash.h>
 
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/memory_access.h"
 #include "compiler/ir/primitives.h"
+#include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/targets/opencl/expressions.h"
 #include "support/text.h"
 
@@ -40,6 +43,30 @@ std::string stringLiteral(StringRef text) {
   return literal + "\"";
 }
 
+std::string nameFences(const std::string& flags) {
+  if (flags == "1") return "CLK_LOCAL_MEM_FENCE";
+  if (flags == "2") return "CLK_GLOBAL_MEM_FENCE";
+  return flags == "3" ? "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE" : flags;
+}
+
+// From LLVM's spelling of operands to C's.
+std::string assemblyTemplate(StringRef text) {
+  std::string result;
+  for (const char character : text) {
+    if (character == '%') result += '%';
+    result += character == '$' ? '%' : character;
+  }
+  return stringLiteral(result);
+}
+
+char ptxConstraint(Type* type) {
+  if (type->isFloatTy()) return 'f';
+  if (type->isDoubleTy()) return 'd';
+  const uint64_t bits = type->getPrimitiveSizeInBits();
+  if (bits <= 16) return 'h';
+  return bits == 32 ? 'r' : 'l';
+}
+
 std::string callText(StringRef name, const std::vector<std::string>& operands) {
   return formatted("{}({})", name.str(), join(operands, ", "));
 }
@@ -48,6 +75,8 @@ std::string callText(StringRef name, const std::vector<std::string>& operands) {
 
 Expression ExpressionPrinter::call(const CallInst& call) {
   if (isa<IntrinsicInst>(call)) return intrinsic(call);
+  if (call.isInlineAsm()) return assembly(call);
+  if (isProductInSum(call)) return binary(*cast<Operator>(&call), "*", Sign::Signed);
   std::vector<std::string> operands;
   if (const auto primitive = primitiveOf(call)) {
     for (const Value* operand : call.args()) {
@@ -56,7 +85,7 @@ Expression ExpressionPrinter::call(const CallInst& call) {
           (isPointer ? valueAs(operand, pointerType(kGlobalSpace, "uint")) : valueOf(operand))
               .text);
     }
-    if (primitive == Primitive::Barrier && operands[0] == "1") operands[0] = "CLK_LOCAL_MEM_FENCE";
+    if (primitive == Primitive::Barrier) operands[0] = nameFences(operands[0]);
     return {callText(functionFor(*primitive), operands),
             call.getType()->isVoidTy() ? "void" : cType(call.getType(), Sign::Unsigned)};
   }
@@ -70,8 +99,8 @@ Expression ExpressionPrinter::call(const CallInst& call) {
   }
   if (call.getCalledOperand()->getName() == "__translate_sampler_initializer") {
     const std::string bits = valueOf(call.getArgOperand(0)).text;
-    declarations_->insert(formatted("__constant sampler_t sampler_{0} = {0};", bits));
-    return {"sampler_" + bits, "sampler_t"};
+    declarations_->insert(formatted("__constant sampler_t twofold_sampler{0} = {0};", bits));
+    return {"twofold_sampler" + bits, "sampler_t"};
   }
   return builtin(call);
 }
@@ -104,6 +133,28 @@ Expression ExpressionPrinter::intrinsic(const CallInst& call) {
     case Intrinsic::umax: return function("max", Sign::Unsigned, 2);
     default: refuseToPrint(call.getCalledOperand()->getName().str());
   }
+}
+
+// An asm statement is no expression, so it gets a function.
+Expression ExpressionPrinter::assembly(const CallInst& call) {
+  const auto* code = cast<InlineAsm>(call.getCalledOperand());
+  std::vector<std::string> operands;
+  std::vector<std::string> parameters;
+  std::vector<std::string> inputs;
+  for (const auto [index, operand] : enumerate(call.args())) {
+    operands.push_back(valueAs(operand, Sign::Signed).text);
+    parameters.push_back(formatted("{} in{}", cType(operand->getType()), index));
+    inputs.push_back(formatted("\"{}\"(in{})", ptxConstraint(operand->getType()), index));
+  }
+  const std::string type = cType(call.getType());
+  const std::string definition =
+      formatted("({}) {{\n  {} out;\n  __asm__ {}({} : \"={}\"(out) : {});\n  return out;\n}}",
+                parameters.empty() ? "void" : join(parameters, ", "), type,
+                code->hasSideEffects() ? "volatile" : "", assemblyTemplate(code->getAsmString()),
+                ptxConstraint(call.getType()), join(inputs, ", "));
+  const std::string name = formatted("twofold_asm{:x}", xxh3_64bits(definition));
+  declarations_->insert(formatted("static inline {} {}{}", type, name, definition));
+  return {callText(name, operands), type};
 }
 
 Expression ExpressionPrinter::builtin(const CallInst& call) {

@@ -15,9 +15,7 @@ unsigned laneCount(const Value* value) {
 }
 
 std::string lane(const Expression& vector, unsigned index) {
-  const bool parenthesise =
-      vector.text.starts_with('(') || vector.text.starts_with('*') || vector.text.starts_with('-');
-  return formatted("{}.s{:x}", parenthesise ? "(" + vector.text + ")" : vector.operand(), index);
+  return formatted("{}.s{:x}", vector.primary(), index);
 }
 
 Expression floatingConstant(const ConstantFP& value) {
@@ -62,13 +60,12 @@ Expression masked(const Expression& value, Type* type) {
   return {formatted("({0})({1} & ({0})0x{2:x}UL)", value.type, value.operand(), mask), value.type};
 }
 
-// Whether the source accessed the memory as this very type, so that plain C aliasing is right.
-bool accessedAsOwnType(const Instruction& access, Type* type) {
-  const MDNode* tag = access.getMetadata(LLVMContext::MD_tbaa);
-  if (type->isVectorTy() || type->isIntegerTy(8)) return true;  // These alias everything.
-  if (!tag || type->isPointerTy()) return false;
-  const auto* name = dyn_cast<MDString>(cast<MDNode>(tag->getOperand(1))->getOperand(0));
-  return name && name->getString() == cType(type);
+const char* symbolOf(CmpInst::Predicate predicate) {
+  static const StringMap<const char*> symbols{{"eq", "=="}, {"ne", "!="}, {"gt", ">"},
+                                              {"ge", ">="}, {"lt", "<"},  {"le", "<="}};
+  const char* symbol = symbols.lookup(CmpInst::getPredicateName(predicate).take_back(2));
+  if (!symbol) refuseToPrint("a constant comparison");
+  return symbol;
 }
 
 }  // namespace
@@ -168,15 +165,17 @@ Expression ExpressionPrinter::comparison(const CmpInst& compare) {
   } else if (predicate == CmpInst::FCMP_ORD) {
     text = formatted("({0} == {0}) & ({1} == {1})", left, right);
   } else {
-    static const StringMap<const char*> symbols{{"eq", "=="}, {"ne", "!="}, {"gt", ">"},
-                                                {"ge", ">="}, {"lt", "<"},  {"le", "<="}};
-    const char* symbol = symbols.lookup(CmpInst::getPredicateName(predicate).take_back(2));
-    if (!symbol) refuseToPrint("a constant comparison");
-    text = formatted("{} {} {}", left, symbol, right);
+    text = formatted("{} {} {}", left, symbolOf(predicate), right);
   }
-  if (inverted) text = "!(" + text + ")";
-  if (!compare.getType()->isVectorTy()) return {text, "bool", !inverted};
-  return convert({text, "mask"}, cType(compare.getType()));
+  Expression result{text, "bool", true};
+  if (inverted) {
+    result = {.text = result.negated(), .type = "bool", .opposite = text};
+  } else if (compare.isIntPredicate()) {
+    // Not for floats: with a NaN, a < b and a >= b are both false.
+    result.opposite = formatted("{} {} {}", left, symbolOf(compare.getInversePredicate()), right);
+  }
+  if (!compare.getType()->isVectorTy()) return result;
+  return convert({result.text, "mask"}, cType(compare.getType()));
 }
 
 Expression ExpressionPrinter::conversion(const Operator& operation) {
@@ -187,13 +186,6 @@ Expression ExpressionPrinter::conversion(const Operator& operation) {
   const bool toSigned = !hasOddWidth(to) && opcode != Instruction::FPToUI &&
                         opcode != Instruction::ZExt && opcode != Instruction::PtrToInt;
   std::string type = cType(to, toSigned ? Sign::Signed : Sign::Unsigned);
-  if (opcode == Instruction::BitCast) {
-    if (hasOddWidth(to) || to->isIntOrIntVectorTy(1) || hasOddWidth(source->getType()) ||
-        source->getType()->isIntOrIntVectorTy(1)) {
-      refuseToPrint("a bit cast of an odd width");
-    }
-    return reinterpret(valueOf(source), cType(to, Sign::Unsigned));
-  }
   if (source->getType()->isIntOrIntVectorTy(1)) {
     const Expression flag = valueOf(source);
     const Expression number = to->isVectorTy() ? flag : convert(flag, "int");
@@ -210,6 +202,16 @@ Expression ExpressionPrinter::conversion(const Operator& operation) {
       extends ? valueAs(source, fromSigned ? Sign::Signed : Sign::Unsigned) : valueOf(source);
   if (opcode == Instruction::Trunc && !from.isSigned()) type = cType(to, Sign::Unsigned);
   return masked(convert(from, type), to);
+}
+
+Expression ExpressionPrinter::bitCast(const Operator& operation) {
+  Type* to = operation.getType();
+  const Value* source = operation.getOperand(0);
+  if (to->isIntOrIntVectorTy(1) || source->getType()->isIntOrIntVectorTy(1)) {
+    refuseToPrint("a bit cast of booleans");
+  }
+  // Three narrow lanes make an odd width, and both are held in the room of four.
+  return masked(reinterpret(valueOf(source), cType(to, Sign::Unsigned)), to);
 }
 
 Expression ExpressionPrinter::selection(const Operator& select) {
@@ -252,15 +254,27 @@ Expression ExpressionPrinter::address(const GEPOperator& address) {
   };
   const std::string type =
       base.type == pointerTo(Sign::Unsigned) ? base.type : pointerTo(Sign::Signed);
-  std::vector<std::string> parts{reinterpret(base, type).operand()};
+  Expression result = reinterpret(base, type);
+  std::vector<Expression> offsets;
   for (const auto& [index, scale] : terms) {
-    const bool wide = index->getType()->isIntegerTy(64);
-    const Expression value = wide ? valueOf(index) : convert(valueAs(index, Sign::Signed), "long");
+    // To C, an unsigned index is never negative.
+    const bool forwards =
+        index->getType()->isIntegerTy(64) && (address.hasNoUnsignedWrap() || isa<ZExtInst>(index));
+    const Expression value =
+        forwards ? valueOf(index) : convert(valueAs(index, Sign::Signed), "long");
     const int64_t factor = scale.getSExtValue() / unit;
-    parts.push_back(factor == 1 ? value.operand() : formatted("{} * {}L", value.operand(), factor));
+    offsets.push_back(
+        factor == 1 ? value
+                    : Expression{formatted("{} * {}L", value.operand(), factor), value.type, true});
   }
-  if (!fixed.isZero()) parts.push_back(std::to_string(fixed.getSExtValue() / unit));
-  return {join(parts, " + "), type, parts.size() > 1};
+  if (!fixed.isZero()) offsets.push_back({std::to_string(fixed.getSExtValue() / unit), "long"});
+  for (const Expression& offset : offsets) {
+    result = {.text = formatted("{} + {}", result.operand(), offset.operand()),
+              .type = type,
+              .compound = true,
+              .element = formatted("{}[{}]", result.primary(), offset.text)};
+  }
+  return result;
 }
 
 Expression ExpressionPrinter::memory(const Instruction& access) {
@@ -286,7 +300,7 @@ Expression ExpressionPrinter::memory(const Instruction& access) {
   }
   std::string pointee = valueType;
   const Align alignment = getLoadStoreAlignment(&access);
-  if (alignment < layout_->getABITypeAlign(type) || !accessedAsOwnType(access, type)) {
+  if (alignment < layout_->getABITypeAlign(type) || aliasing_.needsMayAlias(access)) {
     const uint64_t bytes = std::min(alignment, layout_->getABITypeAlign(type)).value();
     pointee = type->isPointerTy()
                   ? formatted("any_pointer{}_a{}", type->getPointerAddressSpace(), bytes)
@@ -295,7 +309,7 @@ Expression ExpressionPrinter::memory(const Instruction& access) {
                                     valueType, bytes, pointee));
   }
   if (access.isVolatile()) pointee = "volatile " + pointee;
-  const std::string place = "*" + reinterpret(pointer, pointerType(space, pointee)).operand();
+  const std::string place = reinterpret(pointer, pointerType(space, pointee)).dereferenced();
   return {store ? formatted("{} = {}", place, value) : place, valueType};
 }
 
@@ -355,9 +369,15 @@ Expression ExpressionPrinter::compute(const Operator& operation) {
     case Instruction::FMul: return binary(operation, "*", Sign::Signed);
     case Instruction::And: return binary(operation, "&", commonSign(operation));
     case Instruction::Or: return binary(operation, "|", commonSign(operation));
-    case Instruction::Xor: return binary(operation, "^", commonSign(operation));
+    case Instruction::Xor:
+      if (operation.getOperand(1) == ConstantInt::getTrue(operation.getContext())) {
+        const Expression flag = valueOf(operation.getOperand(0));
+        return {flag.negated(), "bool", true, flag.text};
+      }
+      return binary(operation, "^", commonSign(operation));
     case Instruction::FNeg:
       return {"-" + valueOf(operation.getOperand(0)).operand(), cType(operation.getType()), true};
+    case Instruction::BitCast: return bitCast(operation);
     case Instruction::Freeze: return valueOf(operation.getOperand(0));
     case Instruction::ICmp:
     case Instruction::FCmp: return comparison(cast<CmpInst>(operation));

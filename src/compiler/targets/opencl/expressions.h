@@ -8,6 +8,7 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Operator.h>
 
+#include "compiler/targets/opencl/aliasing.h"
 #include "compiler/targets/opencl/c_types.h"
 
 namespace twofold::compiler {
@@ -34,17 +35,20 @@ class ExpressionPrinter {
   Expression arithmetic(const llvm::Operator& operation, const char* symbol);
   Expression comparison(const llvm::CmpInst& compare);
   Expression conversion(const llvm::Operator& operation);
+  Expression bitCast(const llvm::Operator& operation);
   Expression selection(const llvm::Operator& select);
   Expression address(const llvm::GEPOperator& address);
   Expression memory(const llvm::Instruction& access);
   Expression lanes(const llvm::Operator& operation);
   Expression call(const llvm::CallInst& call);
   Expression intrinsic(const llvm::CallInst& call);
+  Expression assembly(const llvm::CallInst& call);
   Expression builtin(const llvm::CallInst& call);
 
   const llvm::DataLayout* layout_;
   std::set<std::string>* declarations_;
   llvm::DenseMap<const llvm::Value*, Expression> bound_;
+  Aliasing aliasing_;
 };
 
 }  // namespace twofold::compiler

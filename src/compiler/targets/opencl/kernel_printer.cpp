@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/builder.h"
+#include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/targets/opencl/body_printer.h"
 #include "compiler/targets/opencl/prelude.h"
 #include "support/text.h"
@@ -35,6 +36,31 @@ std::string attributes(const Function& kernel) {
   return kernel.getMetadata("reqd_work_group_size") ? text : text + " TWOFOLD_GROUP_SIZE";
 }
 
+// Null where the source left it to the driver. Under ON, clang has made the choice as fmuladd.
+const char* contraction(const Function& kernel) {
+  bool fused = false;
+  bool separate = false;
+  for (const Instruction& instruction : instructions(kernel)) {
+    const bool product = instruction.getOpcode() == Instruction::FMul;
+    if (isProductInSum(instruction) || (product && instruction.hasAllowContract())) return nullptr;
+    const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
+    fused |= intrinsic && intrinsic->getIntrinsicID() == Intrinsic::fmuladd;
+    separate |= product;
+  }
+  if (fused) return "ON";
+  return separate ? "OFF" : nullptr;
+}
+
+// clang spells float4 as "float __attribute__((ext_vector_type(4)))".
+Type* pointeeNamed(StringRef pointer, LLVMContext& context) {
+  auto [scalar, lanes] = pointer.drop_back().split(" __attribute__((ext_vector_type(");
+  lanes.consume_back(")))");
+  Type* type = typeNamed((scalar + lanes).str(), context);
+  const auto* vector = dyn_cast_or_null<FixedVectorType>(type);
+  // A structure may be called float5.
+  return vector && !hasVectorOf(vector->getNumElements()) ? nullptr : type;
+}
+
 class KernelPrinter {
  public:
   KernelPrinter(Function& kernel, std::set<std::string>& declarations)
@@ -46,8 +72,9 @@ class KernelPrinter {
     std::vector<std::string> parameters;
     for (const Argument& argument : kernel_->args()) parameters.push_back(declare(argument));
     std::vector<std::string> lines;
-    if (kernel_->hasFnAttribute(kNoContraction))
-      lines.emplace_back("#pragma OPENCL FP_CONTRACT OFF");
+    if (const char* mode = contraction(*kernel_)) {
+      lines.push_back(formatted("#pragma OPENCL FP_CONTRACT {}", mode));
+    }
     for (GlobalVariable& variable : kernel_->getParent()->globals()) {
       variable.removeDeadConstantUsers();
       if (variable.use_empty()) continue;
@@ -154,7 +181,7 @@ class KernelPrinter {
   // Drivers align local arguments by their pointee.
   static std::string pointeeOf(const Argument& argument, StringRef source, Sign sign) {
     if (source.empty()) return "uint";
-    Type* pointee = typeNamed(source.drop_back(), argument.getContext());
+    Type* pointee = pointeeNamed(source, argument.getContext());
     if (pointee && !pointee->getScalarType()->isHalfTy()) return cType(pointee, sign);
     const uint64_t bytes = std::min<uint64_t>(argument.getParamAlign().valueOrOne().value(), 128);
     if (bytes > 8) return formatted("long{}", bytes / 8);

@@ -49,7 +49,7 @@ constexpr const char* kAmdUnit = R"(
 static inline uint twofold_unit(void) {
 #if defined(__gfx942__) || defined(__gfx950__)
   // The die (XCC_ID), then engine, array and compute unit (HW_ID).
-  return TWOFOLD_FIELD(20, 0, 4) << 8 | TWOFOLD_FIELD(4, 8, 8);
+  return TWOFOLD_FIELD(20, 0, 4) << 7 | TWOFOLD_FIELD(4, 8, 7);
 #elif defined(__GFX8__) || defined(__GFX9__)
   return TWOFOLD_FIELD(4, 8, 8);
 #elif defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
@@ -116,8 +116,11 @@ const char* unitFunction(Architecture architecture) {
 
 std::string openClPrelude(const Target& target) {
   std::string text = kHeader;
-  for (const char* extension : {"cl_khr_fp64", "cl_khr_fp16", "cl_khr_int64_base_atomics",
-                                "cl_khr_int64_extended_atomics", "cl_khr_subgroups"}) {
+  for (const char* extension :
+       {"cl_khr_fp64", "cl_khr_fp16", "cl_khr_global_int32_base_atomics",
+        "cl_khr_global_int32_extended_atomics", "cl_khr_local_int32_base_atomics",
+        "cl_khr_local_int32_extended_atomics", "cl_khr_int64_base_atomics",
+        "cl_khr_int64_extended_atomics", "cl_khr_subgroups"}) {
     if (std::ranges::find(target.extensions, extension) == target.extensions.end()) continue;
     text += formatted("#ifdef {0}\n#pragma OPENCL EXTENSION {0} : enable\n#endif\n", extension);
   }
