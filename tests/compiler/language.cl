@@ -236,6 +236,9 @@ kernel void aggregates(global const uint* in, global uint* out) {
   PUT(before ^ table[b % 6]);
   global const uint* rows[3] = {mine, mine + 4, in};
   PUT(rows[a % 3][b & 3]);
+  global const uint* optional = 0;
+  if (a & 4) optional = mine;
+  if (optional) PUT(optional[7]);
   global const uint* end = mine + 15;
   PUT(*(end - (size_t)(a & 7)) + end[-(long)(b & 7)] + (end - mine) + ((size_t)end & 15));
   // Each load must stay in front of the store that follows it.

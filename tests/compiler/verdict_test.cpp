@@ -49,6 +49,9 @@ TEST(Verdict, StoringAnAddress) {
   expectRule("stores an address", "a[i] = (size_t)b;", "a[i] = (size_t)b & 15;");
   expectRule("stores an address", "a[i] = (size_t)t;", "a[i] = (t + i) - t;");
   expectRule("stores an address", "float x; a[i] = (size_t)&x;", "float x; a[i] = modf(i, &x);");
+  const std::string arrays = "global int* p[2] = {a, b}; long x[2] = {1, 2};";
+  expectRule("stores an address", arrays + "x[n] = (long)p[n]; a[i] = x[i];",
+             arrays + "p[n][i] = x[i];");
 }
 
 TEST(Verdict, PointerOfUnknownOrigin) {
@@ -102,6 +105,14 @@ TEST(Verdict, WritingAnImage) {
                        "*a = read_imagef(m, (int2)0); }")
                 .refusal,
             "");
+}
+
+TEST(Verdict, ArrayOfEventsIsNoReason) {
+  const std::string body = R"(
+      event_t events[2];
+      for (int k = 0; k < 2; ++k) events[k] = async_work_group_copy(t + k, b + k, 1, 0);
+      wait_group_events(2, events);)";
+  EXPECT_EQ(manifestOf(kernelWith(body)).refusal, "");
 }
 
 TEST(Verdict, UnreachableBranchIsNoReason) {

@@ -1,6 +1,7 @@
 #include "compiler/analysis/pointer_origins.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -25,6 +26,12 @@ bool keepsOnlyAlignmentBits(Instruction& instruction) {
          constant->ule(kBufferAlignment);
 }
 
+// Null if it may be any.
+const Value* variableBehind(const Value* pointer) {
+  const Value* object = getUnderlyingObject(pointer);
+  return isa<AllocaInst, GlobalVariable, Argument>(object) ? object : nullptr;
+}
+
 }  // namespace
 
 bool isBuffer(const Argument& argument) {
@@ -44,6 +51,7 @@ PointerOrigins::PointerOrigins(Function& kernel) : kernel_(&kernel), inScratch_(
   const ReversePostOrderTraversal<Function*> order(&kernel);
   for (bool changed = true; changed;) {
     const Origins scratchBefore = inScratch_;
+    const size_t holdersBefore = addressHolders_.size();
     changed = false;
     for (BasicBlock* block : order) {
       for (Instruction& instruction : *block) {
@@ -55,7 +63,7 @@ PointerOrigins::PointerOrigins(Function& kernel) : kernel_(&kernel), inScratch_(
         changed = true;
       }
     }
-    changed |= inScratch_ != scratchBefore;
+    changed |= inScratch_ != scratchBefore || addressHolders_.size() != holdersBefore;
   }
 }
 
@@ -96,9 +104,15 @@ Origins PointerOrigins::pointee(const Value* pointer) const {
   return origins;
 }
 
+bool PointerOrigins::mayHoldAddress(const Value* pointer) const {
+  const Value* variable = variableBehind(pointer);
+  return !variable || addressHolders_.contains(variable) || addressHolders_.contains(nullptr);
+}
+
 Origins PointerOrigins::loadedFrom(const Value* pointer, Type* type) const {
   const Origins source = of(pointer);
-  const bool holdsAddress = type->isPtrOrPtrVectorTy() || type->isIntOrIntVectorTy(64);
+  const bool holdsAddress =
+      type->isPtrOrPtrVectorTy() || (type->isIntOrIntVectorTy(64) && mayHoldAddress(pointer));
   Origins origins = source.scratch && holdsAddress ? inScratch_ : none();
   origins.unknown |=
       type->isPtrOrPtrVectorTy() && (source.buffers.any() || source.constant || source.unknown);
@@ -108,7 +122,10 @@ Origins PointerOrigins::loadedFrom(const Value* pointer, Type* type) const {
 Origins PointerOrigins::derive(Instruction& instruction) {
   Origins origins = none();
   if (const auto access = memoryAccessOf(instruction)) {
-    for (const Use& value : access->values()) inScratch_ |= of(value);
+    for (const Use& value : access->values()) {
+      inScratch_ |= of(value);
+      if (of(value) != none()) addressHolders_.insert(variableBehind(access->pointer()));
+    }
     return loadedFrom(access->pointer(), instruction.getType());
   }
   if (isa<AllocaInst>(instruction)) {

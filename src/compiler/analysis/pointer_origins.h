@@ -5,6 +5,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SmallBitVector.h>
 #include <llvm/IR/Function.h>
 
@@ -37,11 +38,15 @@ class PointerOrigins {
  private:
   Origins none() const;
   Origins derive(llvm::Instruction& instruction);
+  bool mayHoldAddress(const llvm::Value* pointer) const;
   Origins loadedFrom(const llvm::Value* pointer, llvm::Type* type) const;
 
   llvm::Function* kernel_;
   llvm::DenseMap<const llvm::Value*, Origins> known_;
   Origins inScratch_;
+  /// The variables that an address was stored to; null stands for any. An integer from another
+  /// variable is just a number.
+  llvm::DenseSet<const llvm::Value*> addressHolders_;
   bool inspectsAlignment_ = false;
 };
 

@@ -191,6 +191,22 @@ void lowerCall(CallInst& call) {
   }
 }
 
+bool isEvent(const Type* type) {
+  return type->isTargetExtTy() && type->getTargetExtName() == "spirv.Event";
+}
+
+// Lowered copies are done by the next barrier, so their events carry nothing.
+void dropEvents(Function& kernel) {
+  for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
+    if (!isa<LoadInst, StoreInst>(instruction) || !isEvent(getLoadStoreType(&instruction)))
+      continue;
+    if (isa<LoadInst>(instruction)) {
+      instruction.replaceAllUsesWith(Constant::getNullValue(instruction.getType()));
+    }
+    instruction.eraseFromParent();
+  }
+}
+
 }  // namespace
 
 void lowerOpenClBuiltins(Function& kernel) {
@@ -199,6 +215,7 @@ void lowerOpenClBuiltins(Function& kernel) {
     if (auto* call = dyn_cast<CallInst>(&instruction)) calls.push_back(call);
   }
   for (CallInst* call : calls) lowerCall(*call);
+  dropEvents(kernel);
 }
 
 }  // namespace twofold::compiler

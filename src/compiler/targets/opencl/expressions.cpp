@@ -182,6 +182,10 @@ Expression ExpressionPrinter::conversion(const Operator& operation) {
   Type* to = operation.getType();
   const Value* source = operation.getOperand(0);
   const unsigned opcode = operation.getOpcode();
+  // clang makes every null pointer from a generic one, which OpenCL C 1.2 lacks.
+  if (opcode == Instruction::AddrSpaceCast && isa<ConstantPointerNull>(source)) {
+    return constant(*Constant::getNullValue(to), Sign::Signed);
+  }
   const bool fromSigned = opcode == Instruction::SExt || opcode == Instruction::SIToFP;
   const bool toSigned = !hasOddWidth(to) && opcode != Instruction::FPToUI &&
                         opcode != Instruction::ZExt && opcode != Instruction::PtrToInt;
