@@ -32,7 +32,8 @@ void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& v
     Builder builder(output);
     executeOnlyIf(*output, builder.CreateIsNull(emit(builder, Primitive::Replica)));
   }
-  for (const BufferWrite& write : facts.writes) {
+  // Last first: each splits its block, which costs as much as the code that follows.
+  for (const BufferWrite& write : reverse(facts.writes)) {
     const unsigned argument = write.candidates.front()->getArgNo();
     if (variant.instrument == Instrument::None || !facts.manifest.arguments[argument].droppable) {
       continue;
