@@ -1,5 +1,7 @@
 #include "compiler/frontend/opencl_frontend.h"
 
+#include <tuple>
+
 #include <clang/Basic/DiagnosticOptions.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
@@ -75,7 +77,8 @@ IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(const ProgramSource& source, bool
   auto overlay =
       makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedDisk>(readOtherFiles));
   overlay->pushOverlay(memory);
-  static_cast<void>(overlay->setCurrentWorkingDirectory(source.workingDirectory + "/"));
+  // If the directory is gone, clang names the includes that it cannot find.
+  std::ignore = overlay->setCurrentWorkingDirectory(source.workingDirectory + "/");
   return overlay;
 }
 

@@ -7,7 +7,8 @@ namespace twofold::compiler {
 using namespace llvm;
 
 void locateWriter(const std::vector<BufferWrite>& writes) {
-  for (const BufferWrite& write : writes) {
+  // Last first: each splits its block, which costs as much as the code that follows.
+  for (const BufferWrite& write : reverse(writes)) {
     Builder builder(write.access.instruction);
     const LogicalAddress address = emitLogicalAddress(builder, write);
     Value* sameArgument =

@@ -53,7 +53,8 @@ Value* emitFlipped(Builder& builder, Value* value, Value* claimed) {
 }  // namespace
 
 void plantFault(const std::vector<BufferWrite>& writes) {
-  for (const BufferWrite& write : writes) {
+  // Last first: each splits its block, which costs as much as the code that follows.
+  for (const BufferWrite& write : reverse(writes)) {
     if (write.access.values().empty()) continue;
     Use& value = write.access.values().back();
     if (value->getType()->isPtrOrPtrVectorTy()) continue;

@@ -9,8 +9,8 @@ namespace twofold::compiler {
 /// Turns variables into registers, and removes dead code, repeated code and empty blocks.
 void simplify(llvm::Function& kernel);
 
-/// Gives each loop one entry. PoCL crashes on other loops in a kernel with a barrier, and every
-/// placement adds barriers.
+/// Gives each loop one entry. PoCL crashes on other loops in a kernel with a barrier, and placement
+/// can add barriers.
 void makeReducible(llvm::Function& kernel);
 
 /// Only turns variables into registers and removes dead code. Moves no barrier.

@@ -134,7 +134,8 @@ class BodyPrinter {
       place(block);
       printStatements(*block);
     }
-    const Lines body = printTree(&kernel_->getEntryBlock(), {});
+    Lines body;
+    printTree(&kernel_->getEntryBlock(), {}, body);
     Lines lines = hoisted_;
     for (const std::string& line : body) {
       const StringRef text = StringRef(line).ltrim();
@@ -175,7 +176,7 @@ class BodyPrinter {
   }
 
   std::string declare(const Instruction& instruction, const std::string& type, bool hoist) {
-    const std::string name = names_->fresh(instruction.getName());
+    std::string name = names_->fresh(instruction.getName());
     expressions_->bind(&instruction, {name, type});
     if (!hoist) return type + " " + name;
     hoisted_.push_back(formatted("{} {};", type, name));
@@ -244,7 +245,7 @@ class BodyPrinter {
   Lines printJump(BasicBlock* from, BasicBlock* to, const Scope& scope) {
     Lines lines = printPhiCopies(from, to);
     if (inlined_.contains(to) && !tree_.dominates(to, from)) {
-      append(lines, printTree(to, scope));
+      printTree(to, scope, lines);
     } else if (to == scope.follow) {
       return lines;
     } else if (to == scope.loopHeader) {
@@ -278,7 +279,7 @@ class BodyPrinter {
     }
     auto* branch = dyn_cast<BranchInst>(terminator);
     if (!branch) refuseToPrint(formatted("the instruction {}", terminator->getOpcodeName()));
-    const Lines first = printJump(block, branch->getSuccessor(0), scope);
+    Lines first = printJump(block, branch->getSuccessor(0), scope);
     if (branch->isUnconditional()) return first;
     return conditional(expressions_->valueOf(branch->getCondition()), first,
                        printJump(block, branch->getSuccessor(1), scope));
@@ -291,20 +292,20 @@ class BodyPrinter {
 
   void printSequence(ArrayRef<BasicBlock*> blocks, const Scope& scope, Lines& lines) {
     for (; !blocks.empty(); blocks = blocks.drop_front()) {
-      append(lines, printTree(blocks.front(), before(blocks.drop_front(), scope)));
+      printTree(blocks.front(), before(blocks.drop_front(), scope), lines);
     }
   }
 
-  Lines printBlock(BasicBlock* block, const Scope& scope) {
+  void printBlock(BasicBlock* block, const Scope& scope, Lines& lines) {
     const Blocks merges = afterBlock_.lookup(block);
-    Lines lines = statements_[block];
+    append(lines, statements_[block]);
     append(lines, printTerminator(block, before(merges, scope)));
     printSequence(merges, scope, lines);
-    return lines;
   }
 
   Lines printLoop(BasicBlock* header, BasicBlock* exit) {
-    Lines body = printBlock(header, {header, header, exit});
+    Lines body;
+    printBlock(header, {header, header, exit}, body);
     Lines lines{"for (;;) {"};
     const auto* test = dyn_cast<BranchInst>(header->getTerminator());
     if (test && test->isConditional() && statements_[header].empty() && body.size() >= 3 &&
@@ -319,19 +320,17 @@ class BodyPrinter {
     return lines;
   }
 
-  Lines printTree(BasicBlock* block, const Scope& scope) {
-    Lines lines;
+  void printTree(BasicBlock* block, const Scope& scope, Lines& lines) {
     const bool isHeader = loops_.isLoopHeader(block);
     if (isHeader || !inlined_.contains(block)) lines.push_back(labels_[block] + ":;");
     if (!isHeader) {
-      append(lines, printBlock(block, scope));
-      return lines;
+      printBlock(block, scope, lines);
+      return;
     }
     const Blocks exits = afterLoop_.lookup(block);
     if (const auto pragma = unrollPragma(*loops_.getLoopFor(block))) lines.push_back(*pragma);
     append(lines, printLoop(block, before(exits, scope).follow));
     printSequence(exits, scope, lines);
-    return lines;
   }
 
   Function* kernel_;
