@@ -75,7 +75,7 @@ TEST_F(ThroughClang, NvidiaReadsItsSmAndKeepsInlinePtx) {
   const std::string code = printedFor(Architecture::Nvidia, R"(
       kernel void k(global float* a) {
         int lane;
-        __asm__("mov.u32 %0, %%laneid;" : "=r"(lane));
+        asm("mov.u32 %0, %%laneid;" : "=r"(lane));
         __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 0x1f, 0xffffffff;"
                          : "=f"(a[lane]) : "f"(a[lane]), "r"(lane ^ 1));
       })");

@@ -118,6 +118,8 @@ std::vector<std::string> fixedArguments(const Target& target) {
           "-disable-lifetime-markers", "-fgnuc-version=4.2.1", "-cl-kernel-arg-info",
           "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc", "-include", kBaseHeader,
           "-include", kMacroHeader, "-I.", "-ferror-limit", "10", extensions,
+          // NVIDIA's driver takes plain `asm`.
+          "-fgnu-keywords",
           // Only marks what may be fused; whether and how is for the driver to decide.
           "-ffp-contract=fast-honor-pragmas",
           // Kernels pass on values that they never set; that must not make a path unreachable.
