@@ -80,6 +80,9 @@ void ExpressionPrinter::bind(const Value* value, Expression expression) {
 Expression ExpressionPrinter::valueOf(const Value* value) {
   if (const auto found = bound_.find(value); found != bound_.end()) return found->second;
   if (const auto* expression = dyn_cast<ConstantExpr>(value)) {
+    // Clang writes a null pointer as a cast of the generic one, which OpenCL C 1.2 does not have.
+    if (isa<AddrSpaceCastOperator>(expression) && expression->getOperand(0)->isNullValue())
+      return valueOf(Constant::getNullValue(value->getType()));
     return compute(*cast<Operator>(expression));
   }
   if (const auto* literal = dyn_cast<Constant>(value)) return constant(*literal, Sign::Signed);
