@@ -43,6 +43,7 @@ EventHandle OpenClQueue::enqueue(const char* name, Purpose purpose, bool needEve
   if (inSpan && spanWantsEvents_) {
     if (!span_.first) span_.first = event;
     span_.last = event;
+    span_.all.push_back(event);
   }
   return event;
 }
@@ -76,6 +77,7 @@ void OpenClQueue::launchOnPartitions(DeviceKernel& kernel,
     cl_event done = nullptr;
     check(enqueueKernel(queue, ready, grid, 1, &start, &done), "clEnqueueNDRangeKernel");
     dependencies_.emplace_back(*api_, done);
+    if (spanWantsEvents_) span_.all.push_back(dependencies_.back());
     api_->clFlush(queue);
   }
 }

@@ -7,10 +7,11 @@ namespace twofold::opencl {
 
 class OpenClQueue : public Queue {
  public:
-  /// The first and the last command of a span.
+  /// The commands of a span.
   struct SpanEvents {
     EventHandle first;
     EventHandle last;
+    std::vector<EventHandle> all;
   };
 
   OpenClQueue(std::shared_ptr<OpenClDevice> device, QueueHandle handle);
