@@ -1,5 +1,6 @@
 // Every way in which a program learns that work is complete. Each first collects all verdicts of
 // the context, since an event on one queue can stand for launches on another.
+#include "intercept/opencl/gate.h"
 #include "intercept/opencl/interceptor.h"
 
 namespace twofold::opencl {
@@ -15,6 +16,7 @@ cl_context contextOf(cl_event event) {
 
 cl_int afterWait(cl_int status, cl_context context) {
   interceptor().settle(context);
+  if (context && status != CL_SUCCESS) failCancelledGates(*interceptor().contextFor(context));
   interceptor().callbackWorker.awaitIdle(kCallbackGrace);
   interceptor().releaseBuried();
   return status;
@@ -48,8 +50,11 @@ cl_int getInfo(cl_event event, cl_event_info key, size_t size, void* value, size
 cl_int getProfile(cl_event event, cl_profiling_info key, size_t size, void* value,
                   size_t* sizeOut) {
   const cl_int status = next().clGetEventProfilingInfo(event, key, size, value, sizeOut);
+  if (status != CL_SUCCESS) return status;
+  // Only a complete command has a profile.
+  interceptor().settle(contextOf(event));
   const std::shared_ptr<EventEntry> entry = interceptor().events.find(event);
-  if (status != CL_SUCCESS || !entry) return status;
+  if (!entry) return status;
   const bool atEnd = key == CL_PROFILING_COMMAND_END || key == CL_PROFILING_COMMAND_COMPLETE;
   const EventHandle& command = atEnd ? entry->lastCommand : entry->firstCommand;
   return command ? next().clGetEventProfilingInfo(command.get(), key, size, value, sizeOut)
@@ -82,8 +87,15 @@ cl_event createUserEvent(cl_context handle, cl_int* status) {
 cl_int setUserEventStatus(cl_event event, cl_int outcome) {
   cl_context handle = contextOf(event);
   const std::shared_ptr<ContextEntry> context = handle ? interceptor().contextFor(handle) : nullptr;
+  if (context && outcome != CL_COMPLETE) {
+    // Keeps the gates from releasing their events while the driver is still cancelling them.
+    const std::scoped_lock lock(context->mutex);
+    const cl_int status = next().clSetUserEventStatus(event, outcome);
+    failCancelledGates(*context);
+    return status;
+  }
   const cl_int status = next().clSetUserEventStatus(event, outcome);
-  if (context && status == CL_SUCCESS && outcome == CL_COMPLETE) {
+  if (context && status == CL_SUCCESS) {
     const std::scoped_lock lock(context->mutex);
     context->openUserEvents.erase(event);
   }

@@ -116,6 +116,14 @@ std::shared_ptr<QueueEntry> Interceptor::queueFor(cl_command_queue handle) {
   return entry;
 }
 
+std::shared_ptr<ProgramEntry> Interceptor::programFor(cl_program handle) const {
+  if (auto known = programs.find(handle)) return known;
+  for (const auto& kernel : kernels.entries()) {
+    if (kernel->program && kernel->program->handle == handle) return kernel->program;
+  }
+  return nullptr;
+}
+
 void Interceptor::settle(cl_context handle) {
   if (handle) contextFor(handle)->settle();
 }

@@ -11,6 +11,8 @@
 
 namespace twofold::opencl {
 
+struct Gate;
+
 /// Its mutex guards it, and all runtime objects and entries that belong to it.
 struct ContextEntry {
   cl_context handle = nullptr;
@@ -21,6 +23,7 @@ struct ContextEntry {
   std::vector<std::weak_ptr<Stream>> streams;
   /// The program's user events that have not completed, and our gates that are still closed.
   std::set<cl_event> openUserEvents;
+  std::set<std::shared_ptr<Gate>> gates;
   /// Of buffers that the program has let go of, but that unchecked launches may keep alive.
   size_t releasedBytes = 0;
 
@@ -80,6 +83,8 @@ class Interceptor {
   std::shared_ptr<ContextEntry> contextFor(cl_context handle);
   /// Null if the handle is no queue.
   std::shared_ptr<QueueEntry> queueFor(cl_command_queue handle);
+  /// Also finds one that the program has released, and then got back from one of its kernels.
+  std::shared_ptr<ProgramEntry> programFor(cl_program handle) const;
   /// Collects every verdict in the context.
   void settle(cl_context handle);
 

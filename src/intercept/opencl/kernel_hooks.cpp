@@ -6,7 +6,7 @@ namespace {
 
 cl_kernel adopt(cl_kernel kernel, cl_program program) {
   if (!kernel) return kernel;
-  KernelEntry entry{interceptor().programs.find(program),
+  KernelEntry entry{interceptor().programFor(program),
                     queryText(next().clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME)};
   entry.arguments.resize(query<cl_uint>(next().clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS));
   interceptor().kernels.add(kernel, std::make_shared<KernelEntry>(std::move(entry)));

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "intercept/opencl/gate.h"
 #include "intercept/opencl/interceptor.h"
 
 namespace twofold::opencl {
@@ -11,7 +12,6 @@ constexpr const char* kNoSource =
     "its program was linked or came as SPIR-V; Twofold needs clCreateProgramWithSource and "
     "clBuildProgram";
 constexpr const char* kSharedMemory = "it uses shared virtual memory; pass buffers instead";
-constexpr const char* kCancelled = "it was cancelled, because an event that it waited for failed";
 
 struct LaunchCall {
   cl_command_queue queue;
@@ -90,16 +90,14 @@ OpenClQueue::SpanEvents submit(Stream& stream, const LaunchCall& call, const Ker
 
 void launchAsynchronously(const LaunchCall& call, const KernelEntry& kernel,
                           const QueueEntry& queue) {
-  auto [first, last] = submit(*queue.stream, call, kernel, queue, call.event != nullptr);
+  OpenClQueue::SpanEvents span = submit(*queue.stream, call, kernel, queue, call.event != nullptr);
   if (!call.event) return;
   if (static_cast<OpenClQueue&>(queue.stream->queue()).profiles()) {
-    interceptor().events.add(last.get(), std::make_shared<EventEntry>(EventEntry{first}));
+    interceptor().events.add(span.last.get(), std::make_shared<EventEntry>(EventEntry{span.first}));
   }
-  *call.event = last.release();
+  *call.event = span.last.release();
 }
 
-// While a user event is open, no call of ours may wait. So the launch is followed by a gate, which
-// holds back all that depends on it until a worker has its verdict.
 void launchBehindGate(const LaunchCall& call, const KernelEntry& kernel, const QueueEntry& queue) {
   auto& device = static_cast<OpenClDevice&>(queue.protector->device());
   auto stream = std::make_shared<Stream>(
@@ -107,34 +105,12 @@ void launchBehindGate(const LaunchCall& call, const KernelEntry& kernel, const Q
       std::make_unique<OpenClQueue>(device.shared_from_this(),
                                     QueueHandle::retain(next(), call.queue)),
       Stream::Mode::Isolated);
-  const auto [first, last] = submit(*stream, call, kernel, queue, true);
-
-  cl_int status = CL_SUCCESS;
-  const EventHandle gate(next(), next().clCreateUserEvent(queue.context->handle, &status));
-  check(status, "clCreateUserEvent");
-  cl_event gateEvent = gate.get();
-  check(next().clEnqueueMarkerWithWaitList(call.queue, 1, &gateEvent, call.event),
-        "clEnqueueMarkerWithWaitList");
-  if (call.event)
-    interceptor().events.add(*call.event, std::make_shared<EventEntry>(EventEntry{first, last}));
-  queue.context->openUserEvents.insert(gateEvent);
-
-  const auto openGate = [stream, gate, context = queue.context, &device](cl_int outcome) mutable {
-    {
-      const std::scoped_lock lock(context->mutex);
-      if (outcome == CL_COMPLETE) {
-        stream->moveTo(device.createQueue());
-        stream->settle();
-        context->openUserEvents.erase(gate.get());
-      } else {
-        stream->abandon(kCancelled);
-      }
-      stream.reset();
-    }
-    next().clSetUserEventStatus(gate.get(), outcome);
-  };
-  check(whenEventReaches(last.get(), CL_COMPLETE, interceptor().gateWorker, openGate),
-        "clSetEventCallback");
+  const OpenClQueue::SpanEvents span = submit(*stream, call, kernel, queue, true);
+  EventHandle event = closeGate(queue, std::move(stream), span, call.queue);
+  if (!call.event) return;
+  interceptor().events.add(event.get(),
+                           std::make_shared<EventEntry>(EventEntry{span.first, span.last}));
+  *call.event = event.release();
 }
 
 cl_int launch(const LaunchCall& call) {

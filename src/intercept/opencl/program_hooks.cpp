@@ -115,7 +115,7 @@ cl_int getInfo(cl_program program, cl_program_info key, size_t size, void* value
     return next().clGetProgramInfo(program, key, size, value, sizeOut);
   const auto sizes = queryList<size_t>(next().clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES);
   const cl_int status = next().clGetProgramInfo(program, key, size, value, sizeOut);
-  const std::shared_ptr<ProgramEntry> entry = interceptor().programs.find(program);
+  const std::shared_ptr<ProgramEntry> entry = interceptor().programFor(program);
   if (status != CL_SUCCESS || !entry) return status;
   const std::scoped_lock lock(entry->context->mutex);
   const auto* binaries = static_cast<const char* const*>(value);
@@ -128,6 +128,15 @@ cl_int getInfo(cl_program program, cl_program_info key, size_t size, void* value
   return status;
 }
 
+cl_int retain(cl_program program) {
+  if (interceptor().programs.find(program)) {
+    interceptor().programs.retain(program);
+  } else if (auto regained = interceptor().programFor(program)) {
+    interceptor().programs.add(program, std::move(regained));
+  }
+  return next().clRetainProgram(program);
+}
+
 }  // namespace
 
 void hookPrograms(Api& hooks) {
@@ -136,6 +145,7 @@ void hookPrograms(Api& hooks) {
   hooks.clBuildProgram = build;
   hooks.clGetProgramInfo = getInfo;
   countReferences<&Interceptor::programs, &Api::clRetainProgram, &Api::clReleaseProgram>(hooks);
+  hooks.clRetainProgram = retain;
 }
 
 }  // namespace twofold::opencl
