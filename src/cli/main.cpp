@@ -22,10 +22,23 @@ void addProtectionOptions(CLI::App& command, Options& options) {
       ->type_name("HOW");
 }
 
+// An unset shell variable must not silently cost the record.
+std::string checkFileName(const std::string& name) {
+  return name.empty() ? "the file name is empty" : "";
+}
+
+// CLI11 would wrap it round to a huge size.
+std::string refuseNegative(std::string size) {
+  if (size.find('-') != std::string::npos) throw CLI::ValidationError("the size is negative");
+  return size;
+}
+
 CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
   addProtectionOptions(run, arguments.options);
-  run.add_option("--report", arguments.report, "Write the run record as JSON")->type_name("FILE");
+  run.add_option("--report", arguments.report, "Write the run record as JSON")
+      ->check(checkFileName)
+      ->type_name("FILE");
   run.add_flag("--require-all", arguments.requireAll,
                "Exit with 87 if a launch went unprotected, or none was seen");
   run.add_option_function<std::string>(
@@ -40,6 +53,7 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
          "--mirror-limit", [&](uint64_t bytes) { arguments.options.mirrorLimit = bytes; },
          "The most device memory that mirrors may take in each process, such as 512MiB")
       ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(refuseNegative)
       ->type_name("SIZE");
   run.add_option("command", arguments.command, "The program and its arguments, after --");
   run.positionals_at_end();

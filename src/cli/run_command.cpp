@@ -13,6 +13,16 @@
 #include "support/text.h"
 
 namespace twofold::cli {
+namespace {
+
+// Writing to one of these twice would give two records. /dev/stdout may lead to a regular file.
+bool isStream(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_other(path, ignored) || path.starts_with("/dev/std") ||
+         path.starts_with("/dev/fd/");
+}
+
+}  // namespace
 
 int runCommand(const RunArguments& arguments) {
   const TemporaryDirectory directory;
@@ -21,9 +31,8 @@ int runCommand(const RunArguments& arguments) {
                      .scheme = nameOf(arguments.options.scheme),
                      .faultRequested = !arguments.options.fault.empty()};
   // Shows a bad path before the program runs, and leaves no older record to pass for this run's.
-  const bool isStream =
-      std::filesystem::is_other(arguments.report) || arguments.report.starts_with("/dev/");
-  if (!arguments.report.empty() && !isStream) replaceFile(arguments.report, toJson(outcome));
+  if (!arguments.report.empty() && !isStream(arguments.report))
+    replaceFile(arguments.report, toJson(outcome));
 
   const ChildResult child = runInForeground(arguments.command, interception.environment);
   outcome.programStatus = child.status;

@@ -74,6 +74,9 @@ std::string summarise(const RunOutcome& outcome) {
           line("the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
     }
   }
+  // Otherwise the summary of a crashed program would read like that of a finished one.
+  if (record.faults.empty() && outcome.programStatus.value_or(0) != 0)
+    text += line(formatted("the program ended with status {}", *outcome.programStatus));
   return text + line(verdictLine(outcome));
 }
 
