@@ -1,0 +1,3 @@
+twofold_add_test(cli_test
+  SOURCES bench_test.cpp compile_test.cpp degraded_test.cpp devices_test.cpp run_test.cpp usage_test.cpp
+  LIBRARIES twofold_protected_run)

@@ -1,0 +1,50 @@
+// `twofold bench` runs and reports. What it measures is not judged here.
+#include <nlohmann/json.hpp>
+
+#include "cli/refusal.h"
+#include "support/files.h"
+
+namespace twofold::test {
+namespace {
+
+void expectResults(const std::string& suite, const std::string& name, const Strings& variants) {
+  const TemporaryDirectory directory;
+  const std::string file = directory.path() / "bench.json";
+  const SubprocessResult result =
+      runTwofold({"bench", "--suite", suite, "--quick", "--case", name, "--json", file});
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.output, testing::HasSubstr(name));
+  const auto json = nlohmann::json::parse(readFile(file));
+  EXPECT_EQ(json.at("format"), 1);
+  const double baseline = json.at("results").at(0).at("median_ms");
+  Strings seen;
+  for (const auto& row : json.at("results")) {
+    seen.push_back(row.at("variant"));
+    EXPECT_EQ(row.at("suite"), suite);
+    EXPECT_THAT(row.at("case").get<std::string>(), testing::StartsWith(name));
+    const double median = row.at("median_ms");
+    EXPECT_GT(median, 0);
+    EXPECT_DOUBLE_EQ(row.at("ratio").get<double>(), median / baseline);
+  }
+  EXPECT_THAT(seen, testing::UnorderedElementsAreArray(variants));
+}
+
+const Strings kSchemes{"original", "diverse", "diverse-full", "twice"};
+
+TEST(Bench, DiverseSuite) { expectResults("diverse", "ReLU", kSchemes); }
+
+TEST(Bench, SetupsSuite) {
+  expectResults("setups", "ReLU",
+                {"Original", "Originalx2", "HalfFree", "HalfConst", "RedunFree", "RedunConst"});
+}
+
+TEST(Bench, LaunchSuite) { expectResults("launch", "tiny-launch", kSchemes); }
+
+TEST(Bench, RefusesUnknownNames) {
+  expectRefusal(runTwofold({"bench", "--suite", "vax"}), 125, "unknown suite 'vax'");
+  expectRefusal(runTwofold({"bench", "--case", "vax"}), 125, "unknown case 'vax'");
+  expectRefusal(runTwofold({"bench", "--device", "vax"}), 125, "no device 'vax'");
+}
+
+}  // namespace
+}  // namespace twofold::test

@@ -1,0 +1,98 @@
+// What `twofold run` reports, and how it ends.
+#include <csignal>
+
+#include "intercept/protected_run.h"
+#include "support/files.h"
+
+namespace twofold::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Run, SummarisesOnStderr) {
+  const ProtectedRun result = runProtected({"--require-all"}, client({"InPlace"}));
+  EXPECT_EQ(result.status, 0);
+  EXPECT_EQ(result.output, "");
+  EXPECT_EQ(result.verdict, "checked");
+  EXPECT_THAT(result.errors, testing::ContainsRegex("advance +3 "));
+  EXPECT_THAT(result.errors,
+              EndsWith("twofold: 3 of 3 launches protected (scheme diverse), no mismatch\n"));
+}
+
+TEST(Run, LeavesArgumentsOutputAndStatusAlone) {
+  const ProtectedRun result = runProtected(
+      {}, {"sh", "-c", R"(printf '%s|' "$@"; exit 3)", "sh", "--help", "--", "", "a b", "[x,y]"});
+  EXPECT_EQ(result.status, 3);
+  EXPECT_EQ(result.programStatus, 3);
+  EXPECT_EQ(result.output, "--help|--||a b|[x,y]|");
+}
+
+TEST(Run, NeedsNoSeparatorBeforeTheCommand) {
+  const SubprocessResult result = runTwofold({"run", "echo", "--scheme", "--", "x"});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_EQ(result.output, "--scheme -- x\n");
+}
+
+TEST(Run, ThatCheckedNothingIsNoPass) {
+  for (const auto& [options, command] :
+       {std::pair{Strings{}, Strings{"true"}}, {{"--scheme", "none"}, client({"InPlace"})}}) {
+    const ProtectedRun result = runProtected(options, command);
+    EXPECT_EQ(result.status, 0);
+    EXPECT_EQ(result.verdict, "nothing_checked");
+    EXPECT_THAT(result.errors, HasSubstr("NOTHING WAS CHECKED"));
+    EXPECT_THAT(result.errors, Not(HasSubstr("no mismatch")));
+    EXPECT_EQ(runProtected(options + Strings{"--require-all"}, command).status, 87);
+  }
+}
+
+TEST(Run, ThatCheckedOnlyAPartSaysSo) {
+  const ProtectedRun result = runProtected({"--require-all"}, client({"UsedAtomicResult"}));
+  EXPECT_EQ(result.status, 87);
+  EXPECT_EQ(result.programStatus, 0);
+  EXPECT_EQ(result.verdict, "partly_checked");
+  EXPECT_THAT(result.errors, HasSubstr("1 NOT checked"));
+  EXPECT_THAT(result.errors, testing::ContainsRegex("drawTickets +1 +it depends on"));
+}
+
+TEST(Record, IsWrittenWhenTheProgramCrashesOrIsKilled) {
+  for (const int signal : {SIGABRT, SIGKILL}) {
+    const ProtectedRun result = runProtected({}, client({"DieOfSignal", std::to_string(signal)}));
+    EXPECT_EQ(result.status, 128 + signal);
+    EXPECT_EQ(result.programStatus, 128 + signal);
+    EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 1)));
+    EXPECT_THAT(result.errors,
+                HasSubstr("the program ended with status " + std::to_string(128 + signal)));
+  }
+}
+
+TEST(Record, IsWrittenWhenTwofoldIsTerminated) {
+  const ProtectedRun result =
+      runProtected({}, Strings{"sh", "-c", R"("$@"; kill -TERM $PPID & exec sleep 60)", "sh"} +
+                           client({"InPlace"}));
+  EXPECT_EQ(result.status, 128 + SIGTERM);
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3)));
+}
+
+TEST(Record, IsIncompleteWhenTwofoldIsKilled) {
+  const TemporaryDirectory directory;
+  const std::string report = directory.path() / "record.json";
+  replaceFile(report, R"({"verdict": "checked"})");
+  const SubprocessResult result =
+      runTwofold({"run", "--report", report, "--", "sh", "-c", "kill -KILL $PPID"},
+                 {{"TMPDIR", directory.path()}});
+  EXPECT_EQ(result.status, 128 + SIGKILL);
+  EXPECT_THAT(readFile(report), HasSubstr(R"("verdict": "incomplete")"));
+}
+
+TEST(Record, ListsLaunchesThatTheProgramDidNotWaitFor) {
+  const ProtectedRun result = runProtected({}, client({"ExitWithoutWaiting"}));
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.kernels,
+              ElementsAre(listed("advance", 1), listed("advance", 1, "ended before")));
+}
+
+}  // namespace
+}  // namespace twofold::test

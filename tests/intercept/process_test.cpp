@@ -1,0 +1,54 @@
+// What takes several processes, several runs, or a long one.
+#include "intercept/protected_run.h"
+#include "support/files.h"
+
+namespace twofold::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::UnorderedElementsAre;
+
+TEST(ChildProcesses, ShareOneRecord) {
+  const ProtectedRun result = runProtected(
+      {}, Strings{"sh", "-c", R"("$0" InPlace & "$0" BufferPassedTwice; wait; "$0" InPlace)"} +
+              client({}));
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, UnorderedElementsAre(listed("advance", 6), listed("add", 2)));
+}
+
+TEST(CachedBinary, IsProtectedOnTheSecondRun) {
+  const TemporaryDirectory directory;
+  const Strings command = client({"CachedBinary", directory.path() / "binary"});
+  for (const char* output : {"", "from the binary\n"}) {
+    const ProtectedRun result = runProtected({}, command);
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_EQ(result.output, output);
+    EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 1)));
+  }
+}
+
+TEST(CachedBinary, IsListedIfItsSourceIsUnknown) {
+  const TemporaryDirectory directory;
+  const Strings command = client({"CachedBinary", directory.path() / "binary"});
+  ASSERT_EQ(run({.command = command}).status, 0);
+  const ProtectedRun result =
+      runProtected({}, command, {{"TWOFOLD_CACHE_DIR", directory.path() / "cache"}});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 1, "came from a binary")));
+}
+
+TEST(IncludedFile, CountsAsItWasAtTheBuild) {
+  const TemporaryDirectory directory;
+  const ProtectedRun result = runProtected({}, client({"ChangingInclude", directory.path()}));
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, ElementsAre(listed("addAmount", 2)));
+}
+
+TEST(HostMemory, DoesNotGrowWithTheLaunches) {
+  const ProtectedRun result = runProtected({}, client({"ManyLaunches"}));
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3000)));
+}
+
+}  // namespace
+}  // namespace twofold::test
