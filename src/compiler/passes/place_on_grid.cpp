@@ -52,6 +52,9 @@ void placeOnGrid(Function& kernel, const Fingerprint* fingerprint, const TargetT
                  bool stagger) {
   Builder builder(unifyReturns(kernel));
   if (fingerprint) fingerprint->emitPublish(builder, emitOwnRecord(builder), traits);
+  // The return below makes our barrier conditional. PoCL then gives each path out of the body its
+  // own exit, and sends all work-items down the path of the first, past any bounds check.
+  if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
 
   Instruction* toBody = prependBlock(kernel);
   builder.SetInsertPoint(toBody);
