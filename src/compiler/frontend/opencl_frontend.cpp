@@ -81,7 +81,9 @@ void sortOptions(const std::vector<std::string>& options, std::vector<std::strin
     if (option.starts_with("-D") || option.starts_with("-U") || option.starts_with("-I")) {
       const bool separate = option.size() == 2 && index + 1 < options.size();
       forClang.push_back(option.str() + (separate ? options[++index] : ""));
-    } else if (option == "-cl-single-precision-constant") {
+    } else if (option == "-cl-single-precision-constant" || option == "-cl-std=CL1.0" ||
+               option == "-cl-std=CL1.1") {
+      // The printed code is OpenCL C 1.2.
       forClang.push_back(option.str());
     } else if (option.starts_with("-cl-std=") || changesArithmetic(option)) {
       forClang.push_back(option.str());
