@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include <fcntl.h>
 #include <twofold/error.h>
 
 #include "cli/child_process.h"
@@ -22,6 +23,14 @@ bool isStream(const std::string& path) {
          path.starts_with("/dev/fd/");
 }
 
+void writeRecord(const std::string& path, const RunOutcome& outcome) {
+  if (!isStream(path)) return replaceFile(path, toJson(outcome));
+  // After whatever the program wrote there.
+  const FileDescriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!stream) throwSystemError("cannot write " + path);
+  writeAll(stream.get(), toJson(outcome), path);
+}
+
 }  // namespace
 
 int runCommand(const RunArguments& arguments) {
@@ -32,7 +41,7 @@ int runCommand(const RunArguments& arguments) {
                      .faultRequested = !arguments.options.fault.empty()};
   // Shows a bad path before the program runs, and leaves no older record to pass for this run's.
   if (!arguments.report.empty() && !isStream(arguments.report))
-    replaceFile(arguments.report, toJson(outcome));
+    writeRecord(arguments.report, outcome);
 
   const ChildResult child = runInForeground(arguments.command, interception.environment);
   outcome.programStatus = child.status;
@@ -40,7 +49,7 @@ int runCommand(const RunArguments& arguments) {
   if (child.started) std::fputs(summarise(outcome).c_str(), stderr);
   const RunVerdict verdict = verdictOf(outcome);
   try {
-    if (!arguments.report.empty()) replaceFile(arguments.report, toJson(outcome));
+    if (!arguments.report.empty()) writeRecord(arguments.report, outcome);
   } catch (const UsageError& error) {
     if (verdict != RunVerdict::Fault) throw;
     printMessage(error.what());

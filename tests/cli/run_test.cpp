@@ -3,6 +3,7 @@
 
 #include "intercept/protected_run.h"
 #include "support/files.h"
+#include "support/installation.h"
 
 namespace twofold::test {
 namespace {
@@ -85,6 +86,15 @@ TEST(Record, IsIncompleteWhenTwofoldIsKilled) {
                  {{"TMPDIR", directory.path()}});
   EXPECT_EQ(result.status, 128 + SIGKILL);
   EXPECT_THAT(readFile(report), HasSubstr(R"("verdict": "incomplete")"));
+}
+
+TEST(Record, OnARedirectedStreamFollowsTheProgramsOutput) {
+  const TemporaryDirectory directory;
+  const std::string log = directory.path() / "log";
+  run({.command = {"sh", "-c", R"("$0" run --report /dev/stdout -- echo hello > "$1")",
+                   installedFile("bin/twofold"), log}});
+  EXPECT_THAT(readFile(log), testing::StartsWith("hello\n{"));
+  EXPECT_THAT(readFile(log), Not(HasSubstr("incomplete")));
 }
 
 TEST(Record, ListsLaunchesThatTheProgramDidNotWaitFor) {

@@ -142,7 +142,7 @@ void failedUserEvent(Client& client) {
   Tracked lost = client.track();
   cl_command_queue doomed = client.createQueue();
   cl_event gate = cl.CreateUserEvent(client.context, Checked());
-  cl_event cancelled = client.advance(lost, doomed, {gate});
+  cl_event cancelled = client.advance(lost, doomed, {client.advance(lost, doomed, {gate})});
   ok(cl.SetUserEventStatus(gate, -1));
   cl.WaitForEvents(1, &cancelled);  // Drivers differ in what this returns.
   require(statusOf(cancelled) < 0, "the launch to fail with its user event");

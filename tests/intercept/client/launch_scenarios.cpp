@@ -55,6 +55,23 @@ void nullLocalSize(Client& client) {
   say("groups of " + std::to_string(size));
 }
 
+// The grid is rounded up, so the last group that has work has it for only some work-items.
+void boundsCheck(Client& client) {
+  cl_program program = client.build(R"(
+    kernel void advanceFirst(global uint* data, uint count) {
+      size_t i = get_global_id(0);
+      if (i < count) data[i] = data[i] * 3 + 1;
+    })",
+                                    "-cl-std=CL1.1");
+  cl_kernel kernel = cl.CreateKernel(program, "advanceFirst", Checked());
+  Tracked data = client.track();
+  const cl_uint count = 100;
+  setArguments(kernel, data.buffer, count);
+  enqueue(client.queue, kernel);
+  advanceOnHost(data.expected, 0, count);
+  client.verify(data);
+}
+
 void task(Client& client) {
   Tracked data = client.track();
   cl_kernel kernel = client.kernel("advance");
@@ -185,6 +202,7 @@ Scenarios launchScenarios() {
   return {{"InPlace", inPlace},
           {"DimensionsAndOffsets", dimensionsAndOffsets},
           {"NullLocalSize", nullLocalSize},
+          {"BoundsCheck", boundsCheck},
           {"Task", task},
           {"LocalMemoryAndStruct", localMemoryAndStruct},
           {"NullBuffer", nullBuffer},
