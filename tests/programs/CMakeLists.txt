@@ -1,0 +1,26 @@
+# Programs from Debian that nobody rebuilt. A missing one fails its test.
+
+# Debian's Python modules belong to Debian's interpreter, which need not be the first on the PATH.
+find_program(TWOFOLD_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# twofold_add_program_test(NAME [OPTIONS OF check_program.py] -- COMMAND...)
+function(twofold_add_program_test name)
+  add_test(NAME ${name} COMMAND ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/check_program.py
+                                --twofold $<TARGET_FILE:twofold> ${ARGN})
+  twofold_set_test_environment(${name})
+endfunction()
+
+foreach(routine xaxpy xdot xgemv xgemm)
+  twofold_add_program_test(program_clblast_${routine} --results "[0-9]+ test.s. (?:passed|skipped|failed)"
+                           -- clblast_test_${routine})
+endforeach()
+set_tests_properties(program_clblast_xgemm PROPERTIES LABELS slow TIMEOUT 3600)
+
+# It exits with 0 even if its self-check fails.
+twofold_add_program_test(program_clfft --results "Client Test [*]+PASS" -- clFFT-client)
+
+twofold_add_program_test(program_pyopencl --runs 2
+                         -- ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/pyopencl_arrays.py)
+twofold_add_program_test(program_opencv --runs 2
+                         -- ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/opencv_pipeline.py)
+set_property(TEST program_opencv APPEND PROPERTY ENVIRONMENT OPENCV_OPENCL_DEVICE=:CPU:)
