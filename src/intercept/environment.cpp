@@ -10,12 +10,12 @@ namespace fs = std::filesystem;
 namespace {
 
 fs::path interceptorLibrary(const fs::path& directory) {
-  const fs::path library = installedFile("lib/libtwofold-opencl.so");
+  fs::path library = installedFile("lib/libtwofold-opencl.so");
   if (!fs::exists(library))
     throw UsageError(formatted("{} is missing; build Twofold again", library.string()));
   // These separate the entries of LD_PRELOAD, which has no quoting.
   if (library.string().find_first_of(" :") == std::string::npos) return library;
-  const fs::path link = directory / library.filename();
+  fs::path link = directory / library.filename();
   fs::create_symlink(library, link);
   return link;
 }

@@ -49,7 +49,7 @@ std::string verdictLine(const RunOutcome& outcome) {
 std::string describeUnits(const std::vector<uint32_t>& units) {
   constexpr size_t kLongest = 24;
   if (units.empty()) return "not recorded";
-  const std::string ranges = describeRanges(units);
+  std::string ranges = describeRanges(units);
   if (ranges.size() <= kLongest) return ranges;
   return formatted("{},... ({} units)", ranges.substr(0, ranges.rfind(',', kLongest / 2)),
                    units.size());

@@ -120,7 +120,8 @@ cl_int whenEventReaches(cl_event event, cl_int status, Worker& worker,
   };
   auto registration = std::make_unique<Registration>(Registration{&worker, std::move(task)});
   const cl_int result = next().clSetEventCallback(event, status, relay, registration.get());
-  if (result == CL_SUCCESS) static_cast<void>(registration.release());
+  // NOLINTNEXTLINE(bugprone-unused-return-value): the driver holds it until the relay runs
+  if (result == CL_SUCCESS) registration.release();
   return result;
 }
 
