@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include <fcntl.h>
 #include <twofold/error.h>
 
 #include "cli/child_process.h"
@@ -13,6 +14,24 @@
 #include "support/text.h"
 
 namespace twofold::cli {
+namespace {
+
+// Writing to one of these twice would give two records. /dev/stdout may lead to a regular file.
+bool isStream(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_other(path, ignored) || path.starts_with("/dev/std") ||
+         path.starts_with("/dev/fd/");
+}
+
+void writeRecord(const std::string& path, const RunOutcome& outcome) {
+  if (!isStream(path)) return replaceFile(path, toJson(outcome));
+  // After whatever the program wrote there.
+  const FileDescriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!stream) throwSystemError("cannot write " + path);
+  writeAll(stream.get(), toJson(outcome), path);
+}
+
+}  // namespace
 
 int runCommand(const RunArguments& arguments) {
   const TemporaryDirectory directory;
@@ -21,9 +40,8 @@ int runCommand(const RunArguments& arguments) {
                      .scheme = nameOf(arguments.options.scheme),
                      .faultRequested = !arguments.options.fault.empty()};
   // Shows a bad path before the program runs, and leaves no older record to pass for this run's.
-  const bool isStream =
-      std::filesystem::is_other(arguments.report) || arguments.report.starts_with("/dev/");
-  if (!arguments.report.empty() && !isStream) replaceFile(arguments.report, toJson(outcome));
+  if (!arguments.report.empty() && !isStream(arguments.report))
+    writeRecord(arguments.report, outcome);
 
   const ChildResult child = runInForeground(arguments.command, interception.environment);
   outcome.programStatus = child.status;
@@ -31,7 +49,7 @@ int runCommand(const RunArguments& arguments) {
   if (child.started) std::fputs(summarise(outcome).c_str(), stderr);
   const RunVerdict verdict = verdictOf(outcome);
   try {
-    if (!arguments.report.empty()) replaceFile(arguments.report, toJson(outcome));
+    if (!arguments.report.empty()) writeRecord(arguments.report, outcome);
   } catch (const UsageError& error) {
     if (verdict != RunVerdict::Fault) throw;
     printMessage(error.what());

@@ -49,7 +49,7 @@ std::string verdictLine(const RunOutcome& outcome) {
 std::string describeUnits(const std::vector<uint32_t>& units) {
   constexpr size_t kLongest = 24;
   if (units.empty()) return "not recorded";
-  const std::string ranges = describeRanges(units);
+  std::string ranges = describeRanges(units);
   if (ranges.size() <= kLongest) return ranges;
   return formatted("{},... ({} units)", ranges.substr(0, ranges.rfind(',', kLongest / 2)),
                    units.size());
@@ -74,6 +74,9 @@ std::string summarise(const RunOutcome& outcome) {
           line("the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
     }
   }
+  // Otherwise the summary of a crashed program would read like that of a finished one.
+  if (record.faults.empty() && outcome.programStatus.value_or(0) != 0)
+    text += line(formatted("the program ended with status {}", *outcome.programStatus));
   return text + line(verdictLine(outcome));
 }
 
