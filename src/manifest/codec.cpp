@@ -17,14 +17,17 @@ struct nlohmann::adl_serializer<std::optional<std::string>> {
 
 namespace twofold {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArgumentInfo, name, kind, read, written, atomic, orderDependent,
-                                   droppable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressSource, symbol, parameter, offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArgumentInfo, name, kind, bytes, source, read, written, atomic,
+                                   orderDependent, droppable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExtraParameter, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, arguments, extraParameters,
-                                   requiredGroupSize, prints, observesGroups, inspectsAlignment)
+                                   requiredGroupSize, prints, observesGroups, inspectsAlignment,
+                                   followsPointers, writesThroughPointers,
+                                   orderDependentThroughPointers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, architecture, generation, extensions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, name, text, options, workingDirectory, includes,
-                                   deviceMacros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, language, name, text, options, workingDirectory,
+                                   includes, deviceMacros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, wrapping, instrument, twinInputs, stagger, plantFault)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileResult, error, kernels, code, buildOptions, reproducible)

@@ -38,6 +38,7 @@ enum {
   kFirstBadBlock = 12,
   kFaultPlanted = 13,
   kWatchedGroup = 14,  // Plus one.
+  kEscaped = 15,       // A followed pointer led a write out of the mirrored heap.
   kUnitMasks = 16,     // One bit for each unit; replica 0's words, then replica 1's.
 };
 

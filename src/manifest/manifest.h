@@ -10,9 +10,22 @@ namespace twofold {
 
 enum class ArgumentKind : uint8_t { Value, Buffer, Local, Image, Sampler };
 
+/// A PTX kernel's parameters are plain bytes, and all are of kind Value. Each place that it may
+/// take an address from follows them as an argument of kind Buffer, which the runtime fills in.
+struct AddressSource {
+  /// A variable of the original module. If it is empty, eight bytes of a parameter.
+  std::string symbol;
+  uint32_t parameter = 0;
+  uint32_t offset = 0;
+};
+
 struct ArgumentInfo {
   std::string name;
   ArgumentKind kind = ArgumentKind::Value;
+  /// In PTX, the size of a Value.
+  uint32_t bytes = 0;
+  /// In PTX, where a Buffer comes from. It may turn out to hold a number, not an address.
+  AddressSource source;
   bool read = false;
   bool written = false;
   bool atomic = false;
@@ -44,7 +57,9 @@ enum class Parameter : uint8_t {
   FaultGroup,
   FaultBit,
   WatchArgument,  ///< Under Instrument::Locate, the byte whose writer is sought.
-  WatchOffset,    ///< 64 bits wide. Pointers aside, all others are 32.
+  WatchOffset,    ///< 64 bits wide.
+  HeapBase,       ///< 64 bits wide: see KernelManifest::followsPointers.
+  HeapBytes,      ///< 64 bits wide. Pointers aside, all others are 32.
 };
 
 inline constexpr uint32_t kAnywhere = ~uint32_t{0};
@@ -69,6 +84,13 @@ struct KernelManifest {
   bool observesGroups = false;
   /// The kernel looks at the low bits of an address, so a mirror must be aligned like its buffer.
   bool inspectsAlignment = false;
+  /// Some access is not tied to one argument. Where its address lies in the HeapBytes from
+  /// HeapBase, the shadow adds HeapBytes to it, so every allocation needs its mirror there. A write
+  /// outside sets layout::kEscaped, and the shadow drops it. No argument is droppable.
+  bool followsPointers = false;
+  /// Such an access writes, and, as in ArgumentInfo, depends on the order of atomics.
+  bool writesThroughPointers = false;
+  bool orderDependentThroughPointers = false;
 };
 
 }  // namespace twofold

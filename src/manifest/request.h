@@ -23,7 +23,13 @@ struct Target {
   std::vector<std::string> extensions;
 };
 
+enum class Language : uint8_t { OpenCl, Ptx };
+
+/// Stands in transformed PTX where a .maxntid directive may be put.
+inline constexpr std::string_view kPtxGroupSizeMarker = "// twofold-group-size";
+
 struct ProgramSource {
+  Language language = Language::OpenCl;
   /// Appears in diagnostics.
   std::string name = "program.cl";
   std::string text;
@@ -45,7 +51,8 @@ enum class Wrapping : uint8_t {
 enum class Instrument : uint8_t {
   None,
   Fingerprint,
-  /// Reports which group writes a given byte.
+  /// Reports which group writes a given byte. In PTX, Parameter::WatchOffset is the byte's address
+  /// in the original, and Parameter::WatchArgument is not used.
   Locate,
 };
 

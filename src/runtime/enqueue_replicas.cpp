@@ -52,6 +52,8 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
     case Parameter::FaultBit: return word(plan.fault->bit);
     case Parameter::WatchArgument: return word(binding.watchArgument);
     case Parameter::WatchOffset: return byValue(binding.watchOffset);
+    case Parameter::HeapBase: return byValue(uint64_t{plan.heap.offset});
+    case Parameter::HeapBytes: return byValue(uint64_t{plan.heap.size});
   }
   throw Unprotectable("its manifest asks for a parameter that this version does not know");
 }

@@ -35,6 +35,8 @@ struct LaunchPlan {
   std::vector<PlannedArgument> arguments;
   /// As the program gave it.
   Grid originalGrid;
+  /// The addresses whose mirrors lie at a fixed distance.
+  ByteRange heap;
   Extent groupSize{};
   Chunking chunking;
   /// The replicas take their chunks in different orders.

@@ -60,7 +60,9 @@ Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
     case Parameter::Control:
     case Parameter::Records: return builder.getPtrTy(kGlobalSpace);
     case Parameter::Twin: return builder.GetInsertBlock()->getParent()->getArg(index)->getType();
-    case Parameter::WatchOffset: return builder.getInt64Ty();
+    case Parameter::WatchOffset:
+    case Parameter::HeapBase:
+    case Parameter::HeapBytes: return builder.getInt64Ty();
     default: return builder.getInt32Ty();
   }
 }

@@ -35,6 +35,8 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
     case Parameter::FaultBit: return "fault_bit";
     case Parameter::WatchArgument: return "watch_argument";
     case Parameter::WatchOffset: return "watch_offset";
+    case Parameter::HeapBase: return "heap_base";
+    case Parameter::HeapBytes: return "heap_bytes";
   }
   llvm_unreachable("every parameter has a name");
 }
