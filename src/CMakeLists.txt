@@ -1,6 +1,7 @@
 # Each part may use only those above it.
 add_subdirectory(support)
 add_subdirectory(manifest)
+add_subdirectory(ptx)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
 add_subdirectory(intercept)
