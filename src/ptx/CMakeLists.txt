@@ -1,3 +1,6 @@
+add_library(twofold_ptx STATIC declarations.cpp lexer.cpp literals.cpp parser.cpp syntax.cpp)
+target_link_libraries(twofold_ptx PUBLIC twofold_support)
+
 # This is linked into users' processes, which may hold other versions of these libraries.
 find_library(TWOFOLD_STATIC_LZ4 liblz4.a REQUIRED)
 find_library(TWOFOLD_STATIC_ZSTD libzstd.a REQUIRED)
