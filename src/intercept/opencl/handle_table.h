@@ -38,6 +38,13 @@ class HandleTable {
     return std::move(rows_.extract(row).mapped().entry);
   }
 
+  /// Does nothing if the handle names another object by now.
+  void remove(Object object, const Entry* expected) {
+    const std::scoped_lock lock(mutex_);
+    const auto row = rows_.find(object);
+    if (row != rows_.end() && row->second.entry.get() == expected) rows_.erase(row);
+  }
+
   std::vector<std::shared_ptr<Entry>> entries() const {
     const std::scoped_lock lock(mutex_);
     std::vector<std::shared_ptr<Entry>> all;

@@ -26,11 +26,16 @@ cl_mem adopt(cl_mem memory) {
     const uintptr_t address = onHost ? property<uintptr_t>(memory, CL_MEM_HOST_PTR) : 0;
     entry->region = {std::make_shared<Allocation>(size, address), {0, size}};
   }
-  const auto forget = [](cl_mem destroyed, void*) {
-    interceptor().bury(interceptor().memory.release(destroyed));
+  // NVIDIA's driver can give the handle to a new buffer before it calls this.
+  using Owner = std::shared_ptr<MemoryEntry>;
+  const auto forget = [](cl_mem destroyed, void* data) {
+    const std::unique_ptr<Owner> owner(static_cast<Owner*>(data));
+    interceptor().memory.remove(destroyed, owner->get());
+    interceptor().bury(std::move(*owner));
   };
-  if (next().clSetMemObjectDestructorCallback(memory, forget, nullptr) == CL_SUCCESS) {
-    interceptor().memory.add(memory, entry);
+  auto owner = std::make_unique<Owner>(entry);
+  if (next().clSetMemObjectDestructorCallback(memory, forget, owner.get()) == CL_SUCCESS) {
+    interceptor().memory.add(memory, *owner.release());
   }
   interceptor().releaseBuried();
   return memory;

@@ -94,6 +94,11 @@ void OpenClQueue::zero(Memory& memory, size_t offset, size_t size) {
 void OpenClQueue::waitFor(Queue& other) {
   cl_command_queue queue = static_cast<OpenClQueue&>(other).handle_.get();
   if (queue == handle_.get() && !outOfOrder()) return;
+  // Only a call that the driver refused can seem to have used our memory from another context.
+  const auto contextOf = [&](cl_command_queue handle) {
+    return query<cl_context>(api_->clGetCommandQueueInfo, handle, CL_QUEUE_CONTEXT);
+  };
+  if (contextOf(queue) != contextOf(handle_.get())) return;
   cl_event marker = nullptr;
   check(api_->clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker),
         "clEnqueueMarkerWithWaitList");
