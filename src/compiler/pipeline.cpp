@@ -80,7 +80,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
 
   // Last of the rewrites: it resolves the placeholders that the others left.
   if (variant.wrapping == Wrapping::SelfPlaced) {
-    selfPlace(kernel, facts, fingerprint.get(), traits);
+    selfPlace(kernel, facts, fingerprint.get(), traits, variant.twinInputs);
   } else {
     placeOnGrid(kernel, fingerprint.get(), traits, variant.stagger);
   }

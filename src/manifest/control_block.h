@@ -39,7 +39,12 @@ enum {
   kFaultPlanted = 13,
   kWatchedGroup = 14,  // Plus one.
   kEscaped = 15,       // A followed pointer led a write out of the mirrored heap.
-  kUnitMasks = 16,     // One bit for each unit; replica 0's words, then replica 1's.
+  // Of a launch that watches its own records: see Parameter::Watches.
+  kGroupsDone = 16,
+  kLeftEpoch = 17,  // The last group leaves these three for the checker.
+  kLeftChunks = 18,
+  kLeftFirstRecord = 19,
+  kUnitMasks = 20,  // One bit for each unit; replica 0's words, then replica 1's.
 };
 
 // The record of a chunk. Replica 0's records come first. The checker zeroes the sums again.

@@ -37,8 +37,12 @@ struct ArgumentInfo {
 
 /// A parameter that the compiler appends to the kernel's own. It appends only those it uses.
 enum class Parameter : uint8_t {
-  Control,       ///< The control block: see control_block.h.
-  Records,       ///< The chunk records.
+  Control,      ///< The control block: see control_block.h.
+  Records,      ///< The chunk records.
+  FirstRecord,  ///< Where this launch's records start, in records.
+  /// If not 0, the last group to finish sets the halt word unless the records are complete and
+  /// equal, so that the checker need not run before the next launch.
+  Watches,
   Slot,          ///< Where this launch's slot starts in the control block, in words.
   Epoch,         ///< Names this launch. Never 0.
   Replica,       ///< Under Wrapping::Grid, the replica that this launch runs.

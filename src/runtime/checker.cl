@@ -11,14 +11,23 @@ static inline void note_unit(__local uint* mask, uint unit) {
   if ((mask[unit / 32] & bit) == 0) atomic_or(mask + unit / 32, bit);
 }
 
-// One work-item for each chunk.
+// One work-item for each chunk. With an epoch of 0, each row of the grid takes a slot of its own,
+// and checks the launch that left a note there, if any did.
 __kernel void check_records(__global uint* control, uint slot_offset, uint epoch,
-                            __global uint8* records, uint chunks, uint ticketed, uint mask_words) {
+                            __global uint8* records, uint first_record, uint chunks, uint ticketed,
+                            uint mask_words) {
   __local uint masks[2 * kMaxUnits / 32];
   __local uint agreed;
-  __global uint* slot = control + slot_offset;
+  __global uint* slot = control + slot_offset + get_global_id(1) * (kUnitMasks + 2 * mask_words);
   const uint chunk = get_global_id(0);
-  const bool skip = halted_by_earlier_launch(control, epoch);
+  const bool noted = epoch == 0;
+  if (noted) {
+    epoch = slot[kLeftEpoch];
+    chunks = slot[kLeftChunks];
+    first_record = slot[kLeftFirstRecord];
+  }
+  records += first_record;
+  const bool skip = noted ? epoch == 0 : halted_by_earlier_launch(control, epoch);
   const bool unfinished = ticketed && min(slot[kTickets], slot[kTickets + 1]) < chunks;
 
   for (uint word = get_local_id(0); word < 2 * mask_words; word += get_local_size(0)) {

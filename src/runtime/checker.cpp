@@ -37,11 +37,10 @@ bool unitsAreDisjoint(std::span<const uint32_t> masks) {
 }  // namespace
 
 Verdict judge(std::span<const uint32_t> slot, uint32_t epoch, const Expectation& expected) {
+  const bool anyGroupRan = (slot[kTickets] | slot[kTickets + 1] | slot[kStrays]) != 0;
+  if (expected.selfPlaced && !anyGroupRan) return Verdict::NeverRan;
   if (slot[kToken] != epoch) return Verdict::Unchecked;
-  if (expected.selfPlaced && slot[kUnfinished] != 0) {
-    const bool anyGroupRan = (slot[kTickets] | slot[kTickets + 1] | slot[kStrays]) != 0;
-    return anyGroupRan ? Verdict::Unfinished : Verdict::NeverRan;
-  }
+  if (expected.selfPlaced && slot[kUnfinished] != 0) return Verdict::Unfinished;
   if (slot[kChunksMalformed] != 0) return Verdict::Malformed;
   if (slot[kChunksDiffering] != 0 || slot[kBadArgument] != 0) return Verdict::Mismatch;
   if (slot[kChunksAgreed] != expected.chunks || slot[kBlocksCompared] != expected.blocks) {
@@ -85,14 +84,26 @@ std::shared_ptr<Memory> Checker::createRecords(uint32_t chunks) const {
   return allocateWords(*device_, std::vector<uint32_t>(size_t{2} * chunks * kRecordWords));
 }
 
-void Checker::checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks,
-                           bool selfPlaced) const {
+void Checker::launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t chunks,
+                                bool ticketed, size_t slots) const {
   const size_t group = std::min(kGroupSize, device_->info().maxGroupSize);
   const size_t items = std::max<size_t>(divideRoundingUp<size_t>(chunks, group), 1) * group;
   queue.launch(*checkRecords_,
                {site.control, byValue(site.slot), byValue(site.epoch), site.records,
-                byValue(chunks), byValue(uint32_t{selfPlaced}), byValue(maskWords_)},
-               {.global = {items, 1, 1}, .local = Extent{group, 1, 1}});
+                byValue(site.firstRecord), byValue(chunks), byValue(uint32_t{ticketed}),
+                byValue(maskWords_)},
+               {.dimensions = 2, .global = {items, slots, 1}, .local = Extent{group, 1, 1}});
+}
+
+void Checker::checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks,
+                           bool selfPlaced) const {
+  launchRecordCheck(queue, site, chunks, selfPlaced, 1);
+}
+
+void Checker::checkWatched(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
+                           uint32_t mostChunks) const {
+  launchRecordCheck(queue, {first.control, first.records, first.slot}, mostChunks, true,
+                    (lastSlot - first.slot) / slotWords() + 1);
 }
 
 uint32_t Checker::shareBytes() const { return device_->info().isCpu ? 256 << 10 : 32 << 10; }

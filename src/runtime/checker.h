@@ -16,6 +16,7 @@ struct LaunchSite {
   std::shared_ptr<Memory> records;
   uint32_t slot = 0;
   uint32_t epoch = 0;
+  uint32_t firstRecord = 0;
 };
 
 struct Expectation {
@@ -56,6 +57,9 @@ class Checker {
   uint32_t slotOffset(uint32_t index) const;
 
   void checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks, bool selfPlaced) const;
+  /// For the launches that watched their own records, in the slots from `first`'s up to `lastSlot`.
+  void checkWatched(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
+                    uint32_t mostChunks) const;
   void compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                const DeviceArgument& mirror, size_t bytes, uint32_t argument) const;
   void refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
@@ -65,6 +69,8 @@ class Checker {
   bool findsPlantedMismatch(Queue& queue) const;
 
  private:
+  void launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t chunks, bool ticketed,
+                         size_t slots) const;
   Grid gridOver(size_t bytes) const;
   uint32_t shareBytes() const;
 

@@ -43,10 +43,8 @@ Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const Dev
   if (device.isCpu) perUnit = kMaxGroupsPerUnit;
   const size_t resident = perUnit * device.units;
   const size_t total = volume(groups);
-  const size_t tickets =
-      getenv("TF_TICKETS") ? atoi(getenv("TF_TICKETS")) : kTicketsPerResidentGroup;
-  Chunking chunking =
-      cut(groups, std::max(divideRoundingUp(total, kMaxChunks), 2 * total / (resident * tickets)));
+  Chunking chunking = cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
+                                           2 * total / (resident * kTicketsPerResidentGroup)));
   // The same number on every unit, and enough for both sides.
   const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
   chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;

@@ -24,7 +24,7 @@ ReplicaUnits unitsOfChunk(Queue& queue, const LaunchPlan& plan, const LaunchSite
                           uint32_t chunk) {
   ReplicaUnits units;
   for (size_t replica = 0; replica < 2; ++replica) {
-    const size_t first = (replica * plan.chunking.chunks + chunk) * kRecordWords;
+    const size_t first = (site.firstRecord + replica * plan.chunking.chunks + chunk) * kRecordWords;
     const std::vector<uint32_t> record = readWords(queue, *site.records, first, kRecordWords);
     const auto [low, high] = std::minmax(record[kFirstUnit], record[kLastUnit]);
     units.at(replica) = low == high ? std::vector{low} : std::vector{low, high};

@@ -30,6 +30,8 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
   switch (parameter.kind) {
     case Parameter::Control: return binding.site->control;
     case Parameter::Records: return binding.site->records;
+    case Parameter::FirstRecord: return word(binding.site->firstRecord);
+    case Parameter::Watches: return word(plan.watchesRecords ? 1 : 0);
     case Parameter::Slot: return word(binding.site->slot);
     case Parameter::Epoch: return word(binding.site->epoch);
     case Parameter::Replica: return word(binding.replica);

@@ -57,6 +57,7 @@ class Planner {
     plan_.expected.chunks = diverse() ? plan_.chunking.chunks : 0;
     plan_.expected.selfPlaced = selfPlaced();
     plan_.expected.disjointUnits = diverse() && device_->hasUnitIds();
+    plan_.watchesRecords = watchingIsCheaper();
     return std::move(plan_);
   }
 
@@ -70,6 +71,14 @@ class Planner {
             .twinInputs = selfPlaced() && (duplicates_ || mirrorsAnInput_),
             .stagger = !selfPlaced() && plan_.stagger,
             .plantFault = plan_.fault != nullptr};
+  }
+
+  // One group alone goes through the records.
+  bool watchingIsCheaper() const {
+    constexpr size_t kMostChunksPerItem = 8;
+    return selfPlaced() && plan_.chunking.chunks <= kMostChunksPerItem * volume(plan_.groupSize) &&
+           std::ranges::count(plan_.variant->manifest.extraParameters, Parameter::Watches,
+                              &ExtraParameter::kind) != 0;
   }
 
   const FaultSpec* faultToPlant() const {

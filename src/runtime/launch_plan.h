@@ -41,6 +41,8 @@ struct LaunchPlan {
   Chunking chunking;
   /// The replicas take their chunks in different orders.
   bool stagger = false;
+  /// See Parameter::Watches.
+  bool watchesRecords = false;
   const FaultSpec* fault = nullptr;
   Expectation expected;
 };

@@ -64,8 +64,8 @@ const KernelManifest& ProtectedKernel::manifest(const Variant& likely) {
 }
 
 const BuiltVariant& ProtectedKernel::variant(const Variant& wanted, const Extent& groupSize) {
-  const bool fixSize = !protector_->device().info().isCpu &&
-                       (volume(groupSize) > kAlwaysFittingGroup || getenv("TF_FIX"));
+  const bool fixSize =
+      !protector_->device().info().isCpu && volume(groupSize) > kAlwaysFittingGroup;
   const std::pair key(wanted, fixSize ? groupSize : Extent{});
   auto found = built_.find(key);
   if (found == built_.end()) {
@@ -74,10 +74,9 @@ const BuiltVariant& ProtectedKernel::variant(const Variant& wanted, const Extent
     const std::string size =
         formatted("#define TWOFOLD_GROUP_SIZE __attribute__((reqd_work_group_size({}, {}, {})))\n",
                   groupSize[0], groupSize[1], groupSize[2]);
-    auto options = result.buildOptions;
-    if (getenv("TF_OPT")) options.push_back(getenv("TF_OPT"));
     try {
-      built.code = protector_->build((fixSize ? size : "") + result.code, options)->kernel(name_);
+      built.code = protector_->build((fixSize ? size : "") + result.code, result.buildOptions)
+                       ->kernel(name_);
     } catch (const DriverError& error) {
       built.manifest.refusal =
           "the driver rejects the transformed kernel: " + firstError(error.what());

@@ -125,13 +125,23 @@ LaunchSite Stream::reserveSite(uint32_t chunks) {
     nextSlot_ = 0;
   }
   if (chunks > recordCapacity_) {
-    records_ = checker.createRecords(std::bit_ceil(chunks));
-    recordCapacity_ = std::bit_ceil(chunks);
+    checkWatched();
+    // With room for many watched launches.
+    const uint32_t capacity = std::max(std::bit_ceil(chunks), mode_ == Mode::Shared ? 4096U : 1U);
+    records_ = checker.createRecords(capacity);
+    recordCapacity_ = capacity;
   }
   return {control_, records_, checker.slotOffset(nextSlot_)};
 }
 
-void Stream::enqueueWork(const Pending& launch) {
+void Stream::enqueueWork(Pending& launch) {
+  const uint32_t records = 2 * launch.plan.chunking.chunks;
+  if (watched_ &&
+      (watched_->first.records != launch.site.records || launch.site.records != records_ ||
+       watched_->endRecord + records > 2 * recordCapacity_)) {
+    checkWatched();
+  }
+  launch.site.firstRecord = watched_ ? watched_->endRecord : 0;
   for (const PlannedArgument& argument : launch.plan.arguments) {
     for (const ByteRange& range : argument.refreshes) {
       protector_->checker().refresh(*queue_, launch.site, argument.value, argument.twin, range);
@@ -143,8 +153,13 @@ void Stream::enqueueWork(const Pending& launch) {
 void Stream::enqueueChecks(const Pending& launch) {
   const Checker& checker = protector_->checker();
   const Expectation& expected = launch.plan.expected;
-  // Either kernel gives the token.
-  if (expected.chunks != 0 || expected.blocks == 0) {
+  if (launch.plan.watchesRecords) {
+    if (!watched_) watched_ = Watched{launch.site};
+    watched_->lastSlot = launch.site.slot;
+    watched_->mostChunks = std::max(watched_->mostChunks, expected.chunks);
+    watched_->endRecord = launch.site.firstRecord + 2 * expected.chunks;
+  } else if (expected.chunks != 0 || expected.blocks == 0) {
+    // Either kernel gives the token.
     checker.checkRecords(*queue_, launch.site, expected.chunks, expected.selfPlaced);
   }
   for (uint32_t index = 0; index < launch.plan.arguments.size(); ++index) {
@@ -152,6 +167,13 @@ void Stream::enqueueChecks(const Pending& launch) {
     if (!argument.compared) continue;
     checker.compare(*queue_, launch.site, argument.value, argument.twin, argument.region.range.size,
                     index);
+  }
+}
+
+void Stream::checkWatched() {
+  if (const std::optional<Watched> watched = std::exchange(watched_, std::nullopt)) {
+    protector_->checker().checkWatched(*queue_, watched->first, watched->lastSlot,
+                                       watched->mostChunks);
   }
 }
 

@@ -51,13 +51,22 @@ class Stream : public std::enable_shared_from_this<Stream> {
     uint64_t epoch = 0;
   };
 
+  /// Launches that watched their own records, and that the checker has yet to see.
+  struct Watched {
+    LaunchSite first;
+    uint32_t lastSlot = 0;
+    uint32_t mostChunks = 0;
+    uint32_t endRecord = 0;
+  };
+
   void orderAfterOtherStreams(const LaunchPlan& plan);
   void planRefreshes(LaunchPlan& plan) const;
   static void distrustMirrors(const LaunchPlan& plan);
   void noteUses(const Pending& launch);
   LaunchSite reserveSite(uint32_t chunks);
-  void enqueueWork(const Pending& launch);
+  void enqueueWork(Pending& launch);
   void enqueueChecks(const Pending& launch);
+  void checkWatched();
 
   void collectVerdicts();
   size_t judgeFirst(size_t count);
@@ -72,6 +81,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Memory> control_;
   std::shared_ptr<Memory> records_;
   uint32_t recordCapacity_ = 0;
+  std::optional<Watched> watched_;
   uint32_t nextSlot_ = 0;
   uint64_t lastEpoch_ = 0;
   uint64_t settledEpoch_ = 0;

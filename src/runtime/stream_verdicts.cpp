@@ -39,6 +39,7 @@ void Stream::abandon(const std::string& reason) {
     distrustMirrors(pending_.front().plan);
     dropFirst(reason);
   }
+  watched_.reset();
   control_.reset();
   nextSlot_ = 0;
   recordCapacity_ = 0;
@@ -66,6 +67,7 @@ void Stream::collectVerdicts() {
 
 // Returns how many it concluded; it stops at an unfinished launch.
 size_t Stream::judgeFirst(size_t count) {
+  checkWatched();
   const size_t words = protector_->checker().slotWords();
   const std::vector<uint32_t> slots =
       readWords(*queue_, *control_, pending_.front().site.slot, count * words);

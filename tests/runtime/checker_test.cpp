@@ -57,14 +57,18 @@ TEST_P(CheckerTest, ADuplicatedTicketIsCaught) {
     launch.proceed();
     if (launch.kernel != "update" || std::exchange(duplicated, true)) return;
     // Both replicas repeat the same chunks, so their results still agree.
+    const auto again = [&] {
+      launch.queue->zero(controlBlockOf(launch, 1), layout::kHalt, sizeof(uint32_t));
+      launch.proceed();
+    };
     const uint32_t tickets = rig.protector->checker().slotOffset(1) + layout::kTickets;
     for (int round = 0; round < 100 && selfPlaced(); ++round) {
       if (std::ranges::min(readWords(*launch.queue, controlBlockOf(launch, 1), tickets, 2)) > 0)
         break;
-      launch.proceed();
+      again();
     }
     launch.queue->zero(controlBlockOf(launch, 1), tickets * sizeof(uint32_t), 2 * sizeof(uint32_t));
-    launch.proceed();
+    again();
   };
   update();
   expectCheckerFailure("did not run exactly once");
@@ -110,6 +114,7 @@ TEST_P(CheckerTest, BothReplicasOnOneUnitAreNotCountedAsProtected) {
     for (const uint32_t side : {0, 1}) {
       writeWords(*launch.queue, controlBlockOf(launch, 1), layout::kSideTable,
                  std::vector(layout::kMaxUnits, side));
+      launch.queue->zero(controlBlockOf(launch, 1), layout::kHalt, sizeof(uint32_t));
       launch.proceed();
     }
   };

@@ -163,6 +163,7 @@ Value* emitHalted(Builder& builder) {
 
 Value* emitChunkRecord(Builder& builder, Value* replica, Value* chunk) {
   Value* first = builder.CreateMul(replica, emitParameter(builder, Parameter::ChunkCount));
+  first = builder.CreateAdd(first, emitParameter(builder, Parameter::FirstRecord));
   Value* index =
       builder.CreateMul(builder.CreateAdd(first, chunk), builder.getInt32(layout::kRecordWords));
   Value* record = emitWord(builder, emitParameter(builder, Parameter::Records), index);

@@ -70,8 +70,10 @@ Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
 }  // namespace
 
 TargetTraits traitsOf(const Target& target) {
-  return {.serialLanes = target.architecture == Architecture::X86,
-          .votingBarrier = target.architecture == Architecture::Nvidia && target.generation >= 7};
+  return {
+      .serialLanes = target.architecture == Architecture::X86,
+      .votingBarrier = target.architecture == Architecture::Nvidia && target.generation >= 7,
+      .deviceFence = is_contained({Architecture::X86, Architecture::Nvidia}, target.architecture)};
 }
 
 CallInst* emit(Builder& builder, Primitive primitive, ArrayRef<Value*> operands) {

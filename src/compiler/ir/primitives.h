@@ -54,6 +54,8 @@ struct TargetTraits {
   /// A group's work-items run one after another, as loops between barriers.
   bool serialLanes = false;
   bool votingBarrier = false;
+  /// LLVM's fence instruction orders global memory between the groups of a launch.
+  bool deviceFence = false;
 };
 
 TargetTraits traitsOf(const Target& target);

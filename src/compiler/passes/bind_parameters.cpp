@@ -16,6 +16,8 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
   switch (parameter.kind) {
     case Parameter::Control: return "control";
     case Parameter::Records: return "records";
+    case Parameter::FirstRecord: return "first_record";
+    case Parameter::Watches: return "watches";
     case Parameter::Slot: return "slot";
     case Parameter::Epoch: return "epoch";
     case Parameter::Replica: return "replica";

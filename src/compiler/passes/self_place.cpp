@@ -1,9 +1,13 @@
 #include "compiler/passes/self_place.h"
 
+#include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/IR/CFG.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 #include "compiler/ir/builder.h"
 #include "compiler/passes/define_undefined.h"
+#include "compiler/passes/watch_records.h"
 #include "compiler/refusal.h"
 #include "manifest/control_block.h"
 
@@ -17,7 +21,7 @@ namespace {
 //   loop:   leader: chunk = next ticket of that side
 //           barrier
 //           leader: close the previous record, open this one
-//           if (no chunk) return
+//           if (no chunk) { the last group watches the records; return }
 //           zero local memory; barrier
 //           for (group in chunk) { body; barrier, if the body shares memory }
 //           publish the fingerprint
@@ -29,7 +33,7 @@ class SelfPlacer {
         traits_(traits),
         builder_(kernel.getContext()) {}
 
-  void run(bool park) {
+  void run(bool park, bool copyForShadow) {
     localMemory_ = localMemoryOf(*kernel_);
     if (park) {
       replaceCalls(*kernel_, Primitive::Barrier, [](Builder& builder, CallInst&) {
@@ -43,7 +47,8 @@ class SelfPlacer {
 
     builder_.SetInsertPoint(toBody);
     chooseSide();
-    BasicBlock* nextChunk = toBody->getParent()->splitBasicBlock(toBody, "next_chunk");
+    BasicBlock* beforeLoop = toBody->getParent();
+    BasicBlock* nextChunk = beforeLoop->splitBasicBlock(toBody, "next_chunk");
     builder_.SetInsertPoint(toBody);
     drawChunk();
     beginChunk();
@@ -59,11 +64,13 @@ class SelfPlacer {
     if (fingerprint_) fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
     builder_.CreateBr(nextChunk);
     bodyEnd->eraseFromParent();
+    if (copyForShadow) giveShadowItsOwnLoop(nextChunk, beforeLoop);
     resolvePlaceholders();
   }
 
  private:
   static constexpr uint32_t kNoChunk = ~uint32_t{0};
+  static constexpr uint32_t kHalted = ~uint32_t{0};  // In place of a side.
 
   void declareVariables() {
     Type* word = builder_.getInt32Ty();
@@ -74,6 +81,7 @@ class SelfPlacer {
       variable = createVariable(*kernel_, word, name);
     }
     sharedSide_ = sharedWord("shared_side");
+    sharedLast_ = sharedWord("shared_last");
     sharedChunk_ = sharedWord("shared_chunk");
   }
 
@@ -116,8 +124,7 @@ class SelfPlacer {
       Value* halted = emitHalted(builder_);
       emitIf(builder_, builder_.CreateICmpUGT(side, number(1)),
              [&] { builder_.CreateStore(number(1), emitSlotWord(builder_, layout::kStrays)); });
-      builder_.CreateStore(builder_.CreateSelect(halted, number(layout::kSideExcluded), side),
-                           sharedSide_);
+      builder_.CreateStore(builder_.CreateSelect(halted, number(kHalted), side), sharedSide_);
     });
     builder_.CreateStore(loadWord(sharedSide_, "side"), side_);
     builder_.CreateStore(number(kNoChunk), chunk_);
@@ -153,8 +160,16 @@ class SelfPlacer {
              [&] { emitCloseRecord(builder_, record(previous), unit); });
       emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)),
              [&] { emitOpenRecord(builder_, record(chunk), unit); });
+      if (traits_.deviceFence) noteWhetherLast(chunk);
     });
-    emitReturnIf(builder_, builder_.CreateICmpEQ(chunk, number(kNoChunk)));
+    Value* ended = builder_.CreateICmpEQ(chunk, number(kNoChunk), "ended");
+    BasicBlock* exit = BasicBlock::Create(builder_.getContext(), "exit", kernel_);
+    Builder atExit(ReturnInst::Create(builder_.getContext(), exit));
+    if (traits_.deviceFence) {
+      Value* last = atExit.CreateLoad(atExit.getInt32Ty(), sharedLast_, "last");
+      emitIf(atExit, atExit.CreateIsNotNull(last), [&] { emitWatchRecords(atExit); });
+    }
+    emitBranchIf(builder_, ended, exit);
 
     Value* size = parameter(Parameter::ChunkSize);
     Value* first = builder_.CreateMul(chunk, size, "first_group");
@@ -168,6 +183,16 @@ class SelfPlacer {
       first = builder_.CreateUDiv(first, count, "row");
     }
     if (fingerprint_) fingerprint_->emitReset(builder_);
+  }
+
+  void noteWhetherLast(Value* chunk) {
+    emitIf(builder_, builder_.CreateICmpEQ(chunk, number(kNoChunk)), [&] {
+      builder_.CreateStore(number(0), sharedLast_);
+      emitIf(builder_, builder_.CreateICmpNE(load(builder_, side_), number(kHalted)), [&] {
+        Value* last = emitLeaveAsLast(builder_);
+        builder_.CreateStore(builder_.CreateZExt(last, builder_.getInt32Ty()), sharedLast_);
+      });
+    });
   }
 
   // Work-items that returned stand in at the body's barriers until no one votes from the body.
@@ -194,6 +219,24 @@ class SelfPlacer {
     return builder_.CreateIsNotNull(left);
   }
 
+  // Pointers chosen at run time take registers, which can cost a loop of loads half its speed. A
+  // unit runs only one of the copies, so its instruction cache is no fuller.
+  void giveShadowItsOwnLoop(BasicBlock* loop, BasicBlock* beforeLoop) {
+    const SmallVector<BasicBlock*> blocks(depth_first(loop));
+    ValueToValueMapTy copyOf;
+    SmallVector<BasicBlock*> copies;
+    for (BasicBlock* block : blocks) {
+      copyOf[block] = copies.emplace_back(CloneBasicBlock(block, copyOf, ".shadow", kernel_));
+    }
+    remapInstructionsInBlocks(copies, copyOf);
+    const SmallPtrSet<BasicBlock*, 16> inShadow(from_range, copies);
+    replaceCalls(*kernel_, Primitive::Replica, [&](Builder& builder, CallInst& call) {
+      return builder.getInt32(inShadow.contains(call.getParent()) ? 1 : 0);
+    });
+    builder_.SetInsertPoint(beforeLoop->getTerminator());
+    emitBranchIf(builder_, builder_.CreateICmpEQ(load(builder_, side_), number(1)), copies.front());
+  }
+
   void resolvePlaceholders() {
     replaceCalls(*kernel_, Primitive::Replica,
                  [&](Builder& builder, CallInst&) { return load(builder, side_); });
@@ -215,19 +258,23 @@ class SelfPlacer {
   AllocaInst* groupsLeft_ = nullptr;
   std::array<AllocaInst*, 3> groupId_{};
   GlobalVariable* sharedSide_ = nullptr;
+  GlobalVariable* sharedLast_ = nullptr;
   GlobalVariable* sharedChunk_ = nullptr;
 };
 
 }  // namespace
 
 void selfPlace(Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
-               const TargetTraits& traits) {
+               const TargetTraits& traits, bool twinInputs) {
   if (facts.divergentBarrier && !traits.votingBarrier) {
     throw Refusal(
         "some work-items of a group may skip a barrier, which self-placement cannot support on "
         "this device; let all of them reach every barrier");
   }
-  SelfPlacer(kernel, fingerprint, traits).run(facts.divergentBarrier);
+  constexpr unsigned kLargestCopied = 2000;
+  const bool copyForShadow =
+      twinInputs && !traits.serialLanes && kernel.getInstructionCount() <= kLargestCopied;
+  SelfPlacer(kernel, fingerprint, traits).run(facts.divergentBarrier, copyForShadow);
 }
 
 }  // namespace twofold::compiler

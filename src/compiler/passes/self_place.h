@@ -12,6 +12,6 @@
 namespace twofold::compiler {
 
 void selfPlace(llvm::Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
-               const TargetTraits& traits);
+               const TargetTraits& traits, bool twinInputs);
 
 }  // namespace twofold::compiler

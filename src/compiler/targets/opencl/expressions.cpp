@@ -396,6 +396,7 @@ Expression ExpressionPrinter::compute(const Operator& operation) {
     case Instruction::InsertElement:
     case Instruction::ShuffleVector: return lanes(operation);
     case Instruction::Call: return call(cast<CallInst>(operation));
+    case Instruction::Fence: return {"twofold_fence()", "void"};
     case Instruction::AtomicRMW: {
       // Only Twofold's own passes use the instruction; the source's atomics are built-ins.
       const auto& atomic = cast<AtomicRMWInst>(operation);

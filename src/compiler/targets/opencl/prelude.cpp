@@ -23,11 +23,12 @@ static inline uint twofold_unit(void) {
 }
 )";
 
+// PoCL 5 crashes on inline assembly.
 constexpr const char* kX86Unit = R"(
 // Linux keeps the number of the logical CPU in the low 12 bits of TSC_AUX.
 static inline uint twofold_unit(void) {
-  uint low, high, aux;
-  __asm__ volatile("rdtscp" : "=a"(low), "=d"(high), "=c"(aux));
+  uint aux;
+  __builtin_ia32_rdtscp(&aux);
   return aux & 0xfff;
 }
 )";
@@ -100,6 +101,15 @@ static inline uint twofold_voting_barrier(uint vote) {
 }
 )";
 
+constexpr const char* kNvidiaFence = R"(
+static inline void twofold_fence(void) { __asm__ volatile("membar.gl;" : : : "memory"); }
+)";
+
+constexpr const char* kX86Fence = R"(
+// The atomic beside each use is a full fence on x86.
+static inline void twofold_fence(void) {}
+)";
+
 const char* unitFunction(Architecture architecture) {
   switch (architecture) {
     case Architecture::Nvidia: return kNvidiaUnit;
@@ -128,6 +138,8 @@ std::string openClPrelude(const Target& target) {
   text += unitFunction(target.architecture);
   text += nvidia && target.generation >= 8 ? kWarpAdd : kPortableAdd;
   if (nvidia && target.generation >= 7) text += kVotingBarrier;
+  if (nvidia) text += kNvidiaFence;
+  if (target.architecture == Architecture::X86) text += kX86Fence;
   return text;
 }
 
