@@ -27,6 +27,10 @@ add_subdirectory(runtime)
 add_subdirectory(intercept)
 add_subdirectory(cli)
 add_subdirectory(programs)
+# The fake driver has the signatures of CUDA 13.
+if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
+  add_subdirectory(cuda)
+endif()
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

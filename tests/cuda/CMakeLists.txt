@@ -1,0 +1,44 @@
+set(cuda_files ${PROJECT_BINARY_DIR}/tests/cuda-files)
+file(MAKE_DIRECTORY ${cuda_files})
+
+# twofold_nvcc(OUTPUT INPUT [DEPENDS FILE...] OPTIONS OPTION...) makes OUTPUT in that folder.
+function(twofold_nvcc output input)
+  cmake_parse_arguments(PARSE_ARGV 2 nvcc "" "" "DEPENDS;OPTIONS")
+  cmake_path(ABSOLUTE_PATH input)
+  add_custom_command(
+    OUTPUT ${cuda_files}/${output}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++17 -I${PROJECT_SOURCE_DIR}/tests ${input}
+            ${nvcc_OPTIONS} -o ${cuda_files}/${output}
+    DEPENDS ${input} ${nvcc_DEPENDS}
+    VERBATIM)
+endfunction()
+
+# twofold_use_fake_cuda(TEST) makes a test, and what it starts, load the fake driver.
+function(twofold_use_fake_cuda name)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+               LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/tests/fake-cuda)
+endfunction()
+
+add_subdirectory(fake_driver)
+add_subdirectory(client)
+
+twofold_nvcc(machine_code.fatbin client/advance.cu OPTIONS -fatbin -gencode arch=compute_90,code=sm_90)
+twofold_nvcc(machine_code.cubin client/advance.cu OPTIONS -cubin -arch=sm_90)
+twofold_nvcc(architectures.fatbin client/advance.cu OPTIONS -fatbin
+             -gencode arch=compute_80,code=compute_80 -gencode arch=compute_90a,code=compute_90a
+             -gencode arch=compute_100f,code=compute_100f -gencode arch=compute_80,code=sm_86)
+twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/architectures.fatbin
+                 ${cuda_files}/machine_code.cubin ${cuda_files}/machine_code.fatbin
+                 LIBRARIES twofold_fatbin)
+add_dependencies(fatbin_test cuda_kernels)
+
+twofold_add_test(fake_cuda_test SOURCES fake_driver_test.cpp LIBRARIES fake_cuda twofold_support CUDA::toolkit)
+twofold_use_fake_cuda(fake_cuda_test)
+
+# Needs libclang-rt-22-dev. The fatbins in tests/cuda-files are good seeds.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_executable(fatbin-fuzzer EXCLUDE_FROM_ALL fatbin_fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/ptx/fatbin.cpp)
+  target_link_libraries(fatbin-fuzzer PRIVATE twofold_support ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})
+  target_compile_options(fatbin-fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
+  target_link_options(fatbin-fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
+endif()

@@ -1,0 +1,24 @@
+twofold_nvcc(kernels.ptx kernels.cu DEPENDS kernel_types.h OPTIONS -ptx -arch=compute_80 -lineinfo)
+twofold_nvcc(advance.ptx advance.cu OPTIONS -ptx -arch=compute_80)
+twofold_nvcc(advance.plain.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80 -no-compress)
+twofold_nvcc(advance.lz4.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80 --compress-mode=speed)
+twofold_nvcc(advance.zstd.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80)
+add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/advance.ptx
+                  ${cuda_files}/advance.plain.fatbin ${cuda_files}/advance.lz4.fatbin
+                  ${cuda_files}/advance.zstd.fatbin)
+
+add_library(cuda_client_scenarios OBJECT
+  client.cpp launch_scenarios.cpp main.cpp memory_scenarios.cpp module_scenarios.cpp
+  observer_scenarios.cpp stream_scenarios.cpp)
+target_include_directories(cuda_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(cuda_client_scenarios PUBLIC CUDA::toolkit Threads::Threads)
+target_compile_options(cuda_client_scenarios PRIVATE -O0)
+add_dependencies(cuda_client_scenarios cuda_kernels)
+
+# Without a run path it loads whichever libcuda.so.1 the environment offers.
+add_executable(cuda_client linked_api.cpp)
+target_link_libraries(cuda_client PRIVATE cuda_client_scenarios fake_cuda)
+add_executable(cuda_client_dlopen loaded_api.cpp)
+target_link_libraries(cuda_client_dlopen PRIVATE cuda_client_scenarios ${CMAKE_DL_LIBS})
+set_target_properties(cuda_client cuda_client_dlopen PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests SKIP_BUILD_RPATH ON)

@@ -1,0 +1,104 @@
+// A plain CUDA program that knows nothing of Twofold. Its arguments name a scenario, which checks
+// its own results. Scenarios leave their objects to the end of the process, as many programs do.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <source_location>
+#include <vector>
+
+#include "cuda/client/api.h"
+
+namespace client {
+
+using Words = std::vector<uint32_t>;
+using Where = std::source_location;
+
+inline constexpr uint32_t kCount = 1024;
+inline constexpr uint32_t kBlock = 64;
+inline constexpr uint32_t kBlocks = kCount / kBlock;
+inline constexpr size_t kWord = sizeof(uint32_t);
+inline constexpr size_t kBytes = kCount * kWord;
+
+/// Ends the process with status 1 unless the condition holds.
+void require(bool condition, const std::string& what, Where where = Where::current());
+void ok(CUresult result, Where where = Where::current());
+/// Ends the process with status 77 unless the machine has the feature.
+void skipUnless(bool present, const std::string& feature);
+/// Writes a line to stdout at once.
+void say(const std::string& line);
+
+/// Where nvcc's output of this name is.
+std::string builtPath(const std::string& name);
+std::string contentsOf(const std::string& path);
+
+/// Distinct values that depend on the seed.
+Words pattern(uint32_t seed, size_t count = kCount);
+/// What the kernel `advance` does, on the host.
+void advanceOnHost(Words& words, size_t first = 0);
+
+/// Device memory, and what it should hold.
+struct Tracked {
+  CUdeviceptr address = 0;
+  Words expected;
+};
+
+CUdeviceptr allocate(size_t bytes);
+Tracked track(Words contents = pattern(1));
+/// Fills memory that the caller has allocated.
+Tracked trackAt(CUdeviceptr address, Words contents = pattern(1));
+Words read(CUdeviceptr address, size_t count = kCount);
+void verify(const Tracked& data, Where where = Where::current());
+
+CUstream createStream(unsigned flags = CU_STREAM_NON_BLOCKING);
+CUevent record(CUstream stream);
+CUmodule loadModule(const void* image);
+CUfunction functionIn(CUmodule module, const char* name);
+
+struct Shape {
+  CUstream stream = nullptr;
+  uint32_t blocks = kBlocks;
+  uint32_t sharedBytes = 0;
+};
+
+void launch(CUfunction function, const Shape& shape, auto... values) {
+  void* arguments[] = {static_cast<void*>(&values)..., nullptr};
+  ok(cu.LaunchKernel(function, shape.blocks, 1, 1, kBlock, 1, 1, shape.sharedBytes, shape.stream,
+                     arguments, nullptr));
+}
+
+/// Updates the first kCount words in place, on the device and in `expected`.
+void advanceWith(CUfunction advance, Tracked& data, CUstream stream = nullptr);
+
+class Client {
+ public:
+  explicit Client(std::vector<std::string> scenarioArguments);
+
+  int attribute(CUdevice_attribute key) const;
+  /// From kernels.cu.
+  CUmodule module();
+  CUfunction kernel(const char* name) { return functionIn(module(), name); }
+  void advance(Tracked& data, CUstream stream = nullptr) const {
+    advanceWith(advanceKernel, data, stream);
+  }
+
+  std::vector<std::string> arguments;
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  CUfunction advanceKernel = nullptr;
+
+ private:
+  CUmodule module_ = nullptr;
+};
+
+/// Loads `advance` into the current context.
+CUfunction loadAdvance(const std::string& file = "advance.ptx");
+
+using Scenarios = std::map<std::string, void (*)(Client&)>;
+Scenarios launchScenarios();
+Scenarios memoryScenarios();
+Scenarios moduleScenarios();
+Scenarios streamScenarios();
+Scenarios observerScenarios();
+
+}  // namespace client

@@ -1,0 +1,181 @@
+// Runs each thread of a block until it waits, and then lets those go on whose partners have come.
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "cuda/fake_driver/interpreter/thread.h"
+
+namespace fake {
+namespace {
+
+using State = Thread::State;
+using Threads = std::span<Thread>;
+
+bool waitsAt(const Thread& thread, Action action) {
+  return thread.state == State::Waiting && thread.step().action == action;
+}
+
+uint32_t lanesWhere(Threads warp, const auto& condition) {
+  uint32_t lanes = 0;
+  for (size_t lane = 0; lane < warp.size(); ++lane) lanes |= condition(warp[lane]) ? 1U << lane : 0;
+  return lanes;
+}
+
+uint32_t liveLanes(Threads warp) {
+  return lanesWhere(warp, [](const Thread& thread) { return thread.state != State::Exited; });
+}
+
+void forEachLane(uint32_t lanes, const auto& visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(static_cast<uint32_t>(std::countr_zero(lanes)));
+}
+
+void exchange(Threads warp, uint32_t members) {
+  // What an absent lane holds is undefined.
+  std::array<uint64_t, kWarpSize> values;
+  fillWithNoise(values.data(), sizeof values);
+  forEachLane(members, [&](uint32_t lane) { values[lane] = warp[lane].input(0); });
+  forEachLane(members, [&](uint32_t lane) {
+    Thread& thread = warp[lane];
+    const auto [value, flag] =
+        thread.step().collective({lane, members, values, thread.input(1), thread.input(2)});
+    thread.output(0, value);
+    thread.output(1, flag ? 1 : 0);
+    thread.state = State::Ready;
+  });
+}
+
+void releaseWarp(Threads warp) {
+  for (Thread& thread : warp) {
+    if (waitsAt(thread, Action::ActiveMask)) {
+      const uint32_t together = lanesWhere(warp, [&](const Thread& other) {
+        return other.state == State::Waiting && &other.step() == &thread.step();
+      });
+      forEachLane(together, [&](uint32_t lane) {
+        warp[lane].output(0, together);
+        warp[lane].state = State::Ready;
+      });
+    } else if (waitsAt(thread, Action::Warp)) {
+      const auto mask = static_cast<uint32_t>(thread.input(3));
+      if ((mask >> thread.index % kWarpSize & 1) == 0) {
+        thread.fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "the thread is not in its own member mask");
+      }
+      const uint32_t present = lanesWhere(warp, [&](const Thread& other) {
+        return waitsAt(other, Action::Warp) && static_cast<uint32_t>(other.input(3)) == mask &&
+               other.step().instruction->opcode == thread.step().instruction->opcode;
+      });
+      if (present == (mask & liveLanes(warp))) exchange(warp, present);
+    }
+  }
+}
+
+bool isAligned(const Step& barrier) {
+  return barrier.instruction->opcode == "bar" || barrier.instruction->has("aligned");
+}
+
+/// PTX leaves these cases undefined, and a device may well hang.
+void checkPartners(const Thread& earlier, const Thread& thread) {
+  if (static_cast<bool>(earlier.step().operation) != static_cast<bool>(thread.step().operation)) {
+    thread.fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "only some threads reduce at this barrier");
+  }
+  if (earlier.index / kWarpSize == thread.index / kWarpSize && &earlier.step() != &thread.step() &&
+      (isAligned(earlier.step()) || isAligned(thread.step()))) {
+    thread.fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "the warp is divided at an aligned barrier");
+  }
+}
+
+/// A barrier counts whole warps, and a warp has come once all its live threads have.
+void releaseBarrier(const std::vector<Threads>& warps, uint64_t number, uint32_t& arrived) {
+  std::vector<Thread*> waiting;
+  uint32_t present = arrived;
+  uint32_t live = 0;
+  for (const Threads warp : warps) {
+    const uint32_t lanes = lanesWhere(warp, [&](const Thread& thread) {
+      return waitsAt(thread, Action::Barrier) && thread.input(0) % kBarriers == number;
+    });
+    if (liveLanes(warp) != 0) live += kWarpSize;
+    if (lanes == 0 || lanes != liveLanes(warp)) continue;
+    present += kWarpSize;
+    forEachLane(lanes, [&](uint32_t lane) { waiting.push_back(&warp[lane]); });
+  }
+  if (waiting.empty()) return;
+  const auto expected = static_cast<uint32_t>(waiting[0]->input(1));
+  if (present < (expected != 0 ? expected : live)) return;
+
+  uint64_t votes = 0;
+  for (size_t index = 0; index < waiting.size(); ++index) {
+    if (index > 0) checkPartners(*waiting[index - 1], *waiting[index]);
+    votes += waiting[index]->input(2) & 1;
+  }
+  for (Thread* thread : waiting) {
+    const Operation& reduce = thread->step().operation;
+    if (reduce) thread->output(0, reduce(votes, waiting.size(), 0, 0));
+    thread->state = State::Ready;
+  }
+  arrived = 0;
+}
+
+void runBlock(Block& block, Threads threads, const std::vector<Threads>& warps) {
+  fillWithNoise(block.shared.data(), block.shared.size());
+  block.arrived = {};
+  for (Thread& thread : threads) thread.start();
+  while (std::ranges::count(threads, State::Ready, &Thread::state) != 0) {
+    uint32_t barriers = 0;
+    for (Thread& thread : threads) {
+      thread.run();
+      if (waitsAt(thread, Action::Barrier)) barriers |= 1U << thread.input(0) % kBarriers;
+    }
+    for (const Threads warp : warps) releaseWarp(warp);
+    forEachLane(barriers,
+                [&](uint32_t number) { releaseBarrier(warps, number, block.arrived[number]); });
+  }
+  const auto stuck = std::ranges::find(threads, State::Waiting, &Thread::state);
+  if (stuck != threads.end()) {
+    stuck->fail(CUDA_ERROR_LAUNCH_TIMEOUT, "deadlock: the threads that it waits for never come");
+  }
+}
+
+/// The blocks of a cluster share a GPC.
+uint32_t smOf(const Launch& launch, const std::vector<uint32_t>& sms, uint64_t cluster,
+              uint64_t rank) {
+  const uint64_t size = volume(launch.cluster);
+  if (size == 1) return sms[cluster % sms.size()];
+  const uint64_t gpcSize = std::min<uint64_t>(kSmsPerGpc, sms.size());
+  const uint64_t gpcs = sms.size() / gpcSize;
+  return sms[cluster % gpcs * gpcSize + (cluster / gpcs * size + rank) % gpcSize];
+}
+
+}  // namespace
+
+void interpret(const Launch& launch) {
+  Block block{launch, settingOr("FAKE_CUDA_STEP_LIMIT", 2'000'000'000)};
+  const uint64_t staticEnd = kReservedSharedBytes + launch.kernel.sharedBytes;
+  block.shared.resize(launch.dynamicSharedBytes == 0
+                          ? staticEnd
+                          : alignedUp(staticEnd, kDynamicSharedAlignment) +
+                                launch.dynamicSharedBytes);
+  std::vector<Thread> threads(volume(launch.block));
+  std::vector<Threads> warps;
+  for (uint32_t index = 0; index < threads.size(); ++index) {
+    threads[index].block = &block;
+    threads[index].index = index;
+    if (index % kWarpSize != 0) continue;
+    warps.emplace_back(&threads[index], std::min<size_t>(kWarpSize, threads.size() - index));
+  }
+  std::vector<uint32_t> sms;
+  forEachLane(launch.smMask, [&](uint32_t sm) { sms.push_back(sm); });
+
+  Dimensions clusters;
+  for (size_t axis = 0; axis < 3; ++axis) clusters[axis] = launch.grid[axis] / launch.cluster[axis];
+  for (uint64_t cluster = 0; cluster < volume(clusters); ++cluster) {
+    for (uint64_t rank = 0; rank < volume(launch.cluster); ++rank) {
+      for (size_t axis = 0; axis < 3; ++axis) {
+        block.id[axis] = coordinatesOf(cluster, clusters)[axis] * launch.cluster[axis] +
+                         coordinatesOf(rank, launch.cluster)[axis];
+      }
+      block.sm = smOf(launch, sms, cluster, rank);
+      runBlock(block, threads, warps);
+    }
+  }
+}
+
+}  // namespace fake
