@@ -12,11 +12,12 @@
   F(CtxCreate) F(CtxDestroy) F(CtxPopCurrent) F(CtxPushCurrent) F(CtxSetCurrent) F(CtxSynchronize) \
   F(DeviceGet) F(DeviceGetAttribute) F(DeviceGetCount) F(DeviceGetDefaultMemPool) F(DeviceGetName) \
   F(DevicePrimaryCtxReset) F(DevicePrimaryCtxRetain) F(EventCreate) F(EventElapsedTime)            \
-  F(EventQuery) F(EventRecord) F(EventSynchronize) F(FuncSetAttribute) F(GraphAddKernelNode)       \
-  F(GraphCreate) F(GraphDestroy) F(GraphExecDestroy) F(GraphInstantiateWithFlags) F(GraphLaunch)   \
-  F(Init) F(KernelGetFunction) F(LaunchCooperativeKernel) F(LaunchHostFunc) F(LaunchKernel)        \
-  F(LaunchKernelEx) F(LibraryGetGlobal) F(LibraryGetKernel) F(LibraryGetModule) F(LibraryLoadData) \
-  F(LibraryUnload) F(LinkAddData) F(LinkComplete) F(LinkCreate) F(LinkDestroy)                     \
+  F(EventQuery) F(EventRecord) F(EventSynchronize) F(FuncSetAttribute) F(GraphAddHostNode)         \
+  F(GraphAddKernelNode) F(GraphCreate) F(GraphDestroy) F(GraphExecDestroy)                         \
+  F(GraphExecKernelNodeSetParams) F(GraphExecUpdate) F(GraphGetNodes) F(GraphInstantiateWithFlags) \
+  F(GraphLaunch) F(Init) F(KernelGetFunction) F(LaunchCooperativeKernel) F(LaunchHostFunc)         \
+  F(LaunchKernel) F(LaunchKernelEx) F(LibraryGetGlobal) F(LibraryGetKernel) F(LibraryGetModule)    \
+  F(LibraryLoadData) F(LibraryUnload) F(LinkAddData) F(LinkComplete) F(LinkCreate) F(LinkDestroy)  \
   F(MemAddressReserve) F(MemAlloc) F(MemAllocAsync) F(MemAllocFromPoolAsync) F(MemAllocManaged)    \
   F(MemAllocPitch) F(MemCreate) F(MemFree) F(MemFreeAsync) F(MemFreeHost) F(MemGetAddressRange)    \
   F(MemGetAllocationGranularity) F(MemHostAlloc) F(MemHostGetDevicePointer) F(MemHostRegister)     \
@@ -26,7 +27,7 @@
   F(ModuleGetFunction) F(ModuleGetGlobal) F(ModuleLoad) F(ModuleLoadData) F(ModuleLoadDataEx)      \
   F(ModuleLoadFatBinary) F(ModuleUnload) F(PointerGetAttribute) F(StreamAddCallback)               \
   F(StreamBeginCapture) F(StreamCreate) F(StreamDestroy) F(StreamEndCapture) F(StreamQuery)        \
-  F(StreamSynchronize) F(StreamWaitEvent)
+  F(StreamSynchronize) F(StreamWaitEvent) F(StreamWriteValue32)
 // clang-format on
 
 namespace client {

@@ -185,6 +185,7 @@ void writesCopiesAndFills(Client& client) {
   thenAdvance(cu.MemcpyPeer(at(70), client.context, other.address, client.context, 32), 70, words);
   thenAdvance(cu.MemsetD8(at(80), 1, 32), 80, Words(8, 0x01010101));
   thenAdvance(cu.MemsetD16Async(at(90), 2, 16, nullptr), 90, Words(8, 0x00020002));
+  thenAdvance(cu.StreamWriteValue32(nullptr, at(100), 4, 0), 100, {4});
   thenAdvance(cu.MemsetD32(at(1016), 3, 8), 1016, Words(8, 3));
   verify(data);
 }

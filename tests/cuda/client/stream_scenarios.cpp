@@ -166,6 +166,52 @@ void builtGraph(Client& client) {
   replay(client, graph, data, 1);
 }
 
+CUgraph captureAdvance(Client& client, const Tracked& data) {
+  CUstream stream = createStream();
+  CUgraph graph = nullptr;
+  ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  launch(client.advanceKernel, {stream}, data.address);
+  ok(cu.StreamEndCapture(stream, &graph));
+  return graph;
+}
+
+/// Turns one executable graph to other data, in two ways.
+void updatedGraph(Client& client) {
+  Tracked all[] = {track(pattern(1)), track(pattern(2)), track(pattern(3))};
+  CUgraph graph = captureAdvance(client, all[0]);
+  CUgraphExec executable = nullptr;
+  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  ok(cu.GraphLaunch(executable, nullptr));
+
+  CUgraphNode node = nullptr;
+  size_t count = 1;
+  void* arguments[] = {&all[1].address};
+  const CUDA_KERNEL_NODE_PARAMS kernel{
+      client.advanceKernel, kBlocks, 1, 1, kBlock, 1, 1, 0, arguments};
+  ok(cu.GraphGetNodes(graph, &node, &count));
+  ok(cu.GraphExecKernelNodeSetParams(executable, node, &kernel));
+  ok(cu.GraphLaunch(executable, nullptr));
+
+  CUgraphExecUpdateResultInfo info;
+  ok(cu.GraphExecUpdate(executable, captureAdvance(client, all[2]), &info));
+  ok(cu.GraphLaunch(executable, nullptr));
+  for (Tracked& data : all) {
+    advanceOnHost(data.expected);
+    verify(data);
+  }
+}
+
+void graphWithHostNode(Client& client) {
+  Tracked data = track();
+  CUgraph graph = captureAdvance(client, data);
+  CUgraphNode node = nullptr;
+  int calls = 0;
+  const CUDA_HOST_NODE_PARAMS count{[](void* counter) { ++*static_cast<int*>(counter); }, &calls};
+  ok(cu.GraphAddHostNode(&node, graph, nullptr, 0, &count));
+  replay(client, graph, data, 1);
+  require(calls == 2, "one call for each replay");
+}
+
 }  // namespace
 
 Scenarios streamScenarios() {
@@ -179,7 +225,9 @@ Scenarios streamScenarios() {
           {"ResetContext", resetContext},
           {"ExitWithoutWaiting", exitWithoutWaiting},
           {"CapturedGraph", capturedGraph},
-          {"BuiltGraph", builtGraph}};
+          {"BuiltGraph", builtGraph},
+          {"UpdatedGraph", updatedGraph},
+          {"GraphWithHostNode", graphWithHostNode}};
 }
 
 }  // namespace client

@@ -146,6 +146,10 @@ CUresult cuMemcpy2D(const CUDA_MEMCPY2D* what) { return copy2D(what, nullptr); }
 CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* what) { return copy2D(what, nullptr); }
 CUresult cuMemcpy3D(const CUDA_MEMCPY3D* what) { return copy3D(what, nullptr); }
 
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned) {
+  return fill2D(to, 0, value, 1, 1, stream);
+}
+
 #define FAKE_FILLS(bits)                                                                \
   CUresult cuMemsetD##bits##_v2(CUdeviceptr to, uint##bits##_t value, size_t count) {   \
     return fill2D(to, 0, value, count, 1, nullptr);                                     \

@@ -30,7 +30,8 @@ struct KernelWork {
   KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context);
 
   CUDA_KERNEL_NODE_PARAMS node;
-  Dimensions cluster{1, 1, 1};
+  std::optional<Dimensions> cluster;
+  bool cooperative = false;
   std::shared_ptr<std::string> arguments;
   std::shared_ptr<std::vector<void*>> argumentPointers;
 };

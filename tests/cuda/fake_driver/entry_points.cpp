@@ -26,9 +26,10 @@
   F(cuGraphAddKernelNode, 12000) F(cuGraphAddMemcpyNode, 10000) F(cuGraphAddMemsetNode, 10000)     \
   F(cuGraphChildGraphNodeGetGraph, 10000) F(cuGraphClone, 10000) F(cuGraphCreate, 10000)           \
   F(cuGraphDestroy, 10000) F(cuGraphExecDestroy, 10000) F(cuGraphExecKernelNodeSetParams, 12000)   \
-  F(cuGraphGetEdges, 12030) F(cuGraphGetNodes, 10000) F(cuGraphGetRootNodes, 10000)                \
-  F(cuGraphHostNodeGetParams, 10000) F(cuGraphInstantiateWithFlags, 11040)                         \
-  PTSZ(cuGraphInstantiateWithParams, 12000) F(cuGraphKernelNodeGetParams, 12000)                   \
+  F(cuGraphExecUpdate, 12000) F(cuGraphGetEdges, 12030) F(cuGraphGetNodes, 10000)                  \
+  F(cuGraphGetRootNodes, 10000) F(cuGraphHostNodeGetParams, 10000)                                 \
+  F(cuGraphInstantiateWithFlags, 11040) PTSZ(cuGraphInstantiateWithParams, 12000)                  \
+  F(cuGraphKernelNodeGetAttribute, 11000) F(cuGraphKernelNodeGetParams, 12000)                     \
   F(cuGraphKernelNodeSetParams, 12000) PTSZ(cuGraphLaunch, 10000)                                  \
   F(cuGraphMemcpyNodeGetParams, 10000) F(cuGraphMemsetNodeGetParams, 10000)                        \
   F(cuGraphNodeFindInClone, 10000) F(cuGraphNodeGetDependencies, 12030)                            \
@@ -67,7 +68,8 @@
   F(cuStreamDestroy, 4000) PTSZ(cuStreamEndCapture, 10000) PTSZ(cuStreamGetCtx, 9020)              \
   PTSZ(cuStreamGetDevice, 12080) PTSZ(cuStreamGetFlags, 5050) PTSZ(cuStreamGetPriority, 5050)      \
   PTSZ(cuStreamIsCapturing, 10000) PTSZ(cuStreamQuery, 2000) PTSZ(cuStreamSynchronize, 2000)       \
-  PTSZ(cuStreamWaitEvent, 3020) F(cuThreadExchangeStreamCaptureMode, 10010)
+  PTSZ(cuStreamWaitEvent, 3020) PTSZ(cuStreamWriteValue32, 11070)                                  \
+  F(cuThreadExchangeStreamCaptureMode, 10010)
 // clang-format on
 
 namespace {

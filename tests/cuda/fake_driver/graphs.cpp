@@ -160,6 +160,18 @@ CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PAR
   return call([&] { workOf<KernelWork>(node) = KernelWork(at(what), &currentContext()); });
 }
 
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID attribute,
+                                       CUkernelNodeAttrValue* value) {
+  return call([&] {
+    const KernelWork& work = workOf<KernelWork>(node);
+    at(value) = {};
+    if (attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) value->cooperative = work.cooperative ? 1 : 0;
+    if (attribute == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && work.cluster) {
+      value->clusterDim = {(*work.cluster)[0], (*work.cluster)[1], (*work.cluster)[2]};
+    }
+  });
+}
+
 CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* what) {
   return call([&] { at(what) = workOf<CUDA_MEMCPY3D>(node); });
 }
@@ -194,6 +206,24 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node
                                         const CUDA_KERNEL_NODE_PARAMS* what) {
   return call([&] {
     workOf<KernelWork>(copyOf(node, graphOf(executable))) = KernelWork(at(what), &currentContext());
+  });
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
+                           CUgraphExecUpdateResultInfo* info) {
+  return call([&] {
+    const std::vector<CUgraphNode>& nodes = graphOf(executable)->nodes;
+    const auto isAlike = [](CUgraphNode old, CUgraphNode fresh) {
+      return old->work.index() == fresh->work.index() &&
+             !std::holds_alternative<CUgraph>(old->work) &&
+             old->dependencies.size() == fresh->dependencies.size();
+    };
+    at(info) = {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+    require(std::ranges::equal(nodes, driver().graphs[graph].nodes, isAlike),
+            CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    for (size_t index = 0; index < nodes.size(); ++index)
+      nodes[index]->work = graph->nodes[index]->work;
+    info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
   });
 }
 

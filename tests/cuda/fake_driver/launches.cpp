@@ -9,6 +9,8 @@ using namespace fake;
 
 namespace {
 
+constexpr Dimensions kNoCluster{1, 1, 1};
+
 Dimensions gridOf(const CUDA_KERNEL_NODE_PARAMS& node) {
   return {node.gridDimX, node.gridDimY, node.gridDimZ};
 }
@@ -55,9 +57,10 @@ void copyArguments(const CUDA_KERNEL_NODE_PARAMS& node, const Kernel& kernel, st
 }
 
 void checkCluster(const KernelWork& work) {
-  require(volume(work.cluster) != 0 && volume(work.cluster) <= 8, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+  const Dimensions size = work.cluster.value_or(kNoCluster);
+  require(volume(size) != 0 && volume(size) <= 8, CUDA_ERROR_INVALID_CLUSTER_SIZE);
   for (size_t axis = 0; axis < 3; ++axis) {
-    require(gridOf(work.node)[axis] % work.cluster[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    require(gridOf(work.node)[axis] % size[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
   }
 }
 
@@ -72,7 +75,7 @@ KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) 
           node.gridDimZ <= UINT16_MAX && node.blockDimZ <= 64 &&
           residentBlocks(function, volume(blockOf(node)), node.sharedMemBytes) != 0 &&
           kernel.block.value_or(blockOf(node)) == blockOf(node));
-  cluster = kernel.cluster.value_or(cluster);
+  cluster = kernel.cluster;
 
   arguments = std::make_shared<std::string>(kernel.parameterBytes, '\0');
   fillWithNoise(arguments->data(), arguments->size());
@@ -89,9 +92,9 @@ KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) 
 void fake::launch(const KernelWork& work, CUctx_st& context) {
   const CUfunc_st& function = driver().functions[work.node.func];
   try {
-    interpret({*function.kernel, gridOf(work.node), blockOf(work.node), work.cluster,
-               work.node.sharedMemBytes, *work.arguments, context.smMask, context.device,
-               driver().memory});
+    interpret({*function.kernel, gridOf(work.node), blockOf(work.node),
+               work.cluster.value_or(kNoCluster), work.node.sharedMemBytes, *work.arguments,
+               context.smMask, context.device, driver().memory});
   } catch (const Failure& failure) {
     // As on a device, the launch itself succeeds.
     std::fprintf(stderr, "fake CUDA: %s\n", failure.message.c_str());
@@ -112,6 +115,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
       if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
         work.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
       } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && value.cooperative != 0) {
+        work.cooperative = true;
         const uint64_t resident =
             residentBlocks(*work.node.func, volume(blockOf(work.node)), config->sharedMemBytes);
         require(volume(gridOf(work.node)) <= resident * std::popcount(context->smMask),
