@@ -30,7 +30,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 REQUIRED)
 # Only for its headers and for tests: the driver is loaded at run time.
-find_package(CUDAToolkit 12.4 QUIET)
+find_package(CUDAToolkit 13.0 QUIET)
 include(cmake/Embed.cmake)
 
 add_subdirectory(src)

@@ -23,3 +23,23 @@ function(twofold_embed_digest target function)
     VERBATIM)
   twofold_embed(${target} ${function} ${digest})
 endfunction()
+
+# twofold_embed_as_ptx(TARGET FUNCTION FILE...) embeds the OpenCL C files, compiled together to PTX,
+# so that both back ends run the same source.
+function(twofold_embed_as_ptx target function)
+  find_program(TWOFOLD_CLANG NAMES clang-22 clang REQUIRED)
+  set(files ${PROJECT_SOURCE_DIR}/src/runtime/cuda/opencl_builtins.cl)
+  foreach(file IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH file)
+    list(APPEND files ${file})
+  endforeach()
+  list(TRANSFORM files PREPEND --include= OUTPUT_VARIABLE includes)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${function}.ptx)
+  add_custom_command(
+    OUTPUT ${ptx}
+    COMMAND ${TWOFOLD_CLANG} --target=nvptx64-nvidia-cuda -march=sm_70 -nogpulib -O2 -S -Werror
+            -Xclang -target-feature -Xclang +ptx70 -fno-ident ${includes} -x cl /dev/null -o ${ptx}
+    DEPENDS ${files}
+    VERBATIM)
+  twofold_embed(${target} ${function} ${ptx})
+endfunction()

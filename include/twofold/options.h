@@ -24,6 +24,14 @@ enum class Placement : uint8_t {
   Partition,
 };
 
+/// The hardware that stays whole on one side.
+enum class Split : uint8_t {
+  /// A TPC on NVIDIA, a core on a CPU, a unit elsewhere.
+  Tpc,
+  /// Only on CUDA. Implies self-placement.
+  Gpc,
+};
+
 struct Options {
   Scheme scheme = Scheme::Diverse;
   Placement placement = Placement::Automatic;
@@ -31,6 +39,7 @@ struct Options {
   std::string fault;
   /// The most device memory that mirrors may take, in bytes.
   std::optional<uint64_t> mirrorLimit;
+  Split split = Split::Tpc;
 };
 
 }  // namespace twofold

@@ -19,6 +19,8 @@ struct KernelRecord {
   uint64_t launches = 0;
   std::optional<std::string> unprotectedReason;
   ReplicaUnits units;
+  /// The device time of these launches, estimated from a sample of them. Only on CUDA.
+  std::optional<double> seconds;
 };
 
 struct FaultRecord {

@@ -38,7 +38,7 @@ class Kernel {
   std::shared_ptr<State> state_;
 };
 
-/// The argument for a `__local` pointer.
+/// The argument for a `__local` pointer. On a CUDA device, the dynamic shared memory.
 struct LocalMemory {
   size_t bytes = 0;
 };
@@ -68,8 +68,8 @@ struct Range {
 /// FaultDetected.
 class TWOFOLD_API Session {
  public:
-  /// `device` is a number or a part of a name from `twofold devices`. Empty means the first GPU,
-  /// or else the first device.
+  /// `device` is a number or a part of a name from `twofold devices`. Empty means the first OpenCL
+  /// GPU, or else the first OpenCL device. "CUDA" means the first CUDA device.
   explicit Session(const Options& options = {}, const std::string& device = "");
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
@@ -79,7 +79,8 @@ class TWOFOLD_API Session {
 
   /// Filled with zeros.
   Buffer createBuffer(size_t bytes);
-  /// Builds OpenCL C. Throws UsageError with the driver's log if that fails.
+  /// Builds OpenCL C, or on a CUDA device PTX. Throws UsageError with the driver's log if that
+  /// fails.
   Kernel createKernel(const std::string& source, const std::string& name,
                       const std::string& buildOptions = "");
 

@@ -27,7 +27,7 @@ struct CompileArguments {
 
 int runCommand(const RunArguments& arguments);
 int compileCommand(const CompileArguments& arguments);
-int devicesCommand();
+int devicesCommand(const Options& options);
 
 std::vector<std::string> targetNames();
 

@@ -51,8 +51,8 @@ void addSplit(Protector& protector, std::vector<TableRow>& rows) {
 
 }  // namespace
 
-int devicesCommand() {
-  const auto run = std::make_shared<RunState>(Options{}, std::make_unique<Journal>());
+int devicesCommand(const Options& options) {
+  const auto run = std::make_shared<RunState>(options, std::make_unique<Journal>());
   std::vector<std::string> problems;
   const std::vector<AvailableDevice> devices = availableDevices();
   for (size_t index = 0; index < devices.size(); ++index) {

@@ -22,6 +22,14 @@ void addProtectionOptions(CLI::App& command, Options& options) {
       ->type_name("HOW");
 }
 
+void addSplitOption(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::string>(
+          "--split", [&](const std::string& name) { options.split = parseSplit(name); },
+          "What stays whole on one side of a CUDA device: tpc (the default) or gpc")
+      ->type_name("PART");
+}
+
 // An unset shell variable must not silently cost the record.
 std::string checkFileName(const std::string& name) {
   return name.empty() ? "the file name is empty" : "";
@@ -36,6 +44,7 @@ std::string refuseNegative(std::string size) {
 CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
   addProtectionOptions(run, arguments.options);
+  addSplitOption(run, arguments.options);
   run.add_option("--report", arguments.report, "Write the run record as JSON")
       ->check(checkFileName)
       ->type_name("FILE");
@@ -101,8 +110,9 @@ int dispatch(int argc, char** argv) {
   bench::Arguments benchArguments;
   const CLI::App& run = addRun(app, runArguments);
   const CLI::App& compile = addCompile(app, compileArguments);
-  const CLI::App& devices =
-      *app.add_subcommand("devices", "Show each device's units and their split");
+  Options deviceOptions;
+  CLI::App& devices = *app.add_subcommand("devices", "Show each device's units and their split");
+  addSplitOption(devices, deviceOptions);
   const CLI::App& benchmark = addBench(app, benchArguments);
 
   // What follows "run ... --" is the program's, whatever it looks like.
@@ -123,7 +133,7 @@ int dispatch(int argc, char** argv) {
     return runCommand(runArguments);
   }
   if (compile) return compileCommand(compileArguments);
-  if (devices) return devicesCommand();
+  if (devices) return devicesCommand(deviceOptions);
   if (benchmark) return bench::run(benchArguments);
   throw UsageError(
       "no command; choose from run, compile, devices and bench, or see 'twofold --help'");

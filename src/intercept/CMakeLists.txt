@@ -1,15 +1,24 @@
 # Both an OpenCL layer and a library to preload.
-add_library(twofold-opencl MODULE
-  worker.cpp
+add_library(twofold-intercept MODULE
+  binary_index.cpp lookup.cpp process.cpp worker.cpp
   opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp opencl/extension_hooks.cpp
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
   opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp)
-target_link_libraries(twofold-opencl PRIVATE twofold_runtime)
+target_link_libraries(twofold-intercept PRIVATE twofold_runtime)
+if(CUDAToolkit_FOUND)
+  target_sources(twofold-intercept PRIVATE
+    cuda/address_space.cpp cuda/arguments.cpp cuda/context_hooks.cpp cuda/entry_points.cpp cuda/graph_hooks.cpp
+    cuda/graph_steps.cpp cuda/interceptor.cpp cuda/launch.cpp cuda/launch_hooks.cpp cuda/launch_timer.cpp
+    cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
+    cuda/stream_hooks.cpp cuda/transfer_hooks.cpp)
+  target_link_libraries(twofold-intercept PRIVATE twofold_fatbin)
+  target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
+endif()
 # The program may have loaded an older libstdc++, and must see none of our C++ symbols.
-target_link_options(twofold-opencl PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:-z,nodelete
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/opencl/exports.map)
-add_dependencies(twofold-opencl twofold-compile)
+target_link_options(twofold-intercept PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:-z,nodelete
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_dependencies(twofold-intercept twofold-compile)
 
 add_library(twofold_environment STATIC environment.cpp)
 target_link_libraries(twofold_environment PUBLIC twofold_core)
-add_dependencies(twofold_environment twofold-opencl)
+add_dependencies(twofold_environment twofold-intercept)

@@ -1,5 +1,6 @@
 #include "intercept/environment.h"
 
+#include "runtime/cache.h"
 #include "runtime/opencl/api.h"
 #include "runtime/settings.h"
 #include "support/installation.h"
@@ -10,7 +11,7 @@ namespace fs = std::filesystem;
 namespace {
 
 fs::path interceptorLibrary(const fs::path& directory) {
-  fs::path library = installedFile("lib/libtwofold-opencl.so");
+  fs::path library = installedFile("lib/libtwofold-intercept.so");
   if (!fs::exists(library))
     throw UsageError(formatted("{} is missing; build Twofold again", library.string()));
   // These separate the entries of LD_PRELOAD, which has no quoting.
@@ -46,6 +47,9 @@ Interception prepareInterception(const Options& options, const fs::path& directo
   // Binaries that these saved in an unprotected run would come without their source.
   unlessSet("PYOPENCL_NO_CACHE", "1");
   unlessSet("OPENCV_OPENCL_CACHE_ENABLE", "0");
+  // So would CuPy's cubins. Those that it saves under Twofold can be traced to their PTX.
+  const bool cacheWorks = Cache([](const std::string&) {}).isWritable();
+  environment["CUPY_CACHE_DIR"] = (cacheWorks ? cacheDirectory() : directory) / "cupy";
   return interception;
 }
 

@@ -36,7 +36,8 @@ std::string toJson(const RunOutcome& outcome) {
                        {"device", kernel.device},
                        {"launches", kernel.launches},
                        {"unprotected_reason", orNull(kernel.unprotectedReason)},
-                       {"units", kernel.units}});
+                       {"units", kernel.units},
+                       {"seconds", orNull(kernel.seconds)}});
   }
   Json events = Json::array();
   for (const FaultRecord& fault : record.faults) {
@@ -47,6 +48,11 @@ std::string toJson(const RunOutcome& outcome) {
                       {"units", fault.units},
                       {"description", fault.description}});
   }
+  Json gpuTime;
+  if (const auto time = deviceTimeOf(record)) {
+    gpuTime = {{"protected_seconds", time->protectedSeconds},
+               {"unprotected_seconds", time->unprotectedSeconds}};
+  }
   const Json json{{"format", kFormat},
                   {"verdict", nameOf(verdictOf(outcome))},
                   {"command", outcome.command},
@@ -56,6 +62,7 @@ std::string toJson(const RunOutcome& outcome) {
                    {{"total", record.protectedLaunches + record.unprotectedLaunches},
                     {"protected", record.protectedLaunches},
                     {"unprotected", record.unprotectedLaunches}}},
+                  {"gpu_time", gpuTime},
                   {"faults",
                    {{"detected", record.faults.size()},
                     {"recovered", 0},

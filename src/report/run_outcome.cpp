@@ -2,6 +2,15 @@
 
 namespace twofold {
 
+std::optional<DeviceTime> deviceTimeOf(const RunRecord& record) {
+  DeviceTime time;
+  for (const KernelRecord& kernel : record.kernels) {
+    (kernel.unprotectedReason ? time.unprotectedSeconds : time.protectedSeconds) +=
+        kernel.seconds.value_or(0);
+  }
+  return time.protectedSeconds + time.unprotectedSeconds > 0 ? std::optional(time) : std::nullopt;
+}
+
 RunVerdict verdictOf(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
   if (!outcome.programStatus) return RunVerdict::Running;

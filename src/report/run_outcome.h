@@ -20,6 +20,14 @@ struct RunOutcome {
 
 enum class RunVerdict : uint8_t { Running, Fault, NothingChecked, PartlyChecked, Checked };
 
+struct DeviceTime {
+  double protectedSeconds = 0;
+  double unprotectedSeconds = 0;
+};
+
+/// Nothing, if no launch was timed.
+std::optional<DeviceTime> deviceTimeOf(const RunRecord& record);
+
 RunVerdict verdictOf(const RunOutcome& outcome);
 
 /// What a fault could hit in both replicas alike.

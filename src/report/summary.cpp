@@ -8,6 +8,12 @@ namespace {
 
 std::string line(const std::string& text) { return formatted("twofold: {}\n", printable(text)); }
 
+// Templates give names of thousands of characters. The record has them whole.
+std::string shortened(const std::string& name) {
+  constexpr size_t kLongest = 72;
+  return name.size() <= kLongest ? name : name.substr(0, kLongest - 3) + "...";
+}
+
 std::string kernelTables(const RunRecord& record) {
   std::vector<TableRow> checked{
       {"protected kernel", "launches", "replica 0 units", "replica 1 units"}};
@@ -15,10 +21,10 @@ std::string kernelTables(const RunRecord& record) {
   for (const KernelRecord& kernel : record.kernels) {
     const std::string launches = std::to_string(kernel.launches);
     if (kernel.unprotectedReason) {
-      unchecked.push_back({kernel.name, launches, *kernel.unprotectedReason});
+      unchecked.push_back({shortened(kernel.name), launches, *kernel.unprotectedReason});
     } else {
-      checked.push_back(
-          {kernel.name, launches, describeUnits(kernel.units[0]), describeUnits(kernel.units[1])});
+      checked.push_back({shortened(kernel.name), launches, describeUnits(kernel.units[0]),
+                         describeUnits(kernel.units[1])});
     }
   }
   return (checked.size() > 1 ? formatTable(checked, "lrll") : "") +
@@ -73,6 +79,12 @@ std::string summarise(const RunOutcome& outcome) {
       text +=
           line("the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
     }
+  }
+  if (const auto time = deviceTimeOf(record)) {
+    const double total = time->protectedSeconds + time->unprotectedSeconds;
+    // Rounded down, so that 100% means all.
+    text += line(formatted("{}% of about {:.3g} ms of GPU time was in protected launches",
+                           static_cast<int>(100 * (time->protectedSeconds / total)), 1e3 * total));
   }
   // Otherwise the summary of a crashed program would read like that of a finished one.
   if (record.faults.empty() && outcome.programStatus.value_or(0) != 0)

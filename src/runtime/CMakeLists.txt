@@ -7,6 +7,17 @@ target_link_libraries(twofold_runtime PUBLIC twofold_manifest)
 target_compile_definitions(twofold_runtime PUBLIC CL_TARGET_OPENCL_VERSION=300)
 twofold_embed(twofold_runtime controlBlockSource ../manifest/control_block.h)
 twofold_embed(twofold_runtime checkerSource checker.cl)
+twofold_embed(twofold_runtime unitProbeSource unit_probe.cl)
+twofold_embed_as_ptx(twofold_runtime checkerPtx ../manifest/control_block.h checker.cl)
+twofold_embed_as_ptx(twofold_runtime unitProbePtx unit_probe.cl)
+
+if(CUDAToolkit_FOUND)
+  target_sources(twofold_runtime PRIVATE cuda/api.cpp cuda/available.cpp cuda/device.cpp cuda/gpcs.cpp
+                 cuda/heap.cpp cuda/partitions.cpp cuda/program.cpp cuda/queue.cpp)
+  target_include_directories(twofold_runtime SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+else()
+  target_sources(twofold_runtime PRIVATE cuda/absent.cpp)
+endif()
 
 # Part of every cache key, so that a changed compiler never meets its predecessor's results.
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ../compiler/*.cpp ../compiler/*.h

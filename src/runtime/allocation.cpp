@@ -30,4 +30,9 @@ Allocation::User& Allocation::userFor(const std::shared_ptr<Stream>& stream) {
   return found != users_.end() ? *found : users_.emplace_back(User{stream});
 }
 
+size_t LaunchArgument::offsetInRegion() const {
+  if (!surrounding) return 0;
+  return std::get<std::shared_ptr<Memory>>(value)->address() - surrounding->address();
+}
+
 }  // namespace twofold

@@ -2,6 +2,7 @@
 // stale, and who is using it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -44,6 +45,9 @@ class Allocation {
   void markStale(ByteRange range);
   void markFresh(ByteRange range) { stale_.remove(range); }
 
+  /// Set where the mirror cannot be just any memory. Throws DriverError.
+  std::function<std::shared_ptr<Memory>()> allocateMirror;
+
   User& userFor(const std::shared_ptr<Stream>& stream);
   std::vector<User>& users() { return users_; }
 
@@ -70,6 +74,13 @@ struct LaunchArgument {
   DeviceArgument value;
   /// For a buffer or an image.
   Region region;
+  /// On CUDA a pointer may lead anywhere in its allocation. The region is then all of that, and
+  /// this is its memory.
+  std::shared_ptr<Memory> surrounding;
+
+  DeviceArgument regionMemory() const { return surrounding ? surrounding : value; }
+  /// How far `value` points into the region, modulo 2^64.
+  size_t offsetInRegion() const;
 };
 
 }  // namespace twofold

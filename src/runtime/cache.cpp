@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 #include <twofold/error.h>
+#include <unistd.h>
 
 #include "support/digest.h"
 #include "support/files.h"
@@ -13,6 +14,18 @@ namespace {
 
 constexpr std::string_view kFormat = "twofold cache 1\n";
 
+void createPrivately(const fs::path& directory) {
+  std::error_code ignored;
+  fs::create_directories(directory.parent_path(), ignored);
+  mkdir(directory.c_str(), S_IRWXU);
+}
+
+std::string headerFor(const std::string& key, std::string_view contents) {
+  return std::string(kFormat) + digest({key, contents});
+}
+
+}  // namespace
+
 fs::path cacheDirectory() {
   std::error_code ignored;
   if (const auto chosen = environmentValue("TWOFOLD_CACHE_DIR"))
@@ -21,12 +34,6 @@ fs::path cacheDirectory() {
   if (const auto home = environmentValue("HOME")) return fs::path(*home) / ".cache/twofold";
   return {};
 }
-
-std::string headerFor(const std::string& key, std::string_view contents) {
-  return std::string(kFormat) + digest({key, contents});
-}
-
-}  // namespace
 
 Cache::Cache(std::function<void(const std::string&)> note)
     : directory_(cacheDirectory()), note_(std::move(note)) {}
@@ -41,12 +48,16 @@ std::optional<std::string> Cache::load(const std::string& key) const {
   return std::nullopt;
 }
 
+bool Cache::isWritable() const {
+  if (directory_.empty()) return false;
+  createPrivately(directory_);
+  return access((directory_ / ".").c_str(), W_OK) == 0;
+}
+
 bool Cache::store(const std::string& key, std::string_view contents) const {
   try {
     if (directory_.empty()) throw UsageError("neither TWOFOLD_CACHE_DIR nor HOME is set");
-    std::error_code ignored;
-    fs::create_directories(directory_.parent_path(), ignored);
-    mkdir(directory_.c_str(), S_IRWXU);
+    createPrivately(directory_);
     replaceFile(directory_ / key, headerFor(key, contents) + std::string(contents));
     return true;
   } catch (const UsageError& error) {

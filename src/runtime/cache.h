@@ -9,6 +9,9 @@
 
 namespace twofold {
 
+/// Empty if there is no place for it.
+std::filesystem::path cacheDirectory();
+
 class Cache {
  public:
   /// A damaged or unwritable cache only costs time; `note` is told.
@@ -16,6 +19,8 @@ class Cache {
 
   std::optional<std::string> load(const std::string& key) const;
   bool store(const std::string& key, std::string_view contents) const;
+  /// Creates it if need be.
+  bool isWritable() const;
 
  private:
   /// Empty if there is no place for it.

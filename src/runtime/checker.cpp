@@ -8,6 +8,7 @@
 namespace twofold {
 namespace embedded {
 std::string_view controlBlockSource();
+std::string_view checkerPtx();
 std::string_view checkerSource();
 }  // namespace embedded
 
@@ -56,7 +57,8 @@ uint32_t blocksIn(size_t bytes) {
   return static_cast<uint32_t>(divideRoundingUp<size_t>(bytes, kBlockBytes));
 }
 
-std::string Checker::source() {
+std::string Checker::source(Language language) {
+  if (language == Language::Ptx) return std::string(embedded::checkerPtx());
   return std::string(embedded::controlBlockSource()) + std::string(embedded::checkerSource());
 }
 

@@ -46,7 +46,7 @@ uint32_t blocksIn(size_t bytes);
 
 class Checker {
  public:
-  static std::string source();
+  static std::string source(Language language);
   /// `program` is source(), built for the device.
   Checker(Device& device, DeviceProgram& program);
 

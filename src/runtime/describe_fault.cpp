@@ -40,8 +40,9 @@ size_t firstDifferingByte(Queue& queue, const PlannedArgument& argument, uint32_
     queue.read(*std::get<std::shared_ptr<Memory>>(buffer), offset, bytes);
     return bytes;
   };
-  const std::vector<std::byte> original = bytesOf(argument.value);
-  const auto same = std::ranges::mismatch(original, bytesOf(argument.twin)).in1 - original.begin();
+  const std::vector<std::byte> original = bytesOf(argument.regionMemory());
+  const auto same =
+      std::ranges::mismatch(original, bytesOf(argument.mirror)).in1 - original.begin();
   return offset + static_cast<size_t>(same) % original.size();
 }
 

@@ -24,6 +24,8 @@ struct Grid {
   /// Without it, the device chooses.
   std::optional<Extent> local;
   Extent offset{};
+  /// CUDA's dynamic shared memory.
+  size_t sharedBytes = 0;
 };
 
 /// Device memory, or a window on it.
@@ -32,6 +34,8 @@ class Memory {
   virtual ~Memory() = default;
   /// The offset must be aligned as the device demands for a kernel's argument.
   virtual std::shared_ptr<Memory> view(size_t offset, size_t size) = 0;
+  /// 0 where the host does not know addresses.
+  virtual uint64_t address() const { return 0; }
 };
 
 struct LocalBytes {
@@ -89,6 +93,8 @@ struct DeviceInfo {
   /// Changes whenever compiled binaries might stop fitting.
   std::string driver;
   Target target;
+  /// What Device::build takes.
+  Language language = Language::OpenCl;
   bool isCpu = false;
   /// How many units the driver says there are.
   uint32_t units = 0;
@@ -111,6 +117,9 @@ class Device {
   virtual bool hasPartitions() = 0;
   /// Units that share hardware, such as the threads of a core, have the same cluster.
   virtual uint32_t clusterOf(uint32_t unit) const = 0;
+
+  /// The units of each of NVIDIA's GPCs, as far as they can be found. Blocks.
+  virtual std::vector<std::vector<uint32_t>> findGpcs() { return {}; }
 
   /// `contents` is empty or has `size` bytes.
   virtual std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) = 0;

@@ -19,7 +19,7 @@ struct AvailableDevice {
 std::vector<AvailableDevice> availableDevices();
 
 /// `choice` is a place in that list or a part of a name. Empty means TWOFOLD_DEVICE, or else the
-/// first GPU, or else the first device.
+/// first OpenCL GPU, or else the first OpenCL device.
 std::shared_ptr<Device> openDevice(std::string choice);
 
 }  // namespace twofold

@@ -1,5 +1,6 @@
 #include "runtime/enqueue_replicas.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace twofold {
@@ -61,11 +62,18 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
 }
 
 DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding) {
+  std::span own(binding.plan->arguments);
+  bool passTwins = binding.replica == 1;
   DeviceArguments arguments;
-  arguments.reserve(binding.plan->arguments.size() +
-                    (variant ? variant->manifest.extraParameters.size() : 0));
-  for (const PlannedArgument& argument : binding.plan->arguments) {
-    arguments.push_back(binding.replica == 0 ? argument.value : argument.twin);
+  if (variant) {
+    const KernelManifest& manifest = variant->manifest;
+    own = own.first(manifest.arguments.size());
+    passTwins = passTwins && std::ranges::count(manifest.extraParameters, Parameter::Twin,
+                                                &ExtraParameter::kind) == 0;
+    arguments.reserve(own.size() + manifest.extraParameters.size());
+  }
+  for (const PlannedArgument& argument : own) {
+    arguments.push_back(passTwins ? argument.twin : argument.value);
   }
   if (!variant) return arguments;
   for (const ExtraParameter& parameter : variant->manifest.extraParameters) {
@@ -119,6 +127,9 @@ void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site
                     uint64_t offset) {
   const BuiltVariant& locator = plan.kernel->variant(
       {.wrapping = Wrapping::Grid, .instrument = Instrument::Locate}, plan.groupSize);
+  if (const auto& surrounding = plan.arguments.at(argument).surrounding) {
+    offset += surrounding->address();
+  }
   LaunchPlan onGrid = plan;
   onGrid.chunking = chunkForGrid(plan.chunking.groups);
   queue.launch(*locator.code, argumentsFor(&locator, {&onGrid, &site, 1, argument, offset}),

@@ -55,6 +55,7 @@ void addLaunches(const KernelRecord& more, RunRecord& record) {
     return;
   }
   same->launches += more.launches;
+  if (more.seconds) same->seconds = same->seconds.value_or(0) + *more.seconds;
   for (size_t replica = 0; replica < 2; ++replica) {
     std::vector<uint32_t> units;
     std::ranges::set_union(same->units.at(replica), more.units.at(replica),
@@ -82,6 +83,8 @@ struct Journal::Tally::Entry {
   Kind kind;
   uint64_t launches;
   uint64_t verdicts;
+  uint64_t timings;
+  uint64_t nanoseconds;
   std::array<std::array<uint32_t, kMaskWords>, 2> unitMasks;
 };
 
@@ -95,6 +98,11 @@ void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks) {
     if ((unitMasks[index] & ~word.load()) != 0) word |= unitMasks[index];
   }
   ++std::atomic_ref(entry_->verdicts);
+}
+
+void Journal::Tally::addTiming(uint64_t nanoseconds) {
+  std::atomic_ref(entry_->nanoseconds) += nanoseconds;
+  ++std::atomic_ref(entry_->timings);
 }
 
 Journal::Journal() : file_(memfd_create("twofold-journal", MFD_CLOEXEC)) {
@@ -184,20 +192,21 @@ void Journal::merge(std::string_view bytes, RunRecord& record) {
       record.notes.push_back(fields[0]);
     }
     if (entry.kind != Kind::Kernel) continue;
-    addLaunches({fields[0],
-                 fields[1],
-                 fields[2],
-                 entry.verdicts,
-                 std::nullopt,
-                 {unitsInMask(entry.unitMasks[0]), unitsInMask(entry.unitMasks[1])}},
-                record);
-    addLaunches({fields[0],
-                 fields[1],
-                 fields[2],
-                 entry.launches - std::min(entry.launches, entry.verdicts),
-                 fields[3].empty() ? kNoVerdict : fields[3],
-                 {}},
-                record);
+    const auto add = [&](KernelRecord kernel) {
+      if (entry.timings != 0) {
+        kernel.seconds = 1e-9 * static_cast<double>(entry.nanoseconds) /
+                         static_cast<double>(entry.timings) * static_cast<double>(kernel.launches);
+      }
+      addLaunches(kernel, record);
+    };
+    add({fields[0],
+         fields[1],
+         fields[2],
+         entry.verdicts,
+         std::nullopt,
+         {unitsInMask(entry.unitMasks[0]), unitsInMask(entry.unitMasks[1])}});
+    add({fields[0], fields[1], fields[2], entry.launches - std::min(entry.launches, entry.verdicts),
+         fields[3].empty() ? kNoVerdict : fields[3]});
   }
 }
 

@@ -26,6 +26,8 @@ class Journal {
     void uncountLaunch();
     /// `unitMasks` holds replica 0's words, then replica 1's.
     void countVerdict(std::span<const uint32_t> unitMasks);
+    /// How long one of the launches took on the device.
+    void addTiming(uint64_t nanoseconds);
 
    private:
     friend class Journal;

@@ -24,7 +24,30 @@ bool overlapOnHost(const Region& one, const Region& other) {
 }
 
 bool copiesMayDiffer(const KernelManifest& kernel) {
-  return std::ranges::any_of(kernel.arguments, &ArgumentInfo::orderDependent);
+  return kernel.orderDependentThroughPointers ||
+         std::ranges::any_of(kernel.arguments, &ArgumentInfo::orderDependent);
+}
+
+// Storing is cheaper than copying all of it again before the next launch that updates it.
+bool mirrorIsWorthKeeping(const Region& region) {
+  const Allocation& allocation = *region.allocation;
+  if (!allocation.hasMirror() || allocation.hostVisible()) return false;
+  size_t stale = 0;
+  for (const ByteRange& part : allocation.staleParts(region.range)) stale += part.size;
+  return stale < region.range.size / 2;
+}
+
+// What most launches on the device use.
+Variant likelyVariant(Protector& protector) {
+  const Arrangement arrangement = protector.arrangement();
+  const bool selfPlaced = arrangement == Arrangement::SelfPlaced;
+  const bool diverse = selfPlaced || arrangement == Arrangement::Partitioned;
+  const bool duplicates = protector.run().options.scheme == Scheme::DiverseFull;
+  const bool fingerprints = diverse && !duplicates && !protector.device().info().isCpu;
+  return {.wrapping = selfPlaced ? Wrapping::SelfPlaced : Wrapping::Grid,
+          .instrument = fingerprints ? Instrument::Fingerprint : Instrument::None,
+          .twinInputs = selfPlaced && duplicates,
+          .stagger = !selfPlaced && duplicates};
 }
 
 class Planner {
@@ -42,17 +65,19 @@ class Planner {
     plan_.fault = faultToPlant();
     if (plan_.arrangement == Arrangement::Single && !plan_.fault) throw Unprotectable(kNoScheme);
     plan_.stagger = duplicates_;
-    fingerprints_ = diverse() && !duplicates_ && !device_->isCpu;
-    manifest_ = &plan_.kernel->manifest(variant());
+    manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_));
 
     takeArguments(std::move(arguments));
     cutGrid();
     if (plan_.arrangement != Arrangement::Single) {
       chooseComparison();
-      for (size_t index = 0; index < plan_.arguments.size(); ++index) assignRole(index);
+      for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
+      if (manifest_->followsPointers) mirrorAllInReach();
     }
-    if (diverse() || plan_.fault)
+    // The original PTX has its addresses built into its parameters and its module.
+    if (diverse() || plan_.fault || device_->language == Language::Ptx) {
       plan_.variant = &plan_.kernel->variant(variant(), plan_.groupSize);
+    }
     for (PlannedArgument& argument : plan_.arguments) attachTwin(argument);
     plan_.expected.chunks = diverse() ? plan_.chunking.chunks : 0;
     plan_.expected.selfPlaced = selfPlaced();
@@ -62,6 +87,7 @@ class Planner {
   }
 
  private:
+  size_t ownArguments() const { return manifest_->arguments.size(); }
   bool selfPlaced() const { return plan_.arrangement == Arrangement::SelfPlaced; }
   bool diverse() const { return selfPlaced() || plan_.arrangement == Arrangement::Partitioned; }
 
@@ -84,25 +110,30 @@ class Planner {
   const FaultSpec* faultToPlant() const {
     const RunState& run = protector_->run();
     const bool here = run.fault && !run.faultPlanted && run.fault->launch == plan_.number &&
-                      (run.fault->kernel.empty() || run.fault->kernel == plan_.kernel->name());
+                      (run.fault->kernel.empty() || plan_.kernel->answersTo(run.fault->kernel));
     return here ? &*run.fault : nullptr;
   }
 
   void takeArguments(std::vector<LaunchArgument> arguments) {
-    if (arguments.size() != manifest_->arguments.size()) {
+    if (manifest_->followsPointers ? arguments.size() < ownArguments()
+                                   : arguments.size() != ownArguments()) {
       throw Unprotectable("Twofold's front end and the driver disagree about its parameters");
     }
     plan_.arguments.reserve(arguments.size());
-    for (size_t index = 0; index < arguments.size(); ++index) {
+    for (size_t index = 0; index < ownArguments(); ++index) {
       const ArgumentInfo& info = manifest_->arguments[index];
       const auto* bytes = std::get_if<std::string>(&arguments[index].value);
       const bool isMemory = info.kind == ArgumentKind::Buffer || info.kind == ArgumentKind::Image;
-      if (isMemory && bytes && bytes->find_first_not_of('\0') != std::string::npos) {
+      if (isMemory && bytes && device_->language == Language::OpenCl &&
+          bytes->find_first_not_of('\0') != std::string::npos) {
         throw Unprotectable(
             formatted("{} is not a buffer or image that Twofold saw created", info.name));
       }
       const bool written = info.written && arguments[index].region;
       plan_.arguments.push_back({std::move(arguments[index]), written});
+    }
+    for (size_t index = ownArguments(); index < arguments.size(); ++index) {
+      plan_.arguments.push_back({std::move(arguments[index])});
     }
   }
 
@@ -155,7 +186,8 @@ class Planner {
 
   void chooseComparison() {
     if (diverse()) {
-      fingerprints_ = copiesMayDiffer(*manifest_) || !(duplicates_ || comparingBuffersIsCheaper());
+      fingerprints_ = copiesMayDiffer(*manifest_) || manifest_->writesThroughPointers ||
+                      !(duplicates_ || comparingBuffersIsCheaper());
     } else if (const std::string reason = whyNotTwice(*manifest_); !reason.empty()) {
       throw Unprotectable(reason);
     }
@@ -170,7 +202,10 @@ class Planner {
       throw Unprotectable(formatted("{} and {} are different objects over the same memory",
                                     written.name, alias.name));
     }
-    if (sameMemory && written.atomic && alias.read) {
+    // Pointers to different places in a pool are taken for different arrays.
+    const bool sameArray = sameMemory && plan_.arguments[writer].offsetInRegion() ==
+                                             plan_.arguments[other].offsetInRegion();
+    if (sameArray && written.atomic && alias.read) {
       throw Unprotectable(
           formatted("it reads {} while updating the same buffer with atomics through {}",
                     alias.name, written.name));
@@ -183,7 +218,7 @@ class Planner {
     if (info.kind != ArgumentKind::Buffer || !argument.region) return;
     bool aliased = false;
     bool comparedAlready = false;
-    for (size_t other = 0; other < plan_.arguments.size(); ++other) {
+    for (size_t other = 0; other < ownArguments(); ++other) {
       const PlannedArgument& peer = plan_.arguments[other];
       if (other == index) continue;
       if (argument.written) checkAlias(index, other);
@@ -194,10 +229,8 @@ class Planner {
     const Allocation& allocation = *argument.region.allocation;
     argument.mirrored = aliased || duplicates_;
     if (argument.written) {
-      // Storing is cheaper than copying the buffer again before the next launch that updates it.
-      const bool worthKeeping = allocation.hasMirror() && !allocation.hostVisible() &&
-                                allocation.staleParts(argument.region.range).empty();
-      argument.mirrored |= !fingerprints_ || !info.droppable || worthKeeping;
+      argument.mirrored |=
+          !fingerprints_ || !info.droppable || mirrorIsWorthKeeping(argument.region);
       argument.compared = !fingerprints_ && !comparedAlready;
       argument.leavesMirrorStale = !argument.mirrored || info.orderDependent;
     }
@@ -212,6 +245,21 @@ class Planner {
     }
   }
 
+  void mirrorAllInReach() {
+    plan_.heap = protector_->heap;
+    if (plan_.heap.size == 0) {
+      throw Unprotectable("it follows pointers in memory, which only 'twofold run' can mirror");
+    }
+    plan_.mayEscape = manifest_->writesThroughPointers;
+    mirrorsAnInput_ = true;
+    for (PlannedArgument& argument : plan_.arguments) {
+      if (!argument.region) continue;
+      argument.mirrored = true;
+      argument.written |= manifest_->writesThroughPointers;
+      argument.leavesMirrorStale |= manifest_->orderDependentThroughPointers;
+    }
+  }
+
   void attachTwin(PlannedArgument& argument) const {
     if (!argument.mirrored) {
       argument.twin = argument.value;
@@ -219,7 +267,10 @@ class Planner {
     }
     Allocation& allocation = *argument.region.allocation;
     if (!allocation.hasMirror()) protector_->createMirror(allocation);
-    argument.twin = allocation.mirrorOf(argument.region.range);
+    const std::shared_ptr<Memory> mirror = allocation.mirrorOf(argument.region.range);
+    const size_t offset = argument.offsetInRegion();
+    argument.mirror = mirror;
+    argument.twin = offset == 0 ? mirror : mirror->view(offset, 0);
   }
 
   Protector* protector_;
@@ -237,7 +288,17 @@ std::string whyNotTwice(const KernelManifest& kernel) {
   if (copiesMayDiffer(kernel)) {
     return "what its atomics leave depends on their order; --scheme diverse protects it";
   }
+  if (kernel.writesThroughPointers) {
+    return "it writes through pointers in memory; --scheme diverse protects it";
+  }
   return kernel.prints ? "it would print twice; --scheme diverse protects it" : "";
+}
+
+const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel) {
+  if (protector.arrangement() == Arrangement::Single && !protector.run().fault) {
+    throw Unprotectable(kNoScheme);
+  }
+  return kernel.manifest(likelyVariant(protector));
 }
 
 LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,

@@ -22,6 +22,8 @@ struct PlannedArgument : LaunchArgument {
   bool leavesMirrorStale = false;
   /// What the shadow gets in place of `value`.
   DeviceArgument twin;
+  /// The mirror of the region.
+  DeviceArgument mirror;
   /// Parts of the region to copy to the mirror first, from the region's start.
   std::vector<ByteRange> refreshes;
 };
@@ -32,6 +34,7 @@ struct LaunchPlan {
   Arrangement arrangement = Arrangement::SelfPlaced;
   /// Null if the unchanged kernel runs.
   const BuiltVariant* variant = nullptr;
+  /// The kernel's, then any that it can only reach by following pointers.
   std::vector<PlannedArgument> arguments;
   /// As the program gave it.
   Grid originalGrid;
@@ -43,12 +46,17 @@ struct LaunchPlan {
   bool stagger = false;
   /// See Parameter::Watches.
   bool watchesRecords = false;
+  /// It may write through a pointer that leads out of the heap.
+  bool mayEscape = false;
   const FaultSpec* fault = nullptr;
   Expectation expected;
 };
 
 /// Empty if running the unchanged kernel twice protects it.
 std::string whyNotTwice(const KernelManifest& kernel);
+
+/// For a caller that needs it to find the arguments. Throws Unprotectable.
+const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel);
 
 /// Creates the mirrors that the launch needs, but leaves `refreshes` to the caller. Throws
 /// Unprotectable.

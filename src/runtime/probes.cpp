@@ -9,14 +9,12 @@
 #include "support/text.h"
 
 namespace twofold {
-namespace {
+namespace embedded {
+std::string_view unitProbeSource();
+std::string_view unitProbePtx();
+}  // namespace embedded
 
-// Each group stays long enough that the others have to go elsewhere.
-constexpr const char* kUnitProbe = R"(
-__kernel void probe_units(volatile __global uint* seen) {
-  const uint unit = twofold_unit();
-  for (int round = 0; round < 256; ++round) atomic_or(seen + unit / 32, 1u << unit % 32);
-})";
+namespace {
 
 constexpr const char* kGroupSizeProbe = R"(
 __kernel void probe_group_size(__global uint* size) {
@@ -36,14 +34,21 @@ std::shared_ptr<Memory> zeroed(Device& device, size_t bytes) {
   return device.allocate(bytes, std::vector<std::byte>(bytes));
 }
 
+std::string unitProbeFor(Protector& protector) {
+  const DeviceInfo& info = protector.device().info();
+  if (info.language == Language::Ptx) return std::string(embedded::unitProbePtx());
+  // The compiler knows how each architecture reads its id, and prints that ahead of any kernel.
+  const CompileRequest request{.source = {.text = "__kernel void empty() {}"},
+                               .target = info.target};
+  return compileCached(request, protector.run().cache).code +
+         std::string(embedded::unitProbeSource());
+}
+
 struct UnitProbe {
   explicit UnitProbe(Protector& protector)
-      : device(&protector.device()), queue(device->createQueue()) {
-    // The compiler knows how each architecture reads its id, and prints that ahead of any kernel.
-    const CompileRequest request{.source = {.text = "__kernel void empty() {}"},
-                                 .target = device->info().target};
-    const std::string prelude = compileCached(request, protector.run().cache).code;
-    kernel = protector.build(prelude + kUnitProbe, {})->kernel("probe_units");
+      : device(&protector.device()),
+        queue(device->createQueue()),
+        kernel(protector.build(unitProbeFor(protector), {})->kernel("probe_units")) {
     const size_t groups = size_t{device->info().units} * (device->info().isCpu ? 4096 : 64);
     grid = {.global = {groups, 1, 1}, .local = Extent{1, 1, 1}};
   }

@@ -3,6 +3,7 @@
 #include "runtime/compiler_client.h"
 #include "runtime/probes.h"
 #include "runtime/program_source.h"
+#include "support/symbols.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -12,15 +13,32 @@ namespace {
 // past it, the driver must be told the size, so that it leaves room.
 constexpr size_t kAlwaysFittingGroup = 256;
 
+std::string withGroupSize(std::string code, Language language, const Extent& size) {
+  const std::string extents = formatted("{}, {}, {}", size[0], size[1], size[2]);
+  if (language == Language::OpenCl) {
+    return formatted("#define TWOFOLD_GROUP_SIZE __attribute__((reqd_work_group_size({})))\n{}",
+                     extents, code);
+  }
+  const size_t marker = code.find(kPtxGroupSizeMarker);
+  if (marker == std::string::npos) return code;
+  return code.replace(marker, kPtxGroupSizeMarker.size(), ".maxntid " + extents);
+}
+
 }  // namespace
 
 ProtectedKernel::ProtectedKernel(std::shared_ptr<Protector> protector,
-                                 std::shared_ptr<const ProgramSource> source, std::string name,
+                                 std::shared_ptr<const ProgramSource> source, std::string symbol,
                                  std::function<std::shared_ptr<DeviceKernel>()> original)
     : protector_(std::move(protector)),
       source_(std::move(source)),
-      name_(std::move(name)),
+      symbol_(std::move(symbol)),
+      name_(readableName(symbol_)),
       createOriginal_(std::move(original)) {}
+
+bool ProtectedKernel::answersTo(const std::string& name) const {
+  const std::string plain = "::" + name_.substr(0, name_.find('<'));
+  return name == name_ || name == symbol_ || plain.ends_with("::" + name);
+}
 
 DeviceKernel& ProtectedKernel::original() {
   if (!original_) original_ = createOriginal_();
@@ -34,9 +52,11 @@ Journal::Tally ProtectedKernel::tally() {
 
 CompileResult ProtectedKernel::compile(const Variant& variant) {
   try {
-    CompileRequest request{*source_, protector_->device().info().target, variant, name_};
-    request.source.deviceMacros =
-        probeMacros(*protector_, driverMacrosTestedBy(*source_), source_->options);
+    CompileRequest request{*source_, protector_->device().info().target, variant, symbol_};
+    if (source_->language == Language::OpenCl) {
+      request.source.deviceMacros =
+          probeMacros(*protector_, driverMacrosTestedBy(*source_), source_->options);
+    }
     CompileResult result = compileCached(request, protector_->run().cache);
     if (!result.error.empty()) {
       result.error = "Twofold's front end rejects its source: " + firstError(result.error);
@@ -71,12 +91,10 @@ const BuiltVariant& ProtectedKernel::variant(const Variant& wanted, const Extent
   if (found == built_.end()) {
     const CompileResult& result = compiled(wanted);
     BuiltVariant built{result.kernels.front(), nullptr};
-    const std::string size =
-        formatted("#define TWOFOLD_GROUP_SIZE __attribute__((reqd_work_group_size({}, {}, {})))\n",
-                  groupSize[0], groupSize[1], groupSize[2]);
+    const std::string code =
+        fixSize ? withGroupSize(result.code, source_->language, groupSize) : result.code;
     try {
-      built.code = protector_->build((fixSize ? size : "") + result.code, result.buildOptions)
-                       ->kernel(name_);
+      built.code = protector_->build(code, result.buildOptions)->kernel(symbol_);
     } catch (const DriverError& error) {
       built.manifest.refusal =
           "the driver rejects the transformed kernel: " + firstError(error.what());

@@ -19,9 +19,12 @@ class ProtectedKernel {
  public:
   /// `original` gives the kernel as the program built it.
   ProtectedKernel(std::shared_ptr<Protector> protector, std::shared_ptr<const ProgramSource> source,
-                  std::string name, std::function<std::shared_ptr<DeviceKernel>()> original);
+                  std::string symbol, std::function<std::shared_ptr<DeviceKernel>()> original);
 
+  /// As users know it.
   const std::string& name() const { return name_; }
+  /// Also to its symbol, and to its name without namespaces and template arguments.
+  bool answersTo(const std::string& name) const;
   DeviceKernel& original();
   Journal::Tally tally();
 
@@ -39,6 +42,7 @@ class ProtectedKernel {
 
   std::shared_ptr<Protector> protector_;
   std::shared_ptr<const ProgramSource> source_;
+  std::string symbol_;
   std::string name_;
   std::function<std::shared_ptr<DeviceKernel>()> createOriginal_;
   std::shared_ptr<DeviceKernel> original_;

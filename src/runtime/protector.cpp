@@ -45,12 +45,17 @@ Arrangement Protector::arrangement() {
         "the device has one compute unit, so replicas cannot be kept apart; "
         "--scheme twice still finds transient faults");
   }
-  const bool prefersPartitions = options.placement == Placement::Automatic
-                                     ? info.isCpu || !info.hasUnitIds()
-                                     : options.placement == Placement::Partition;
+  const bool prefersPartitions =
+      options.split != Split::Gpc &&
+      (options.placement == Placement::Automatic ? info.isCpu || !info.hasUnitIds()
+                                                 : options.placement == Placement::Partition);
   if (prefersPartitions && device_->hasPartitions()) return Arrangement::Partitioned;
-  if (options.placement == Placement::Partition) {
+  if (options.placement == Placement::Partition && options.split != Split::Gpc) {
     throw Unprotectable("the device cannot be partitioned; try --placement self");
+  }
+  if (options.split == Split::Gpc && sides().empty()) {
+    throw Unprotectable(
+        "the device's GPCs cannot be found; --split gpc needs CUDA on Hopper or later");
   }
   if (!info.hasUnitIds()) {
     throw Unprotectable(
@@ -61,18 +66,19 @@ Arrangement Protector::arrangement() {
 }
 
 const std::vector<uint32_t>& Protector::sides() {
-  if (!sides_.empty()) return sides_;
+  if (sides_) return *sides_;
+  if (run_->options.split == Split::Gpc) return sides_.emplace(splitGpcs(device_->findGpcs()));
   const DeviceInfo& info = device_->info();
   std::vector<uint32_t> units(std::min(info.units, info.unitLimit));
   std::iota(units.begin(), units.end(), 0);
   // Elsewhere ids are sparse, and counting from 0 could put every real unit on one side.
   const bool dense = info.isCpu || info.target.architecture == Architecture::Nvidia;
   if (!dense && info.hasUnitIds()) units = probeUnits(*this);
-  return sides_ = splitUnits(*device_, units);
+  return sides_.emplace(splitUnits(*device_, units));
 }
 
 const Checker& Protector::checker() {
-  if (!checker_) checker_.emplace(*device_, *build(Checker::source(), {}));
+  if (!checker_) checker_.emplace(*device_, *build(Checker::source(device_->info().language), {}));
   return *checker_;
 }
 
@@ -98,7 +104,8 @@ void Protector::createMirror(Allocation& allocation) {
     throw Unprotectable("there is no memory for a mirror within --mirror-limit");
   }
   try {
-    mirror->memory = device_->allocate(allocation.size(), {});
+    mirror->memory = allocation.allocateMirror ? allocation.allocateMirror()
+                                               : device_->allocate(allocation.size(), {});
   } catch (const DriverError& error) {
     throw Unprotectable(formatted("there is no memory for a mirror ({})", error.what()));
   }

@@ -55,6 +55,7 @@ class Protector {
 
   /// Throws Unprotectable if the device cannot keep replicas apart as the options ask.
   Arrangement arrangement();
+  /// Empty if the split that the options ask for is impossible.
   const std::vector<uint32_t>& sides();
   const Checker& checker();
 
@@ -69,10 +70,13 @@ class Protector {
   /// Call before trusting `launches` more verdicts. Tests the checker first and now and then.
   bool checkerIsAlive(Queue& queue, size_t launches);
 
+  /// The addresses whose mirrors lie `heap.size` bytes above them. Empty if there are none.
+  ByteRange heap;
+
  private:
   std::shared_ptr<Device> device_;
   std::shared_ptr<RunState> run_;
-  std::vector<uint32_t> sides_;
+  std::optional<std::vector<uint32_t>> sides_;
   std::optional<Checker> checker_;
   size_t launchesUntilSelfTest_ = 0;
 };

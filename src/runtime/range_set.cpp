@@ -46,4 +46,13 @@ std::vector<ByteRange> RangeSet::within(ByteRange range) const {
   return parts;
 }
 
+std::optional<size_t> RangeSet::take(size_t size) {
+  for (const auto [offset, end] : endByOffset_) {
+    if (end - offset < size) continue;
+    remove({offset, size});
+    return offset;
+  }
+  return std::nullopt;
+}
+
 }  // namespace twofold

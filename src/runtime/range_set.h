@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace twofold {
@@ -23,6 +24,8 @@ class RangeSet {
   void remove(ByteRange range);
   /// The parts of the set inside `range`, in order.
   std::vector<ByteRange> within(ByteRange range) const;
+  /// Removes `size` bytes from the start of the first part that has them, and gives their offset.
+  std::optional<size_t> take(size_t size);
 
  private:
   std::map<size_t, size_t> endByOffset_;

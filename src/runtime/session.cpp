@@ -24,6 +24,8 @@ struct Session::State {
   std::shared_ptr<Protector> protector;
   std::shared_ptr<Stream> stream;
 
+  bool takesPtx() const { return protector->device().info().language == Language::Ptx; }
+
   template <class Part>
   Part& own(const std::shared_ptr<Part>& part) const {
     if (!part || part->owner != protector) {
@@ -66,6 +68,29 @@ Grid gridOf(const Range& range) {
   return grid;
 }
 
+// A PTX kernel's parameters are bytes, and the buffers among them follow: see AddressSource.
+std::vector<LaunchArgument> inPtxOrder(const std::vector<LaunchArgument>& given,
+                                       const KernelManifest& manifest) {
+  std::vector<LaunchArgument> arguments;
+  for (const ArgumentInfo& info : manifest.arguments) {
+    const size_t index =
+        info.kind == ArgumentKind::Value ? arguments.size() : info.source.parameter;
+    if (!info.source.symbol.empty()) throw Unprotectable("it uses a variable of its module");
+    if (index >= given.size()) throw Unprotectable("it was given too few arguments");
+    const LaunchArgument& argument = given[index];
+    if (info.kind == ArgumentKind::Value) {
+      arguments.push_back({argument.value});
+    } else if (const auto* bytes = std::get_if<std::string>(&argument.value)) {
+      arguments.push_back(
+          {bytes->substr(std::min<size_t>(info.source.offset, bytes->size()), sizeof(uint64_t))});
+    } else {
+      arguments.push_back(
+          {argument.value, argument.region, std::get<std::shared_ptr<Memory>>(argument.value)});
+    }
+  }
+  return arguments;
+}
+
 }  // namespace
 
 Session::Session(const Options& options, const std::string& device) {
@@ -94,7 +119,10 @@ Buffer Session::createBuffer(size_t bytes) {
 
 Kernel Session::createKernel(const std::string& source, const std::string& name,
                              const std::string& buildOptions) {
-  const auto captured = std::make_shared<const ProgramSource>(captureSource(source, buildOptions));
+  const auto captured = std::make_shared<const ProgramSource>(
+      state_->takesPtx()
+          ? ProgramSource{.language = Language::Ptx, .name = "module.ptx", .text = source}
+          : captureSource(source, buildOptions));
   std::shared_ptr<DeviceKernel> original;
   try {
     original = state_->protector->device()
@@ -113,10 +141,15 @@ Kernel Session::createKernel(const std::string& source, const std::string& name,
 void Session::launch(const Kernel& kernel, const Range& range,
                      const std::vector<Argument>& arguments) {
   const std::shared_ptr<ProtectedKernel>& code = state_->own(kernel.state_).kernel;
-  const Grid grid = gridOf(range);
+  Grid grid = gridOf(range);
   std::vector<LaunchArgument> converted;
   converted.reserve(arguments.size());
   for (const Argument& argument : arguments) {
+    if (const auto* local = std::get_if<LocalMemory>(&argument.value_);
+        local && state_->takesPtx()) {
+      grid.sharedBytes += local->bytes;
+      continue;
+    }
     // The driver would take the bytes for a handle.
     if (std::holds_alternative<std::string>(argument.value_) &&
         code->original().takesMemory(converted.size())) {
@@ -126,7 +159,11 @@ void Session::launch(const Kernel& kernel, const Range& range,
     converted.push_back(state_->convert(argument));
   }
   try {
-    state_->stream->launch(code, converted, grid);
+    state_->stream->launch(code,
+                           state_->takesPtx()
+                               ? inPtxOrder(converted, manifestOf(*state_->protector, *code))
+                               : converted,
+                           grid);
   } catch (const Unprotectable& reason) {
     DeviceArguments values;
     for (const LaunchArgument& argument : converted) {

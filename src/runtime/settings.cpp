@@ -15,6 +15,7 @@ namespace {
 // In the order of the enumerations.
 constexpr std::array kSchemes{"diverse", "diverse-full", "twice", "none"};
 constexpr std::array kPlacements{"auto", "self", "partition"};
+constexpr std::array kSplits{"tpc", "gpc"};
 
 template <class Choice>
 Choice parseChoice(const char* what, const std::string& name, const auto& names) {
@@ -45,6 +46,8 @@ Scheme parseScheme(const std::string& name) {
 Placement parsePlacement(const std::string& name) {
   return parseChoice<Placement>("placement", name, kPlacements);
 }
+
+Split parseSplit(const std::string& name) { return parseChoice<Split>("split", name, kSplits); }
 
 std::string nameOf(Scheme scheme) { return kSchemes.at(static_cast<size_t>(scheme)); }
 
@@ -83,6 +86,7 @@ EnvironmentChanges toEnvironment(const Options& options) {
   return {
       {"TWOFOLD_SCHEME", nameOf(options.scheme)},
       {"TWOFOLD_PLACEMENT", kPlacements.at(static_cast<size_t>(options.placement))},
+      {"TWOFOLD_SPLIT", kSplits.at(static_cast<size_t>(options.split))},
       {"TWOFOLD_FAULT", options.fault},
       {"TWOFOLD_MIRROR_LIMIT", options.mirrorLimit ? std::to_string(*options.mirrorLimit) : ""}};
 }
@@ -92,7 +96,8 @@ Options optionsFromEnvironment() {
       .scheme = parseScheme(environmentValue("TWOFOLD_SCHEME").value_or(kSchemes[0])),
       .placement = parsePlacement(environmentValue("TWOFOLD_PLACEMENT").value_or(kPlacements[0])),
       .fault = environmentValue("TWOFOLD_FAULT").value_or(""),
-      .mirrorLimit = parseUnsigned(environmentValue("TWOFOLD_MIRROR_LIMIT").value_or(""))};
+      .mirrorLimit = parseUnsigned(environmentValue("TWOFOLD_MIRROR_LIMIT").value_or("")),
+      .split = parseSplit(environmentValue("TWOFOLD_SPLIT").value_or(kSplits[0]))};
 }
 
 }  // namespace twofold

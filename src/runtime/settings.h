@@ -31,6 +31,7 @@ struct FaultSpec {
 // Each throws a UsageError that names the valid choices.
 Scheme parseScheme(const std::string& name);
 Placement parsePlacement(const std::string& name);
+Split parseSplit(const std::string& name);
 FaultSpec parseFaultSpec(const std::string& text);
 
 std::string nameOf(Scheme scheme);

@@ -12,4 +12,8 @@ namespace twofold {
 /// An id that is not among them gets a side by its cluster's parity.
 std::vector<uint32_t> splitUnits(const Device& device, const std::vector<uint32_t>& units);
 
+/// Whole GPCs, so that the sides are about equal; other units are excluded. Empty for fewer than
+/// two.
+std::vector<uint32_t> splitGpcs(std::vector<std::vector<uint32_t>> gpcs);
+
 }  // namespace twofold

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "manifest/control_block.h"
 #include "runtime/describe_fault.h"
@@ -14,10 +15,23 @@ namespace {
 
 // This many launches can be in flight; the next waits for their verdicts.
 constexpr uint32_t kSlots = 1024;
-constexpr size_t kMaxRefreshes = 4;
 
 bool modifies(const PlannedArgument& argument) {
   return argument.written || !argument.refreshes.empty();
+}
+
+// Copying a short gap is cheaper than a further launch.
+std::vector<ByteRange> joinNeighbours(const std::vector<ByteRange>& parts) {
+  constexpr size_t kLongestGap = size_t{4} << 20;
+  std::vector<ByteRange> joined;
+  for (const ByteRange& part : parts) {
+    if (joined.empty() || part.offset - joined.back().end() > kLongestGap) {
+      joined.push_back(part);
+    } else {
+      joined.back().size = part.end() - joined.back().offset;
+    }
+  }
+  return joined;
 }
 
 }  // namespace
@@ -52,12 +66,14 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
   } catch (const DriverError& error) {
     fail(describeCheckerFailure(submitted.plan, error.what()));
   }
-  // Whether the fault fired decides whether a later launch may have it.
-  if (submitted.plan.fault && mode_ == Mode::Shared && protector_->run().fault->kernel.empty())
-    settle();
+  // Whether the fault fired decides whether a later launch may have it; whether a write escaped,
+  // whether later launches can trust the mirrors.
+  const bool faultMayMoveOn = submitted.plan.fault && protector_->run().fault->kernel.empty();
+  if (mode_ == Mode::Shared && (faultMayMoveOn || submitted.plan.mayEscape)) settle();
 }
 
 void Stream::planRefreshes(LaunchPlan& plan) const {
+  std::set<std::pair<const Allocation*, ByteRange>> planned;
   for (PlannedArgument& argument : plan.arguments) {
     if (!argument.mirrored) continue;
     Allocation& allocation = *argument.region.allocation;
@@ -66,11 +82,9 @@ void Stream::planRefreshes(LaunchPlan& plan) const {
     if (mode_ == Mode::Isolated || (allocation.hostVisible() && !hasPendingLaunch(allocation))) {
       allocation.markStale({0, allocation.size()});
     }
-    std::vector<ByteRange> stale = allocation.staleParts(range);
-    if (stale.size() > kMaxRefreshes) {
-      stale = {{stale.front().offset, stale.back().end() - stale.front().offset}};
-    }
-    for (const ByteRange& part : stale) {
+    const std::vector<ByteRange> stale = allocation.staleParts(range);
+    if (stale.empty() || !planned.emplace(&allocation, range).second) continue;
+    for (const ByteRange& part : joinNeighbours(stale)) {
       // From the start of a block, which copies faster.
       const size_t begin = (part.offset - range.offset) / layout::kBlockBytes * layout::kBlockBytes;
       argument.refreshes.push_back({begin, part.end() - range.offset - begin});
@@ -144,7 +158,8 @@ void Stream::enqueueWork(Pending& launch) {
   launch.site.firstRecord = watched_ ? watched_->endRecord : 0;
   for (const PlannedArgument& argument : launch.plan.arguments) {
     for (const ByteRange& range : argument.refreshes) {
-      protector_->checker().refresh(*queue_, launch.site, argument.value, argument.twin, range);
+      protector_->checker().refresh(*queue_, launch.site, argument.regionMemory(), argument.mirror,
+                                    range);
     }
   }
   enqueueReplicas(*queue_, launch.plan, launch.site);
@@ -165,8 +180,8 @@ void Stream::enqueueChecks(const Pending& launch) {
   for (uint32_t index = 0; index < launch.plan.arguments.size(); ++index) {
     const PlannedArgument& argument = launch.plan.arguments[index];
     if (!argument.compared) continue;
-    checker.compare(*queue_, launch.site, argument.value, argument.twin, argument.region.range.size,
-                    index);
+    checker.compare(*queue_, launch.site, argument.regionMemory(), argument.mirror,
+                    argument.region.range.size, index);
   }
 }
 

@@ -21,6 +21,9 @@ constexpr const char* kSharedUnit =
     "the replicas agreed, but not on disjoint units; other work or CPU affinity may have confined "
     "or moved them";
 
+constexpr const char* kEscaped =
+    "it followed a pointer in memory to managed, mapped or module memory, and wrote there";
+
 }  // namespace
 
 void Stream::settle() {
@@ -102,7 +105,7 @@ void Stream::resumeFirst() {
   const std::vector<uint32_t> anywhere(layout::kMaxUnits, layout::kSideByGroup);
   writeWords(*queue_, *control_, layout::kSideTable, anywhere);
   if (!attempt()) fail(describeCheckerFailure(pending_.front().plan, "a replica never ran"));
-  writeWords(*queue_, *control_, layout::kSideTable, protector_->sides());
+  if (control_) writeWords(*queue_, *control_, layout::kSideTable, protector_->sides());
 }
 
 void Stream::conclude(Verdict verdict, std::span<const uint32_t> slot) {
@@ -114,6 +117,8 @@ void Stream::conclude(Verdict verdict, std::span<const uint32_t> slot) {
     run.journal->addPlantedFault();
   }
   if (plan.arrangement == Arrangement::Single) return dropFirst(kNoScheme);
+  // No launch is behind it, and the shadow may have read what the primary wrote.
+  if (plan.mayEscape && slot[layout::kEscaped] != 0) return abandon(kEscaped);
   if (verdict == Verdict::SharedUnit) return dropFirst(kSharedUnit);
   plan.kernel->tally().countVerdict(plan.expected.disjointUnits ? slot.subspan(layout::kUnitMasks)
                                                                 : std::span<const uint32_t>());

@@ -1,1 +1,3 @@
 twofold_add_test(device_tests SOURCES conformance_test.cpp LIBRARIES twofold_core)
+twofold_embed(device_tests conformanceSource conformance.cl)
+twofold_embed_as_ptx(device_tests conformancePtx conformance.cl)

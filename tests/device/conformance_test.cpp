@@ -8,6 +8,11 @@
 #include "runtime/protector.h"
 
 namespace twofold {
+namespace embedded {
+std::string_view conformanceSource();
+std::string_view conformancePtx();
+}  // namespace embedded
+
 namespace {
 
 using testing::Contains;
@@ -19,33 +24,25 @@ using testing::Lt;
 using testing::Not;
 using testing::ThrowsMessage;
 
-constexpr const char* kKernels = R"(
-__kernel void step_up(__global uint* values, uint addend) {
-  values[get_global_id(0)] = values[get_global_id(0)] * 2 + addend;
-}
-__kernel void describe(__global uint* out, __global uint* absent, __local uint* scratch, ulong wide) {
-  scratch[0] = wide >> 32;
-  const uint values[] = {scratch[0], absent == 0, get_work_dim(), get_global_offset(1),
-                         get_global_size(2), get_local_size(0)};
-  for (int index = 0; index < 6; ++index) out[index] = values[index];
-})";
-
 class DeviceConformance : public testing::Test {
  protected:
   void SetUp() override {
     try {
-      availableDevices();
+      // One for all tests, because a GPU takes long to open.
+      static const auto& opened = *new std::shared_ptr<Device>(openDevice(""));
+      device = opened;
     } catch (const UsageError& absent) {
       GTEST_SKIP() << absent.what();
     }
-    device = openDevice("");
     queue = device->createQueue();
     protector = std::make_unique<Protector>(
         device, std::make_shared<RunState>(Options{}, std::make_unique<Journal>()));
-    program = device->build(kKernels, {});
+    program = device->build(
+        std::string(takesPtx() ? embedded::conformancePtx() : embedded::conformanceSource()), {});
     stepUp = program->kernel("step_up");
   }
 
+  bool takesPtx() const { return device->info().language == Language::Ptx; }
   std::shared_ptr<Memory> holding(const std::vector<uint32_t>& words) const {
     return device->allocate(words.size() * sizeof(uint32_t), std::as_bytes(std::span(words)));
   }
@@ -78,13 +75,25 @@ TEST_F(DeviceConformance, AViewSharesItsMemory) {
   EXPECT_THAT(readWords(*queue, *memory, kWords - 1, 4), ElementsAre(1, 7, 7, 1));
 }
 
-TEST_F(DeviceConformance, PassesEveryKindOfArgumentAndTheGrid) {
-  const auto out = holding(std::vector<uint32_t>(6));
-  queue->launch(
-      *program->kernel("describe"),
-      {out, std::shared_ptr<Memory>(), LocalBytes{4}, byValue(uint64_t{9} << 32)},
-      {.dimensions = 3, .global = {1, 1, 4}, .local = Extent{1, 1, 1}, .offset = {0, 7, 0}});
-  EXPECT_THAT(contents(*out, 6), ElementsAre(9, 1, 3, 7, 4, 1));
+TEST_F(DeviceConformance, PassesMemoryValuesAndTheGrid) {
+  const auto out = holding(std::vector<uint32_t>(4));
+  queue->launch(*program->kernel("describe"),
+                {out, std::shared_ptr<Memory>(), byValue(uint64_t{9} << 32)},
+                {.dimensions = 3, .global = {1, 6, 4}, .local = Extent{1, 2, 1}});
+  EXPECT_THAT(contents(*out, 4), ElementsAre(9, 1, 4, 2));
+}
+
+TEST_F(DeviceConformance, PassesWhatOnlyItsLanguageHas) {
+  const auto out = holding(std::vector<uint32_t>(2));
+  const auto kernel = program->kernel("describe_extras");
+  if (takesPtx()) {
+    // More than a kernel gets without asking.
+    queue->launch(*kernel, {out}, {.sharedBytes = 50'000});
+    EXPECT_THAT(contents(*out, 1), ElementsAre(50'000));
+  } else {
+    queue->launch(*kernel, {out, LocalBytes{4}}, {.dimensions = 2, .offset = {0, 7, 0}});
+    EXPECT_THAT(contents(*out, 2), ElementsAre(2, 7));
+  }
 }
 
 TEST_F(DeviceConformance, LaunchesRunInOrderWithTheArgumentsOfTheirTime) {
@@ -112,8 +121,14 @@ TEST_F(DeviceConformance, ABinaryLoadsAgain) {
 }
 
 TEST_F(DeviceConformance, FailuresAreDriverErrorsThatSayWhy) {
-  EXPECT_THAT([&] { device->build("__kernel void k() { undeclared_name; }", {}); },
-              ThrowsMessage<DriverError>(HasSubstr("undeclared_name")));
+  EXPECT_THAT(
+      [&] {
+        device->build(takesPtx() ? ".version 7.0\n.target sm_70\n.address_size 64\n.entry k() { "
+                                   "bra undeclared_name; }"
+                                 : "__kernel void k() { undeclared_name; }",
+                      {});
+      },
+      ThrowsMessage<DriverError>(HasSubstr("undeclared_name")));
   EXPECT_THROW(program->kernel("missing"), DriverError);
   queue->launch(*stepUp, {holding({0, 0}), byValue(0U)}, kTwoItems);
   EXPECT_THROW(queue->launch(*stepUp, {holding({0, 0})}, kTwoItems), DriverError);

@@ -2,29 +2,17 @@
 // does not, as preloaded symbols and through dlsym. Whichever a call takes, it meets the hooks
 // once, because they call what lies below the layer.
 #include <cstring>
-#include <tuple>
 
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
 
+#include "intercept/exports.h"
+#include "intercept/lookup.h"
 #include "intercept/opencl/interceptor.h"
 #include "runtime/opencl/functions.h"
 
-#define TWOFOLD_EXPORT extern "C" __attribute__((visibility("default")))
-
 namespace twofold::opencl {
 namespace {
-
-using Dlsym = void* (*)(void*, const char*);
-
-// Allocators and sanitizers call dlsym while they start, so this allocates and locks nothing.
-Dlsym realDlsym() {
-  static std::atomic<Dlsym> real = nullptr;
-  for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"}) {
-    if (!real) real = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", version));
-  }
-  return real;
-}
 
 // The loader in which the program last looked up a function.
 std::atomic<void*> programsLoader = nullptr;
@@ -47,24 +35,6 @@ const Api& hooksOverLoader() {
   return hooks;
 }
 
-template <class Function>
-struct Signature;
-
-template <class ResultType, class... Parameters>
-struct Signature<ResultType (*)(Parameters...)> {
-  using Result = ResultType;
-  template <size_t kIndex>
-  using Parameter = std::tuple_element_t<kIndex, std::tuple<Parameters...>>;
-};
-
-// Drivers export some of the same names, and loaders look those up.
-bool isInLoader(void* function) {
-  Dl_info symbol{};
-  if (dladdr(function, &symbol) == 0 || !symbol.dli_fname) return false;
-  const char* slash = std::strrchr(symbol.dli_fname, '/');
-  return std::string_view(slash ? slash + 1 : symbol.dli_fname).starts_with("libOpenCL");
-}
-
 void* substituteFor(const char* wanted) {
 #define TWOFOLD_MATCH(name, parameters)                                                          \
   if (std::strcmp(wanted, #name) == 0) {                                                         \
@@ -76,36 +46,19 @@ void* substituteFor(const char* wanted) {
   return nullptr;
 }
 
-void* lookUpInLibrary(void* library, const char* name) {
-  void* function = realDlsym()(library, name);
-  void* substitute = function && isInLoader(function) ? substituteFor(name) : nullptr;
-  if (!substitute) return function;
+}  // namespace
+
+// Drivers export some of the same names, and loaders look those up.
+void* substitute(void* library, const char* name, void* function) {
+  void* hook = fileHolding(function).starts_with("libOpenCL") ? substituteFor(name) : nullptr;
+  if (!hook) return function;
   programsLoader = library;
-  return substitute;
+  return hook;
 }
 
-}  // namespace
 }  // namespace twofold::opencl
 
 using twofold::opencl::Api;
-
-// RTLD_NEXT and RTLD_DEFAULT depend on who asks, which only a tail call preserves.
-#ifdef __clang__
-#define TWOFOLD_TAIL_CALL [[clang::musttail]]
-#else
-#define TWOFOLD_TAIL_CALL
-#pragma GCC optimize("O2")
-#endif
-
-extern "C"
-    __attribute__((visibility("default"))) void* twofoldDlsym(void* library,
-                                                              const char* name) __asm__("dlsym");
-void* twofoldDlsym(void* library, const char* name) {
-  if (library != RTLD_NEXT && library != RTLD_DEFAULT && name[0] == 'c' && name[1] == 'l') {
-    return twofold::opencl::lookUpInLibrary(library, name);
-  }
-  TWOFOLD_TAIL_CALL return twofold::opencl::realDlsym()(library, name);
-}
 
 // NOLINTBEGIN(readability-*, bugprone-macro-parentheses): OpenCL's names
 TWOFOLD_EXPORT cl_int clGetLayerInfo(cl_layer_info key, size_t size, void* value, size_t* sizeOut) {
@@ -132,28 +85,8 @@ TWOFOLD_EXPORT cl_int clInitLayer(cl_uint entries, const Api* below, cl_uint* en
   return CL_SUCCESS;
 }
 
-#define TWOFOLD_TYPED(name, index) \
-  twofold::opencl::Signature<decltype(Api::name)>::Parameter<index> argument##index
-#define TWOFOLD_NAMED(name, index) argument##index
-#define TWOFOLD_LIST_1(F, name) F(name, 0)
-#define TWOFOLD_LIST_2(F, name) TWOFOLD_LIST_1(F, name), F(name, 1)
-#define TWOFOLD_LIST_3(F, name) TWOFOLD_LIST_2(F, name), F(name, 2)
-#define TWOFOLD_LIST_4(F, name) TWOFOLD_LIST_3(F, name), F(name, 3)
-#define TWOFOLD_LIST_5(F, name) TWOFOLD_LIST_4(F, name), F(name, 4)
-#define TWOFOLD_LIST_6(F, name) TWOFOLD_LIST_5(F, name), F(name, 5)
-#define TWOFOLD_LIST_7(F, name) TWOFOLD_LIST_6(F, name), F(name, 6)
-#define TWOFOLD_LIST_8(F, name) TWOFOLD_LIST_7(F, name), F(name, 7)
-#define TWOFOLD_LIST_9(F, name) TWOFOLD_LIST_8(F, name), F(name, 8)
-#define TWOFOLD_LIST_10(F, name) TWOFOLD_LIST_9(F, name), F(name, 9)
-#define TWOFOLD_LIST_11(F, name) TWOFOLD_LIST_10(F, name), F(name, 10)
-#define TWOFOLD_LIST_12(F, name) TWOFOLD_LIST_11(F, name), F(name, 11)
-#define TWOFOLD_LIST_13(F, name) TWOFOLD_LIST_12(F, name), F(name, 12)
-#define TWOFOLD_LIST_14(F, name) TWOFOLD_LIST_13(F, name), F(name, 13)
-#define TWOFOLD_DEFINE(name, parameters)                                       \
-  TWOFOLD_EXPORT twofold::opencl::Signature<decltype(Api::name)>::Result name( \
-      TWOFOLD_LIST_##parameters(TWOFOLD_TYPED, name)) {                        \
-    return twofold::opencl::hooksOverLoader().name(                            \
-        TWOFOLD_LIST_##parameters(TWOFOLD_NAMED, name));                       \
-  }
+#define TWOFOLD_DEFINE(name, parameters)                        \
+  TWOFOLD_FORWARD(#name, name, decltype(Api::name), parameters, \
+                  twofold::opencl::hooksOverLoader().name)
 TWOFOLD_INTERCEPTED_OPENCL_FUNCTIONS(TWOFOLD_DEFINE)
 // NOLINTEND(readability-*, bugprone-macro-parentheses)

@@ -1,11 +1,6 @@
 #include "intercept/opencl/interceptor.h"
 
-#include <cstdio>
-
-#include <unistd.h>
-
 #include "runtime/opencl/functions.h"
-#include "support/text.h"
 
 namespace twofold::opencl {
 namespace {
@@ -23,17 +18,6 @@ const Api& unguardedHooks() {
     return hooks;
   }();
   return table;
-}
-
-std::unique_ptr<Journal> openJournal() {
-  try {
-    const auto directory = environmentValue(kRunDirectoryVariable);
-    if (!directory) throw UsageError("it was not started by 'twofold run'");
-    return std::make_unique<Journal>(*directory);
-  } catch (const UsageError& error) {
-    printMessage(formatted("process {} is checked, but in no record: {}", getpid(), error.what()));
-    return std::make_unique<Journal>();
-  }
 }
 
 }  // namespace
@@ -81,13 +65,9 @@ std::shared_ptr<ContextEntry> Interceptor::contextFor(cl_context handle) {
   const std::scoped_lock lock(mutex_);
   if (auto known = liveContexts_[handle].lock()) return known;
   std::erase_if(liveContexts_, [](const auto& row) { return row.second.expired(); });
-  if (runProcess_ != getpid()) {
-    run_ = std::make_shared<RunState>(optionsFromEnvironment(), openJournal());
-    runProcess_ = getpid();
-  }
   auto context = std::make_shared<ContextEntry>();
   context->handle = handle;
-  context->run = run_;
+  context->run = processRun();
   liveContexts_[handle] = context;
   return context;
 }
@@ -137,23 +117,6 @@ void Interceptor::releaseBuried() {
   std::vector<std::shared_ptr<MemoryEntry>> entries;
   const std::scoped_lock lock(mutex_);
   entries.swap(buried_);
-}
-
-void stopProgram() {
-  int status = kExitOwnError;
-  try {
-    throw;
-  } catch (const FaultDetected& fault) {
-    status = kExitMismatch;
-    // Under `twofold run` the summary names it.
-    const auto directory = environmentValue(kRunDirectoryVariable);
-    if (!directory || access(directory->c_str(), F_OK) != 0) printMessage(fault.what());
-  } catch (const std::exception& error) {
-    printMessage(formatted("stopping the program: {}", error.what()));
-  }
-  // All that the program printed so far came from checked data.
-  if (ftrylockfile(stdout) == 0) fflush(stdout);
-  _exit(status);
 }
 
 }  // namespace twofold::opencl

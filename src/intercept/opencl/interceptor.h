@@ -5,6 +5,7 @@
 #include <set>
 
 #include "intercept/opencl/handle_table.h"
+#include "intercept/process.h"
 #include "intercept/worker.h"
 #include "runtime/opencl/queue.h"
 #include "runtime/stream.h"
@@ -110,8 +111,6 @@ class Interceptor {
   explicit Interceptor(const Api& below);
 
   std::mutex mutex_;
-  std::shared_ptr<RunState> run_;
-  int runProcess_ = 0;
   /// Also those that the program has released but still uses through a queue or a kernel.
   std::map<cl_context, std::weak_ptr<ContextEntry>> liveContexts_;
   std::vector<std::shared_ptr<MemoryEntry>> buried_;
@@ -119,19 +118,6 @@ class Interceptor {
 
 inline Interceptor& interceptor() { return Interceptor::instance(); }
 inline const Api& next() { return interceptor().next; }
-
-/// Ends the process with the status for the current exception.
-[[noreturn]] void stopProgram();
-
-/// No exception may reach the program, and after a fault the program must not go on.
-template <class Action>
-auto guarded(Action action) noexcept {
-  try {
-    return action();
-  } catch (...) {
-    stopProgram();
-  }
-}
 
 /// The program's references to objects of one type decide how long their entries live.
 template <auto kTable, auto kRetain, auto kRelease>

@@ -2,9 +2,9 @@
 // driver's own errors and log; ours are built at their first launch.
 #include <cstring>
 
+#include "intercept/binary_index.h"
 #include "intercept/opencl/interceptor.h"
 #include "runtime/program_source.h"
-#include "support/digest.h"
 
 namespace twofold::opencl {
 namespace {
@@ -12,36 +12,6 @@ namespace {
 constexpr const char* kUnknownBinary =
     "its program came from a binary that was not built under Twofold; delete the program's kernel "
     "cache, so that it builds from source";
-
-// Finds the source again when a program loads a binary that it saved, in this run or a later one.
-class BinaryIndex {
- public:
-  static BinaryIndex& instance() {
-    static auto* index = new BinaryIndex;
-    return *index;
-  }
-
-  void remember(const Cache& cache, std::string_view binary, const ProgramSource& source) {
-    const std::string encoded = encode(source);
-    if (cache.store(keyOf(binary), encoded)) return;
-    const std::scoped_lock lock(mutex_);
-    notOnDisk_[keyOf(binary)] = encoded;
-  }
-
-  std::optional<ProgramSource> find(const Cache& cache, std::string_view binary) {
-    const std::string key = keyOf(binary);
-    if (const auto encoded = cache.load(key)) return decode<ProgramSource>(*encoded);
-    const std::scoped_lock lock(mutex_);
-    const auto kept = notOnDisk_.find(key);
-    return kept != notOnDisk_.end() ? decode<ProgramSource>(kept->second) : std::nullopt;
-  }
-
- private:
-  static std::string keyOf(std::string_view binary) { return "source-" + digest({binary}); }
-
-  std::mutex mutex_;
-  std::map<std::string, std::string> notOnDisk_;
-};
 
 std::shared_ptr<ProgramEntry> adopt(cl_program program, cl_context context) {
   auto entry =
@@ -72,9 +42,8 @@ cl_program createWithBinary(cl_context context, cl_uint count, const cl_device_i
   entry->whyNoSource = kUnknownBinary;
   std::optional<ProgramSource> common;
   for (cl_uint index = 0; index < count; ++index) {
-    const auto source = BinaryIndex::instance().find(
-        entry->context->run->cache,
-        {reinterpret_cast<const char*>(binaries[index]), lengths[index]});
+    const auto source =
+        recallSource(binaryKey({reinterpret_cast<const char*>(binaries[index]), lengths[index]}));
     if (!source || (common && encode(*common) != encode(*source))) return program;
     common = source;
   }
@@ -122,8 +91,7 @@ cl_int getInfo(cl_program program, cl_program_info key, size_t size, void* value
   for (size_t index = 0; entry->source && index < std::min(sizes.size(), size / sizeof(char*));
        ++index) {
     if (!binaries[index] || sizes[index] == 0) continue;
-    BinaryIndex::instance().remember(entry->context->run->cache, {binaries[index], sizes[index]},
-                                     *entry->source);
+    rememberSource(binaryKey({binaries[index], sizes[index]}), *entry->source);
   }
   return status;
 }

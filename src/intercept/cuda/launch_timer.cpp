@@ -1,0 +1,45 @@
+#include "intercept/cuda/launch_timer.h"
+
+namespace twofold::cuda {
+
+std::optional<LaunchTimer::Events> LaunchTimer::eventsFor(uint64_t launch) {
+  constexpr uint64_t kAlwaysTimed = 4;
+  // A prime, so that launches that alternate between sizes are all met.
+  constexpr uint64_t kInterval = 31;
+  constexpr size_t kMostRunning = 1024;
+  if (launch >= kAlwaysTimed && launch % kInterval != 0) return std::nullopt;
+  collect();
+  if (running_.size() == kMostRunning) return std::nullopt;
+  if (!spare_.empty()) {
+    Events events = std::move(spare_.back());
+    spare_.pop_back();
+    return events;
+  }
+  try {
+    return Events{device_->createEvent(CU_EVENT_DEFAULT), device_->createEvent(CU_EVENT_DEFAULT)};
+  } catch (const DriverError&) {
+    return std::nullopt;
+  }
+}
+
+void LaunchTimer::stop(Events events, CUstream stream, std::vector<Journal::Tally> tallies) {
+  if (device_->api().cuEventRecord(events.stop.get(), stream) != CUDA_SUCCESS) return;
+  running_.push_back({std::move(events), std::move(tallies)});
+}
+
+void LaunchTimer::collect() {
+  const Api& api = device_->api();
+  for (; !running_.empty(); running_.pop_front()) {
+    Running& first = running_.front();
+    float milliseconds = 0;
+    const CUresult status =
+        api.cuEventElapsedTime(&milliseconds, first.events.start.get(), first.events.stop.get());
+    if (status == CUDA_ERROR_NOT_READY) return;
+    if (status != CUDA_SUCCESS) continue;
+    const double share = 1e6 * milliseconds / static_cast<double>(first.tallies.size());
+    for (Journal::Tally& tally : first.tallies) tally.addTiming(static_cast<uint64_t>(share));
+    spare_.push_back(std::move(first.events));
+  }
+}
+
+}  // namespace twofold::cuda

@@ -1,0 +1,110 @@
+#include "intercept/cuda/module_image.h"
+
+#include <algorithm>
+
+#include "intercept/binary_index.h"
+#include "intercept/lookup.h"
+#include "runtime/protector.h"
+#include "support/text.h"
+
+namespace twofold::cuda {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr const char* kKeepPtx =
+    "build with nvcc -arch=sm_{0} or -gencode arch=compute_{0},code=compute_{0}, which keep it";
+
+bool isClosedLibrary(std::string_view file) {
+  return std::ranges::any_of(
+      std::array{"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
+                 "libcutensor", "libnpp", "libnvinfer", "libnvjpeg"},
+      [&](const char* name) { return file.starts_with(name); });
+}
+
+// Triton runs ptxas itself, and keeps NAME.ptx beside NAME.cubin in one folder for each kernel.
+std::optional<std::string> ptxInTritonsCache(const std::string& kernel, const std::string& key,
+                                             size_t size) {
+  const fs::path home =
+      environmentValue("TRITON_HOME").value_or(environmentValue("HOME").value_or(""));
+  const fs::path cache = environmentValue("TRITON_CACHE_DIR").value_or(home / ".triton/cache");
+  std::error_code error;
+  for (fs::directory_iterator folder(cache, error), end; !error && folder != end;
+       folder.increment(error)) {
+    const std::optional<std::string> cubin = tryReadFile(folder->path() / (kernel + ".cubin"));
+    if (cubin && binaryKey(cubin->substr(0, size)) == key) {
+      return tryReadFile(folder->path() / (kernel + ".ptx"));
+    }
+  }
+  return std::nullopt;
+}
+
+uint32_t targetOf(std::string_view ptx) {
+  constexpr std::string_view kTarget = "\n.target sm_";
+  const size_t start = ptx.find(kTarget);
+  if (start == std::string_view::npos) return 0;
+  ptx.remove_prefix(start + kTarget.size());
+  return static_cast<uint32_t>(
+      parseUnsigned(ptx.substr(0, ptx.find_first_not_of("0123456789"))).value_or(0));
+}
+
+}  // namespace
+
+ModuleImage::ModuleImage(const void* data, bool staysLoaded) {
+  if (const std::string_view file = fileHolding(data); isClosedLibrary(file)) {
+    whyNoPtx_ = formatted(
+        "it belongs to {}, which is closed; twofold::Partitions protects calls to it", file);
+    return;
+  }
+  take(ptx::imageAt(data), staysLoaded);
+}
+
+ModuleImage::ModuleImage(const fs::path& file) {
+  if (const std::optional<std::string> bytes = tryReadFile(file)) {
+    take(ptx::imageAt(bytes->c_str()), false);
+  } else {
+    whyNoPtx_ = formatted("Twofold cannot read its module {}", file.string());
+  }
+}
+
+void ModuleImage::take(const ptx::Image& image, bool staysLoaded) {
+  kind_ = image.kind;
+  if (kind_ == ptx::ImageKind::Cubin) {
+    cubinKey_ = binaryKey(image.bytes);
+    cubinSize_ = image.bytes.size();
+  } else if (staysLoaded) {
+    borrowed_ = image.bytes;
+  } else if (kind_ == ptx::ImageKind::Ptx || ptx::hasPtx(image.bytes)) {
+    copy_ = image.bytes;
+  }
+}
+
+std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {
+  if (!whyNoPtx_.empty()) throw Unprotectable(whyNoPtx_);
+  const std::string_view bytes = borrowed_.empty() ? copy_ : borrowed_;
+  if (kind_ == ptx::ImageKind::Ptx) return std::string(bytes);
+  if (kind_ == ptx::ImageKind::Cubin) {
+    if (const auto known = recallSource(cubinKey_)) return known->text;
+    if (const auto ptx = ptxInTritonsCache(kernel, cubinKey_, cubinSize_)) return *ptx;
+  } else if (!bytes.empty()) {
+    try {
+      // PTX for another architecture may have been compiled with other tile sizes than the host's.
+      const std::optional<std::string> ptx = ptx::ptxIn(bytes, virtualSm);
+      if (ptx && targetOf(*ptx) == virtualSm) return *ptx;
+    } catch (const UsageError& damage) {
+      throw Unprotectable(damage.what());
+    }
+  }
+  throw Unprotectable("its machine code comes without its PTX; " + formatted(kKeepPtx, virtualSm));
+}
+
+std::shared_ptr<const ProgramSource> ModuleImage::source(const std::string& kernel,
+                                                         uint32_t virtualSm) {
+  std::shared_ptr<const ProgramSource>& known = sources_[virtualSm];
+  if (!known) {
+    known = std::make_shared<ProgramSource>(ProgramSource{
+        .language = Language::Ptx, .name = "module.ptx", .text = findPtx(kernel, virtualSm)});
+  }
+  return known;
+}
+
+}  // namespace twofold::cuda

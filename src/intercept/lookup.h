@@ -1,0 +1,26 @@
+// Programs that look a driver's function up with dlsym would get past the exported hooks.
+#pragma once
+
+#include <string_view>
+
+namespace twofold {
+
+using Dlsym = void* (*)(void*, const char*);
+
+Dlsym realDlsym();
+
+/// The name, without folders, of the loaded file that holds an address. Empty if none does.
+std::string_view fileHolding(const void* address);
+
+// Each gives what the program gets in place of the `function` that it found under `name`.
+namespace opencl {
+void* substitute(void* library, const char* name, void* function);
+}
+namespace cuda {
+void* substitute(const char* name, void* function);
+}
+namespace nvrtc {
+void* substitute(const char* name, void* function);
+}
+
+}  // namespace twofold

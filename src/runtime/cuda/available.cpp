@@ -1,0 +1,32 @@
+#include "runtime/cuda/available.h"
+
+#include "runtime/cuda/device.h"
+
+namespace twofold::cuda {
+namespace {
+
+std::shared_ptr<Device> openInPrimaryContext(const Api& api, CUdevice device) {
+  CUcontext context = nullptr;
+  api.check(api.cuDevicePrimaryCtxRetain(&context, device), "cuDevicePrimaryCtxRetain");
+  return std::make_shared<CudaDevice>(api, Owned<CUcontext>(context, [&api, device](CUcontext) {
+                                        api.cuDevicePrimaryCtxRelease(device);
+                                      }));
+}
+
+}  // namespace
+
+std::vector<AvailableDevice> availableDevices() {
+  const Api* api = systemApi();
+  int count = 0;
+  if (!api || api->cuDeviceGetCount(&count) != CUDA_SUCCESS) return {};
+  std::vector<AvailableDevice> devices;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    CUdevice device = 0;
+    if (api->cuDeviceGet(&device, ordinal) != CUDA_SUCCESS) continue;
+    devices.push_back({describeDevice(*api, device),
+                       [api, device] { return openInPrimaryContext(*api, device); }});
+  }
+  return devices;
+}
+
+}  // namespace twofold::cuda

@@ -1,0 +1,14 @@
+// What the rest of the runtime sees of the CUDA back end, which a build may lack.
+#pragma once
+
+#include "runtime/devices.h"
+
+namespace twofold::cuda {
+
+/// Part of the name of every CUDA device.
+inline constexpr const char* kInName = "CUDA";
+
+/// Empty without a driver.
+std::vector<AvailableDevice> availableDevices();
+
+}  // namespace twofold::cuda

@@ -1,0 +1,80 @@
+// The CUDA back end.
+#pragma once
+
+#include <optional>
+
+#include "runtime/cuda/api.h"
+#include "runtime/device.h"
+
+namespace twofold::cuda {
+
+class CudaMemory : public Memory {
+ public:
+  /// `owner` keeps it allocated.
+  explicit CudaMemory(CUdeviceptr address, std::shared_ptr<const void> owner = nullptr)
+      : address_(address), owner_(std::move(owner)) {}
+
+  std::shared_ptr<Memory> view(size_t offset, size_t /*size*/) override {
+    return std::make_shared<CudaMemory>(address_ + offset, owner_);
+  }
+  uint64_t address() const override { return address_; }
+
+ private:
+  CUdeviceptr address_;
+  std::shared_ptr<const void> owner_;
+};
+
+class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice> {
+ public:
+  CudaDevice(const Api& api, Owned<CUcontext> context);
+
+  const Api& api() const { return *api_; }
+  CUdevice handle() const { return handle_; }
+  CUcontext context() const { return context_.get(); }
+  CurrentContext enter() const { return {*api_, context()}; }
+  int attribute(CUdevice_attribute key) const;
+
+  /// The program has destroyed the context, and with it all that was made in it.
+  void noteContextLost() { lost_ = true; }
+  Owned<CUevent> createEvent(unsigned flags);
+  /// Only if hasPartitions(). Its work runs on that partition's units.
+  Owned<CUstream> createPartitionStream(size_t partition);
+  /// For work on that partition that takes no stream.
+  CUcontext partitionContext(size_t partition) const;
+
+  const DeviceInfo& info() const override { return info_; }
+  bool hasPartitions() override;
+  /// Two SMs form a TPC.
+  uint32_t clusterOf(uint32_t unit) const override { return unit / 2; }
+  std::vector<std::vector<uint32_t>> findGpcs() override;
+  std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
+  std::unique_ptr<Queue> createQueue() override;
+  std::unique_ptr<DeviceProgram> build(const std::string& code,
+                                       const std::vector<std::string>& options) override;
+  std::unique_ptr<DeviceProgram> load(const std::string& binary,
+                                      const std::vector<std::string>& options) override;
+
+ private:
+  /// Calls `destroy` in the context, unless that is gone.
+  template <class Object>
+  std::shared_ptr<Object> own(Object* object, const std::function<void()>& destroy) {
+    return {object, [device = shared_from_this(), destroy](Object*) {
+              if (device->lost_) return;
+              const CurrentContext current = device->enter();
+              destroy();
+            }};
+  }
+  void split();
+
+  const Api* api_;
+  Owned<CUcontext> context_;
+  CUdevice handle_ = 0;
+  DeviceInfo info_;
+  bool lost_ = false;
+  bool triedSplit_ = false;
+  std::array<Owned<CUgreenCtx>, 2> partitions_;
+};
+
+DeviceInfo describeDevice(const Api& api, CUdevice device);
+
+}  // namespace twofold::cuda

@@ -1,0 +1,64 @@
+// The part of CudaDevice that splits it into two green contexts.
+#include <utility>
+
+#include "runtime/cuda/device.h"
+
+namespace twofold::cuda {
+
+// Only the results of one split are sure to be disjoint.
+void CudaDevice::split() {
+  const Api& api = *api_;
+  CUdevResource whole{};
+  api.check(api.cuDeviceGetDevResource(handle_, &whole, CU_DEV_RESOURCE_TYPE_SM),
+            "cuDeviceGetDevResource");
+  std::array<CUdevResource, 2> halves{};
+  unsigned count = 0;
+  // The driver rounds sizes up, and may then find room for only one.
+  for (unsigned size = whole.sm.smCount / 4 * 2; count < 2; size -= 2) {
+    if (size == 0) throw DriverError("the device cannot be split in two");
+    count = 2;
+    api.check(
+        api.cuDevSmResourceSplitByCount(halves.data(), &count, &whole, nullptr,
+                                        CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, size),
+        "cuDevSmResourceSplitByCount");
+  }
+  for (size_t partition = 0; partition < 2; ++partition) {
+    CUdevResourceDesc description = nullptr;
+    api.check(api.cuDevResourceGenerateDesc(&description, &halves.at(partition), 1),
+              "cuDevResourceGenerateDesc");
+    CUgreenCtx green = nullptr;
+    api.check(api.cuGreenCtxCreate(&green, description, handle_, CU_GREEN_CTX_DEFAULT_STREAM),
+              "cuGreenCtxCreate");
+    partitions_.at(partition) = {green, [this](CUgreenCtx owned) {
+                                   if (!lost_) api_->cuGreenCtxDestroy(owned);
+                                 }};
+  }
+}
+
+bool CudaDevice::hasPartitions() {
+  if (!std::exchange(triedSplit_, true)) {
+    try {
+      split();
+    } catch (const DriverError&) {
+      partitions_ = {};
+    }
+  }
+  return partitions_[1] != nullptr;
+}
+
+Owned<CUstream> CudaDevice::createPartitionStream(size_t partition) {
+  CUstream stream = nullptr;
+  api_->check(api_->cuGreenCtxStreamCreate(&stream, partitions_.at(partition).get(),
+                                           CU_STREAM_NON_BLOCKING, 0),
+              "cuGreenCtxStreamCreate");
+  return own(stream, [this, stream] { api_->cuStreamDestroy(stream); });
+}
+
+CUcontext CudaDevice::partitionContext(size_t partition) const {
+  CUcontext context = nullptr;
+  api_->check(api_->cuCtxFromGreenCtx(&context, partitions_.at(partition).get()),
+              "cuCtxFromGreenCtx");
+  return context;
+}
+
+}  // namespace twofold::cuda
