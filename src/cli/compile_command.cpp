@@ -17,6 +17,7 @@ namespace twofold::cli {
 namespace {
 
 constexpr size_t kMaxSourceBytes = size_t{16} << 20;
+constexpr size_t kMaxPtxBytes = size_t{256} << 20;
 
 constexpr std::array<std::pair<const char*, Architecture>, 5> kTargets{
     {{"nvidia", Architecture::Nvidia},
@@ -44,7 +45,11 @@ Target targetNamed(const std::string& name) {
           " ")};
 }
 
-Variant variantFor(const Options& options, const Target& target) {
+Variant variantFor(const Options& options, const CompileRequest& request) {
+  const Target& target = request.target;
+  if (options.scheme == Scheme::None && request.source.language == Language::Ptx) {
+    return {.wrapping = Wrapping::None, .instrument = Instrument::None};
+  }
   if (options.scheme == Scheme::Twice || options.scheme == Scheme::None) {
     return {.wrapping = Wrapping::Grid, .instrument = Instrument::None};
   }
@@ -78,21 +83,45 @@ TableRow explain(const ArgumentInfo& argument, const Options& options, const Var
 }
 
 void explain(const KernelManifest& kernel, const Options& options, const Variant& variant) {
+  const std::string name = kernel.name;
+  const std::string place = kernel.location.empty() ? "" : ", at " + kernel.location;
   std::string refusal = kernel.refusal;
+  if (variant.wrapping == Wrapping::None) {
+    printMessage(refusal.empty() ? formatted("kernel {} is printed again, without protection", name)
+                                 : formatted("kernel {} is left out: {}{}", name, refusal, place));
+    return;
+  }
   if (options.scheme == Scheme::None) refusal = kNoScheme;
   if (options.scheme == Scheme::Twice && refusal.empty()) refusal = whyNotTwice(kernel);
   if (!refusal.empty()) {
-    printMessage(formatted("kernel {} cannot be protected: {}", kernel.name, refusal));
+    printMessage(formatted("kernel {} cannot be protected: {}{}", name, refusal, place));
     return;
   }
-  printMessage(formatted("kernel {} can be protected by {}", kernel.name, nameOf(options.scheme)));
+  printMessage(formatted("kernel {} can be protected by {}", name, nameOf(options.scheme)));
   std::vector<TableRow> rows;
   for (const ArgumentInfo& argument : kernel.arguments) {
     if (argument.kind == ArgumentKind::Buffer || argument.kind == ArgumentKind::Image) {
       rows.push_back(explain(argument, options, variant));
     }
   }
+  if (kernel.followsPointers) {
+    rows.push_back({"other pointers", kernel.writesThroughPointers ? "written" : "read",
+                    "the shadow works on mirrors of all allocations"});
+  }
   std::fputs(formatTable(rows, "lll").c_str(), stderr);
+}
+
+ProgramSource readPtx(const CompileArguments& arguments) {
+  if (!arguments.buildOptions.empty() || !arguments.defines.empty() ||
+      !arguments.includeDirectories.empty()) {
+    throw UsageError("PTX is already compiled, so it takes no definitions or build options");
+  }
+  if (targetNamed(arguments.target).architecture != Architecture::Nvidia) {
+    throw UsageError(formatted("PTX runs on the target nvidia, not on {}", arguments.target));
+  }
+  return {.language = Language::Ptx,
+          .name = arguments.file,
+          .text = decodeText(readFile(arguments.file, kMaxPtxBytes), arguments.file)};
 }
 
 ProgramSource readSource(const CompileArguments& arguments) {
@@ -100,6 +129,7 @@ ProgramSource readSource(const CompileArguments& arguments) {
   if (std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
     throw UsageError(formatted("the output would overwrite the source {}", arguments.file));
   }
+  if (arguments.file.ends_with(".ptx")) return readPtx(arguments);
   std::string options = arguments.buildOptions;
   for (const std::string& define : arguments.defines) options += formatted(" \"-D{}\"", define);
   for (const std::string& path : arguments.includeDirectories)
@@ -123,7 +153,7 @@ std::vector<std::string> targetNames() {
 
 int compileCommand(const CompileArguments& arguments) {
   CompileRequest request{readSource(arguments), targetNamed(arguments.target)};
-  request.variant = variantFor(arguments.options, request.target);
+  request.variant = variantFor(arguments.options, request);
   const CompileResult result = runCompiler(request);
   if (!result.error.empty()) {
     for (const std::string& line : split(result.error, "\n"))
@@ -133,7 +163,8 @@ int compileCommand(const CompileArguments& arguments) {
   if (result.kernels.empty()) throw UsageError(formatted("{} holds no kernel", arguments.file));
 
   const bool transforms = arguments.options.scheme == Scheme::Diverse ||
-                          arguments.options.scheme == Scheme::DiverseFull;
+                          arguments.options.scheme == Scheme::DiverseFull ||
+                          request.variant.wrapping == Wrapping::None;
   const std::string& code = transforms ? result.code : request.source.text;
   if (arguments.output.empty()) {
     writeAll(STDOUT_FILENO, code, "the standard output");

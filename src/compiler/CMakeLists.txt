@@ -12,18 +12,27 @@ add_library(twofold_compiler STATIC
   ir/builder.cpp ir/memory_access.cpp ir/primitives.cpp
   frontend/inline_ptx.cpp frontend/lower_builtins.cpp frontend/opencl_builtin.cpp
   frontend/opencl_frontend.cpp
-  analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
+  analysis/buffer_uses.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
   passes/bind_parameters.cpp passes/define_undefined.cpp passes/expand_memory_intrinsics.cpp
   passes/fingerprint.cpp passes/flatten.cpp passes/keep_products_in_sums.cpp
-  passes/locate_writer.cpp passes/narrow_lane_stores.cpp
+  passes/locate_writer.cpp passes/narrow_lane_stores.cpp passes/park_at_barriers.cpp
   passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
   passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
   passes/watch_records.cpp
   targets/opencl/aliasing.cpp targets/opencl/body_printer.cpp targets/opencl/c_types.cpp
   targets/opencl/calls.cpp targets/opencl/expressions.cpp
-  targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp)
+  targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp
+  # For PTX alone.
+  ir/ptx_instruction.cpp
+  frontend/ptx/frame.cpp frontend/ptx/instruction_table.cpp frontend/ptx/lifter.cpp
+  frontend/ptx/module_variables.cpp frontend/ptx/operands.cpp frontend/ptx/pass_through.cpp
+  analysis/address_origins.cpp analysis/early_returns.cpp analysis/ptx_facts.cpp
+  passes/make_repeatable.cpp passes/stand_in_for_returned.cpp passes/translate_addresses.cpp
+  passes/zero_private_memory.cpp
+  targets/ptx/body_printer.cpp targets/ptx/lower_primitives.cpp targets/ptx/module_printer.cpp
+  targets/ptx/registers.cpp targets/ptx/select_instructions.cpp)
 target_include_directories(twofold_compiler SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-target_link_libraries(twofold_compiler PUBLIC twofold_manifest
+target_link_libraries(twofold_compiler PUBLIC twofold_manifest twofold_ptx
   PRIVATE "$<LINK_GROUP:RESCAN,${clang_libraries}>" ${llvm_libraries})
 target_precompile_headers(twofold_compiler PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/InstIterator.h>
                           <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <fmt/core.h>)

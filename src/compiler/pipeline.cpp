@@ -4,8 +4,11 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "compiler/analysis/kernel_facts.h"
+#include "compiler/analysis/ptx_facts.h"
 #include "compiler/frontend/lower_builtins.h"
 #include "compiler/frontend/opencl_frontend.h"
+#include "compiler/frontend/ptx/lifter.h"
+#include "compiler/ir/builder.h"
 #include "compiler/passes/bind_parameters.h"
 #include "compiler/passes/define_undefined.h"
 #include "compiler/passes/expand_memory_intrinsics.h"
@@ -13,6 +16,7 @@
 #include "compiler/passes/flatten.h"
 #include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/passes/locate_writer.h"
+#include "compiler/passes/make_repeatable.h"
 #include "compiler/passes/narrow_lane_stores.h"
 #include "compiler/passes/place_on_grid.h"
 #include "compiler/passes/plant_fault.h"
@@ -20,9 +24,14 @@
 #include "compiler/passes/separate_shadow.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/split_odd_accesses.h"
+#include "compiler/passes/stand_in_for_returned.h"
+#include "compiler/passes/translate_addresses.h"
 #include "compiler/passes/virtualize_ids.h"
+#include "compiler/passes/zero_private_memory.h"
 #include "compiler/refusal.h"
 #include "compiler/targets/opencl/kernel_printer.h"
+#include "compiler/targets/ptx/module_printer.h"
+#include "ptx/parser.h"
 #include "support/text.h"
 
 namespace twofold::compiler {
@@ -93,9 +102,60 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   return bound;
 }
 
-}  // namespace
+/// Does for PTX what `normalise` and `analyseKernel` do for OpenCL.
+Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts& facts,
+                     const CompileRequest& request) {
+  defineUndefinedOperands(lifted);
+  // Before the search for early returns, so that paths that end apart count as meeting.
+  unifyReturns(lifted);
+  const AddressOrigins origins(lifted, source);
+  const PtxFacts found = analysePtxKernel(lifted, source, origins);
+  // Before any pass adds branches that look divergent.
+  const EarlyReturns returns = findEarlyReturns(lifted);
 
-CompileResult compile(const CompileRequest& request) {
+  Function& kernel = translateAddresses(lifted, origins, found, request.variant.instrument, facts);
+  finished("translate-addresses", kernel);
+  zeroPrivateMemory(kernel, found.privateAccesses);
+  finished("zero-private-memory", kernel);
+  // Before threads are parked, so that the copies of those that returned early land in time.
+  makeRepeatable(kernel, request.variant.wrapping);
+  standInForReturned(kernel, returns, traitsOf(request.target));
+  finished("stand-in-for-returned", kernel);
+  return kernel;
+}
+
+CompileResult compilePtx(const CompileRequest& request) try {
+  const ptx::Module program = ptx::parse(request.source.text, request.source.name);
+  const bool roundTrip = request.variant.wrapping == Wrapping::None;
+  PtxPrinter printer(program, request);
+  CompileResult result;
+  for (const ptx::Function& source : program.functions) {
+    if (!source.isKernel || !source.defined) continue;
+    if (!request.kernel.empty() && source.name != request.kernel) continue;
+    LLVMContext context;
+    Module module("", context);
+    KernelFacts facts{.manifest = describePtxKernel(source)};
+    try {
+      Function* kernel = &liftKernel(program, source, {request.source.name, roundTrip}, module);
+      promoteVariables(*kernel);
+      finished("lift", *kernel);
+      if (!roundTrip)
+        kernel = &protect(preparePtx(*kernel, source, facts, request), facts, request);
+      printer.add(*kernel, source);
+    } catch (const Refusal& refusal) {
+      facts.manifest.refusal = refusal.what();
+      facts.manifest.location = refusal.location;
+    }
+    result.kernels.push_back(facts.manifest);
+  }
+  result.code = printer.text();
+  return result;
+} catch (const ptx::SyntaxError& error) {
+  return {.error = error.what()};
+}
+
+CompileResult compileOpenCl(const CompileRequest& request) {
+  if (request.variant.wrapping == Wrapping::None) return {.error = "only PTX has a round trip"};
   LLVMContext context;
   const ParsedProgram program = parseOpenCl(request.source, request.target, context);
   CompileResult result{.buildOptions = program.buildOptions,
@@ -126,6 +186,12 @@ CompileResult compile(const CompileRequest& request) {
   }
   result.code = printer.text();
   return result;
+}
+
+}  // namespace
+
+CompileResult compile(const CompileRequest& request) {
+  return request.source.language == Language::Ptx ? compilePtx(request) : compileOpenCl(request);
 }
 
 }  // namespace twofold::compiler

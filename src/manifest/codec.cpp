@@ -21,9 +21,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressSource, symbol, parameter, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArgumentInfo, name, kind, bytes, source, read, written, atomic,
                                    orderDependent, droppable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExtraParameter, kind, index)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, arguments, extraParameters,
-                                   requiredGroupSize, prints, observesGroups, inspectsAlignment,
-                                   followsPointers, writesThroughPointers,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, location, arguments,
+                                   extraParameters, requiredGroupSize, prints, observesGroups,
+                                   inspectsAlignment, followsPointers, writesThroughPointers,
                                    orderDependentThroughPointers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, language, name, text, options, workingDirectory,

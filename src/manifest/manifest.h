@@ -79,6 +79,9 @@ struct KernelManifest {
   std::string name;
   /// Why the kernel cannot be protected. If it is set, the other fields may be incomplete.
   std::string refusal;
+  /// In PTX with line information, "file:line" of the refused instruction, or else of the first
+  /// write to global memory. Empty if unknown.
+  std::string location;
   std::vector<ArgumentInfo> arguments;
   std::vector<ExtraParameter> extraParameters;
   /// All zero unless the source fixes it.

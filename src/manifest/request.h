@@ -46,6 +46,9 @@ enum class Wrapping : uint8_t {
   SelfPlaced,
   /// One launch of the original grid for each replica, on a partition where there is one.
   Grid,
+  /// PTX only: lifted and printed again, with no protection. The kernel takes its original
+  /// parameters alone, and the module holds its own copy of the variables.
+  None,
 };
 
 enum class Instrument : uint8_t {

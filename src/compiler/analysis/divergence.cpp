@@ -1,7 +1,5 @@
 #include "compiler/analysis/divergence.h"
 
-#include <llvm/ADT/SetVector.h>
-#include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/InstIterator.h>
@@ -14,7 +12,8 @@ using namespace llvm;
 namespace {
 
 bool variesByItself(Instruction& instruction) {
-  if (const auto access = memoryAccessOf(instruction)) {
+  const auto access = memoryAccessOf(instruction);
+  if (access && access->pointer()->getType()->isPointerTy()) {
     const unsigned space = access->pointer()->getType()->getPointerAddressSpace();
     const bool maybePrivate = space == kPrivateSpace || space == kGenericSpace;
     return access->atomic() ||
@@ -25,48 +24,66 @@ bool variesByItself(Instruction& instruction) {
          isVarying(instruction);
 }
 
-// Everything between a branch and the block where its paths meet again may vary.
-void addInfluence(BasicBlock* branching, const PostDominatorTree& tree,
-                  SetVector<Instruction*>& varying) {
-  const DomTreeNode* node = tree.getNode(branching);
-  BasicBlock* join = node && node->getIDom() ? node->getIDom()->getBlock() : nullptr;
+}  // namespace
+
+Divergence::Divergence(Function& kernel) : tree_(kernel) {
+  for (Instruction& instruction : instructions(kernel)) {
+    if (variesByItself(instruction)) varying_.insert(&instruction);
+  }
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows
+  for (size_t index = 0; index < varying_.size(); ++index) {
+    Instruction* instruction = varying_[index];
+    if (instruction->isTerminator() && instruction->getNumSuccessors() > 1) {
+      addInfluence(instruction->getParent());
+    }
+    for (User* user : instruction->users()) {
+      if (!isUniform(*cast<Instruction>(user))) varying_.insert(cast<Instruction>(user));
+    }
+  }
+}
+
+BasicBlock* Divergence::joinOf(BasicBlock* branching) const {
+  const DomTreeNode* node = tree_.getNode(branching);
+  return node && node->getIDom() ? node->getIDom()->getBlock() : nullptr;
+}
+
+SetVector<BasicBlock*> Divergence::regionOf(BasicBlock* branching) const {
+  BasicBlock* join = joinOf(branching);
   SetVector<BasicBlock*> region(succ_begin(branching), succ_end(branching));
   for (size_t index = 0; index < region.size(); ++index) {
     BasicBlock* block = region[index];
-    if (block == join) continue;
-    for (Instruction& instruction : *block) varying.insert(&instruction);
-    region.insert(succ_begin(block), succ_end(block));
+    if (block != join) region.insert(succ_begin(block), succ_end(block));
   }
-  if (!join) return;
   region.remove(join);
+  return region;
+}
+
+// Everything between a branch and the block where its paths meet again may vary.
+void Divergence::addInfluence(BasicBlock* branching) {
+  branches_.push_back(branching);
+  SetVector<BasicBlock*> region = regionOf(branching);
+  for (BasicBlock* block : region) {
+    if (!divergent_.insert(block).second) continue;
+    for (Instruction& instruction : *block) varying_.insert(&instruction);
+  }
+  BasicBlock* join = joinOf(branching);
+  if (!join) return;
   region.insert(branching);
   for (PHINode& phi : join->phis()) {
     SmallPtrSet<Value*, 4> arriving;
     for (const auto [block, value] : zip(phi.blocks(), phi.incoming_values())) {
       if (region.contains(block)) arriving.insert(value);
     }
-    if (arriving.size() > 1) varying.insert(&phi);
+    if (arriving.size() > 1) varying_.insert(&phi);
   }
 }
 
-}  // namespace
-
 bool hasDivergentBarrier(Function& kernel) {
-  if (callsOf(kernel, Primitive::Barrier).empty()) return false;
-  const PostDominatorTree tree(kernel);
-  SetVector<Instruction*> varying;
-  for (Instruction& instruction : instructions(kernel)) {
-    if (variesByItself(instruction)) varying.insert(&instruction);
-  }
-  for (size_t index = 0; index < varying.size(); ++index) {
-    Instruction* instruction = varying[index];
-    if (primitiveOf(*instruction) == Primitive::Barrier) return true;
-    if (instruction->isTerminator() && instruction->getNumSuccessors() > 1) {
-      addInfluence(instruction->getParent(), tree, varying);
-    }
-    for (User* user : instruction->users()) varying.insert(cast<Instruction>(user));
-  }
-  return false;
+  const SmallVector<CallInst*> barriers = callsOf(kernel, Primitive::Barrier);
+  if (barriers.empty()) return false;
+  const Divergence divergence(kernel);
+  return any_of(barriers,
+                [&](CallInst* call) { return divergence.isDivergent(call->getParent()); });
 }
 
 }  // namespace twofold::compiler

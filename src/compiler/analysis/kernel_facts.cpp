@@ -3,6 +3,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "compiler/analysis/buffer_uses.h"
 #include "compiler/analysis/divergence.h"
 #include "compiler/analysis/pointer_origins.h"
 #include "compiler/frontend/opencl_builtin.h"
@@ -42,7 +43,7 @@ std::string operationName(const Instruction& instruction) {
 class Analysis {
  public:
   explicit Analysis(Function& kernel)
-      : kernel_(&kernel), origins_(kernel), uses_(kernel.arg_size()) {}
+      : kernel_(&kernel), origins_(kernel), uses_(facts_.manifest.arguments) {}
 
   KernelFacts run() {
     KernelManifest& manifest = facts_.manifest;
@@ -56,7 +57,7 @@ class Analysis {
       }
     }
     for (Instruction& instruction : instructions(*kernel_)) visit(instruction);
-    for (const auto [argument, use] : zip(manifest.arguments, uses_)) conclude(argument, use);
+    uses_.conclude();
     manifest.prints = !facts_.outputs.empty();
     manifest.inspectsAlignment = origins_.inspectsAlignment();
     facts_.divergentBarrier = hasDivergentBarrier(*kernel_);
@@ -64,12 +65,6 @@ class Analysis {
   }
 
  private:
-  struct BufferUse {
-    std::optional<AccessKind> writeKind;
-    bool volatileRead = false;
-    bool ambiguousWrite = false;
-  };
-
   void visit(Instruction& instruction) {
     if (const auto access = memoryAccessOf(instruction)) {
       visitAccess(*access);
@@ -109,27 +104,13 @@ class Analysis {
   void visitAccess(const MemoryAccess& access) {
     const Origins target = origins_.pointee(access.pointer());
     if (target.unknown) throw Refusal("it follows a pointer that is not one of its arguments");
-    if (access.atomic()) checkAtomic(access, target);
+    if (access.atomic()) checkAtomic(access, operationName(*access.instruction), target.scratch);
     if (access.kind == AccessKind::Read) {
       for (const unsigned index : target.buffers.set_bits()) {
-        facts_.manifest.arguments[index].read = true;
-        uses_[index].volatileRead |= access.instruction->isVolatile();
+        uses_.noteRead(index, access.instruction->isVolatile());
       }
     } else if (target.buffers.any()) {
       visitWrite(access, target);
-    }
-  }
-
-  static void checkAtomic(const MemoryAccess& access, const Origins& target) {
-    const std::string name = operationName(*access.instruction);
-    if (!access.instruction->use_empty()) {
-      throw Refusal(
-          formatted("it depends on the result of {}, which varies from run to run", name));
-    }
-    const bool setsFlag =
-        all_of(access.values(), [](Value* value) { return isa<Constant>(value); });
-    if (target.scratch && access.kind == AccessKind::AtomicOrderDependent && !setsFlag) {
-      throw Refusal(formatted("what {} leaves in local memory varies from run to run", name));
     }
   }
 
@@ -144,39 +125,16 @@ class Analysis {
     }
     BufferWrite write{access, {}};
     for (const unsigned index : target.buffers.set_bits()) {
-      ArgumentInfo& argument = facts_.manifest.arguments[index];
-      BufferUse& use = uses_[index];
-      argument.written = true;
-      argument.atomic |= access.atomic();
-      argument.orderDependent |= access.kind == AccessKind::AtomicOrderDependent ||
-                                 use.writeKind.value_or(access.kind) != access.kind;
-      use.writeKind = access.kind;
-      use.ambiguousWrite |= target.buffers.count() > 1;
+      uses_.noteWrite(index, access.kind, target.buffers.count() > 1);
       write.candidates.push_back(kernel_->getArg(index));
     }
     facts_.writes.push_back(write);
   }
 
-  static void conclude(ArgumentInfo& argument, const BufferUse& use) {
-    if (argument.atomic && argument.read) {
-      throw Refusal(
-          formatted("it reads {} while updating it with atomics, so what it reads varies "
-                    "from run to run",
-                    argument.name));
-    }
-    if (argument.written && use.volatileRead) {
-      throw Refusal(
-          formatted("it reads {} as volatile while writing it, so it may wait on other "
-                    "groups",
-                    argument.name));
-    }
-    argument.droppable = argument.written && !argument.read && !use.ambiguousWrite;
-  }
-
   Function* kernel_;
   PointerOrigins origins_;
-  std::vector<BufferUse> uses_;
   KernelFacts facts_;
+  BufferUses uses_;
 };
 
 }  // namespace
@@ -185,7 +143,11 @@ KernelFacts analyseKernel(Function& kernel) { return Analysis(kernel).run(); }
 
 // Buffers do not interleave, so the nearest base at or below the address is the right one.
 LogicalAddress emitLogicalAddress(Builder& builder, const BufferWrite& write) {
+  if (write.untranslated) return {builder.getInt32(0), write.untranslated};
   Value* address = builder.CreatePtrToInt(write.access.pointer(), builder.getInt64Ty());
+  if (write.access.displacement != 0) {
+    address = builder.CreateAdd(address, builder.getInt64(write.access.displacement));
+  }
   LogicalAddress nearest{};
   for (Argument* candidate : write.candidates) {
     Value* base = builder.CreatePtrToInt(candidate, builder.getInt64Ty());

@@ -17,6 +17,11 @@ struct BufferWrite {
   MemoryAccess access;
   /// The arguments that it may go through; usually one.
   llvm::SmallVector<llvm::Argument*, 1> candidates;
+  /// In PTX, the primary's address (i64), where it stands in for argument and offset. Then there
+  /// may be no candidates.
+  llvm::Value* untranslated = nullptr;
+  /// In PTX, a condition without which the write must not reach memory.
+  llvm::Value* permitted = nullptr;
 };
 
 struct KernelFacts {

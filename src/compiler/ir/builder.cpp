@@ -109,6 +109,23 @@ Instruction* prependBlock(Function& kernel) {
   return branch;
 }
 
+Function& appendParameters(Function& kernel, ArrayRef<Type*> added) {
+  SmallVector<Type*> types(kernel.getFunctionType()->params());
+  append_range(types, added);
+  Function& longer = *Function::Create(FunctionType::get(kernel.getReturnType(), types, false),
+                                       kernel.getLinkage(), "", kernel.getParent());
+  longer.copyAttributesFrom(&kernel);
+  longer.copyMetadata(&kernel, 0);
+  longer.takeName(&kernel);
+  longer.splice(longer.begin(), &kernel);
+  for (const auto [before, after] : zip(kernel.args(), longer.args())) {
+    after.takeName(&before);
+    before.replaceAllUsesWith(&after);
+  }
+  kernel.eraseFromParent();
+  return longer;
+}
+
 Instruction* unifyReturns(Function& kernel) {
   BasicBlock* done = BasicBlock::Create(kernel.getContext(), "done", &kernel);
   for (BasicBlock& block : kernel) {

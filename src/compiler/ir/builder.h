@@ -24,6 +24,8 @@ llvm::Value* load(Builder& builder, llvm::AllocaInst* variable);
 
 /// Puts an empty block that holds only the variables in front of the body. Returns its branch.
 llvm::Instruction* prependBlock(llvm::Function& kernel);
+/// Replaces `kernel` by the function that it returns, which has these parameters too.
+llvm::Function& appendParameters(llvm::Function& kernel, llvm::ArrayRef<llvm::Type*> added);
 /// Makes all returns meet in one block. Returns its return.
 llvm::Instruction* unifyReturns(llvm::Function& kernel);
 

@@ -9,6 +9,7 @@ namespace {
 // Attributes rather than metadata: LLVM's passes may drop metadata that they do not know.
 constexpr StringLiteral kAccess = "twofold-access";
 constexpr StringLiteral kOutput = "twofold-output";
+constexpr StringLiteral kUniform = "twofold-uniform";
 constexpr StringLiteral kVarying = "twofold-varying";
 
 void setAttribute(CallInst& call, StringRef name, StringRef value = "") {
@@ -26,9 +27,11 @@ void annotate(const MemoryAccess& access) {
   setAttribute(*cast<CallInst>(access.instruction), kAccess,
                (Twine(static_cast<unsigned>(access.kind)) + " " + Twine(access.pointerOperand) +
                 " " + Twine(access.firstValueOperand) + " " + Twine(access.endValueOperand) + " " +
-                Twine(access.bytes))
+                Twine(access.bytes) + " " + Twine(access.displacement))
                    .str());
 }
+
+void removeAnnotation(CallInst& call) { call.removeFnAttr(kAccess); }
 
 std::optional<MemoryAccess> memoryAccessOf(Instruction& instruction) {
   if (isa<LoadInst, StoreInst>(instruction)) {
@@ -46,8 +49,10 @@ std::optional<MemoryAccess> memoryAccessOf(Instruction& instruction) {
     text.consumeInteger(10, number);
     return number;
   };
-  return MemoryAccess{&instruction, static_cast<AccessKind>(next()), next(), next(), next(),
+  MemoryAccess access{&instruction, static_cast<AccessKind>(next()), next(), next(), next(),
                       next()};
+  text.ltrim().getAsInteger(10, access.displacement);
+  return access;
 }
 
 void markOutput(CallInst& call) { setAttribute(call, kOutput); }
@@ -55,5 +60,8 @@ bool isOutput(const Instruction& instruction) { return hasAttribute(instruction,
 
 void markVarying(CallInst& call) { setAttribute(call, kVarying); }
 bool isVarying(const Instruction& instruction) { return hasAttribute(instruction, kVarying); }
+
+void markUniform(CallInst& call) { setAttribute(call, kUniform); }
+bool isUniform(const Instruction& instruction) { return hasAttribute(instruction, kUniform); }
 
 }  // namespace twofold::compiler

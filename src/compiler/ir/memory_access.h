@@ -30,6 +30,8 @@ struct MemoryAccess {
   unsigned firstValueOperand = 0;
   unsigned endValueOperand = 0;
   uint64_t bytes = 0;
+  /// Added to the pointer. Only in PTX, where the pointer is an integer.
+  int64_t displacement = 0;
 
   llvm::Value* pointer() const { return instruction->getOperand(pointerOperand); }
   llvm::MutableArrayRef<llvm::Use> values() const {
@@ -39,6 +41,7 @@ struct MemoryAccess {
 };
 
 void annotate(const MemoryAccess& access);
+void removeAnnotation(llvm::CallInst& call);
 std::optional<MemoryAccess> memoryAccessOf(llvm::Instruction& instruction);
 
 /// Marks a call whose effect the user sees at once, such as printf. It only reads its operands.
@@ -48,5 +51,9 @@ bool isOutput(const llvm::Instruction& instruction);
 /// Marks a call whose result differs between the work-items of a group, whatever its operands.
 void markVarying(llvm::CallInst& call);
 bool isVarying(const llvm::Instruction& instruction);
+
+/// Marks a call whose result is equal in all work-items of a group, whatever its operands.
+void markUniform(llvm::CallInst& call);
+bool isUniform(const llvm::Instruction& instruction);
 
 }  // namespace twofold::compiler

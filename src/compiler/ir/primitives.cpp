@@ -29,9 +29,11 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"voting_barrier", 32, false},
     {"unit", 32, false},
     {"add_across_group", 0, false},
+    {"dynamic_local_bytes", 32, true},
     {"replica", 32, true},
     {"original_group_id", 32, true},
     {"original_group_count", 32, true},
+    {"original_address", 64, true},
 });
 
 CallInst* emitCall(Builder& builder, const Twine& name, Type* result, ArrayRef<Value*> operands,

@@ -21,6 +21,8 @@ inline constexpr unsigned kGenericSpace = 4;
 
 /// The operand of a barrier that orders local memory only.
 inline constexpr unsigned kLocalFence = 1;
+/// In PTX, added to it where the lanes of a warp may reach the barrier in different places.
+inline constexpr unsigned kLanesMayArriveApart = 1U << 8;
 
 enum class Primitive : uint8_t {
   // i64 (i32 dimension)
@@ -40,6 +42,8 @@ enum class Primitive : uint8_t {
   Unit,
   /// void (ptr, i32): adds every caller's value to one word, which all callers in a group share.
   AddAcrossGroup,
+  /// i32 (): the size of the local variable that is declared without one. Only in PTX.
+  DynamicLocalBytes,
 
   // Placeholders, which the placement pass resolves.
   /// i32 (): 0 in the primary replica, 1 in the shadow.
@@ -48,6 +52,8 @@ enum class Primitive : uint8_t {
   OriginalGroupId,
   /// i32 (i32 dimension): the size of the original grid.
   OriginalGroupCount,
+  /// i64 (i32 argument): the primary's value of a buffer argument. Resolved by separateShadow.
+  OriginalAddress,
 };
 
 struct TargetTraits {

@@ -4,7 +4,7 @@
 
 #include <llvm/IR/InstIterator.h>
 
-#include "compiler/ir/primitives.h"
+#include "compiler/ir/builder.h"
 
 namespace twofold::compiler {
 using namespace llvm;
@@ -52,25 +52,16 @@ Function& bindParameters(Function& kernel, KernelManifest& manifest) {
       placeholders[*parameter].push_back(&instruction);
     }
   }
-  SmallVector<Type*> types(kernel.getFunctionType()->params());
+  SmallVector<Type*> types;
   for (const auto& [parameter, uses] : placeholders) types.push_back(uses.front()->getType());
 
-  Function& bound = *Function::Create(FunctionType::get(kernel.getReturnType(), types, false),
-                                      kernel.getLinkage(), "", kernel.getParent());
-  bound.copyAttributesFrom(&kernel);
-  bound.copyMetadata(&kernel, 0);
-  bound.takeName(&kernel);
-  bound.splice(bound.begin(), &kernel);
-  Argument* next = bound.arg_begin();
-  for (Argument& argument : kernel.args()) {
-    next->takeName(&argument);
-    argument.replaceAllUsesWith(next++);
-  }
+  Function& bound = appendParameters(kernel, types);
+  Argument* next = bound.arg_end() - types.size();
   for (const auto& [parameter, uses] : placeholders) {
     manifest.extraParameters.push_back(parameter);
     next->setName(nameOf(parameter, manifest) + ".");
     const bool ownMemory = parameter.kind == Parameter::Twin
-                               ? kernel.getArg(parameter.index)->hasNoAliasAttr()
+                               ? bound.getArg(parameter.index)->hasNoAliasAttr()
                                : next->getType()->isPointerTy();
     if (ownMemory) next->addAttr(Attribute::NoAlias);
     for (Instruction* use : uses) {
@@ -79,7 +70,6 @@ Function& bindParameters(Function& kernel, KernelManifest& manifest) {
     }
     ++next;
   }
-  kernel.eraseFromParent();
   return bound;
 }
 

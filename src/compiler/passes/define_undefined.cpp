@@ -56,20 +56,35 @@ void emitZeroArgument(Builder& builder, Argument& argument, Value* first, Value*
   emitZero(builder, &argument, builder.getInt8Ty(), bytes, builder.CreateAdd(zeroed, first), step);
 }
 
+void emitZeroDynamic(Builder& builder, GlobalVariable& variable, Value* first, Value* step) {
+  Type* element = variable.getValueType()->getArrayElementType();
+  const uint64_t width = variable.getDataLayout().getTypeAllocSize(element);
+  Value* bytes = emit(builder, Primitive::DynamicLocalBytes);
+  emitZero(builder, &variable, element, builder.CreateLShr(bytes, Log2_64(width)), first, step);
+  Value* zeroed = builder.CreateAnd(bytes, static_cast<uint32_t>(~(width - 1)));
+  emitZero(builder, &variable, builder.getInt8Ty(), bytes, builder.CreateAdd(zeroed, first), step);
+}
+
 }  // namespace
 
-void defineUndefined(Function& kernel) {
+void defineUndefinedOperands(Function& kernel) {
   for (Instruction& instruction : instructions(kernel)) defineOperands(instruction);
+}
+
+void emitZeroPrivateMemory(Builder& builder, AllocaInst& variable) {
+  emitZeroVariable(builder, &variable, variable.getAllocatedType(), builder.getInt32(0),
+                   builder.getInt32(1));
+}
+
+void defineUndefined(Function& kernel) {
+  defineUndefinedOperands(kernel);
   Instruction* start = prependBlock(kernel);
   SmallVector<AllocaInst*> variables;
   for (Instruction& instruction : *start->getParent()) {
     if (auto* variable = dyn_cast<AllocaInst>(&instruction)) variables.push_back(variable);
   }
   Builder builder(start);
-  for (AllocaInst* variable : variables) {
-    emitZeroVariable(builder, variable, variable->getAllocatedType(), builder.getInt32(0),
-                     builder.getInt32(1));
-  }
+  for (AllocaInst* variable : variables) emitZeroPrivateMemory(builder, *variable);
 }
 
 SmallVector<Value*> localMemoryOf(Function& kernel) {
@@ -89,7 +104,10 @@ void emitZeroLocalMemory(Builder& builder, ArrayRef<Value*> memory, const Target
   if (memory.empty()) return;
   const auto zeroAll = [&](Value* first, Value* step) {
     for (Value* block : memory) {
-      if (auto* variable = dyn_cast<GlobalVariable>(block)) {
+      auto* variable = dyn_cast<GlobalVariable>(block);
+      if (variable && variable->isDeclaration() && variable->getValueType()->isEmptyTy()) {
+        emitZeroDynamic(builder, *variable, first, step);
+      } else if (variable) {
         emitZeroVariable(builder, variable, variable->getValueType(), first, step);
       } else {
         emitZeroArgument(builder, *cast<Argument>(block), first, step);

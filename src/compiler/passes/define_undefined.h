@@ -11,6 +11,10 @@ namespace twofold::compiler {
 /// Covers undefined operands, unused vector lanes and private memory.
 void defineUndefined(llvm::Function& kernel);
 
+/// Its two halves, for a caller that knows better when private memory is first used.
+void defineUndefinedOperands(llvm::Function& kernel);
+void emitZeroPrivateMemory(Builder& builder, llvm::AllocaInst& variable);
+
 /// The local variables and local arguments that the kernel uses.
 llvm::SmallVector<llvm::Value*> localMemoryOf(llvm::Function& kernel);
 

@@ -12,7 +12,9 @@ void locateWriter(const std::vector<BufferWrite>& writes) {
     Builder builder(write.access.instruction);
     const LogicalAddress address = emitLogicalAddress(builder, write);
     Value* sameArgument =
-        builder.CreateICmpEQ(address.argument, emitParameter(builder, Parameter::WatchArgument));
+        write.untranslated ? builder.getTrue()
+                           : builder.CreateICmpEQ(address.argument,
+                                                  emitParameter(builder, Parameter::WatchArgument));
     Value* distance =
         builder.CreateSub(emitParameter(builder, Parameter::WatchOffset), address.offset);
     Value* covers = builder.CreateICmpULT(distance, builder.getInt64(write.access.bytes));

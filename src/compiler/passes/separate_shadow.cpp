@@ -23,6 +23,16 @@ void selectTwins(Function& kernel, const KernelManifest& manifest, bool twinInpu
   }
 }
 
+// On a grid, it is by a twin parameter that the runtime knows to pass the originals.
+void keepTwins(Function& kernel) {
+  for (Instruction& instruction : kernel.getEntryBlock()) {
+    const auto parameter = parameterOf(instruction);
+    if (parameter && parameter->kind == Parameter::Twin) {
+      cast<CallInst>(instruction).getCalledFunction()->removeFnAttr(Attribute::WillReturn);
+    }
+  }
+}
+
 }  // namespace
 
 void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& variant) {
@@ -34,6 +44,8 @@ void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& v
   }
   // Last first: each splits its block, which costs as much as the code that follows.
   for (const BufferWrite& write : reverse(facts.writes)) {
+    if (write.permitted) executeOnlyIf(*write.access.instruction, write.permitted);
+    if (write.candidates.empty()) continue;
     const unsigned argument = write.candidates.front()->getArgNo();
     if (variant.instrument == Instrument::None || !facts.manifest.arguments[argument].droppable) {
       continue;
@@ -43,8 +55,16 @@ void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& v
     executeOnlyIf(*write.access.instruction,
                   builder.CreateICmpULE(emit(builder, Primitive::Replica), stores, "commit"));
   }
-  if (variant.wrapping == Wrapping::SelfPlaced)
-    selectTwins(kernel, facts.manifest, variant.twinInputs);
+  const bool needsOriginals = !callsOf(kernel, Primitive::OriginalAddress).empty();
+  if (variant.wrapping == Wrapping::SelfPlaced) {
+    selectTwins(kernel, facts.manifest, variant.twinInputs || facts.manifest.writesThroughPointers);
+  } else if (needsOriginals) {
+    selectTwins(kernel, facts.manifest, true);
+    keepTwins(kernel);
+  }
+  replaceCalls(kernel, Primitive::OriginalAddress, [&](Builder& builder, CallInst& call) {
+    return builder.CreatePtrToInt(kernel.getArg(dimensionOf(call)), call.getType());
+  });
 }
 
 }  // namespace twofold::compiler

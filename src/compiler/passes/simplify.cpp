@@ -20,8 +20,11 @@
 #include <llvm/Transforms/Scalar/Reg2Mem.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/FixIrreducible.h>
+#include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/LowerSwitch.h>
+#include <llvm/Transforms/Utils/Mem2Reg.h>
 
 #include "compiler/ir/primitives.h"
 
@@ -77,6 +80,15 @@ void makeReducible(Function& kernel) {
     runPasses(kernel, LowerSwitchPass(), RegToMemPass(), FixIrreduciblePass(),
               SROAPass(SROAOptions::PreserveCFG));
   }
+}
+
+void promoteVariables(Function& kernel) { runPasses(kernel, PromotePass(), ADCEPass()); }
+
+void foldConstants(Function& kernel) {
+  runPasses(kernel, InstSimplifyPass());
+  for (BasicBlock& block : kernel) ConstantFoldTerminator(&block);
+  EliminateUnreachableBlocks(kernel);
+  runPasses(kernel, InstSimplifyPass(), ADCEPass());
 }
 
 void tidy(Function& kernel) {

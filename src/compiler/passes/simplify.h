@@ -13,6 +13,12 @@ void simplify(llvm::Function& kernel);
 /// can add barriers.
 void makeReducible(llvm::Function& kernel);
 
+/// As `tidy`, but it leaves every live operation as it is, and takes many variables quickly.
+void promoteVariables(llvm::Function& kernel);
+
+/// Folds constants, also in branches, and removes what that leaves dead.
+void foldConstants(llvm::Function& kernel);
+
 /// Only turns variables into registers and removes dead code. Moves no barrier.
 void tidy(llvm::Function& kernel);
 

@@ -1,0 +1,52 @@
+#include "compiler/analysis/buffer_uses.h"
+
+#include "compiler/refusal.h"
+#include "support/text.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+
+void BufferUses::noteRead(unsigned argument, bool isVolatile) {
+  arguments_->at(argument).read = true;
+  uses_[argument].volatileRead |= isVolatile;
+}
+
+void BufferUses::noteWrite(unsigned argument, AccessKind kind, bool ambiguous) {
+  ArgumentInfo& info = arguments_->at(argument);
+  Use& use = uses_[argument];
+  info.written = true;
+  info.atomic |= kind >= AccessKind::AtomicAdd;
+  info.orderDependent |=
+      kind == AccessKind::AtomicOrderDependent || use.writeKind.value_or(kind) != kind;
+  use.writeKind = kind;
+  use.ambiguousWrite |= ambiguous;
+}
+
+void BufferUses::conclude() {
+  for (const auto& [index, use] : uses_) {
+    ArgumentInfo& argument = arguments_->at(index);
+    if (argument.atomic && argument.read) {
+      throw Refusal(formatted(
+          "it reads {} while updating it with atomics, so what it reads varies from run to run",
+          argument.name));
+    }
+    if (argument.written && use.volatileRead) {
+      throw Refusal(
+          formatted("it reads {} as volatile while writing it, so it may wait on other groups",
+                    argument.name));
+    }
+    argument.droppable = argument.written && !argument.read && !use.ambiguousWrite;
+  }
+}
+
+void checkAtomic(const MemoryAccess& access, const std::string& name, bool mayBeLocal) {
+  if (!access.instruction->use_empty()) {
+    throw Refusal(formatted("it depends on the result of {}, which varies from run to run", name));
+  }
+  const bool setsFlag = all_of(access.values(), [](Value* value) { return isa<Constant>(value); });
+  if (mayBeLocal && access.kind == AccessKind::AtomicOrderDependent && !setsFlag) {
+    throw Refusal(formatted("what {} leaves in local memory varies from run to run", name));
+  }
+}
+
+}  // namespace twofold::compiler

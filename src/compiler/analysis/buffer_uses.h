@@ -1,0 +1,38 @@
+// The rules on how a kernel may use a buffer if two correct runs are to agree, for all languages.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/memory_access.h"
+#include "manifest/manifest.h"
+
+namespace twofold::compiler {
+
+/// Collects accesses into the descriptions of the arguments.
+class BufferUses {
+ public:
+  explicit BufferUses(std::vector<ArgumentInfo>& arguments) : arguments_(&arguments) {}
+
+  void noteRead(unsigned argument, bool isVolatile);
+  /// `ambiguous`: the write may go through another argument instead.
+  void noteWrite(unsigned argument, AccessKind kind, bool ambiguous);
+  /// Refuses uses that do not go together, and finds the droppable arguments.
+  void conclude();
+
+ private:
+  struct Use {
+    std::optional<AccessKind> writeKind;
+    bool volatileRead = false;
+    bool ambiguousWrite = false;
+  };
+
+  std::vector<ArgumentInfo>* arguments_;
+  std::map<unsigned, Use> uses_;
+};
+
+/// Refuses an atomic through which the order of work-items would show.
+void checkAtomic(const MemoryAccess& access, const std::string& name, bool mayBeLocal);
+
+}  // namespace twofold::compiler

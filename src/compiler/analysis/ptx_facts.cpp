@@ -1,0 +1,195 @@
+#include "compiler/analysis/ptx_facts.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/CycleInfo.h>
+#include <llvm/IR/InstIterator.h>
+
+#include "compiler/analysis/buffer_uses.h"
+#include "compiler/ir/ptx_instruction.h"
+#include "compiler/refusal.h"
+#include "support/text.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+namespace {
+
+bool seesOtherBlocks(const Instruction& read) {
+  return any_of(std::array{"volatile", "relaxed", "acquire", "cv", "mmio"},
+                [&](const char* modifier) { return hasPtxModifier(read, modifier); });
+}
+
+std::string nameOf(const AddressSource& source, const ptx::Function& kernel) {
+  if (!source.symbol.empty()) return demangle(source.symbol);
+  if (kernel.parameters[source.parameter].bytes() == 8)
+    return formatted("parameter {}", source.parameter);
+  return formatted("parameter {} at byte {}", source.parameter, source.offset);
+}
+
+class Analysis {
+ public:
+  Analysis(Function& kernel, const ptx::Function& source, const AddressOrigins& origins)
+      : kernel_(&kernel), source_(&source), origins_(&origins), facts_{describePtxKernel(source)} {
+    cycles_.compute(kernel);
+  }
+
+  PtxFacts run() {
+    for (Instruction& instruction : instructions(*kernel_)) {
+      try {
+        visit(instruction);
+      } catch (const Refusal& refusal) {
+        throw Refusal(refusal.what(), sourcePlaceOf(instruction).describe());
+      }
+    }
+    chooseRoots();
+    try {
+      describeUses();
+    } catch (const Refusal& refusal) {
+      throw Refusal(refusal.what(), facts_.manifest.location);
+    }
+    return facts_;
+  }
+
+ private:
+  void visit(Instruction& instruction) {
+    if (isOutput(instruction)) {
+      facts_.outputs.push_back(&instruction);
+      facts_.manifest.prints |= ptxTextOf(instruction).contains("vprintf");
+    }
+    const auto access = memoryAccessOf(instruction);
+    if (!access) return;
+    const ptx::Space space = ptxSpaceOf(instruction);
+    const bool mayBeGlobal = space == ptx::Space::Global || space == ptx::Space::Generic;
+    const AddressOrigin origin =
+        mayBeGlobal ? origins_->pointee(access->pointer(), space) : AddressOrigin{};
+    if (space == ptx::Space::Local || origin.local) facts_.privateAccesses.push_back(&instruction);
+    if (access->atomic()) {
+      checkAtomic(*access, ptxMnemonicOf(instruction).str(),
+                  space == ptx::Space::Shared || origin.shared);
+    }
+    const bool writes = access->kind != AccessKind::Read;
+    if (origin.sources.none() && !origin.unknown) {
+      if (writes && origin.table) throw Refusal("it writes to a constant table");
+      return;
+    }
+    // A hint needs no translation to be harmless.
+    if (access->bytes == 0 && origin.unknown) return;
+    if (!access->pointer()->getType()->isIntegerTy(64)) {
+      throw Refusal("it reaches global or constant memory through a 32-bit address");
+    }
+    if (!writes && mayWait(*access)) {
+      throw Refusal(formatted("it loops on {}, so it may wait for another block or for the host",
+                              ptxMnemonicOf(instruction).str()));
+    }
+    if (writes && facts_.manifest.location.empty())
+      facts_.manifest.location = sourcePlaceOf(instruction).describe();
+    facts_.accesses.push_back({*access, origin});
+  }
+
+  /// Whether a loop goes on for as long as this read keeps giving some value.
+  bool mayWait(const MemoryAccess& read) const {
+    const Cycle* innermost = cycles_.getCycle(read.instruction->getParent());
+    if (!innermost) return false;
+    // Older code polls by going past the first cache.
+    const auto* address = dyn_cast<Instruction>(read.pointer());
+    const bool polls = hasPtxModifier(*read.instruction, "cg") &&
+                       ptxOpcodeOf(*read.instruction) == "ld" && address &&
+                       !innermost->contains(address->getParent());
+    if (!polls && !seesOtherBlocks(*read.instruction)) return false;
+    const Cycle* outermost = innermost;
+    while (outermost->getParentCycle()) outermost = outermost->getParentCycle();
+    SetVector<Instruction*> dependent;
+    dependent.insert(read.instruction);
+    for (size_t index = 0; index < dependent.size(); ++index) {
+      Instruction* instruction = dependent[index];
+      if (!outermost->contains(instruction->getParent())) continue;
+      if (instruction->isTerminator()) return true;
+      for (User* user : instruction->users()) dependent.insert(cast<Instruction>(user));
+    }
+    return false;
+  }
+
+  // Every variable is a root, because the transformed module has no other way to name it.
+  void chooseRoots() {
+    SmallBitVector reached(static_cast<unsigned>(origins_->sources().size()));
+    for (const GlobalAccess& each : facts_.accesses) {
+      if (!each.origin.unknown) reached |= each.origin.sources;
+    }
+    std::vector<ArgumentInfo>& arguments = facts_.manifest.arguments;
+    for (const auto [index, source] : enumerate(origins_->sources())) {
+      if (!reached[static_cast<unsigned>(index)] && source.symbol.empty()) continue;
+      facts_.argumentOf[static_cast<unsigned>(index)] = static_cast<unsigned>(arguments.size());
+      arguments.push_back(
+          {.name = nameOf(source, *source_), .kind = ArgumentKind::Buffer, .source = source});
+    }
+  }
+
+  void describeUses() {
+    KernelManifest& manifest = facts_.manifest;
+    // All that followed pointers reach counts as one more buffer, for the length of this function.
+    const auto followed = static_cast<unsigned>(manifest.arguments.size());
+    manifest.arguments.push_back({.name = "memory behind pointers that it loads"});
+    BufferUses uses(manifest.arguments);
+    for (const auto& [access, origin] : facts_.accesses) {
+      if (access.bytes == 0) continue;
+      SmallVector<unsigned, 2> reached;
+      for (const unsigned source : origin.sources.set_bits()) {
+        if (facts_.argumentOf.contains(source)) reached.push_back(facts_.argumentOf.at(source));
+      }
+      if (origin.unknown) reached.push_back(followed);
+      for (const unsigned argument : reached) {
+        if (access.kind == AccessKind::Read) {
+          uses.noteRead(argument, seesOtherBlocks(*access.instruction));
+        } else {
+          uses.noteWrite(argument, access.kind, reached.size() > 1);
+        }
+      }
+    }
+    uses.conclude();
+    const ArgumentInfo behindPointers = manifest.arguments.back();
+    manifest.arguments.pop_back();
+    manifest.followsPointers = behindPointers.read || behindPointers.written;
+    manifest.writesThroughPointers = behindPointers.written;
+    manifest.orderDependentThroughPointers = behindPointers.orderDependent;
+    if (!manifest.followsPointers) return;
+    for (ArgumentInfo& argument : manifest.arguments) {
+      argument.droppable = false;
+      if (argument.written && !argument.source.symbol.empty()) {
+        throw Refusal(
+            formatted("it writes the variable {}, which a pointer that it loads could also reach; "
+                      "keep that data in allocated memory",
+                      argument.name));
+      }
+    }
+  }
+
+  Function* kernel_;
+  const ptx::Function* source_;
+  const AddressOrigins* origins_;
+  CycleInfo cycles_;
+  PtxFacts facts_;
+};
+
+}  // namespace
+
+KernelManifest describePtxKernel(const ptx::Function& source) {
+  KernelManifest manifest{.name = source.name, .observesGroups = true};
+  for (const auto [index, parameter] : enumerate(source.parameters)) {
+    manifest.arguments.push_back({.name = formatted("parameter {}", index),
+                                  .bytes = static_cast<uint32_t>(parameter.bytes())});
+  }
+  if (const auto required = source.directives.find("reqntid");
+      required != source.directives.end()) {
+    manifest.requiredGroupSize.fill(1);
+    for (const auto [extent, value] : zip(manifest.requiredGroupSize, required->second))
+      extent = value;
+  }
+  return manifest;
+}
+
+PtxFacts analysePtxKernel(Function& kernel, const ptx::Function& source,
+                          const AddressOrigins& origins) {
+  return Analysis(kernel, source, origins).run();
+}
+
+}  // namespace twofold::compiler
