@@ -8,3 +8,15 @@ twofold_embed(twofold_bench benchmarkKernels kernels.cl)
 add_executable(twofold-launch-probe launch_probe.cpp)
 target_link_libraries(twofold-launch-probe PRIVATE twofold_core)
 add_dependencies(twofold_bench twofold-launch-probe)
+
+if(TARGET CUDA::cublas)
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)
+  add_custom_command(
+    OUTPUT ${ptx}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ptx ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${ptx}
+    DEPENDS kernels.cu kernels.cl
+    VERBATIM)
+  twofold_embed(twofold_bench benchmarkPtx ${ptx})
+  target_sources(twofold_bench PRIVATE partitions_suite.cpp)
+  target_compile_definitions(twofold_bench PRIVATE TWOFOLD_HAS_CUDA)
+endif()

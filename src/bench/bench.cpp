@@ -7,7 +7,7 @@
 
 #include "bench/results.h"
 #include "bench/suites.h"
-#include "runtime/devices.h"
+#include "runtime/cuda/available.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -19,11 +19,18 @@ struct Suite {
   std::vector<Result> (*run)(const Arguments&, const DeviceInfo&);
   /// Whether a mean over its cases says anything.
   bool hasMeans;
+  Language language = Language::OpenCl;
 };
 
-constexpr std::array kSuites{Suite{"diverse", diverseSuite, true},
-                             Suite{"setups", setupsSuite, true},
-                             Suite{"launch", launchSuite, false}};
+constexpr std::array kSuites{
+    Suite{"diverse", diverseSuite, true},
+    Suite{"setups", setupsSuite, true},
+    Suite{"launch", launchSuite, false},
+#ifdef TWOFOLD_HAS_CUDA
+    Suite{"cuda", diverseSuite, true, Language::Ptx},
+    Suite{"partitions", partitionsSuite, false, Language::Ptx},
+#endif
+};
 
 }  // namespace
 
@@ -34,13 +41,21 @@ std::vector<std::string> suiteNames() {
   return names;
 }
 
-int run(const Arguments& arguments) {
+int run(Arguments arguments) {
   const auto* suite = std::ranges::find(kSuites, arguments.suite, &Suite::name);
   if (suite == kSuites.end()) {
     throw UsageError(
         formatted("unknown suite '{}'; choose from {}", arguments.suite, join(suiteNames(), ", ")));
   }
-  const DeviceInfo device = openDevice(arguments.device)->info();
+  const bool onCuda = suite->language == Language::Ptx;
+  if (onCuda && arguments.device.empty()) arguments.device = cuda::kInName;
+  // Kept open, because a CUDA context takes long to start again.
+  const std::shared_ptr<Device> opened = openDevice(arguments.device);
+  const DeviceInfo& device = opened->info();
+  if (device.language != suite->language) {
+    throw UsageError(
+        formatted("the suite {} needs {} device", suite->name, onCuda ? "a CUDA" : "an OpenCL"));
+  }
   const std::vector<Result> results = suite->run(arguments, device);
   if (results.empty()) {
     throw UsageError(formatted("the suite {} has no case '{}'", suite->name, arguments.onlyCase));

@@ -16,6 +16,6 @@ struct Arguments {
 std::vector<std::string> suiteNames();
 
 /// Prints a table, and returns the exit status.
-int run(const Arguments& arguments);
+int run(Arguments arguments);
 
 }  // namespace twofold::bench

@@ -11,7 +11,8 @@
 namespace twofold {
 namespace embedded {
 std::string_view benchmarkKernels();
-}
+std::string_view benchmarkPtx();
+}  // namespace embedded
 
 namespace bench {
 namespace {
@@ -103,7 +104,12 @@ void Case::verify(const Inputs& inputs, std::span<const float> output,
   }
 }
 
-std::string kernelSource() { return std::string(embedded::benchmarkKernels()); }
+std::string kernelSource([[maybe_unused]] Language language) {
+#ifdef TWOFOLD_HAS_CUDA
+  if (language == Language::Ptx) return std::string(embedded::benchmarkPtx());
+#endif
+  return std::string(embedded::benchmarkKernels());
+}
 
 std::vector<Case> casesNamed(const std::string& name) {
   std::vector<Case> cases{

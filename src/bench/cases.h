@@ -35,7 +35,7 @@ struct Case {
               const std::string& variant) const;
 };
 
-std::string kernelSource();
+std::string kernelSource(Language language = Language::OpenCl);
 
 /// All of them, or the one of that name.
 std::vector<Case> casesNamed(const std::string& name);

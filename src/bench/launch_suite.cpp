@@ -49,7 +49,7 @@ std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& /*
     const auto timed = timeSideBySide(name,
                                       {contender({}), contender(Scheme::Diverse),
                                        contender(Scheme::DiverseFull), contender(Scheme::Twice)},
-                                      arguments.quick ? 1 : 7);
+                                      arguments.quick ? 1 : 5);
     results.insert(results.end(), timed.begin(), timed.end());
   };
   add("tiny-launch", arguments.quick ? 10 : 10000, &ProbeTimes::perLaunchMs);

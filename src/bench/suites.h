@@ -16,4 +16,7 @@ std::vector<Result> setupsSuite(const Arguments& arguments, const DeviceInfo& de
 /// What interception adds to a tiny launch and to start-up, in a separate process.
 std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
+std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
+
 }  // namespace twofold::bench

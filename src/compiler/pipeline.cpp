@@ -10,6 +10,7 @@
 #include "compiler/frontend/ptx/lifter.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/bind_parameters.h"
+#include "compiler/passes/bound_atomics.h"
 #include "compiler/passes/define_undefined.h"
 #include "compiler/passes/expand_memory_intrinsics.h"
 #include "compiler/passes/fingerprint.h"
@@ -82,6 +83,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   } else if (variant.instrument == Instrument::Locate) {
     locateWriter(facts.writes);
   }
+  if (variant.boundAtomics) boundAtomics(facts);
   finished("instrument-writes", kernel);
 
   separateShadow(kernel, facts, variant);

@@ -44,7 +44,10 @@ enum {
   kLeftEpoch = 17,  // The last group leaves these three for the checker.
   kLeftChunks = 18,
   kLeftFirstRecord = 19,
-  kUnitMasks = 20,  // One bit for each unit; replica 0's words, then replica 1's.
+  // Under Variant::boundAtomics, in pages from the heap's start.
+  kFirstAtomicPage = 20,
+  kEndAtomicPage = 21,
+  kUnitMasks = 22,  // One bit for each unit; replica 0's words, then replica 1's.
 };
 
 // The record of a chunk. Replica 0's records come first. The checker zeroes the sums again.
@@ -62,6 +65,7 @@ enum {
 enum {
   // Buffers are compared and copied in blocks of this many bytes.
   kBlockBytes = 16,
+  kPageShift = 12,
   kMaxUnits = 4096,
 };
 

@@ -69,6 +69,8 @@ struct Variant {
   /// Under Wrapping::Grid, the groups start at Parameter::GroupStagger.
   bool stagger = false;
   bool plantFault = false;
+  /// In PTX, notes between which addresses of the heap order-dependent atomics land.
+  bool boundAtomics = false;
 
   auto operator<=>(const Variant&) const = default;
 };

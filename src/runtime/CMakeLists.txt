@@ -24,12 +24,15 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ../compiler/*.cpp ../compil
      ../manifest/*.cpp ../manifest/*.h)
 twofold_embed_digest(twofold_runtime compilerDigest ${compiler_sources})
 
+add_library(twofold_interface OBJECT partitions.cpp partitions_c.cpp session.cpp)
+target_link_libraries(twofold_interface PUBLIC twofold_runtime)
+
 # For the programs and tests of this project, which reach past the public interface.
-add_library(twofold_core STATIC session.cpp)
+add_library(twofold_core STATIC $<TARGET_OBJECTS:twofold_interface>)
 target_link_libraries(twofold_core PUBLIC twofold_runtime)
 add_dependencies(twofold_core twofold-compile)
 
-add_library(twofold_library SHARED session.cpp)
+add_library(twofold_library SHARED $<TARGET_OBJECTS:twofold_interface>)
 add_library(Twofold::runtime ALIAS twofold_library)
 set_target_properties(twofold_library PROPERTIES OUTPUT_NAME twofold SOVERSION 0)
 target_link_libraries(twofold_library PRIVATE twofold_runtime)

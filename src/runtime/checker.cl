@@ -146,3 +146,18 @@ __kernel void refresh_mirror(__global uint* control, __global const uchar* restr
     mirror[at] = original[at];
   }
 }
+
+// The same for the pages that a launch's atomics hit. The buffer starts `start` bytes into the heap,
+// at a multiple of a block, and may be copied to the end of its last block.
+__kernel void refresh_atomics(__global uint* control, uint slot_offset,
+                              __global const uint4* restrict original,
+                              __global uint4* restrict mirror, ulong start, ulong bytes) {
+  __global uint* slot = control + slot_offset;
+  if (control[kHalt] != 0) return;
+  const ulong begin = max((ulong)~slot[kFirstAtomicPage] << kPageShift, start);
+  const ulong end = min((ulong)slot[kEndAtomicPage] << kPageShift, start + bytes);
+  const ulong step = get_num_groups(0) * get_local_size(0) * kBlockBytes;
+  for (ulong at = begin + get_global_id(0) * kBlockBytes; at < end; at += step) {
+    mirror[(at - start) / kBlockBytes] = original[(at - start) / kBlockBytes];
+  }
+}

@@ -67,7 +67,8 @@ Checker::Checker(Device& device, DeviceProgram& program)
       maskWords_(divideRoundingUp<uint32_t>(device.info().unitLimit, 32)),
       checkRecords_(program.kernel("check_records")),
       compareBuffers_(program.kernel("compare_buffers")),
-      refreshMirror_(program.kernel("refresh_mirror")) {}
+      refreshMirror_(program.kernel("refresh_mirror")),
+      refreshAtomics_(program.kernel("refresh_atomics")) {}
 
 uint32_t Checker::slotWords() const { return kUnitMasks + 2 * maskWords_; }
 
@@ -132,6 +133,16 @@ void Checker::refresh(Queue& queue, const LaunchSite& site, const DeviceArgument
                {site.control, original, mirror, byValue(uint64_t{range.offset}),
                 byValue(uint64_t{range.size}), byValue(shareBytes())},
                gridOver(range.size));
+}
+
+void Checker::refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
+                             const DeviceArgument& mirror, ByteRange inHeap) const {
+  const DeviceInfo& info = device_->info();
+  queue.launch(
+      *refreshAtomics_,
+      {site.control, byValue(site.slot), original, mirror, byValue(uint64_t{inHeap.offset}),
+       byValue(uint64_t{inHeap.size})},
+      {.global = {size_t{4} * info.units * kGroupSize, 1, 1}, .local = Extent{kGroupSize, 1, 1}});
 }
 
 bool Checker::findsPlantedMismatch(Queue& queue) const {

@@ -64,6 +64,9 @@ class Checker {
                const DeviceArgument& mirror, size_t bytes, uint32_t argument) const;
   void refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                const DeviceArgument& mirror, ByteRange range) const;
+  /// Copies what lies between the launch's atomics: see Variant::boundAtomics.
+  void refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
+                      const DeviceArgument& mirror, ByteRange inHeap) const;
 
   /// Gives both comparators a known mismatch, and says whether they found it. Blocks.
   bool findsPlantedMismatch(Queue& queue) const;
@@ -79,6 +82,7 @@ class Checker {
   std::shared_ptr<DeviceKernel> checkRecords_;
   std::shared_ptr<DeviceKernel> compareBuffers_;
   std::shared_ptr<DeviceKernel> refreshMirror_;
+  std::shared_ptr<DeviceKernel> refreshAtomics_;
 };
 
 std::vector<uint32_t> readWords(Queue& queue, Memory& memory, size_t first, size_t count);

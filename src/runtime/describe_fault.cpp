@@ -11,7 +11,9 @@ using namespace layout;
 namespace {
 
 std::string launchName(const LaunchPlan& plan) {
-  return formatted("kernel {}, launch {}", plan.kernel->name(), plan.number);
+  const std::string location = plan.variant ? plan.variant->manifest.location : "";
+  return formatted("kernel {}{}, launch {}", plan.kernel->name(),
+                   location.empty() ? "" : " (" + location + ")", plan.number);
 }
 
 std::array<uint32_t, 2> groupsOfChunk(const Chunking& chunking, uint32_t chunk) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,6 +35,8 @@ class Memory {
   virtual ~Memory() = default;
   /// The offset must be aligned as the device demands for a kernel's argument.
   virtual std::shared_ptr<Memory> view(size_t offset, size_t size) = 0;
+  /// As the vendor's API names it: a cl_mem, or a device pointer.
+  virtual void* handle() const = 0;
   /// 0 where the host does not know addresses.
   virtual uint64_t address() const { return 0; }
 };
@@ -78,6 +81,10 @@ class Queue {
   virtual void launchOnPartitions(DeviceKernel& kernel,
                                   const std::array<DeviceArguments, 2>& arguments,
                                   const Grid& grid) = 0;
+  /// One command made of whatever `enqueue` puts on the vendor's queue that it gets for each
+  /// partition. The second comes first.
+  virtual void forkToPartitions(
+      const std::function<void(size_t partition, void* queue)>& enqueue) = 0;
   virtual void zero(Memory& memory, size_t offset, size_t size) = 0;
   /// Later commands wait for all that `other` holds now, whoever enqueued it.
   virtual void waitFor(Queue& other) = 0;
@@ -124,6 +131,9 @@ class Device {
   /// `contents` is empty or has `size` bytes.
   virtual std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) = 0;
   virtual std::unique_ptr<Queue> createQueue() = 0;
+  // For what the caller made through the vendor's API, and keeps alive.
+  virtual std::shared_ptr<Memory> adoptMemory(void* handle) = 0;
+  virtual std::unique_ptr<Queue> adoptQueue(void* handle) = 0;
 
   /// The error holds the compiler's log.
   virtual std::unique_ptr<DeviceProgram> build(const std::string& code,

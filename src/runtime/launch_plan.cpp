@@ -58,7 +58,8 @@ class Planner {
         duplicates_(protector.run().options.scheme == Scheme::DiverseFull),
         plan_{.kernel = kernel,
               .number = protector.run().journal->numberLaunch(kernel->name()),
-              .originalGrid = grid} {}
+              .originalGrid = grid,
+              .heap = protector.heap} {}
 
   LaunchPlan plan(std::vector<LaunchArgument> arguments) {
     plan_.arrangement = protector_->arrangement();
@@ -73,6 +74,7 @@ class Planner {
       chooseComparison();
       for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
       if (manifest_->followsPointers) mirrorAllInReach();
+      boundAtomicsInPools();
     }
     // The original PTX has its addresses built into its parameters and its module.
     if (diverse() || plan_.fault || device_->language == Language::Ptx) {
@@ -92,11 +94,13 @@ class Planner {
   bool diverse() const { return selfPlaced() || plan_.arrangement == Arrangement::Partitioned; }
 
   Variant variant() const {
-    return {.wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
-            .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
-            .twinInputs = selfPlaced() && (duplicates_ || mirrorsAnInput_),
-            .stagger = !selfPlaced() && plan_.stagger,
-            .plantFault = plan_.fault != nullptr};
+    return {
+        .wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
+        .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
+        .twinInputs = selfPlaced() && (duplicates_ || mirrorsAnInput_),
+        .stagger = !selfPlaced() && plan_.stagger,
+        .plantFault = plan_.fault != nullptr,
+        .boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics)};
   }
 
   // One group alone goes through the records.
@@ -246,7 +250,6 @@ class Planner {
   }
 
   void mirrorAllInReach() {
-    plan_.heap = protector_->heap;
     if (plan_.heap.size == 0) {
       throw Unprotectable("it follows pointers in memory, which only 'twofold run' can mirror");
     }
@@ -257,6 +260,18 @@ class Planner {
       argument.mirrored = true;
       argument.written |= manifest_->writesThroughPointers;
       argument.leavesMirrorStale |= manifest_->orderDependentThroughPointers;
+    }
+  }
+
+  void boundAtomicsInPools() {
+    // Copying this takes about as long as a further launch.
+    constexpr size_t kSmallestPool = size_t{16} << 20;
+    for (PlannedArgument& argument : plan_.arguments) {
+      argument.refreshesAtomics = argument.mirrored && argument.leavesMirrorStale &&
+                                  argument.surrounding &&
+                                  argument.region.range.size >= kSmallestPool &&
+                                  plan_.heap.overlaps({argument.surrounding->address(), 1});
+      argument.leavesMirrorStale &= !argument.refreshesAtomics;
     }
   }
 

@@ -20,6 +20,8 @@ struct PlannedArgument : LaunchArgument {
   bool compared = false;
   /// The mirror will not match the original afterwards.
   bool leavesMirrorStale = false;
+  /// It will, once the pages that the launch's atomics hit are copied.
+  bool refreshesAtomics = false;
   /// What the shadow gets in place of `value`.
   DeviceArgument twin;
   /// The mirror of the region.

@@ -63,7 +63,9 @@ CompileResult ProtectedKernel::compile(const Variant& variant) {
     } else if (result.kernels.empty()) {
       result.error = "Twofold's front end does not find it in its source";
     } else {
-      result.error = result.kernels.front().refusal;
+      const KernelManifest& kernel = result.kernels.front();
+      const bool located = !kernel.refusal.empty() && !kernel.location.empty();
+      result.error = kernel.refusal + (located ? " (" + kernel.location + ")" : "");
     }
     return result;
   } catch (const Error& error) {

@@ -179,6 +179,11 @@ void Stream::enqueueChecks(const Pending& launch) {
   }
   for (uint32_t index = 0; index < launch.plan.arguments.size(); ++index) {
     const PlannedArgument& argument = launch.plan.arguments[index];
+    if (argument.refreshesAtomics) {
+      const size_t start = argument.surrounding->address() - launch.plan.heap.offset;
+      checker.refreshAtomics(*queue_, launch.site, argument.surrounding, argument.mirror,
+                             {start, argument.region.range.size});
+    }
     if (!argument.compared) continue;
     checker.compare(*queue_, launch.site, argument.regionMemory(), argument.mirror,
                     argument.region.range.size, index);

@@ -65,6 +65,9 @@ struct ObservedQueue : Queue {
     seen.proceed = [&] { real->launchOnPartitions(*named.real, seen.arguments, grid); };
     (*observer)(seen);
   }
+  void forkToPartitions(const std::function<void(size_t, void*)>& enqueue) override {
+    real->forkToPartitions(enqueue);
+  }
   void zero(Memory& memory, size_t offset, size_t size) override {
     real->zero(memory, offset, size);
   }
@@ -92,6 +95,10 @@ struct ObservedDevice : Device {
   }
   std::unique_ptr<Queue> createQueue() override {
     return std::make_unique<ObservedQueue>(real->createQueue(), *observer);
+  }
+  std::shared_ptr<Memory> adoptMemory(void* handle) override { return real->adoptMemory(handle); }
+  std::unique_ptr<Queue> adoptQueue(void* handle) override {
+    return std::make_unique<ObservedQueue>(real->adoptQueue(handle), *observer);
   }
   std::unique_ptr<DeviceProgram> build(const std::string& code,
                                        const std::vector<std::string>& options) override {

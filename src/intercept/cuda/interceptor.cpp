@@ -7,11 +7,6 @@
 namespace twofold::cuda {
 namespace {
 
-template <class Handle>
-Owned<Handle> borrowed(Handle handle) {
-  return {std::shared_ptr<void>(), handle};
-}
-
 // Nothing says when a thread has ended, so its stream's memory is given back in batches.
 void limitPerThreadStreams(ContextEntry& context) {
   constexpr ptrdiff_t kMost = 64;
@@ -88,9 +83,9 @@ StreamPlace Interceptor::streamFor(CUstream stream) {
   auto known = context->streams.find(key);
   if (known == context->streams.end()) {
     if (perThread && openCaptures == 0) limitPerThreadStreams(*context);
-    auto queue = std::make_unique<CudaQueue>(context->device, borrowed(stream));
     known = context->streams
-                .emplace(key, std::make_shared<Stream>(context->protector, std::move(queue)))
+                .emplace(key, std::make_shared<Stream>(context->protector,
+                                                       context->device->adoptQueue(stream)))
                 .first;
   }
   return {context, known->second};

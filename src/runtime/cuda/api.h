@@ -45,4 +45,9 @@ class CurrentContext {
 template <class Handle>
 using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
+template <class Handle>
+Owned<Handle> borrowed(Handle handle) {
+  return {std::shared_ptr<void>(), handle};
+}
+
 }  // namespace twofold::cuda

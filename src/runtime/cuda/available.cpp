@@ -15,6 +15,15 @@ std::shared_ptr<Device> openInPrimaryContext(const Api& api, CUdevice device) {
 
 }  // namespace
 
+std::shared_ptr<Device> currentDevice() {
+  const Api* api = systemApi();
+  if (!api) throw UsageError("there is no CUDA driver");
+  CUcontext context = nullptr;
+  api->cuCtxGetCurrent(&context);
+  if (!context) throw UsageError("no CUDA context is current; call cudaSetDevice first");
+  return std::make_shared<CudaDevice>(*api, borrowed(context));
+}
+
 std::vector<AvailableDevice> availableDevices() {
   const Api* api = systemApi();
   int count = 0;

@@ -10,5 +10,7 @@ inline constexpr const char* kInName = "CUDA";
 
 /// Empty without a driver.
 std::vector<AvailableDevice> availableDevices();
+/// In the context that is current. Throws UsageError if there is none.
+std::shared_ptr<Device> currentDevice();
 
 }  // namespace twofold::cuda

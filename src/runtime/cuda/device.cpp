@@ -78,6 +78,14 @@ std::unique_ptr<Queue> CudaDevice::createQueue() {
       shared_from_this(), own(stream, [this, stream] { api_->cuStreamDestroy(stream); }));
 }
 
+std::shared_ptr<Memory> CudaDevice::adoptMemory(void* handle) {
+  return std::make_shared<CudaMemory>(reinterpret_cast<CUdeviceptr>(handle));
+}
+
+std::unique_ptr<Queue> CudaDevice::adoptQueue(void* handle) {
+  return std::make_unique<CudaQueue>(shared_from_this(), borrowed(static_cast<CUstream>(handle)));
+}
+
 std::unique_ptr<DeviceProgram> CudaDevice::build(const std::string& code,
                                                  const std::vector<std::string>& options) {
   return load(assemble(*this, code), options);

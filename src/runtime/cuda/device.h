@@ -17,6 +17,8 @@ class CudaMemory : public Memory {
   std::shared_ptr<Memory> view(size_t offset, size_t /*size*/) override {
     return std::make_shared<CudaMemory>(address_ + offset, owner_);
   }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as the CUDA runtime has it
+  void* handle() const override { return reinterpret_cast<void*>(address_); }
   uint64_t address() const override { return address_; }
 
  private:
@@ -39,8 +41,6 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
   Owned<CUevent> createEvent(unsigned flags);
   /// Only if hasPartitions(). Its work runs on that partition's units.
   Owned<CUstream> createPartitionStream(size_t partition);
-  /// For work on that partition that takes no stream.
-  CUcontext partitionContext(size_t partition) const;
 
   const DeviceInfo& info() const override { return info_; }
   bool hasPartitions() override;
@@ -49,6 +49,8 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
   std::vector<std::vector<uint32_t>> findGpcs() override;
   std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
   std::unique_ptr<Queue> createQueue() override;
+  std::shared_ptr<Memory> adoptMemory(void* handle) override;
+  std::unique_ptr<Queue> adoptQueue(void* handle) override;
   std::unique_ptr<DeviceProgram> build(const std::string& code,
                                        const std::vector<std::string>& options) override;
   std::unique_ptr<DeviceProgram> load(const std::string& binary,

@@ -7,7 +7,6 @@
   X(cuCtxPopCurrent)               \
   X(cuCtxPushCurrent)              \
   X(cuCtxSynchronize)              \
-  X(cuCtxFromGreenCtx)             \
   X(cuDevResourceGenerateDesc)     \
   X(cuDevSmResourceSplitByCount)   \
   X(cuDeviceGet)                   \
@@ -22,14 +21,12 @@
   X(cuEventCreate)                 \
   X(cuEventDestroy)                \
   X(cuEventElapsedTime)            \
-  X(cuEventQuery)                  \
   X(cuEventRecord)                 \
   X(cuFuncGetAttribute)            \
   X(cuFuncGetModule)               \
   X(cuFuncGetName)                 \
   X(cuFuncGetParamInfo)            \
   X(cuGetErrorName)                \
-  X(cuGetProcAddress)              \
   X(cuGraphChildGraphNodeGetGraph) \
   X(cuGraphClone)                  \
   X(cuGraphDestroy)                \
@@ -69,7 +66,6 @@
   X(cuMemSetAccess)                \
   X(cuMemUnmap)                    \
   X(cuMemcpy3DAsync)               \
-  X(cuMemcpyDtoDAsync)             \
   X(cuMemcpyDtoHAsync)             \
   X(cuMemcpyHtoDAsync)             \
   X(cuMemsetD2D16Async)            \

@@ -54,11 +54,4 @@ Owned<CUstream> CudaDevice::createPartitionStream(size_t partition) {
   return own(stream, [this, stream] { api_->cuStreamDestroy(stream); });
 }
 
-CUcontext CudaDevice::partitionContext(size_t partition) const {
-  CUcontext context = nullptr;
-  api_->check(api_->cuCtxFromGreenCtx(&context, partitions_.at(partition).get()),
-              "cuCtxFromGreenCtx");
-  return context;
-}
-
 }  // namespace twofold::cuda

@@ -42,7 +42,7 @@ void CudaQueue::launch(DeviceKernel& kernel, const DeviceArguments& arguments, c
   static_cast<CudaKernel&>(kernel).launch(arguments, grid, stream());
 }
 
-void CudaQueue::forkToPartitions(const std::function<void(size_t, CUstream)>& enqueue) {
+void CudaQueue::forkToPartitions(const std::function<void(size_t, void*)>& enqueue) {
   if (!device_->hasPartitions()) throw DriverError("the device has no partitions");
   const CurrentContext current = device_->enter();
   recordIfAsked();
@@ -62,8 +62,9 @@ void CudaQueue::forkToPartitions(const std::function<void(size_t, CUstream)>& en
 void CudaQueue::launchOnPartitions(DeviceKernel& kernel,
                                    const std::array<DeviceArguments, 2>& arguments,
                                    const Grid& grid) {
-  forkToPartitions([&](size_t partition, CUstream branch) {
-    static_cast<CudaKernel&>(kernel).launch(arguments.at(partition), grid, branch);
+  forkToPartitions([&](size_t partition, void* branch) {
+    static_cast<CudaKernel&>(kernel).launch(arguments.at(partition), grid,
+                                            static_cast<CUstream>(branch));
   });
 }
 

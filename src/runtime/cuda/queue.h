@@ -16,13 +16,11 @@ class CudaQueue : public Queue {
   CUstream stream() const;
   /// Records the event just before the next launch, past whatever the host does until then.
   void recordBeforeLaunch(Owned<CUevent> event) { beforeLaunch_ = std::move(event); }
-  /// Calls `enqueue` for each partition, the second first. As one command of this queue, the work
-  /// that it puts on the given stream runs on that partition.
-  void forkToPartitions(const std::function<void(size_t, CUstream)>& enqueue);
 
   void launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) override;
   void launchOnPartitions(DeviceKernel& kernel, const std::array<DeviceArguments, 2>& arguments,
                           const Grid& grid) override;
+  void forkToPartitions(const std::function<void(size_t, void*)>& enqueue) override;
   void zero(Memory& memory, size_t offset, size_t size) override;
   void waitFor(Queue& other) override;
   void read(Memory& memory, size_t offset, std::span<std::byte> bytes) override;

@@ -180,6 +180,16 @@ std::unique_ptr<Queue> OpenClDevice::createQueue() {
   return std::make_unique<OpenClQueue>(shared_from_this(), createQueueOn(device_));
 }
 
+std::shared_ptr<Memory> OpenClDevice::adoptMemory(void* handle) {
+  return std::make_shared<OpenClMemory>(*api_,
+                                        MemoryHandle::retain(*api_, static_cast<cl_mem>(handle)));
+}
+
+std::unique_ptr<Queue> OpenClDevice::adoptQueue(void* handle) {
+  return std::make_unique<OpenClQueue>(
+      shared_from_this(), QueueHandle::retain(*api_, static_cast<cl_command_queue>(handle)));
+}
+
 std::unique_ptr<DeviceProgram> OpenClDevice::finishBuild(
     ProgramHandle program, const std::vector<std::string>& options) const {
   const std::string line = join(options, " ");
@@ -215,6 +225,16 @@ std::unique_ptr<DeviceProgram> OpenClDevice::load(const std::string& binary,
                                                                &bytes, nullptr, &status));
   check(status, "clCreateProgramWithBinary");
   return finishBuild(std::move(program), options);
+}
+
+std::shared_ptr<Device> deviceOfQueue(void* queue) {
+  const Api& api = systemApi();
+  auto* handle = static_cast<cl_command_queue>(queue);
+  auto* context = query<cl_context>(api.clGetCommandQueueInfo, handle, CL_QUEUE_CONTEXT);
+  if (!context) throw UsageError("that is not an OpenCL command queue");
+  return std::make_shared<OpenClDevice>(
+      api, ContextHandle::retain(api, context),
+      query<cl_device_id>(api.clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE));
 }
 
 std::vector<AvailableDevice> availableDevices() {

@@ -14,6 +14,7 @@ class OpenClMemory : public Memory {
 
   cl_mem get() const { return handle_.get(); }
   std::shared_ptr<Memory> view(size_t offset, size_t size) override;
+  void* handle() const override { return get(); }
 
  private:
   const Api* api_;
@@ -47,6 +48,8 @@ class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDe
   uint32_t clusterOf(uint32_t unit) const override;
   std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
   std::unique_ptr<Queue> createQueue() override;
+  std::shared_ptr<Memory> adoptMemory(void* handle) override;
+  std::unique_ptr<Queue> adoptQueue(void* handle) override;
   std::unique_ptr<DeviceProgram> build(const std::string& code,
                                        const std::vector<std::string>& options) override;
   std::unique_ptr<DeviceProgram> load(const std::string& binary,
@@ -68,5 +71,7 @@ class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDe
 };
 
 std::vector<AvailableDevice> availableDevices();
+/// In the queue's own context. Throws UsageError if it is no queue.
+std::shared_ptr<Device> deviceOfQueue(void* queue);
 
 }  // namespace twofold::opencl

@@ -61,16 +61,37 @@ void OpenClQueue::launch(DeviceKernel& kernel, const DeviceArguments& arguments,
           [&](auto... events) { return enqueueKernel(handle_.get(), ready, grid, events...); });
 }
 
-void OpenClQueue::launchOnPartitions(DeviceKernel& kernel,
-                                     const std::array<DeviceArguments, 2>& arguments,
-                                     const Grid& grid) {
+EventHandle OpenClQueue::fork() {
   if (!device_->hasPartitions()) throw DriverError("the device has no partitions");
   if (!partitionQueues_[0]) partitionQueues_ = device_->createPartitionQueues();
-  const EventHandle fork = enqueue(
+  EventHandle marker = enqueue(
       "clEnqueueMarkerWithWaitList", Purpose::Work, true,
       [&](auto... events) { return api_->clEnqueueMarkerWithWaitList(handle_.get(), events...); });
   api_->clFlush(handle_.get());
-  cl_event start = fork.get();
+  return marker;
+}
+
+void OpenClQueue::forkToPartitions(const std::function<void(size_t, void*)>& fill) {
+  const EventHandle marker = fork();
+  cl_event start = marker.get();
+  for (const size_t partition : {1U, 0U}) {
+    cl_command_queue queue = partitionQueues_.at(partition).get();
+    check(api_->clEnqueueMarkerWithWaitList(queue, 1, &start, nullptr),
+          "clEnqueueMarkerWithWaitList");
+    fill(partition, queue);
+    cl_event done = nullptr;
+    check(api_->clEnqueueMarkerWithWaitList(queue, 0, nullptr, &done),
+          "clEnqueueMarkerWithWaitList");
+    dependencies_.emplace_back(*api_, done);
+    api_->clFlush(queue);
+  }
+}
+
+void OpenClQueue::launchOnPartitions(DeviceKernel& kernel,
+                                     const std::array<DeviceArguments, 2>& arguments,
+                                     const Grid& grid) {
+  const EventHandle marker = fork();
+  cl_event start = marker.get();
   for (const size_t replica : {1U, 0U}) {
     cl_command_queue queue = partitionQueues_.at(replica).get();
     cl_kernel ready = static_cast<OpenClKernel&>(kernel).withArguments(arguments.at(replica));

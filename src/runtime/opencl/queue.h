@@ -26,6 +26,7 @@ class OpenClQueue : public Queue {
   void launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) override;
   void launchOnPartitions(DeviceKernel& kernel, const std::array<DeviceArguments, 2>& arguments,
                           const Grid& grid) override;
+  void forkToPartitions(const std::function<void(size_t, void*)>& fill) override;
   void zero(Memory& memory, size_t offset, size_t size) override;
   void waitFor(Queue& other) override;
   void read(Memory& memory, size_t offset, std::span<std::byte> bytes) override;
@@ -38,6 +39,8 @@ class OpenClQueue : public Queue {
   /// `call` takes the wait list's length, the wait list and the place for the event.
   template <class Call>
   EventHandle enqueue(const char* name, Purpose purpose, bool needEvent, Call call);
+  /// What work on the partitions must wait for.
+  EventHandle fork();
   cl_int enqueueKernel(cl_command_queue queue, cl_kernel kernel, const Grid& grid, cl_uint waits,
                        const cl_event* waitList, cl_event* event) const;
 
