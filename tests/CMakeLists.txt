@@ -31,6 +31,7 @@ add_subdirectory(programs)
 if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
   add_subdirectory(cuda)
 endif()
+add_subdirectory(ptx)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

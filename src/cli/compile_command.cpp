@@ -11,6 +11,7 @@
 #include "runtime/program_source.h"
 #include "runtime/settings.h"
 #include "support/files.h"
+#include "support/symbols.h"
 #include "support/text.h"
 
 namespace twofold::cli {
@@ -83,7 +84,7 @@ TableRow explain(const ArgumentInfo& argument, const Options& options, const Var
 }
 
 void explain(const KernelManifest& kernel, const Options& options, const Variant& variant) {
-  const std::string name = kernel.name;
+  const std::string name = readableName(kernel.name);
   const std::string place = kernel.location.empty() ? "" : ", at " + kernel.location;
   std::string refusal = kernel.refusal;
   if (variant.wrapping == Wrapping::None) {

@@ -72,7 +72,7 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
 
 CLI::App& addCompile(CLI::App& app, CompileArguments& arguments) {
   CLI::App& compile =
-      *app.add_subcommand("compile", "Transform an OpenCL C file and explain each kernel");
+      *app.add_subcommand("compile", "Transform an OpenCL C or .ptx file and explain each kernel");
   compile.add_option("file", arguments.file, "The source")->required();
   addProtectionOptions(compile, arguments.options);
   compile.add_option("-o,--output", arguments.output, "Instead of the standard output")

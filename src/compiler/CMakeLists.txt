@@ -28,7 +28,7 @@ add_library(twofold_compiler STATIC
   frontend/ptx/module_variables.cpp frontend/ptx/operands.cpp frontend/ptx/pass_through.cpp
   analysis/address_origins.cpp analysis/early_returns.cpp analysis/ptx_facts.cpp
   passes/make_repeatable.cpp passes/stand_in_for_returned.cpp passes/translate_addresses.cpp
-  passes/zero_private_memory.cpp
+  passes/sink_products.cpp passes/zero_private_memory.cpp
   targets/ptx/body_printer.cpp targets/ptx/lower_primitives.cpp targets/ptx/module_printer.cpp
   targets/ptx/registers.cpp targets/ptx/select_instructions.cpp)
 target_include_directories(twofold_compiler SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})

@@ -24,6 +24,7 @@
 #include "compiler/passes/self_place.h"
 #include "compiler/passes/separate_shadow.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sink_products.h"
 #include "compiler/passes/split_odd_accesses.h"
 #include "compiler/passes/stand_in_for_returned.h"
 #include "compiler/passes/translate_addresses.h"
@@ -98,7 +99,11 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   finished("place", kernel);
 
   // Before binding, so that dead code asks for no parameters.
-  tidy(kernel);
+  if (request.source.language == Language::Ptx) {
+    foldConstants(kernel);
+  } else {
+    tidy(kernel);
+  }
   Function& bound = bindParameters(kernel, facts.manifest);
   finished("bind-parameters", bound);
   return bound;
@@ -108,6 +113,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
 Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts& facts,
                      const CompileRequest& request) {
   defineUndefinedOperands(lifted);
+  sinkProducts(lifted);
   // Before the search for early returns, so that paths that end apart count as meeting.
   unifyReturns(lifted);
   const AddressOrigins origins(lifted, source);

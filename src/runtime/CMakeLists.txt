@@ -21,7 +21,7 @@ endif()
 
 # Part of every cache key, so that a changed compiler never meets its predecessor's results.
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ../compiler/*.cpp ../compiler/*.h
-     ../manifest/*.cpp ../manifest/*.h)
+     ../manifest/*.cpp ../manifest/*.h ../ptx/*.cpp ../ptx/*.h)
 twofold_embed_digest(twofold_runtime compilerDigest ${compiler_sources})
 
 add_library(twofold_interface OBJECT partitions.cpp partitions_c.cpp session.cpp)

@@ -39,13 +39,14 @@ void BufferUses::conclude() {
   }
 }
 
-void checkAtomic(const MemoryAccess& access, const std::string& name, bool mayBeLocal) {
+void checkAtomic(const MemoryAccess& access, const std::string& name, const char* groupMemory) {
   if (!access.instruction->use_empty()) {
     throw Refusal(formatted("it depends on the result of {}, which varies from run to run", name));
   }
   const bool setsFlag = all_of(access.values(), [](Value* value) { return isa<Constant>(value); });
-  if (mayBeLocal && access.kind == AccessKind::AtomicOrderDependent && !setsFlag) {
-    throw Refusal(formatted("what {} leaves in local memory varies from run to run", name));
+  if (groupMemory && access.kind == AccessKind::AtomicOrderDependent && !setsFlag) {
+    throw Refusal(
+        formatted("what {} leaves in {} memory varies from run to run", name, groupMemory));
   }
 }
 

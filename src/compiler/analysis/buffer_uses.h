@@ -33,6 +33,7 @@ class BufferUses {
 };
 
 /// Refuses an atomic through which the order of work-items would show.
-void checkAtomic(const MemoryAccess& access, const std::string& name, bool mayBeLocal);
+/// `groupMemory` is the language's word for a group's own memory, or null if it cannot reach that.
+void checkAtomic(const MemoryAccess& access, const std::string& name, const char* groupMemory);
 
 }  // namespace twofold::compiler

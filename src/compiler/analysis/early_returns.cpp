@@ -78,6 +78,23 @@ Blocks blocksAfterReturns(Function& kernel, const Divergence& divergence, Test h
       sourcePlaceOf(barrier).describe());
 }
 
+// Lanes that wait at one of these do not answer when others of their warp look for their partners.
+// That takes an operation on part of a warp: with a full mask, the original would hang too.
+void refuseOtherWaits(const Blocks& exposed) {
+  for (BasicBlock* block : exposed) {
+    for (const Instruction& instruction : *block) {
+      if (!is_contained({"mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "mbarrier"},
+                        ptxOpcodeOf(instruction)))
+        continue;
+      throw Refusal(
+          formatted("threads may return before both {} and an operation on part of a warp; "
+                    "let none return early",
+                    ptxMnemonicOf(instruction).str()),
+          sourcePlaceOf(instruction).describe());
+    }
+  }
+}
+
 }  // namespace
 
 EarlyReturns findEarlyReturns(Function& kernel) {
@@ -112,6 +129,8 @@ EarlyReturns findEarlyReturns(Function& kernel) {
       found.barriers.push_back(cast<CallInst>(&instruction));
     }
   }
+  if (!all_of(found.warpOperations, [](CallInst* each) { return holdsWarp(*each); }))
+    refuseOtherWaits(exposed);
   return found;
 }
 

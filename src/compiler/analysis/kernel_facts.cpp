@@ -104,7 +104,8 @@ class Analysis {
   void visitAccess(const MemoryAccess& access) {
     const Origins target = origins_.pointee(access.pointer());
     if (target.unknown) throw Refusal("it follows a pointer that is not one of its arguments");
-    if (access.atomic()) checkAtomic(access, operationName(*access.instruction), target.scratch);
+    if (access.atomic())
+      checkAtomic(access, operationName(*access.instruction), target.scratch ? "local" : nullptr);
     if (access.kind == AccessKind::Read) {
       for (const unsigned index : target.buffers.set_bits()) {
         uses_.noteRead(index, access.instruction->isVolatile());

@@ -65,7 +65,7 @@ class Analysis {
     if (space == ptx::Space::Local || origin.local) facts_.privateAccesses.push_back(&instruction);
     if (access->atomic()) {
       checkAtomic(*access, ptxMnemonicOf(instruction).str(),
-                  space == ptx::Space::Shared || origin.shared);
+                  space == ptx::Space::Shared || origin.shared ? "shared" : nullptr);
     }
     const bool writes = access->kind != AccessKind::Read;
     if (origin.sources.none() && !origin.unknown) {

@@ -107,8 +107,12 @@ unsigned dimensionOf(const CallInst& id) {
 
 SmallVector<CallInst*> callsOf(Function& kernel, Primitive primitive) {
   SmallVector<CallInst*> calls;
+  const Function* callee = kernel.getParent()->getFunction(
+      (kPrimitivePrefix + kSignatures.at(static_cast<size_t>(primitive)).name).str());
+  if (!callee || callee->use_empty()) return calls;
   for (Instruction& instruction : instructions(kernel)) {
-    if (primitiveOf(instruction) == primitive) calls.push_back(cast<CallInst>(&instruction));
+    auto* call = dyn_cast<CallInst>(&instruction);
+    if (call && call->getCalledOperand() == callee) calls.push_back(call);
   }
   return calls;
 }

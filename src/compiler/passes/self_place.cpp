@@ -7,6 +7,7 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/passes/define_undefined.h"
+#include "compiler/passes/park_at_barriers.h"
 #include "compiler/passes/watch_records.h"
 #include "compiler/refusal.h"
 #include "manifest/control_block.h"
@@ -35,12 +36,9 @@ class SelfPlacer {
 
   void run(bool park, bool copyForShadow) {
     localMemory_ = localMemoryOf(*kernel_);
-    if (park) {
-      replaceCalls(*kernel_, Primitive::Barrier, [](Builder& builder, CallInst&) {
-        return emit(builder, Primitive::VotingBarrier, 1);
-      });
-    }
     Instruction* bodyEnd = unifyReturns(*kernel_);
+    builder_.SetInsertPoint(bodyEnd);
+    if (park) parkAtBarriers(builder_);
     Instruction* toBody = prependBlock(*kernel_);
     BasicBlock* body = toBody->getSuccessor(0);
     declareVariables();
@@ -54,11 +52,7 @@ class SelfPlacer {
     beginChunk();
 
     builder_.SetInsertPoint(bodyEnd);
-    if (park) {
-      parkUntilAllReturned(bodyEnd);
-    } else if (!localMemory_.empty()) {
-      barrier();
-    }
+    if (!park && !localMemory_.empty()) barrier();
     Value* more = advanceGroup();
     emitBranchIf(builder_, more, body);
     if (fingerprint_) fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
@@ -193,14 +187,6 @@ class SelfPlacer {
         builder_.CreateStore(builder_.CreateZExt(last, builder_.getInt32Ty()), sharedLast_);
       });
     });
-  }
-
-  // Work-items that returned stand in at the body's barriers until no one votes from the body.
-  void parkUntilAllReturned(Instruction* resume) {
-    BasicBlock* parked = resume->getParent()->splitBasicBlock(resume, "parked");
-    builder_.SetInsertPoint(resume);
-    emitBranchIf(builder_, builder_.CreateIsNotNull(emit(builder_, Primitive::VotingBarrier, 0U)),
-                 parked);
   }
 
   // Returns whether the chunk has another group.

@@ -4,6 +4,7 @@
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/CycleAnalysis.h>
+#include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/Analysis/LazyValueInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/PostDominators.h>
@@ -85,10 +86,20 @@ void makeReducible(Function& kernel) {
 void promoteVariables(Function& kernel) { runPasses(kernel, PromotePass(), ADCEPass()); }
 
 void foldConstants(Function& kernel) {
-  runPasses(kernel, InstSimplifyPass());
-  for (BasicBlock& block : kernel) ConstantFoldTerminator(&block);
-  EliminateUnreachableBlocks(kernel);
-  runPasses(kernel, InstSimplifyPass(), ADCEPass());
+  runPasses(kernel, PromotePass());
+  // Not InstSimplifyPass: with a dominator tree it takes quadratic time on a long kernel.
+  const SimplifyQuery query(kernel.getDataLayout());
+  do {
+    for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&kernel)) {
+      for (Instruction& instruction : *block) {
+        if (instruction.use_empty() || isa<CallInst>(instruction)) continue;
+        if (Value* simpler = simplifyInstruction(&instruction, query))
+          instruction.replaceAllUsesWith(simpler);
+      }
+    }
+    for (BasicBlock& block : kernel) ConstantFoldTerminator(&block);
+  } while (EliminateUnreachableBlocks(kernel));
+  runPasses(kernel, ADCEPass());
 }
 
 void tidy(Function& kernel) {

@@ -16,7 +16,7 @@ void makeReducible(llvm::Function& kernel);
 /// As `tidy`, but it leaves every live operation as it is, and takes many variables quickly.
 void promoteVariables(llvm::Function& kernel);
 
-/// Folds constants, also in branches, and removes what that leaves dead.
+/// As `promoteVariables`, but it also folds constants, in branches too.
 void foldConstants(llvm::Function& kernel);
 
 /// Only turns variables into registers and removes dead code. Moves no barrier.

@@ -25,9 +25,13 @@ Value* emitRollCall(Builder& builder, Value* mask) {
   Type* word = builder.getInt32Ty();
   Value* wanting =
       emitPtx(builder, "vote.sync.ballot.b32 #0, $0, -1", word, builder.getInt1(mask != nullptr));
-  Value* alike =
-      emitPtx(builder, "match.any.sync.b32 #0, $0, -1", word, mask ? mask : builder.getInt32(0));
   Value* needed = mask ? builder.CreateAnd(mask, wanting) : wanting;
+  // A lane without a mask is not in the ballot, so its key is 0. Every key is made from the ballot,
+  // or else the assembler could swap the two steps in one place and not in another.
+  Value* key = mask ? needed
+                    : builder.CreateAnd(wanting, emitPtx(builder, "mov.u32 #0, %lanemask_eq", word,
+                                                         {}, PtxEffect::None));
+  Value* alike = emitPtx(builder, "match.any.sync.b32 #0, $0, -1", word, key);
   emitBranchIf(builder,
                builder.CreateIsNotNull(builder.CreateAnd(needed, builder.CreateNot(alike))), again);
   return needed;

@@ -5,6 +5,24 @@
 
 namespace twofold::compiler {
 using namespace llvm;
+namespace {
+
+/// The function's variables that the operands from `first` on name, also inside vectors.
+std::set<ptx::Binding> namedBy(const ptx::Function& function, const ptx::Instruction& instruction,
+                               size_t first) {
+  std::set<ptx::Binding> named;
+  for (size_t index = first; index < instruction.operands.size(); ++index) {
+    const ptx::Operand& operand = instruction.operands[index];
+    for (const ptx::Operand& part :
+         operand.elements.empty() ? ArrayRef(operand) : ArrayRef(operand.elements)) {
+      if (const auto binding = function.findVariable(part.name, instruction.scope))
+        named.insert(*binding);
+    }
+  }
+  return named;
+}
+
+}  // namespace
 
 // No access is wider than the alignment, so none spans two words, and a pointer is one word.
 ParameterWords::ParameterWords(Function& kernel, const ptx::Variable& variable)
@@ -45,24 +63,22 @@ void ParameterWords::write(Builder& builder, uint64_t offset, Value* value) cons
 
 Frame::Frame(const ptx::Function& lifted, const Frame* calling)
     : function(&lifted), caller(calling) {
+  std::set<ptx::Binding> summed;
   for (const ptx::Instruction& instruction : lifted.instructions) {
-    const auto find = [&](const ptx::Operand& operand) {
-      return operand.name.empty() ? std::nullopt
-                                  : lifted.findVariable(operand.name, instruction.scope);
-    };
-    if (instruction.opcode == "wgmma") {
-      for (const ptx::Operand& operand : instruction.operands) {
-        for (const ptx::Operand& element : operand.elements) {
-          if (const auto binding = find(element)) asynchronous.insert(*binding);
-        }
+    const StringRef opcode = instruction.opcode;
+    if (opcode == "wgmma") {
+      asynchronous.merge(namedBy(lifted, instruction, 0));
+    } else if (opcode == "st" && instruction.space() == ptx::Space::Parameter) {
+      onlyPassedOn.merge(namedBy(lifted, instruction, 1));
+    } else if (is_contained({"add", "sub", "mov", "cvta"}, opcode)) {
+      for (const ptx::Binding& source : namedBy(lifted, instruction, 1)) {
+        summed.insert(source);
+        if (caller && source.variable->space == ptx::Space::Parameter)
+          addressed.insert(source.variable);
       }
-    } else if (caller && (instruction.opcode == "mov" || instruction.opcode == "cvta") &&
-               instruction.operands.size() == 2) {
-      const auto source = find(instruction.operands[1]);
-      if (source && source->variable->space == ptx::Space::Parameter)
-        addressed.insert(source->variable);
     }
   }
+  std::erase_if(onlyPassedOn, [&](const ptx::Binding& each) { return summed.contains(each); });
 }
 
 }  // namespace twofold::compiler

@@ -40,6 +40,8 @@ struct Frame {
   std::set<const ptx::Variable*> addressed;
   /// The registers that wgmma uses while later instructions run. Moves into them must stay put.
   std::set<ptx::Binding> asynchronous;
+  /// The registers that become an argument or a result, and that no sum or move here reads.
+  std::set<ptx::Binding> onlyPassedOn;
 };
 
 }  // namespace twofold::compiler

@@ -17,7 +17,8 @@ using Kind = ptx::Operand::Kind;
 
 constexpr size_t kMaxInstructions = 500'000;
 constexpr unsigned kMaxCallDepth = 64;
-// The swizzled layouts of wgmma repeat at this distance, and kernels count on starting at one.
+// Kernels count on dynamic shared memory starting where the banks do, or the layouts of wgmma.
+constexpr uint64_t kBankRowBytes = 128;
 constexpr uint64_t kSwizzleBytes = 1024;
 constexpr ptx::Type kPredicate{ptx::Type::Kind::Predicate, 1, "pred"};
 
@@ -48,7 +49,7 @@ class Lifter {
     continueIn(newBlock());
     Frame frame(kernel);
     liftBody(frame);
-    if (usesSwizzles_) context_.variables.alignDynamicMemory(Align(kSwizzleBytes));
+    context_.variables.alignDynamicMemory(Align(usesSwizzles_ ? kSwizzleBytes : kBankRowBytes));
     EliminateUnreachableBlocks(*context_.kernel);
   }
 
@@ -174,8 +175,12 @@ class Lifter {
                      [&] { (this->*lifting)(frame, operands, instruction); });
     }
     usesSwizzles_ |= opcode == "wgmma";
-    const std::optional<ptx::Instruction> moved = inOtherSpace(frame, operands, instruction);
-    PassThrough passed(builder_, operands, moved ? *moved : instruction);
+    std::optional<ptx::Instruction> changed = inOtherSpace(frame, operands, instruction);
+    if (isProductOnlyPassedOn(frame, operands, instruction)) {
+      changed = instruction;
+      changed->modifiers.insert(changed->modifiers.begin(), "rn");
+    }
+    PassThrough passed(builder_, operands, changed ? *changed : instruction);
     guarded(operands, instruction, [&] { setSourcePlace(*passed.emit(), place_); });
   }
 
@@ -221,6 +226,18 @@ class Lifter {
     const auto base = operands.find(placeOf(operands, access));
     return base && (base->variable->space == ptx::Space::Register ||
                     frame.addressed.contains(base->variable));
+  }
+
+  // The call kept it from fusing with a sum on the other side, and inlining must not change that.
+  static bool isProductOnlyPassedOn(const Frame& frame, const Operands& operands,
+                                    const ptx::Instruction& instruction) {
+    if (instruction.opcode != "mul" || (!instruction.has("f32") && !instruction.has("f64")) ||
+        any_of(instruction.modifiers,
+               [](const std::string& each) { return each.starts_with('r'); })) {
+      return false;
+    }
+    const auto product = operands.find(operands[0]);
+    return product && frame.onlyPassedOn.contains(*product);
   }
 
   /// The instruction for the space that its memory has moved to, if it has.

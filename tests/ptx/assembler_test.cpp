@@ -1,0 +1,116 @@
+// Gives the printed PTX to NVIDIA's assembler. Nothing here is run.
+#include <gmock/gmock.h>
+
+#include "ptx/parser.h"
+#include "ptx/support.h"
+#include "support/files.h"
+#include "support/subprocess.h"
+
+namespace twofold {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr Variant kRoundTrip{.wrapping = Wrapping::None, .instrument = Instrument::None};
+
+std::string transformed(const std::string& text, const Variant& variant) {
+  const CompileResult result = compilePtx(text, variant);
+  EXPECT_EQ(result.error, "");
+  for (const KernelManifest& kernel : result.kernels) EXPECT_EQ(kernel.refusal, "") << kernel.name;
+  return result.code;
+}
+
+/// Returns the assembler's remarks.
+std::string assemble(const std::string& text, const std::string& optimisation) {
+  const TemporaryDirectory directory;
+  replaceFile(directory.path() / "k.ptx", text);
+  const SubprocessResult result =
+      run({.command = {TWOFOLD_PTXAS, "-arch=sm_90a", optimisation, directory.path() / "k.ptx",
+                       "-o", directory.path() / "k.cubin"}});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  return result.errors;
+}
+
+/// Without what the lifter may write in other ways: moves, control flow, parameters, and integer
+/// operations that serve them. A call counts as the callee's instructions.
+void countOpcodes(const ptx::Module& module, const ptx::Function& function,
+                  std::map<std::string, int>& counts) {
+  for (const ptx::Instruction& instruction : function.instructions) {
+    if (instruction.opcode == "call") {
+      const ptx::Function& callee = *module.findFunction(
+          instruction.operands[instruction.operands[0].name.empty() ? 1 : 0].name);
+      if (callee.defined) {
+        countOpcodes(module, callee, counts);
+      } else {
+        ++counts[callee.name];
+      }
+    }
+    const std::vector<ptx::Type> types = instruction.types();
+    const bool onFloats = std::ranges::count(types, ptx::Type::Kind::Float, &ptx::Type::kind) != 0;
+    static const std::set<std::string> always{
+        "ld",    "st",   "atom",  "red", "cp",  "bar", "barrier", "shfl", "vote", "match",
+        "redux", "wmma", "wgmma", "mul", "mad", "div", "rem",     "addc", "trap"};
+    const bool movesParameter = instruction.space() == ptx::Space::Parameter;
+    if (instruction.opcode != "mov" && !movesParameter &&
+        (onFloats || always.contains(instruction.opcode)))
+      {
+      // A product that only crosses a call gains .rn.
+      ++counts[instruction.opcode == "mul" && onFloats ? "mul." + instruction.modifiers.back() : instruction.mnemonic()];
+    }
+  }
+}
+
+class PtxAssembler : public testing::TestWithParam<const char*> {};
+
+TEST_P(PtxAssembler, AcceptsEveryVariant) {
+  const std::string text = compiledFile(GetParam());
+  const Variant variants[] = {
+      kRoundTrip,
+      {.twinInputs = true, .plantFault = true},
+      {.instrument = Instrument::None, .twinInputs = true},
+      {.wrapping = Wrapping::Grid, .stagger = true},
+      {.wrapping = Wrapping::Grid, .instrument = Instrument::None, .plantFault = true},
+      {.wrapping = Wrapping::Grid, .instrument = Instrument::Locate}};
+  for (const Variant& variant : variants) assemble(transformed(text, variant), "-O0");
+  // It would remark on a wgmma that it has to run one at a time.
+  EXPECT_EQ(assemble(transformed(text, {}), "-O3"), "");
+}
+
+TEST_P(PtxAssembler, RoundTripKeepsTheOpcodeCounts) {
+  const std::string text = compiledFile(GetParam());
+  const ptx::Module before = ptx::parse(text, "before");
+  const ptx::Module after = ptx::parse(transformed(text, kRoundTrip), "after");
+  for (const ptx::Function& kernel : before.functions) {
+    if (!kernel.isKernel) continue;
+    const ptx::Function* printed = after.findFunction(kernel.name);
+    ASSERT_NE(printed, nullptr) << kernel.name;
+    std::map<std::string, int> expected;
+    std::map<std::string, int> found;
+    countOpcodes(before, kernel, expected);
+    countOpcodes(after, *printed, found);
+    EXPECT_EQ(found, expected) << kernel.name;
+    EXPECT_EQ(printed->directives, kernel.directives) << kernel.name;
+    EXPECT_EQ(printed->parameters.size(), kernel.parameters.size()) << kernel.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Files, PtxAssembler,
+                         testing::Values("lifted_kernels.ptx", "lifted_hardware_kernels.ptx"));
+
+TEST(PtxHeader, LeavesRoomForAGroupSizeUnlessThereIsOne) {
+  std::string open = transformed(moduleWith("st.global.u32 [a], t;"), {});
+  const size_t marker = open.find(kPtxGroupSizeMarker);
+  ASSERT_NE(marker, std::string::npos);
+  assemble(open.replace(marker, kPtxGroupSizeMarker.size(), ".maxntid 64, 2, 1"), "-O0");
+
+  const CompileResult fixed = compilePtx(
+      ".version 6.4\n.target sm_52\n.address_size 64\n.entry k() .reqntid 64, 2 { ret; }");
+  EXPECT_THAT(fixed.code, Not(HasSubstr(std::string(kPtxGroupSizeMarker))));
+  EXPECT_THAT(fixed.code, HasSubstr(".target sm_80"));
+  EXPECT_THAT(fixed.kernels.at(0).requiredGroupSize, testing::ElementsAre(64, 2, 1));
+  assemble(fixed.code, "-O0");
+}
+
+}  // namespace
+}  // namespace twofold
