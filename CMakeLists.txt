@@ -33,6 +33,12 @@ find_package(CLI11 REQUIRED)
 find_package(CUDAToolkit 13.0 QUIET)
 include(cmake/Embed.cmake)
 
+# Most of the time for a file goes into the standard library's headers.
+function(twofold_precompile target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional>
+                            <map> <memory> <mutex> <optional> <set> <span> <variant> <fmt/core.h> ${ARGN})
+endfunction()
+
 add_subdirectory(src)
 add_subdirectory(examples)
 if(BUILD_TESTING)

@@ -92,9 +92,10 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
 
   // Last of the rewrites: it resolves the placeholders that the others left.
   if (variant.wrapping == Wrapping::SelfPlaced) {
-    selfPlace(kernel, facts, fingerprint.get(), traits, variant.twinInputs);
+    selfPlace(kernel, facts, fingerprint.get(), traits,
+              variant.twinInputs || request.source.language == Language::Ptx);
   } else {
-    placeOnGrid(kernel, fingerprint.get(), traits, variant.stagger);
+    placeOnGrid(kernel, fingerprint.get(), traits, variant);
   }
   finished("place", kernel);
 

@@ -68,6 +68,8 @@ struct Variant {
   bool twinInputs = false;
   /// Under Wrapping::Grid, the groups start at Parameter::GroupStagger.
   bool stagger = false;
+  /// Under Wrapping::Grid, only the addresses change: no group halts or records its unit.
+  bool bare = false;
   bool plantFault = false;
   /// In PTX, notes between which addresses of the heap order-dependent atomics land.
   bool boundAtomics = false;

@@ -83,7 +83,7 @@ std::string summarise(const RunOutcome& outcome) {
   if (const auto time = deviceTimeOf(record)) {
     const double total = time->protectedSeconds + time->unprotectedSeconds;
     // Rounded down, so that 100% means all.
-    text += line(formatted("{}% of about {:.3g} ms of GPU time was in protected launches",
+    text += line(formatted("{}% of about {:.2f} ms of GPU time was in protected launches",
                            static_cast<int>(100 * (time->protectedSeconds / total)), 1e3 * total));
   }
   // Otherwise the summary of a crashed program would read like that of a finished one.

@@ -43,8 +43,11 @@ Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const Dev
   if (device.isCpu) perUnit = kMaxGroupsPerUnit;
   const size_t resident = perUnit * device.units;
   const size_t total = volume(groups);
-  Chunking chunking = cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
-                                           2 * total / (resident * kTicketsPerResidentGroup)));
+  Chunking chunking =
+      cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
+                           2 * total /
+                               (resident * (getenv("TF_TICKETS") ? atoi(getenv("TF_TICKETS"))
+                                                                 : kTicketsPerResidentGroup))));
   // The same number on every unit, and enough for both sides.
   const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
   chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;

@@ -66,7 +66,7 @@ class DeviceProgram {
  public:
   virtual ~DeviceProgram() = default;
   virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name) = 0;
-  /// What Device::load takes.
+  /// What Device::load takes. Empty if there is nothing to keep.
   virtual std::string binary() = 0;
 };
 

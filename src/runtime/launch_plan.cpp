@@ -47,7 +47,8 @@ Variant likelyVariant(Protector& protector) {
   return {.wrapping = selfPlaced ? Wrapping::SelfPlaced : Wrapping::Grid,
           .instrument = fingerprints ? Instrument::Fingerprint : Instrument::None,
           .twinInputs = selfPlaced && duplicates,
-          .stagger = !selfPlaced && duplicates};
+          .stagger = !selfPlaced && duplicates,
+          .bare = arrangement == Arrangement::BackToBack};
 }
 
 class Planner {
@@ -99,6 +100,7 @@ class Planner {
         .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
         .twinInputs = selfPlaced() && (duplicates_ || mirrorsAnInput_),
         .stagger = !selfPlaced() && plan_.stagger,
+        .bare = plan_.arrangement == Arrangement::BackToBack,
         .plantFault = plan_.fault != nullptr,
         .boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics)};
   }

@@ -114,6 +114,7 @@ TEST_F(DeviceConformance, AQueueCanWaitForAnother) {
 }
 
 TEST_F(DeviceConformance, ABinaryLoadsAgain) {
+  if (program->binary().empty()) GTEST_SKIP() << "the driver keeps binaries itself";
   const auto memory = holding({1, 2});
   queue->launch(*device->load(program->binary(), {})->kernel("step_up"), {memory, byValue(1U)},
                 kTwoItems);

@@ -44,8 +44,9 @@ extern "C" __global__ void group_product(const uint4* in, float4* out, int round
                  : "memory");
     __syncthreads();
     asm volatile(
-        "wgmma.fence.sync.aligned;"
-        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;"
+        "{ .reg .pred add; mov.pred add, -1; wgmma.fence.sync.aligned;"
+        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, add, 1, 1, 0, "
+        "0; }"
         "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
         : "+f"(sum.x), "+f"(sum.y), "+f"(sum.z), "+f"(sum.w)
         : "l"(descriptor)

@@ -58,22 +58,22 @@ void resolvePlaceholders(Function& kernel, bool stagger) {
 }  // namespace
 
 void placeOnGrid(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
-                 bool stagger) {
+                 const Variant& variant) {
   Instruction* end = unifyReturns(kernel);
   Builder builder(end);
   if (fingerprint) fingerprint->emitPublish(builder, emitOwnRecord(builder), traits);
   BasicBlock* afterBody = end->getParent()->splitBasicBlock(end, "after_body");
   builder.SetInsertPoint(end);
-  emitRecordUnit(builder, traits);
+  if (!variant.bare) emitRecordUnit(builder, traits);
 
   builder.SetInsertPoint(prependBlock(kernel));
-  emitBranchIf(builder, emitHalted(builder), afterBody);
+  if (!variant.bare) emitBranchIf(builder, emitHalted(builder), afterBody);
   if (const SmallVector<Value*> memory = localMemoryOf(kernel); !memory.empty()) {
     emitZeroLocalMemory(builder, memory, traits);
     emit(builder, Primitive::Barrier, kLocalFence);
   }
   if (fingerprint) fingerprint->emitReset(builder);
-  resolvePlaceholders(kernel, stagger);
+  resolvePlaceholders(kernel, variant.stagger);
 }
 
 }  // namespace twofold::compiler

@@ -9,8 +9,8 @@
 
 namespace twofold::compiler {
 
-/// With `stagger`, assumes virtual ids.
+/// With Variant::stagger, assumes virtual ids.
 void placeOnGrid(llvm::Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
-                 bool stagger);
+                 const Variant& variant);
 
 }  // namespace twofold::compiler

@@ -251,7 +251,7 @@ class SelfPlacer {
 }  // namespace
 
 void selfPlace(Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
-               const TargetTraits& traits, bool twinInputs) {
+               const TargetTraits& traits, bool loopForEachReplica) {
   if (facts.divergentBarrier && !traits.votingBarrier) {
     throw Refusal(
         "some work-items of a group may skip a barrier, which self-placement cannot support on "
@@ -259,7 +259,7 @@ void selfPlace(Function& kernel, const KernelFacts& facts, const Fingerprint* fi
   }
   constexpr unsigned kLargestCopied = 2000;
   const bool copyForShadow =
-      twinInputs && !traits.serialLanes && kernel.getInstructionCount() <= kLargestCopied;
+      loopForEachReplica && !traits.serialLanes && kernel.getInstructionCount() <= kLargestCopied;
   SelfPlacer(kernel, fingerprint, traits).run(facts.divergentBarrier, copyForShadow);
 }
 

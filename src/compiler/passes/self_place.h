@@ -11,7 +11,8 @@
 
 namespace twofold::compiler {
 
+/// With `loopForEachReplica`, a small kernel on a GPU is there twice: faster, but harder to read.
 void selfPlace(llvm::Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
-               const TargetTraits& traits, bool twinInputs);
+               const TargetTraits& traits, bool loopForEachReplica);
 
 }  // namespace twofold::compiler

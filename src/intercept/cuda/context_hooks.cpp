@@ -76,6 +76,8 @@ void hookContexts(Hooks& hooks) {
     if (status == CUDA_SUCCESS) state->forgetContext(context);
     return status;
   };
+  hooks.on_cuDevicePrimaryCtxReset = resetPrimary;
+  hooks.on_cuDevicePrimaryCtxRelease = releasePrimary;
   hooks.on_cuDevicePrimaryCtxReset_v2 = resetPrimary;
   hooks.on_cuDevicePrimaryCtxRelease_v2 = releasePrimary;
   hooks.on_cuCtxEnablePeerAccess = enablePeerAccess;

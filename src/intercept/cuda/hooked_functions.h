@@ -10,6 +10,8 @@
   X(cuCtxEnablePeerAccess, cuCtxEnablePeerAccess, 4000, 2) \
   X(cuCtxSynchronize, cuCtxSynchronize, 2000, 0) \
   X(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, 1) \
+  X(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000, 1) \
+  X(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000, 1) \
   X(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, 1) \
   X(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, 1) \
   X(cuModuleLoad, cuModuleLoad, 2000, 2) \
@@ -90,6 +92,9 @@
   X(cuMemsetD2D8Async, cuMemsetD2D8Async, 3020, 6, _ptsz) \
   X(cuMemsetD2D16Async, cuMemsetD2D16Async, 3020, 6, _ptsz) \
   X(cuMemsetD2D32Async, cuMemsetD2D32Async, 3020, 6, _ptsz) \
+  X(cuStreamWriteValue32, cuStreamWriteValue32, 8000, 4, _ptsz) \
+  X(cuStreamWriteValue64, cuStreamWriteValue64, 9000, 4, _ptsz) \
+  X(cuStreamBatchMemOp, cuStreamBatchMemOp, 8000, 4, _ptsz) \
   X(cuStreamWriteValue32_v2, cuStreamWriteValue32, 11070, 4, _ptsz) \
   X(cuStreamWriteValue64_v2, cuStreamWriteValue64, 11070, 4, _ptsz) \
   X(cuStreamBatchMemOp_v2, cuStreamBatchMemOp, 11070, 4, _ptsz) \

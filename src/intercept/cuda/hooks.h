@@ -5,6 +5,10 @@
 
 #include "intercept/cuda/hooked_functions.h"
 
+// The CUDA runtime still asks for these, but the header keeps their types to itself.
+using PFN_cuDevicePrimaryCtxRelease_v7000 = PFN_cuDevicePrimaryCtxRelease_v11000;
+using PFN_cuDevicePrimaryCtxReset_v7000 = PFN_cuDevicePrimaryCtxReset_v11000;
+
 namespace twofold::cuda {
 
 template <class Function>

@@ -17,6 +17,21 @@ void limitPerThreadStreams(ContextEntry& context) {
   std::erase_if(context.streams, perThread);
 }
 
+// A graph's nodes name the function that a library's kernel is in the current context.
+std::shared_ptr<ModuleEntry> libraryOf(const Interceptor& state, CUfunction function,
+                                       std::string_view symbol) {
+  for (const auto& [handle, kernel] : state.kernels) {
+    CUfunction same = nullptr;
+    if (kernel.isContextFree && kernel.symbol == symbol &&
+        state.api.cuKernelGetFunction(&same, static_cast<CUkernel>(const_cast<void*>(handle))) ==
+            CUDA_SUCCESS &&
+        same == function) {
+      return kernel.module;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 ContextEntry::ContextEntry(std::shared_ptr<CudaDevice> opened)
@@ -109,6 +124,8 @@ KernelEntry& Interceptor::kernelFor(CUfunction handle) {
   kernel.symbol = symbol ? symbol : "(unknown kernel)";
   const auto loaded = modules.find(library ? static_cast<void*>(library) : module);
   if (symbol && loaded != modules.end()) kernel.module = loaded->second;
+  if (symbol && !kernel.module && !kernel.isContextFree)
+    kernel.module = libraryOf(*this, handle, symbol);
   return kernel;
 }
 
@@ -141,10 +158,13 @@ void Interceptor::forgetContext(CUcontext handle) {
   const auto context = contexts.find(handle);
   if (context == contexts.end()) return;
   context->second.device->noteContextLost();
-  for (auto& [key, kernel] : kernels) kernel.contexts.erase(handle);
+  // A function goes with its context, and the driver may give its handle to another.
   std::erase_if(kernels, [&](const auto& row) {
-    return !row.second.module || row.second.module->context == handle;
+    const KernelEntry& kernel = row.second;
+    return !kernel.module || kernel.module->context == handle ||
+           (!kernel.isContextFree && kernel.contexts.contains(handle));
   });
+  for (auto& [key, kernel] : kernels) kernel.contexts.erase(handle);
   std::erase_if(modules, [&](const auto& row) { return row.second->context == handle; });
   memory.forgetIf([&](const MemoryEntry& entry) { return entry.context == handle; });
   contexts.erase(context);

@@ -144,6 +144,9 @@ void hookTransfers(Hooks& hooks) {
   hooks.on_cuMemsetD2D8Async = kFillRows;
   hooks.on_cuMemsetD2D16Async = kFillRows;
   hooks.on_cuMemsetD2D32Async = kFillRows;
+  hooks.on_cuStreamBatchMemOp = kBatch;
+  hooks.on_cuStreamWriteValue32 = kWriteValue;
+  hooks.on_cuStreamWriteValue64 = kWriteValue;
   hooks.on_cuStreamWriteValue32_v2 = kWriteValue;
   hooks.on_cuStreamWriteValue64_v2 = kWriteValue;
   hooks.on_cuMemcpyBatchAsync = kBatch;

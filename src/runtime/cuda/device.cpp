@@ -87,13 +87,13 @@ std::unique_ptr<Queue> CudaDevice::adoptQueue(void* handle) {
 }
 
 std::unique_ptr<DeviceProgram> CudaDevice::build(const std::string& code,
-                                                 const std::vector<std::string>& options) {
-  return load(assemble(*this, code), options);
+                                                 const std::vector<std::string>& /*options*/) {
+  return std::make_unique<CudaProgram>(shared_from_this(), code);
 }
 
 std::unique_ptr<DeviceProgram> CudaDevice::load(const std::string& binary,
-                                                const std::vector<std::string>& /*options*/) {
-  return std::make_unique<CudaProgram>(shared_from_this(), binary);
+                                                const std::vector<std::string>& options) {
+  return build(binary, options);
 }
 
 }  // namespace twofold::cuda

@@ -49,12 +49,9 @@
   X(cuLaunchKernelEx)              \
   X(cuLibraryGetGlobal)            \
   X(cuLibraryGetKernel)            \
+  X(cuLibraryGetModule)            \
   X(cuLibraryLoadData)             \
   X(cuLibraryUnload)               \
-  X(cuLinkAddData)                 \
-  X(cuLinkComplete)                \
-  X(cuLinkCreate)                  \
-  X(cuLinkDestroy)                 \
   X(cuMemAddressFree)              \
   X(cuMemAddressReserve)           \
   X(cuMemAlloc)                    \
@@ -73,6 +70,8 @@
   X(cuMemsetD2D8Async)             \
   X(cuMemsetD8Async)               \
   X(cuModuleGetGlobal)             \
+  X(cuModuleLoadDataEx)            \
+  X(cuModuleUnload)                \
   X(cuPointerGetAttribute)         \
   X(cuStreamCreate)                \
   X(cuStreamDestroy)               \

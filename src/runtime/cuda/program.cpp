@@ -5,35 +5,40 @@
 
 namespace twofold::cuda {
 
-std::string assemble(const CudaDevice& device, const std::string& ptx) {
-  const Api& api = device.api();
-  const CurrentContext current = device.enter();
+namespace {
+
+// Empty if it has nothing to say.
+std::string assemblerLog(const Api& api, const std::string& ptx) {
   std::array<char, 4096> log{};
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers as pointers
   std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
-  CUlinkState state = nullptr;
-  api.check(api.cuLinkCreate(options.size(), options.data(), values.data(), &state),
-            "cuLinkCreate");
-  const Owned<CUlinkState> link(state, api.cuLinkDestroy);
-  void* cubin = nullptr;
-  size_t size = 0;
-  CUresult status = api.cuLinkAddData(state, CU_JIT_INPUT_PTX, const_cast<char*>(ptx.c_str()),
-                                      ptx.size() + 1, "twofold", 0, nullptr, nullptr);
-  if (status == CUDA_SUCCESS) status = api.cuLinkComplete(state, &cubin, &size);
-  if (status != CUDA_SUCCESS && log[0] != '\0') throw DriverError(log.data());
-  api.check(status, "assembling PTX");
-  return {static_cast<const char*>(cubin), size};
+  CUmodule module = nullptr;
+  if (api.cuModuleLoadDataEx(&module, ptx.c_str(), options.size(), options.data(), values.data()) ==
+      CUDA_SUCCESS) {
+    api.cuModuleUnload(module);
+  }
+  return log.data();
 }
 
-CudaProgram::CudaProgram(std::shared_ptr<CudaDevice> device, std::string cubin)
-    : device_(std::move(device)), cubin_(std::move(cubin)) {
+}  // namespace
+
+// cuLinkComplete would give a cubin to keep, but of relocatable code, which is slower.
+CudaProgram::CudaProgram(std::shared_ptr<CudaDevice> device, const std::string& ptx)
+    : device_(std::move(device)) {
   const Api& api = device_->api();
+  const CurrentContext current = device_->enter();
   CUlibrary library = nullptr;
-  api.check(
-      api.cuLibraryLoadData(&library, cubin_.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-      "cuLibraryLoadData");
-  library_ = {library, api.cuLibraryUnload};
+  CUresult status =
+      api.cuLibraryLoadData(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  if (status == CUDA_SUCCESS) {
+    library_ = {library, api.cuLibraryUnload};
+    CUmodule assembled = nullptr;
+    status = api.cuLibraryGetModule(&assembled, library);
+  }
+  if (status == CUDA_SUCCESS) return;
+  if (const std::string log = assemblerLog(api, ptx); !log.empty()) throw DriverError(log);
+  api.check(status, "loading PTX");
 }
 
 CudaKernel::CudaKernel(std::shared_ptr<CudaDevice> device, Owned<CUlibrary> library,

@@ -6,9 +6,6 @@
 
 namespace twofold::cuda {
 
-/// PTX to a cubin. The error holds the assembler's log.
-std::string assemble(const CudaDevice& device, const std::string& ptx);
-
 class CudaKernel : public DeviceKernel {
  public:
   CudaKernel(std::shared_ptr<CudaDevice> device, Owned<CUlibrary> library, const std::string& name);
@@ -33,16 +30,17 @@ class CudaKernel : public DeviceKernel {
 
 class CudaProgram : public DeviceProgram {
  public:
-  CudaProgram(std::shared_ptr<CudaDevice> device, std::string cubin);
+  /// The error holds the assembler's log.
+  CudaProgram(std::shared_ptr<CudaDevice> device, const std::string& ptx);
 
   std::shared_ptr<DeviceKernel> kernel(const std::string& name) override {
     return std::make_shared<CudaKernel>(device_, library_, name);
   }
-  std::string binary() override { return cubin_; }
+  /// The driver keeps a cache of its own.
+  std::string binary() override { return {}; }
 
  private:
   std::shared_ptr<CudaDevice> device_;
-  std::string cubin_;
   Owned<CUlibrary> library_;
 };
 

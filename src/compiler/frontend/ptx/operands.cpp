@@ -13,7 +13,8 @@ using namespace llvm;
 using Kind = ptx::Operand::Kind;
 
 Value* emitMove(Builder& builder, Value* value) {
-  return emitPtx(builder, formatted("mov.b{} #0, $0", value->getType()->getIntegerBitWidth()),
+  const unsigned bits = value->getType()->getIntegerBitWidth();
+  return emitPtx(builder, bits == 1 ? "mov.pred #0, $0" : formatted("mov.b{} #0, $0", bits),
                  value->getType(), value, PtxEffect::None);
 }
 
