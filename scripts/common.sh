@@ -29,10 +29,12 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+CMAKE_OPTIONS=()
+
 # Builds the given targets, or all, into build/.
 build() {
   # Lets ccache work with the precompiled header.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-  cmake --preset default --log-level=WARNING >/dev/null
+  cmake --preset default --log-level=WARNING "${CMAKE_OPTIONS[@]}" >/dev/null
   cmake --build build --parallel "$(nproc)" --target "${@:-all}"
 }

@@ -1,3 +1,6 @@
+option(TWOFOLD_GPU_TESTS "Build the test programs that need an NVIDIA GPU" OFF)
+set(TWOFOLD_GPU_ARCHITECTURE sm_90 CACHE STRING "nvcc's -arch for those programs")
+
 set(cuda_files ${PROJECT_BINARY_DIR}/tests/cuda-files)
 file(MAKE_DIRECTORY ${cuda_files})
 
@@ -21,6 +24,7 @@ endfunction()
 
 add_subdirectory(fake_driver)
 add_subdirectory(client)
+add_subdirectory(programs)
 
 twofold_nvcc(machine_code.fatbin client/advance.cu OPTIONS -fatbin -gencode arch=compute_90,code=sm_90)
 twofold_nvcc(machine_code.cubin client/advance.cu OPTIONS -cubin -arch=sm_90)

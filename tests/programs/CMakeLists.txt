@@ -5,7 +5,7 @@ find_program(TWOFOLD_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 # twofold_add_program_test(NAME [OPTIONS OF check_program.py] -- COMMAND...)
 function(twofold_add_program_test name)
-  add_test(NAME ${name} COMMAND ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/check_program.py
+  add_test(NAME ${name} COMMAND ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_program.py
                                 --twofold $<TARGET_FILE:twofold> ${ARGN})
   twofold_set_test_environment(${name})
 endfunction()
