@@ -39,6 +39,16 @@ add_dependencies(fatbin_test cuda_kernels)
 twofold_add_test(fake_cuda_test SOURCES fake_driver_test.cpp LIBRARIES fake_cuda twofold_support CUDA::toolkit)
 twofold_use_fake_cuda(fake_cuda_test)
 
+twofold_add_test(cuda_scenario_test SOURCES scenario_test.cpp LIBRARIES twofold_protected_run)
+add_dependencies(cuda_scenario_test cuda_client cuda_client_dlopen)
+twofold_use_fake_cuda(cuda_scenario_test)
+set_property(TEST cuda_scenario_test APPEND PROPERTY ENVIRONMENT FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
+
+# A real driver is slow to start, so this leaves out the ways in that only the shim tells apart.
+add_test(NAME gpu_scenario_test COMMAND cuda_scenario_test --gtest_filter=-*Dlsym*)
+twofold_set_test_environment(gpu_scenario_test)
+set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+
 # Needs libclang-rt-22-dev. The fatbins in tests/cuda-files are good seeds.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_executable(fatbin-fuzzer EXCLUDE_FROM_ALL fatbin_fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/ptx/fatbin.cpp)

@@ -74,7 +74,7 @@ uint64_t attributeOf(const CUfunc_st& function, CUfunction_attribute attribute) 
       return kernel.maxThreads.value_or(kMaxThreadsPerBlock);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return kernel.sharedBytes;
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return 32;
-    case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return kernel.program->syntax().smVersion;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return kArchitecture;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function.maxDynamicSharedBytes;
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:

@@ -1,0 +1,240 @@
+// Every scenario of the CUDA client, under every scheme and through every way into the program. It
+// runs on whichever driver the environment offers.
+#include "intercept/protected_run.h"
+#include "support/files.h"
+#include "support/installation.h"
+
+namespace twofold::test {
+namespace {
+
+using testing::HasSubstr;
+
+struct Launches {
+  std::string kernel;
+  uint64_t count = 0;
+  /// A part of the reason why they are unprotected.
+  std::string reason;
+};
+
+struct Scenario {
+  std::string name;
+  std::vector<Launches> launches;
+  /// It prints what depends on the driver, so an unprotected run says what is right.
+  bool askDriver = false;
+  std::string output;
+};
+
+const std::vector<Scenario> kScenarios{
+    {"InPlace", {{"advance", 3}}},
+    {"ManyLaunches", {{"advance", 600}}},
+    {"Dimensions", {{"locate", 1}}},
+    {"OneBlock", {{"locate", 1}}},
+    {"PackedArguments", {{"advance", 1}}},
+    {"LaunchEx", {{"advance", 3}}},
+    {"Cluster", {{"advance", 2}, {"advance", 1, "clusters"}}},
+    {"Cooperative", {{"advance", 2}, {"advance", 1, "cooperative"}}},
+    {"CooperativeAttribute", {{"advance", 2}, {"advance", 1, "cooperative"}}},
+    {"Arithmetic", {{"mixAll", 1}}},
+    {"VectorsAndBytes", {{"rotateVectors", 1}, {"incrementBytes", 1}}},
+    {"GenericPointers", {{"passThroughSpaces", 1}}},
+    {"DynamicSharedMemory", {{"reverseBlocks", 3}}},
+    {"EarlyReturn", {{"reverseFronts", 2}}},
+    {"WarpOperations", {{"summariseWarps", 1}}},
+    {"PrintfAndAssert", {{"greet", 1}}, false, "item 70 holds 41, or 41.0\n"},
+    {"UnusedAtomicResult", {{"histogram", 2}}},
+    {"FloatAtomics", {{"sumReciprocals", 1}, {"advance", 1}}},
+    {"UsedAtomicResult", {{"advance", 2}, {"drawTickets", 1, "depends on the result of"}}},
+    {"InvalidCalls", {{"advance", 2}}, true},
+    {"OverwrittenByKernel", {{"advance", 2}, {"add", 1}}},
+    {"AliasedArguments", {{"add", 2}}},
+    {"PointersInStruct", {{"advance", 2}, {"stepSpan", 1}}},
+    {"PointersInMemory", {{"publish", 1}, {"advanceRows", 2}, {"advance", 2}}},
+    {"InteriorPointers", {{"advance", 3}, {"advanceBefore", 1}}},
+    {"Pool", {{"add", 6}, {"advance", 3}}},
+    {"ReusedAddresses", {{"advance", 8}}},
+    {"AsyncAllocation", {{"advance", 3}}},
+    {"AddressQueries", {{"advance", 1}}},
+    {"Variables", {{"accumulate", 3}}},
+    {"PointersToVariables", {{"advance", 2}, {"advanceTotals", 1, "followed a pointer"}}},
+    {"WritesCopiesAndFills", {{"advance", 12}}},
+    {"PitchedMemory", {{"advance", 4}}},
+    {"PinnedCopies", {{"advance", 2}}},
+    {"MappedMemory", {{"advance", 2, "mapped host memory"}}},
+    {"MappedMemoryBehindPointer", {{"advanceRows", 1, "followed a pointer"}}},
+    {"ManagedMemory", {{"advance", 2, "managed memory"}}},
+    {"OwnMapping", {{"advance", 2, "mapped by the program"}}},
+    {"Fatbins", {{"advance", 3}}},
+    {"OtherLoaders", {{"advance", 3}}},
+    {"Library", {{"advance", 3}}},
+    {"LibraryVariables", {{"accumulate", 2}}},
+    {"ReloadedModule", {{"advance", 2}}},
+    {"CubinOnly", {{"advance", 2}, {"advance", 1, "without its PTX"}}},
+    {"DamagedPtx", {{"advance", 1}}, true},
+    {"SeveralStreams", {{"advance", 8}}},
+    {"LegacyStream", {{"advance", 4}}},
+    {"DestroyedStream", {{"advance", 3}}},
+    {"Threads", {{"advance", 40}}},
+    {"TimedEvents", {{"advance", 1}}},
+    {"SeveralDevices", {{"advance", 2}, {"advance", 2}}},
+    {"SeveralContexts", {{"advance", 8}}},
+    {"ResetContext", {{"advance", 2}}},
+    {"ExitWithoutWaiting", {{"advance", 1, "the process ended before"}}},
+    {"CapturedGraph", {{"advance", 7}}},
+    {"BuiltGraph", {{"advance", 5}}},
+    {"UpdatedGraph", {{"advance", 2}, {"advance", 1, "changed in place"}}},
+    {"GraphWithHostNode", {{"advance", 3}, {"advance", 2, "its graph holds more than"}}}};
+
+struct Setting {
+  std::string name;
+  std::string scheme = "diverse";
+  std::string program = "tests/cuda_client_dlopen";
+  EnvironmentChanges environment;
+};
+
+// The way in does not change the PTX, so ptxas need not see it again.
+const EnvironmentChanges::value_type kNoPtxas{"FAKE_CUDA_PTXAS", std::nullopt};
+const EnvironmentChanges::value_type kProcAddress{"CLIENT_PROC_ADDRESS", "1"};
+const EnvironmentChanges::value_type kPerThread{"CLIENT_PER_THREAD", "1"};
+
+const std::vector<Setting> kSettings{
+    {.name = "Diverse", .program = "tests/cuda_client"},
+    {.name = "DiverseFull", .scheme = "diverse-full", .environment = {kProcAddress}},
+    {.name = "Dlsym", .environment = {kNoPtxas}},
+    {.name = "DlsymPerThread", .environment = {kNoPtxas, kPerThread}},
+    {.name = "ProcAddressPerThread", .environment = {kNoPtxas, kProcAddress, kPerThread}}};
+
+void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
+void PrintTo(const Setting& setting, std::ostream* out) { *out << setting.name; }
+
+/// Has the driver make a cubin, which also shows whether there is a driver.
+class Driver : public testing::Test {
+ protected:
+  void SetUp() override {
+    static const SubprocessResult probe =
+        run({.command = {installedFile("tests/cuda_client_dlopen"), "WriteCubin", cubin()}});
+    if (probe.status == kSkipped) GTEST_SKIP() << probe.output;
+    ASSERT_EQ(probe.status, 0) << probe.errors;
+  }
+
+  static std::string cubin() {
+    static const TemporaryDirectory kDirectory;
+    return kDirectory.path() / "advance.cubin";
+  }
+};
+
+class Program : public Driver, public testing::WithParamInterface<std::tuple<Setting, Scenario>> {};
+
+TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
+  const auto& [setting, scenario] = GetParam();
+  const Strings command{installedFile(setting.program), scenario.name, cubin()};
+  const ProtectedRun result =
+      runProtected({"--scheme", setting.scheme}, command, setting.environment);
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output,
+            scenario.askDriver ? run({command, setting.environment}).output : scenario.output);
+
+  std::vector<testing::Matcher<ListedKernel>> expected;
+  expected.reserve(scenario.launches.size());
+  for (const Launches& launches : scenario.launches) {
+    expected.push_back(listed(launches.kernel, launches.count, launches.reason));
+  }
+  EXPECT_THAT(result.kernels, testing::UnorderedElementsAreArray(expected));
+  for (const ListedKernel& kernel : result.kernels) {
+    EXPECT_EQ(kernel.scheme, setting.scheme);
+    if (kernel.reason.empty()) {
+      EXPECT_THAT(kernel.units, areDisjoint()) << kernel.name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, Program,
+                         testing::Combine(testing::ValuesIn(kSettings),
+                                          testing::ValuesIn(kScenarios)),
+                         [](const auto& test) {
+                           return std::get<Scenario>(test.param).name + "_" +
+                                  std::get<Setting>(test.param).name;
+                         });
+
+Strings cudaClient(const Strings& arguments) {
+  return Strings{installedFile("tests/cuda_client")} + arguments;
+}
+
+void expectStopped(const ProtectedRun& result, const std::string& kernel, uint64_t launch) {
+  EXPECT_EQ(result.status, 86) << result.errors;
+  EXPECT_EQ(result.verdict, "fault");
+  EXPECT_THAT(result.errors, HasSubstr("mismatch in kernel " + kernel));
+  ASSERT_EQ(result.faults.size(), 1U);
+  EXPECT_EQ(result.faults[0].kernel, kernel);
+  EXPECT_EQ(result.faults[0].launch, launch);
+}
+
+class Observer : public Driver, public testing::WithParamInterface<const char*> {};
+
+TEST_P(Observer, SeesACleanResult) {
+  const ProtectedRun result = runProtected({}, cudaClient({"Observe", GetParam()}), {kNoPtxas});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "started\nobserved\n");
+  EXPECT_THAT(result.kernels, testing::Contains(listed("advance", 2)));
+}
+
+TEST_P(Observer, IsStoppedBeforeAFaultyOne) {
+  const ProtectedRun result = runProtected({"--fault", "kernel=advance,launch=2,group=5"},
+                                           cudaClient({"Observe", GetParam()}), {kNoPtxas});
+  EXPECT_EQ(result.output, "started\n");
+  ASSERT_NO_FATAL_FAILURE(expectStopped(result, "advance", 2));
+  EXPECT_THAT(result.faults[0].groups, testing::ElementsAre(testing::Le(5U), testing::Ge(5U)));
+  EXPECT_THAT(result.faults[0].units, areDisjoint());
+}
+
+INSTANTIATE_TEST_SUITE_P(Ways, Observer,
+                         testing::Values("Copy", "UnifiedCopy", "PageableAsyncCopy",
+                                         "PinnedAsyncCopy", "CopyOfACopy", "ContextSynchronize",
+                                         "StreamSynchronize", "StreamQuery", "EventSynchronize",
+                                         "EventQuery", "AnotherStream", "HostFunction", "Callback",
+                                         "UnprotectedKernel"),
+                         [](const auto& test) { return test.param; });
+
+struct Target {
+  std::string scenario;
+  std::string kernel;
+  uint64_t launch = 1;
+};
+
+void PrintTo(const Target& target, std::ostream* out) { *out << target.kernel; }
+
+class Fault : public Driver, public testing::WithParamInterface<Target> {};
+
+TEST_P(Fault, IsDetectedInEitherReplicaUnderEachScheme) {
+  const Target& target = GetParam();
+  for (const std::string scheme : {"diverse", "diverse-full"}) {
+    for (const char* replica : {"0", "1"}) {
+      // A high bit, which no rounding hides.
+      const std::string fault = "kernel=" + target.kernel + ",bit=29,replica=" + replica +
+                                ",launch=" + std::to_string(target.launch);
+      SCOPED_TRACE(testing::Message() << scheme << " " << fault);
+      expectStopped(runProtected({"--scheme", scheme, "--fault", fault},
+                                 cudaClient({target.scenario}), {kNoPtxas}),
+                    target.kernel, target.launch);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Fault,
+                         testing::ValuesIn(std::vector<Target>{
+                             {"ManyLaunches", "advance", 400},
+                             {"OverwrittenByKernel", "add"},
+                             {"VectorsAndBytes", "incrementBytes"},
+                             {"EarlyReturn", "reverseFronts"},
+                             {"UnusedAtomicResult", "histogram", 2},
+                             {"FloatAtomics", "sumReciprocals"},
+                             {"PointersInStruct", "stepSpan"},
+                             {"PointersInMemory", "advanceRows", 2},
+                             {"Variables", "accumulate", 2},
+                             {"Pool", "add", 4},
+                             {"Threads", "advance", 25},
+                             {"CapturedGraph", "advance", 3}}),
+                         [](const auto& test) { return test.param.scenario; });
+
+}  // namespace
+}  // namespace twofold::test
