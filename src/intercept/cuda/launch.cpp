@@ -76,6 +76,11 @@ void launchProtected(Interceptor& state, const StreamPlace& place, const LaunchC
   state.noteProtectedWork();
   place.stream->launch(kernel.code, std::move(arguments), grid);
   if (events) context.timer.stop(std::move(*events), call.stream, {kernel.code->tally()});
+  if (!manifest.writesThroughPointers) return;
+  // Variables lie outside the heap, so such a write reaches no mirror of theirs.
+  for (const auto& [address, entry] : state.memory.entries()) {
+    if (entry.module) place.stream->beforeAccess(entry.whole(), Access::Write);
+  }
 }
 
 }  // namespace
