@@ -74,7 +74,7 @@ Value readAt(const char* bytes) {
 /// Calls `visit` with each entry, until it returns false.
 void forEachEntry(std::string_view fatbin, const auto& visit) {
   if (fatbin.size() < sizeof(FatbinHeader)) damaged(fatbin.size(), "the header is cut short");
-  const auto header = readAt<FatbinHeader>(fatbin.data());
+  const auto header = readAt<FatbinHeader>(&fatbin.front());
   if (header.magic != kFatbinMagic) damaged(0, "the magic number is wrong");
   if (header.headerBytes < sizeof header) damaged(0, "the header's size is impossible");
   if (header.headerBytes > fatbin.size() ||

@@ -26,7 +26,7 @@ struct Scenario {
 
 const std::vector<Scenario> kScenarios{
     {"InPlace", {{"advance", 3}}},
-    {"ManyLaunches", {{"advance", 600}}},
+    {"ManyLaunches", {{"locate", 300}}},
     {"Dimensions", {{"locate", 1}}},
     {"OneBlock", {{"locate", 1}}},
     {"PackedArguments", {{"advance", 1}}},
@@ -191,8 +191,8 @@ INSTANTIATE_TEST_SUITE_P(Ways, Observer,
                          testing::Values("Copy", "UnifiedCopy", "PageableAsyncCopy",
                                          "PinnedAsyncCopy", "CopyOfACopy", "ContextSynchronize",
                                          "StreamSynchronize", "StreamQuery", "EventSynchronize",
-                                         "EventQuery", "AnotherStream", "HostFunction", "Callback",
-                                         "UnprotectedKernel"),
+                                         "EventQuery", "CopyOnAnotherStream", "HostFunction",
+                                         "Callback", "UnprotectedKernel"),
                          [](const auto& test) { return test.param; });
 
 struct Target {
@@ -222,7 +222,7 @@ TEST_P(Fault, IsDetectedInEitherReplicaUnderEachScheme) {
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Fault,
                          testing::ValuesIn(std::vector<Target>{
-                             {"ManyLaunches", "advance", 400},
+                             {"ManyLaunches", "locate", 290},
                              {"OverwrittenByKernel", "add"},
                              {"VectorsAndBytes", "incrementBytes"},
                              {"EarlyReturn", "reverseFronts"},

@@ -16,8 +16,12 @@ void inPlace(Client& client) {
 }
 
 void manyLaunches(Client& client) {
-  Tracked data = track();
-  for (int round = 0; round < 600; ++round) client.advance(data);
+  constexpr uint32_t kRounds = 300;
+  Tracked data = track(Words(size_t{2} * kBlock));
+  CUfunction locate = client.kernel("locate");
+  for (uint32_t round = 0; round < kRounds; ++round) launch(locate, {.blocks = 2}, data.address);
+  for (uint32_t index = 0; index < 2 * kBlock; ++index)
+    data.expected[index] = kRounds * (index + 1);
   verify(data);
 }
 
@@ -132,11 +136,11 @@ void dynamicSharedMemory(Client& client) {
 }
 
 void earlyReturn(Client& client) {
-  // Enough blocks that each resident one has several to do.
-  constexpr uint32_t kMany = 1024;
-  Tracked data = track(pattern(1, size_t{kMany} * kBlock));
+  // More blocks than can be resident.
+  const uint32_t blocks = 40 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  Tracked data = track(pattern(1, size_t{blocks} * kBlock));
   for (const uint32_t count : {20, 45}) {
-    launch(client.kernel("reverseFronts"), {.blocks = kMany}, data.address, count);
+    launch(client.kernel("reverseFronts"), {.blocks = blocks}, data.address, count);
     reverseFronts(data.expected, count);
   }
   verify(data);

@@ -53,10 +53,10 @@ void pointersInMemory(Client& client) {
   // The host writes one pointer, and a kernel the other.
   ok(cu.MemcpyHtoD(table, &rows[0].address, sizeof table));
   launch(client.kernel("publish"), {}, table + sizeof table, rows[1].address);
-  for (int round = 0; round < 2; ++round) {
+  for (Tracked& chosen : rows) {
     launch(client.kernel("advanceRows"), {}, table, 2U);
     for (Tracked& row : rows) advanceOnHost(row.expected);
-    client.advance(rows[round]);
+    client.advance(chosen);
   }
   for (const Tracked& row : rows) verify(row);
 }
@@ -76,7 +76,7 @@ void interiorPointers(Client& client) {
 }
 
 void pool(Client& client) {
-  constexpr size_t kPoolBytes = 16 << 20;
+  constexpr size_t kPoolBytes = 1 << 20;
   const CUdeviceptr base = allocate(kPoolBytes);
   Tracked a = trackAt(base, pattern(1));
   Tracked b = trackAt(base + kBytes, pattern(2));
@@ -124,7 +124,7 @@ void addressQueries(Client& client) {
   size_t bytes = 0;
   ok(cu.MemGetAddressRange(&base, &bytes, data.address + 100));
   require(base == data.address && bytes == kBytes && base % 256 == 0, "the allocation's range");
-  CUmemorytype type{};
+  CUmemorytype type = CU_MEMORYTYPE_HOST;
   CUcontext context = nullptr;
   ok(cu.PointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, data.address));
   ok(cu.PointerGetAttribute(static_cast<void*>(&context), CU_POINTER_ATTRIBUTE_CONTEXT, base));
@@ -202,10 +202,8 @@ void pitchedMemory(Client& client) {
     client.advance(data);
   };
   const auto columnCopy = [&](auto copy) {
-    copy.srcMemoryType = CU_MEMORYTYPE_HOST;
     copy.srcHost = column.data();
     copy.srcPitch = copy.WidthInBytes = kWord;
-    copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
     copy.dstDevice = address;
     copy.dstPitch = pitch;
     return copy;
@@ -213,11 +211,21 @@ void pitchedMemory(Client& client) {
   client.advance(data);
   ok(cu.MemsetD2D32(address + kWord, pitch, 5, 1, 4));
   thenAdvance(1, 0, Words(4, 5));
-  const auto flat = columnCopy(CUDA_MEMCPY2D{.dstXInBytes = 8, .dstY = 3, .Height = 4});
+  const auto flat = columnCopy(CUDA_MEMCPY2D{.srcMemoryType = CU_MEMORYTYPE_HOST,
+                                             .dstXInBytes = 8,
+                                             .dstY = 3,
+                                             .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                             .Height = 4});
   ok(cu.Memcpy2D(&flat));
   thenAdvance(2, 3, column);
-  const auto deep = columnCopy(CUDA_MEMCPY3D{
-      .srcHeight = 2, .dstXInBytes = 12, .dstZ = 2, .dstHeight = 2, .Height = 2, .Depth = 2});
+  const auto deep = columnCopy(CUDA_MEMCPY3D{.srcMemoryType = CU_MEMORYTYPE_HOST,
+                                             .srcHeight = 2,
+                                             .dstXInBytes = 12,
+                                             .dstZ = 2,
+                                             .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                             .dstHeight = 2,
+                                             .Height = 2,
+                                             .Depth = 2});
   ok(cu.Memcpy3DAsync(&deep, nullptr));
   thenAdvance(3, 4, column);
   verify(data);

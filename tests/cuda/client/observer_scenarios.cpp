@@ -49,10 +49,11 @@ void observe(Client& client) {
       {"StreamQuery", [&] { poll([&] { return cu.StreamQuery(stream); }); }},
       {"EventSynchronize", [&] { ok(cu.EventSynchronize(record(stream))); }},
       {"EventQuery", [&] { poll([event = record(stream)] { return cu.EventQuery(event); }); }},
-      {"AnotherStream",
+      {"CopyOnAnotherStream",
        [&] {
          CUstream other = createStream();
          ok(cu.StreamWaitEvent(other, record(stream), 0));
+         ok(cu.MemcpyDtoHAsync(pinned, data.address, kBytes, other));
          ok(cu.StreamSynchronize(other));
        }},
       {"HostFunction",

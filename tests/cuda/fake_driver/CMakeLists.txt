@@ -1,7 +1,8 @@
 # What a kernel spends its time in.
 add_library(fake_cuda_interpreter OBJECT
-  address_space.cpp interpreter/collectives.cpp interpreter/floats.cpp interpreter/integers.cpp
-  interpreter/scheduler.cpp interpreter/special_registers.cpp interpreter/thread.cpp)
+  address_space.cpp interpreter/collectives.cpp interpreter/decoder.cpp interpreter/floats.cpp
+  interpreter/integers.cpp interpreter/scheduler.cpp interpreter/special_registers.cpp
+  interpreter/thread.cpp)
 target_include_directories(fake_cuda_interpreter PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fake_cuda_interpreter PUBLIC twofold_ptx CUDA::toolkit)
 target_compile_options(fake_cuda_interpreter PRIVATE -frounding-math)
@@ -9,7 +10,7 @@ target_compile_options(fake_cuda_interpreter PRIVATE -frounding-math)
 add_library(fake_cuda SHARED
   code_image.cpp contexts.cpp copies.cpp devices.cpp driver.cpp entry_points.cpp graphs.cpp
   green_contexts.cpp launches.cpp memory.cpp modules.cpp streams.cpp virtual_memory.cpp
-  interpreter/builtins.cpp interpreter/decoder.cpp interpreter/program.cpp)
+  interpreter/builtins.cpp interpreter/program.cpp)
 # Programs find it through LD_LIBRARY_PATH.
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fake-cuda)

@@ -135,7 +135,8 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                       state().file, physical.offset);
     require(view != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     const std::shared_ptr<void> mapping(view, [bytes, pages = physical.pages](void* mapped) {
-      static_cast<void>(mmap(mapped, bytes, PROT_NONE, kReservationFlags | MAP_FIXED, -1, 0));
+      if (mmap(mapped, bytes, PROT_NONE, kReservationFlags | MAP_FIXED, -1, 0) != mapped)
+        std::abort();
     });
     driver().memory.add(
         {address, bytes, MemoryKind::Mapped, nullptr, physical.device, 0, 0, mapping});

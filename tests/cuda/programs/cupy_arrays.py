@@ -1,8 +1,12 @@
 """Run CuPy's elementwise, reduction and raw kernels, and check them against NumPy."""
 
+import os
 import sys
 import time
 import zlib
+
+# By default some reductions use CUB kernels that the wheel holds as machine code alone.
+os.environ.setdefault("CUPY_ACCELERATORS", "")
 
 try:
     import cupy

@@ -172,7 +172,7 @@ Operation floatOperation(const Instruction& instruction, std::string_view name) 
   const bool packed = type.name.ends_with("x2");
   if (name == "setp" && !packed) return comparison(instruction, format);
   if (name == "testp") return classification(instruction, format);
-  const Operation one = rounded(instruction, scalar(name, type, format));
+  Operation one = rounded(instruction, scalar(name, type, format));
   if (!one || !packed) return one;
   return FAKE_OPERATION(one(a >> 16, b >> 16, c >> 16, 0) << 16 | one(a, b, c, 0));
 }

@@ -141,7 +141,7 @@ Operation bitwise(const Instruction& instruction, std::string_view name, const T
 Operation integerOperation(const Instruction& instruction, std::string_view name) {
   const std::vector<Type> types = instruction.types();
   if (types.empty() || types.back().name.ends_with("x2")) return nullptr;
-  const Operation operation = arithmetic(instruction, name, types.back());
+  Operation operation = arithmetic(instruction, name, types.back());
   return operation ? operation : bitwise(instruction, name, types.back());
 }
 

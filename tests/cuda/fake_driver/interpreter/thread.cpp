@@ -134,6 +134,7 @@ void Thread::call(const Step& step) {
     return;
   }
   std::vector<std::string> arguments;
+  arguments.reserve(places.size());
   for (const Extent& parameter : callee.parameters) {
     arguments.emplace_back(
         memoryAt(Space::Local, places[arguments.size()], parameter.bytes, Access::Read),
