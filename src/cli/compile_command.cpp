@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <strings.h>
 #include <twofold/error.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "ptx/parser.h"
 #include "report/table.h"
 #include "runtime/compiler_client.h"
 #include "runtime/launch_plan.h"
@@ -112,7 +114,7 @@ void explain(const KernelManifest& kernel, const Options& options, const Variant
   std::fputs(formatTable(rows, "lll").c_str(), stderr);
 }
 
-ProgramSource readPtx(const CompileArguments& arguments) {
+ProgramSource ptxSource(const CompileArguments& arguments, std::string text) {
   if (!arguments.buildOptions.empty() || !arguments.defines.empty() ||
       !arguments.includeDirectories.empty()) {
     throw UsageError("PTX is already compiled, so it takes no definitions or build options");
@@ -120,9 +122,7 @@ ProgramSource readPtx(const CompileArguments& arguments) {
   if (targetNamed(arguments.target).architecture != Architecture::Nvidia) {
     throw UsageError(formatted("PTX runs on the target nvidia, not on {}", arguments.target));
   }
-  return {.language = Language::Ptx,
-          .name = arguments.file,
-          .text = decodeText(readFile(arguments.file, kMaxPtxBytes), arguments.file)};
+  return {.language = Language::Ptx, .name = arguments.file, .text = std::move(text)};
 }
 
 ProgramSource readSource(const CompileArguments& arguments) {
@@ -130,14 +130,17 @@ ProgramSource readSource(const CompileArguments& arguments) {
   if (std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
     throw UsageError(formatted("the output would overwrite the source {}", arguments.file));
   }
-  if (arguments.file.ends_with(".ptx")) return readPtx(arguments);
+  const std::filesystem::path extension = std::filesystem::path(arguments.file).extension();
+  const bool namedPtx = strcasecmp(extension.c_str(), ".ptx") == 0;
+  std::string text = decodeText(readFile(arguments.file, namedPtx ? kMaxPtxBytes : kMaxSourceBytes),
+                                arguments.file);
+  if (namedPtx || ptx::looksLikePtx(text)) return ptxSource(arguments, std::move(text));
   std::string options = arguments.buildOptions;
   for (const std::string& define : arguments.defines) options += formatted(" \"-D{}\"", define);
   for (const std::string& path : arguments.includeDirectories)
     options += formatted(" \"-I{}\"", path);
   const std::string name = arguments.file.starts_with('-') ? "./" + arguments.file : arguments.file;
-  ProgramSource source = captureSource(
-      decodeText(readFile(arguments.file, kMaxSourceBytes), arguments.file), options, name);
+  ProgramSource source = captureSource(std::move(text), options, name);
   source.workingDirectory = std::filesystem::current_path();
   source.deviceMacros["__OPENCL_VERSION__"] = "300";
   return source;

@@ -66,7 +66,8 @@ Position Lexer::here() const { return {line_, static_cast<uint32_t>(offset_ - li
 
 void Lexer::skipTo(size_t end) {
   for (; offset_ < end; ++offset_) {
-    if (text_[offset_] != '\n') continue;
+    const bool loneReturn = text_[offset_] == '\r' && charAt(offset_ + 1) != '\n';
+    if (text_[offset_] != '\n' && !loneReturn) continue;
     ++line_;
     lineStart_ = offset_ + 1;
   }
@@ -78,7 +79,7 @@ void Lexer::skipBlanks() {
     if (c == ' ' || (c >= '\t' && c <= '\r')) {
       skipTo(offset_ + 1);
     } else if (c == '/' && charAt(offset_ + 1) == '/') {
-      offset_ = std::min(text_.find('\n', offset_), text_.size());
+      while (offset_ < text_.size() && text_[offset_] != '\n' && text_[offset_] != '\r') ++offset_;
     } else if (c == '/' && charAt(offset_ + 1) == '*') {
       const size_t end = text_.find("*/", offset_ + 2);
       if (end == std::string_view::npos) fail(here(), "this comment does not end");

@@ -53,10 +53,10 @@ void countOpcodes(const ptx::Module& module, const ptx::Function& function,
         "redux", "wmma", "wgmma", "mul", "mad", "div", "rem",     "addc", "trap"};
     const bool movesParameter = instruction.space() == ptx::Space::Parameter;
     if (instruction.opcode != "mov" && !movesParameter &&
-        (onFloats || always.contains(instruction.opcode)))
-      {
+        (onFloats || always.contains(instruction.opcode))) {
       // A product that only crosses a call gains .rn.
-      ++counts[instruction.opcode == "mul" && onFloats ? "mul." + instruction.modifiers.back() : instruction.mnemonic()];
+      ++counts[instruction.opcode == "mul" && onFloats ? "mul." + instruction.modifiers.back()
+                                                       : instruction.mnemonic()];
     }
   }
 }
@@ -67,7 +67,7 @@ TEST_P(PtxAssembler, AcceptsEveryVariant) {
   const std::string text = compiledFile(GetParam());
   const Variant variants[] = {
       kRoundTrip,
-      {.twinInputs = true, .plantFault = true},
+      {.twinInputs = true, .plantFault = true, .boundAtomics = true},
       {.instrument = Instrument::None, .twinInputs = true},
       {.wrapping = Wrapping::Grid, .stagger = true},
       {.wrapping = Wrapping::Grid, .instrument = Instrument::None, .plantFault = true},

@@ -42,6 +42,13 @@ TEST_F(CompilePtx, SchemeNoneIsARoundTrip) {
   EXPECT_THAT(result.output, Not(HasSubstr("%smid")));
 }
 
+TEST_F(CompilePtx, TakesOtherNamesAndLineEnds) {
+  const std::string expected = compile(sample).output;
+  file = directory.path() / "dumped.txt";
+  std::ranges::replace(sample, '\n', '\r');
+  EXPECT_EQ(compile("// Saved on an old Mac.\r" + sample).output, expected);
+}
+
 TEST_F(CompilePtx, LocatesDamage) {
   const std::pair<std::string, const char*> cases[] = {
       {sample.substr(0, sample.size() - 8), "but the text ends here"},
