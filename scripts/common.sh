@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# shellcheck disable=SC2034  # For the scripts that source this.
 BUILD_PACKAGES=(
   ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
   liblz4-dev libpolly-22-dev libstdc++-12-dev libxml2-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
@@ -31,10 +32,10 @@ install_packages() {
 
 CMAKE_OPTIONS=()
 
-# Builds the given targets, or all, into build/.
+# Builds the given targets into build/.
 build() {
   # Lets ccache work with the precompiled header.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   cmake --preset default --log-level=WARNING "${CMAKE_OPTIONS[@]}" >/dev/null
-  cmake --build build --parallel "$(nproc)" --target "${@:-all}"
+  cmake --build build --parallel "$(nproc)" --target "$@"
 }

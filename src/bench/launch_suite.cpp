@@ -38,13 +38,15 @@ ProbeTimes runProbe(const std::string& device, size_t launches, std::optional<Sc
 
 }  // namespace
 
-std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& /*device*/) {
+std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& device) {
+  // By name, so that a probe that does not see the device fails instead of taking another.
+  const std::string choice = arguments.device.empty() ? device.name : arguments.device;
   std::vector<Result> results;
   const auto add = [&](const std::string& name, size_t launches, double ProbeTimes::* time) {
     if (!arguments.onlyCase.empty() && arguments.onlyCase != name) return;
     const auto contender = [&](std::optional<Scheme> scheme) -> Contender {
       return {scheme ? nameOf(*scheme) : "original",
-              [&, scheme] { return runProbe(arguments.device, launches, scheme).*time; }};
+              [&, scheme] { return runProbe(choice, launches, scheme).*time; }};
     };
     const auto timed = timeSideBySide(name,
                                       {contender({}), contender(Scheme::Diverse),

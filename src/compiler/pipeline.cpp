@@ -18,6 +18,7 @@
 #include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/passes/locate_writer.h"
 #include "compiler/passes/make_repeatable.h"
+#include "compiler/passes/mark_read_only_loads.h"
 #include "compiler/passes/narrow_lane_stores.h"
 #include "compiler/passes/place_on_grid.h"
 #include "compiler/passes/plant_fault.h"
@@ -122,6 +123,9 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
   // Before any pass adds branches that look divergent.
   const EarlyReturns returns = findEarlyReturns(lifted);
 
+  // Only then does the runtime promise that inputs and outputs lie apart.
+  if (request.variant.wrapping == Wrapping::SelfPlaced && !request.variant.twinInputs)
+    markReadOnlyLoads(found);
   Function& kernel = translateAddresses(lifted, origins, found, request.variant.instrument, facts);
   finished("translate-addresses", kernel);
   zeroPrivateMemory(kernel, found.privateAccesses);

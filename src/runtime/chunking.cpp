@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMaxChunks = 16384;
 // A ticket costs about as much as a tiny group, so tiny groups want many to a ticket; but a
 // resident group that draws few tickets leaves units idle at the end.
-constexpr size_t kTicketsPerResidentGroup = 12;
+constexpr size_t kTicketsPerResidentGroup = 18;
 constexpr size_t kMaxGroupsPerUnit = 32;
 constexpr size_t kMaxGridChunks = 256;
 
@@ -43,11 +43,8 @@ Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const Dev
   if (device.isCpu) perUnit = kMaxGroupsPerUnit;
   const size_t resident = perUnit * device.units;
   const size_t total = volume(groups);
-  Chunking chunking =
-      cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
-                           2 * total /
-                               (resident * (getenv("TF_TICKETS") ? atoi(getenv("TF_TICKETS"))
-                                                                 : kTicketsPerResidentGroup))));
+  Chunking chunking = cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
+                                           2 * total / (resident * kTicketsPerResidentGroup)));
   // The same number on every unit, and enough for both sides.
   const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
   chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;

@@ -49,6 +49,18 @@ add_test(NAME gpu_scenario_test COMMAND cuda_scenario_test --gtest_filter=-*Dlsy
 twofold_set_test_environment(gpu_scenario_test)
 set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
 
+add_test(NAME cuda_device_tests COMMAND device_tests)
+add_test(NAME cuda_bench COMMAND twofold bench --suite cuda --quick --case saxpy)
+add_test(NAME gpu_device_tests COMMAND device_tests)
+foreach(name cuda_device_tests cuda_bench gpu_device_tests)
+  twofold_set_test_environment(${name})
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TWOFOLD_DEVICE=CUDA
+               FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
+endforeach()
+twofold_use_fake_cuda(cuda_device_tests)
+twofold_use_fake_cuda(cuda_bench)
+set_tests_properties(gpu_device_tests PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no device")
+
 # Needs libclang-rt-22-dev. The fatbins in tests/cuda-files are good seeds.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_executable(fatbin-fuzzer EXCLUDE_FROM_ALL fatbin_fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/ptx/fatbin.cpp)

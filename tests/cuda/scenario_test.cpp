@@ -43,6 +43,7 @@ const std::vector<Scenario> kScenarios{
     {"PrintfAndAssert", {{"greet", 1}}, false, "item 70 holds 41, or 41.0\n"},
     {"UnusedAtomicResult", {{"histogram", 2}}},
     {"FloatAtomics", {{"sumReciprocals", 1}, {"advance", 1}}},
+    {"FloatAtomicsInPool", {{"sumReciprocals", 1}, {"advance", 2}}},
     {"UsedAtomicResult", {{"advance", 2}, {"drawTickets", 1, "depends on the result of"}}},
     {"InvalidCalls", {{"advance", 2}}, true},
     {"OverwrittenByKernel", {{"advance", 2}, {"add", 1}}},

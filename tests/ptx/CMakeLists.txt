@@ -14,7 +14,6 @@ if(TARGET fake_cuda)
 else()
   twofold_add_test(ptx_test SOURCES ${ptx_test_sources} no_toolkit_test.cpp LIBRARIES twofold_protected_run twofold_core twofold_ptx)
 endif()
-target_precompile_headers(ptx_test PRIVATE <filesystem> <fmt/core.h> <gmock/gmock.h>)
 
 # Needs libclang-rt-22-dev. The PTX files in tests/cuda-files are good seeds.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)

@@ -234,6 +234,26 @@ TEST_F(PtxExecution, TheShadowCanDropItsStores) {
   EXPECT_EQ(fingerprints(0), fingerprints(1));
 }
 
+TEST_F(PtxExecution, OnlyAtomicsThatDependOnOrderAreBounded) {
+  for (const auto& [type, end] : {std::pair{"f32", 1U}, std::pair{"u32", 0U}}) {
+    use(kernelWith(formatted("red.global.add.{} [o], r;", type)));
+    runTransformed(transform({.boundAtomics = true}).at(0));
+    EXPECT_EQ(slot(layout::kEndAtomicPage), end) << type;
+    EXPECT_EQ(slot(layout::kFirstAtomicPage), end == 0 ? 0U : ~0U) << type;
+  }
+}
+
+TEST(PtxLoads, AreReadOnlyOnlyWhereNothingWritesTheirAllocation) {
+  const auto markedLoads = [](const char* from, const Variant& variant) {
+    const std::string code = formatted("ld.global.u32 r, [{}]; st.global.u32 [b], r;", from);
+    return compilePtx(moduleWith(code), variant).code.find("ld.global.nc") != std::string::npos;
+  };
+  EXPECT_TRUE(markedLoads("a", {}));
+  EXPECT_FALSE(markedLoads("b+4", {}));
+  EXPECT_FALSE(markedLoads("a", {.twinInputs = true}));
+  EXPECT_FALSE(markedLoads("a", {.wrapping = Wrapping::Grid}));
+}
+
 TEST_F(PtxExecution, FindsTheWriterOfAByte) {
   use(kernelWith("sub.s64 x, o, 8; st.global.u32 [x+8], r;"));
   watchedWord = 3 * kThreads;

@@ -5,6 +5,8 @@
 
 #include "runtime/chunking.h"
 #include "runtime/range_set.h"
+#include "runtime/sides.h"
+#include "support/symbols.h"
 
 namespace twofold {
 namespace {
@@ -73,6 +75,20 @@ TEST_F(Geometry, AChosenGroupSizeDividesTheGridAndFitsTheDevice) {
     ASSERT_LE(volume(size), gpu().maxGroupSize);
   }
   EXPECT_EQ(chooseGroupSize({1 << 20, 1, 1}, gpu()), (Extent{256, 1, 1}));
+}
+
+TEST(Sides, TakeWholeGpcsAndLeaveOtherUnitsOut) {
+  const std::vector<uint32_t> sides = splitGpcs({{0, 1}, {2, 3, 4, 5}, {8, 9}});
+  EXPECT_EQ(std::vector(sides.begin(), sides.begin() + 10),
+            (std::vector<uint32_t>{1, 1, 0, 0, 0, 0, 2, 2, 1, 1}));
+  EXPECT_TRUE(splitGpcs({{0, 1, 2, 3}}).empty());
+}
+
+TEST(KernelNames, LoseTheirMangling) {
+  EXPECT_EQ(readableName("_Z5saxpyfPKfPf"), "saxpy");
+  EXPECT_EQ(readableName("_ZN2ns5applyIfEEvPT_PFvS1_E"), "ns::apply<float>");
+  EXPECT_EQ(readableName("_Znonsense"), "_Znonsense");
+  EXPECT_EQ(readableName("plain"), "plain");
 }
 
 }  // namespace

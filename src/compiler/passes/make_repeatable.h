@@ -1,5 +1,6 @@
 // Lets one block run a PTX kernel's body again and again, as the hardware would start fresh blocks:
-// each warp starts converged, and no asynchronous copy of one run lands in the next.
+// a warp whose lanes cooperate starts converged, and no asynchronous copy of one run lands in the
+// next.
 #pragma once
 
 #include <llvm/IR/Function.h>

@@ -49,7 +49,14 @@ const Api& systemApi() {
     if (!loader) {
       throw UsageError("there is no OpenCL loader (libOpenCL.so.1); install ocl-icd-libopencl1");
     }
-    return resolveApi([&](const char* name) { return dlsym(loader, name); });
+    const Api found = resolveApi([&](const char* name) { return dlsym(loader, name); });
+    // As it starts, Khronos's loader cuts this list short in place, for our children too.
+    if (const auto drivers = environmentValue("OCL_ICD_FILENAMES")) {
+      cl_uint platforms = 0;
+      found.clGetPlatformIDs(0, nullptr, &platforms);
+      setenv("OCL_ICD_FILENAMES", drivers->c_str(), /*overwrite=*/1);
+    }
+    return found;
   }();
   return api;
 }

@@ -180,8 +180,7 @@ void unusedAtomicResult(Client& client) {
 }
 
 /// The sums depend on the order of the additions, and then a kernel works on their bits.
-void floatAtomics(Client& client) {
-  Tracked sums = track(Words(kCount));
+void sumAndAdvance(Client& client, Tracked sums) {
   launch(client.kernel("sumReciprocals"), {}, sums.address);
   sums.expected = read(sums.address);
   float total = 0;
@@ -189,6 +188,18 @@ void floatAtomics(Client& client) {
   require(std::fabs(total - 7.509176F) < 1e-3F, "the 1024th harmonic number");
   client.advance(sums);
   verify(sums);
+}
+
+void floatAtomics(Client& client) { sumAndAdvance(client, track(Words(kCount))); }
+
+void floatAtomicsInPool(Client& client) {
+  constexpr size_t kPoolBytes = size_t{16} << 20;
+  const CUdeviceptr pool = allocate(kPoolBytes);
+  Tracked first = trackAt(pool);
+  client.advance(first);
+  // The sums straddle two pages.
+  sumAndAdvance(client, trackAt(pool + kPoolBytes / 2 - 2 * kWord, Words(kCount)));
+  verify(first);
 }
 
 void usedAtomicResult(Client& client) {
@@ -244,6 +255,7 @@ Scenarios launchScenarios() {
           {"PrintfAndAssert", printfAndAssert},
           {"UnusedAtomicResult", unusedAtomicResult},
           {"FloatAtomics", floatAtomics},
+          {"FloatAtomicsInPool", floatAtomicsInPool},
           {"UsedAtomicResult", usedAtomicResult},
           {"InvalidCalls", invalidCalls}};
 }

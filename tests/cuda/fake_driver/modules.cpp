@@ -124,8 +124,22 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return call([&] { at(module) = load(image, &currentContext()); });
 }
 
-CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
-  return cuModuleLoadData(module, image);
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
+                            CUjit_option* options, void** values) {
+  const auto valueOf = [&](CUjit_option wanted) -> void* {
+    const CUjit_option* found = std::find(options, options + count, wanted);
+    return found != options + count ? values[found - options] : nullptr;
+  };
+  return call([&] {
+    try {
+      at(module) = load(image, &currentContext());
+    } catch (const Failure& failure) {
+      std::snprintf(static_cast<char*>(valueOf(CU_JIT_ERROR_LOG_BUFFER)),
+                    reinterpret_cast<size_t>(valueOf(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)), "%s",
+                    failure.message.c_str());
+      throw;
+    }
+  });
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule* module, const void* image) {
