@@ -20,7 +20,7 @@ constexpr uint32_t kItems = kGroups * kThreads - 43;
 constexpr uint32_t kWords = 512;
 constexpr uint32_t kChunkShift = 1;
 constexpr uint32_t kChunks = 3;
-constexpr uint32_t kSlot = 64;
+constexpr uint32_t kSlot = 384;
 /// It holds `in`, then `out`. Their mirrors follow.
 constexpr uint64_t kHeapBytes = uint64_t{2} * 4 * kWords;
 

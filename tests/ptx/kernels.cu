@@ -74,14 +74,19 @@ KERNEL(return_before_vote) {
   out[i] = votes + __all_sync(kAllLanes, in[i] % 3 != 0);
 }
 
-KERNEL(return_before_both) {
+KERNEL(returns_between_barriers) {
   __shared__ unsigned tile[256];
   const int i = globalId();
   if (i >= n || in[i] % 4 == 0) return;
-  tile[threadIdx.x] = __ballot_sync(kAllLanes, in[i] & 1);
-  __syncthreads();
-  if (in[i] % 4 == 1) return;
-  out[i] = tile[threadIdx.x] + __ballot_sync(kAllLanes, in[i] & 8);
+  unsigned value = in[i];
+  for (unsigned round = 1; round < 4; ++round) {
+    tile[threadIdx.x] = value + round;
+    __syncthreads();
+    value += static_cast<volatile unsigned*>(tile)[threadIdx.x];
+    if (in[i] % 8 == round) return;
+    __syncthreads();
+  }
+  out[i] = value;
 }
 
 KERNEL(half_warps) {

@@ -125,9 +125,15 @@ EarlyReturns findEarlyReturns(Function& kernel) {
       refuse(instruction);
     if (isExposed && mayWaitForAbsentLanes(instruction))
       found.warpOperations.push_back(cast<CallInst>(&instruction));
-    if (isBarrier(instruction) && (isExposed || (found.beforeBarrier && !exposed.empty()))) {
-      found.barriers.push_back(cast<CallInst>(&instruction));
-    }
+    if (isBarrier(instruction) && isExposed) found.barriers.push_back(cast<CallInst>(&instruction));
+  }
+  // Parking and roll calls together were seen not to finish on Hopper.
+  if (found.beforeBarrier && !found.warpOperations.empty()) {
+    const CallInst& first = *found.warpOperations.front();
+    throw Refusal(
+        formatted("threads may return before both a barrier and {}; let none return early",
+                  ptxMnemonicOf(first).str()),
+        sourcePlaceOf(first).describe());
   }
   if (!all_of(found.warpOperations, [](CallInst* each) { return holdsWarp(*each); }))
     refuseOtherWaits(exposed);

@@ -20,7 +20,8 @@ struct EarlyReturns {
   std::vector<llvm::CallInst*> barriers;
 };
 
-/// Refuses a kernel in which a named, counted or reducing barrier is among them.
+/// Refuses a kernel in which a named, counted or reducing barrier is among them, or that would need
+/// both parking and roll calls.
 EarlyReturns findEarlyReturns(llvm::Function& kernel);
 
 }  // namespace twofold::compiler

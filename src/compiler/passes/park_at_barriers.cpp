@@ -5,14 +5,13 @@
 namespace twofold::compiler {
 using namespace llvm;
 
-void parkAtBarriers(Builder& builder, function_ref<void(Builder&)> beforeVote) {
+void parkAtBarriers(Builder& builder) {
   Instruction* resume = &*builder.GetInsertPoint();
   replaceCalls(*resume->getFunction(), Primitive::Barrier, [](Builder& inBody, CallInst&) {
     return emit(inBody, Primitive::VotingBarrier, 1);
   });
   BasicBlock* parked = resume->getParent()->splitBasicBlock(resume, "parked");
   builder.SetInsertPoint(resume);
-  if (beforeVote) beforeVote(builder);
   emitBranchIf(builder, builder.CreateIsNotNull(emit(builder, Primitive::VotingBarrier, 0U)),
                parked);
 }

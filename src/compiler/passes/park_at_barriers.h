@@ -6,7 +6,7 @@
 
 namespace twofold::compiler {
 
-/// The builder stands at the one end of the body. `beforeVote` runs in each round of waiting.
-void parkAtBarriers(Builder& builder, llvm::function_ref<void(Builder&)> beforeVote = nullptr);
+/// The builder stands at the one end of the body.
+void parkAtBarriers(Builder& builder);
 
 }  // namespace twofold::compiler

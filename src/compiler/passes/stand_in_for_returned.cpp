@@ -126,14 +126,11 @@ void standInForReturned(Function& kernel, const EarlyReturns& returns, const Tar
     emitStandBy(builder);
   }
 
-  const auto standBy = [&](Builder& builder) {
-    if (!operations.empty()) emitStandBy(builder);
-  };
   Builder builder(unifyReturns(kernel));
   if (returns.beforeBarrier) {
-    parkAtBarriers(builder, standBy);
+    parkAtBarriers(builder);
   } else {
-    standBy(builder);
+    emitStandBy(builder);
   }
 }
 
