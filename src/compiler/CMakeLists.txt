@@ -15,7 +15,7 @@ add_library(twofold_compiler STATIC
   analysis/buffer_uses.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
   passes/bind_parameters.cpp passes/define_undefined.cpp passes/expand_memory_intrinsics.cpp
   passes/fingerprint.cpp passes/flatten.cpp passes/keep_products_in_sums.cpp
-  passes/locate_writer.cpp passes/narrow_lane_stores.cpp passes/park_at_barriers.cpp
+  passes/locate_writer.cpp passes/narrow_lane_stores.cpp passes/carry_values.cpp
   passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
   passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
   passes/watch_records.cpp passes/bound_atomics.cpp passes/mark_read_only_loads.cpp
@@ -27,7 +27,7 @@ add_library(twofold_compiler STATIC
   frontend/ptx/frame.cpp frontend/ptx/instruction_table.cpp frontend/ptx/lifter.cpp
   frontend/ptx/module_variables.cpp frontend/ptx/operands.cpp frontend/ptx/pass_through.cpp
   analysis/address_origins.cpp analysis/early_returns.cpp analysis/ptx_facts.cpp
-  passes/make_repeatable.cpp passes/stand_in_for_returned.cpp passes/translate_addresses.cpp
+  passes/make_repeatable.cpp passes/wait_in_one_place.cpp passes/translate_addresses.cpp
   passes/sink_products.cpp passes/zero_private_memory.cpp
   targets/ptx/body_printer.cpp targets/ptx/lower_primitives.cpp targets/ptx/module_printer.cpp
   targets/ptx/registers.cpp targets/ptx/select_instructions.cpp)

@@ -27,9 +27,9 @@
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_products.h"
 #include "compiler/passes/split_odd_accesses.h"
-#include "compiler/passes/stand_in_for_returned.h"
 #include "compiler/passes/translate_addresses.h"
 #include "compiler/passes/virtualize_ids.h"
+#include "compiler/passes/wait_in_one_place.h"
 #include "compiler/passes/zero_private_memory.h"
 #include "compiler/refusal.h"
 #include "compiler/targets/opencl/kernel_printer.h"
@@ -91,9 +91,21 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   separateShadow(kernel, facts, variant);
   finished("separate-shadow", kernel);
 
+  // After the passes that hold on to values of the body, which it moves into variables.
+  if (traits.votingBarrier) {
+    waitInOnePlace(kernel, facts.earlyReturns);
+    finished("wait-in-one-place", kernel);
+  } else if (!facts.earlyReturns.warpOperations.empty() ||
+             (facts.earlyReturns.beforeBarrier && (variant.wrapping == Wrapping::SelfPlaced ||
+                                                   request.source.language == Language::Ptx))) {
+    throw Refusal(
+        "some work-items of a group may skip a barrier, which self-placement cannot support on "
+        "this device; let all of them reach every barrier");
+  }
+
   // Last of the rewrites: it resolves the placeholders that the others left.
   if (variant.wrapping == Wrapping::SelfPlaced) {
-    selfPlace(kernel, facts, fingerprint.get(), traits,
+    selfPlace(kernel, fingerprint.get(), traits,
               variant.twinInputs || request.source.language == Language::Ptx);
   } else {
     placeOnGrid(kernel, fingerprint.get(), traits, variant);
@@ -121,7 +133,7 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
   const AddressOrigins origins(lifted, source);
   const PtxFacts found = analysePtxKernel(lifted, source, origins);
   // Before any pass adds branches that look divergent.
-  const EarlyReturns returns = findEarlyReturns(lifted);
+  facts.earlyReturns = findEarlyReturns(lifted);
 
   // Only then does the runtime promise that inputs and outputs lie apart.
   if (request.variant.wrapping == Wrapping::SelfPlaced && !request.variant.twinInputs)
@@ -130,10 +142,8 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
   finished("translate-addresses", kernel);
   zeroPrivateMemory(kernel, found.privateAccesses);
   finished("zero-private-memory", kernel);
-  // Before threads are parked, so that the copies of those that returned early land in time.
   makeRepeatable(kernel, request.variant.wrapping);
-  standInForReturned(kernel, returns, traitsOf(request.target));
-  finished("stand-in-for-returned", kernel);
+  finished("make-repeatable", kernel);
   return kernel;
 }
 

@@ -197,6 +197,11 @@ TEST_F(Execution, EarlyReturnBeforeABarrier) {
         shared[lane] = in[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         out[i] = shared[active - 1 - lane];
+        for (uint round = 1; round < 6; ++round) {
+          if (in[i] % 8 == round) return;
+          if (round % 2) barrier(CLK_LOCAL_MEM_FENCE);
+          out[i] += round;
+        }
       })"});
 }
 

@@ -74,6 +74,16 @@ KERNEL(return_before_vote) {
   out[i] = votes + __all_sync(kAllLanes, in[i] % 3 != 0);
 }
 
+KERNEL(return_before_both) {
+  __shared__ unsigned tile[256];
+  const int i = globalId();
+  if (i >= n || in[i] % 4 == 0) return;
+  tile[threadIdx.x] = __ballot_sync(kAllLanes, in[i] & 1);
+  __syncthreads();
+  if (in[i] % 4 == 1) return;
+  out[i] = tile[threadIdx.x] + __ballot_sync(kAllLanes, in[i] & 8);
+}
+
 KERNEL(returns_between_barriers) {
   __shared__ unsigned tile[256];
   const int i = globalId();

@@ -22,8 +22,8 @@ class PartitionsTest : public testing::Test {
         static_cast<opencl::OpenClDevice&>(*device).createPartitionQueues()[0].release();
     const opencl::QueueHandle owned(api, part);
     auto* context = opencl::query<cl_context>(api.clGetCommandQueueInfo, part, CL_QUEUE_CONTEXT);
-    auto* whole =
-        opencl::queryList<cl_device_id>(api.clGetContextInfo, context, CL_CONTEXT_DEVICES).front();
+    auto* half = opencl::query<cl_device_id>(api.clGetCommandQueueInfo, part, CL_QUEUE_DEVICE);
+    auto* whole = opencl::query<cl_device_id>(api.clGetDeviceInfo, half, CL_DEVICE_PARENT_DEVICE);
     queue = {api, api.clCreateCommandQueue(context, whole, 0, nullptr)};
   }
 

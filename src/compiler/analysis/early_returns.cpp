@@ -116,6 +116,7 @@ EarlyReturns findEarlyReturns(Function& kernel) {
   for (size_t index = 0; index < exposed.size(); ++index) {
     BasicBlock* block = exposed[index];
     exposed.insert(succ_begin(block), succ_end(block));
+    found.beforeBarrier |= any_of(*block, isBarrier);
   }
   for (Instruction& instruction : instructions(kernel)) {
     const bool isExposed = exposed.contains(instruction.getParent());
@@ -125,15 +126,6 @@ EarlyReturns findEarlyReturns(Function& kernel) {
       refuse(instruction);
     if (isExposed && mayWaitForAbsentLanes(instruction))
       found.warpOperations.push_back(cast<CallInst>(&instruction));
-    if (isBarrier(instruction) && isExposed) found.barriers.push_back(cast<CallInst>(&instruction));
-  }
-  // Parking and roll calls together were seen not to finish on Hopper.
-  if (found.beforeBarrier && !found.warpOperations.empty()) {
-    const CallInst& first = *found.warpOperations.front();
-    throw Refusal(
-        formatted("threads may return before both a barrier and {}; let none return early",
-                  ptxMnemonicOf(first).str()),
-        sourcePlaceOf(first).describe());
   }
   if (!all_of(found.warpOperations, [](CallInst* each) { return holdsWarp(*each); }))
     refuseOtherWaits(exposed);

@@ -12,16 +12,13 @@
 namespace twofold::compiler {
 
 struct EarlyReturns {
-  /// Some Primitive::Barrier may run after a return.
+  /// Some Primitive::Barrier may run after a return, or while a warp operation waits.
   bool beforeBarrier = false;
   /// If some warp operation may run after a return: all that can run while it waits, in order.
   std::vector<llvm::CallInst*> warpOperations;
-  /// And the barriers of which the same holds.
-  std::vector<llvm::CallInst*> barriers;
 };
 
-/// Refuses a kernel in which a named, counted or reducing barrier is among them, or that would need
-/// both parking and roll calls.
+/// Refuses a kernel in which a named, counted or reducing barrier is among them.
 EarlyReturns findEarlyReturns(llvm::Function& kernel);
 
 }  // namespace twofold::compiler

@@ -60,7 +60,7 @@ class Analysis {
     uses_.conclude();
     manifest.prints = !facts_.outputs.empty();
     manifest.inspectsAlignment = origins_.inspectsAlignment();
-    facts_.divergentBarrier = hasDivergentBarrier(*kernel_);
+    facts_.earlyReturns.beforeBarrier = hasDivergentBarrier(*kernel_);
     return facts_;
   }
 

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "compiler/analysis/early_returns.h"
 #include "compiler/ir/memory_access.h"
 #include "compiler/ir/primitives.h"
 #include "manifest/manifest.h"
@@ -28,7 +29,7 @@ struct KernelFacts {
   KernelManifest manifest;
   std::vector<BufferWrite> writes;
   std::vector<llvm::Instruction*> outputs;
-  bool divergentBarrier = false;
+  EarlyReturns earlyReturns;
 };
 
 KernelFacts analyseKernel(llvm::Function& kernel);

@@ -35,8 +35,8 @@ enum class Primitive : uint8_t {
   GlobalOffset,
   /// void (i32 fences)
   Barrier,
-  /// i32 (i32 vote): a barrier that work-items may reach at different places in the code, and
-  /// that says whether any voted non-zero. Only where TargetTraits::votingBarrier.
+  /// i32 (i32 vote): a barrier that says whether any voted non-zero. Only where
+  /// TargetTraits::votingBarrier.
   VotingBarrier,
   /// i32 (): the physical unit that runs the caller now.
   Unit,

@@ -7,9 +7,7 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/passes/define_undefined.h"
-#include "compiler/passes/park_at_barriers.h"
 #include "compiler/passes/watch_records.h"
-#include "compiler/refusal.h"
 #include "manifest/control_block.h"
 
 namespace twofold::compiler {
@@ -34,11 +32,9 @@ class SelfPlacer {
         traits_(traits),
         builder_(kernel.getContext()) {}
 
-  void run(bool park, bool copyForShadow) {
+  void run(bool copyForShadow) {
     localMemory_ = localMemoryOf(*kernel_);
     Instruction* bodyEnd = unifyReturns(*kernel_);
-    builder_.SetInsertPoint(bodyEnd);
-    if (park) parkAtBarriers(builder_);
     Instruction* toBody = prependBlock(*kernel_);
     BasicBlock* body = toBody->getSuccessor(0);
     declareVariables();
@@ -52,7 +48,7 @@ class SelfPlacer {
     beginChunk();
 
     builder_.SetInsertPoint(bodyEnd);
-    if (!park && !localMemory_.empty()) barrier();
+    if (!localMemory_.empty()) barrier();
     Value* more = advanceGroup();
     emitBranchIf(builder_, more, body);
     if (fingerprint_) fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
@@ -250,17 +246,12 @@ class SelfPlacer {
 
 }  // namespace
 
-void selfPlace(Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
-               const TargetTraits& traits, bool loopForEachReplica) {
-  if (facts.divergentBarrier && !traits.votingBarrier) {
-    throw Refusal(
-        "some work-items of a group may skip a barrier, which self-placement cannot support on "
-        "this device; let all of them reach every barrier");
-  }
+void selfPlace(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
+               bool loopForEachReplica) {
   constexpr unsigned kLargestCopied = 2000;
   const bool copyForShadow =
       loopForEachReplica && !traits.serialLanes && kernel.getInstructionCount() <= kLargestCopied;
-  SelfPlacer(kernel, fingerprint, traits).run(facts.divergentBarrier, copyForShadow);
+  SelfPlacer(kernel, fingerprint, traits).run(copyForShadow);
 }
 
 }  // namespace twofold::compiler

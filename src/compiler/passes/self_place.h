@@ -3,8 +3,7 @@
 // chunk with the units on which it began and ended.
 //
 // Assumes virtual ids. No group waits for another, so a side that got no group stays unfinished;
-// the checker sees that. Refuses a kernel with a divergent barrier on a target that cannot park
-// the work-items that returned.
+// the checker sees that. Assumes also that no work-item waits for one that has returned.
 #pragma once
 
 #include "compiler/passes/fingerprint.h"
@@ -12,7 +11,7 @@
 namespace twofold::compiler {
 
 /// With `loopForEachReplica`, a small kernel on a GPU is there twice: faster, but harder to read.
-void selfPlace(llvm::Function& kernel, const KernelFacts& facts, const Fingerprint* fingerprint,
-               const TargetTraits& traits, bool loopForEachReplica);
+void selfPlace(llvm::Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
+               bool loopForEachReplica);
 
 }  // namespace twofold::compiler
