@@ -18,7 +18,9 @@ def main():
         gradient = cv2.Sobel(blurred, cv2.CV_32F, 1, 0)
         small = cv2.resize(gradient, (200, 150))
         _, mask = cv2.threshold(small, 20, 255, cv2.THRESH_BINARY)
-        for stage in (grey, blurred, gradient, small, mask):
+        # Its work-items diverge behind a barrier.
+        half = cv2.pyrDown(grey)
+        for stage in (grey, blurred, gradient, small, mask, half):
             print(hashlib.sha256(stage.get().tobytes()).hexdigest())
 
 

@@ -20,20 +20,37 @@ Value* emitFirstInChunk(Builder& builder) {
   return builder.CreateIsNull(place, "first_in_chunk");
 }
 
+void emitRecordInLeader(Builder& builder) {
+  emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder), "leader"), [&] {
+    Value* record = emitOwnRecord(builder);
+    Value* unit = emit(builder, Primitive::Unit);
+    emitOpenRecord(builder, record, unit);
+    emitCloseRecord(builder, record, unit);
+  });
+}
+
 // PoCL vectorises the body only if it comes first and shares no loop over work-items with this. The
 // second barrier spares the groups that do not record a loop of their own.
-void emitRecordUnit(Builder& builder, const TargetTraits& traits) {
+void haltAndRecordAfterBody(Builder& atStart, Instruction* end, const TargetTraits& traits) {
+  BasicBlock* afterBody = end->getParent()->splitBasicBlock(end, "after_body");
+  emitBranchIf(atStart, emitHalted(atStart), afterBody);
+  Builder builder(end);
   if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
   Value* running = builder.CreateNot(emitHalted(builder));
   emitIf(builder, builder.CreateAnd(running, emitFirstInChunk(builder)), [&] {
     if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
-    emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder), "leader"), [&] {
-      Value* record = emitOwnRecord(builder);
-      Value* unit = emit(builder, Primitive::Unit);
-      emitOpenRecord(builder, record, unit);
-      emitCloseRecord(builder, record, unit);
-    });
+    emitRecordInLeader(builder);
   });
+}
+
+// Where a path around a barrier joins paths that diverged behind it, PoCL can send all work-items
+// down the first one's. So those must have met at a barrier of their own by then.
+void haltAndRecordBeforeBody(Builder& builder, Instruction* end) {
+  Builder atEnd(end);
+  emit(atEnd, Primitive::Barrier, kLocalFence);
+  emitReturnIf(builder, emitHalted(builder));
+  emit(builder, Primitive::Barrier, kLocalFence);
+  emitIf(builder, emitFirstInChunk(builder), [&] { emitRecordInLeader(builder); });
 }
 
 Value* emitNarrow(Builder& builder, Primitive primitive, const CallInst& call) {
@@ -62,16 +79,15 @@ void placeOnGrid(Function& kernel, const Fingerprint* fingerprint, const TargetT
   Instruction* end = unifyReturns(kernel);
   Builder builder(end);
   if (fingerprint) fingerprint->emitPublish(builder, emitOwnRecord(builder), traits);
-  BasicBlock* afterBody = end->getParent()->splitBasicBlock(end, "after_body");
-  builder.SetInsertPoint(end);
-  if (!variant.bare) emitRecordUnit(builder, traits);
 
+  const SmallVector<Value*> memory = localMemoryOf(kernel);
+  const bool bodyHasBarriers =
+      traits.serialLanes && (!memory.empty() || !callsOf(kernel, Primitive::Barrier).empty());
   builder.SetInsertPoint(prependBlock(kernel));
-  if (!variant.bare) emitBranchIf(builder, emitHalted(builder), afterBody);
-  if (const SmallVector<Value*> memory = localMemoryOf(kernel); !memory.empty()) {
-    emitZeroLocalMemory(builder, memory, traits);
-    emit(builder, Primitive::Barrier, kLocalFence);
-  }
+  if (!variant.bare && bodyHasBarriers) haltAndRecordBeforeBody(builder, end);
+  if (!variant.bare && !bodyHasBarriers) haltAndRecordAfterBody(builder, end, traits);
+  emitZeroLocalMemory(builder, memory, traits);
+  if (bodyHasBarriers || !memory.empty()) emit(builder, Primitive::Barrier, kLocalFence);
   if (fingerprint) fingerprint->emitReset(builder);
   resolvePlaceholders(kernel, variant.stagger);
 }
