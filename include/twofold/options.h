@@ -1,8 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+
+#include <twofold/record.h>
 
 namespace twofold {
 
@@ -22,6 +26,8 @@ enum class Placement : uint8_t {
   Automatic,
   Self,
   Partition,
+  /// Not apart at all: each chunk runs twice on one unit. A control for experiments.
+  Same,
 };
 
 /// The hardware that stays whole on one side.
@@ -32,6 +38,15 @@ enum class Split : uint8_t {
   Gpc,
 };
 
+/// What happens when a launch fails its check.
+enum class Policy : uint8_t {
+  /// Diagnose it and run it again; stop if that cannot be trusted.
+  Recover,
+  Stop,
+  /// Record it, and go on with the primary's result, which may be wrong.
+  Continue,
+};
+
 struct Options {
   Scheme scheme = Scheme::Diverse;
   Placement placement = Placement::Automatic;
@@ -40,6 +55,17 @@ struct Options {
   /// The most device memory that mirrors may take, in bytes.
   std::optional<uint64_t> mirrorLimit;
   Split split = Split::Tpc;
+  Policy onMismatch = Policy::Recover;
+  /// Saves what a launch updates in place, so that it can be recovered.
+  bool checkpoint = false;
+  /// A protected launch that takes longer is reported as hung, and ends the session.
+  std::optional<std::chrono::milliseconds> deadline;
+  /// Where bad units are remembered between runs. Empty for nowhere.
+  std::string quarantineFile;
+  /// Events are appended here as JSON Lines. Empty for nowhere.
+  std::string logFile;
+  /// Called once for each fault, after any recovery. It must not use the session.
+  std::function<void(const FaultRecord&)> onFault;
 };
 
 }  // namespace twofold

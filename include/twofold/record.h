@@ -11,6 +11,15 @@ namespace twofold {
 /// The sorted ids of the physical units that each replica used.
 using ReplicaUnits = std::array<std::vector<uint32_t>, 2>;
 
+/// How many sampled chunks started this long before or after their twin: under 1 µs, under 10 µs,
+/// and so on. The last counts 10 ms and more.
+using TwinGaps = std::array<uint64_t, 6>;
+
+struct Latency {
+  double meanSeconds = 0;
+  double longestSeconds = 0;
+};
+
 /// The launches of one kernel that were protected, or that were not for one reason.
 struct KernelRecord {
   std::string name;
@@ -21,10 +30,15 @@ struct KernelRecord {
   ReplicaUnits units;
   /// The device time of these launches, estimated from a sample of them. Only on CUDA.
   std::optional<double> seconds;
+  /// From a launch until the host knew its verdict, which it asks for only when it needs it.
+  std::optional<Latency> verdictLatency;
+  /// All zero where the device has no clock that Twofold can read, or the scheme keeps no records.
+  TwinGaps twinGaps{};
 };
 
 struct FaultRecord {
-  /// "mismatch" if the replicas disagreed; "checker" if their agreement could not be shown.
+  /// "mismatch" if the replicas disagreed; "checker" if their agreement could not be shown;
+  /// "deadline" if the launch did not end in time.
   std::string kind;
   std::string kernel;
   /// Counts the launches of this kernel in its process, from 1.
@@ -33,6 +47,18 @@ struct FaultRecord {
   std::optional<std::array<uint32_t, 2>> groups;
   ReplicaUnits units;
   std::string description;
+  std::string device;
+  /// Two replicas agreed on the result, from intact inputs.
+  bool recovered = false;
+  /// "transient", "permanent" or "unexplained". Empty if none was made.
+  std::string diagnosis;
+  /// The units that were found bad and left out from then on.
+  std::vector<uint32_t> quarantined;
+  /// What Twofold found out and did, as a sentence.
+  std::string resolution;
+  double secondsToVerdict = 0;
+  /// From the verdict, if it was recovered.
+  std::optional<double> secondsToRecovery;
 };
 
 struct RunRecord {

@@ -25,6 +25,24 @@ struct CompileArguments {
   std::string buildOptions;
 };
 
+struct ReportArguments {
+  std::vector<std::string> files;
+  std::string html;
+  std::string json;
+};
+
+struct ScreenArguments {
+  std::string device;
+  double seconds = 10;
+  std::string quarantineFile;
+  std::string logFile;
+  std::string json;
+  /// As `run` takes it, but only unit and bit count.
+  std::string fault;
+};
+
+int reportCommand(const ReportArguments& arguments);
+int screenCommand(const ScreenArguments& arguments);
 int runCommand(const RunArguments& arguments);
 int compileCommand(const CompileArguments& arguments);
 int devicesCommand(const Options& options);

@@ -35,6 +35,10 @@ std::string checkFileName(const std::string& name) {
   return name.empty() ? "the file name is empty" : "";
 }
 
+void addFileOption(CLI::App& command, const char* name, std::string& file, const char* help) {
+  command.add_option(name, file, help)->check(checkFileName)->type_name("FILE");
+}
+
 // CLI11 would wrap it round to a huge size.
 std::string refuseNegative(std::string size) {
   if (size.find('-') != std::string::npos) throw CLI::ValidationError("the size is negative");
@@ -45,9 +49,7 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
   addProtectionOptions(run, arguments.options);
   addSplitOption(run, arguments.options);
-  run.add_option("--report", arguments.report, "Write the run record as JSON")
-      ->check(checkFileName)
-      ->type_name("FILE");
+  addFileOption(run, "--report", arguments.report, "Write the run record as JSON");
   run.add_flag("--require-all", arguments.requireAll,
                "Exit with 87 if a launch went unprotected, or none was seen");
   run.add_option_function<std::string>(
@@ -101,6 +103,31 @@ CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
   return command;
 }
 
+CLI::App& addReport(CLI::App& app, ReportArguments& arguments) {
+  CLI::App& report = *app.add_subcommand("report", "Show and merge records of runs and campaigns");
+  report.add_option("files", arguments.files, "The records")->required();
+  addFileOption(report, "--html", arguments.html, "Write one self-contained page");
+  addFileOption(report, "--json", arguments.json, "Write the merged shards of one campaign");
+  report.footer("Example: twofold report run.json shard-*.json --html report.html");
+  return report;
+}
+
+CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
+  CLI::App& screen = *app.add_subcommand("screen", "Test every unit against the others");
+  screen.add_option("--device", arguments.device,
+                    "A number or a part of a name from 'twofold devices'");
+  screen.add_option("--seconds", arguments.seconds, "How long to test")
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->capture_default_str();
+  addFileOption(screen, "--quarantine", arguments.quarantineFile, "Add bad units to this list");
+  addFileOption(screen, "--log", arguments.logFile, "Append events as JSON Lines");
+  addFileOption(screen, "--json", arguments.json, "Write the result as JSON");
+  screen.add_option("--fault", arguments.fault, "Make a unit wrong on purpose: unit=U[,bit=B]")
+      ->type_name("SPEC");
+  screen.footer("Example: twofold screen --seconds 60");
+  return screen;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs each GPU kernel twice on disjoint compute units, and compares.", "twofold");
   app.set_version_flag("--version", "twofold " TWOFOLD_VERSION);
@@ -114,6 +141,10 @@ int dispatch(int argc, char** argv) {
   CLI::App& devices = *app.add_subcommand("devices", "Show each device's units and their split");
   addSplitOption(devices, deviceOptions);
   const CLI::App& benchmark = addBench(app, benchArguments);
+  ReportArguments reportArguments;
+  const CLI::App& report = addReport(app, reportArguments);
+  ScreenArguments screenArguments;
+  const CLI::App& screen = addScreen(app, screenArguments);
 
   // What follows "run ... --" is the program's, whatever it looks like.
   char** const end = argv + argc;
@@ -135,8 +166,11 @@ int dispatch(int argc, char** argv) {
   if (compile) return compileCommand(compileArguments);
   if (devices) return devicesCommand(deviceOptions);
   if (benchmark) return bench::run(benchArguments);
+  if (report) return reportCommand(reportArguments);
+  if (screen) return screenCommand(screenArguments);
   throw UsageError(
-      "no command; choose from run, compile, devices and bench, or see 'twofold --help'");
+      "no command; choose from run, inject, report, screen, compile, devices and bench, or see "
+      "'twofold --help'");
 }
 
 }  // namespace

@@ -16,6 +16,9 @@ struct RunOutcome {
   /// As a shell would give it. Nothing while the program runs.
   std::optional<int> programStatus;
   RunRecord record;
+  std::string placement = "auto";
+  /// As `--on-mismatch` takes it.
+  std::string policy = "recover";
 };
 
 enum class RunVerdict : uint8_t { Running, Fault, NothingChecked, PartlyChecked, Checked };

@@ -97,6 +97,8 @@ class Queue {
 
 struct DeviceInfo {
   std::string name;
+  /// Names this one device in every process and API. Empty if unknown.
+  std::string uuid;
   /// Changes whenever compiled binaries might stop fitting.
   std::string driver;
   Target target;

@@ -7,6 +7,7 @@
 #include <twofold/error.h>
 
 #include "manifest/control_block.h"
+#include "support/choice.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -14,18 +15,9 @@ namespace {
 
 // In the order of the enumerations.
 constexpr std::array kSchemes{"diverse", "diverse-full", "twice", "none"};
-constexpr std::array kPlacements{"auto", "self", "partition"};
+constexpr std::array kPlacements{"auto", "self", "partition", "same"};
 constexpr std::array kSplits{"tpc", "gpc"};
-
-template <class Choice>
-Choice parseChoice(const char* what, const std::string& name, const auto& names) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) {
-    throw UsageError(formatted("unknown {} '{}'; choose from {}", what, name,
-                               join({names.begin(), names.end()}, ", ")));
-  }
-  return static_cast<Choice>(found - names.begin());
-}
+constexpr std::array kPolicies{"recover", "stop", "continue"};
 
 uint32_t parseField(const std::string& key, const std::string& value, uint32_t least,
                     uint32_t most) {
@@ -49,7 +41,13 @@ Placement parsePlacement(const std::string& name) {
 
 Split parseSplit(const std::string& name) { return parseChoice<Split>("split", name, kSplits); }
 
+Policy parsePolicy(const std::string& name) {
+  return parseChoice<Policy>("policy", name, kPolicies);
+}
+
 std::string nameOf(Scheme scheme) { return kSchemes.at(static_cast<size_t>(scheme)); }
+std::string nameOf(Placement placement) { return kPlacements.at(static_cast<size_t>(placement)); }
+std::string nameOf(Policy policy) { return kPolicies.at(static_cast<size_t>(policy)); }
 
 FaultSpec parseFaultSpec(const std::string& text) {
   FaultSpec fault;
@@ -61,6 +59,8 @@ FaultSpec parseFaultSpec(const std::string& text) {
     if (!seen.insert(key).second) throw UsageError(formatted("the fault gives {} twice", key));
     if (key == "kernel" && !value.empty()) {
       fault.kernel = value;
+    } else if (key == "launch" && value == "all") {
+      fault.permanent = true;
     } else if (key == "launch") {
       fault.launch = parseField(key, value, 1, INT32_MAX);
     } else if (key == "replica") {
@@ -79,25 +79,40 @@ FaultSpec parseFaultSpec(const std::string& text) {
     }
   }
   if (seen.empty()) throw UsageError("the fault is empty; try kernel=NAME,launch=1");
+  if (fault.permanent && !fault.unit) throw UsageError("a fault with launch=all needs a unit");
   return fault;
 }
 
 EnvironmentChanges toEnvironment(const Options& options) {
   return {
       {"TWOFOLD_SCHEME", nameOf(options.scheme)},
-      {"TWOFOLD_PLACEMENT", kPlacements.at(static_cast<size_t>(options.placement))},
+      {"TWOFOLD_PLACEMENT", nameOf(options.placement)},
       {"TWOFOLD_SPLIT", kSplits.at(static_cast<size_t>(options.split))},
       {"TWOFOLD_FAULT", options.fault},
-      {"TWOFOLD_MIRROR_LIMIT", options.mirrorLimit ? std::to_string(*options.mirrorLimit) : ""}};
+      {"TWOFOLD_MIRROR_LIMIT", options.mirrorLimit ? std::to_string(*options.mirrorLimit) : ""},
+      {"TWOFOLD_ON_MISMATCH", nameOf(options.onMismatch)},
+      {"TWOFOLD_CHECKPOINT", options.checkpoint ? "1" : ""},
+      {"TWOFOLD_DEADLINE", options.deadline ? std::to_string(options.deadline->count()) : ""},
+      {"TWOFOLD_QUARANTINE", options.quarantineFile},
+      {"TWOFOLD_LOG", options.logFile}};
 }
 
 Options optionsFromEnvironment() {
-  return {
-      .scheme = parseScheme(environmentValue("TWOFOLD_SCHEME").value_or(kSchemes[0])),
-      .placement = parsePlacement(environmentValue("TWOFOLD_PLACEMENT").value_or(kPlacements[0])),
-      .fault = environmentValue("TWOFOLD_FAULT").value_or(""),
-      .mirrorLimit = parseUnsigned(environmentValue("TWOFOLD_MIRROR_LIMIT").value_or("")),
-      .split = parseSplit(environmentValue("TWOFOLD_SPLIT").value_or(kSplits[0]))};
+  const auto text = [](const char* name, const char* otherwise = "") {
+    return environmentValue(name).value_or(otherwise);
+  };
+  Options options{.scheme = parseScheme(text("TWOFOLD_SCHEME", kSchemes[0])),
+                  .placement = parsePlacement(text("TWOFOLD_PLACEMENT", kPlacements[0])),
+                  .fault = text("TWOFOLD_FAULT"),
+                  .mirrorLimit = parseUnsigned(text("TWOFOLD_MIRROR_LIMIT")),
+                  .split = parseSplit(text("TWOFOLD_SPLIT", kSplits[0])),
+                  .onMismatch = parsePolicy(text("TWOFOLD_ON_MISMATCH", kPolicies[0])),
+                  .checkpoint = !text("TWOFOLD_CHECKPOINT").empty(),
+                  .quarantineFile = text("TWOFOLD_QUARANTINE"),
+                  .logFile = text("TWOFOLD_LOG")};
+  if (const auto milliseconds = parseUnsigned(text("TWOFOLD_DEADLINE")))
+    options.deadline.emplace(*milliseconds);
+  return options;
 }
 
 }  // namespace twofold

@@ -26,15 +26,20 @@ struct FaultSpec {
   std::optional<uint32_t> unit;
   std::optional<uint32_t> group;
   uint32_t bit = 0;
+  /// Every write that matches is hit, in every launch.
+  bool permanent = false;
 };
 
 // Each throws a UsageError that names the valid choices.
 Scheme parseScheme(const std::string& name);
 Placement parsePlacement(const std::string& name);
 Split parseSplit(const std::string& name);
+Policy parsePolicy(const std::string& name);
 FaultSpec parseFaultSpec(const std::string& text);
 
 std::string nameOf(Scheme scheme);
+std::string nameOf(Placement placement);
+std::string nameOf(Policy policy);
 
 EnvironmentChanges toEnvironment(const Options& options);
 Options optionsFromEnvironment();

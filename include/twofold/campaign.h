@@ -1,0 +1,76 @@
+// Measures how often a piece of work is silently wrong under faults, within one process.
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include <twofold/session.h>
+
+namespace twofold {
+
+enum class FaultModel : uint8_t {
+  /// The result of one dynamic instruction, in one lane or a whole warp.
+  Transient,
+  /// A bit that is stuck in one lane of one unit, for one class of instructions.
+  Permanent,
+  /// A bit that is stuck on every unit within one window of time.
+  CommonCause,
+  /// Bits of a buffer or of its mirror.
+  Memory,
+};
+
+enum class Outcome : uint8_t {
+  NotActivated,
+  Masked,
+  Recovered,
+  Detected,
+  Crash,
+  Hang,
+  SilentCorruption,
+};
+
+inline constexpr size_t kOutcomes = 7;
+
+struct Trial {
+  uint64_t number = 0;
+  Outcome outcome = Outcome::NotActivated;
+  /// The kernel in whose launch the fault was planned. Empty for a permanent fault.
+  std::string kernel;
+  /// For a fault in memory.
+  std::string buffer;
+  /// What kind of thing was hit, in a few words that many trials share. Empty if unknown.
+  std::string site;
+  /// The fault in full.
+  std::string description;
+  /// Of the first detection, if any.
+  std::optional<double> secondsToVerdict;
+  std::optional<double> secondsToRecovery;
+};
+
+struct CampaignOptions {
+  FaultModel model = FaultModel::Transient;
+  uint64_t trials = 100;
+  uint64_t seed = 0;
+  /// Trials are numbered from here. A trial's fault depends only on the seed and its number.
+  uint64_t firstTrial = 0;
+};
+
+class TWOFOLD_API Campaign {
+ public:
+  explicit Campaign(const CampaignOptions& campaign, const Options& options = {},
+                    const std::string& device = "");
+
+  /// Create the work's buffers and kernels here.
+  Session& session() { return session_; }
+
+  /// Calls `work` twice without a fault and once for each trial, each time on the buffers as they
+  /// are now. What it reads from the session decides the outcome, and it must let exceptions pass.
+  /// Throws UsageError if it launches nothing, reads nothing, or varies without a fault.
+  std::vector<Trial> run(const std::function<void()>& work);
+
+ private:
+  CampaignOptions options_;
+  Session session_;
+};
+
+}  // namespace twofold

@@ -1,0 +1,54 @@
+// What a fault campaign found, and its JSON.
+#pragma once
+
+#include <twofold/campaign.h>
+
+namespace twofold {
+
+/// Shards belong together if these are equal.
+struct CampaignIdentity {
+  std::vector<std::string> command;
+  std::string scheme;
+  std::string placement;
+  bool checkpoint = false;
+  FaultModel model = FaultModel::Transient;
+  uint64_t seed = 0;
+  /// Of all shards together. Trials are numbered from 0.
+  uint64_t trials = 0;
+  /// How a trial's data is judged, in words: "exact", or the tolerance or command.
+  std::string judgedBy;
+  /// A digest of what the reference run launched.
+  std::string workload;
+
+  bool operator==(const CampaignIdentity&) const = default;
+};
+
+struct CampaignRecord {
+  CampaignIdentity identity;
+  /// The names of the devices that ran its trials.
+  std::vector<std::string> devices;
+  /// The launches of one reference run that could get faults.
+  uint64_t launches = 0;
+  /// The kernels that could not, each with its launches in one run and the reason.
+  std::vector<KernelRecord> notInjected;
+  /// The finished ones, in order of their numbers.
+  std::vector<Trial> trials;
+};
+
+std::string toJson(const CampaignRecord& record);
+
+/// Throws a UsageError that names the file and the cause.
+CampaignRecord parseCampaignRecord(const std::string& text, const std::string& fileName);
+
+/// One line of JSON, with its line end.
+std::string toJsonLine(const Trial& trial);
+/// Nothing, if the line is damaged.
+std::optional<Trial> parseTrialLine(std::string_view line);
+
+/// Empty if they are equal; otherwise such as "their seeds differ (1 and 2)".
+std::string differenceBetween(const CampaignIdentity& one, const CampaignIdentity& other);
+
+/// For a terminal: the outcomes with their intervals, also by kernel and buffer.
+std::string summarise(const CampaignRecord& record);
+
+}  // namespace twofold

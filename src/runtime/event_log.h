@@ -1,0 +1,28 @@
+// Events as JSON Lines. Each is one write to a file that all processes append to, so a crash loses
+// none that came before it. Safe for several threads.
+#pragma once
+
+#include <twofold/record.h>
+
+#include "runtime/device.h"
+#include "support/files.h"
+
+namespace twofold {
+
+class EventLog {
+ public:
+  /// With an empty path it writes nothing. Throws a UsageError if the file cannot be opened.
+  explicit EventLog(const std::string& path = "");
+
+  // These never throw: a full disk must not stop a recovery. They say so once on stderr.
+  void deviceOpened(const DeviceInfo& device) const;
+  /// Before anything is done about it.
+  void faultDetected(const DeviceInfo& device, const FaultRecord& fault) const;
+  /// With its diagnosis, and whether it was recovered.
+  void faultResolved(const DeviceInfo& device, const FaultRecord& fault) const;
+
+ private:
+  FileDescriptor file_;
+};
+
+}  // namespace twofold
