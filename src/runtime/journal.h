@@ -58,7 +58,7 @@ class Journal {
   static RunRecord readDirectory(const std::filesystem::path& directory);
 
  private:
-  enum class Kind : uint8_t { Kernel = 1, Fault, Planted, Note };
+  enum class Kind : uint8_t { None, Kernel, Fault, Planted, Note };
 
   Tally::Entry* append(Kind kind, const std::vector<std::string>& fields);
   static void merge(std::string_view bytes, RunRecord& record);

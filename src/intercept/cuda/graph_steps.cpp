@@ -45,6 +45,7 @@ bool needsItsAttributes(const Api& api, CUgraphNode node) {
 void addSteps(const Api& api, CUgraph graph, GraphSteps& list) {
   for (CUgraphNode node : inOrder(api, graph)) {
     const auto add = [&]<class Step>(CUresult (*get)(CUgraphNode, Step*)) {
+      // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it
       Step step{};
       api.check(get(node, &step), "reading a graph's node");
       list.steps.emplace_back(step);
