@@ -22,6 +22,7 @@ class Buffer {
   size_t size() const { return size_; }
 
  private:
+  friend class Campaign;
   friend class Session;
   struct State;
   Buffer() = default;
@@ -64,7 +65,7 @@ struct Range {
   std::vector<size_t> local;
 };
 
-/// One device and one in-order queue. Once a check has failed, every call but record() throws
+/// One device and one in-order queue. Once a check has failed and was not recovered, every call but record() throws
 /// FaultDetected.
 class TWOFOLD_API Session {
  public:
@@ -97,6 +98,7 @@ class TWOFOLD_API Session {
   RunRecord record() const;
 
  private:
+  friend class Campaign;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -19,6 +19,8 @@ add_library(twofold_compiler STATIC
   passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
   passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
   passes/watch_records.cpp passes/bound_atomics.cpp passes/mark_read_only_loads.cpp
+  injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
+  injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp
   targets/opencl/aliasing.cpp targets/opencl/body_printer.cpp targets/opencl/c_types.cpp
   targets/opencl/calls.cpp targets/opencl/expressions.cpp
   targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp

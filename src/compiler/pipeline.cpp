@@ -8,6 +8,7 @@
 #include "compiler/frontend/lower_builtins.h"
 #include "compiler/frontend/opencl_frontend.h"
 #include "compiler/frontend/ptx/lifter.h"
+#include "compiler/injection/inject_faults.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/bind_parameters.h"
 #include "compiler/passes/bound_atomics.h"
@@ -71,6 +72,18 @@ void normalise(Function& kernel) {
   run("define-undefined", defineUndefined);
 }
 
+Function& bind(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
+  // First, so that dead code asks for no parameters.
+  if (request.source.language == Language::Ptx) {
+    foldConstants(kernel);
+  } else {
+    tidy(kernel);
+  }
+  Function& bound = bindParameters(kernel, manifest);
+  finished("bind-parameters", bound);
+  return bound;
+}
+
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
   const Variant& variant = request.variant;
   const TargetTraits traits = traitsOf(request.target);
@@ -92,7 +105,9 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   finished("separate-shadow", kernel);
 
   // After the passes that hold on to values of the body, which it moves into variables.
-  if (traits.votingBarrier) {
+  if (traits.votingBarrier && variant.injection != Injection::None) {
+    if (facts.earlyReturns.beforeBarrier) giveBarriersPriority(kernel);
+  } else if (traits.votingBarrier) {
     waitInOnePlace(kernel, facts.earlyReturns);
     finished("wait-in-one-place", kernel);
   } else if (!facts.earlyReturns.warpOperations.empty() ||
@@ -105,21 +120,26 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
 
   // Last of the rewrites: it resolves the placeholders that the others left.
   if (variant.wrapping == Wrapping::SelfPlaced) {
-    selfPlace(kernel, fingerprint.get(), traits,
-              variant.twinInputs || request.source.language == Language::Ptx);
+    selfPlace(kernel, fingerprint.get(), request);
   } else {
     placeOnGrid(kernel, fingerprint.get(), traits, variant);
   }
   finished("place", kernel);
 
-  // Before binding, so that dead code asks for no parameters.
-  if (request.source.language == Language::Ptx) {
-    foldConstants(kernel);
-  } else {
-    tidy(kernel);
+  return bind(kernel, facts.manifest, request);
+}
+
+Function& injectIfAsked(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
+  if (request.variant.injection == Injection::None) return kernel;
+  injectFaults(kernel, manifest, request);
+  finished("inject-faults", kernel);
+  if (request.source.language == Language::OpenCl) makeReducible(kernel);
+  Function& bound = bind(kernel, manifest, request);
+  // A corrupt address may lead into another buffer.
+  for (Argument& argument : bound.args()) {
+    argument.removeAttr(Attribute::NoAlias);
+    argument.removeAttr(Attribute::ReadOnly);
   }
-  Function& bound = bindParameters(kernel, facts.manifest);
-  finished("bind-parameters", bound);
   return bound;
 }
 
@@ -164,7 +184,7 @@ CompileResult compilePtx(const CompileRequest& request) try {
       finished("lift", *kernel);
       if (!roundTrip)
         kernel = &protect(preparePtx(*kernel, source, facts, request), facts, request);
-      printer.add(*kernel, source);
+      printer.add(injectIfAsked(*kernel, facts.manifest, request), source);
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
       facts.manifest.location = refusal.location;
@@ -178,7 +198,6 @@ CompileResult compilePtx(const CompileRequest& request) try {
 }
 
 CompileResult compileOpenCl(const CompileRequest& request) {
-  if (request.variant.wrapping == Wrapping::None) return {.error = "only PTX has a round trip"};
   LLVMContext context;
   const ParsedProgram program = parseOpenCl(request.source, request.target, context);
   CompileResult result{.buildOptions = program.buildOptions,
@@ -196,12 +215,15 @@ CompileResult compileOpenCl(const CompileRequest& request) {
     const std::string name = function.getName().str();
     if (!request.kernel.empty() && name != request.kernel) continue;
     const std::unique_ptr<Module> module = CloneModule(*program.module);
-    Function& kernel = *module->getFunction(name);
+    Function* kernel = module->getFunction(name);
     KernelFacts facts{.manifest = {.name = name}};
     try {
-      normalise(kernel);
-      facts = analyseKernel(kernel);
-      printer.add(protect(kernel, facts, request));
+      normalise(*kernel);
+      if (request.variant.wrapping != Wrapping::None) {
+        facts = analyseKernel(*kernel);
+        kernel = &protect(*kernel, facts, request);
+      }
+      printer.add(injectIfAsked(*kernel, facts.manifest, request));
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
     }

@@ -30,6 +30,8 @@ std::shared_ptr<RunState> processRun() {
   const std::scoped_lock lock(mutex);
   if (process != getpid()) {
     run = std::make_shared<RunState>(optionsFromEnvironment(), openJournal());
+    if (const auto directory = environmentValue(kInjectionVariable))
+      run->injector = std::make_unique<Injector>(std::filesystem::path(*directory));
     process = getpid();
   }
   return run;

@@ -24,12 +24,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExtraParameter, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, location, arguments,
                                    extraParameters, requiredGroupSize, prints, observesGroups,
                                    inspectsAlignment, followsPointers, writesThroughPointers,
-                                   orderDependentThroughPointers)
+                                   orderDependentThroughPointers, sites)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, language, name, text, options, workingDirectory,
                                    includes, deviceMacros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, wrapping, instrument, twinInputs, stagger, bare,
-                                   plantFault, boundAtomics)
+                                   plantFault, boundAtomics, sameUnit, injection)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileResult, error, kernels, code, buildOptions, reproducible)
 

@@ -47,7 +47,11 @@ enum {
   // Under Variant::boundAtomics, in pages from the heap's start.
   kFirstAtomicPage = 20,
   kEndAtomicPage = 21,
-  kUnitMasks = 22,  // One bit for each unit; replica 0's words, then replica 1's.
+  // Sums over the chunks that agreed, of one word each of their records.
+  kAgreedValues = 22,
+  kAgreedAddresses = 23,
+  kTwinGaps = 24,  // The counts of TwinGaps.
+  kUnitMasks = 30,  // One bit for each unit; replica 0's words, then replica 1's.
 };
 
 // The record of a chunk. Replica 0's records come first. The checker zeroes the sums again.
@@ -59,6 +63,7 @@ enum {
   kRecordEpoch = 4,
   kFirstUnit = 5,
   kLastUnit = 6,
+  kStartClock = 7,  // Only in every kTimedChunks-th chunk.
   kRecordWords = 8,
 };
 
@@ -67,6 +72,7 @@ enum {
   kBlockBytes = 16,
   kPageShift = 12,
   kMaxUnits = 4096,
+  kTimedChunks = 16,
 };
 
 #ifdef __cplusplus

@@ -36,6 +36,7 @@ struct ArgumentInfo {
 };
 
 /// A parameter that the compiler appends to the kernel's own. It appends only those it uses.
+/// Numbers are 32 bits wide unless noted.
 enum class Parameter : uint8_t {
   Control,      ///< The control block: see control_block.h.
   Records,      ///< The chunk records.
@@ -60,10 +61,20 @@ enum class Parameter : uint8_t {
   FaultUnit,
   FaultGroup,
   FaultBit,
+  FaultRepeats,   ///< If not 0, every write that matches is hit.
   WatchArgument,  ///< Under Instrument::Locate, the byte whose writer is sought.
   WatchOffset,    ///< 64 bits wide.
   HeapBase,       ///< 64 bits wide: see KernelManifest::followsPointers.
-  HeapBytes,      ///< 64 bits wide. Pointers aside, all others are 32.
+  HeapBytes,      ///< 64 bits wide.
+  // These come last, and only with Variant::injection: see injection_block.h.
+  InjectionBlock,
+  InjectionTable,
+  InjectionMode,
+  InjectionStrands,  ///< All strand numbers are below this.
+  /// 64 bits wide: the memory behind the kernel's parameter `index`, counting those that were
+  /// appended. Past the last, memory in reach.
+  RangeBase,
+  RangeBytes,
 };
 
 inline constexpr uint32_t kAnywhere = ~uint32_t{0};
@@ -73,6 +84,17 @@ struct ExtraParameter {
   uint32_t index = 0;
 
   auto operator<=>(const ExtraParameter&) const = default;
+};
+
+/// What an injected fault can hit.
+enum class SiteKind : uint8_t {
+  Integer,
+  Float,
+  Predicate,
+  Address,
+  Load,
+  StoredValue,
+  StoreAddress,
 };
 
 struct KernelManifest {
@@ -98,6 +120,8 @@ struct KernelManifest {
   /// Such an access writes, and, as in ArgumentInfo, depends on the order of atomics.
   bool writesThroughPointers = false;
   bool orderDependentThroughPointers = false;
+  /// Under Variant::injection, by number.
+  std::vector<SiteKind> sites;
 };
 
 }  // namespace twofold

@@ -46,8 +46,8 @@ enum class Wrapping : uint8_t {
   SelfPlaced,
   /// One launch of the original grid for each replica, on a partition where there is one.
   Grid,
-  /// PTX only: lifted and printed again, with no protection. The kernel takes its original
-  /// parameters alone, and the module holds its own copy of the variables.
+  /// Printed again with no protection. In PTX the kernel takes its original parameters alone, and
+  /// the module holds its own copy of the variables.
   None,
 };
 
@@ -58,6 +58,8 @@ enum class Instrument : uint8_t {
   /// in the original, and Parameter::WatchArgument is not used.
   Locate,
 };
+
+enum class Injection : uint8_t { None, Transient, Stuck, Memory };
 
 /// One transformation of a kernel.
 struct Variant {
@@ -73,6 +75,9 @@ struct Variant {
   bool plantFault = false;
   /// In PTX, notes between which addresses of the heap order-dependent atomics land.
   bool boundAtomics = false;
+  /// Under Wrapping::SelfPlaced, the group that draws a chunk runs it for both replicas.
+  bool sameUnit = false;
+  Injection injection = Injection::None;
 
   auto operator<=>(const Variant&) const = default;
 };

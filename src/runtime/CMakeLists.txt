@@ -2,6 +2,9 @@ add_library(twofold_runtime OBJECT
   allocation.cpp cache.cpp checker.cpp chunking.cpp compiler_client.cpp describe_fault.cpp devices.cpp enqueue_replicas.cpp
   journal.cpp probes.cpp launch_plan.cpp program_source.cpp protected_kernel.cpp protector.cpp range_set.cpp
   settings.cpp sides.cpp stream.cpp stream_verdicts.cpp
+  clock.cpp diagnosis.cpp first_run.cpp stream_recovery.cpp
+  injection/device_injector.cpp injection/injector.cpp injection/judge.cpp injection/planned_fault.cpp
+  injection/survey.cpp
   opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
 target_link_libraries(twofold_runtime PUBLIC twofold_manifest)
 target_compile_definitions(twofold_runtime PUBLIC CL_TARGET_OPENCL_VERSION=300)
@@ -25,7 +28,7 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ../compiler/*.cpp ../compil
      ../manifest/*.cpp ../manifest/*.h ../ptx/*.cpp ../ptx/*.h)
 twofold_embed_digest(twofold_runtime compilerDigest ${compiler_sources})
 
-add_library(twofold_interface OBJECT partitions.cpp partitions_c.cpp session.cpp)
+add_library(twofold_interface OBJECT campaign.cpp partitions.cpp partitions_c.cpp session.cpp)
 target_link_libraries(twofold_interface PUBLIC twofold_runtime)
 
 # For the programs and tests of this project, which reach past the public interface.

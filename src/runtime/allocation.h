@@ -47,6 +47,8 @@ class Allocation {
 
   /// Set where the mirror cannot be just any memory. Throws DriverError.
   std::function<std::shared_ptr<Memory>()> allocateMirror;
+  /// What the last launch that was given a checkpoint found here.
+  std::shared_ptr<Memory> checkpoint;
 
   User& userFor(const std::shared_ptr<Stream>& stream);
   std::vector<User>& users() { return users_; }

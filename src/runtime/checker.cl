@@ -15,9 +15,11 @@ static inline void note_unit(__local uint* mask, uint unit) {
 // and checks the launch that left a note there, if any did.
 __kernel void check_records(__global uint* control, uint slot_offset, uint epoch,
                             __global uint8* records, uint first_record, uint chunks, uint ticketed,
-                            uint mask_words) {
+                            uint mask_words, uint ticks_per_microsecond) {
   __local uint masks[2 * kMaxUnits / 32];
   __local uint agreed;
+  // The slot's words from kAgreedValues on.
+  __local uint sums[kUnitMasks - kAgreedValues];
   __global uint* slot = control + slot_offset + get_global_id(1) * (kUnitMasks + 2 * mask_words);
   const uint chunk = get_global_id(0);
   const bool noted = epoch == 0;
@@ -33,6 +35,9 @@ __kernel void check_records(__global uint* control, uint slot_offset, uint epoch
   for (uint word = get_local_id(0); word < 2 * mask_words; word += get_local_size(0)) {
     masks[word] = 0;
   }
+  for (uint word = get_local_id(0); word < kUnitMasks - kAgreedValues; word += get_local_size(0)) {
+    sums[word] = 0;
+  }
   if (get_local_id(0) == 0) agreed = 0;
   if (chunk == 0 && !skip) {
     slot[kToken] = epoch;
@@ -42,7 +47,7 @@ __kernel void check_records(__global uint* control, uint slot_offset, uint epoch
   barrier(CLK_LOCAL_MEM_FENCE);
 
   if (chunk < chunks && !skip && !unfinished) {
-    // Lanes: value sums (0, 1), address sum (2), run count (3), epoch (4), units (5, 6).
+    // Lanes: value sums (0, 1), address sum (2), run count (3), epoch (4), units (5, 6), clock (7).
     const uint8 first = records[chunk];
     const uint8 second = records[chunks + chunk];
     const uint highest_unit = max(max(first.s5, first.s6), max(second.s5, second.s6));
@@ -55,6 +60,13 @@ __kernel void check_records(__global uint* control, uint slot_offset, uint epoch
       control[kHalt] = epoch;
     } else {
       atomic_inc(&agreed);
+      atomic_add(sums, first.s0);
+      atomic_add(sums + kAgreedAddresses - kAgreedValues, first.s2);
+      if (chunk % kTimedChunks == 0 && ticks_per_microsecond != 0) {
+        const uint gap = min(first.s7 - second.s7, second.s7 - first.s7) / ticks_per_microsecond;
+        const uint decade = (gap >= 1) + (gap >= 10) + (gap >= 100) + (gap >= 1000) + (gap >= 10000);
+        atomic_inc(sums + kTwinGaps - kAgreedValues + decade);
+      }
       *(__global uint4*)(records + chunk) = 0;
       *(__global uint4*)(records + chunks + chunk) = 0;
     }
@@ -69,6 +81,9 @@ __kernel void check_records(__global uint* control, uint slot_offset, uint epoch
 
   for (uint word = get_local_id(0); word < 2 * mask_words; word += get_local_size(0)) {
     if (masks[word] != 0) atomic_or(slot + kUnitMasks + word, masks[word]);
+  }
+  for (uint word = get_local_id(0); word < kUnitMasks - kAgreedValues; word += get_local_size(0)) {
+    if (sums[word] != 0) atomic_add(slot + kAgreedValues + word, sums[word]);
   }
   if (get_local_id(0) == 0 && agreed != 0) atomic_add(slot + kChunksAgreed, agreed);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "manifest/control_block.h"
+#include "runtime/clock.h"
+#include "runtime/injection/device_injector.h"
 #include "support/arithmetic.h"
 
 namespace twofold {
@@ -16,11 +18,19 @@ using namespace layout;
 
 // checker.cl reads a record as the lanes of one vector.
 static_assert(kValueSumLow == 0 && kValueSumHigh == 1 && kAddressSum == 2 && kRunCount == 3 &&
-              kRecordEpoch == 4 && kFirstUnit == 5 && kLastUnit == 6 && kRecordWords == 8);
+              kRecordEpoch == 4 && kFirstUnit == 5 && kLastUnit == 6 && kStartClock == 7 && kRecordWords == 8);
+
+static_assert(kUnitMasks - kTwinGaps == TwinGaps().size());
 
 namespace {
 
 constexpr size_t kGroupSize = 256;
+
+BuiltVariant kernelOf(DeviceProgram& program, std::span<const KernelManifest> manifests,
+                      const char* name) {
+  const auto manifest = std::ranges::find(manifests, name, &KernelManifest::name);
+  return {manifest == manifests.end() ? KernelManifest{} : *manifest, program.kernel(name)};
+}
 
 std::shared_ptr<Memory> allocateWords(Device& device, const std::vector<uint32_t>& words) {
   const auto bytes = std::as_bytes(std::span(words));
@@ -62,13 +72,15 @@ std::string Checker::source(Language language) {
   return std::string(embedded::controlBlockSource()) + std::string(embedded::checkerSource());
 }
 
-Checker::Checker(Device& device, DeviceProgram& program)
+Checker::Checker(Device& device, DeviceProgram& program, DeviceInjector* injector,
+                 std::span<const KernelManifest> manifests)
     : device_(&device),
+      injector_(injector),
       maskWords_(divideRoundingUp<uint32_t>(device.info().unitLimit, 32)),
-      checkRecords_(program.kernel("check_records")),
-      compareBuffers_(program.kernel("compare_buffers")),
-      refreshMirror_(program.kernel("refresh_mirror")),
-      refreshAtomics_(program.kernel("refresh_atomics")) {}
+      checkRecords_(kernelOf(program, manifests, "check_records")),
+      compareBuffers_(kernelOf(program, manifests, "compare_buffers")),
+      refreshMirror_(kernelOf(program, manifests, "refresh_mirror")),
+      refreshAtomics_(kernelOf(program, manifests, "refresh_atomics")) {}
 
 uint32_t Checker::slotWords() const { return kUnitMasks + 2 * maskWords_; }
 
@@ -87,14 +99,24 @@ std::shared_ptr<Memory> Checker::createRecords(uint32_t chunks) const {
   return allocateWords(*device_, std::vector<uint32_t>(size_t{2} * chunks * kRecordWords));
 }
 
+void Checker::launch(Queue& queue, const LaunchSite& site, Role role, uint32_t argument,
+                     const BuiltVariant& kernel, DeviceArguments arguments, const Grid& grid) const {
+  if (injector_) {
+    injector_->begin(queue, {site.launch, role, argument, grid});
+    injector_->extend(kernel.manifest, arguments);
+  }
+  queue.launch(*kernel.code, arguments, grid);
+  if (injector_) injector_->end(queue);
+}
+
 void Checker::launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t chunks,
                                 bool ticketed, size_t slots) const {
   const size_t group = std::min(kGroupSize, device_->info().maxGroupSize);
   const size_t items = std::max<size_t>(divideRoundingUp<size_t>(chunks, group), 1) * group;
-  queue.launch(*checkRecords_,
+  launch(queue, site, Role::CheckRecords, 0, checkRecords_,
                {site.control, byValue(site.slot), byValue(site.epoch), site.records,
                 byValue(site.firstRecord), byValue(chunks), byValue(uint32_t{ticketed}),
-                byValue(maskWords_)},
+                byValue(maskWords_), byValue(clockTicksPerMicrosecond(device_->info()))},
                {.dimensions = 2, .global = {items, slots, 1}, .local = Extent{group, 1, 1}});
 }
 
@@ -105,7 +127,7 @@ void Checker::checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks
 
 void Checker::checkWatched(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
                            uint32_t mostChunks) const {
-  launchRecordCheck(queue, {first.control, first.records, first.slot}, mostChunks, true,
+  launchRecordCheck(queue, {first.control, first.records, first.slot, 0, 0, first.launch}, mostChunks, true,
                     (lastSlot - first.slot) / slotWords() + 1);
 }
 
@@ -121,15 +143,15 @@ Grid Checker::gridOver(size_t bytes) const {
 
 void Checker::compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, size_t bytes, uint32_t argument) const {
-  queue.launch(*compareBuffers_,
+  launch(queue, site, Role::Compare, argument, compareBuffers_,
                {site.control, byValue(site.slot), byValue(site.epoch), original, mirror,
                 byValue(uint64_t{bytes}), byValue(shareBytes()), byValue(argument)},
                gridOver(bytes));
 }
 
 void Checker::refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
-                      const DeviceArgument& mirror, ByteRange range) const {
-  queue.launch(*refreshMirror_,
+                      const DeviceArgument& mirror, ByteRange range, uint32_t argument) const {
+  launch(queue, site, Role::Refresh, argument, refreshMirror_,
                {site.control, original, mirror, byValue(uint64_t{range.offset}),
                 byValue(uint64_t{range.size}), byValue(shareBytes())},
                gridOver(range.size));
@@ -138,8 +160,7 @@ void Checker::refresh(Queue& queue, const LaunchSite& site, const DeviceArgument
 void Checker::refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                              const DeviceArgument& mirror, ByteRange inHeap) const {
   const DeviceInfo& info = device_->info();
-  queue.launch(
-      *refreshAtomics_,
+  launch(queue, site, Role::Refresh, kAnywhere, refreshAtomics_,
       {site.control, byValue(site.slot), original, mirror, byValue(uint64_t{inHeap.offset}),
        byValue(uint64_t{inHeap.size})},
       {.global = {size_t{4} * info.units * kGroupSize, 1, 1}, .local = Extent{kGroupSize, 1, 1}});

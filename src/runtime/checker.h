@@ -6,9 +6,22 @@
 #include <span>
 
 #include "runtime/device.h"
-#include "runtime/range_set.h"
+#include "runtime/injection/planned_fault.h"
 
 namespace twofold {
+
+class DeviceInjector;
+
+struct BuiltVariant {
+  KernelManifest manifest;
+  std::shared_ptr<DeviceKernel> code;
+};
+
+/// One of the program's launches. A number of 0 stands for Twofold's own work.
+struct LaunchName {
+  std::string_view kernel;
+  uint64_t number = 0;
+};
 
 /// Where one launch reports.
 struct LaunchSite {
@@ -17,6 +30,7 @@ struct LaunchSite {
   uint32_t slot = 0;
   uint32_t epoch = 0;
   uint32_t firstRecord = 0;
+  LaunchName launch;
 };
 
 struct Expectation {
@@ -47,8 +61,9 @@ uint32_t blocksIn(size_t bytes);
 class Checker {
  public:
   static std::string source(Language language);
-  /// `program` is source(), built for the device.
-  Checker(Device& device, DeviceProgram& program);
+  /// `program` is source(), built for the device. With an injector, `manifests` are its kernels'.
+  Checker(Device& device, DeviceProgram& program, DeviceInjector* injector,
+          std::span<const KernelManifest> manifests);
 
   uint32_t slotWords() const;
   /// With a side table and `slots` zeroed slots.
@@ -63,7 +78,7 @@ class Checker {
   void compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                const DeviceArgument& mirror, size_t bytes, uint32_t argument) const;
   void refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
-               const DeviceArgument& mirror, ByteRange range) const;
+               const DeviceArgument& mirror, ByteRange range, uint32_t argument) const;
   /// Copies what lies between the launch's atomics: see Variant::boundAtomics.
   void refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, ByteRange inHeap) const;
@@ -72,17 +87,20 @@ class Checker {
   bool findsPlantedMismatch(Queue& queue) const;
 
  private:
+  void launch(Queue& queue, const LaunchSite& site, Role role, uint32_t argument,
+              const BuiltVariant& kernel, DeviceArguments arguments, const Grid& grid) const;
   void launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t chunks, bool ticketed,
                          size_t slots) const;
   Grid gridOver(size_t bytes) const;
   uint32_t shareBytes() const;
 
   Device* device_;
+  DeviceInjector* injector_;
   uint32_t maskWords_;
-  std::shared_ptr<DeviceKernel> checkRecords_;
-  std::shared_ptr<DeviceKernel> compareBuffers_;
-  std::shared_ptr<DeviceKernel> refreshMirror_;
-  std::shared_ptr<DeviceKernel> refreshAtomics_;
+  BuiltVariant checkRecords_;
+  BuiltVariant compareBuffers_;
+  BuiltVariant refreshMirror_;
+  BuiltVariant refreshAtomics_;
 };
 
 std::vector<uint32_t> readWords(Queue& queue, Memory& memory, size_t first, size_t count);

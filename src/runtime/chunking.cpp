@@ -14,7 +14,6 @@ constexpr size_t kMaxChunks = 16384;
 // resident group that draws few tickets leaves units idle at the end.
 constexpr size_t kTicketsPerResidentGroup = 18;
 constexpr size_t kMaxGroupsPerUnit = 32;
-constexpr size_t kMaxGridChunks = 256;
 
 Chunking cut(const Extent& groups, size_t groupsPerChunk) {
   return {groups, static_cast<uint32_t>(groupsPerChunk),

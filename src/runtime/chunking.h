@@ -5,6 +5,8 @@
 
 namespace twofold {
 
+inline constexpr uint32_t kMaxGridChunks = 256;
+
 struct Chunking {
   /// Of the original grid.
   Extent groups{};

@@ -4,6 +4,7 @@
 
 #include "manifest/control_block.h"
 #include "runtime/enqueue_replicas.h"
+#include "runtime/first_run.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -35,28 +36,18 @@ ReplicaUnits unitsOfChunk(Queue& queue, const LaunchPlan& plan, const LaunchSite
 }
 
 size_t firstDifferingByte(Queue& queue, const PlannedArgument& argument, uint32_t block) {
-  const size_t offset = size_t{block} * kBlockBytes;
-  const auto bytesOf = [&](const DeviceArgument& buffer) {
-    std::vector<std::byte> bytes(
-        std::min<size_t>(kBlockBytes, argument.region.range.size - offset));
-    queue.read(*std::get<std::shared_ptr<Memory>>(buffer), offset, bytes);
-    return bytes;
-  };
-  const std::vector<std::byte> original = bytesOf(argument.regionMemory());
-  const auto same =
-      std::ranges::mismatch(original, bytesOf(argument.mirror)).in1 - original.begin();
-  return offset + static_cast<size_t>(same) % original.size();
+  const auto [original, mirror] = readBlock(queue, argument, block);
+  const auto same = std::ranges::mismatch(original, mirror).in1 - original.begin();
+  return size_t{block} * kBlockBytes + static_cast<size_t>(same) % original.size();
 }
 
 std::optional<uint32_t> groupThatWrites(Protector& protector, Queue& queue, const LaunchPlan& plan,
                                         uint32_t argument, size_t offset) {
-  const Checker& checker = protector.checker();
-  const LaunchSite site{checker.createControlBlock({}, 1),
-                        checker.createRecords(chunkForGrid(plan.chunking.groups).chunks),
-                        checker.slotOffset(0), 1};
+  const LaunchSite& site = protector.spareSite();
+  queue.zero(*site.control, 0, protector.checker().slotOffset(1) * sizeof(uint32_t));
   enqueueLocator(queue, plan, site, argument, offset);
   const uint32_t group = readWords(queue, *site.control, site.slot + kWatchedGroup, 1).front();
-  return group != 0 ? std::optional(group - 1) : std::nullopt;
+  return group - 1 < volume(plan.chunking.groups) ? std::optional(group - 1) : std::nullopt;
 }
 
 std::string placeText(const FaultRecord& fault) {
@@ -78,7 +69,8 @@ std::string placeText(const FaultRecord& fault) {
 // Fills in the groups and units as far as it gets, and says what differs.
 void locateMismatch(Protector& protector, Queue& queue, const LaunchPlan& plan,
                     const LaunchSite& site, std::span<const uint32_t> slot, FaultRecord& fault) {
-  uint32_t chunk = ~slot[kFirstBadChunk];
+  // The checker itself may be what is faulty.
+  uint32_t chunk = std::min(~slot[kFirstBadChunk], plan.chunking.chunks - 1);
   if (slot[kChunksDiffering] != 0) {
     fault.description =
         formatted("the replicas wrote different {} in {} of {}",
@@ -87,6 +79,7 @@ void locateMismatch(Protector& protector, Queue& queue, const LaunchPlan& plan,
     fault.groups = groupsOfChunk(plan.chunking, chunk);
   } else {
     const uint32_t argument = slot[kBadArgument] - 1;
+    if (argument >= plan.arguments.size() || !plan.arguments[argument].compared) return;
     const size_t offset =
         firstDifferingByte(queue, plan.arguments.at(argument), ~slot[kFirstBadBlock]);
     fault.description = formatted("the replicas' copies of {} differ at byte {}",
@@ -109,6 +102,14 @@ FaultRecord describeCheckerFailure(const LaunchPlan& plan, const std::string& wh
           .kernel = plan.kernel->name(),
           .launch = plan.number,
           .description = formatted("check failed in {}: {}", launchName(plan), what)};
+}
+
+FaultRecord describeHang(const LaunchPlan& plan, std::chrono::milliseconds deadline) {
+  return {.kind = "deadline",
+          .kernel = plan.kernel->name(),
+          .launch = plan.number,
+          .description = formatted("{} did not end within its deadline of {} ms, and may hang",
+                                   launchName(plan), deadline.count())};
 }
 
 FaultRecord describeFault(Protector& protector, Queue& queue, const LaunchPlan& plan,

@@ -10,5 +10,6 @@ FaultRecord describeFault(Protector& protector, Queue& queue, const LaunchPlan& 
                           const LaunchSite& site, std::span<const uint32_t> slot, Verdict verdict);
 
 FaultRecord describeCheckerFailure(const LaunchPlan& plan, const std::string& what);
+FaultRecord describeHang(const LaunchPlan& plan, std::chrono::milliseconds deadline);
 
 }  // namespace twofold

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "manifest/request.h"
+#include "runtime/range_set.h"
 
 namespace twofold {
 
@@ -39,6 +40,9 @@ class Memory {
   virtual void* handle() const = 0;
   /// 0 where the host does not know addresses.
   virtual uint64_t address() const { return 0; }
+  /// What a kernel may touch through it: the addresses of its whole allocation, or, where the host
+  /// does not know addresses, its own size. Empty if unknown.
+  virtual ByteRange extent() const = 0;
 };
 
 struct LocalBytes {
@@ -48,6 +52,10 @@ struct LocalBytes {
 /// A string holds the bytes of a value. Null memory is a null pointer.
 using DeviceArgument = std::variant<std::string, std::shared_ptr<Memory>, LocalBytes>;
 using DeviceArguments = std::vector<DeviceArgument>;
+
+inline Memory& memoryOf(const DeviceArgument& argument) {
+  return *std::get<std::shared_ptr<Memory>>(argument);
+}
 
 template <class Value>
 DeviceArgument byValue(const Value& value) {
@@ -86,6 +94,10 @@ class Queue {
   virtual void forkToPartitions(
       const std::function<void(size_t partition, void* queue)>& enqueue) = 0;
   virtual void zero(Memory& memory, size_t offset, size_t size) = 0;
+  /// Without a kernel of Twofold's.
+  virtual void copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) = 0;
+  /// Gives a function that says, without blocking, whether all that the queue holds now has ended.
+  virtual std::function<bool()> watchEnd() = 0;
   /// Later commands wait for all that `other` holds now, whoever enqueued it.
   virtual void waitFor(Queue& other) = 0;
 

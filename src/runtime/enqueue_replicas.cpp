@@ -6,6 +6,8 @@
 namespace twofold {
 namespace {
 
+constexpr uint32_t kNoReplica = 2;
+
 struct Binding {
   const LaunchPlan* plan;
   const LaunchSite* site;
@@ -49,16 +51,31 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
       const auto* local = std::get_if<LocalBytes>(&plan.arguments.at(parameter.index).value);
       return word(local ? local->size : 0);
     }
-    case Parameter::FaultReplica: return word(plan.fault->replica.value_or(kAnywhere));
+    case Parameter::FaultReplica: 
+ return word(plan.faultIsSpent ? kNoReplica : plan.fault->replica.value_or(kAnywhere));
     case Parameter::FaultUnit: return word(plan.fault->unit.value_or(kAnywhere));
     case Parameter::FaultGroup: return word(plan.fault->group.value_or(kAnywhere));
     case Parameter::FaultBit: return word(plan.fault->bit);
+    case Parameter::FaultRepeats: return word(plan.fault->permanent ? 1 : 0);
     case Parameter::WatchArgument: return word(binding.watchArgument);
     case Parameter::WatchOffset: return byValue(binding.watchOffset);
     case Parameter::HeapBase: return byValue(uint64_t{plan.heap.offset});
     case Parameter::HeapBytes: return byValue(uint64_t{plan.heap.size});
+    default: break;
   }
   throw Unprotectable("its manifest asks for a parameter that this version does not know");
+}
+
+void addInjectorsArguments(const KernelManifest& manifest, const Binding& binding,
+                           DeviceArguments& arguments) {
+  const LaunchPlan& plan = *binding.plan;
+  DeviceArguments inReach;
+  for (const PlannedArgument& argument : plan.arguments) {
+    if (!manifest.followsPointers || !argument.region) continue;
+    inReach.push_back(argument.regionMemory());
+    inReach.push_back(argument.mirror);
+  }
+  plan.injector->extend(manifest, arguments, binding.replica, inReach);
 }
 
 DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding) {
@@ -77,8 +94,9 @@ DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding
   }
   if (!variant) return arguments;
   for (const ExtraParameter& parameter : variant->manifest.extraParameters) {
-    arguments.push_back(valueOf(parameter, binding));
+    if (parameter.kind < Parameter::InjectionBlock) arguments.push_back(valueOf(parameter, binding));
   }
+  if (binding.plan->injector) addInjectorsArguments(variant->manifest, binding, arguments);
   return arguments;
 }
 
@@ -108,6 +126,12 @@ void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& sit
       queue.launch(plan.kernel->original(), arguments(replica), plan.originalGrid);
     }
   };
+  if (plan.injector) {
+    const bool selfPlaced = plan.arrangement == Arrangement::SelfPlaced;
+    plan.injector->begin(queue, {.launch = site.launch,
+                                 .grid = selfPlaced ? residentGrid(plan) : fullGrid(plan),
+                                 .chunks = selfPlaced ? plan.chunking.chunks : 0});
+  }
   switch (plan.arrangement) {
     case Arrangement::SelfPlaced:
       queue.launch(*plan.variant->code, arguments(0), residentGrid(plan));
@@ -121,6 +145,7 @@ void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& sit
       break;
     case Arrangement::Single: launchOne(0); break;
   }
+  if (plan.injector) plan.injector->end(queue);
 }
 
 void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site, uint32_t argument,
@@ -132,6 +157,7 @@ void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site
   }
   LaunchPlan onGrid = plan;
   onGrid.chunking = chunkForGrid(plan.chunking.groups);
+  if (plan.injector) plan.injector->begin(queue, {.grid = fullGrid(plan)});
   queue.launch(*locator.code, argumentsFor(&locator, {&onGrid, &site, 1, argument, offset}),
                fullGrid(plan));
 }

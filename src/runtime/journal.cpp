@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 
 #include <fcntl.h>
@@ -34,7 +35,7 @@ std::vector<uint32_t> parseNumbers(std::string_view text) {
 }
 
 std::vector<std::string> parseFields(std::string_view bytes) {
-  constexpr size_t kMostFields = 7;
+  constexpr size_t kMostFields = 13;
   std::vector<std::string> fields(kMostFields);
   for (std::string& field : fields) {
     field = bytes.substr(0, bytes.find('\0'));
@@ -54,6 +55,14 @@ void addLaunches(const KernelRecord& more, RunRecord& record) {
     record.kernels.push_back(more);
     return;
   }
+  if (more.verdictLatency) {
+    const Latency earlier = same->verdictLatency.value_or(Latency{});
+    const double share =
+        static_cast<double>(more.launches) / static_cast<double>(same->launches + more.launches);
+    same->verdictLatency = {std::lerp(earlier.meanSeconds, more.verdictLatency->meanSeconds, share),
+                            std::max(earlier.longestSeconds, more.verdictLatency->longestSeconds)};
+  }
+  std::ranges::transform(same->twinGaps, more.twinGaps, same->twinGaps.begin(), std::plus());
   same->launches += more.launches;
   if (more.seconds) same->seconds = same->seconds.value_or(0) + *more.seconds;
   for (size_t replica = 0; replica < 2; ++replica) {
@@ -64,15 +73,47 @@ void addLaunches(const KernelRecord& more, RunRecord& record) {
   }
 }
 
+std::string nanosecondsText(double seconds) { return std::to_string(std::llround(seconds * 1e9)); }
+double secondsOf(uint64_t nanoseconds) { return 1e-9 * static_cast<double>(nanoseconds); }
+
+std::vector<std::string> fieldsOf(const FaultRecord& fault) {
+  return {fault.kind,
+          fault.kernel,
+          std::to_string(fault.launch),
+          fault.groups ? numbersText(*fault.groups) : "",
+          numbersText(fault.units[0]),
+          numbersText(fault.units[1]),
+          fault.description,
+          fault.device,
+          fault.diagnosis,
+          numbersText(fault.quarantined),
+          fault.resolution,
+          nanosecondsText(fault.secondsToVerdict),
+          fault.recovered ? nanosecondsText(fault.secondsToRecovery.value_or(0)) : ""};
+}
+
 FaultRecord parseFault(const std::vector<std::string>& fields) {
   FaultRecord fault{.kind = fields[0],
                     .kernel = fields[1],
                     .launch = parseUnsigned(fields[2]).value_or(0),
                     .units = {parseNumbers(fields[4]), parseNumbers(fields[5])},
-                    .description = fields[6]};
+                    .description = fields[6],
+                    .device = fields[7],
+                    .recovered = !fields[12].empty(),
+                    .diagnosis = fields[8],
+                    .quarantined = parseNumbers(fields[9]),
+                    .resolution = fields[10],
+                    .secondsToVerdict = secondsOf(parseUnsigned(fields[11]).value_or(0))};
   const std::vector<uint32_t> groups = parseNumbers(fields[3]);
   if (groups.size() == 2) fault.groups = {groups[0], groups[1]};
+  if (fault.recovered) fault.secondsToRecovery = secondsOf(parseUnsigned(fields[12]).value_or(0));
   return fault;
+}
+
+void replaceFault(const FaultRecord& fault, RunRecord& record) {
+  const auto key = [](const FaultRecord& each) { return std::tie(each.kernel, each.launch); };
+  const auto earlier = std::ranges::find(record.faults.rbegin(), record.faults.rend(), key(fault), key);
+  if (earlier != record.faults.rend()) *earlier = fault;
 }
 
 }  // namespace
@@ -85,13 +126,26 @@ struct Journal::Tally::Entry {
   uint64_t verdicts;
   uint64_t timings;
   uint64_t nanoseconds;
+  uint64_t latencyNanoseconds;
+  uint64_t longestLatencyNanoseconds;
+  TwinGaps twinGaps;
   std::array<std::array<uint32_t, kMaskWords>, 2> unitMasks;
 };
 
 void Journal::Tally::countLaunch() { ++std::atomic_ref(entry_->launches); }
 void Journal::Tally::uncountLaunch() { --std::atomic_ref(entry_->launches); }
 
-void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks) {
+void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
+ std::span<const uint32_t> twinGaps, std::chrono::nanoseconds latency) {
+  for (size_t index = 0; index < twinGaps.size(); ++index) {
+    if (twinGaps[index] != 0) std::atomic_ref(entry_->twinGaps.at(index)) += twinGaps[index];
+  }
+  const auto nanoseconds = static_cast<uint64_t>(latency.count());
+  std::atomic_ref(entry_->latencyNanoseconds) += nanoseconds;
+  const std::atomic_ref longest(entry_->longestLatencyNanoseconds);
+  uint64_t known = longest;
+  while (known < nanoseconds && !longest.compare_exchange_weak(known, nanoseconds)) {
+  }
   const size_t words = unitMasks.size() / 2;
   for (size_t index = 0; index < unitMasks.size(); ++index) {
     const std::atomic_ref word(entry_->unitMasks.at(index / words).at(index % words));
@@ -159,11 +213,19 @@ uint64_t Journal::numberLaunch(const std::string& kernel) {
   return ++launchNumbers_[kernel];
 }
 
+void Journal::restartNumbering() {
+  const std::scoped_lock lock(mutex_);
+  launchNumbers_.clear();
+}
+
 void Journal::addFault(const FaultRecord& fault) {
   const std::scoped_lock lock(mutex_);
-  append(Kind::Fault, {fault.kind, fault.kernel, std::to_string(fault.launch),
-                       fault.groups ? numbersText(*fault.groups) : "", numbersText(fault.units[0]),
-                       numbersText(fault.units[1]), fault.description});
+  append(Kind::Fault, fieldsOf(fault));
+}
+
+void Journal::resolveFault(const FaultRecord& fault) {
+  const std::scoped_lock lock(mutex_);
+  append(Kind::Resolution, fieldsOf(fault));
 }
 
 void Journal::addPlantedFault() {
@@ -187,6 +249,7 @@ void Journal::merge(std::string_view bytes, RunRecord& record) {
     const auto fields = parseFields(bytes.substr(offset + sizeof entry, entry.size - sizeof entry));
     offset += entry.size;
     if (entry.kind == Kind::Fault) record.faults.push_back(parseFault(fields));
+    if (entry.kind == Kind::Resolution) replaceFault(parseFault(fields), record);
     if (entry.kind == Kind::Planted) ++record.plantedFaults;
     if (entry.kind == Kind::Note && std::ranges::count(record.notes, fields[0]) == 0) {
       record.notes.push_back(fields[0]);
@@ -194,7 +257,7 @@ void Journal::merge(std::string_view bytes, RunRecord& record) {
     if (entry.kind != Kind::Kernel) continue;
     const auto add = [&](KernelRecord kernel) {
       if (entry.timings != 0) {
-        kernel.seconds = 1e-9 * static_cast<double>(entry.nanoseconds) /
+        kernel.seconds = secondsOf(entry.nanoseconds) /
                          static_cast<double>(entry.timings) * static_cast<double>(kernel.launches);
       }
       addLaunches(kernel, record);
@@ -204,7 +267,11 @@ void Journal::merge(std::string_view bytes, RunRecord& record) {
          fields[2],
          entry.verdicts,
          std::nullopt,
-         {unitsInMask(entry.unitMasks[0]), unitsInMask(entry.unitMasks[1])}});
+         {unitsInMask(entry.unitMasks[0]), unitsInMask(entry.unitMasks[1])},
+         std::nullopt,
+         Latency{secondsOf(entry.latencyNanoseconds / std::max<uint64_t>(entry.verdicts, 1)),
+                 secondsOf(entry.longestLatencyNanoseconds)},
+         entry.twinGaps});
     add({fields[0], fields[1], fields[2], entry.launches - std::min(entry.launches, entry.verdicts),
          fields[3].empty() ? kNoVerdict : fields[3]});
   }

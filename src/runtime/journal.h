@@ -2,6 +2,7 @@
 // needs no system call and a process that is killed loses nothing.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -25,7 +26,8 @@ class Journal {
     /// Takes a launch back, so that it can be counted under a reason.
     void uncountLaunch();
     /// `unitMasks` holds replica 0's words, then replica 1's.
-    void countVerdict(std::span<const uint32_t> unitMasks);
+    void countVerdict(std::span<const uint32_t> unitMasks, std::span<const uint32_t> twinGaps,
+ std::chrono::nanoseconds latency);
     /// How long one of the launches took on the device.
     void addTiming(uint64_t nanoseconds);
 
@@ -48,7 +50,10 @@ class Journal {
               const std::string& reason);
   /// Numbers the launches of all kernels of that name, from 1.
   uint64_t numberLaunch(const std::string& kernel);
+  void restartNumbering();
   void addFault(const FaultRecord& fault);
+  /// Replaces what was added for the same launch.
+  void resolveFault(const FaultRecord& fault);
   void addPlantedFault();
   /// A repeated note is kept once.
   void addNote(const std::string& note);
@@ -58,7 +63,7 @@ class Journal {
   static RunRecord readDirectory(const std::filesystem::path& directory);
 
  private:
-  enum class Kind : uint8_t { None, Kernel, Fault, Planted, Note };
+  enum class Kind : uint8_t { None, Kernel, Fault, Planted, Note, Resolution };
 
   Tally::Entry* append(Kind kind, const std::vector<std::string>& fields);
   static void merge(std::string_view bytes, RunRecord& record);

@@ -37,6 +37,8 @@ bool mirrorIsWorthKeeping(const Region& region) {
   return stale < region.range.size / 2;
 }
 
+bool hasFaults(const RunState& run) { return run.fault || run.injector; }
+
 // What most launches on the device use.
 Variant likelyVariant(Protector& protector) {
   const Arrangement arrangement = protector.arrangement();
@@ -48,7 +50,8 @@ Variant likelyVariant(Protector& protector) {
           .instrument = fingerprints ? Instrument::Fingerprint : Instrument::None,
           .twinInputs = selfPlaced && duplicates,
           .stagger = !selfPlaced && duplicates,
-          .bare = arrangement == Arrangement::BackToBack};
+          .bare = !diverse,
+          .sameUnit = selfPlaced && protector.run().options.placement == Placement::Same};
 }
 
 class Planner {
@@ -60,13 +63,14 @@ class Planner {
         plan_{.kernel = kernel,
               .number = protector.run().journal->numberLaunch(kernel->name()),
               .originalGrid = grid,
-              .heap = protector.heap} {}
+              .heap = protector.heap,
+              .injector = protector.injector()} {}
 
   LaunchPlan plan(std::vector<LaunchArgument> arguments) {
     plan_.arrangement = protector_->arrangement();
     plan_.fault = faultToPlant();
-    if (plan_.arrangement == Arrangement::Single && !plan_.fault) throw Unprotectable(kNoScheme);
-    plan_.stagger = duplicates_;
+    if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector) throw Unprotectable(kNoScheme);
+    plan_.stagger = duplicates_ && !sameUnit();
     manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_));
 
     takeArguments(std::move(arguments));
@@ -76,15 +80,17 @@ class Planner {
       for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
       if (manifest_->followsPointers) mirrorAllInReach();
       boundAtomicsInPools();
+      findUpdatesInPlace();
     }
     // The original PTX has its addresses built into its parameters and its module.
-    if (diverse() || plan_.fault || device_->language == Language::Ptx) {
-      plan_.variant = &plan_.kernel->variant(variant(), plan_.groupSize);
+    plan_.shape = variant();
+    if (diverse() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
+      plan_.variant = &plan_.kernel->variant(plan_.shape, plan_.groupSize);
     }
     for (PlannedArgument& argument : plan_.arguments) attachTwin(argument);
     plan_.expected.chunks = diverse() ? plan_.chunking.chunks : 0;
     plan_.expected.selfPlaced = selfPlaced();
-    plan_.expected.disjointUnits = diverse() && device_->hasUnitIds();
+    plan_.expected.disjointUnits = diverse() && device_->hasUnitIds() && !sameUnit();
     plan_.watchesRecords = watchingIsCheaper();
     return std::move(plan_);
   }
@@ -93,16 +99,20 @@ class Planner {
   size_t ownArguments() const { return manifest_->arguments.size(); }
   bool selfPlaced() const { return plan_.arrangement == Arrangement::SelfPlaced; }
   bool diverse() const { return selfPlaced() || plan_.arrangement == Arrangement::Partitioned; }
+  bool sameUnit() const {
+    return selfPlaced() && protector_->run().options.placement == Placement::Same;
+  }
 
   Variant variant() const {
     return {
         .wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
         .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
-        .twinInputs = selfPlaced() && (duplicates_ || mirrorsAnInput_),
+        .twinInputs = selfPlaced() && (duplicates_ || plan_.mirrorsAnInput),
         .stagger = !selfPlaced() && plan_.stagger,
-        .bare = plan_.arrangement == Arrangement::BackToBack,
+        .bare = !diverse(),
         .plantFault = plan_.fault != nullptr,
-        .boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics)};
+        .boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics),
+ .sameUnit = sameUnit()};
   }
 
   // One group alone goes through the records.
@@ -115,7 +125,8 @@ class Planner {
 
   const FaultSpec* faultToPlant() const {
     const RunState& run = protector_->run();
-    const bool here = run.fault && !run.faultPlanted && run.fault->launch == plan_.number &&
+    const bool here = run.fault &&
+        (run.fault->permanent || (!run.faultPlanted && run.fault->launch == plan_.number)) &&
                       (run.fault->kernel.empty() || plan_.kernel->answersTo(run.fault->kernel));
     return here ? &*run.fault : nullptr;
   }
@@ -240,7 +251,7 @@ class Planner {
       argument.compared = !fingerprints_ && !comparedAlready;
       argument.leavesMirrorStale = !argument.mirrored || info.orderDependent;
     }
-    mirrorsAnInput_ |= argument.mirrored && !argument.written;
+    plan_.mirrorsAnInput |= argument.mirrored && !argument.written;
     if (argument.compared) plan_.expected.blocks += blocksIn(argument.region.range.size);
     if (argument.mirrored && manifest_->inspectsAlignment &&
         allocation.hostAddress() % kMirrorAlignment != 0) {
@@ -256,7 +267,7 @@ class Planner {
       throw Unprotectable("it follows pointers in memory, which only 'twofold run' can mirror");
     }
     plan_.mayEscape = manifest_->writesThroughPointers;
-    mirrorsAnInput_ = true;
+    plan_.mirrorsAnInput = true;
     for (PlannedArgument& argument : plan_.arguments) {
       if (!argument.region) continue;
       argument.mirrored = true;
@@ -274,6 +285,26 @@ class Planner {
                                   argument.region.range.size >= kSmallestPool &&
                                   plan_.heap.overlaps({argument.surrounding->address(), 1});
       argument.leavesMirrorStale &= !argument.refreshesAtomics;
+    }
+  }
+
+  // Pointers to different places in a pool are most likely different arrays. Fingerprints can
+  // confirm that after a fault, which is cheaper than saving the pool for each launch.
+  void findUpdatesInPlace() {
+    plan_.inPlace = plan_.accumulates = plan_.wantsCheckpoint = manifest_->writesThroughPointers;
+    for (size_t index = 0; index < ownArguments(); ++index) {
+      const PlannedArgument& output = plan_.arguments[index];
+      if (!output.written) continue;
+      plan_.accumulates |= manifest_->arguments[index].atomic;
+      plan_.inPlace |= manifest_->followsPointers;
+      plan_.wantsCheckpoint |= manifest_->followsPointers && !fingerprints_;
+      for (size_t other = 0; other < ownArguments(); ++other) {
+        const PlannedArgument& input = plan_.arguments[other];
+        const ArgumentInfo& info = manifest_->arguments[other];
+        if (!(info.read || info.atomic) || !overlap(output.region, input.region)) continue;
+        plan_.inPlace = true;
+        plan_.wantsCheckpoint |= !fingerprints_ || output.offsetInRegion() == input.offsetInRegion();
+      }
     }
   }
 
@@ -295,11 +326,23 @@ class Planner {
   const KernelManifest* manifest_ = nullptr;
   bool duplicates_;
   bool fingerprints_ = false;
-  bool mirrorsAnInput_ = false;
   LaunchPlan plan_;
 };
 
 }  // namespace
+
+void placeItself(LaunchPlan& plan, const DeviceInfo& device) {
+  Variant shape = plan.shape;
+  shape.wrapping = Wrapping::SelfPlaced;
+  shape.twinInputs |= plan.mirrorsAnInput;
+  shape.stagger = false;
+  plan.variant = &plan.kernel->variant(shape, plan.groupSize);
+  plan.shape = shape;
+  plan.arrangement = Arrangement::SelfPlaced;
+  plan.expected.selfPlaced = true;
+  plan.chunking.residentGroups =
+      chunkForSelfPlacement(plan.chunking.groups, volume(plan.groupSize), device).residentGroups;
+}
 
 std::string whyNotTwice(const KernelManifest& kernel) {
   if (copiesMayDiffer(kernel)) {
@@ -312,7 +355,7 @@ std::string whyNotTwice(const KernelManifest& kernel) {
 }
 
 const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel) {
-  if (protector.arrangement() == Arrangement::Single && !protector.run().fault) {
+  if (protector.arrangement() == Arrangement::Single && !hasFaults(protector.run())) {
     throw Unprotectable(kNoScheme);
   }
   return kernel.manifest(likelyVariant(protector));

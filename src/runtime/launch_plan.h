@@ -36,6 +36,8 @@ struct LaunchPlan {
   Arrangement arrangement = Arrangement::SelfPlaced;
   /// Null if the unchanged kernel runs.
   const BuiltVariant* variant = nullptr;
+  /// What was asked for.
+  Variant shape;
   /// The kernel's, then any that it can only reach by following pointers.
   std::vector<PlannedArgument> arguments;
   /// As the program gave it.
@@ -50,9 +52,23 @@ struct LaunchPlan {
   bool watchesRecords = false;
   /// It may write through a pointer that leads out of the heap.
   bool mayEscape = false;
+  /// The shadow reads a mirror that it does not write.
+  bool mirrorsAnInput = false;
+  /// It may overwrite what it reads; and does so with atomics.
+  bool inPlace = false;
+  bool accumulates = false;
+  bool wantsCheckpoint = false;
+  bool checkpointed = false;
   const FaultSpec* fault = nullptr;
+  bool faultIsSpent = false;
+  DeviceInjector* injector = nullptr;
   Expectation expected;
+
+  bool usesFingerprints() const { return shape.instrument == Instrument::Fingerprint; }
 };
+
+/// Makes the plan self-placed, with the chunks that it has. Throws Unprotectable.
+void placeItself(LaunchPlan& plan, const DeviceInfo& device);
 
 /// Empty if running the unchanged kernel twice protects it.
 std::string whyNotTwice(const KernelManifest& kernel);

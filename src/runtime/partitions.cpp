@@ -129,7 +129,7 @@ void Partitions::run(const std::vector<Operand>& operands,
   for (size_t index = 0; index < operands.size(); ++index) {
     copies.push_back(state_->copyFor(index, *originals[index], operands[index].bytes));
     checker.refresh(queue, state_->site, originals[index], copies[index],
-                    {0, operands[index].bytes});
+                    {0, operands[index].bytes}, static_cast<uint32_t>(index));
     buffers[0].push_back(operands[index].memory);
     buffers[1].push_back(copies[index]->handle());
   }

@@ -53,6 +53,8 @@ Journal::Tally ProtectedKernel::tally() {
 CompileResult ProtectedKernel::compile(const Variant& variant) {
   try {
     CompileRequest request{*source_, protector_->device().info().target, variant, symbol_};
+    if (const auto& injector = protector_->run().injector)
+      request.variant.injection = injector->variant();
     if (source_->language == Language::OpenCl) {
       request.source.deviceMacros =
           probeMacros(*protector_, driverMacrosTestedBy(*source_), source_->options);

@@ -10,11 +10,6 @@
 
 namespace twofold {
 
-struct BuiltVariant {
-  KernelManifest manifest;
-  std::shared_ptr<DeviceKernel> code;
-};
-
 class ProtectedKernel {
  public:
   /// `original` gives the kernel as the program built it.

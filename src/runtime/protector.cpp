@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "manifest/control_block.h"
+#include "runtime/chunking.h"
+#include "runtime/compiler_client.h"
 #include "runtime/probes.h"
 #include "runtime/sides.h"
 #include "support/digest.h"
@@ -33,7 +36,19 @@ RunState::RunState(const Options& chosen, std::unique_ptr<Journal> ownJournal)
     : options(chosen),
       fault(chosen.fault.empty() ? std::nullopt : std::optional(parseFaultSpec(chosen.fault))),
       journal(std::move(ownJournal)),
-      cache([this](const std::string& note) { journal->addNote(note); }) {}
+      cache([this](const std::string& note) { journal->addNote(note); }),
+      quarantine(chosen.quarantineFile),
+      log(chosen.logFile) {}
+
+Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> run)
+    : device_(std::move(device)), run_(std::move(run)) {
+  run_->log.deviceOpened(device_->info());
+  reloadQuarantine();
+  if (quarantined_.empty()) return;
+  run_->journal->addNote(formatted("quarantined units of {} are left out of protected launches: {}",
+                                   device_->info().name,
+                                   describeRanges({quarantined_.begin(), quarantined_.end()})));
+}
 
 Arrangement Protector::arrangement() {
   const Options& options = run_->options;
@@ -45,12 +60,19 @@ Arrangement Protector::arrangement() {
         "the device has one compute unit, so replicas cannot be kept apart; "
         "--scheme twice still finds transient faults");
   }
+  // Not Unprotectable: the program would then run on the bad unit, unchecked.
+  if (!quarantined_.empty() && !hasSpareUnits()) {
+    throw UsageError(formatted("with its quarantined units left out, {} has no spare unit to keep "
+                               "the replicas apart",
+                               info.name));
+  }
+  const bool mustPlaceItself = options.split == Split::Gpc || !quarantined_.empty();
   const bool prefersPartitions =
-      options.split != Split::Gpc &&
+      !mustPlaceItself &&
       (options.placement == Placement::Automatic ? info.isCpu || !info.hasUnitIds()
                                                  : options.placement == Placement::Partition);
   if (prefersPartitions && device_->hasPartitions()) return Arrangement::Partitioned;
-  if (options.placement == Placement::Partition && options.split != Split::Gpc) {
+  if (options.placement == Placement::Partition && !mustPlaceItself) {
     throw Unprotectable("the device cannot be partitioned; try --placement self");
   }
   if (options.split == Split::Gpc && sides().empty()) {
@@ -65,21 +87,102 @@ Arrangement Protector::arrangement() {
   return Arrangement::SelfPlaced;
 }
 
+std::vector<uint32_t> Protector::goodUnits() {
+  const DeviceInfo& info = device_->info();
+  if (units_.empty()) {
+    units_.resize(std::min(info.units, info.unitLimit));
+    std::iota(units_.begin(), units_.end(), 0);
+    // Elsewhere ids are sparse, and counting from 0 could put every real unit on one side.
+    const bool dense = info.isCpu || info.target.architecture == Architecture::Nvidia;
+    if (!dense && info.hasUnitIds()) units_ = probeUnits(*this);
+  }
+  std::vector<uint32_t> good;
+  std::ranges::set_difference(units_, quarantined_, std::back_inserter(good));
+  return good;
+}
+
 const std::vector<uint32_t>& Protector::sides() {
   if (sides_) return *sides_;
-  if (run_->options.split == Split::Gpc) return sides_.emplace(splitGpcs(device_->findGpcs()));
-  const DeviceInfo& info = device_->info();
-  std::vector<uint32_t> units(std::min(info.units, info.unitLimit));
-  std::iota(units.begin(), units.end(), 0);
-  // Elsewhere ids are sparse, and counting from 0 could put every real unit on one side.
-  const bool dense = info.isCpu || info.target.architecture == Architecture::Nvidia;
-  if (!dense && info.hasUnitIds()) units = probeUnits(*this);
-  return sides_.emplace(splitUnits(*device_, units));
+  sides_ = run_->options.split == Split::Gpc ? splitGpcs(device_->findGpcs())
+                                             : splitUnits(*device_, goodUnits());
+  for (const uint32_t unit : quarantined_) {
+    if (unit < sides_->size()) (*sides_)[unit] = layout::kSideExcluded;
+  }
+  return *sides_;
+}
+
+bool Protector::hasSpareUnits() {
+  if (quarantined_.empty() || sides().empty()) return true;
+  const std::vector<uint32_t> good = goodUnits();
+  const auto sideOf = [&](uint32_t unit) { return sides().at(unit); };
+  return std::ranges::count(good, 0U, sideOf) != 0 && std::ranges::count(good, 1U, sideOf) != 0;
+}
+
+void Protector::quarantine(uint32_t unit, const std::string& reason) {
+  try {
+    run_->quarantine.add(device_->info(), unit, reason);
+  } catch (const UsageError& error) {
+    run_->journal->addNote(error.what());
+  }
+  reloadQuarantine();
+}
+
+void Protector::reloadQuarantine() {
+  std::set<uint32_t> units = run_->quarantine.unitsOf(device_->info());
+  if (units == quarantined_) return;
+  quarantined_ = std::move(units);
+  sides_.reset();
+  ++sidesVersion_;
 }
 
 const Checker& Protector::checker() {
-  if (!checker_) checker_.emplace(*device_, *build(Checker::source(device_->info().language), {}));
-  return *checker_;
+  if (checker_) return *checker_;
+  const DeviceInfo& info = device_->info();
+  CompileResult code{.code = Checker::source(info.language)};
+  if (run_->injector) {
+    code = compileCached({{.language = info.language, .text = code.code},
+                          info.target,
+                          {.wrapping = Wrapping::None, .injection = run_->injector->variant()}},
+                         run_->cache);
+    for (const KernelManifest& kernel : code.kernels) code.error += kernel.refusal;
+    if (!code.error.empty()) run_->injector->refuse("cannot inject into the checker: " + code.error);
+  }
+  return checker_.emplace(*device_, *build(code.code, code.buildOptions), injector(), code.kernels);
+}
+
+const LaunchSite& Protector::spareSite() {
+  if (!spareSite_.control) {
+    spareSite_ = {checker().createControlBlock({}, 1), checker().createRecords(kMaxGridChunks),
+                  checker().slotOffset(0), 1};
+  }
+  return spareSite_;
+}
+
+DeviceInjector* Protector::injector() {
+  if (run_->injector && !injector_) injector_.emplace(*this, *run_->injector);
+  return injector_ ? &*injector_ : nullptr;
+}
+
+void Protector::pollInjector(Queue& queue) {
+  if (injector_) injector_->poll(queue);
+}
+
+void Protector::beforeUnguardedLaunch(const std::string& kernel, const std::string& reason) const {
+  if (run_->injector) run_->injector->beforeUnguardedLaunch(kernel, reason, device_->info().isCpu);
+}
+
+void Protector::reportDetected(FaultRecord& fault) const {
+  fault.device = device_->info().name;
+  if (run_->injector) return run_->injector->noteFault(fault, false);
+  run_->journal->addFault(fault);
+  run_->log.faultDetected(device_->info(), fault);
+}
+
+void Protector::reportResolved(const FaultRecord& fault) const {
+  if (run_->injector) return run_->injector->noteFault(fault, true);
+  run_->journal->resolveFault(fault);
+  run_->log.faultResolved(device_->info(), fault);
+  if (run_->options.onFault) run_->options.onFault(fault);
 }
 
 std::unique_ptr<DeviceProgram> Protector::build(const std::string& code,
@@ -117,6 +220,7 @@ Journal::Tally Protector::tally(const std::string& kernel, const std::string& re
 }
 
 bool Protector::checkerIsAlive(Queue& queue, size_t launches) {
+  if (run_->options.scheme == Scheme::None) return true;
   if (launches < launchesUntilSelfTest_) {
     launchesUntilSelfTest_ -= launches;
     return true;

@@ -12,7 +12,10 @@
 #include "runtime/allocation.h"
 #include "runtime/cache.h"
 #include "runtime/checker.h"
+#include "runtime/event_log.h"
+#include "runtime/injection/device_injector.h"
 #include "runtime/journal.h"
+#include "runtime/quarantine.h"
 #include "runtime/settings.h"
 
 namespace twofold {
@@ -29,7 +32,7 @@ enum class Arrangement : uint8_t {
   Partitioned,
   /// The unchanged kernel, twice.
   BackToBack,
-  /// No redundancy; only to show what a planted fault does then.
+  /// No redundancy; only to show what a planted or injected fault does then.
   Single,
 };
 
@@ -41,14 +44,17 @@ struct RunState {
   std::optional<FaultSpec> fault;
   std::unique_ptr<Journal> journal;
   Cache cache;
+  Quarantine quarantine;
+  EventLog log;
+  /// Only in a campaign.
+  std::unique_ptr<Injector> injector;
   std::atomic<bool> faultPlanted = false;
   std::atomic<uint64_t> mirrorBytes = 0;
 };
 
 class Protector {
  public:
-  Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> run)
-      : device_(std::move(device)), run_(std::move(run)) {}
+  Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> run);
 
   Device& device() const { return *device_; }
   RunState& run() const { return *run_; }
@@ -57,7 +63,28 @@ class Protector {
   Arrangement arrangement();
   /// Empty if the split that the options ask for is impossible.
   const std::vector<uint32_t>& sides();
+  /// Changes whenever sides() does.
+  uint32_t sidesVersion() const { return sidesVersion_; }
+  /// Those that are not quarantined.
+  std::vector<uint32_t> goodUnits();
+  bool hasSpareUnits();
+  void quarantine(uint32_t unit, const std::string& reason);
+  /// Takes the quarantine as the run has it now.
+  void reloadQuarantine();
+
   const Checker& checker();
+  /// For one launch of Twofold's own at a time. Its contents are whatever the last one left.
+  const LaunchSite& spareSite();
+
+  /// Null outside a campaign.
+  DeviceInjector* injector();
+  void pollInjector(Queue& queue);
+  /// Call before a launch runs unprotected.
+  void beforeUnguardedLaunch(const std::string& kernel, const std::string& reason) const;
+
+  /// Each fault is reported when it is found, and again when all that can be done about it is.
+  void reportDetected(FaultRecord& fault) const;
+  void reportResolved(const FaultRecord& fault) const;
 
   /// Through the cache of the driver's binaries.
   std::unique_ptr<DeviceProgram> build(const std::string& code,
@@ -77,7 +104,12 @@ class Protector {
   std::shared_ptr<Device> device_;
   std::shared_ptr<RunState> run_;
   std::optional<std::vector<uint32_t>> sides_;
+  uint32_t sidesVersion_ = 0;
+  std::vector<uint32_t> units_;
+  std::set<uint32_t> quarantined_;
+  std::optional<DeviceInjector> injector_;
   std::optional<Checker> checker_;
+  LaunchSite spareSite_;
   size_t launchesUntilSelfTest_ = 0;
 };
 

@@ -1,58 +1,11 @@
 #include <algorithm>
 
-#include <twofold/session.h>
-
 #include "runtime/devices.h"
 #include "runtime/program_source.h"
-#include "runtime/stream.h"
+#include "runtime/session_state.h"
 #include "support/text.h"
 
 namespace twofold {
-
-struct Buffer::State {
-  std::shared_ptr<Protector> owner;
-  std::shared_ptr<Memory> memory;
-  std::shared_ptr<Allocation> allocation;
-};
-
-struct Kernel::State {
-  std::shared_ptr<Protector> owner;
-  std::shared_ptr<ProtectedKernel> kernel;
-};
-
-struct Session::State {
-  std::shared_ptr<Protector> protector;
-  std::shared_ptr<Stream> stream;
-
-  bool takesPtx() const { return protector->device().info().language == Language::Ptx; }
-
-  template <class Part>
-  Part& own(const std::shared_ptr<Part>& part) const {
-    if (!part || part->owner != protector) {
-      throw UsageError("the buffer or kernel does not belong to this session");
-    }
-    return *part;
-  }
-
-  Memory& access(const Buffer& buffer, ByteRange range, Access access) const {
-    const Buffer::State& state = own(buffer.state_);
-    if (range.offset > buffer.size() || range.size > buffer.size() - range.offset) {
-      throw UsageError(formatted("{} bytes at offset {} do not fit a buffer of {} bytes",
-                                 range.size, range.offset, buffer.size()));
-    }
-    stream->beforeAccess({state.allocation, range}, access);
-    return *state.memory;
-  }
-
-  LaunchArgument convert(const Argument& argument) const {
-    if (const auto* local = std::get_if<LocalMemory>(&argument.value_))
-      return {LocalBytes{local->bytes}};
-    if (const auto* bytes = std::get_if<std::string>(&argument.value_)) return {*bytes};
-    const Buffer::State& buffer = own(std::get<Buffer>(argument.value_).state_);
-    return {buffer.memory, {buffer.allocation, {0, buffer.allocation->size()}}};
-  }
-};
-
 namespace {
 
 Grid gridOf(const Range& range) {
@@ -114,6 +67,7 @@ Buffer Session::createBuffer(size_t bytes) {
   buffer.state_ = std::make_shared<Buffer::State>(
       Buffer::State{state_->protector, memory, std::make_shared<Allocation>(bytes)});
   buffer.size_ = bytes;
+  if (state_->protector->run().injector) state_->buffers.push_back(buffer.state_);
   return buffer;
 }
 
@@ -165,6 +119,7 @@ void Session::launch(const Kernel& kernel, const Range& range,
                                : converted,
                            grid);
   } catch (const Unprotectable& reason) {
+    state_->protector->beforeUnguardedLaunch(code->name(), reason.what());
     DeviceArguments values;
     for (const LaunchArgument& argument : converted) {
       if (argument.region) state_->stream->beforeAccess(argument.region, Access::Write);
@@ -183,6 +138,7 @@ void Session::write(const Buffer& buffer, std::span<const std::byte> bytes, size
 void Session::read(const Buffer& buffer, std::span<std::byte> bytes, size_t offset) {
   Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Read);
   if (!bytes.empty()) state_->stream->queue().read(memory, offset, bytes);
+  if (const auto& injector = state_->protector->run().injector) injector->observe(bytes);
 }
 
 void Session::finish() {

@@ -20,6 +20,16 @@ bool modifies(const PlannedArgument& argument) {
   return argument.written || !argument.refreshes.empty();
 }
 
+bool needsVerdictAtOnce(const LaunchPlan& plan, const Options& options) {
+  // Whether it fired decides whether a later launch may have it.
+  const bool faultMayMoveOn = plan.fault && plan.fault->kernel.empty() && !plan.fault->permanent;
+  // The unchanged kernel heeds no halt, so none may be behind one that is to be survived.
+  const bool cannotHalt = plan.arrangement == Arrangement::BackToBack &&
+                          (options.checkpoint || options.onMismatch == Policy::Continue);
+  // Whether a write escaped decides whether later launches can trust the mirrors.
+  return faultMayMoveOn || cannotHalt || plan.mayEscape;
+}
+
 // Copying a short gap is cheaper than a further launch.
 std::vector<ByteRange> joinNeighbours(const std::vector<ByteRange>& parts) {
   constexpr size_t kLongestGap = size_t{4} << 20;
@@ -43,11 +53,21 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
                     std::vector<LaunchArgument> arguments, const Grid& grid) {
   if (!failure_.empty()) throw FaultDetected(failure_);
   Pending launch;
+  bool isolated = false;
   try {
     launch.plan = planLaunch(*protector_, kernel, std::move(arguments), grid);
     planRefreshes(launch.plan);
     if (mode_ == Mode::Shared) orderAfterOtherStreams(launch.plan);
+    const LaunchName name{kernel->name(), mode_ == Mode::Shared ? launch.plan.number : 0};
+    isolated = name.number != 0 && launch.plan.injector && launch.plan.injector->isolates(name);
+    if (isolated) {
+      settle();
+      launch.plan.injector->beforeLaunch(*queue_, launch.plan);
+    }
+    saveCheckpoint(launch.plan);
     launch.site = reserveSite(launch.plan.chunking.chunks);
+    launch.site.launch = name;
+    launch.submitted = HostClock::now();
     launch.epoch = ++lastEpoch_;
     launch.site.epoch = static_cast<uint32_t>((launch.epoch - 1) % UINT32_MAX) + 1;
     enqueueWork(launch);
@@ -60,16 +80,19 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
   ++nextSlot_;
   noteUses(launch);
   kernel->tally().countLaunch();
-  const Pending& submitted = pending_.emplace_back(std::move(launch));
+  Pending& submitted = pending_.emplace_back(std::move(launch));
   try {
     enqueueChecks(submitted);
   } catch (const DriverError& error) {
     fail(describeCheckerFailure(submitted.plan, error.what()));
   }
-  // Whether the fault fired decides whether a later launch may have it; whether a write escaped,
-  // whether later launches can trust the mirrors.
-  const bool faultMayMoveOn = submitted.plan.fault && protector_->run().fault->kernel.empty();
-  if (mode_ == Mode::Shared && (faultMayMoveOn || submitted.plan.mayEscape)) settle();
+  if (isolated) {
+    const LaunchPlan plan = submitted.plan;
+    settle();
+    plan.injector->afterLaunch(*queue_, plan);
+  } else if (mode_ == Mode::Shared && needsVerdictAtOnce(submitted.plan, protector_->run().options)) {
+    settle();
+  }
 }
 
 void Stream::planRefreshes(LaunchPlan& plan) const {
@@ -128,10 +151,15 @@ void Stream::noteUses(const Pending& launch) {
   }
 }
 
+uint32_t Stream::slotCount() const { return mode_ == Mode::Shared ? kSlots : 1; }
+
 LaunchSite Stream::reserveSite(uint32_t chunks) {
   const Checker& checker = protector_->checker();
-  const uint32_t slots = mode_ == Mode::Shared ? kSlots : 1;
-  if (!control_) control_ = checker.createControlBlock(protector_->sides(), slots);
+  const uint32_t slots = slotCount();
+  if (!control_) {
+    control_ = checker.createControlBlock(protector_->sides(), slots);
+    sidesVersion_ = protector_->sidesVersion();
+  }
   if (nextSlot_ == slots) {
     settle();
     queue_->zero(*control_, checker.slotOffset(0) * sizeof(uint32_t),
@@ -156,16 +184,21 @@ void Stream::enqueueWork(Pending& launch) {
     checkWatched();
   }
   launch.site.firstRecord = watched_ ? watched_->endRecord : 0;
-  for (const PlannedArgument& argument : launch.plan.arguments) {
+  if (launch.plan.expected.selfPlaced && sidesVersion_ != protector_->sidesVersion()) {
+    writeWords(*queue_, *control_, layout::kSideTable, protector_->sides());
+    sidesVersion_ = protector_->sidesVersion();
+  }
+  for (uint32_t index = 0; index < launch.plan.arguments.size(); ++index) {
+    const PlannedArgument& argument = launch.plan.arguments[index];
     for (const ByteRange& range : argument.refreshes) {
       protector_->checker().refresh(*queue_, launch.site, argument.regionMemory(), argument.mirror,
-                                    range);
+                                    range, index);
     }
   }
   enqueueReplicas(*queue_, launch.plan, launch.site);
 }
 
-void Stream::enqueueChecks(const Pending& launch) {
+void Stream::enqueueChecks(Pending& launch) {
   const Checker& checker = protector_->checker();
   const Expectation& expected = launch.plan.expected;
   if (launch.plan.watchesRecords) {
@@ -173,7 +206,8 @@ void Stream::enqueueChecks(const Pending& launch) {
     watched_->lastSlot = launch.site.slot;
     watched_->mostChunks = std::max(watched_->mostChunks, expected.chunks);
     watched_->endRecord = launch.site.firstRecord + 2 * expected.chunks;
-  } else if (expected.chunks != 0 || expected.blocks == 0) {
+  } else if (launch.plan.arrangement != Arrangement::Single &&
+ (expected.chunks != 0 || expected.blocks == 0)) {
     // Either kernel gives the token.
     checker.checkRecords(*queue_, launch.site, expected.chunks, expected.selfPlaced);
   }
@@ -187,6 +221,10 @@ void Stream::enqueueChecks(const Pending& launch) {
     if (!argument.compared) continue;
     checker.compare(*queue_, launch.site, argument.regionMemory(), argument.mirror,
                     argument.region.range.size, index);
+  }
+  if (protector_->run().options.deadline) {
+    launch.enqueued = HostClock::now();
+    launch.hasEnded = queue_->watchEnd();
   }
 }
 

@@ -1,14 +1,17 @@
 // The launch protocol on one queue. Launches and their checks are enqueued without waiting; the
 // verdicts stay on the device until someone needs them. A launch that fails or is unfinished halts
-// those behind it, so that the host can finish it and replay them.
+// those behind it, so that the host can finish or recover it and replay them.
 #pragma once
 
 #include <deque>
 #include <memory>
 
+#include "runtime/clock.h"
 #include "runtime/launch_plan.h"
 
 namespace twofold {
+
+class FirstRun;
 
 enum class Access : uint8_t { Read, Write };
 
@@ -33,12 +36,14 @@ class Stream : public std::enable_shared_from_this<Stream> {
               const Grid& grid);
 
   /// Waits for the verdict on every launch. Throws FaultDetected, now and from then on, if one
-  /// failed.
+  /// failed and was not recovered.
   void settle();
   /// On any stream.
   static bool hasPendingLaunch(Allocation& allocation);
   /// Gives up on the pending launches, which the device will not complete.
   void abandon(const std::string& reason);
+  /// Forgets all launches and any failure. The caller must mark the mirrors stale.
+  void restart();
 
   /// Call before enqueuing anything else that touches a region. Settles the launches, on any
   /// stream, whose results it would consume or whose inputs it would change.
@@ -49,6 +54,18 @@ class Stream : public std::enable_shared_from_this<Stream> {
     LaunchPlan plan;
     LaunchSite site;
     uint64_t epoch = 0;
+    HostClock::time_point submitted;
+    // Only under a deadline.
+    HostClock::time_point enqueued;
+    std::function<bool()> hasEnded;
+  };
+
+  struct Judgement {
+    Verdict verdict = Verdict::Agreed;
+    std::span<const uint32_t> slot;
+    std::shared_ptr<const void> slotOwner;
+    /// They were not halted.
+    bool laterLaunchesRan = false;
   };
 
   /// Launches that watched their own records, and that the checker has yet to see.
@@ -63,22 +80,41 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void planRefreshes(LaunchPlan& plan) const;
   static void distrustMirrors(const LaunchPlan& plan);
   void noteUses(const Pending& launch);
+  uint32_t slotCount() const;
   LaunchSite reserveSite(uint32_t chunks);
   void enqueueWork(Pending& launch);
-  void enqueueChecks(const Pending& launch);
+  void enqueueChecks(Pending& launch);
   void checkWatched();
 
+  // In stream_verdicts.cpp. "First" is the oldest pending launch.
   void collectVerdicts();
-  size_t judgeFirst(size_t count);
-  void resumeFirst();
-  void conclude(Verdict verdict, std::span<const uint32_t> slot);
+  void awaitDeadlines(size_t count);
+  std::vector<Judgement> judgeFirst(size_t count);
+  Judgement finishFirst(Judgement judgement);
+  void notePlantedFault(LaunchPlan& plan, std::span<const uint32_t> slot) const;
+  static void countVerdict(const Pending& launch, std::span<const uint32_t> slot);
+  void concludeFirst(const Judgement& judgement);
   void dropFirst(const std::string& reason);
-  [[noreturn]] void fail(const FaultRecord& fault);
+
+  // In stream_recovery.cpp.
+  void saveCheckpoint(LaunchPlan& plan);
+  void handleFault(const Judgement& judgement);
+  FaultRecord describeFirst(const Judgement& judgement);
+  std::optional<Judgement> recoverFirst(const Judgement& judgement, const FirstRun& first,
+                                        FaultRecord& fault);
+  bool quarantineBadUnits(const FaultRecord& latest, FaultRecord& fault);
+  void leavePartitions(LaunchPlan& plan) const;
+  void clearFirst();
+  /// For a fault that nothing can be done about.
+  [[noreturn]] void fail(FaultRecord fault);
+  [[noreturn]] void stop(const FaultRecord& fault);
 
   std::shared_ptr<Protector> protector_;
   std::unique_ptr<Queue> queue_;
   Mode mode_;
   std::shared_ptr<Memory> control_;
+  /// Of the side table in the control block.
+  std::optional<uint32_t> sidesVersion_;
   std::shared_ptr<Memory> records_;
   uint32_t recordCapacity_ = 0;
   std::optional<Watched> watched_;

@@ -16,7 +16,7 @@ TEST(Journal, MergesProcessesAndUnitesTheirUnits) {
     std::vector<uint32_t> masks{0, 0, 0b100, 0};
     masks[unit / 32] = 1U << unit % 32;
     tally.countLaunch();
-    tally.countVerdict(masks);
+    tally.countVerdict(masks, {}, {});
     journal.tally("blur", "diverse", "gpu", "it reads a clock").countLaunch();
     journal.addNote("the same note");
   }

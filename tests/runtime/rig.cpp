@@ -71,6 +71,10 @@ struct ObservedQueue : Queue {
   void zero(Memory& memory, size_t offset, size_t size) override {
     real->zero(memory, offset, size);
   }
+  void copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) override {
+    real->copy(from, fromOffset, to, toOffset, size);
+  }
+  std::function<bool()> watchEnd() override { return real->watchEnd(); }
   void waitFor(Queue& other) override { real->waitFor(*static_cast<ObservedQueue&>(other).real); }
   void read(Memory& memory, size_t offset, std::span<std::byte> bytes) override {
     real->read(memory, offset, bytes);

@@ -25,15 +25,6 @@ Value* emitNarrow(Builder& builder, Primitive primitive, unsigned dimension) {
   return builder.CreateTrunc(emit(builder, primitive, dimension), builder.getInt32Ty());
 }
 
-Value* emitLinear(Builder& builder, Primitive id, Primitive size, const Twine& name) {
-  Value* linear = emitNarrow(builder, id, 2);
-  for (const unsigned dimension : {1U, 0U}) {
-    Value* scaled = builder.CreateMul(linear, emitNarrow(builder, size, dimension));
-    linear = builder.CreateAdd(scaled, emitNarrow(builder, id, dimension), name);
-  }
-  return linear;
-}
-
 }  // namespace
 
 void emitIf(Builder& builder, Value* condition, function_ref<void()> body) {
@@ -82,14 +73,25 @@ void emitFor(Builder& builder, Value* begin, Value* end, Value* step,
 }
 
 void executeOnlyIf(Instruction& instruction, Value* condition) {
+  // PTX has no register for a structure, so its parts go along.
+  SmallVector<Instruction*> results{&instruction};
+  if (instruction.getType()->isStructTy()) {
+    results = map_to_vector(instruction.users(), [](User* part) { return cast<Instruction>(part); });
+  }
   BasicBlock* head = instruction.getParent();
-  Builder builder(instruction.getNextNode());
-  emitIf(builder, condition, [&] { instruction.moveBefore(builder.GetInsertPoint()); });
-  if (instruction.use_empty()) return;
-  PHINode* result = builder.CreatePHI(instruction.getType(), 2);
-  instruction.replaceAllUsesWith(result);
-  result->addIncoming(&instruction, instruction.getParent());
-  result->addIncoming(Constant::getNullValue(instruction.getType()), head);
+  Builder builder(&instruction);
+  Instruction* inside = nullptr;
+  emitIf(builder, condition, [&] { inside = &*builder.GetInsertPoint(); });
+  BasicBlock* tail = instruction.getParent();
+  instruction.moveBefore(inside->getIterator());
+  for (Instruction* value : results) {
+    value->moveBefore(inside->getIterator());
+    if (value->use_empty()) continue;
+    PHINode* result = PHINode::Create(value->getType(), 2, "", tail->begin());
+    value->replaceAllUsesWith(result);
+    result->addIncoming(value, value->getParent());
+    result->addIncoming(Constant::getNullValue(value->getType()), head);
+  }
 }
 
 AllocaInst* createVariable(Function& kernel, Type* type, const Twine& name) {
@@ -136,6 +138,15 @@ Instruction* unifyReturns(Function& kernel) {
   return ReturnInst::Create(kernel.getContext(), done);
 }
 
+Value* emitLinear(Builder& builder, Primitive id, Primitive size, const Twine& name) {
+  Value* linear = emitNarrow(builder, id, 2);
+  for (const unsigned dimension : {1U, 0U}) {
+    Value* scaled = builder.CreateMul(linear, emitNarrow(builder, size, dimension));
+    linear = builder.CreateAdd(scaled, emitNarrow(builder, id, dimension), name);
+  }
+  return linear;
+}
+
 Value* emitLinearLocalId(Builder& builder) {
   return emitLinear(builder, Primitive::LocalId, Primitive::LocalSize, "item");
 }
@@ -148,8 +159,23 @@ Value* emitGroupSize(Builder& builder) {
   return size;
 }
 
+GlobalVariable* createLocalWord(Function& kernel, const Twine& name) {
+  Type* word = Type::getInt32Ty(kernel.getContext());
+  auto variable = std::make_unique<GlobalVariable>(word, false, GlobalValue::InternalLinkage,
+                                                   PoisonValue::get(word), name,
+                                                   GlobalValue::NotThreadLocal, kLocalSpace);
+  GlobalVariable* inserted = variable.get();
+  kernel.getParent()->insertGlobalVariable(variable.release());
+  return inserted;
+}
+
 Value* emitLinearGroupId(Builder& builder) {
   return emitLinear(builder, Primitive::OriginalGroupId, Primitive::OriginalGroupCount, "group");
+}
+
+Value* emitMatches(Builder& builder, Value* wanted, Value* actual) {
+  Value* anywhere = builder.CreateICmpEQ(wanted, builder.getInt32(kAnywhere));
+  return builder.CreateOr(anywhere, builder.CreateICmpEQ(wanted, actual));
 }
 
 Value* emitWrapped(Builder& builder, Value* index, Value* shift, Value* count) {
@@ -188,7 +214,11 @@ Value* emitChunkRecord(Builder& builder, Value* replica, Value* chunk) {
   return record;
 }
 
-void emitOpenRecord(Builder& builder, Value* record, Value* unit) {
+void emitOpenRecord(Builder& builder, Value* record, Value* chunk, Value* unit) {
+  emitIf(builder, builder.CreateIsNull(builder.CreateAnd(chunk, layout::kTimedChunks - 1)), [&] {
+    Value* now = emit(builder, Primitive::Clock);
+    builder.CreateStore(now, emitWord(builder, record, layout::kStartClock));
+  });
   Value* epoch = emitParameter(builder, Parameter::Epoch);
   builder.CreateStore(epoch, emitWord(builder, record, layout::kRecordEpoch));
   builder.CreateStore(unit, emitWord(builder, record, layout::kFirstUnit));

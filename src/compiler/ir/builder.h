@@ -21,6 +21,8 @@ void executeOnlyIf(llvm::Instruction& instruction, llvm::Value* condition);
 /// A private variable, which `simplify` turns into registers.
 llvm::AllocaInst* createVariable(llvm::Function& kernel, llvm::Type* type, const llvm::Twine& name);
 llvm::Value* load(Builder& builder, llvm::AllocaInst* variable);
+/// A word that the whole group shares.
+llvm::GlobalVariable* createLocalWord(llvm::Function& kernel, const llvm::Twine& name);
 
 /// Puts an empty block that holds only the variables in front of the body. Returns its branch.
 llvm::Instruction* prependBlock(llvm::Function& kernel);
@@ -29,10 +31,15 @@ llvm::Function& appendParameters(llvm::Function& kernel, llvm::ArrayRef<llvm::Ty
 /// Makes all returns meet in one block. Returns its return.
 llvm::Instruction* unifyReturns(llvm::Function& kernel);
 
+/// Counting x fastest.
+llvm::Value* emitLinear(Builder& builder, Primitive id, Primitive size, const llvm::Twine& name);
 llvm::Value* emitLinearLocalId(Builder& builder);
 llvm::Value* emitGroupSize(Builder& builder);
 /// The group's place in the original grid, counting x fastest.
 llvm::Value* emitLinearGroupId(Builder& builder);
+
+/// Whether `wanted` is `actual` or kAnywhere.
+llvm::Value* emitMatches(Builder& builder, llvm::Value* wanted, llvm::Value* actual);
 
 /// (index + shift) % count, for an index and a shift below the count.
 llvm::Value* emitWrapped(Builder& builder, llvm::Value* index, llvm::Value* shift,
@@ -44,7 +51,7 @@ llvm::Value* emitSlotWord(Builder& builder, unsigned index);
 llvm::Value* emitHalted(Builder& builder);
 llvm::Value* emitChunkRecord(Builder& builder, llvm::Value* replica, llvm::Value* chunk);
 /// Notes that a chunk starts on a unit.
-void emitOpenRecord(Builder& builder, llvm::Value* record, llvm::Value* unit);
+void emitOpenRecord(Builder& builder, llvm::Value* record, llvm::Value* chunk, llvm::Value* unit);
 /// Notes that a chunk was run, and on which unit it ended.
 void emitCloseRecord(Builder& builder, llvm::Value* record, llvm::Value* unit);
 

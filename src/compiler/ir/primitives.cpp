@@ -28,12 +28,14 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"barrier", 0, false},
     {"voting_barrier", 32, false},
     {"unit", 32, false},
+    {"clock", 32, false},
     {"add_across_group", 0, false},
     {"dynamic_local_bytes", 32, true},
     {"replica", 32, true},
     {"original_group_id", 32, true},
     {"original_group_count", 32, true},
     {"original_address", 64, true},
+    {"strand", 0, false},
 });
 
 CallInst* emitCall(Builder& builder, const Twine& name, Type* result, ArrayRef<Value*> operands,
@@ -60,9 +62,13 @@ StringRef calleeName(const Value& value) {
 Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
   switch (kind) {
     case Parameter::Control:
+    case Parameter::InjectionBlock:
+    case Parameter::InjectionTable:
     case Parameter::Records: return builder.getPtrTy(kGlobalSpace);
     case Parameter::Twin: return builder.GetInsertBlock()->getParent()->getArg(index)->getType();
     case Parameter::WatchOffset:
+    case Parameter::RangeBase:
+    case Parameter::RangeBytes:
     case Parameter::HeapBase:
     case Parameter::HeapBytes: return builder.getInt64Ty();
     default: return builder.getInt32Ty();

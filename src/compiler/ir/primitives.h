@@ -40,6 +40,8 @@ enum class Primitive : uint8_t {
   VotingBarrier,
   /// i32 (): the physical unit that runs the caller now.
   Unit,
+  /// i32 (): a clock that all units share, or 0: see clockTicksPerMicrosecond.
+  Clock,
   /// void (ptr, i32): adds every caller's value to one word, which all callers in a group share.
   AddAcrossGroup,
   /// i32 (): the size of the local variable that is declared without one. Only in PTX.
@@ -54,6 +56,8 @@ enum class Primitive : uint8_t {
   OriginalGroupCount,
   /// i64 (i32 argument): the primary's value of a buffer argument. Resolved by separateShadow.
   OriginalAddress,
+  /// void (i32 number): a chunk begins. Resolved by injectFaults.
+  Strand,
 };
 
 struct TargetTraits {

@@ -35,10 +35,17 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
     case Parameter::FaultUnit: return "fault_unit";
     case Parameter::FaultGroup: return "fault_group";
     case Parameter::FaultBit: return "fault_bit";
+    case Parameter::FaultRepeats: return "fault_repeats";
     case Parameter::WatchArgument: return "watch_argument";
     case Parameter::WatchOffset: return "watch_offset";
     case Parameter::HeapBase: return "heap_base";
     case Parameter::HeapBytes: return "heap_bytes";
+    case Parameter::InjectionBlock: return "injection";
+    case Parameter::InjectionTable: return "injection_table";
+    case Parameter::InjectionMode: return "injection_mode";
+    case Parameter::InjectionStrands: return "injection_strands";
+    case Parameter::RangeBase: return "base" + std::to_string(parameter.index);
+    case Parameter::RangeBytes: return "bytes" + std::to_string(parameter.index);
   }
   llvm_unreachable("every parameter has a name");
 }

@@ -7,9 +7,13 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
-Value* emitOwnRecord(Builder& builder) {
+Value* emitOwnChunk(Builder& builder) {
   Value* group = emitLinearGroupId(builder);
-  Value* chunk = builder.CreateLShr(group, emitParameter(builder, Parameter::ChunkShift), "chunk");
+  return builder.CreateLShr(group, emitParameter(builder, Parameter::ChunkShift), "chunk");
+}
+
+Value* emitOwnRecord(Builder& builder) {
+  Value* chunk = emitOwnChunk(builder);
   return emitChunkRecord(builder, emit(builder, Primitive::Replica), chunk);
 }
 
@@ -24,7 +28,7 @@ void emitRecordInLeader(Builder& builder) {
   emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder), "leader"), [&] {
     Value* record = emitOwnRecord(builder);
     Value* unit = emit(builder, Primitive::Unit);
-    emitOpenRecord(builder, record, unit);
+    emitOpenRecord(builder, record, emitOwnChunk(builder), unit);
     emitCloseRecord(builder, record, unit);
   });
 }

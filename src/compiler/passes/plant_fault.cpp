@@ -7,28 +7,23 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
-Value* emitMatches(Builder& builder, Parameter wanted, Value* actual) {
-  Value* parameter = emitParameter(builder, wanted);
-  Value* anywhere = builder.CreateICmpEQ(parameter, builder.getInt32(kAnywhere));
-  return builder.CreateOr(anywhere, builder.CreateICmpEQ(parameter, actual));
-}
-
-// 1 in the one work-item that claims the fault, otherwise 0.
+// 1 in a work-item that claims the fault, otherwise 0.
 Value* emitClaim(Builder& builder) {
   AllocaInst* claimed =
       createVariable(*builder.GetInsertBlock()->getParent(), builder.getInt32Ty(), "claimed");
   builder.CreateStore(builder.getInt32(0), claimed);
   Value* planted = emitSlotWord(builder, layout::kFaultPlanted);
-  Value* here = builder.CreateIsNull(builder.CreateLoad(builder.getInt32Ty(), planted, true));
+  Value* repeats = emitParameter(builder, Parameter::FaultRepeats);
+  Value* here = builder.CreateICmpULE(builder.CreateLoad(builder.getInt32Ty(), planted, true), repeats);
   here = builder.CreateAnd(
-      here, emitMatches(builder, Parameter::FaultReplica, emit(builder, Primitive::Replica)));
+      here, emitMatches(builder, emitParameter(builder, Parameter::FaultReplica), emit(builder, Primitive::Replica)));
   here = builder.CreateAnd(here,
-                           emitMatches(builder, Parameter::FaultGroup, emitLinearGroupId(builder)));
+                           emitMatches(builder, emitParameter(builder, Parameter::FaultGroup), emitLinearGroupId(builder)));
   emitIf(builder, here, [&] {
-    emitIf(builder, emitMatches(builder, Parameter::FaultUnit, emit(builder, Primitive::Unit)),
+    emitIf(builder, emitMatches(builder, emitParameter(builder, Parameter::FaultUnit), emit(builder, Primitive::Unit)),
            [&] {
              Value* before = emitAtomic(builder, AtomicRMWInst::Xchg, planted, builder.getInt32(1));
-             builder.CreateStore(builder.CreateXor(before, builder.getInt32(1)), claimed);
+             builder.CreateStore(builder.CreateOr(builder.CreateXor(before, 1), repeats), claimed);
            });
   });
   return load(builder, claimed);

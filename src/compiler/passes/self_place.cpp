@@ -26,8 +26,9 @@ namespace {
 //           publish the fingerprint
 class SelfPlacer {
  public:
-  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits)
+  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits, const Variant& variant)
       : kernel_(&kernel),
+ variant_(variant),
         fingerprint_(fingerprint),
         traits_(traits),
         builder_(kernel.getContext()) {}
@@ -70,19 +71,9 @@ class SelfPlacer {
     for (const auto [variable, name] : zip(groupId_, std::array{"group_x", "group_y", "group_z"})) {
       variable = createVariable(*kernel_, word, name);
     }
-    sharedSide_ = sharedWord("shared_side");
-    sharedLast_ = sharedWord("shared_last");
-    sharedChunk_ = sharedWord("shared_chunk");
-  }
-
-  GlobalVariable* sharedWord(const char* name) {
-    Type* word = builder_.getInt32Ty();
-    auto variable = std::make_unique<GlobalVariable>(word, false, GlobalValue::InternalLinkage,
-                                                     PoisonValue::get(word), name,
-                                                     GlobalValue::NotThreadLocal, kLocalSpace);
-    GlobalVariable* inserted = variable.get();
-    kernel_->getParent()->insertGlobalVariable(variable.release());
-    return inserted;
+    sharedSide_ = createLocalWord(*kernel_, "shared_side");
+    sharedLast_ = createLocalWord(*kernel_, "shared_last");
+    sharedChunk_ = createLocalWord(*kernel_, "shared_chunk");
   }
 
   Value* number(uint32_t value) { return builder_.getInt32(value); }
@@ -120,14 +111,27 @@ class SelfPlacer {
     builder_.CreateStore(number(kNoChunk), chunk_);
   }
 
+  // Under Variant::sameUnit the sides take turns, beginning with the primary.
+  Value* nextSide() {
+    Value* side = load(builder_, side_);
+    if (!variant_.sameUnit) return side;
+    Value* repeats = builder_.CreateAnd(builder_.CreateIsNull(side),
+                                        builder_.CreateICmpNE(load(builder_, chunk_), number(kNoChunk)));
+    return builder_.CreateSelect(builder_.CreateICmpULE(side, number(1)),
+                                 builder_.CreateZExt(repeats, side->getType()), side, "side");
+  }
+
   void drawChunk() {
     inLeader([&] {
       builder_.CreateStore(number(kNoChunk), sharedChunk_);
-      Value* side = load(builder_, side_);
+      Value* side = nextSide();
       emitIf(builder_, builder_.CreateICmpULE(side, number(1)), [&] {
         Value* counter = emitWord(builder_, emitSlotWord(builder_, layout::kTickets), side);
         Value* ticket = emitAtomic(builder_, AtomicRMWInst::Add, counter, number(1));
         ticket->setName("ticket");
+        if (variant_.sameUnit) {
+          ticket = builder_.CreateSelect(builder_.CreateIsNull(side), ticket, load(builder_, chunk_));
+        }
         Value* count = parameter(Parameter::ChunkCount);
         emitIf(builder_, builder_.CreateICmpULT(ticket, count), [&] {
           Value* start = builder_.CreateMul(side, parameter(Parameter::ChunkStagger));
@@ -141,15 +145,17 @@ class SelfPlacer {
   // after it keeps the next ticket from overwriting this one before all have read it.
   void beginChunk() {
     Value* previous = load(builder_, chunk_);
+    Value* previousSide = load(builder_, side_);
+    builder_.CreateStore(nextSide(), side_);
     Value* chunk = loadWord(sharedChunk_, "chunk");
     builder_.CreateStore(chunk, chunk_);
     emitZeroLocalMemory(builder_, localMemory_, traits_);
     inLeader([&] {
       Value* unit = emit(builder_, Primitive::Unit);
       emitIf(builder_, builder_.CreateICmpNE(previous, number(kNoChunk)),
-             [&] { emitCloseRecord(builder_, record(previous), unit); });
+             [&] { emitCloseRecord(builder_, emitChunkRecord(builder_, previousSide, previous), unit); });
       emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)),
-             [&] { emitOpenRecord(builder_, record(chunk), unit); });
+             [&] { emitOpenRecord(builder_, record(chunk), chunk, unit); });
       if (traits_.deviceFence) noteWhetherLast(chunk);
     });
     Value* ended = builder_.CreateICmpEQ(chunk, number(kNoChunk), "ended");
@@ -160,6 +166,11 @@ class SelfPlacer {
       emitIf(atExit, atExit.CreateIsNotNull(last), [&] { emitWatchRecords(atExit); });
     }
     emitBranchIf(builder_, ended, exit);
+    // After the leader's own work, so that the lanes of a warp count the body's sites alike.
+    if (variant_.injection != Injection::None) {
+      Value* first = builder_.CreateMul(load(builder_, side_), parameter(Parameter::ChunkCount));
+      emit(builder_, Primitive::Strand, {builder_.CreateAdd(first, chunk)});
+    }
 
     Value* size = parameter(Parameter::ChunkSize);
     Value* first = builder_.CreateMul(chunk, size, "first_group");
@@ -231,6 +242,7 @@ class SelfPlacer {
   }
 
   Function* kernel_;
+  Variant variant_;
   const Fingerprint* fingerprint_;
   TargetTraits traits_;
   Builder builder_;
@@ -246,12 +258,15 @@ class SelfPlacer {
 
 }  // namespace
 
-void selfPlace(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
-               bool loopForEachReplica) {
+void selfPlace(Function& kernel, const Fingerprint* fingerprint, const CompileRequest& request) {
   constexpr unsigned kLargestCopied = 2000;
-  const bool copyForShadow =
-      loopForEachReplica && !traits.serialLanes && kernel.getInstructionCount() <= kLargestCopied;
-  SelfPlacer(kernel, fingerprint, traits).run(copyForShadow);
+  const Variant& variant = request.variant;
+  const TargetTraits traits = traitsOf(request.target);
+  const bool choosesPointers = variant.twinInputs || request.source.language == Language::Ptx;
+  const bool copyForShadow = choosesPointers && !traits.serialLanes && !variant.sameUnit &&
+                             variant.injection == Injection::None &&
+                             kernel.getInstructionCount() <= kLargestCopied;
+  SelfPlacer(kernel, fingerprint, traits, variant).run(copyForShadow);
 }
 
 }  // namespace twofold::compiler

@@ -10,8 +10,7 @@
 
 namespace twofold::compiler {
 
-/// With `loopForEachReplica`, a small kernel on a GPU is there twice: faster, but harder to read.
-void selfPlace(llvm::Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
-               bool loopForEachReplica);
+void selfPlace(llvm::Function& kernel, const Fingerprint* fingerprint,
+               const CompileRequest& request);
 
 }  // namespace twofold::compiler

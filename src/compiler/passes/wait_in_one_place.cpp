@@ -1,5 +1,7 @@
 #include "compiler/passes/wait_in_one_place.h"
 
+#include <llvm/IR/InstIterator.h>
+
 #include "compiler/ir/builder.h"
 #include "compiler/ir/ptx_instruction.h"
 #include "compiler/passes/carry_values.h"
@@ -11,6 +13,16 @@ namespace {
 // Pieces are numbered from here: first the kernel's start, then what follows each wait.
 constexpr uint32_t kNothing = 0;
 constexpr uint32_t kStart = 1;
+
+constexpr StringLiteral kPriority = "twofold-priority";
+
+Value* emitBallot(Builder& builder, Value* vote) {
+  return emitPtx(builder, "vote.sync.ballot.b32 #0, $0, -1", builder.getInt32Ty(), vote);
+}
+
+Value* emitLanesWithSame(Builder& builder, Value* value) {
+  return emitPtx(builder, "match.any.sync.b32 #0, $0, -1", builder.getInt32Ty(), value);
+}
 
 /// The lane that a shuffle reads, as the PTX manual defines it.
 Value* emitSourceLane(Builder& builder, const CallInst& shuffle) {
@@ -52,8 +64,10 @@ void zeroIfSourceIsAbsent(CallInst& shuffle, Value* present) {
 
 class Rewriter {
  public:
-  explicit Rewriter(Function& kernel)
+  Rewriter(Function& kernel, bool hasVotingBarrier, bool distrusts)
       : kernel_(&kernel),
+        hasVotingBarrier_(hasVotingBarrier),
+        distrusts_(distrusts),
         end_(unifyReturns(kernel)),
         start_(prependBlock(kernel)),
         next_(createVariable(kernel, word(), "next_piece")),
@@ -66,6 +80,7 @@ class Rewriter {
     if (returns.beforeBarrier) {
       for (CallInst* barrier : callsOf(*kernel_, Primitive::Barrier)) {
         cut(*barrier, number(0));
+        if (barrier->hasFnAttr(kPriority)) piecesWithPriority_.push_back(kStart + cuts_.size());
         barrier->eraseFromParent();
       }
     }
@@ -109,6 +124,10 @@ class Rewriter {
     cuts_.push_back(branch);
     Builder builder(branch);
     builder.CreateStore(number(kStart + cuts_.size()), next_);
+    if (distrusts_ && isWarpOperation(wait)) {
+      lanes = builder.CreateOr(
+          lanes, emitPtx(builder, "mov.u32 #0, %lanemask_eq", word(), {}, PtxEffect::None));
+    }
     builder.CreateStore(lanes, wanted_);
   }
 
@@ -143,14 +162,46 @@ class Rewriter {
   Value* emitRollCall(Builder& builder) const {
     Value* wanted = load(builder, wanted_);
     Value* wants = builder.CreateIsNotNull(wanted);
-    Value* wanting = emitPtx(builder, "vote.sync.ballot.b32 #0, $0, -1", word(), wants);
+    Value* wanting = emitBallot(builder, wants);
     Value* needed = builder.CreateAnd(wanted, wanting);
-    Value* alike = emitPtx(builder, "match.any.sync.b32 #0, $0, -1", word(), needed);
+    Value* alike = emitLanesWithSame(builder, needed);
+    if (distrusts_) alike = builder.CreateAnd(alike, emitLanesWithSame(builder, load(builder, next_)));
     Value* ready =
         builder.CreateAnd(wants, builder.CreateICmpEQ(builder.CreateAnd(needed, alike), needed));
+    if (distrusts_) {
+      Value* deadlocked = builder.CreateIsNull(emitBallot(builder, ready));
+      ready = builder.CreateOr(ready, builder.CreateAnd(wants, deadlocked));
+    }
     builder.CreateStore(builder.CreateSelect(ready, load(builder, next_), number(kNothing)), due_);
-    builder.CreateStore(needed, present_);
+    builder.CreateStore(distrusts_ ? alike : needed, present_);
     return builder.CreateIsNotNull(wanting);
+  }
+
+  Value* emitAnyInGroup(Builder& builder, Value* vote) const {
+    constexpr unsigned kLocalAndGlobalFence = 3;
+    if (hasVotingBarrier_)
+      return builder.CreateIsNotNull(emit(builder, Primitive::VotingBarrier, {vote}));
+    GlobalVariable* any = createLocalWord(*kernel_, "any");
+    const auto barrier = [&] { emit(builder, Primitive::Barrier, kLocalAndGlobalFence); };
+    barrier();
+    emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder)),
+           [&] { builder.CreateStore(number(0), any); });
+    barrier();
+    emitIf(builder, builder.CreateIsNotNull(vote), [&] { builder.CreateStore(number(1), any); });
+    barrier();
+    Value* result = builder.CreateLoad(word(), any, "any");
+    barrier();
+    return builder.CreateIsNotNull(result);
+  }
+
+  Value* emitDueAfterBarrier(Builder& builder, Value* next) const {
+    if (piecesWithPriority_.empty()) return next;
+    Value* first = builder.getFalse();
+    for (const size_t piece : piecesWithPriority_)
+      first = builder.CreateOr(builder.CreateICmpEQ(next, number(piece)), first);
+    Value* others = emitAnyInGroup(builder, builder.CreateZExt(first, word()));
+    return builder.CreateSelect(builder.CreateOr(first, builder.CreateNot(others)), next,
+                                number(kNothing));
   }
 
   // Each branch here is the same for all lanes of a warp.
@@ -159,12 +210,14 @@ class Rewriter {
     if (!returns.warpOperations.empty()) emitBranchIf(builder, emitRollCall(builder), round);
     if (!returns.beforeBarrier) return;
     Value* next = load(builder, next_);
-    builder.CreateStore(next, due_);
-    emitBranchIf(builder, builder.CreateIsNotNull(emit(builder, Primitive::VotingBarrier, {next})),
-                 round);
+    builder.CreateStore(emitDueAfterBarrier(builder, next), due_);
+    emitBranchIf(builder, emitAnyInGroup(builder, next), round);
   }
 
   Function* kernel_;
+  bool hasVotingBarrier_;
+  /// Masks and branches may be corrupt.
+  bool distrusts_;
   Instruction* end_;
   Instruction* start_;
   AllocaInst* next_;
@@ -173,12 +226,27 @@ class Rewriter {
   AllocaInst* wanted_;
   AllocaInst* present_;
   std::vector<BranchInst*> cuts_;
+  std::vector<size_t> piecesWithPriority_;
 };
 
 }  // namespace
 
 void waitInOnePlace(Function& kernel, const EarlyReturns& returns) {
-  if (returns.beforeBarrier || !returns.warpOperations.empty()) Rewriter(kernel).run(returns);
+  if (returns.beforeBarrier || !returns.warpOperations.empty()) Rewriter(kernel, true, false).run(returns);
+}
+
+void containWaits(Function& kernel, const TargetTraits& traits) {
+  EarlyReturns waits{.beforeBarrier = !callsOf(kernel, Primitive::Barrier).empty()};
+  for (Instruction& instruction : instructions(kernel)) {
+    if (isWarpOperation(instruction)) waits.warpOperations.push_back(cast<CallInst>(&instruction));
+  }
+  if (waits.beforeBarrier || !waits.warpOperations.empty())
+    Rewriter(kernel, traits.votingBarrier, true).run(waits);
+}
+
+void giveBarriersPriority(Function& kernel) {
+  for (CallInst* barrier : callsOf(kernel, Primitive::Barrier))
+    barrier->addFnAttr(Attribute::get(kernel.getContext(), kPriority));
 }
 
 }  // namespace twofold::compiler

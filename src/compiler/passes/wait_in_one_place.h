@@ -16,9 +16,19 @@
 #pragma once
 
 #include "compiler/analysis/early_returns.h"
+#include "compiler/ir/primitives.h"
 
 namespace twofold::compiler {
 
 void waitInOnePlace(llvm::Function& kernel, const EarlyReturns& returns);
+
+/// The same for every wait of a finished kernel, on any target, and whatever values a fault puts
+/// into it. Work-items that wait at different barriers all go on, as they do on hardware; so do
+/// lanes that wait for each other at different warp operations.
+void containWaits(llvm::Function& kernel, const TargetTraits& traits);
+
+/// In place of waitInOnePlace, if containWaits will follow: until no work-item waits at one of the
+/// barriers that the kernel has now, none passes a later one.
+void giveBarriersPriority(llvm::Function& kernel);
 
 }  // namespace twofold::compiler

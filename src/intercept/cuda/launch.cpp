@@ -134,6 +134,7 @@ CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnch
       reason = why.what();
     }
   }
+  place.context->protector->beforeUnguardedLaunch(nameOf(state->kernelFor(call.kernel)), reason);
   const auto tally = [&] {
     return std::vector{
         place.context->protector->tally(nameOf(state->kernelFor(call.kernel)), reason)};

@@ -80,6 +80,16 @@ constexpr auto kWriteValue = [](auto next, CUstream stream, CUdeviceptr to, auto
                      [&] { return next(stream, to, value, flags); });
 };
 
+// Under a campaign. Reading it once more spares waiting for the program's own copy.
+void showToInjector(const Interceptor& state, const StreamPlace& place, ByteRange addresses) {
+  Injector* injector = place.context->protector->run().injector.get();
+  const MemoryEntry* entry = injector ? state.memory.holding(addresses.offset) : nullptr;
+  if (!entry) return;
+  const size_t offset = addresses.offset - entry->address();
+  injector->observe(place.stream->queue(), *entry->memory,
+                    {offset, std::min(addresses.size, entry->allocation->size() - offset)});
+}
+
 // Rare enough to be taken as touching everything.
 constexpr auto kBatch = [](auto next, auto... arguments) {
   const Locked state;
@@ -109,6 +119,7 @@ CUresult runTransfer(const Transfer& transfer, CUstream stream,
       if (state->openCaptures == 0) place.context->timer.collect();
       // Under the lock, so that no other thread refreshes the mirror before the write is queued.
       if (!written.empty()) return enqueue();
+      showToInjector(*state, place, transfer.read);
     }
   }
   return enqueue();

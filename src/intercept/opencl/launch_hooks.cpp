@@ -130,6 +130,7 @@ cl_int launch(const LaunchCall& call) {
   } catch (const Unprotectable& why) {
     reason = why.what();
   }
+  queue->protector->beforeUnguardedLaunch(kernel->name, reason);
   // Through shared pointers it could reach any host-pointer buffer.
   if (reason == kSharedMemory) queue->context->settle();
   for (const LaunchArgument& argument : argumentsOf(*kernel)) {
@@ -181,6 +182,7 @@ cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const st
   const std::shared_ptr<QueueEntry> entry = interceptor().queueFor(queue);
   if (!entry) return call();
   const std::scoped_lock lock(entry->context->mutex);
+  entry->protector->beforeUnguardedLaunch(name, reason);
   for (const auto& memory : interceptor().memory.entries()) {
     if (memory->context == entry->context->handle)
       entry->stream->beforeAccess(memory->region, Access::Write);

@@ -1,5 +1,6 @@
 // Commands other than launches that read or write memory. Each first gets the verdicts that it
 // depends on, and makes stale the mirrors that it overwrites.
+#include <algorithm>
 #include <tuple>
 
 #include "intercept/opencl/interceptor.h"
@@ -12,9 +13,14 @@ struct Touch {
   Access access;
   /// Within the object. Without it, all of it.
   std::optional<ByteRange> part;
+  /// The host gets to see it, at once or through an image.
+  bool shows = false;
 };
 
 Touch reads(cl_mem memory) { return {memory, Access::Read}; }
+Touch shows(cl_mem memory, std::optional<ByteRange> part = {}) {
+  return {memory, Access::Read, part, true};
+}
 Touch writes(cl_mem memory, std::optional<ByteRange> part = {}) {
   return {memory, Access::Write, part};
 }
@@ -26,6 +32,21 @@ Region regionOf(const MemoryEntry& entry, std::optional<ByteRange> part) {
   return {entry.region.allocation, {whole.offset + part->offset, part->size}};
 }
 
+// A buffer that is mapped to be filled holds whatever the driver left there.
+void showToInjector(const QueueEntry& queue, const Touch& touch) {
+  const auto entry = interceptor().memory.find(touch.memory);
+  if (!entry || !touch.shows) return;
+  const std::scoped_lock lock(queue.context->mutex);
+  const Region region = regionOf(*entry, touch.part);
+  const bool launchedOn = std::ranges::any_of(
+      region.allocation->users(), [](const Allocation::User& user) { return user.lastLaunch != 0; });
+  if (touch.access == Access::Write && !launchedOn) return;
+  OpenClMemory memory(next(), MemoryHandle::retain(next(), touch.memory));
+  queue.protector->run().injector->observe(
+      queue.stream->queue(), memory,
+      {region.range.offset - entry->region.range.offset, region.range.size});
+}
+
 // `call` must not block: it runs under the lock, so that no launch can slip in between. It gets
 // the place for the command's event.
 template <class Call>
@@ -33,6 +54,9 @@ cl_int transfer(cl_command_queue handle, const std::vector<Touch>& touches, bool
                 cl_event* event, Call call) {
   const std::shared_ptr<QueueEntry> queue = interceptor().queueFor(handle);
   if (!queue) return call(event);
+  const bool observed = queue->protector->run().injector && !touches.empty() && touches.front().shows &&
+                        !queue->context->mustNotWait();
+  blocking |= observed;
   cl_event done = nullptr;
   cl_int status = CL_SUCCESS;
   {
@@ -53,6 +77,7 @@ cl_int transfer(cl_command_queue handle, const std::vector<Touch>& touches, bool
   EventHandle owned(next(), done);
   next().clFlush(handle);
   status = next().clWaitForEvents(1, &done);
+  if (observed && status == CL_SUCCESS) showToInjector(*queue, touches.front());
   if (event && status == CL_SUCCESS) *event = owned.release();
   return status;
 }
@@ -110,7 +135,8 @@ void* map(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags 
   cl_int* reported = std::get<cl_int*>(all);
   const bool writable = flags != CL_MAP_READ;
   void* pointer = nullptr;
-  const Touch touch = writable ? writes(memory, part) : reads(memory);
+  const Touch touch{memory, writable ? Access::Write : Access::Read, part,
+                    part && (flags & CL_MAP_READ) != 0};
   const cl_int status =
       transfer(queue, {touch}, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
         cl_int result = CL_SUCCESS;
@@ -152,21 +178,30 @@ cl_int unmap(cl_command_queue handle, cl_mem memory, void* pointer, cl_uint wait
 }  // namespace
 
 void hookTransfers(Api& hooks) {
-  hookHostTransfer<&Api::clEnqueueReadBuffer, Access::Read>(hooks);
-  hookHostTransfer<&Api::clEnqueueReadBufferRect, Access::Read>(hooks);
   hookHostTransfer<&Api::clEnqueueReadImage, Access::Read>(hooks);
   hookHostTransfer<&Api::clEnqueueWriteBufferRect, Access::Write>(hooks);
   hookHostTransfer<&Api::clEnqueueWriteImage, Access::Write>(hooks);
   hookCopy<&Api::clEnqueueCopyBufferRect>(hooks);
   hookCopy<&Api::clEnqueueCopyImage>(hooks);
   hookCopy<&Api::clEnqueueCopyImageToBuffer>(hooks);
-  hookCopy<&Api::clEnqueueCopyBufferToImage>(hooks);
   hookHandOver<&Api::clEnqueueMigrateMemObjects>(hooks);
   hookHandOver<&Api::clEnqueueAcquireGLObjects>(hooks);
   hookHandOver<&Api::clEnqueueReleaseGLObjects>(hooks);
   hookSharedMemoryCommand<&Api::clEnqueueSVMMap>(hooks);
   hookSharedMemoryCommand<&Api::clEnqueueSVMMemcpy>(hooks);
   hookSharedMemoryCommand<&Api::clEnqueueSVMMemFill>(hooks);
+
+  hooks.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem memory, cl_bool blocking,
+                                 size_t offset, size_t size, auto... rest) {
+    return forward<&Api::clEnqueueReadBuffer>({shows(memory, ByteRange{offset, size})}, blocking,
+                                              queue, memory, CL_FALSE, offset, size, rest...);
+  };
+  hooks.clEnqueueReadBufferRect = [](cl_command_queue queue, cl_mem memory, cl_bool blocking, auto... rest) {
+    return forward<&Api::clEnqueueReadBufferRect>({shows(memory)}, blocking, queue, memory, CL_FALSE, rest...);
+  };
+  hooks.clEnqueueCopyBufferToImage = [](cl_command_queue queue, cl_mem from, cl_mem to, auto... rest) {
+    return forward<&Api::clEnqueueCopyBufferToImage>({shows(from), writes(to)}, false, queue, from, to, rest...);
+  };
 
   // These know their bytes, so that a small write does not cost a copy of a large buffer.
   hooks.clEnqueueWriteBuffer = [](cl_command_queue queue, cl_mem memory, cl_bool blocking,

@@ -65,7 +65,7 @@ std::shared_ptr<Memory> CudaDevice::allocate(size_t size, std::span<const std::b
   CUdeviceptr address = 0;
   api_->check(api_->cuMemAlloc(&address, size), "cuMemAlloc");
   const auto memory = std::make_shared<CudaMemory>(
-      address, own<void>(nullptr, [this, address] { api_->cuMemFree(address); }));
+      ByteRange{address, size}, own<void>(nullptr, [this, address] { api_->cuMemFree(address); }));
   if (!contents.empty()) createQueue()->write(*memory, 0, contents);
   return memory;
 }

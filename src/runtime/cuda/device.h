@@ -11,18 +11,24 @@ namespace twofold::cuda {
 class CudaMemory : public Memory {
  public:
   /// `owner` keeps it allocated.
-  explicit CudaMemory(CUdeviceptr address, std::shared_ptr<const void> owner = nullptr)
-      : address_(address), owner_(std::move(owner)) {}
+  explicit CudaMemory(ByteRange extent, std::shared_ptr<const void> owner = nullptr)
+      : address_(extent.offset), extent_(extent), owner_(std::move(owner)) {}
+  /// Of an unknown extent.
+  explicit CudaMemory(CUdeviceptr address) : CudaMemory(ByteRange{address, 0}) {}
 
   std::shared_ptr<Memory> view(size_t offset, size_t /*size*/) override {
-    return std::make_shared<CudaMemory>(address_ + offset, owner_);
+    const auto part = std::make_shared<CudaMemory>(*this);
+    part->address_ += offset;
+    return part;
   }
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as the CUDA runtime has it
   void* handle() const override { return reinterpret_cast<void*>(address_); }
   uint64_t address() const override { return address_; }
+  ByteRange extent() const override { return extent_; }
 
  private:
   CUdeviceptr address_;
+  ByteRange extent_;
   std::shared_ptr<const void> owner_;
 };
 

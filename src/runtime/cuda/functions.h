@@ -21,6 +21,7 @@
   X(cuEventCreate)                 \
   X(cuEventDestroy)                \
   X(cuEventElapsedTime)            \
+  X(cuEventQuery)                  \
   X(cuEventRecord)                 \
   X(cuFuncGetAttribute)            \
   X(cuFuncGetModule)               \
@@ -63,6 +64,7 @@
   X(cuMemSetAccess)                \
   X(cuMemUnmap)                    \
   X(cuMemcpy3DAsync)               \
+  X(cuMemcpyDtoDAsync)             \
   X(cuMemcpyDtoHAsync)             \
   X(cuMemcpyHtoDAsync)             \
   X(cuMemsetD2D16Async)            \

@@ -122,11 +122,11 @@ Heap::Piece Heap::allocate(CUdevice device, size_t size) {
   }
   const ByteRange taken{address.value_or(0), size};
   const std::shared_ptr<void> owner(nullptr, [block, taken](void*) { block->unused.add(taken); });
-  return {std::make_shared<CudaMemory>(taken.offset, owner),
-          [this, block, taken] { return mirrorOf(block, taken.offset); }};
+  return {std::make_shared<CudaMemory>(taken, owner),
+          [this, block, taken] { return mirrorOf(block, taken); }};
 }
 
-std::shared_ptr<Memory> Heap::mirrorOf(const std::shared_ptr<Block>& block, CUdeviceptr address) {
+std::shared_ptr<Memory> Heap::mirrorOf(const std::shared_ptr<Block>& block, ByteRange piece) {
   std::shared_ptr<Mapping> mapping = block->mirror.lock();
   if (!mapping) {
     const ByteRange addresses{block->addresses.offset + range_.size, block->addresses.size};
@@ -136,7 +136,7 @@ std::shared_ptr<Memory> Heap::mirrorOf(const std::shared_ptr<Block>& block, CUde
   }
   // The block too, so that its addresses are not given out while their mirror is mapped.
   return std::make_shared<CudaMemory>(
-      address + range_.size,
+      ByteRange{piece.offset + range_.size, piece.size},
       std::make_shared<std::pair<std::shared_ptr<Block>, std::shared_ptr<Mapping>>>(block,
                                                                                     mapping));
 }

@@ -39,7 +39,7 @@ class Heap {
   struct Block;
 
   std::shared_ptr<Block> createBlock(CUdevice device, size_t size);
-  std::shared_ptr<Memory> mirrorOf(const std::shared_ptr<Block>& block, CUdeviceptr address);
+  std::shared_ptr<Memory> mirrorOf(const std::shared_ptr<Block>& block, ByteRange piece);
   void grantAccess(const Block& block) const;
   size_t granuleOf(CUdevice device) const;
 

@@ -74,6 +74,19 @@ void CudaQueue::zero(Memory& memory, size_t offset, size_t size) {
               "cuMemsetD8Async");
 }
 
+void CudaQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) {
+  const CurrentContext current = device_->enter();
+  api_->check(api_->cuMemcpyDtoDAsync(to.address() + toOffset, from.address() + fromOffset, size, stream()),
+              "cuMemcpyDtoDAsync");
+}
+
+std::function<bool()> CudaQueue::watchEnd() {
+  const Owned<CUevent> event = device_->createEvent(CU_EVENT_DISABLE_TIMING);
+  const CurrentContext current = device_->enter();
+  api_->check(api_->cuEventRecord(event.get(), stream()), "cuEventRecord");
+  return [api = api_, event] { return api->cuEventQuery(event.get()) != CUDA_ERROR_NOT_READY; };
+}
+
 void CudaQueue::waitFor(Queue& other) {
   if (&other == this) return;
   auto& queue = static_cast<CudaQueue&>(other);

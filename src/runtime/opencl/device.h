@@ -15,6 +15,9 @@ class OpenClMemory : public Memory {
   cl_mem get() const { return handle_.get(); }
   std::shared_ptr<Memory> view(size_t offset, size_t size) override;
   void* handle() const override { return get(); }
+  ByteRange extent() const override {
+    return {0, query<size_t>(api_->clGetMemObjectInfo, get(), CL_MEM_SIZE)};
+  }
 
  private:
   const Api* api_;

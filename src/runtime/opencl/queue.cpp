@@ -112,6 +112,22 @@ void OpenClQueue::zero(Memory& memory, size_t offset, size_t size) {
   });
 }
 
+void OpenClQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) {
+  enqueue("clEnqueueCopyBuffer", Purpose::Work, false, [&](auto... events) {
+    return api_->clEnqueueCopyBuffer(handle_.get(), handleOf(from), handleOf(to), fromOffset, toOffset, size, events...);
+  });
+}
+
+std::function<bool()> OpenClQueue::watchEnd() {
+  const EventHandle marker = enqueue(
+      "clEnqueueMarkerWithWaitList", Purpose::Housekeeping, true,
+      [&](auto... events) { return api_->clEnqueueMarkerWithWaitList(handle_.get(), events...); });
+  api_->clFlush(handle_.get());
+  return [api = api_, marker] {
+    return query<cl_int>(api->clGetEventInfo, marker.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE;
+  };
+}
+
 void OpenClQueue::waitFor(Queue& other) {
   cl_command_queue queue = static_cast<OpenClQueue&>(other).handle_.get();
   if (queue == handle_.get() && !outOfOrder()) return;

@@ -28,6 +28,8 @@ class OpenClQueue : public Queue {
                           const Grid& grid) override;
   void forkToPartitions(const std::function<void(size_t, void*)>& fill) override;
   void zero(Memory& memory, size_t offset, size_t size) override;
+  void copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) override;
+  std::function<bool()> watchEnd() override;
   void waitFor(Queue& other) override;
   void read(Memory& memory, size_t offset, std::span<std::byte> bytes) override;
   void write(Memory& memory, size_t offset, std::span<const std::byte> bytes) override;

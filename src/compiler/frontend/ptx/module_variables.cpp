@@ -62,7 +62,7 @@ GlobalVariable* ModuleVariables::get(const ptx::Variable& variable) {
   const bool staysConstant = copiesAll_ && variable.space == ptx::Space::Constant;
   // The prefix keeps the name from those of shared variables, which LLVM may change.
   known =
-      create(Type::getInt8Ty(module_->getContext()), staysConstant ? kConstantSpace : kGlobalSpace,
+      create(ArrayType::get(Type::getInt8Ty(module_->getContext()), variable.bytes()), staysConstant ? kConstantSpace : kGlobalSpace,
              kModuleVariablePrefix.str() + variable.name);
   known->setConstant(copiesAll_ || isCompilersTable(variable));
   return known;

@@ -28,6 +28,7 @@ const char* functionFor(Primitive primitive) {
     case Primitive::Barrier: return "barrier";
     case Primitive::VotingBarrier: return "twofold_voting_barrier";
     case Primitive::Unit: return "twofold_unit";
+    case Primitive::Clock: return "twofold_clock";
     case Primitive::AddAcrossGroup: return "twofold_add_across_group";
     default: refuseToPrint("an unresolved placeholder");
   }

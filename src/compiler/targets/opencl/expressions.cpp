@@ -401,7 +401,7 @@ Expression ExpressionPrinter::compute(const Operator& operation) {
       // Only Twofold's own passes use the instruction; the source's atomics are built-ins.
       const auto& atomic = cast<AtomicRMWInst>(operation);
       return {formatted("atomic_{}({}, {})",
-                        AtomicRMWInst::getOperationName(atomic.getOperation()).str(),
+                        AtomicRMWInst::getOperationName(atomic.getOperation()).ltrim('u').str(),
                         valueAs(atomic.getPointerOperand(), pointerType(kGlobalSpace, "uint")).text,
                         valueAs(atomic.getValOperand(), Sign::Unsigned).text),
               "uint"};

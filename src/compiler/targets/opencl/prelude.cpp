@@ -21,6 +21,12 @@ static inline uint twofold_unit(void) {
   __asm__ volatile("mov.u32 %0, %%smid;" : "=r"(sm));
   return sm;
 }
+
+static inline uint twofold_clock(void) {
+  ulong nanoseconds;
+  __asm__ volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return (uint)nanoseconds;
+}
 )";
 
 // PoCL 5 crashes on inline assembly.
@@ -30,6 +36,11 @@ static inline uint twofold_unit(void) {
   uint aux;
   __builtin_ia32_rdtscp(&aux);
   return aux & 0xfff;
+}
+
+static inline uint twofold_clock(void) {
+  uint aux;
+  return (uint)(__builtin_ia32_rdtscp(&aux) >> 4);
 }
 )";
 
@@ -72,6 +83,10 @@ static inline uint twofold_unit(void) { return arm_get_core_id(); }
 constexpr const char* kNoUnit = R"(
 // This device has no unit id.
 static inline uint twofold_unit(void) { return 0; }
+)";
+
+constexpr const char* kNoClock = R"(
+static inline uint twofold_clock(void) { return 0; }
 )";
 
 constexpr const char* kPortableAdd = R"(
@@ -136,6 +151,7 @@ std::string openClPrelude(const Target& target) {
   }
   const bool nvidia = target.architecture == Architecture::Nvidia;
   text += unitFunction(target.architecture);
+  if (!nvidia && target.architecture != Architecture::X86) text += kNoClock;
   text += nvidia && target.generation >= 8 ? kWarpAdd : kPortableAdd;
   if (nvidia && target.generation >= 7) text += kVotingBarrier;
   if (nvidia) text += kNvidiaFence;

@@ -40,6 +40,10 @@ void lowerPrimitives(Function& kernel, uint32_t smVersion) {
   replaceCalls(kernel, Primitive::Unit, [](Builder& builder, CallInst&) {
     return emitSpecialRegister(builder, "smid", PtxEffect::Ordered);
   });
+  replaceCalls(kernel, Primitive::Clock, [](Builder& builder, CallInst& call) {
+    return builder.CreateTrunc(
+        emitPtx(builder, "mov.u64 #0, %globaltimer", builder.getInt64Ty(), {}), call.getType());
+  });
   replaceCalls(kernel, Primitive::DynamicLocalBytes, [](Builder& builder, CallInst&) {
     return emitSpecialRegister(builder, "dynamic_smem_size");
   });

@@ -213,7 +213,8 @@ class Selector {
         {AtomicRMWInst::Add, "add.u"},
         {AtomicRMWInst::Xchg, "exch.b"},
         {AtomicRMWInst::UMax, "max.u"},
-        {AtomicRMWInst::Or, "or.b"}};
+        {AtomicRMWInst::Or, "or.b"},
+ {AtomicRMWInst::Xor, "xor.b"}};
     if (!operations.contains(atomic->getOperation())) unsupported(*atomic);
     const bool reduces = atomic->use_empty() && atomic->getOperation() != AtomicRMWInst::Xchg;
     return finish(formatted("{}.{}.{}{} {}[{}], {}", reduces ? "red" : "atom", space,

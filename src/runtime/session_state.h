@@ -1,0 +1,57 @@
+// What lies behind the public classes of session.h.
+#pragma once
+
+#include <twofold/session.h>
+
+#include "runtime/stream.h"
+#include "support/text.h"
+
+namespace twofold {
+
+struct Buffer::State {
+  std::shared_ptr<Protector> owner;
+  std::shared_ptr<Memory> memory;
+  std::shared_ptr<Allocation> allocation;
+};
+
+struct Kernel::State {
+  std::shared_ptr<Protector> owner;
+  std::shared_ptr<ProtectedKernel> kernel;
+};
+
+struct Session::State {
+  std::shared_ptr<Protector> protector;
+  std::shared_ptr<Stream> stream;
+  /// Only in a campaign.
+  std::vector<std::weak_ptr<Buffer::State>> buffers;
+
+  bool takesPtx() const { return protector->device().info().language == Language::Ptx; }
+
+  template <class Part>
+  Part& own(const std::shared_ptr<Part>& part) const {
+    if (!part || part->owner != protector) {
+      throw UsageError("the buffer or kernel does not belong to this session");
+    }
+    return *part;
+  }
+
+  Memory& access(const Buffer& buffer, ByteRange range, Access access) const {
+    const Buffer::State& state = own(buffer.state_);
+    if (range.offset > buffer.size() || range.size > buffer.size() - range.offset) {
+      throw UsageError(formatted("{} bytes at offset {} do not fit a buffer of {} bytes",
+                                 range.size, range.offset, buffer.size()));
+    }
+    stream->beforeAccess({state.allocation, range}, access);
+    return *state.memory;
+  }
+
+  LaunchArgument convert(const Argument& argument) const {
+    if (const auto* local = std::get_if<LocalMemory>(&argument.value_))
+      return {LocalBytes{local->bytes}};
+    if (const auto* bytes = std::get_if<std::string>(&argument.value_)) return {*bytes};
+    const Buffer::State& buffer = own(std::get<Buffer>(argument.value_).state_);
+    return {buffer.memory, {buffer.allocation, {0, buffer.allocation->size()}}};
+  }
+};
+
+}  // namespace twofold
