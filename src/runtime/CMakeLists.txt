@@ -2,8 +2,9 @@ add_library(twofold_runtime OBJECT
   allocation.cpp cache.cpp checker.cpp chunking.cpp compiler_client.cpp describe_fault.cpp devices.cpp enqueue_replicas.cpp
   journal.cpp probes.cpp launch_plan.cpp program_source.cpp protected_kernel.cpp protector.cpp range_set.cpp
   settings.cpp sides.cpp stream.cpp stream_verdicts.cpp
+  device_uuid.cpp event_log.cpp nvml.cpp quarantine.cpp
   opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
-target_link_libraries(twofold_runtime PUBLIC twofold_manifest)
+target_link_libraries(twofold_runtime PUBLIC twofold_manifest PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(twofold_runtime PUBLIC CL_TARGET_OPENCL_VERSION=300)
 twofold_precompile(twofold_runtime)
 twofold_embed(twofold_runtime controlBlockSource ../manifest/control_block.h)

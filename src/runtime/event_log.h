@@ -20,9 +20,22 @@ class EventLog {
   void faultDetected(const DeviceInfo& device, const FaultRecord& fault) const;
   /// With its diagnosis, and whether it was recovered.
   void faultResolved(const DeviceInfo& device, const FaultRecord& fault) const;
+  /// A screen found the unit wrong in this kind of work for the first time.
+  void unitDisagreed(const DeviceInfo& device, uint32_t unit, const std::string& work,
+                     bool planted) const;
+  void screenFinished(const DeviceInfo& device, const std::string& verdict,
+                      const std::vector<uint32_t>& badUnits) const;
 
  private:
+  /// `describe` adds the event's own keys.
+  template <class Describe>
+  void append(const char* event, const DeviceInfo& device, const Describe& describe) const;
+
+  std::string path_;
   FileDescriptor file_;
+  /// Absent for a pipe or a terminal.
+  FileDescriptor reader_;
+  mutable bool complained_ = false;
 };
 
 }  // namespace twofold

@@ -11,8 +11,8 @@ namespace twofold {
 
 class Quarantine {
  public:
-  /// With an empty path it lasts for this run only. A file that does not exist yet is an empty list.
-  /// Throws a UsageError for one that is damaged or of a later format.
+  /// With an empty path it lasts for this run only. A file that does not exist yet is an empty
+  /// list. Throws a UsageError for one that is damaged or of a later format.
   explicit Quarantine(std::string path = "");
 
   std::set<uint32_t> unitsOf(const DeviceInfo& device) const;

@@ -1,11 +1,13 @@
 #include "runtime/cuda/device.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "manifest/control_block.h"
 #include "runtime/cuda/available.h"
 #include "runtime/cuda/program.h"
 #include "runtime/cuda/queue.h"
+#include "runtime/device_uuid.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -15,6 +17,12 @@ uint32_t numberOf(const Api& api, CUdevice device, CUdevice_attribute key) {
   int value = 0;
   api.cuDeviceGetAttribute(&value, key, device);
   return static_cast<uint32_t>(value);
+}
+
+std::string uuidOf(const Api& api, CUdevice device) {
+  CUuuid uuid{};
+  if (api.cuDeviceGetUuid(&uuid, device) != CUDA_SUCCESS) return "";
+  return gpuUuid(std::bit_cast<UuidBytes>(uuid));
 }
 
 }  // namespace
@@ -28,6 +36,7 @@ DeviceInfo describeDevice(const Api& api, CUdevice device) {
   const uint32_t major = number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   const uint32_t units = number(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return {.name = formatted("{} ({})", name.data(), kInName),
+          .uuid = uuidOf(api, device),
           .driver = formatted("CUDA {}.{}, sm_{}{}", version / 1000, version % 1000 / 10, major,
                               number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
           .target = {Architecture::Nvidia, major},

@@ -14,6 +14,7 @@
   X(cuDeviceGetCount)              \
   X(cuDeviceGetDevResource)        \
   X(cuDeviceGetName)               \
+  X(cuDeviceGetUuid)               \
   X(cuDevicePrimaryCtxGetState)    \
   X(cuDevicePrimaryCtxRelease)     \
   X(cuDevicePrimaryCtxRetain)      \

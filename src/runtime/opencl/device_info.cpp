@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "manifest/control_block.h"
+#include "runtime/device_uuid.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -41,6 +42,13 @@ uint32_t unitLimitOf(const DeviceInfo& info) {
   return std::min<uint32_t>(limit, layout::kMaxUnits);
 }
 
+std::string uuidOf(const Api& api, cl_device_id device, const DeviceInfo& info) {
+  // A driver's UUID for a CPU need not differ between machines.
+  if (info.isCpu) return cpuUuid(info.name);
+  if (std::ranges::count(info.target.extensions, "cl_khr_device_uuid") == 0) return "";
+  return gpuUuid(query<UuidBytes>(api.clGetDeviceInfo, device, CL_DEVICE_UUID_KHR));
+}
+
 }  // namespace
 
 DeviceInfo describeDevice(const Api& api, cl_device_id device) {
@@ -71,6 +79,7 @@ DeviceInfo describeDevice(const Api& api, cl_device_id device) {
   if (target.architecture == Architecture::Nvidia) {
     target.generation = number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
   }
+  info.uuid = uuidOf(api, device, info);
   info.unitLimit = unitLimitOf(info);
   // Too many only costs groups that find no ticket. Intel counts its small EUs as units.
   info.residentItems = target.architecture == Architecture::Intel ? 256 : 2048;

@@ -1,0 +1,22 @@
+// A GPU's condition, from NVIDIA's management library, which is loaded at the first question.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace twofold {
+
+struct Telemetry {
+  std::optional<uint32_t> celsius;
+  std::optional<uint32_t> smMegahertz;
+  std::optional<uint32_t> memoryMegahertz;
+  /// Since the driver was loaded.
+  std::optional<uint64_t> correctedEccErrors;
+  std::optional<uint64_t> uncorrectedEccErrors;
+};
+
+/// Each value is missing if the library is, or does not know the device or the value.
+Telemetry readTelemetry(const std::string& uuid);
+
+}  // namespace twofold
