@@ -36,6 +36,7 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
   add_subdirectory(cuda)
 endif()
 add_subdirectory(ptx)
+add_subdirectory(screen)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

@@ -1,0 +1,15 @@
+// A screen's result, for the terminal and as JSON.
+#pragma once
+
+#include "screen/exercise.h"
+#include "screen/result.h"
+
+namespace twofold::screen {
+
+std::string describe(const DeviceResult& result);
+
+/// Unless `finished`, the verdict is "running".
+std::string toJson(const std::vector<DeviceResult>& results, std::optional<PlantedFault> fault,
+                   bool finished);
+
+}  // namespace twofold::screen

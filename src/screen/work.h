@@ -1,0 +1,30 @@
+// The kinds of work, and their code for a device.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "runtime/device.h"
+#include "screen/known_answers.h"
+
+namespace twofold::screen {
+
+enum class Needs : uint8_t { Nothing, Doubles, TensorCores };
+
+struct Work {
+  const char* name;
+  const char* kernel;
+  Needs needs;
+  /// Null if the hardware's result is not specified to the bit.
+  uint64_t (*knownAnswer)(const Task&);
+};
+
+std::span<const Work> allWork();
+
+/// Empty if the device can do the work.
+std::string whyUnavailable(const Work& work, const DeviceInfo& device);
+
+/// What Device::build takes. Several kinds of work share one.
+std::string programFor(const Work& work, const DeviceInfo& device);
+
+}  // namespace twofold::screen

@@ -1,0 +1,53 @@
+// NVML for two GPUs: GPU-1 answers everything, and GPU-2 has no ECC.
+#include <cstdint>
+#include <string_view>
+
+namespace {
+
+constexpr int kSuccess = 0;
+constexpr int kUninitialized = 1;
+constexpr int kInvalidArgument = 2;
+constexpr int kNotSupported = 3;
+constexpr int kNotFound = 6;
+
+struct Gpu {
+  uint32_t celsius;
+  bool hasEcc;
+};
+
+constexpr Gpu kServer{61, true};
+constexpr Gpu kDesktop{48, false};
+bool started = false;
+
+}  // namespace
+
+extern "C" {
+
+int nvmlInit_v2() {  // NOLINT(readability-identifier-naming): NVML's name
+  started = true;
+  return kSuccess;
+}
+
+int nvmlDeviceGetHandleByUUID(const char* uuid, const Gpu** gpu) {
+  if (!started) return kUninitialized;
+  const std::string_view wanted = uuid;
+  *gpu = wanted == "GPU-1" ? &kServer : wanted == "GPU-2" ? &kDesktop : nullptr;
+  return *gpu ? kSuccess : kNotFound;
+}
+
+int nvmlDeviceGetTemperature(const Gpu* gpu, int sensor, uint32_t* celsius) {
+  *celsius = gpu->celsius;
+  return sensor == 0 ? kSuccess : kInvalidArgument;
+}
+
+// The clocks are graphics, SM, memory and video.
+int nvmlDeviceGetClockInfo(const Gpu* /*gpu*/, uint32_t clock, uint32_t* megahertz) {
+  *megahertz = 1000 + clock;
+  return kSuccess;
+}
+
+int nvmlDeviceGetTotalEccErrors(const Gpu* gpu, int uncorrected, int aggregate, uint64_t* count) {
+  *count = (uncorrected != 0 ? 2 : uint64_t{1} << 33) + (aggregate != 0 ? 100 : 0);
+  return gpu->hasEcc ? kSuccess : kNotSupported;
+}
+}
