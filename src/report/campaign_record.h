@@ -5,6 +5,8 @@
 
 namespace twofold {
 
+class JsonField;
+
 /// Shards belong together if these are equal.
 struct CampaignIdentity {
   std::vector<std::string> command;
@@ -35,10 +37,17 @@ struct CampaignRecord {
   std::vector<Trial> trials;
 };
 
+/// Whether it has the trials of all shards.
+bool isComplete(const CampaignRecord& record);
+
+/// Such as "3,250-499", shortened if that is long.
+std::string describeMissingTrials(const CampaignRecord& record);
+
 std::string toJson(const CampaignRecord& record);
 
 /// Throws a UsageError that names the file and the cause.
 CampaignRecord parseCampaignRecord(const std::string& text, const std::string& fileName);
+CampaignRecord readCampaignRecord(const JsonField& root);
 
 /// One line of JSON, with its line end.
 std::string toJsonLine(const Trial& trial);

@@ -1,28 +1,14 @@
 #include "report/json.h"
 
-#include <nlohmann/json.hpp>
+#include "report/record_kind.h"
+#include "support/fault_json.h"
 
 namespace twofold {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kFormat = 1;
-
-template <class Value>
-Json orNull(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-
-const char* nameOf(RunVerdict verdict) {
-  switch (verdict) {
-    case RunVerdict::Running: return "incomplete";
-    case RunVerdict::Fault: return "fault";
-    case RunVerdict::NothingChecked: return "nothing_checked";
-    case RunVerdict::PartlyChecked: return "partly_checked";
-    case RunVerdict::Checked: break;
-  }
-  return "checked";
+Json latencyToJson(const std::optional<Latency>& latency) {
+  if (!latency) return {};
+  return {{"mean_seconds", latency->meanSeconds}, {"longest_seconds", latency->longestSeconds}};
 }
 
 }  // namespace
@@ -37,26 +23,25 @@ std::string toJson(const RunOutcome& outcome) {
                        {"launches", kernel.launches},
                        {"unprotected_reason", orNull(kernel.unprotectedReason)},
                        {"units", kernel.units},
-                       {"seconds", orNull(kernel.seconds)}});
+                       {"seconds", orNull(kernel.seconds)},
+                       {"verdict_latency", latencyToJson(kernel.verdictLatency)},
+                       {"twin_gaps", kernel.twinGaps}});
   }
   Json events = Json::array();
-  for (const FaultRecord& fault : record.faults) {
-    events.push_back({{"kind", fault.kind},
-                      {"kernel", fault.kernel},
-                      {"launch", fault.launch},
-                      {"groups", orNull(fault.groups)},
-                      {"units", fault.units},
-                      {"description", fault.description}});
-  }
+  for (const FaultRecord& fault : record.faults) events.push_back(faultToJson(fault));
+  const FaultCounts faults = faultCountsOf(outcome);
   Json gpuTime;
   if (const auto time = deviceTimeOf(record)) {
     gpuTime = {{"protected_seconds", time->protectedSeconds},
                {"unprotected_seconds", time->unprotectedSeconds}};
   }
-  const Json json{{"format", kFormat},
-                  {"verdict", nameOf(verdictOf(outcome))},
+  const Json json{{"format", kRecordFormat},
+                  {"kind", "run"},
+                  {"verdict", verdictNameOf(outcome)},
                   {"command", outcome.command},
                   {"scheme", outcome.scheme},
+                  {"placement", outcome.placement},
+                  {"policy", outcome.policy},
                   {"program_status", orNull(outcome.programStatus)},
                   {"launches",
                    {{"total", record.protectedLaunches + record.unprotectedLaunches},
@@ -64,12 +49,13 @@ std::string toJson(const RunOutcome& outcome) {
                     {"unprotected", record.unprotectedLaunches}}},
                   {"gpu_time", gpuTime},
                   {"faults",
-                   {{"detected", record.faults.size()},
-                    {"recovered", 0},
+                   {{"detected", faults.detected},
+                    {"recovered", faults.recovered},
+                    {"requested", outcome.faultRequested},
                     {"planted", record.plantedFaults},
                     {"events", events}}},
                   {"kernels", kernels},
-                  {"shared_by_replicas", sharedByReplicas(outcome.scheme)},
+                  {"shared_by_replicas", sharedByReplicas(outcome.scheme, outcome.placement)},
                   {"notes", record.notes}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

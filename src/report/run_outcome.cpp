@@ -1,5 +1,9 @@
 #include "report/run_outcome.h"
 
+#include <algorithm>
+#include <set>
+#include <tuple>
+
 namespace twofold {
 
 std::optional<DeviceTime> deviceTimeOf(const RunRecord& record) {
@@ -11,20 +15,63 @@ std::optional<DeviceTime> deviceTimeOf(const RunRecord& record) {
   return time.protectedSeconds + time.unprotectedSeconds > 0 ? std::optional(time) : std::nullopt;
 }
 
+FaultCounts faultCountsOf(const RunOutcome& outcome) {
+  FaultCounts counts = outcome.unlistedFaults;
+  for (const FaultRecord& fault : outcome.record.faults) {
+    ++counts.detected;
+    if (fault.recovered) ++counts.recovered;
+  }
+  return counts;
+}
+
+std::vector<const FaultRecord*> gravestFaults(const RunRecord& record, size_t most) {
+  std::vector<const FaultRecord*> faults;
+  faults.reserve(record.faults.size());
+  for (const FaultRecord& fault : record.faults) faults.push_back(&fault);
+  std::ranges::sort(faults, {}, [](const FaultRecord* fault) {
+    return std::tuple(fault->recovered, fault->quarantined.empty(), fault);
+  });
+  faults.resize(std::min(faults.size(), most));
+  std::ranges::sort(faults);
+  return faults;
+}
+
+std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record) {
+  std::map<std::string, std::set<uint32_t>> found;
+  for (const FaultRecord& fault : record.faults) {
+    for (const uint32_t unit : fault.quarantined) found[fault.device].insert(unit);
+  }
+  std::map<std::string, std::vector<uint32_t>> sorted;
+  for (const auto& [device, units] : found) sorted[device].assign(units.begin(), units.end());
+  return sorted;
+}
+
 RunVerdict verdictOf(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
   if (!outcome.programStatus) return RunVerdict::Running;
-  if (!record.faults.empty()) return RunVerdict::Fault;
+  const FaultCounts faults = faultCountsOf(outcome);
+  if (faults.recovered < faults.detected) return RunVerdict::Fault;
   if (record.protectedLaunches == 0) return RunVerdict::NothingChecked;
   return record.unprotectedLaunches > 0 ? RunVerdict::PartlyChecked : RunVerdict::Checked;
 }
 
-std::vector<std::string> sharedByReplicas(const std::string& scheme) {
+std::string verdictNameOf(const RunOutcome& outcome) {
+  switch (verdictOf(outcome)) {
+    case RunVerdict::Running: return "incomplete";
+    case RunVerdict::Fault: return "fault";
+    case RunVerdict::NothingChecked: return "nothing_checked";
+    case RunVerdict::PartlyChecked: return "partly_checked";
+    case RunVerdict::Checked: break;
+  }
+  return faultCountsOf(outcome).recovered > 0 ? "recovered" : "checked";
+}
+
+std::vector<std::string> sharedByReplicas(const std::string& scheme, const std::string& placement) {
   if (scheme == "none") return {};
   std::vector<std::string> shared{"last-level cache", "DRAM",     "scheduler", "clock", "power",
                                   "driver",           "compiler", "comparator"};
   shared.emplace_back(scheme == "diverse-full" ? "images" : "input buffers and images");
-  if (scheme == "twice") shared.emplace_back("compute units");
+  if (scheme == "twice" || placement == "same") shared.emplace_back("compute units");
   return shared;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,6 +8,11 @@
 #include <twofold/record.h>
 
 namespace twofold {
+
+struct FaultCounts {
+  uint64_t detected = 0;
+  uint64_t recovered = 0;
+};
 
 /// All that is known about one `twofold run`.
 struct RunOutcome {
@@ -17,8 +23,10 @@ struct RunOutcome {
   std::optional<int> programStatus;
   RunRecord record;
   std::string placement = "auto";
-  /// As `--on-mismatch` takes it.
+  /// As `--on-mismatch` takes it. Empty if a record does not say.
   std::string policy = "recover";
+  /// Those that a record counts without listing them.
+  FaultCounts unlistedFaults;
 };
 
 enum class RunVerdict : uint8_t { Running, Fault, NothingChecked, PartlyChecked, Checked };
@@ -31,9 +39,21 @@ struct DeviceTime {
 /// Nothing, if no launch was timed.
 std::optional<DeviceTime> deviceTimeOf(const RunRecord& record);
 
+FaultCounts faultCountsOf(const RunOutcome& outcome);
+
+/// At most so many, in their order. Those not recovered are chosen first, then those that led to a
+/// quarantine.
+std::vector<const FaultRecord*> gravestFaults(const RunRecord& record, size_t most);
+
+/// The sorted units that were quarantined, by device.
+std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record);
+
+/// Recovered faults do not change it.
 RunVerdict verdictOf(const RunOutcome& outcome);
+/// The verdict as a record spells it.
+std::string verdictNameOf(const RunOutcome& outcome);
 
 /// What a fault could hit in both replicas alike.
-std::vector<std::string> sharedByReplicas(const std::string& scheme);
+std::vector<std::string> sharedByReplicas(const std::string& scheme, const std::string& placement);
 
 }  // namespace twofold

@@ -1,18 +1,13 @@
 #include "report/summary.h"
 
+#include <algorithm>
+
+#include "report/phrases.h"
 #include "report/table.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace {
-
-std::string line(const std::string& text) { return formatted("twofold: {}\n", printable(text)); }
-
-// Templates give names of thousands of characters. The record has them whole.
-std::string shortened(const std::string& name) {
-  constexpr size_t kLongest = 72;
-  return name.size() <= kLongest ? name : name.substr(0, kLongest - 3) + "...";
-}
 
 std::string kernelTables(const RunRecord& record) {
   std::vector<TableRow> checked{
@@ -31,23 +26,51 @@ std::string kernelTables(const RunRecord& record) {
          (unchecked.size() > 1 ? formatTable(unchecked, "lrl") : "");
 }
 
+std::string faultLines(const RunRecord& record) {
+  constexpr size_t kMostShown = 10;
+  const std::vector<const FaultRecord*> shown = gravestFaults(record, kMostShown);
+  std::string text;
+  for (const FaultRecord* fault : shown) {
+    text += messageLine(fault->description);
+    if (!fault->resolution.empty()) text += messageLine("  " + fault->resolution);
+  }
+  if (const size_t rest = record.faults.size() - shown.size(); rest > 0)
+    text += messageLine(
+        formatted("and {}, which the record lists", counted(rest, "more fault", "more faults")));
+  const auto undiagnosed = [](const FaultRecord& fault) {
+    return fault.kind == "mismatch" && fault.diagnosis.empty();
+  };
+  if (record.plantedFaults == 0 && std::ranges::any_of(record.faults, undiagnosed))
+    text += messageLine(
+        "the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
+  return text;
+}
+
 std::string verdictLine(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
   const uint64_t total = record.protectedLaunches + record.unprotectedLaunches;
-  const std::string share = formatted("{} of {} protected (scheme {})", record.protectedLaunches,
-                                      counted(total, "launch", "launches"), outcome.scheme);
+  const std::string share = formatted(
+      "{} of {} protected{}", record.protectedLaunches, counted(total, "launch", "launches"),
+      outcome.scheme.empty() ? "" : " (scheme " + outcome.scheme + ")");
+  const uint64_t recovered = faultCountsOf(outcome).recovered;
+  const std::string quarantine = describeQuarantine(record);
+  std::string recovery =
+      recovered > 0 ? "; " + counted(recovered, "fault was", "faults were") + " recovered" : "";
+  if (!quarantine.empty()) recovery += "; quarantined: " + quarantine;
   switch (verdictOf(outcome)) {
+    case RunVerdict::Running: return "INCOMPLETE: twofold did not see the end of the run";
     case RunVerdict::Fault:
-      return "FAULT: the program was stopped before it saw the result; " + share;
+      return "FAULT: " + describeConsequence(outcome) + "; " + share + recovery;
     case RunVerdict::NothingChecked:
-      return "NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share);
+      return "NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share) +
+             recovery;
     case RunVerdict::PartlyChecked:
-      return formatted("{}, no mismatch in those; {} NOT checked", share,
-                       record.unprotectedLaunches);
-    case RunVerdict::Running:
+      return formatted("{}{}; {} NOT checked{}", share,
+                       recovered > 0 ? "" : ", no mismatch in those", record.unprotectedLaunches,
+                       recovery);
     case RunVerdict::Checked: break;
   }
-  return share + ", no mismatch";
+  return share + (recovered > 0 ? recovery : ", no mismatch");
 }
 
 }  // namespace
@@ -64,32 +87,28 @@ std::string describeUnits(const std::vector<uint32_t>& units) {
 std::string summarise(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
   std::string text = kernelTables(record);
-  if (!text.empty()) text = line("kernels") + text;
-  for (const std::string& note : record.notes) text += line("note: " + note);
+  if (!text.empty()) text = messageLine("kernels") + text;
+  for (const std::string& note : record.notes) text += messageLine("note: " + note);
   if (outcome.faultRequested && record.plantedFaults == 0) {
-    text += line(
+    text += messageLine(
         "the fault was NOT planted: no checked write matched its kernel, launch, replica, "
         "unit and group");
   } else if (outcome.faultRequested && record.faults.empty()) {
-    text += line("the fault was planted and NOT detected");
+    text += messageLine("the fault was planted and NOT detected");
   }
-  for (const FaultRecord& fault : record.faults) {
-    text += line(fault.description);
-    if (fault.kind == "mismatch" && record.plantedFaults == 0) {
-      text +=
-          line("the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
-    }
-  }
+  text += faultLines(record);
   if (const auto time = deviceTimeOf(record)) {
     const double total = time->protectedSeconds + time->unprotectedSeconds;
     // Rounded down, so that 100% means all.
-    text += line(formatted("{}% of about {:.2f} ms of GPU time was in protected launches",
-                           static_cast<int>(100 * (time->protectedSeconds / total)), 1e3 * total));
+    text += messageLine(formatted("{}% of about {:.2f} ms of GPU time was in protected launches",
+                                  static_cast<int>(100 * (time->protectedSeconds / total)),
+                                  1e3 * total));
   }
   // Otherwise the summary of a crashed program would read like that of a finished one.
-  if (record.faults.empty() && outcome.programStatus.value_or(0) != 0)
-    text += line(formatted("the program ended with status {}", *outcome.programStatus));
-  return text + line(verdictLine(outcome));
+  const bool stopped = verdictOf(outcome) == RunVerdict::Fault && outcome.policy != "continue";
+  if (!stopped && outcome.programStatus.value_or(0) != 0)
+    text += messageLine(formatted("the program ended with status {}", *outcome.programStatus));
+  return text + messageLine(verdictLine(outcome));
 }
 
 }  // namespace twofold

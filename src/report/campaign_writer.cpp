@@ -1,0 +1,100 @@
+// A campaign as a file. docs/formats.md describes it.
+#include "report/campaign_record.h"
+#include "report/outcome_counts.h"
+#include "report/record_kind.h"
+#include "report/run_outcome.h"
+#include "support/campaign_names.h"
+#include "support/fault_json.h"
+
+namespace twofold {
+namespace {
+
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json countsToJson(const OutcomeCounts& counts) {
+  Json json;
+  for (const Outcome outcome : kAllOutcomes) json[nameOf(outcome)] = counts[outcome];
+  return json;
+}
+
+Json ratesToJson(const OutcomeCounts& counts) {
+  Json json;
+  for (const Outcome outcome : kAllOutcomes) {
+    Json& entry = json[nameOf(outcome)];
+    if (const auto rate = counts.rateOf(outcome)) {
+      entry = {{"rate", rate->value},
+               {"low", rate->low},
+               {"high", rate->high},
+               {"of", counts.baseOf(outcome)}};
+    }
+  }
+  return json;
+}
+
+Json groupsToJson(const std::vector<Trial>& trials, std::string Trial::* key) {
+  Json json = Json::array();
+  for (const auto& [name, counts] : outcomesBy(trials, key))
+    json.push_back(
+        {{"name", name}, {"outcomes", countsToJson(counts)}, {"rates", ratesToJson(counts)}});
+  return json;
+}
+
+Json identityToJson(const CampaignIdentity& identity) {
+  return {{"command", identity.command},     {"scheme", identity.scheme},
+          {"placement", identity.placement}, {"checkpoint", identity.checkpoint},
+          {"model", nameOf(identity.model)}, {"seed", identity.seed},
+          {"trials", identity.trials},       {"judged_by", identity.judgedBy},
+          {"workload", identity.workload}};
+}
+
+std::string trialToText(const Trial& trial) {
+  Json json = Json::object();
+  json["number"] = trial.number;
+  json["outcome"] = nameOf(trial.outcome);
+  json["kernel"] = trial.kernel;
+  json["buffer"] = trial.buffer;
+  json["site"] = trial.site;
+  json["description"] = trial.description;
+  json["seconds_to_verdict"] = orNull(trial.secondsToVerdict);
+  json["seconds_to_recovery"] = orNull(trial.secondsToRecovery);
+  return dump(json, -1);
+}
+
+}  // namespace
+
+std::string toJsonLine(const Trial& trial) { return trialToText(trial) + "\n"; }
+
+std::string toJson(const CampaignRecord& record) {
+  const OutcomeCounts counts(record.trials);
+  Json notInjected = Json::array();
+  for (const KernelRecord& kernel : record.notInjected) {
+    notInjected.push_back({{"name", kernel.name},
+                           {"launches", kernel.launches},
+                           {"reason", orNull(kernel.unprotectedReason)}});
+  }
+  const CampaignIdentity& identity = record.identity;
+  const Json head{{"format", kRecordFormat},
+                  {"kind", "campaign"},
+                  {"complete", isComplete(record)},
+                  {"identity", identityToJson(identity)},
+                  {"devices", record.devices},
+                  {"injectable_launches", record.launches},
+                  {"not_injected", notInjected},
+                  {"outcomes", countsToJson(counts)},
+                  {"rates", ratesToJson(counts)},
+                  {"by_kernel", groupsToJson(record.trials, &Trial::kernel)},
+                  {"by_buffer", groupsToJson(record.trials, &Trial::buffer)},
+                  {"by_site", groupsToJson(record.trials, &Trial::site)},
+                  {"shared_by_replicas", sharedByReplicas(identity.scheme, identity.placement)},
+                  {"trials", Json::array()}};
+  // One line for each trial keeps a large record small and fit for grep.
+  std::string text = dump(head, 2);
+  text.resize(text.rfind(']'));
+  for (const Trial& trial : record.trials)
+    text += (&trial == record.trials.data() ? "\n    " : ",\n    ") + trialToText(trial);
+  return text + "\n  ]\n}\n";
+}
+
+}  // namespace twofold

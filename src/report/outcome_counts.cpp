@@ -1,0 +1,47 @@
+#include "report/outcome_counts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace twofold {
+
+std::optional<Rate> wilsonRate(uint64_t hits, uint64_t trials) {
+  if (trials == 0) return std::nullopt;
+  constexpr double kZ = 1.959963984540054;  // The normal distribution's 97.5% quantile.
+  const auto size = static_cast<double>(trials);
+  const double share = static_cast<double>(hits) / size;
+  const double centre = size * share + kZ * kZ / 2;
+  const double radius = kZ * std::sqrt(size * share * (1 - share) + kZ * kZ / 4);
+  const double scale = size + kZ * kZ;
+  // The ends are exact, which rounding would spoil.
+  return Rate{share, hits == 0 ? 0 : (centre - radius) / scale,
+              hits == trials ? 1 : (centre + radius) / scale};
+}
+
+OutcomeCounts::OutcomeCounts(const std::vector<Trial>& trials) {
+  for (const Trial& trial : trials) add(trial.outcome);
+}
+
+uint64_t OutcomeCounts::total() const { return std::reduce(counts_.begin(), counts_.end()); }
+
+std::vector<OutcomeGroup> outcomesBy(const std::vector<Trial>& trials, std::string Trial::* key) {
+  std::map<std::string, OutcomeCounts> counts;
+  for (const Trial& trial : trials) {
+    if (!(trial.*key).empty()) counts[trial.*key].add(trial.outcome);
+  }
+  std::vector<OutcomeGroup> groups;
+  groups.reserve(counts.size());
+  for (const auto& [name, ofGroup] : counts) groups.push_back({name, ofGroup});
+  const auto weightOf = [](const OutcomeGroup& group) {
+    return std::pair(group.counts[Outcome::SilentCorruption], group.counts.total());
+  };
+  std::ranges::sort(groups, [&](const OutcomeGroup& one, const OutcomeGroup& other) {
+    return weightOf(one) != weightOf(other) ? weightOf(one) > weightOf(other)
+                                            : one.name < other.name;
+  });
+  return groups;
+}
+
+}  // namespace twofold

@@ -1,0 +1,53 @@
+// The statistics of a campaign.
+#pragma once
+
+#include <twofold/campaign.h>
+
+namespace twofold {
+
+inline constexpr std::array<Outcome, kOutcomes> kAllOutcomes{
+    Outcome::NotActivated, Outcome::Masked, Outcome::Recovered,       Outcome::Detected,
+    Outcome::Crash,        Outcome::Hang,   Outcome::SilentCorruption};
+
+/// A share from 0 to 1, with its Wilson 95% interval.
+struct Rate {
+  double value = 0;
+  double low = 0;
+  double high = 1;
+};
+
+/// Nothing, if there were no trials.
+std::optional<Rate> wilsonRate(uint64_t hits, uint64_t trials);
+
+class OutcomeCounts {
+ public:
+  OutcomeCounts() = default;
+  explicit OutcomeCounts(const std::vector<Trial>& trials);
+
+  void add(Outcome outcome) { ++counts_.at(static_cast<size_t>(outcome)); }
+  uint64_t operator[](Outcome outcome) const { return counts_.at(static_cast<size_t>(outcome)); }
+  uint64_t total() const;
+  uint64_t activated() const { return total() - (*this)[Outcome::NotActivated]; }
+
+  /// What an outcome's rate is over: a fault that never fired says nothing about the protection.
+  uint64_t baseOf(Outcome outcome) const {
+    return outcome == Outcome::NotActivated ? total() : activated();
+  }
+  std::optional<Rate> rateOf(Outcome outcome) const {
+    return wilsonRate((*this)[outcome], baseOf(outcome));
+  }
+
+ private:
+  std::array<uint64_t, kOutcomes> counts_{};
+};
+
+struct OutcomeGroup {
+  std::string name;
+  OutcomeCounts counts;
+};
+
+/// By kernel, buffer or site, without the trials that have none. The groups with the most silent
+/// corruptions come first, then the largest.
+std::vector<OutcomeGroup> outcomesBy(const std::vector<Trial>& trials, std::string Trial::* key);
+
+}  // namespace twofold

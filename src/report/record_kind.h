@@ -1,0 +1,15 @@
+// Tells Twofold's records from each other and from other JSON.
+#pragma once
+
+#include "report/json_field.h"
+
+namespace twofold {
+
+inline constexpr int kRecordFormat = 1;
+
+enum class RecordKind : uint8_t { Run, Campaign };
+
+/// Throws a UsageError for anything else, and for a later format.
+RecordKind kindOf(const JsonField& root, const std::string& fileName);
+
+}  // namespace twofold
