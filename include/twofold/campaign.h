@@ -47,8 +47,7 @@ struct Trial {
   std::optional<double> secondsToRecovery;
 };
 
-struct CampaignOptions {
-  FaultModel model = FaultModel::Transient;
+struct TrialRange {
   uint64_t trials = 100;
   uint64_t seed = 0;
   /// Trials are numbered from here. A trial's fault depends only on the seed and its number.
@@ -57,7 +56,7 @@ struct CampaignOptions {
 
 class TWOFOLD_API Campaign {
  public:
-  explicit Campaign(const CampaignOptions& campaign, const Options& options = {},
+  explicit Campaign(FaultModel model, const Options& options = {},
                     const std::string& device = "");
 
   /// Create the work's buffers and kernels here.
@@ -66,10 +65,9 @@ class TWOFOLD_API Campaign {
   /// Calls `work` twice without a fault and once for each trial, each time on the buffers as they
   /// are now. What it reads from the session decides the outcome, and it must let exceptions pass.
   /// Throws UsageError if it launches nothing, reads nothing, or varies without a fault.
-  std::vector<Trial> run(const std::function<void()>& work);
+  std::vector<Trial> run(const TrialRange& range, const std::function<void()>& work);
 
  private:
-  CampaignOptions options_;
   Session session_;
 };
 

@@ -1,4 +1,4 @@
-add_library(twofold_bench STATIC bench.cpp cases.cpp diverse_suite.cpp launch_suite.cpp results.cpp
+add_library(twofold_bench STATIC bench.cpp cases.cpp diverse_suite.cpp fault_suites.cpp launch_suite.cpp results.cpp
             setups_suite.cpp timing.cpp)
 target_link_libraries(twofold_bench PUBLIC twofold_environment twofold_report
                       PRIVATE nlohmann_json::nlohmann_json)

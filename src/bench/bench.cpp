@@ -19,13 +19,16 @@ struct Suite {
   std::vector<Result> (*run)(const Arguments&, const DeviceInfo&);
   /// Whether a mean over its cases says anything.
   bool hasMeans;
-  Language language = Language::OpenCl;
+  /// Without it, either.
+  std::optional<Language> language = Language::OpenCl;
 };
 
 constexpr std::array kSuites{
     Suite{"diverse", diverseSuite, true},
     Suite{"setups", setupsSuite, true},
     Suite{"launch", launchSuite, false},
+    Suite{"faults", faultsSuite, false, std::nullopt},
+    Suite{"recovery", recoverySuite, false, std::nullopt},
 #ifdef TWOFOLD_HAS_CUDA
     Suite{"cuda", diverseSuite, true, Language::Ptx},
     Suite{"partitions", partitionsSuite, false, Language::Ptx},
@@ -52,7 +55,7 @@ int run(Arguments arguments) {
   // Kept open, because a CUDA context takes long to start again.
   const std::shared_ptr<Device> opened = openDevice(arguments.device);
   const DeviceInfo& device = opened->info();
-  if (device.language != suite->language) {
+  if (suite->language && device.language != suite->language) {
     throw UsageError(
         formatted("the suite {} needs {} device", suite->name, onCuda ? "a CUDA" : "an OpenCL"));
   }

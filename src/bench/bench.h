@@ -10,6 +10,8 @@ struct Arguments {
   std::string json;
   std::string device;
   std::string onlyCase;
+  uint64_t faults = 1000;
+  std::string records;
   bool quick = false;
 };
 

@@ -1,9 +1,8 @@
 #include <cstring>
 #include <list>
 
-#include <twofold/session.h>
-
 #include "bench/bare_run.h"
+#include "bench/case_in_session.h"
 #include "bench/suites.h"
 #include "runtime/compiler_client.h"
 #include "runtime/devices.h"
@@ -20,15 +19,9 @@ int sideFor(const Case& benchmark, const DeviceInfo& device, bool quick) {
   return benchmark.cubic ? 2048 : 8192;
 }
 
-Range rangeOf(const Grid& grid) {
-  const Extent local = grid.local.value_or(Extent{});
-  return {{grid.global.begin(), grid.global.begin() + grid.dimensions},
-          {local.begin(), local.begin() + grid.dimensions}};
-}
-
-void expectSameBits(std::span<const std::byte> output, const std::vector<float>& original,
+void expectSameBits(const std::vector<float>& output, const std::vector<float>& original,
                     const std::string& variant) {
-  if (std::memcmp(output.data(), static_cast<const void*>(original.data()), output.size()) != 0) {
+  if (std::memcmp(static_cast<const void*>(output.data()), original.data(), output.size() * sizeof(float)) != 0) {
     throw Error(formatted("the output under {} differs from the original kernel's", variant));
   }
 }
@@ -42,46 +35,6 @@ std::shared_ptr<DeviceKernel> roundTrip(Device& device, const std::string& ptx,
                                             name});
   return device.build(result.code, {})->kernel(name);
 }
-
-struct ProtectedRun {
-  ProtectedRun(Scheme chosen, const std::string& device, const std::string& source,
-               const Case& benchmark, const Inputs& inputs)
-      : scheme(nameOf(chosen)),
-        session({.scheme = chosen}, device),
-        kernel(session.createKernel(source, benchmark.kernel)),
-        range(rangeOf(benchmark.grid(inputs.n))),
-        output(session.createBuffer(inputs.a.size() * sizeof(float))),
-        arguments{upload(inputs.a), upload(inputs.b), output, inputs.n} {}
-
-  Buffer upload(const std::vector<float>& data) {
-    const Buffer buffer = session.createBuffer(data.size() * sizeof(float));
-    session.write(buffer, std::as_bytes(std::span(data)));
-    return buffer;
-  }
-
-  void launch() { session.launch(kernel, range, arguments); }
-
-  void expectOutput(const std::vector<float>& original) {
-    std::vector<std::byte> bytes(output.size());
-    session.read(output, bytes);
-    expectSameBits(bytes, original, scheme);
-  }
-
-  void expectAllProtected() const {
-    for (const KernelRecord& record : session.record().kernels) {
-      if (!record.unprotectedReason) continue;
-      throw Error(formatted("{} is not protected by {}: {}", record.name, scheme,
-                            *record.unprotectedReason));
-    }
-  }
-
-  std::string scheme;
-  Session session;
-  Kernel kernel;
-  Range range;
-  Buffer output;
-  std::vector<Argument> arguments;
-};
 
 std::vector<Result> timeCase(const Arguments& arguments, const std::shared_ptr<Device>& device,
                              const Case& benchmark, const Inputs& inputs) {
@@ -107,24 +60,22 @@ std::vector<Result> timeCase(const Arguments& arguments, const std::shared_ptr<D
     };
     bare.queue().zero(*bare.buffers()[2], 0, bare.copyBytes());
     launchLifted();
-    expectSameBits(std::as_bytes(std::span<const float>(bare.output())), original, "round-trip");
+    expectSameBits(bare.output(), original, "round-trip");
     contenders.push_back({"round-trip", [&, launchLifted] {
                             return millisecondsPerLaunch(launches, launchLifted, finish);
                           }});
   }
   std::list<ProtectedRun> runs;
   for (const Scheme scheme : {Scheme::Diverse, Scheme::DiverseFull, Scheme::Twice}) {
-    ProtectedRun& run = runs.emplace_back(scheme, arguments.device, source, benchmark, inputs);
-    run.launch();
-    run.expectOutput(original);
-    contenders.push_back({run.scheme, [&run, launches] {
-                            return millisecondsPerLaunch(
-                                launches, [&] { run.launch(); }, [&] { run.session.finish(); });
-                          }});
+    ProtectedRun& run = runs.emplace_back(Options{.scheme = scheme}, arguments.device,
+                                          device->info().language, benchmark, inputs);
+    run.work.launch();
+    expectSameBits(run.work.output(), original, nameOf(scheme));
+    contenders.push_back(run.contender(nameOf(scheme), launches));
   }
   const std::vector<Result> results =
       timeSideBySide(benchmark.name, contenders, arguments.quick ? 1 : 15);
-  for (const ProtectedRun& run : runs) run.expectAllProtected();
+  for (const ProtectedRun& run : runs) run.work.expectAllProtected();
   return results;
 }
 

@@ -16,6 +16,13 @@ std::vector<Result> setupsSuite(const Arguments& arguments, const DeviceInfo& de
 /// What interception adds to a tiny launch and to start-up, in a separate process.
 std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// Campaigns through the library for each fault model and scheme, and the time for a trial.
+std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// What being ready to recover costs in small launches without a fault, none of which may raise an
+/// alarm.
+std::vector<Result> recoverySuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 

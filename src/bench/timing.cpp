@@ -5,6 +5,15 @@
 
 namespace twofold::bench {
 
+Result summariseSamples(const std::string& caseName, const std::string& variant,
+                        std::vector<double> times, const Result* baseline) {
+  std::ranges::sort(times);
+  const size_t samples = times.size();
+  const double median = times[samples / 2];
+  return {caseName, variant, median, baseline ? median / baseline->medianMs : 1,
+          (times[samples - 1 - samples / 4] - times[samples / 4]) / median, samples};
+}
+
 std::vector<Result> timeSideBySide(const std::string& caseName,
                                    const std::vector<Contender>& contenders, size_t samples) {
   for (const Contender& contender : contenders) contender.measure();
@@ -16,13 +25,8 @@ std::vector<Result> timeSideBySide(const std::string& caseName,
   }
   std::vector<Result> results;
   for (size_t index = 0; index < contenders.size(); ++index) {
-    std::vector<double>& sorted = times[index];
-    std::ranges::sort(sorted);
-    const double median = sorted[samples / 2];
-    const double baseline = results.empty() ? median : results.front().medianMs;
-    results.push_back({caseName, contenders[index].variant, median, median / baseline,
-                       (sorted[samples - 1 - samples / 4] - sorted[samples / 4]) / median,
-                       samples});
+    results.push_back(summariseSamples(caseName, contenders[index].variant, times[index],
+                                       results.empty() ? nullptr : &results.front()));
   }
   return results;
 }

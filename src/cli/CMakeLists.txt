@@ -1,5 +1,5 @@
 add_executable(twofold child_process.cpp compile_command.cpp devices_command.cpp main.cpp
                report_command.cpp run_command.cpp screen_command.cpp)
-target_link_libraries(twofold PRIVATE twofold_bench twofold_environment twofold_ptx twofold_report CLI11::CLI11)
+target_link_libraries(twofold PRIVATE twofold_bench twofold_campaign twofold_screen
+                      twofold_environment twofold_ptx twofold_report CLI11::CLI11)
 target_compile_definitions(twofold PRIVATE TWOFOLD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(twofold PRIVATE twofold_screen)

@@ -2,12 +2,15 @@
 #include <twofold/error.h>
 
 #include "bench/bench.h"
+#include "campaign/program_campaign.h"
 #include "cli/commands.h"
 #include "runtime/settings.h"
-#include "support/text.h"
+#include "support/campaign_names.h"
 
 namespace twofold::cli {
 namespace {
+
+constexpr uint64_t kMostTrials = 1'000'000;
 
 void addProtectionOptions(CLI::App& command, Options& options) {
   command
@@ -18,7 +21,7 @@ void addProtectionOptions(CLI::App& command, Options& options) {
   command
       .add_option_function<std::string>(
           "--placement", [&](const std::string& name) { options.placement = parsePlacement(name); },
-          "How replicas are kept apart: auto (the default), self or partition")
+          "How replicas are kept apart: auto (the default), self or partition; same is a control")
       ->type_name("HOW");
 }
 
@@ -45,10 +48,41 @@ std::string refuseNegative(std::string size) {
   return size;
 }
 
+// CLI11 would take "-1" and "0x10" too.
+CLI::Option* addNumberOption(CLI::App& command, const char* name, std::array<uint64_t, 2> range,
+                             const char* help, const std::function<void(uint64_t)>& take) {
+  const auto parse = [=](const std::string& text) {
+    const auto number = parseUnsigned(text);
+    if (!number || *number < range[0] || *number > range[1]) {
+      throw UsageError(formatted("{} is '{}', but must be a number from {} to {}", name, text,
+                                 range[0], range[1]));
+    }
+    take(*number);
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name("N");
+}
+
+void addProgram(CLI::App& command, Options& options, std::vector<std::string>& program) {
+  addProtectionOptions(command, options);
+  addSplitOption(command, options);
+  command.add_flag("--checkpoint", options.checkpoint,
+                   "Save what a launch updates in place, so that it can be recovered");
+  command.add_option("command", program, "The program and its arguments, after --");
+  command.positionals_at_end();
+}
+
 CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
-  addProtectionOptions(run, arguments.options);
-  addSplitOption(run, arguments.options);
+  Options& options = arguments.options;
+  addProgram(run, options, arguments.command);
+  run.add_option_function<std::string>(
+         "--on-mismatch", [&](const std::string& name) { options.onMismatch = parsePolicy(name); },
+         "recover (the default), stop, or continue with a result that may be wrong")
+      ->type_name("POLICY");
+  addNumberOption(run, "--deadline", {1, INT32_MAX}, "Milliseconds after which a launch counts as hung",
+                  [&](uint64_t milliseconds) { options.deadline.emplace(milliseconds); });
+  addFileOption(run, "--quarantine", options.quarantineFile, "Keep bad units out across runs");
+  addFileOption(run, "--log", options.logFile, "Append events as JSON Lines");
   addFileOption(run, "--report", arguments.report, "Write the run record as JSON");
   run.add_flag("--require-all", arguments.requireAll,
                "Exit with 87 if a launch went unprotected, or none was seen");
@@ -58,7 +92,7 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
            parseFaultSpec(spec);
            arguments.options.fault = spec;
          },
-         "Plant one bit flip: any of kernel=NAME,launch=N,replica=R,unit=U,group=G,bit=B")
+         "Plant a bit flip: any of kernel=NAME,launch=N|all,replica=R,unit=U,group=G,bit=B")
       ->type_name("SPEC");
   run.add_option_function<uint64_t>(
          "--mirror-limit", [&](uint64_t bytes) { arguments.options.mirrorLimit = bytes; },
@@ -66,10 +100,64 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
       ->transform(CLI::AsSizeValue(false).description(""))
       ->transform(refuseNegative)
       ->type_name("SIZE");
-  run.add_option("command", arguments.command, "The program and its arguments, after --");
-  run.positionals_at_end();
   run.footer("Example: twofold run --report r.json -- clblast_test_xgemv");
   return run;
+}
+
+void parseShard(const std::string& text, campaign::Arguments& arguments) {
+  const size_t slash = text.find('/');
+  const auto shard = parseUnsigned(text.substr(0, slash));
+  const auto shards = parseUnsigned(slash == std::string::npos ? "" : text.substr(slash + 1));
+  if (!shard || !shards || *shard >= *shards || *shards > kMostTrials)
+    throw UsageError(formatted("--shard is '{}', but must be I/N, with I from 0 to N-1", text));
+  arguments.shard = *shard;
+  arguments.shards = *shards;
+}
+
+void addJudgingOptions(CLI::App& inject, campaign::Judging& judging) {
+  const auto setTolerance = [&](double tolerance) {
+    if (!(tolerance >= 0) || std::isinf(tolerance))
+      throw UsageError("--tolerance must be a number that is not negative");
+    judging.tolerance = tolerance;
+  };
+  CLI::Option* tolerance = inject.add_option_function<double>(
+      "--tolerance", setTolerance, "Read the data back as floats, and allow this relative error");
+  inject.add_flag("--doubles", judging.doubles, "With --tolerance: the data are doubles")
+      ->needs(tolerance);
+  inject.add_option("--check", judging.check, "A shell command that judges the program's output")
+      ->excludes(tolerance)
+      ->type_name("COMMAND");
+}
+
+CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
+  CLI::App& inject = *app.add_subcommand("inject", "Measure what faults do to a program");
+  addProgram(inject, arguments.program.options, arguments.program.command);
+  inject
+      .add_option_function<std::string>(
+          "--model", [&](const std::string& name) { arguments.model = parseModel(name); },
+          "transient (the default), permanent, common-cause or memory")
+      ->type_name("MODEL");
+  addNumberOption(inject, "--trials", {1, kMostTrials}, "How many faults; default 100",
+                  [&](uint64_t number) { arguments.trials = number; });
+  addNumberOption(inject, "--seed", {0, UINT64_MAX}, "Decides the faults; default 0",
+                  [&](uint64_t number) { arguments.seed = number; });
+  addFileOption(inject, "--report", arguments.report, "Write the record as JSON, and resume from it");
+  addJudgingOptions(inject, arguments.program.judging);
+  inject
+      .add_option_function<std::string>(
+          "--shard", [&](const std::string& text) { parseShard(text, arguments); },
+          "Run only every Nth trial, from trial I on")
+      ->type_name("I/N");
+  addNumberOption(inject, "--replay", {0, kMostTrials}, "Run only this trial, and show its output",
+                  [&](uint64_t number) { arguments.replay = number; });
+  addNumberOption(inject, "--jobs", {1, 1024}, "How many trials run side by side",
+                  [&](uint64_t number) { arguments.jobs = static_cast<unsigned>(number); });
+  addNumberOption(inject, "--timeout", {1, 1'000'000}, "Seconds after which a run counts as a hang",
+                  [&](uint64_t number) { arguments.timeoutSeconds = static_cast<double>(number); });
+  inject.add_flag("--allow-unguarded", arguments.allowUnguarded,
+                  "On a GPU, let kernels that cannot be guarded run on corrupt data");
+  inject.footer("Example: twofold inject --scheme none --trials 200 --report c.json -- ./app");
+  return inject;
 }
 
 CLI::App& addCompile(CLI::App& app, CompileArguments& arguments) {
@@ -97,6 +185,10 @@ CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
   command.add_option("--device", arguments.device,
                      "A number or a part of a name from 'twofold devices'");
   command.add_option("--case", arguments.onlyCase, "Only the case of this name");
+  addNumberOption(command, "--faults", {1, kMostTrials}, "For the suite faults: activated ones in each cell",
+                  [&](uint64_t number) { arguments.faults = number; });
+  command.add_option("--records", arguments.records, "For the suite faults: write each cell's record here")
+      ->type_name("DIRECTORY");
   command.add_flag("--quick", arguments.quick,
                    "Tiny sizes: checks the suite, measures nothing useful");
   command.footer("Example: twofold bench --suite diverse --json b.json");
@@ -141,6 +233,8 @@ int dispatch(int argc, char** argv) {
   CLI::App& devices = *app.add_subcommand("devices", "Show each device's units and their split");
   addSplitOption(devices, deviceOptions);
   const CLI::App& benchmark = addBench(app, benchArguments);
+  campaign::Arguments injectArguments;
+  const CLI::App& inject = addInject(app, injectArguments);
   ReportArguments reportArguments;
   const CLI::App& report = addReport(app, reportArguments);
   ScreenArguments screenArguments;
@@ -148,8 +242,8 @@ int dispatch(int argc, char** argv) {
 
   // What follows "run ... --" is the program's, whatever it looks like.
   char** const end = argv + argc;
-  const bool isRun = argc > 1 && std::string_view(argv[1]) == "run";
-  char** const separator = isRun ? std::find(argv, end, std::string_view("--")) : end;
+  const std::string_view name = argc > 1 ? argv[1] : "";
+  char** const separator = name == "run" || name == "inject" ? std::find(argv, end, std::string_view("--")) : end;
   try {
     app.parse(static_cast<int>(separator - argv), argv);
   } catch (const CLI::Success& done) {
@@ -157,11 +251,12 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(formatted("{}; see 'twofold --help'", error.what()));
   }
-  if (run) {
-    std::vector<std::string>& command = runArguments.command;
+  if (run || inject) {
+    std::vector<std::string>& command = run ? runArguments.command : injectArguments.program.command;
     if (separator != end) command.insert(command.end(), separator + (command.empty() ? 1 : 0), end);
-    if (command.empty()) throw UsageError("no program to run; try 'twofold run -- ./app'");
-    return runCommand(runArguments);
+    if (command.empty())
+      throw UsageError(formatted("no program to run; try 'twofold {} -- ./app'", name));
+    return run ? runCommand(runArguments) : campaign::run(injectArguments);
   }
   if (compile) return compileCommand(compileArguments);
   if (devices) return devicesCommand(deviceOptions);

@@ -71,14 +71,14 @@ Options forCampaign(Options options) {
 
 }  // namespace
 
-Campaign::Campaign(const CampaignOptions& campaign, const Options& options,
+Campaign::Campaign(FaultModel model, const Options& options,
                    const std::string& device)
-    : options_(campaign), session_(forCampaign(options), device) {
-  session_.state_->protector->run().injector = std::make_unique<Injector>(campaign.model);
+    : session_(forCampaign(options), device) {
+  session_.state_->protector->run().injector = std::make_unique<Injector>(model);
 }
 
-std::vector<Trial> Campaign::run(const std::function<void()>& work) {
-  if (options_.trials == 0) return {};
+std::vector<Trial> Campaign::run(const TrialRange& range, const std::function<void()>& work) {
+  if (range.trials == 0) return {};
   Session::State& state = *session_.state_;
   std::vector<SavedBuffer> buffers;
   for (const auto& known : state.buffers) {
@@ -87,11 +87,11 @@ std::vector<Trial> Campaign::run(const std::function<void()>& work) {
   const Runner runner(*state.protector, *state.stream, std::move(buffers), work);
   runner.reset();
 
-  InjectionOrder order{.model = options_.model, .seed = options_.seed};
+  InjectionOrder order{.model = state.protector->run().injector->order().model, .seed = range.seed};
   const Findings reference = runner.run(order);
   requireCleanReference(reference);
-  order.surveyedTrials.resize(options_.trials);
-  std::iota(order.surveyedTrials.begin(), order.surveyedTrials.end(), options_.firstTrial);
+  order.surveyedTrials.resize(range.trials);
+  std::iota(order.surveyedTrials.begin(), order.surveyedTrials.end(), range.firstTrial);
   const Findings survey = runner.run(order);
   requireCleanReference(survey);
   if (survey.launches.empty()) throw UsageError("the work launches no kernel that faults can reach");

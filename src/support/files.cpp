@@ -94,4 +94,16 @@ void replaceFile(const fs::path& path, std::string_view bytes) {
   }
 }
 
+bool isStream(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+}
+
+void writeOutput(const std::string& path, std::string_view bytes) {
+  if (!isStream(path)) return replaceFile(path, bytes);
+  const FileDescriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!stream) throwSystemError("cannot write " + path);
+  writeAll(stream.get(), bytes, path);
+}
+
 }  // namespace twofold

@@ -56,4 +56,9 @@ std::optional<std::string> tryReadFile(const std::filesystem::path& path,
 /// Readers see the old contents or the new, never a part. A device or pipe is written in place.
 void replaceFile(const std::filesystem::path& path, std::string_view bytes);
 
+/// Whether writing to it twice would give both. /dev/stdout may lead to a regular file.
+bool isStream(const std::string& path);
+/// Replaces a file; appends to a stream.
+void writeOutput(const std::string& path, std::string_view bytes);
+
 }  // namespace twofold

@@ -32,10 +32,14 @@ pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams) {
     posix_spawn_file_actions_adddup2(&actions, streams.at(stream), stream);
   }
   const std::vector<std::string> environment = changedEnvironment(process.environment);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (process.ownGroup) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, process.command.front().c_str(), &actions, nullptr,
+  const int error = posix_spawnp(&child, process.command.front().c_str(), &actions, &attributes,
                                  execArray(process.command).data(), execArray(environment).data());
   posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
   errno = error;
   if (error != 0) throwSystemError("cannot start " + process.command.front());
   return child;
@@ -97,7 +101,7 @@ SubprocessResult run(const Subprocess& process) {
   SubprocessResult result;
   const auto deadline = std::chrono::steady_clock::now() + process.timeout;
   result.timedOut = !drain(output.get(), deadline, result.output);
-  if (result.timedOut) kill(child, SIGKILL);
+  if (result.timedOut) kill(process.ownGroup ? -child : child, SIGKILL);
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child) result.status = shellStatus(status);
   lseek(errors.get(), 0, SEEK_SET);

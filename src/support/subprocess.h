@@ -23,6 +23,8 @@ struct Subprocess {
   EnvironmentChanges environment;
   std::string input;
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
+  /// The time-out then ends its children too, and a terminal's signals do not reach it.
+  bool ownGroup = false;
 };
 
 struct SubprocessResult {

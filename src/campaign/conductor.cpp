@@ -1,0 +1,135 @@
+#include "campaign/conductor.h"
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include <unistd.h>
+
+#include "runtime/settings.h"
+#include "support/digest.h"
+#include "support/text.h"
+
+namespace twofold::campaign {
+namespace {
+
+bool wasKilledFromOutside(const ProgramRun& run) {
+  const int signal = run.process.status.value_or(0) - 128;
+  return !run.process.timedOut &&
+         (signal == SIGHUP || signal == SIGINT || signal == SIGTERM || signal == SIGKILL);
+}
+
+std::chrono::milliseconds millisecondsIn(double seconds) {
+  return std::chrono::milliseconds(static_cast<int64_t>(1e3 * std::min(seconds, 1e6)));
+}
+
+const char* whyNotAlike(const Judging& judging) {
+  if (!judging.check.empty()) return "the reference run fails the command of --check";
+  if (judging.tolerance)
+    return "the reference run varies: two runs without a fault differ by more than --tolerance";
+  return "the reference run varies: two runs without a fault read back different data; give "
+         "--tolerance or --check";
+}
+
+}  // namespace
+
+Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& trials)
+    : arguments_(&arguments),
+      order_{.model = arguments.model,
+             .seed = arguments.seed,
+             .allowsUnguarded = arguments.allowUnguarded},
+      reference_(runReference(order_)) {
+  InjectionOrder order = order_;
+  order.surveyedTrials = trials;
+  survey_ = runReference(order);
+  if (survey_.findings.launches.empty()) {
+    const std::vector<KernelRecord> others = notInjected();
+    if (others.empty()) throw UsageError("the reference run launches no kernel");
+    throw UsageError(formatted("the reference run launches no kernel that faults can reach; of {}: {}",
+                               others[0].name, *others[0].unprotectedReason));
+  }
+  const Judging& judging = arguments.program.judging;
+  if (judging.check.empty() && reference_.findings.digests.empty())
+    throw UsageError("the reference run reads nothing back from the device; give --check");
+  if (judgeData(judging, reference_, survey_) != Data::Right) throw UsageError(whyNotAlike(judging));
+}
+
+ProgramRun Conductor::runReference(const InjectionOrder& order) const {
+  constexpr double kADay = 86400;
+  ProgramRun run = runProgram(arguments_->program, order,
+                              millisecondsIn(arguments_->timeoutSeconds.value_or(kADay)));
+  requireCleanReference(run.findings);
+  if (run.process.timedOut) throw UsageError("the reference run fails: it takes longer than --timeout");
+  if (endingOf(run) != Ending::AsReference) {
+    throw UsageError(formatted("the reference run fails, with status {}{}",
+                               run.process.status.value_or(0), lastWordsOf(run.process)));
+  }
+  return run;
+}
+
+// The journal lists every launch of the scheme none as unprotected.
+std::vector<KernelRecord> Conductor::notInjected() const {
+  std::map<std::string, int64_t> uncounted;
+  for (const KernelRecord& kernel : survey_.kernels)
+    uncounted[kernel.name] += static_cast<int64_t>(kernel.launches);
+  for (const auto& [name, launches] : survey_.findings.launches)
+    uncounted[name] -= static_cast<int64_t>(launches);
+  std::vector<KernelRecord> kernels;
+  std::ranges::copy_if(survey_.kernels, std::back_inserter(kernels), [&](const KernelRecord& kernel) {
+    return kernel.unprotectedReason && uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches);
+  });
+  return kernels;
+}
+
+CampaignRecord Conductor::emptyRecord() const {
+  const Program& program = arguments_->program;
+  CampaignRecord record{.devices = survey_.findings.devices, .notInjected = notInjected()};
+  std::vector<std::string> work;
+  if (program.judging.isExact()) work = reference_.findings.digests;
+  std::ranges::sort(work);
+  for (const auto& [kernel, launches] : survey_.findings.launches) {
+    work.push_back(formatted("{} {}", kernel, launches));
+    record.launches += launches;
+  }
+  record.identity = {program.command,
+                     nameOf(program.options.scheme),
+                     nameOf(program.options.placement),
+                     program.options.checkpoint,
+                     order_.model,
+                     order_.seed,
+                     arguments_->trials,
+                     program.judging.inWords(),
+                     digest({join(work, "\n")})};
+  return record;
+}
+
+unsigned Conductor::jobs() const {
+  constexpr unsigned kMostUnasked = 8;
+  // A check may read files that the trials share, and a window of time needs the device alone.
+  if (!arguments_->program.judging.check.empty() || order_.model == FaultModel::CommonCause)
+    return arguments_->jobs.value_or(1);
+  return arguments_->jobs.value_or(std::clamp(std::thread::hardware_concurrency(), 1U, kMostUnasked));
+}
+
+Trial Conductor::runTrial(uint64_t number) const {
+  // With time for the kernels that only a fault makes the driver compile.
+  const double patience = 30 + 3 * reference_.seconds + 10 * survey_.seconds * jobs();
+  InjectionOrder order = order_;
+  order.fault = faultOf(number, survey_.findings);
+  const ProgramRun run = runProgram(arguments_->program, order,
+                                    millisecondsIn(arguments_->timeoutSeconds.value_or(patience)));
+  if (wasKilledFromOutside(run)) throw Error(formatted("trial {} was killed from outside", number));
+  if (run.process.status == kExitOwnError && run.findings.stop == Stop::None &&
+      run.findings.obstacle.empty() && run.findings.faults.empty()) {
+    throw Error(formatted("trial {} could not be run{}", number, lastWordsOf(run.process)));
+  }
+  if (arguments_->replay) {
+    writeAll(STDOUT_FILENO, run.process.output, "the standard output");
+    writeAll(STDERR_FILENO, run.process.errors, "the standard error");
+    for (const FaultRecord& fault : run.findings.faults) printMessage(fault.description);
+  }
+  return judgeTrial(number, *order.fault, run.findings,
+                    judgeData(arguments_->program.judging, reference_, run), endingOf(run));
+}
+
+}  // namespace twofold::campaign

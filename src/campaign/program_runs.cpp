@@ -1,0 +1,100 @@
+#include "campaign/program_runs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "intercept/environment.h"
+#include "runtime/clock.h"
+#include "runtime/journal.h"
+#include "support/text.h"
+
+namespace twofold::campaign {
+namespace {
+
+// Small integers look like subnormal numbers, and so must be equal.
+template <class Number>
+bool isClose(std::string_view expected, std::string_view seen, double tolerance) {
+  for (; expected.size() >= sizeof(Number);
+       expected.remove_prefix(sizeof(Number)), seen.remove_prefix(sizeof(Number))) {
+    if (expected.substr(0, sizeof(Number)) == seen.substr(0, sizeof(Number))) continue;
+    Number one = 0;
+    Number other = 0;
+    std::memcpy(&one, expected.data(), sizeof one);
+    std::memcpy(&other, seen.data(), sizeof other);
+    if (one == other || (std::isnan(one) && std::isnan(other))) continue;
+    if (!std::isnormal(one) || !(std::abs(one - other) <= tolerance * std::abs(one))) return false;
+  }
+  return expected == seen;
+}
+
+Data compareNumbers(const Judging& judging, const std::vector<std::string>& expected,
+                    const std::vector<std::string>& seen) {
+  const auto close = judging.doubles ? isClose<double> : isClose<float>;
+  for (size_t index = 0; index < seen.size(); ++index) {
+    if (index == expected.size() || seen[index].size() != expected[index].size() ||
+        !close(expected[index], seen[index], *judging.tolerance)) {
+      return Data::Wrong;
+    }
+  }
+  return seen.size() == expected.size() ? Data::Right : Data::Incomplete;
+}
+
+bool ranToItsEnd(const ProgramRun& run) {
+  const Ending ending = endingOf(run);
+  return (ending == Ending::AsReference || ending == Ending::OtherStatus) &&
+         run.findings.stop == Stop::None && run.findings.obstacle.empty() &&
+         std::ranges::all_of(run.findings.faults, &FaultRecord::recovered);
+}
+
+}  // namespace
+
+std::string Judging::inWords() const {
+  if (!check.empty()) return "the command: " + check;
+  if (!tolerance) return "exact";
+  return formatted("{} within {}", doubles ? "f64" : "f32", *tolerance);
+}
+
+ProgramRun runProgram(const Program& program, InjectionOrder order,
+                      std::chrono::milliseconds timeout) {
+  const TemporaryDirectory directory;
+  Interception interception = prepareInterception(program.options, directory.path());
+  interception.environment[kInjectionVariable] = directory.path();
+  order.keepsData = program.judging.tolerance.has_value();
+  writeOrder(directory.path(), order);
+  const HostClock::time_point start = HostClock::now();
+  ProgramRun result{run({.command = program.command,
+                         .environment = interception.environment,
+                         .timeout = timeout,
+                         .ownGroup = true})};
+  result.seconds = secondsSince(start);
+  result.findings = readFindings(directory.path(), order.seed);
+  result.kernels = Journal::readDirectory(interception.journals).kernels;
+  return result;
+}
+
+Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run) {
+  if (judging.isExact()) return compareDigests(reference.findings.digests, run.findings.digests);
+  if (judging.tolerance) return compareNumbers(judging, reference.findings.data, run.findings.data);
+  if (!ranToItsEnd(run)) return Data::Incomplete;
+  const SubprocessResult check = twofold::run(
+      {.command = {"/bin/sh", "-c", judging.check}, .input = run.process.output, .ownGroup = true});
+  return check.status == 0 ? Data::Right : Data::Wrong;
+}
+
+Ending endingOf(const ProgramRun& run) {
+  constexpr int kFirstSignal = 129;
+  constexpr int kLastSignal = 128 + 64;
+  if (run.process.timedOut) return Ending::TimedOut;
+  const int status = run.process.status.value_or(0);
+  if (status >= kFirstSignal && status <= kLastSignal) return Ending::Killed;
+  return status == 0 ? Ending::AsReference : Ending::OtherStatus;
+}
+
+std::string lastWordsOf(const SubprocessResult& process) {
+  constexpr size_t kLongest = 300;
+  const std::vector<std::string> lines = split(process.errors, "\r\n");
+  return lines.empty() ? "" : ": " + lines.back().substr(0, kLongest);
+}
+
+}  // namespace twofold::campaign

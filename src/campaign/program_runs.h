@@ -1,0 +1,45 @@
+// Runs an unmodified program under the injector, and judges its data.
+#pragma once
+
+#include <twofold/options.h>
+
+#include "runtime/injection/judge.h"
+#include "support/subprocess.h"
+
+namespace twofold::campaign {
+
+struct Judging {
+  /// Relative, for what is read back as floating-point numbers.
+  std::optional<double> tolerance;
+  bool doubles = false;
+  /// A shell command that gets the program's output, and exits with 0 if it is right.
+  std::string check;
+
+  bool isExact() const { return !tolerance && check.empty(); }
+  std::string inWords() const;
+};
+
+struct Program {
+  std::vector<std::string> command;
+  Options options;
+  Judging judging;
+};
+
+struct ProgramRun {
+  SubprocessResult process;
+  Findings findings;
+  std::vector<KernelRecord> kernels;
+  double seconds = 0;
+};
+
+/// Safe for several threads.
+ProgramRun runProgram(const Program& program, InjectionOrder order,
+                      std::chrono::milliseconds timeout);
+
+Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run);
+Ending endingOf(const ProgramRun& run);
+
+/// The last line that it wrote to stderr, after a colon, if any.
+std::string lastWordsOf(const SubprocessResult& process);
+
+}  // namespace twofold::campaign
