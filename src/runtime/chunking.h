@@ -5,7 +5,7 @@
 
 namespace twofold {
 
-inline constexpr uint32_t kMaxGridChunks = 256;
+inline constexpr size_t kMaxGridChunks = 256;
 
 struct Chunking {
   /// Of the original grid.

@@ -44,7 +44,7 @@ std::string toCbor(const json& fields) {
   return bytes;
 }
 
-void applyFault(const json& fields, Findings& findings) {
+void takeInFault(const json& fields, Findings& findings) {
   if (!fields.at("resolves") || findings.faults.empty()) findings.faults.emplace_back();
   FaultRecord& fault = findings.faults.back();
   fault.description = fields.at("fault");
@@ -54,13 +54,13 @@ void applyFault(const json& fields, Findings& findings) {
   if (fault.recovered) fault.secondsToRecovery = fields.at("recovery");
 }
 
-void apply(const json& fields, Findings& findings) {
+void takeIn(const json& fields, Findings& findings) {
   if (fields.contains("fired") && !std::exchange(findings.fired, true)) {
     findings.site = fields.at("fired");
     if (fields.contains("unit")) findings.unit = fields.at("unit");
   }
   if (fields.contains("stop")) findings.stop = fields.at("stop");
-  if (fields.contains("fault")) applyFault(fields, findings);
+  if (fields.contains("fault")) takeInFault(fields, findings);
   if (fields.contains("digest")) findings.digests.push_back(fields.at("digest"));
   if (fields.contains("data")) findings.data.push_back(fields.at("data"));
   if (fields.contains("obstacle")) findings.obstacle = fields.at("obstacle");
@@ -102,7 +102,7 @@ Findings readFindings(const fs::path& directory, uint64_t seed) {
       std::memcpy(&size, rest.data(), sizeof size);
       rest.remove_prefix(sizeof size);
       if (size > rest.size()) break;
-      apply(json::from_cbor(rest.substr(0, size)), findings);
+      takeIn(json::from_cbor(rest.substr(0, size)), findings);
     }
     for (auto& [trial, fault] : earlier) {
       if (Dice({seed, trial, process}).fraction() * findings.weight < earlierWeight)
@@ -142,7 +142,7 @@ Injection Injector::variant() const {
 
 void Injector::note(const Finding& finding) {
   const std::scoped_lock lock(mutex_);
-  if (!file_ || finding.fields.contains("weight")) apply(finding.fields, findings_);
+  if (!file_ || finding.fields.contains("weight")) takeIn(finding.fields, findings_);
   if (!file_) return;
   const std::string bytes = toCbor(finding.fields);
   const uint64_t size = bytes.size();

@@ -22,18 +22,18 @@ constexpr std::array kRoles{"the kernel", "the mirror's refresh", "the record ch
                             "the buffer comparison"};
 constexpr std::array kMoments{"before the launch", "during the launch", "after the launch"};
 
-struct Target {
+struct Victim {
   uint32_t argument;
   bool inMirror;
   size_t words;
 };
 
-std::vector<Target> targetsOf(const LaunchPlan& plan) {
-  std::vector<Target> targets;
+std::vector<Victim> targetsOf(const LaunchPlan& plan) {
+  std::vector<Victim> targets;
   const std::vector<ArgumentInfo>& infos = plan.variant->manifest.arguments;
   for (uint32_t index = 0; index < infos.size(); ++index) {
     const PlannedArgument& argument = plan.arguments[index];
-    const auto isSame = [&](const Target& other) {
+    const auto isSame = [&](const Victim& other) {
       const Region& region = plan.arguments[other.argument].region;
       return region.allocation == argument.region.allocation && region.range == argument.region.range;
     };
@@ -48,10 +48,10 @@ std::vector<Target> targetsOf(const LaunchPlan& plan) {
   return targets;
 }
 
-void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Target> targets,
+void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targets,
                 PlannedFault& fault) {
   size_t words = 0;
-  for (const Target& target : targets) words += target.words;
+  for (const Victim& target : targets) words += target.words;
   size_t word = dice.below(words);
   for (; word >= targets.front().words; targets = targets.subspan(1)) word -= targets.front().words;
   fault.argument = targets.front().argument;
@@ -157,7 +157,7 @@ void DeviceInjector::surveyLaunch(const LaunchPlan& plan) {
   injector_->noteSurveyed(plan.kernel->name(), protector_->device().info().name,
                           block_.status.mostTurns);
   const FaultModel model = injector_->order().model;
-  const std::vector<Target> targets = targetsOf(plan);
+  const std::vector<Victim> targets = targetsOf(plan);
   if (model == FaultModel::Transient || (model == FaultModel::Memory && targets.empty())) return;
   const auto items = static_cast<double>(volume(plan.originalGrid.global));
   injector_->offer({.kernel = plan.kernel->name(), .launch = plan.number}, items,
