@@ -1,9 +1,84 @@
+#include <algorithm>
+
 #include <twofold/error.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
+#include "report/overview.h"
+#include "report/page/page.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace twofold::cli {
+namespace {
 
-int reportCommand(const ReportArguments& /*arguments*/) { throw Error("not built yet"); }
+namespace fs = std::filesystem;
+
+bool isSameFile(const fs::path& one, const fs::path& other) {
+  std::error_code ignored;
+  return fs::equivalent(one, other, ignored) ||
+         fs::absolute(one).lexically_normal() == fs::absolute(other).lexically_normal();
+}
+
+// What an output would replace, if that is a record.
+RecordSet recordAt(const std::string& path) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return {};
+  try {
+    return readRecords({path});
+  } catch (const UsageError&) {
+    return {};
+  }
+}
+
+void refuseInputAsOutput(const char* option, const std::string& output,
+                         const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (isSameFile(output, input))
+      throw UsageError(formatted("{} would overwrite the input {}", option, input));
+  }
+}
+
+// In `--html *.json` and `--json shard-*.json` the shell makes the first record the output.
+void checkHtmlOutput(const ReportArguments& arguments) {
+  refuseInputAsOutput("--html", arguments.html, arguments.files);
+  if (!arguments.json.empty() && isSameFile(arguments.html, arguments.json))
+    throw UsageError("--html and --json both name " + arguments.html);
+  const RecordSet old = recordAt(arguments.html);
+  if (!old.runs.empty() || !old.campaigns.empty())
+    throw UsageError("--html would overwrite the record " + arguments.html);
+}
+
+void checkJsonOutput(const ReportArguments& arguments, const RecordSet& records) {
+  refuseInputAsOutput("--json", arguments.json, arguments.files);
+  if (records.campaigns.size() != 1) {
+    throw UsageError(
+        formatted("--json needs the shards of exactly one campaign, and these files hold {}",
+                  counted(records.campaigns.size(), "campaign", "campaigns")));
+  }
+  const CampaignRecord& merged = records.campaigns.front().record;
+  for (const auto& [files, old] : recordAt(arguments.json).campaigns) {
+    if (old.identity == merged.identity &&
+        !std::ranges::includes(merged.trials, old.trials, {}, &Trial::number, &Trial::number)) {
+      throw UsageError(formatted(
+          "--json would overwrite {}, which holds other trials of this campaign", arguments.json));
+    }
+  }
+}
+
+}  // namespace
+
+int reportCommand(const ReportArguments& arguments) {
+  const RecordSet records = readRecords(arguments.files);
+  if (!arguments.html.empty()) checkHtmlOutput(arguments);
+  if (!arguments.json.empty()) {
+    checkJsonOutput(arguments, records);
+    replaceFile(arguments.json, toJson(records.campaigns.front().record));
+  }
+  if (!arguments.html.empty()) replaceFile(arguments.html, toHtml(records, TWOFOLD_VERSION));
+  if (arguments.html != "/dev/stdout" && arguments.json != "/dev/stdout")
+    writeAll(STDOUT_FILENO, summarise(records), "the report");
+  return 0;
+}
 
 }  // namespace twofold::cli

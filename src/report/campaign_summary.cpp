@@ -34,8 +34,7 @@ std::string groupTable(const char* title, const std::vector<OutcomeGroup>& group
   for (const auto& [name, counts] : std::span(groups).first(std::min(groups.size(), kMostRows))) {
     TableRow& row =
         rows.emplace_back(TableRow{shortened(name, 40), std::to_string(counts.activated())});
-    for (const Outcome outcome : std::span(kAllOutcomes).subspan(1))
-      row.push_back(std::to_string(counts[outcome]));
+    for (const Outcome outcome : kActivatedOutcomes) row.push_back(std::to_string(counts[outcome]));
     row.push_back(describeRate(counts.rateOf(Outcome::SilentCorruption)));
   }
   return "\n" + formatTable(rows, "lrrrrrrrl") + andMore(groups.size(), kMostRows);

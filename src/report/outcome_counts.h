@@ -1,6 +1,8 @@
 // The statistics of a campaign.
 #pragma once
 
+#include <span>
+
 #include <twofold/campaign.h>
 
 namespace twofold {
@@ -8,6 +10,7 @@ namespace twofold {
 inline constexpr std::array<Outcome, kOutcomes> kAllOutcomes{
     Outcome::NotActivated, Outcome::Masked, Outcome::Recovered,       Outcome::Detected,
     Outcome::Crash,        Outcome::Hang,   Outcome::SilentCorruption};
+inline constexpr auto kActivatedOutcomes = std::span(kAllOutcomes).subspan<1>();
 
 /// A share from 0 to 1, with its Wilson 95% interval.
 struct Rate {

@@ -24,15 +24,13 @@ FaultCounts faultCountsOf(const RunOutcome& outcome) {
   return counts;
 }
 
-std::vector<const FaultRecord*> gravestFaults(const RunRecord& record, size_t most) {
+std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record) {
   std::vector<const FaultRecord*> faults;
   faults.reserve(record.faults.size());
   for (const FaultRecord& fault : record.faults) faults.push_back(&fault);
   std::ranges::sort(faults, {}, [](const FaultRecord* fault) {
     return std::tuple(fault->recovered, fault->quarantined.empty(), fault);
   });
-  faults.resize(std::min(faults.size(), most));
-  std::ranges::sort(faults);
   return faults;
 }
 
@@ -53,6 +51,10 @@ RunVerdict verdictOf(const RunOutcome& outcome) {
   if (faults.recovered < faults.detected) return RunVerdict::Fault;
   if (record.protectedLaunches == 0) return RunVerdict::NothingChecked;
   return record.unprotectedLaunches > 0 ? RunVerdict::PartlyChecked : RunVerdict::Checked;
+}
+
+bool wasStopped(const RunOutcome& outcome) {
+  return verdictOf(outcome) == RunVerdict::Fault && outcome.policy != "continue";
 }
 
 std::string verdictNameOf(const RunOutcome& outcome) {

@@ -41,15 +41,17 @@ std::optional<DeviceTime> deviceTimeOf(const RunRecord& record);
 
 FaultCounts faultCountsOf(const RunOutcome& outcome);
 
-/// At most so many, in their order. Those not recovered are chosen first, then those that led to a
-/// quarantine.
-std::vector<const FaultRecord*> gravestFaults(const RunRecord& record, size_t most);
+/// Those not recovered first, then those that led to a quarantine; otherwise in their order.
+std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record);
 
 /// The sorted units that were quarantined, by device.
 std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record);
 
 /// Recovered faults do not change it.
 RunVerdict verdictOf(const RunOutcome& outcome);
+/// Whether Twofold ended the program, so that its status is not its own.
+bool wasStopped(const RunOutcome& outcome);
+
 /// The verdict as a record spells it.
 std::string verdictNameOf(const RunOutcome& outcome);
 

@@ -28,7 +28,9 @@ std::string kernelTables(const RunRecord& record) {
 
 std::string faultLines(const RunRecord& record) {
   constexpr size_t kMostShown = 10;
-  const std::vector<const FaultRecord*> shown = gravestFaults(record, kMostShown);
+  std::vector<const FaultRecord*> shown = faultsByGravity(record);
+  shown.resize(std::min(shown.size(), kMostShown));
+  std::ranges::sort(shown);
   std::string text;
   for (const FaultRecord* fault : shown) {
     text += messageLine(fault->description);
@@ -105,8 +107,7 @@ std::string summarise(const RunOutcome& outcome) {
                                   1e3 * total));
   }
   // Otherwise the summary of a crashed program would read like that of a finished one.
-  const bool stopped = verdictOf(outcome) == RunVerdict::Fault && outcome.policy != "continue";
-  if (!stopped && outcome.programStatus.value_or(0) != 0)
+  if (!wasStopped(outcome) && outcome.programStatus.value_or(0) != 0)
     text += messageLine(formatted("the program ended with status {}", *outcome.programStatus));
   return text + messageLine(verdictLine(outcome));
 }

@@ -1,0 +1,24 @@
+// The sections of the page, each in a file of its own.
+#pragma once
+
+#include "report/page/html.h"
+#include "report/record_set.h"
+
+namespace twofold::page {
+
+/// The ids that links lead to.
+inline std::string runAnchor(size_t index) { return "run-" + std::to_string(index + 1); }
+inline std::string campaignAnchor(size_t index) { return "campaign-" + std::to_string(index + 1); }
+
+/// The gravest first. Only a finished run in which every launch was checked reads as a pass.
+Html verdicts(const RecordSet& records);
+Html comparisonSection(const std::vector<CampaignEntry>& campaigns);
+Html runSection(const RunEntry& run, size_t index);
+Html campaignSection(const CampaignEntry& campaign, size_t index);
+/// What the replicas share, and what is not claimed.
+Html limitsSection(const RecordSet& records);
+
+/// For each device, which replica ran on which unit.
+Html unitMaps(const RunRecord& record);
+
+}  // namespace twofold::page

@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "report/page/sections.h"
+#include "report/page/widgets.h"
+#include "report/phrases.h"
+#include "support/campaign_names.h"
+
+namespace twofold::page {
+namespace {
+
+// The gravest first.
+enum class Tone : uint8_t { Fail, Warn, Measured, Pass };
+constexpr std::array kToneClasses{"verdict fail", "verdict warn", "verdict measured",
+                                  "verdict pass"};
+
+struct Verdict {
+  Tone tone;
+  std::string headline;
+  std::vector<std::string> sentences;
+};
+
+std::string sentence(std::string text) {
+  text.front() = static_cast<char>(std::toupper(text.front()));
+  return text + ".";
+}
+
+std::string amount(uint64_t count, const char* one, const char* many) {
+  return number(count) + " " + (count == 1 ? one : many);
+}
+
+Verdict verdictOnLaunches(const RunOutcome& outcome) {
+  const RunRecord& record = outcome.record;
+  const FaultCounts faults = faultCountsOf(outcome);
+  const uint64_t total = record.protectedLaunches + record.unprotectedLaunches;
+  const std::string share =
+      total == 0 ? "No kernel launch was seen."
+                 : formatted("Protected: {} of {}.", number(record.protectedLaunches),
+                             amount(total, "launch", "launches"));
+  switch (verdictOf(outcome)) {
+    case RunVerdict::Running:
+      return {Tone::Warn,
+              "Incomplete run",
+              {"Twofold did not see the end of this run, so its record shows nothing."}};
+    case RunVerdict::Fault:
+      return {
+          Tone::Fail,
+          amount(faults.detected - faults.recovered, "fault was", "faults were") + " not recovered",
+          {sentence(describeConsequence(outcome)), share}};
+    case RunVerdict::NothingChecked:
+      return {Tone::Warn,
+              "Nothing was checked",
+              {share, "This run says nothing about the hardware or the results."}};
+    case RunVerdict::PartlyChecked:
+      return {Tone::Warn,
+              "Only partly checked",
+              {share, formatted("A fault in the other {} would not have been seen.",
+                                number(record.unprotectedLaunches))}};
+    case RunVerdict::Checked: break;
+  }
+  if (faults.recovered > 0)
+    return {Tone::Warn, "Recovered from " + amount(faults.recovered, "fault", "faults"), {share}};
+  return {Tone::Pass, "Every launch was checked, with no mismatch", {share}};
+}
+
+Verdict verdictOnRun(const RunOutcome& outcome) {
+  Verdict verdict = verdictOnLaunches(outcome);
+  const RunRecord& record = outcome.record;
+  const FaultCounts faults = faultCountsOf(outcome);
+  const auto qualify = [&](const std::string& text) {
+    verdict.tone = std::min(verdict.tone, Tone::Warn);
+    verdict.sentences.push_back(text);
+  };
+  if (faults.recovered > 0) {
+    qualify(formatted("Recovered: {} of {}.", number(faults.recovered),
+                      amount(faults.detected, "detected fault", "detected faults")));
+  }
+  if (const std::string units = describeQuarantine(record); !units.empty())
+    qualify("Quarantined: " + units + ".");
+  if (record.plantedFaults > 0 && faults.detected == 0) {
+    verdict.tone = Tone::Fail;
+    verdict.headline = "A planted fault was not detected";
+  } else if (record.plantedFaults > 0) {
+    qualify("This run had a fault planted on purpose, so it is no evidence of a defect.");
+  } else if (outcome.faultRequested && outcome.programStatus) {
+    qualify("The fault that was asked for was not planted.");
+  }
+  if (outcome.programStatus.value_or(0) != 0 && !wasStopped(outcome))
+    qualify(formatted("The program ended with status {}.", *outcome.programStatus));
+  if (outcome.placement == "same") qualify("Both replicas ran on the same units, as a control.");
+  return verdict;
+}
+
+Verdict verdictOnCampaign(const CampaignRecord& record) {
+  const OutcomeCounts counts(record.trials);
+  const uint64_t escapes = counts[Outcome::SilentCorruption];
+  const auto rate = counts.rateOf(Outcome::SilentCorruption);
+  Verdict verdict{Tone::Warn, "Nothing was measured", {"No fault was activated."}};
+  if (rate) {
+    verdict = {escapes > 0 ? Tone::Fail : Tone::Measured,
+               amount(escapes, "silent corruption", "silent corruptions") + " in " +
+                   amount(counts.activated(), "activated fault", "activated faults"),
+               {formatted("That is {}, with a 95% interval of {}.", describeShare(rate->value),
+                          describeInterval(*rate))}};
+  }
+  if (!isComplete(record)) {
+    verdict.tone = std::min(verdict.tone, Tone::Warn);
+    if (rate)
+      verdict.sentences.insert(verdict.sentences.begin(), "So far " + verdict.headline + ".");
+    verdict.sentences.insert(verdict.sentences.begin(), "It has " + describeProgress(record) + ".");
+    verdict.headline = "Incomplete campaign";
+  }
+  if (!record.notInjected.empty())
+    verdict.sentences.push_back(amount(record.notInjected.size(), "kernel", "kernels") +
+                                " got no faults.");
+  return verdict;
+}
+
+// The table of scheme by model follows, and has each campaign's own figure.
+Verdict verdictOnCampaigns(const std::vector<CampaignEntry>& campaigns) {
+  Verdict verdict{Tone::Measured};
+  size_t incomplete = 0;
+  size_t empty = 0;
+  size_t withEscapes = 0;
+  uint64_t activated = 0;
+  for (const CampaignEntry& entry : campaigns) {
+    const OutcomeCounts counts(entry.record.trials);
+    incomplete += isComplete(entry.record) ? 0 : 1;
+    empty += counts.activated() == 0 ? 1 : 0;
+    withEscapes += counts[Outcome::SilentCorruption] > 0 ? 1 : 0;
+    activated += counts.activated();
+  }
+  verdict.headline =
+      formatted("Silent corruption in {} of {} campaigns", withEscapes, campaigns.size());
+  verdict.sentences = {formatted("Together they have {}; each rate is in the table below.",
+                                 amount(activated, "activated fault", "activated faults"))};
+  if (incomplete > 0) verdict.headline += formatted("; {} incomplete", incomplete);
+  if (empty > 0) verdict.headline += formatted("; {} measured nothing", empty);
+  if (incomplete + empty > 0) verdict.tone = Tone::Warn;
+  if (withEscapes > 0) verdict.tone = Tone::Fail;
+  return verdict;
+}
+
+}  // namespace
+
+Html verdicts(const RecordSet& records) {
+  std::map<Tone, Html> byTone;
+  const auto add = [&](const Verdict& verdict, const std::string& anchor, const Html& subject) {
+    byTone[verdict.tone] +=
+        styled("div", kToneClasses.at(static_cast<size_t>(verdict.tone)),
+               element("a", {{"href", "#" + anchor}}, subject) + tag("strong", verdict.headline) +
+                   tag("p", join(verdict.sentences, " ")));
+  };
+  for (size_t index = 0; index < records.runs.size(); ++index) {
+    const auto& [file, outcome] = records.runs[index];
+    add(verdictOnRun(outcome), runAnchor(index),
+        formatted("Run {} · ", index + 1) +
+            code(outcome.command.empty() ? file : shortened(describeCommand(outcome.command))));
+  }
+  if (records.campaigns.size() == 1) {
+    const CampaignRecord& record = records.campaigns.front().record;
+    add(verdictOnCampaign(record), campaignAnchor(0),
+        formatted("Campaign · {} · {} faults · ", describeProtection(record.identity),
+                  nameOf(record.identity.model)) +
+            code(shortened(describeCommand(record.identity.command))));
+  } else if (!records.campaigns.empty()) {
+    add(verdictOnCampaigns(records.campaigns), "comparison", "Fault injection");
+  }
+  Html cards;
+  for (const auto& [tone, ofTone] : byTone) cards += ofTone;
+  return cards;
+}
+
+}  // namespace twofold::page
