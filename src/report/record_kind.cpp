@@ -11,8 +11,9 @@ RecordKind kindOf(const JsonField& root, const std::string& fileName) {
     return UsageError(formatted("{} is not a record of a run or a campaign: {}", fileName, why));
   };
   const auto format = root.has("format") ? root.find("format") : std::nullopt;
-  if (!format || !format->isCount() || format->count() == 0)
-    throw foreign("it has no \"format\" number");
+  if (!format) throw foreign(R"(it has no "format")");
+  if (!format->isCount() || format->count() == 0)
+    throw foreign(R"(its "format" is not written as a plain number from 1 up)");
   if (format->count() > kRecordFormat) {
     throw UsageError(
         formatted("{} has format {}, and this Twofold reads format {}; use a later one", fileName,

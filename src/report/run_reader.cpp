@@ -90,10 +90,14 @@ void readLaunches(const JsonField& root, RunRecord& record) {
         kernel.launches;
   }
   const JsonField launches = root["launches"];
+  if (record.kernels.empty()) {
+    record.protectedLaunches = readCount(launches["protected"]);
+    record.unprotectedLaunches = readCount(launches["unprotected"]);
+  }
   expectCount(launches["protected"], record.protectedLaunches, "its kernels");
   expectCount(launches["unprotected"], record.unprotectedLaunches, "its kernels");
   expectCount(launches["total"], record.protectedLaunches + record.unprotectedLaunches,
-              "its kernels");
+              "its parts");
 }
 
 void readFaults(const JsonField& faults, RunOutcome& outcome) {

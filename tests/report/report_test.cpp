@@ -373,6 +373,8 @@ TEST_F(ReportCommand, OpensAMinimalRunRecord) {
               EndsWith("3 of 3 launches protected (scheme diverse); 2 faults were recovered\n"));
   EXPECT_THAT(readFile(path("page")), HasSubstr("Recovered from 2 faults"));
   EXPECT_THAT(report({file("run", replaced(minimal, "2}", "1}"))}).output, HasSubstr("FAULT"));
+  const std::string bare = minimal.substr(0, minimal.find('[')) + "[]}";
+  EXPECT_THAT(report({file("run", bare)}).output, HasSubstr("3 of 3 launches protected"));
 }
 
 TEST_F(ReportCommand, OverwritesNoRecordButAnEarlierMerge) {

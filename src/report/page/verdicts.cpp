@@ -38,6 +38,7 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
       total == 0 ? "No kernel launch was seen."
                  : formatted("Protected: {} of {}.", number(record.protectedLaunches),
                              amount(total, "launch", "launches"));
+  const std::string recovery = "Recovered from " + amount(faults.recovered, "fault", "faults");
   switch (verdictOf(outcome)) {
     case RunVerdict::Running:
       return {Tone::Warn,
@@ -54,13 +55,12 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
               {share, "This run says nothing about the hardware or the results."}};
     case RunVerdict::PartlyChecked:
       return {Tone::Warn,
-              "Only partly checked",
+              faults.recovered > 0 ? recovery + "; only partly checked" : "Only partly checked",
               {share, formatted("A fault in the other {} would not have been seen.",
                                 number(record.unprotectedLaunches))}};
     case RunVerdict::Checked: break;
   }
-  if (faults.recovered > 0)
-    return {Tone::Warn, "Recovered from " + amount(faults.recovered, "fault", "faults"), {share}};
+  if (faults.recovered > 0) return {Tone::Warn, recovery, {share}};
   return {Tone::Pass, "Every launch was checked, with no mismatch", {share}};
 }
 
