@@ -37,6 +37,7 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
   add_subdirectory(cuda)
 endif()
 add_subdirectory(ptx)
+add_subdirectory(faults)
 add_subdirectory(screen)
 
 # The examples check their own results.

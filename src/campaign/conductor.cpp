@@ -119,6 +119,7 @@ Trial Conductor::runTrial(uint64_t number) const {
   const ProgramRun run = runProgram(arguments_->program, order,
                                     millisecondsIn(arguments_->timeoutSeconds.value_or(patience)));
   if (wasKilledFromOutside(run)) throw Error(formatted("trial {} was killed from outside", number));
+  if (!run.findings.breach.empty()) throw Error(formatted("in trial {} {}", number, run.findings.breach));
   if (run.process.status == kExitOwnError && run.findings.stop == Stop::None &&
       run.findings.obstacle.empty() && run.findings.faults.empty()) {
     throw Error(formatted("trial {} could not be run{}", number, lastWordsOf(run.process)));

@@ -70,7 +70,7 @@ enum class Parameter : uint8_t {
   InjectionBlock,
   InjectionTable,
   InjectionMode,
-  InjectionStrands,  ///< All strand numbers are below this.
+  InjectionStrands,  ///< The most that one group may begin.
   /// 64 bits wide: the memory behind the kernel's parameter `index`, counting those that were
   /// appended. Past the last, memory in reach.
   RangeBase,

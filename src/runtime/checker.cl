@@ -130,8 +130,17 @@ __kernel void compare_buffers(__global uint* control, uint slot_offset, uint epo
   }
 
   if (any(difference != 0) || byte_difference != 0) {
-    ulong at = share.begin;
-    while (at + 1 < share.end && original[at] == mirror[at]) ++at;
+    // The first of this work-item's own.
+    ulong at = share.blocks_end + get_local_id(0);
+    if (any(difference != 0)) {
+      uint block = get_local_id(0);
+      while (block + get_local_size(0) < blocks && !any(original_blocks[block] != mirror_blocks[block])) {
+        block += get_local_size(0);
+      }
+      at = share.begin + (ulong)block * kBlockBytes;
+    } else {
+      while (at + get_local_size(0) < share.end && original[at] == mirror[at]) at += get_local_size(0);
+    }
     slot[kBadArgument] = argument + 1;
     atomic_max(slot + kFirstBadBlock, ~(uint)(at / kBlockBytes));
     control[kHalt] = epoch;

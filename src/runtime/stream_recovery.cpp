@@ -103,6 +103,7 @@ void Stream::handleFault(const Judgement& judgement) {
   try {
     if (policy == Policy::Recover) agreed = recoverFirst(judgement, first, fault);
   } catch (const DriverError& error) {
+    if (protector_->run().injector) throw;
     fault.resolution = formatted("not recovered: the driver failed ({})", error.what());
   }
   if (!agreed) {

@@ -39,6 +39,7 @@ void Stream::settle() {
   try {
     collectVerdicts();
   } catch (const DriverError& error) {
+    if (const auto& injector = protector_->run().injector) injector->noteBreach(error);
     // The program gets the driver's error from its own next call.
     abandon(formatted("the driver failed before the verdict ({})", error.what()));
   }

@@ -20,6 +20,18 @@ endfunction()
 function(twofold_use_fake_cuda name)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
                LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/tests/fake-cuda)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
+endfunction()
+
+# twofold_add_cuda_tests(PROGRAM) runs a test program on the fake driver and on a real one.
+function(twofold_add_cuda_tests program)
+  foreach(name cuda_${program} gpu_${program})
+    add_test(NAME ${name} COMMAND ${program})
+    twofold_set_test_environment(${name})
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TWOFOLD_DEVICE=CUDA)
+  endforeach()
+  twofold_use_fake_cuda(cuda_${program})
+  set_tests_properties(gpu_${program} PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no device")
 endfunction()
 
 add_subdirectory(fake_driver)
@@ -42,24 +54,17 @@ twofold_use_fake_cuda(fake_cuda_test)
 twofold_add_test(cuda_scenario_test SOURCES scenario_test.cpp LIBRARIES twofold_protected_run)
 add_dependencies(cuda_scenario_test cuda_client cuda_client_dlopen)
 twofold_use_fake_cuda(cuda_scenario_test)
-set_property(TEST cuda_scenario_test APPEND PROPERTY ENVIRONMENT FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
 
 # A real driver is slow to start, so this leaves out the ways in that only the shim tells apart.
 add_test(NAME gpu_scenario_test COMMAND cuda_scenario_test --gtest_filter=-*Dlsym*)
 twofold_set_test_environment(gpu_scenario_test)
 set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
 
-add_test(NAME cuda_device_tests COMMAND device_tests)
+twofold_add_cuda_tests(device_tests)
+
 add_test(NAME cuda_bench COMMAND twofold bench --suite cuda --quick --case saxpy)
-add_test(NAME gpu_device_tests COMMAND device_tests)
-foreach(name cuda_device_tests cuda_bench gpu_device_tests)
-  twofold_set_test_environment(${name})
-  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT TWOFOLD_DEVICE=CUDA
-               FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
-endforeach()
-twofold_use_fake_cuda(cuda_device_tests)
+twofold_set_test_environment(cuda_bench)
 twofold_use_fake_cuda(cuda_bench)
-set_tests_properties(gpu_device_tests PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no device")
 
 # Needs libclang-rt-22-dev. The fatbins in tests/cuda-files are good seeds.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)

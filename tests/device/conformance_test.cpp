@@ -113,6 +113,17 @@ TEST_F(DeviceConformance, AQueueCanWaitForAnother) {
   EXPECT_THAT(contents(*memory, 2), Each(((1U << 20) - 1) * 2));
 }
 
+TEST_F(DeviceConformance, ACopyKeepsTheQueuesOrderAndItsEndCanBeWatched) {
+  const auto from = holding({1, 2});
+  const auto to = holding({0, 0, 0});
+  queue->launch(*stepUp, {from, byValue(1U)}, kTwoItems);
+  queue->copy(*from, sizeof(uint32_t), *to, 2 * sizeof(uint32_t), sizeof(uint32_t));
+  const std::function<bool()> hasEnded = queue->watchEnd();
+  EXPECT_THAT(contents(*to, 3), ElementsAre(0, 0, 5));
+  EXPECT_TRUE(hasEnded());
+  EXPECT_EQ(to->extent(), (ByteRange{to->address(), 3 * sizeof(uint32_t)}));
+}
+
 TEST_F(DeviceConformance, ABinaryLoadsAgain) {
   if (program->binary().empty()) GTEST_SKIP() << "the driver keeps binaries itself";
   const auto memory = holding({1, 2});

@@ -1,5 +1,6 @@
 // A planted fault must stop the program before it can see the data, whichever way it looks.
 #include "intercept/protected_run.h"
+#include "support/files.h"
 
 namespace twofold::test {
 namespace {
@@ -8,7 +9,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr uint32_t kFaultyGroup = 5;
-const Strings kPlantFault{"--fault", "kernel=advance,launch=2,group=5"};
+const Strings kPlantFault{"--fault", "kernel=advance,launch=2,group=5", "--on-mismatch", "stop"};
 
 void expectStoppedAndNamed(const ProtectedRun& result, bool hasUnits = true) {
   EXPECT_EQ(result.status, 86) << result.errors;
@@ -44,6 +45,14 @@ TEST_P(Observer, IsStoppedWithoutLayers) {
       kPlantFault, Strings{"env", "-u", "OPENCL_LAYERS"} + client({"Observe", GetParam()})));
 }
 
+TEST_P(Observer, SeesARecoveredResult) {
+  const ProtectedRun result = runProtected({"--fault", kPlantFault[1], "--checkpoint"}, client({"Observe", GetParam()}));
+  if (GetParam() == std::string("ReadBehindUserEvent")) return expectStoppedAndNamed(result);
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "started\nobserved\n");
+  EXPECT_THAT(result.errors, HasSubstr("recovered by running the launch again"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Ways, Observer,
                          testing::Values("BlockingRead", "NonBlockingRead", "Map", "Finish", "Wait",
                                          "WaitOnAnotherQueue", "StatusPoll", "ProfilePoll",
@@ -69,7 +78,7 @@ TEST(Fault, IsFoundUnderTwice) {
 TEST(Fault, IsFoundInEitherReplica) {
   for (const std::string replica : {"0", "1"}) {
     expectStoppedAndNamed(
-        runProtected({"--fault", kPlantFault[1] + ",replica=" + replica}, kReader));
+        runProtected({"--fault", kPlantFault[1] + ",replica=" + replica, "--on-mismatch", "stop"}, kReader));
   }
 }
 
@@ -78,6 +87,16 @@ TEST(Fault, FailsTheRunWhenAParentIgnoresTheStatus) {
       runProtected(kPlantFault, Strings{"sh", "-c", R"("$@"; exit 0)", "sh"} + kReader);
   expectStoppedAndNamed(result);
   EXPECT_EQ(result.programStatus, 0);
+}
+
+TEST(Fault, ThatIsLetPassStillFailsTheRunAndIsLogged) {
+  const TemporaryDirectory directory;
+  const std::string log = directory.path() / "events.jsonl";
+  const ProtectedRun result = runProtected(
+      {"--fault", kPlantFault[1] + ",replica=1", "--on-mismatch", "continue", "--log", log}, kReader);
+  EXPECT_EQ(result.status, 86);
+  EXPECT_EQ(result.output, "started\nobserved\n");
+  EXPECT_THAT(readFile(log), HasSubstr("the program went on"));
 }
 
 TEST(Fault, CorruptsTheResultWithoutAScheme) {

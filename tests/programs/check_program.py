@@ -55,7 +55,7 @@ def check_total(record, counter, command):
 
 
 def check_fault(twofold, fault, report, command):
-    options = ["run", "--fault", fault, "--report", report, "--"]
+    options = ["run", "--fault", fault, "--on-mismatch", "stop", "--report", report, "--"]
     status = subprocess.run([twofold, *options, *command], check=False).returncode
     if status != FAULT_DETECTED or json.loads(report.read_text())["faults"]["detected"] == 0:
         sys.exit(f"with the fault {fault} the status is {status}")

@@ -14,6 +14,7 @@ __kernel void scatter(__global uint* places, __global uint* to) {
   to[places[get_global_id(0)]] = 7;
   places[get_global_id(0)] = places[get_global_id(0)] != ~0u;
 }
+__kernel void mark(__global const uint* places, __global uint* to) { to[places[get_global_id(0)]] = 7; }
 __kernel void last_writer(__global uint* winner) { atomic_xchg(winner, get_global_id(0)); }
 
 // The paper's validation kernels. `replica` holds 0, and its mirror 1.

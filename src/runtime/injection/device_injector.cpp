@@ -130,7 +130,7 @@ void DeviceInjector::extend(const KernelManifest& manifest, DeviceArguments& arg
       case Parameter::InjectionBlock: arguments.emplace_back(blockMemory_); break;
       case Parameter::InjectionTable: arguments.emplace_back(target_ ? target_ : table_); break;
       case Parameter::InjectionMode: arguments.push_back(byValue(mode)); break;
-      case Parameter::InjectionStrands: arguments.push_back(byValue(strands())); break;
+      case Parameter::InjectionStrands: arguments.push_back(byValue(2 * command_.chunks + 1)); break;
       case Parameter::RangeBase: arguments.push_back(byValue(uint64_t{range(index).offset})); break;
       case Parameter::RangeBytes: arguments.push_back(byValue(uint64_t{range(index).size})); break;
       default: break;

@@ -45,6 +45,7 @@ class DeviceInjector {
   void writeBlock(Queue& queue);
   bool isTarget(const LaunchName& launch) const;
   bool isArmed(const Command& command) const;
+  /// All strand numbers of the command are below this.
   uint32_t strands() const;
   bool surveysCommand() const;
   std::shared_ptr<Memory> targetOf(const LaunchPlan& plan) const;

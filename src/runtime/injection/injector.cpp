@@ -64,6 +64,7 @@ void takeIn(const json& fields, Findings& findings) {
   if (fields.contains("digest")) findings.digests.push_back(fields.at("digest"));
   if (fields.contains("data")) findings.data.push_back(fields.at("data"));
   if (fields.contains("obstacle")) findings.obstacle = fields.at("obstacle");
+  if (fields.contains("breach")) findings.breach = fields.at("breach");
   if (fields.contains("launch")) {
     ++findings.launches[fields.at("launch")];
     findings.mostTurns = std::max<uint32_t>(findings.mostTurns, fields.at("turns"));
@@ -160,6 +161,12 @@ void Injector::noteStop(Stop stop) {
   note({{{"stop", stop}}});
   throw GuardTripped(stop == Stop::LoopBudget ? "a kernel used up its loop budget"
                                               : "a kernel trapped, or left its launch's memory");
+}
+
+void Injector::noteBreach(const DriverError& error) {
+  const std::string breach = formatted("the driver failed under fault injection ({})", error.what());
+  note({{{"breach", breach}}});
+  throw Error(breach);
 }
 
 void Injector::noteFault(const FaultRecord& fault, bool resolvesLast) {

@@ -45,6 +45,8 @@ struct Findings {
   std::vector<std::string> data;
   /// Why the run cannot be part of a campaign.
   std::string obstacle;
+  /// How the driver failed, which the guards are there to prevent.
+  std::string breach;
 
   // From a survey.
   std::map<std::string, uint64_t> launches;
@@ -78,6 +80,8 @@ class Injector {
   void noteFired(const std::string& site, std::optional<uint32_t> unit);
   /// Throws GuardTripped.
   [[noreturn]] void noteStop(Stop stop);
+  /// Throws an Error: no further fault may be injected into this device.
+  [[noreturn]] void noteBreach(const DriverError& error);
   void noteFault(const FaultRecord& fault, bool resolvesLast);
   /// Data that has reached the program.
   void observe(std::span<const std::byte> bytes);

@@ -23,6 +23,7 @@ Outcome outcomeOf(const Findings& findings, Data data, Ending ending) {
 
 void requireCleanReference(const Findings& findings) {
   if (!findings.obstacle.empty()) throw UsageError(findings.obstacle);
+  if (!findings.breach.empty()) throw Error(findings.breach);
   if (findings.stop != Stop::None) {
     throw UsageError(
         "the reference run fails: without any fault a kernel traps, or touches memory outside its "

@@ -1,0 +1,9 @@
+twofold_add_test(fault_tests SOURCES campaign_test.cpp recovery_test.cpp LIBRARIES twofold_core)
+twofold_embed(fault_tests faultKernels kernels.cl)
+twofold_embed_as_ptx(fault_tests faultKernelsPtx kernels.cl)
+if(TARGET fake_cuda)
+  twofold_add_cuda_tests(fault_tests)
+endif()
+
+twofold_add_test(inject_command_test SOURCES inject_command_test.cpp LIBRARIES twofold_protected_run)
+add_dependencies(inject_command_test edge-pipeline)

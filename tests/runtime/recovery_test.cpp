@@ -1,0 +1,93 @@
+// Faults that two replicas of a second run cannot see.
+#include "runtime/rig.h"
+
+namespace twofold {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr size_t kItems = 64;
+
+class UnsafeRecovery : public RigTest {
+ protected:
+  // Runs `fault` around the first launch of the kernel.
+  void atFirst(const std::string& kernel, const std::function<void(ObservedLaunch&)>& fault) {
+    rig.onLaunch = [kernel, fault, done = false](ObservedLaunch& launch) mutable {
+      launch.kernel == kernel && !std::exchange(done, true) ? fault(launch) : launch.proceed();
+    };
+  }
+
+  void expectNotRecovered(const char* cause) {
+    EXPECT_THAT([&] { rig.stream->settle(); }, ThrowsMessage<FaultDetected>(HasSubstr(cause)));
+    EXPECT_FALSE(rig.record().faults.at(0).recovered);
+  }
+
+  static Memory& mirrorOf(const TestBuffer& buffer) {
+    return *buffer.region.allocation->mirrorOf(buffer.region.range);
+  }
+};
+
+using DuplicatedInputs = UnsafeRecovery;
+
+TEST_P(DuplicatedInputs, ThatDifferAreUnexplainedAndNeverAPass) {
+  const TestBuffer from = rig.buffer(counting(kItems));
+  atFirst("copy", [&](ObservedLaunch& launch) {
+    writeWords(*launch.queue, mirrorOf(from), 5, std::vector{99U});
+    launch.proceed();
+  });
+  rig.launch("copy", kItems, {from, rig.buffer(counting(kItems))});
+  expectNotRecovered("recurs on any units");
+  EXPECT_EQ(rig.record().faults[0].diagnosis, "unexplained");
+  EXPECT_THAT(rig.record().faults[0].quarantined, testing::IsEmpty());
+}
+
+TEST_P(DuplicatedInputs, AreComparedWhereTheLaunchDoesNotReadThem) {
+  const TestBuffer from = rig.buffer(counting(2 * kItems));
+  const TestBuffer to = rig.buffer(counting(kItems));
+  // A store that went astray: it is missing here, and has landed there.
+  atFirst("copy", [&](ObservedLaunch& launch) {
+    launch.proceed();
+    writeWords(*launch.queue, *to.memory, 5, std::vector{0U});
+    writeWords(*launch.queue, *from.memory, kItems + 5, std::vector{5U});
+  });
+  rig.launch("copy", kItems, {from, to});
+  expectNotRecovered("not recovered");
+}
+
+INSTANTIATE_TEST_SUITE_P(BothPlacements, DuplicatedInputs,
+                         testing::Values(kFullSelfPlaced, kFullPartitioned));
+
+using SharedInputs = UnsafeRecovery;
+
+TEST_P(SharedInputs, ThatChangedSinceTheFirstRunAreNoticed) {
+  for (const size_t words : {kItems, kSparseWords}) {
+    rig.restartStream();
+    rig.protector->run().faultPlanted = false;
+    rig.protector->run().fault = FaultSpec{.kernel = "copy", .launch = words == kItems ? 1U : 2U, .replica = 0, .bit = 20};
+    const TestBuffer from = rig.buffer(counting(kItems));
+    rig.launch("copy", kItems, {from, rig.buffer(counting(words))});
+    writeWords(rig.stream->queue(), *from.memory, 0, std::vector<uint32_t>(kItems, 7));
+    expectNotRecovered("inputs are not intact");
+  }
+}
+
+TEST_P(SharedInputs, DoNotMakeUpForAWriteToAWrongAddress) {
+  const TestBuffer places = rig.buffer(counting(kItems));
+  const TestBuffer to = rig.buffer(std::vector<uint32_t>(kSparseWords));
+  std::vector<uint32_t> wrong = counting(kItems);
+  wrong[5] = 900;
+  const TestBuffer misread = rig.buffer(wrong);
+  atFirst("mark", [&](ObservedLaunch& launch) {
+    launch.arguments[0][0] = misread.memory;
+    launch.proceed();
+  });
+  rig.launch("mark", kItems, {places, to});
+  expectNotRecovered("may have damaged other data");
+}
+
+// On partitions each replica has its own arguments.
+INSTANTIATE_TEST_SUITE_P(Partitions, SharedInputs, testing::Values(kPartitioned));
+
+}  // namespace
+}  // namespace twofold
