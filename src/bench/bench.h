@@ -12,6 +12,7 @@ struct Arguments {
   std::string onlyCase;
   uint64_t faults = 1000;
   std::string records;
+  std::string onlyCell;
   bool quick = false;
 };
 

@@ -71,6 +71,8 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
     for (const Options& options :
          {Options{.scheme = Scheme::None}, Options{.scheme = Scheme::Twice},
           Options{.placement = Placement::Same}, Options{}, Options{.scheme = Scheme::DiverseFull}}) {
+      const std::string cell = formatted("{}-{}", model, variantName(options));
+      if (!arguments.onlyCell.empty() && arguments.onlyCell != cell) continue;
       CampaignRecord record{.identity = {.command = {"twofold", "bench", "--suite", arguments.suite},
                                          .scheme = nameOf(options.scheme),
                                          .placement = nameOf(options.placement),
@@ -85,13 +87,15 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
         times.push_back(addTrials(arguments, device, options, benchmark, wanted, record));
       record.identity.trials = record.trials.size();
       if (!arguments.records.empty()) {
-        replaceFile(formatted("{}/{}-{}.json", arguments.records, model, variantName(options)),
+        replaceFile(formatted("{}/{}.json", arguments.records, cell),
                     toJson(record));
       }
       results.push_back(summariseSamples(model, variantName(options), times,
                                          results.size() > baseline ? &results[baseline] : nullptr));
     }
   }
+  if (results.empty())
+    throw UsageError(formatted("there is no cell '{}'; try permanent-diverse-full", arguments.onlyCell));
   return results;
 }
 

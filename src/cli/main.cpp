@@ -189,6 +189,7 @@ CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
                   [&](uint64_t number) { arguments.faults = number; });
   command.add_option("--records", arguments.records, "For the suite faults: write each cell's record here")
       ->type_name("DIRECTORY");
+  command.add_option("--cell", arguments.onlyCell, "For the suite faults: only this MODEL-SCHEME");
   command.add_flag("--quick", arguments.quick,
                    "Tiny sizes: checks the suite, measures nothing useful");
   command.footer("Example: twofold bench --suite diverse --json b.json");

@@ -70,7 +70,7 @@ TEST(Campaign, ATrialIsTheSameAloneAsAmongOthers) {
 TEST(Campaign, PermanentFaultsEscapeOnlyWhereTheReplicasShareAUnit) {
   const Results same = run(FaultModel::Permanent, {.placement = Placement::Same}, "scale", {120, 1});
   EXPECT_GE(same.count(Outcome::SilentCorruption), 1);
-  const Results full = run(FaultModel::Permanent, kFull, "scale", {40, 1});
+  const Results full = run(FaultModel::Permanent, kFull, "scale", {90, 1});
   EXPECT_EQ(full.count(Outcome::SilentCorruption), 0);
   EXPECT_GE(full.count(Outcome::Detected) + full.count(Outcome::Recovered), 1);
 }

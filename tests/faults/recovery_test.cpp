@@ -95,7 +95,7 @@ TEST_P(Recovery, ThePolicyContinueGoesOnWithThePrimarysResultAndNoFurtherAlarm) 
 TEST_P(Recovery, APermanentFaultIsTracedToItsUnitWhichStaysOutInLaterRuns) {
   if (deviceInfo().units < 4) GTEST_SKIP() << "the device has no units to spare";
   const TemporaryDirectory directory;
-  Options options = with("unit=1,launch=all,bit=9");
+  Options options = with("unit=2,launch=all,bit=9");
   options.quarantineFile = directory.path() / "bad.json";
   for (const bool known : {false, true}) {
     Session session(options);
@@ -112,7 +112,7 @@ TEST_P(Recovery, APermanentFaultIsTracedToItsUnitWhichStaysOutInLaterRuns) {
     if (known) continue;
     EXPECT_TRUE(record.faults[0].recovered);
     EXPECT_EQ(record.faults[0].diagnosis, "permanent");
-    EXPECT_THAT(record.faults[0].quarantined, ElementsAre(1));
+    EXPECT_THAT(record.faults[0].quarantined, ElementsAre(2));
   }
 }
 

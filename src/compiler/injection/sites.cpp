@@ -17,6 +17,10 @@ bool canBeHit(const Type* type) {
          is_contained(kCorruptedWidths, type->getScalarSizeInBits());
 }
 
+bool isInPtx(const Instruction& instruction) {
+  return instruction.getDataLayout().getPointerSizeInBits(kLocalSpace) == 32;
+}
+
 // Moves, changes of width and a product that fuses with its sum take no instruction of their own.
 bool costsAnInstruction(const Instruction& instruction) {
   if (isa<GetElementPtrInst>(instruction)) return !isFixedAddress(&instruction);
@@ -33,8 +37,7 @@ SiteKind kindOf(const Instruction& result, bool reads) {
   if (type->isIntegerTy(1)) return SiteKind::Predicate;
   if (type->isFPOrFPVectorTy() || mnemonic.contains(".f") || mnemonic.contains(".bf16"))
     return SiteKind::Float;
-  const bool wideInPtx = type->isIntegerTy(64) && !primitiveOf(result) &&
-                         result.getDataLayout().getPointerSizeInBits(kLocalSpace) == 32;
+  const bool wideInPtx = type->isIntegerTy(64) && !primitiveOf(result) && isInPtx(result);
   return type->isPointerTy() || wideInPtx ? SiteKind::Address : SiteKind::Integer;
 }
 
@@ -65,7 +68,8 @@ std::vector<Site> findSites(Function& kernel, ArrayRef<AnyAccess> accesses) {
     const AnyAccess* access = accessAt.lookup(part ? part->getAggregateOperand() : &instruction);
     if (access && !part && access->kind != AccessKind::Read) {
       for (const Use& value : access->values()) {
-        if (canBeHit(value->getType()))
+        // PTX has no vector registers; only the zeroing of memory stores a vector there.
+        if (canBeHit(value->getType()) && !(isInPtx(instruction) && value->getType()->isVectorTy()))
           sites.push_back({&instruction, value.getOperandNo(), SiteKind::StoredValue});
       }
       if (!access->fixed)
