@@ -264,7 +264,6 @@ void selfPlace(Function& kernel, const Fingerprint* fingerprint, const CompileRe
   const TargetTraits traits = traitsOf(request.target);
   const bool choosesPointers = variant.twinInputs || request.source.language == Language::Ptx;
   const bool copyForShadow = choosesPointers && !traits.serialLanes && !variant.sameUnit &&
-                             variant.injection == Injection::None &&
                              kernel.getInstructionCount() <= kLargestCopied;
   SelfPlacer(kernel, fingerprint, traits, variant).run(copyForShadow);
 }
