@@ -56,8 +56,7 @@ struct TrialRange {
 
 class TWOFOLD_API Campaign {
  public:
-  explicit Campaign(FaultModel model, const Options& options = {},
-                    const std::string& device = "");
+  explicit Campaign(FaultModel model, const Options& options = {}, const std::string& device = "");
 
   /// Create the work's buffers and kernels here.
   Session& session() { return session_; }

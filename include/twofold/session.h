@@ -65,8 +65,8 @@ struct Range {
   std::vector<size_t> local;
 };
 
-/// One device and one in-order queue. Once a check has failed and was not recovered, every call but record() throws
-/// FaultDetected.
+/// One device and one in-order queue. Once a check has failed and was not recovered, every call but
+/// record() throws FaultDetected.
 class TWOFOLD_API Session {
  public:
   /// `device` is a number or a part of a name from `twofold devices`. Empty means the first OpenCL

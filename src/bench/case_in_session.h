@@ -31,7 +31,8 @@ class CaseInSession {
     if (!record.faults.empty()) throw FaultDetected(record.faults.front().description);
     for (const KernelRecord& kernel : record.kernels) {
       if (!kernel.unprotectedReason) continue;
-      throw Error(kernel.name + " is not protected by " + kernel.scheme + ": " + *kernel.unprotectedReason);
+      throw Error(kernel.name + " is not protected by " + kernel.scheme + ": " +
+                  *kernel.unprotectedReason);
     }
   }
 
@@ -62,7 +63,8 @@ struct ProtectedRun {
 
   Contender contender(const std::string& variant, size_t launches) {
     return {variant, [this, launches] {
-              return millisecondsPerLaunch(launches, [&] { work.launch(); }, [&] { session.finish(); });
+              return millisecondsPerLaunch(
+                  launches, [&] { work.launch(); }, [&] { session.finish(); });
             }};
   }
 

@@ -21,7 +21,8 @@ int sideFor(const Case& benchmark, const DeviceInfo& device, bool quick) {
 
 void expectSameBits(const std::vector<float>& output, const std::vector<float>& original,
                     const std::string& variant) {
-  if (std::memcmp(static_cast<const void*>(output.data()), original.data(), output.size() * sizeof(float)) != 0) {
+  if (std::memcmp(static_cast<const void*>(output.data()), original.data(),
+                  output.size() * sizeof(float)) != 0) {
     throw Error(formatted("the output under {} differs from the original kernel's", variant));
   }
 }

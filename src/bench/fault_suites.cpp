@@ -63,39 +63,42 @@ double addTrials(const Arguments& arguments, const DeviceInfo& device, const Opt
 std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& device) {
   const std::vector<Case> cases =
       casesFor(arguments, {"MxM", "ReLU", "Mconv", "NN", "MxMtiled", "saxpy"});
-  const uint64_t wanted = arguments.quick ? 2 : (arguments.faults + cases.size() - 1) / cases.size();
+  const uint64_t wanted =
+      arguments.quick ? 2 : (arguments.faults + cases.size() - 1) / cases.size();
   if (!arguments.records.empty()) std::filesystem::create_directories(arguments.records);
   std::vector<Result> results;
   for (const char* model : kModelNames) {
     const size_t baseline = results.size();
     for (const Options& options :
          {Options{.scheme = Scheme::None}, Options{.scheme = Scheme::Twice},
-          Options{.placement = Placement::Same}, Options{}, Options{.scheme = Scheme::DiverseFull}}) {
+          Options{.placement = Placement::Same}, Options{},
+          Options{.scheme = Scheme::DiverseFull}}) {
       const std::string cell = formatted("{}-{}", model, variantName(options));
       if (!arguments.onlyCell.empty() && arguments.onlyCell != cell) continue;
-      CampaignRecord record{.identity = {.command = {"twofold", "bench", "--suite", arguments.suite},
-                                         .scheme = nameOf(options.scheme),
-                                         .placement = nameOf(options.placement),
-                                         .model = parseModel(model),
-                                         .seed = kSeed,
-                                         .judgedBy = "exact"},
-                            .devices = {device.name},
-                            .launches = cases.size()};
+      CampaignRecord record{
+          .identity = {.command = {"twofold", "bench", "--suite", arguments.suite},
+                       .scheme = nameOf(options.scheme),
+                       .placement = nameOf(options.placement),
+                       .model = parseModel(model),
+                       .seed = kSeed,
+                       .judgedBy = "exact"},
+          .devices = {device.name},
+          .launches = cases.size()};
       std::vector<double> times;
       times.reserve(cases.size());
       for (const Case& benchmark : cases)
         times.push_back(addTrials(arguments, device, options, benchmark, wanted, record));
       record.identity.trials = record.trials.size();
       if (!arguments.records.empty()) {
-        replaceFile(formatted("{}/{}.json", arguments.records, cell),
-                    toJson(record));
+        replaceFile(formatted("{}/{}.json", arguments.records, cell), toJson(record));
       }
       results.push_back(summariseSamples(model, variantName(options), times,
                                          results.size() > baseline ? &results[baseline] : nullptr));
     }
   }
   if (results.empty())
-    throw UsageError(formatted("there is no cell '{}'; try permanent-diverse-full", arguments.onlyCell));
+    throw UsageError(
+        formatted("there is no cell '{}'; try permanent-diverse-full", arguments.onlyCell));
   return results;
 }
 
@@ -108,7 +111,8 @@ std::vector<Result> recoverySuite(const Arguments& arguments, const DeviceInfo& 
     std::vector<Contender> contenders;
     const auto add = [&](const char* name, const Options& options) {
       contenders.push_back(
-          runs.emplace_back(options, arguments.device, device.language, benchmark, inputs).contender(name, launches));
+          runs.emplace_back(options, arguments.device, device.language, benchmark, inputs)
+              .contender(name, launches));
     };
     add("stop", {.onMismatch = Policy::Stop});
     add("recover", {});

@@ -10,8 +10,12 @@ Result summariseSamples(const std::string& caseName, const std::string& variant,
   std::ranges::sort(times);
   const size_t samples = times.size();
   const double median = times[samples / 2];
-  return {caseName, variant, median, baseline ? median / baseline->medianMs : 1,
-          (times[samples - 1 - samples / 4] - times[samples / 4]) / median, samples};
+  return {caseName,
+          variant,
+          median,
+          baseline ? median / baseline->medianMs : 1,
+          (times[samples - 1 - samples / 4] - times[samples / 4]) / median,
+          samples};
 }
 
 std::vector<Result> timeSideBySide(const std::string& caseName,

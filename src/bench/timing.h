@@ -24,7 +24,7 @@ struct Contender {
 };
 
 Result summariseSamples(const std::string& caseName, const std::string& variant,
- std::vector<double> times, const Result* baseline);
+                        std::vector<double> times, const Result* baseline);
 
 /// After one sample each to warm up, takes the samples in turn, so that drift hits all alike.
 std::vector<Result> timeSideBySide(const std::string& caseName,

@@ -15,20 +15,24 @@ namespace fs = std::filesystem;
 CampaignFile::CampaignFile(std::string path)
     : path_(std::move(path)), trialsPath_(path_ + ".trials") {
   if (path_.empty() || isStream(path_)) return;
-  if (fs::is_directory(path_)) throw UsageError(formatted("cannot write {}: it is a directory", path_));
-  trials_ = FileDescriptor(open(trialsPath_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (fs::is_directory(path_))
+    throw UsageError(formatted("cannot write {}: it is a directory", path_));
+  trials_ =
+      FileDescriptor(open(trialsPath_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!trials_) throwSystemError("cannot write " + path_);
   // Some network file systems have no locks.
   if (flock(trials_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw UsageError(formatted("another campaign is writing {}; give each shard its own file", path_));
+    throw UsageError(
+        formatted("another campaign is writing {}; give each shard its own file", path_));
   const std::vector<std::string> lines = split(readAll(trials_.get(), trialsPath_, SIZE_MAX), "\n");
   try {
     earlier_ = parseCampaignRecord(readFile(path_, SIZE_MAX), path_);
   } catch (const UsageError& error) {
     if (lines.empty()) return;
-    throw UsageError(formatted("{} holds finished trials, but their record is unusable ({}); delete "
-                               "it to start again",
-                               trialsPath_, error.what()));
+    throw UsageError(
+        formatted("{} holds finished trials, but their record is unusable ({}); delete "
+                  "it to start again",
+                  trialsPath_, error.what()));
   }
   std::map<uint64_t, Trial> known;
   for (Trial& trial : earlier_->trials) known[trial.number] = std::move(trial);
@@ -53,8 +57,9 @@ void CampaignFile::begin(CampaignRecord& record) {
     }
   } else if (earlier_ && !earlier_->trials.empty() &&
              earlier_->trials.size() < earlier_->identity.trials) {
-    throw UsageError(formatted("{} holds part of another campaign: {}; delete it, or choose another file",
-                               path_, differenceBetween(earlier_->identity, record.identity)));
+    throw UsageError(
+        formatted("{} holds part of another campaign: {}; delete it, or choose another file", path_,
+                  differenceBetween(earlier_->identity, record.identity)));
   }
   if (trials_) save(record);
 }

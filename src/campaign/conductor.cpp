@@ -45,13 +45,15 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
   if (survey_.findings.launches.empty()) {
     const std::vector<KernelRecord> others = notInjected();
     if (others.empty()) throw UsageError("the reference run launches no kernel");
-    throw UsageError(formatted("the reference run launches no kernel that faults can reach; of {}: {}",
-                               others[0].name, *others[0].unprotectedReason));
+    throw UsageError(
+        formatted("the reference run launches no kernel that faults can reach; of {}: {}",
+                  others[0].name, *others[0].unprotectedReason));
   }
   const Judging& judging = arguments.program.judging;
   if (judging.check.empty() && reference_.findings.digests.empty())
     throw UsageError("the reference run reads nothing back from the device; give --check");
-  if (judgeData(judging, reference_, survey_) != Data::Right) throw UsageError(whyNotAlike(judging));
+  if (judgeData(judging, reference_, survey_) != Data::Right)
+    throw UsageError(whyNotAlike(judging));
 }
 
 ProgramRun Conductor::runReference(const InjectionOrder& order) const {
@@ -59,7 +61,8 @@ ProgramRun Conductor::runReference(const InjectionOrder& order) const {
   ProgramRun run = runProgram(arguments_->program, order,
                               millisecondsIn(arguments_->timeoutSeconds.value_or(kADay)));
   requireCleanReference(run.findings);
-  if (run.process.timedOut) throw UsageError("the reference run fails: it takes longer than --timeout");
+  if (run.process.timedOut)
+    throw UsageError("the reference run fails: it takes longer than --timeout");
   if (endingOf(run) != Ending::AsReference) {
     throw UsageError(formatted("the reference run fails, with status {}{}",
                                run.process.status.value_or(0), lastWordsOf(run.process)));
@@ -75,9 +78,11 @@ std::vector<KernelRecord> Conductor::notInjected() const {
   for (const auto& [name, launches] : survey_.findings.launches)
     uncounted[name] -= static_cast<int64_t>(launches);
   std::vector<KernelRecord> kernels;
-  std::ranges::copy_if(survey_.kernels, std::back_inserter(kernels), [&](const KernelRecord& kernel) {
-    return kernel.unprotectedReason && uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches);
-  });
+  std::ranges::copy_if(survey_.kernels, std::back_inserter(kernels),
+                       [&](const KernelRecord& kernel) {
+                         return kernel.unprotectedReason &&
+                                uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches);
+                       });
   return kernels;
 }
 
@@ -108,7 +113,8 @@ unsigned Conductor::jobs() const {
   // A check may read files that the trials share, and a window of time needs the device alone.
   if (!arguments_->program.judging.check.empty() || order_.model == FaultModel::CommonCause)
     return arguments_->jobs.value_or(1);
-  return arguments_->jobs.value_or(std::clamp(std::thread::hardware_concurrency(), 1U, kMostUnasked));
+  return arguments_->jobs.value_or(
+      std::clamp(std::thread::hardware_concurrency(), 1U, kMostUnasked));
 }
 
 Trial Conductor::runTrial(uint64_t number) const {
@@ -119,7 +125,8 @@ Trial Conductor::runTrial(uint64_t number) const {
   const ProgramRun run = runProgram(arguments_->program, order,
                                     millisecondsIn(arguments_->timeoutSeconds.value_or(patience)));
   if (wasKilledFromOutside(run)) throw Error(formatted("trial {} was killed from outside", number));
-  if (!run.findings.breach.empty()) throw Error(formatted("in trial {} {}", number, run.findings.breach));
+  if (!run.findings.breach.empty())
+    throw Error(formatted("in trial {} {}", number, run.findings.breach));
   if (run.process.status == kExitOwnError && run.findings.stop == Stop::None &&
       run.findings.obstacle.empty() && run.findings.faults.empty()) {
     throw Error(formatted("trial {} could not be run{}", number, lastWordsOf(run.process)));

@@ -38,11 +38,11 @@ class Progress {
     shown_ = HostClock::now();
     const double left = secondsSince(start_) / static_cast<double>(done_ - before_) *
                         static_cast<double>(total_ - done_);
-    std::fputs(formatted("{}twofold: {} of {} trials done, {:.0f} s left{}",
-                         onTerminal_ ? "\r\033[K" : "", done_, total_, left,
-                         onTerminal_ && done_ != total_ ? "" : "\n")
-                   .c_str(),
-               stderr);
+    std::fputs(
+        formatted("{}twofold: {} of {} trials done, {:.0f} s left{}", onTerminal_ ? "\r\033[K" : "",
+                  done_, total_, left, onTerminal_ && done_ != total_ ? "" : "\n")
+            .c_str(),
+        stderr);
   }
 
  private:
@@ -56,9 +56,11 @@ class Progress {
 
 int replay(const Arguments& arguments) {
   const Trial trial = Conductor(arguments, {*arguments.replay}).runTrial(*arguments.replay);
-  std::vector parts{trial.buffer.empty() ? trial.kernel : trial.buffer, trial.site, trial.description};
+  std::vector parts{trial.buffer.empty() ? trial.kernel : trial.buffer, trial.site,
+                    trial.description};
   std::erase(parts, "");
-  printMessage(formatted("trial {}: {} ({})", trial.number, nameOf(trial.outcome), join(parts, "; ")));
+  printMessage(
+      formatted("trial {}: {} ({})", trial.number, nameOf(trial.outcome), join(parts, "; ")));
   return 0;
 }
 
@@ -115,7 +117,8 @@ int run(const Arguments& arguments) {
                            total - numbers.size(), total));
   }
 
-  std::string failure = runTrials(conductor, numbers, {total - numbers.size(), total}, file, record);
+  std::string failure =
+      runTrials(conductor, numbers, {total - numbers.size(), total}, file, record);
   try {
     file.save(record);
   } catch (const UsageError& error) {

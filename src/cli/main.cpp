@@ -79,7 +79,8 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
          "--on-mismatch", [&](const std::string& name) { options.onMismatch = parsePolicy(name); },
          "recover (the default), stop, or continue with a result that may be wrong")
       ->type_name("POLICY");
-  addNumberOption(run, "--deadline", {1, INT32_MAX}, "Milliseconds after which a launch counts as hung",
+  addNumberOption(run, "--deadline", {1, INT32_MAX},
+                  "Milliseconds after which a launch counts as hung",
                   [&](uint64_t milliseconds) { options.deadline.emplace(milliseconds); });
   addFileOption(run, "--quarantine", options.quarantineFile, "Keep bad units out across runs");
   addFileOption(run, "--log", options.logFile, "Append events as JSON Lines");
@@ -141,7 +142,8 @@ CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
                   [&](uint64_t number) { arguments.trials = number; });
   addNumberOption(inject, "--seed", {0, UINT64_MAX}, "Decides the faults; default 0",
                   [&](uint64_t number) { arguments.seed = number; });
-  addFileOption(inject, "--report", arguments.report, "Write the record as JSON, and resume from it");
+  addFileOption(inject, "--report", arguments.report,
+                "Write the record as JSON, and resume from it");
   addJudgingOptions(inject, arguments.program.judging);
   inject
       .add_option_function<std::string>(
@@ -185,9 +187,12 @@ CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
   command.add_option("--device", arguments.device,
                      "A number or a part of a name from 'twofold devices'");
   command.add_option("--case", arguments.onlyCase, "Only the case of this name");
-  addNumberOption(command, "--faults", {1, kMostTrials}, "For the suite faults: activated ones in each cell",
+  addNumberOption(command, "--faults", {1, kMostTrials},
+                  "For the suite faults: activated ones in each cell",
                   [&](uint64_t number) { arguments.faults = number; });
-  command.add_option("--records", arguments.records, "For the suite faults: write each cell's record here")
+  command
+      .add_option("--records", arguments.records,
+                  "For the suite faults: write each cell's record here")
       ->type_name("DIRECTORY");
   command.add_option("--cell", arguments.onlyCell, "For the suite faults: only this MODEL-SCHEME");
   command.add_flag("--quick", arguments.quick,
@@ -244,7 +249,8 @@ int dispatch(int argc, char** argv) {
   // What follows "run ... --" is the program's, whatever it looks like.
   char** const end = argv + argc;
   const std::string_view name = argc > 1 ? argv[1] : "";
-  char** const separator = name == "run" || name == "inject" ? std::find(argv, end, std::string_view("--")) : end;
+  char** const separator =
+      name == "run" || name == "inject" ? std::find(argv, end, std::string_view("--")) : end;
   try {
     app.parse(static_cast<int>(separator - argv), argv);
   } catch (const CLI::Success& done) {
@@ -253,7 +259,8 @@ int dispatch(int argc, char** argv) {
     throw UsageError(formatted("{}; see 'twofold --help'", error.what()));
   }
   if (run || inject) {
-    std::vector<std::string>& command = run ? runArguments.command : injectArguments.program.command;
+    std::vector<std::string>& command =
+        run ? runArguments.command : injectArguments.program.command;
     if (separator != end) command.insert(command.end(), separator + (command.empty() ? 1 : 0), end);
     if (command.empty())
       throw UsageError(formatted("no program to run; try 'twofold {} -- ./app'", name));

@@ -50,7 +50,7 @@ enum {
   // Sums over the chunks that agreed, of one word each of their records.
   kAgreedValues = 22,
   kAgreedAddresses = 23,
-  kTwinGaps = 24,  // The counts of TwinGaps.
+  kTwinGaps = 24,   // The counts of TwinGaps.
   kUnitMasks = 30,  // One bit for each unit; replica 0's words, then replica 1's.
 };
 

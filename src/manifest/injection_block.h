@@ -20,6 +20,8 @@ inline constexpr uint32_t kArmed = 1;
 inline constexpr uint32_t kShadowGrid = 2;
 inline constexpr uint32_t kSurveying = 4;
 
+inline constexpr uint32_t kWarpLanes = 32;
+
 /// How many ranges a kernel that follows pointers takes beyond those of its parameters.
 inline constexpr uint32_t kRangesInReach = 32;
 
@@ -52,8 +54,8 @@ struct InjectionBlock {
   /// Loop iterations that a work-item may make in one strand.
   uint32_t budget = kAnywhere;
 
-  // A transient fault hits the `ordinal`th site that these work-items execute in the strand. A fault
-  // in memory hits a word of Parameter::InjectionTable when the strand starts.
+  // A transient fault hits the `ordinal`th site that these work-items execute in the strand. A
+  // fault in memory hits a word of Parameter::InjectionTable when the strand starts.
   uint32_t strand = kAnywhere;
   uint32_t firstItem = 0;
   uint32_t items = 0;

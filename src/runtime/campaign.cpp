@@ -71,8 +71,7 @@ Options forCampaign(Options options) {
 
 }  // namespace
 
-Campaign::Campaign(FaultModel model, const Options& options,
-                   const std::string& device)
+Campaign::Campaign(FaultModel model, const Options& options, const std::string& device)
     : session_(forCampaign(options), device) {
   session_.state_->protector->run().injector = std::make_unique<Injector>(model);
 }
@@ -94,7 +93,8 @@ std::vector<Trial> Campaign::run(const TrialRange& range, const std::function<vo
   std::iota(order.surveyedTrials.begin(), order.surveyedTrials.end(), range.firstTrial);
   const Findings survey = runner.run(order);
   requireCleanReference(survey);
-  if (survey.launches.empty()) throw UsageError("the work launches no kernel that faults can reach");
+  if (survey.launches.empty())
+    throw UsageError("the work launches no kernel that faults can reach");
   if (reference.digests.empty()) throw UsageError("the work reads nothing back from the session");
   if (compareDigests(reference.digests, survey.digests) != Data::Right)
     throw UsageError("what the work reads varies from run to run without any fault");

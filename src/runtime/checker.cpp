@@ -18,7 +18,8 @@ using namespace layout;
 
 // checker.cl reads a record as the lanes of one vector.
 static_assert(kValueSumLow == 0 && kValueSumHigh == 1 && kAddressSum == 2 && kRunCount == 3 &&
-              kRecordEpoch == 4 && kFirstUnit == 5 && kLastUnit == 6 && kStartClock == 7 && kRecordWords == 8);
+              kRecordEpoch == 4 && kFirstUnit == 5 && kLastUnit == 6 && kStartClock == 7 &&
+              kRecordWords == 8);
 
 static_assert(kUnitMasks - kTwinGaps == TwinGaps().size());
 
@@ -100,7 +101,8 @@ std::shared_ptr<Memory> Checker::createRecords(uint32_t chunks) const {
 }
 
 void Checker::launch(Queue& queue, const LaunchSite& site, Role role, uint32_t argument,
-                     const BuiltVariant& kernel, DeviceArguments arguments, const Grid& grid) const {
+                     const BuiltVariant& kernel, DeviceArguments arguments,
+                     const Grid& grid) const {
   if (injector_) {
     injector_->begin(queue, {site.launch, role, argument, grid});
     injector_->extend(kernel.manifest, arguments);
@@ -114,10 +116,10 @@ void Checker::launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t c
   const size_t group = std::min(kGroupSize, device_->info().maxGroupSize);
   const size_t items = std::max<size_t>(divideRoundingUp<size_t>(chunks, group), 1) * group;
   launch(queue, site, Role::CheckRecords, 0, checkRecords_,
-               {site.control, byValue(site.slot), byValue(site.epoch), site.records,
-                byValue(site.firstRecord), byValue(chunks), byValue(uint32_t{ticketed}),
-                byValue(maskWords_), byValue(clockTicksPerMicrosecond(device_->info()))},
-               {.dimensions = 2, .global = {items, slots, 1}, .local = Extent{group, 1, 1}});
+         {site.control, byValue(site.slot), byValue(site.epoch), site.records,
+          byValue(site.firstRecord), byValue(chunks), byValue(uint32_t{ticketed}),
+          byValue(maskWords_), byValue(clockTicksPerMicrosecond(device_->info()))},
+         {.dimensions = 2, .global = {items, slots, 1}, .local = Extent{group, 1, 1}});
 }
 
 void Checker::checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks,
@@ -127,8 +129,8 @@ void Checker::checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks
 
 void Checker::checkWatched(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
                            uint32_t mostChunks) const {
-  launchRecordCheck(queue, {first.control, first.records, first.slot, 0, 0, first.launch}, mostChunks, true,
-                    (lastSlot - first.slot) / slotWords() + 1);
+  launchRecordCheck(queue, {first.control, first.records, first.slot, 0, 0, first.launch},
+                    mostChunks, true, (lastSlot - first.slot) / slotWords() + 1);
 }
 
 uint32_t Checker::shareBytes() const { return device_->info().isCpu ? 256 << 10 : 32 << 10; }
@@ -144,23 +146,24 @@ Grid Checker::gridOver(size_t bytes) const {
 void Checker::compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, size_t bytes, uint32_t argument) const {
   launch(queue, site, Role::Compare, argument, compareBuffers_,
-               {site.control, byValue(site.slot), byValue(site.epoch), original, mirror,
-                byValue(uint64_t{bytes}), byValue(shareBytes()), byValue(argument)},
-               gridOver(bytes));
+         {site.control, byValue(site.slot), byValue(site.epoch), original, mirror,
+          byValue(uint64_t{bytes}), byValue(shareBytes()), byValue(argument)},
+         gridOver(bytes));
 }
 
 void Checker::refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, ByteRange range, uint32_t argument) const {
   launch(queue, site, Role::Refresh, argument, refreshMirror_,
-               {site.control, original, mirror, byValue(uint64_t{range.offset}),
-                byValue(uint64_t{range.size}), byValue(shareBytes())},
-               gridOver(range.size));
+         {site.control, original, mirror, byValue(uint64_t{range.offset}),
+          byValue(uint64_t{range.size}), byValue(shareBytes())},
+         gridOver(range.size));
 }
 
 void Checker::refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                              const DeviceArgument& mirror, ByteRange inHeap) const {
   const DeviceInfo& info = device_->info();
-  launch(queue, site, Role::Refresh, kAnywhere, refreshAtomics_,
+  launch(
+      queue, site, Role::Refresh, kAnywhere, refreshAtomics_,
       {site.control, byValue(site.slot), original, mirror, byValue(uint64_t{inHeap.offset}),
        byValue(uint64_t{inHeap.size})},
       {.global = {size_t{4} * info.units * kGroupSize, 1, 1}, .local = Extent{kGroupSize, 1, 1}});

@@ -51,8 +51,8 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
       const auto* local = std::get_if<LocalBytes>(&plan.arguments.at(parameter.index).value);
       return word(local ? local->size : 0);
     }
-    case Parameter::FaultReplica: 
- return word(plan.faultIsSpent ? kNoReplica : plan.fault->replica.value_or(kAnywhere));
+    case Parameter::FaultReplica:
+      return word(plan.faultIsSpent ? kNoReplica : plan.fault->replica.value_or(kAnywhere));
     case Parameter::FaultUnit: return word(plan.fault->unit.value_or(kAnywhere));
     case Parameter::FaultGroup: return word(plan.fault->group.value_or(kAnywhere));
     case Parameter::FaultBit: return word(plan.fault->bit);
@@ -94,7 +94,8 @@ DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding
   }
   if (!variant) return arguments;
   for (const ExtraParameter& parameter : variant->manifest.extraParameters) {
-    if (parameter.kind < Parameter::InjectionBlock) arguments.push_back(valueOf(parameter, binding));
+    if (parameter.kind < Parameter::InjectionBlock)
+      arguments.push_back(valueOf(parameter, binding));
   }
   if (binding.plan->injector) addInjectorsArguments(variant->manifest, binding, arguments);
   return arguments;

@@ -60,7 +60,8 @@ std::string FirstRun::doubtAbout(Queue& queue, const LaunchPlan& plan,
       plan.arguments, [](const PlannedArgument& each) { return each.written && each.mirrored; });
   const bool strayed = totals_[0].addresses != agreed.addresses ||
                        (shadowStores && totals_[1].addresses != agreed.addresses);
-  return strayed ? "it wrote to other addresses than it should, and may have damaged other data" : "";
+  return strayed ? "it wrote to other addresses than it should, and may have damaged other data"
+                 : "";
 }
 
 }  // namespace twofold

@@ -1,5 +1,6 @@
 // What a launch that failed its check left behind. Two replicas that agree on a second run may both
-// have read what the first damaged, so the second must also repeat what one of them did in the first.
+// have read what the first damaged, so the second must also repeat what one of them did in the
+// first.
 #pragma once
 
 #include "runtime/launch_plan.h"

@@ -112,7 +112,8 @@ FaultRecord parseFault(const std::vector<std::string>& fields) {
 
 void replaceFault(const FaultRecord& fault, RunRecord& record) {
   const auto key = [](const FaultRecord& each) { return std::tie(each.kernel, each.launch); };
-  const auto earlier = std::ranges::find(record.faults.rbegin(), record.faults.rend(), key(fault), key);
+  const auto earlier =
+      std::ranges::find(record.faults.rbegin(), record.faults.rend(), key(fault), key);
   if (earlier != record.faults.rend()) *earlier = fault;
 }
 
@@ -136,7 +137,8 @@ void Journal::Tally::countLaunch() { ++std::atomic_ref(entry_->launches); }
 void Journal::Tally::uncountLaunch() { --std::atomic_ref(entry_->launches); }
 
 void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
- std::span<const uint32_t> twinGaps, std::chrono::nanoseconds latency) {
+                                  std::span<const uint32_t> twinGaps,
+                                  std::chrono::nanoseconds latency) {
   for (size_t index = 0; index < twinGaps.size(); ++index) {
     if (twinGaps[index] != 0) std::atomic_ref(entry_->twinGaps.at(index)) += twinGaps[index];
   }
@@ -257,8 +259,8 @@ void Journal::merge(std::string_view bytes, RunRecord& record) {
     if (entry.kind != Kind::Kernel) continue;
     const auto add = [&](KernelRecord kernel) {
       if (entry.timings != 0) {
-        kernel.seconds = secondsOf(entry.nanoseconds) /
-                         static_cast<double>(entry.timings) * static_cast<double>(kernel.launches);
+        kernel.seconds = secondsOf(entry.nanoseconds) / static_cast<double>(entry.timings) *
+                         static_cast<double>(kernel.launches);
       }
       addLaunches(kernel, record);
     };

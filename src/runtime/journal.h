@@ -27,7 +27,7 @@ class Journal {
     void uncountLaunch();
     /// `unitMasks` holds replica 0's words, then replica 1's.
     void countVerdict(std::span<const uint32_t> unitMasks, std::span<const uint32_t> twinGaps,
- std::chrono::nanoseconds latency);
+                      std::chrono::nanoseconds latency);
     /// How long one of the launches took on the device.
     void addTiming(uint64_t nanoseconds);
 

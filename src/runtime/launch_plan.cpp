@@ -69,7 +69,8 @@ class Planner {
   LaunchPlan plan(std::vector<LaunchArgument> arguments) {
     plan_.arrangement = protector_->arrangement();
     plan_.fault = faultToPlant();
-    if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector) throw Unprotectable(kNoScheme);
+    if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector)
+      throw Unprotectable(kNoScheme);
     plan_.stagger = duplicates_ && !sameUnit();
     manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_));
 
@@ -80,7 +81,7 @@ class Planner {
       for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
       if (manifest_->followsPointers) mirrorAllInReach();
       boundAtomicsInPools();
-      findUpdatesInPlace();
+      plan_.inPlace = updatesInPlace();
     }
     // The original PTX has its addresses built into its parameters and its module.
     plan_.shape = variant();
@@ -112,7 +113,7 @@ class Planner {
         .bare = !diverse(),
         .plantFault = plan_.fault != nullptr,
         .boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics),
- .sameUnit = sameUnit()};
+        .sameUnit = sameUnit()};
   }
 
   // One group alone goes through the records.
@@ -125,9 +126,10 @@ class Planner {
 
   const FaultSpec* faultToPlant() const {
     const RunState& run = protector_->run();
-    const bool here = run.fault &&
+    const bool here =
+        run.fault &&
         (run.fault->permanent || (!run.faultPlanted && run.fault->launch == plan_.number)) &&
-                      (run.fault->kernel.empty() || plan_.kernel->answersTo(run.fault->kernel));
+        (run.fault->kernel.empty() || plan_.kernel->answersTo(run.fault->kernel));
     return here ? &*run.fault : nullptr;
   }
 
@@ -288,24 +290,23 @@ class Planner {
     }
   }
 
-  // Pointers to different places in a pool are most likely different arrays. Fingerprints can
-  // confirm that after a fault, which is cheaper than saving the pool for each launch.
-  void findUpdatesInPlace() {
-    plan_.inPlace = plan_.accumulates = plan_.wantsCheckpoint = manifest_->writesThroughPointers;
+  // Pointers to different places in a pool are taken for different arrays where fingerprints can
+  // check a second run against the first. Otherwise every launch would have to save the pool.
+  bool updatesInPlace() const {
     for (size_t index = 0; index < ownArguments(); ++index) {
       const PlannedArgument& output = plan_.arguments[index];
       if (!output.written) continue;
-      plan_.accumulates |= manifest_->arguments[index].atomic;
-      plan_.inPlace |= manifest_->followsPointers;
-      plan_.wantsCheckpoint |= manifest_->followsPointers && !fingerprints_;
+      if (manifest_->followsPointers) return true;
       for (size_t other = 0; other < ownArguments(); ++other) {
         const PlannedArgument& input = plan_.arguments[other];
         const ArgumentInfo& info = manifest_->arguments[other];
-        if (!(info.read || info.atomic) || !overlap(output.region, input.region)) continue;
-        plan_.inPlace = true;
-        plan_.wantsCheckpoint |= !fingerprints_ || output.offsetInRegion() == input.offsetInRegion();
+        if ((info.read || info.atomic) && overlap(output.region, input.region) &&
+            (!fingerprints_ || output.offsetInRegion() == input.offsetInRegion())) {
+          return true;
+        }
       }
     }
+    return manifest_->writesThroughPointers;
   }
 
   void attachTwin(PlannedArgument& argument) const {

@@ -54,10 +54,8 @@ struct LaunchPlan {
   bool mayEscape = false;
   /// The shadow reads a mirror that it does not write.
   bool mirrorsAnInput = false;
-  /// It may overwrite what it reads; and does so with atomics.
+  /// It may overwrite what it reads, so it can be run again only from a checkpoint.
   bool inPlace = false;
-  bool accumulates = false;
-  bool wantsCheckpoint = false;
   bool checkpointed = false;
   const FaultSpec* fault = nullptr;
   bool faultIsSpent = false;

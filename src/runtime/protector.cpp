@@ -62,9 +62,10 @@ Arrangement Protector::arrangement() {
   }
   // Not Unprotectable: the program would then run on the bad unit, unchecked.
   if (!quarantined_.empty() && !hasSpareUnits()) {
-    throw UsageError(formatted("with its quarantined units left out, {} has no spare unit to keep "
-                               "the replicas apart",
-                               info.name));
+    throw UsageError(
+        formatted("with its quarantined units left out, {} has no spare unit to keep "
+                  "the replicas apart",
+                  info.name));
   }
   const bool mustPlaceItself = options.split == Split::Gpc || !quarantined_.empty();
   const bool prefersPartitions =
@@ -145,7 +146,8 @@ const Checker& Protector::checker() {
                           {.wrapping = Wrapping::None, .injection = run_->injector->variant()}},
                          run_->cache);
     for (const KernelManifest& kernel : code.kernels) code.error += kernel.refusal;
-    if (!code.error.empty()) run_->injector->refuse("cannot inject into the checker: " + code.error);
+    if (!code.error.empty())
+      run_->injector->refuse("cannot inject into the checker: " + code.error);
   }
   return checker_.emplace(*device_, *build(code.code, code.buildOptions), injector(), code.kernels);
 }

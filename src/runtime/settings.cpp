@@ -84,17 +84,16 @@ FaultSpec parseFaultSpec(const std::string& text) {
 }
 
 EnvironmentChanges toEnvironment(const Options& options) {
-  return {
-      {"TWOFOLD_SCHEME", nameOf(options.scheme)},
-      {"TWOFOLD_PLACEMENT", nameOf(options.placement)},
-      {"TWOFOLD_SPLIT", kSplits.at(static_cast<size_t>(options.split))},
-      {"TWOFOLD_FAULT", options.fault},
-      {"TWOFOLD_MIRROR_LIMIT", options.mirrorLimit ? std::to_string(*options.mirrorLimit) : ""},
-      {"TWOFOLD_ON_MISMATCH", nameOf(options.onMismatch)},
-      {"TWOFOLD_CHECKPOINT", options.checkpoint ? "1" : ""},
-      {"TWOFOLD_DEADLINE", options.deadline ? std::to_string(options.deadline->count()) : ""},
-      {"TWOFOLD_QUARANTINE", options.quarantineFile},
-      {"TWOFOLD_LOG", options.logFile}};
+  return {{"TWOFOLD_SCHEME", nameOf(options.scheme)},
+          {"TWOFOLD_PLACEMENT", nameOf(options.placement)},
+          {"TWOFOLD_SPLIT", kSplits.at(static_cast<size_t>(options.split))},
+          {"TWOFOLD_FAULT", options.fault},
+          {"TWOFOLD_MIRROR_LIMIT", options.mirrorLimit ? std::to_string(*options.mirrorLimit) : ""},
+          {"TWOFOLD_ON_MISMATCH", nameOf(options.onMismatch)},
+          {"TWOFOLD_CHECKPOINT", options.checkpoint ? "1" : ""},
+          {"TWOFOLD_DEADLINE", options.deadline ? std::to_string(options.deadline->count()) : ""},
+          {"TWOFOLD_QUARANTINE", options.quarantineFile},
+          {"TWOFOLD_LOG", options.logFile}};
 }
 
 Options optionsFromEnvironment() {

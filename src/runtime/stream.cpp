@@ -90,7 +90,8 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
     const LaunchPlan plan = submitted.plan;
     settle();
     plan.injector->afterLaunch(*queue_, plan);
-  } else if (mode_ == Mode::Shared && needsVerdictAtOnce(submitted.plan, protector_->run().options)) {
+  } else if (mode_ == Mode::Shared &&
+             needsVerdictAtOnce(submitted.plan, protector_->run().options)) {
     settle();
   }
 }
@@ -207,7 +208,7 @@ void Stream::enqueueChecks(Pending& launch) {
     watched_->mostChunks = std::max(watched_->mostChunks, expected.chunks);
     watched_->endRecord = launch.site.firstRecord + 2 * expected.chunks;
   } else if (launch.plan.arrangement != Arrangement::Single &&
- (expected.chunks != 0 || expected.blocks == 0)) {
+             (expected.chunks != 0 || expected.blocks == 0)) {
     // Either kernel gives the token.
     checker.checkRecords(*queue_, launch.site, expected.chunks, expected.selfPlaced);
   }

@@ -51,8 +51,7 @@ void compareEveryMirror(LaunchPlan& plan) {
 }  // namespace
 
 void Stream::saveCheckpoint(LaunchPlan& plan) {
-  if (!protector_->run().options.checkpoint || !plan.wantsCheckpoint || mode_ == Mode::Isolated)
-    return;
+  if (!protector_->run().options.checkpoint || !plan.inPlace || mode_ == Mode::Isolated) return;
   // The copy does not heed a halt, and there is room for only one.
   settle();
   for (const PlannedArgument& argument : plan.arguments) {
@@ -133,8 +132,9 @@ bool Stream::quarantineBadUnits(const FaultRecord& latest, FaultRecord& fault) {
   if (!latest.groups || !plan.expected.disjointUnits) return false;
   Diagnosis diagnosis;
   try {
-    diagnosis = diagnose(*protector_, *queue_, plan, latest.groups->front() / plan.chunking.groupsPerChunk,
-                         latest.units, [&] { resetMirrors(*queue_, plan); });
+    diagnosis =
+        diagnose(*protector_, *queue_, plan, latest.groups->front() / plan.chunking.groupsPerChunk,
+                 latest.units, [&] { resetMirrors(*queue_, plan); });
   } catch (const Unprotectable&) {
     return false;
   }
@@ -166,7 +166,6 @@ std::optional<Stream::Judgement> Stream::recoverFirst(const Judgement& judgement
     return std::nullopt;
   };
   if (judgement.laterLaunchesRan) return resolve(kLaterLaunchesRan);
-  const bool inputsMayBeGone = plan.inPlace && !plan.checkpointed;
   for (PlannedArgument& argument : plan.arguments) argument.refreshes.clear();
   compareEveryMirror(plan);
 
@@ -174,11 +173,11 @@ std::optional<Stream::Judgement> Stream::recoverFirst(const Judgement& judgement
   for (int run = 0; run < kMostRuns; ++run) {
     restoreCheckpoint(*queue_, plan);
     const bool fewerUnits = quarantineBadUnits(latest, fault);
-    if (!protector_->hasSpareUnits() || (fault.diagnosis == "permanent" && fault.quarantined.empty()))
+    if (!protector_->hasSpareUnits() ||
+        (fault.diagnosis == "permanent" && fault.quarantined.empty()))
       return resolve(kNoSpare);
     if (run > 0 && !fewerUnits) break;
-    // Fingerprints can show that what it overwrote made no difference.
-    if (inputsMayBeGone && (plan.accumulates || !plan.usesFingerprints())) return resolve(kInPlace);
+    if (plan.inPlace && !plan.checkpointed) return resolve(kInPlace);
     if (fewerUnits) {
       for (Pending& launch : pending_) {
         if (launch.plan.arrangement == Arrangement::Partitioned) leavePartitions(launch.plan);
@@ -192,7 +191,7 @@ std::optional<Stream::Judgement> Stream::recoverFirst(const Judgement& judgement
     if (again.verdict == Verdict::Agreed) {
       if (fault.diagnosis.empty()) fault.diagnosis = "transient";
       const std::string doubt = first.doubtAbout(*queue_, plan, again.slot);
-      resolve(!doubt.empty() && inputsMayBeGone ? kInPlace : doubt);
+      resolve(doubt);
       return doubt.empty() ? std::optional(again) : std::nullopt;
     }
     if (again.verdict == Verdict::SharedUnit)

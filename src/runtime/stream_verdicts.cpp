@@ -23,7 +23,9 @@ constexpr const char* kSharedUnit =
 constexpr const char* kEscaped =
     "it followed a pointer in memory to managed, mapped or module memory, and wrote there";
 
-bool passes(Verdict verdict) { return verdict == Verdict::Agreed || verdict == Verdict::SharedUnit; }
+bool passes(Verdict verdict) {
+  return verdict == Verdict::Agreed || verdict == Verdict::SharedUnit;
+}
 
 // The unchanged kernel heeds no halt.
 bool hasRun(const LaunchPlan& plan, std::span<const uint32_t> slot) {
@@ -67,7 +69,8 @@ void Stream::restart() {
   const size_t controlWords = protector_->checker().slotOffset(slotCount());
   if (control_) queue_->zero(*control_, 0, controlWords * sizeof(uint32_t));
   if (recordCapacity_ != 0)
-    queue_->zero(*records_, 0, size_t{2} * recordCapacity_ * layout::kRecordWords * sizeof(uint32_t));
+    queue_->zero(*records_, 0,
+                 size_t{2} * recordCapacity_ * layout::kRecordWords * sizeof(uint32_t));
 }
 
 void Stream::collectVerdicts() {
@@ -142,7 +145,8 @@ std::vector<Stream::Judgement> Stream::judgeFirst(size_t count) {
 Stream::Judgement Stream::finishFirst(Judgement judgement) {
   if (judgement.verdict != Verdict::Unfinished) return judgement;
   if (judgement.laterLaunchesRan)
-    fail(describeCheckerFailure(pending_.front().plan, "later launches ran before it was finished"));
+    fail(
+        describeCheckerFailure(pending_.front().plan, "later launches ran before it was finished"));
   const auto attempt = [&] {
     Pending& launch = pending_.front();
     queue_->zero(*control_, layout::kHalt * sizeof(uint32_t), sizeof(uint32_t));

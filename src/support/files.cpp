@@ -96,7 +96,8 @@ void replaceFile(const fs::path& path, std::string_view bytes) {
 
 bool isStream(const std::string& path) {
   std::error_code ignored;
-  return fs::is_other(path, ignored) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+  return fs::is_other(path, ignored) || path.starts_with("/dev/std") ||
+         path.starts_with("/dev/fd/");
 }
 
 void writeOutput(const std::string& path, std::string_view bytes) {

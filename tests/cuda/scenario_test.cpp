@@ -224,14 +224,17 @@ TEST_P(Fault, IsDetectedInEitherReplicaUnderEachScheme) {
 // The client checks its own results.
 TEST_P(Fault, IsRecoveredFromACheckpoint) {
   const Target& target = GetParam();
-  const std::string fault = "kernel=" + target.kernel + ",bit=29,replica=0,launch=" + std::to_string(target.launch);
-  const ProtectedRun result = runProtected({"--checkpoint", "--fault", fault}, cudaClient({target.scenario}), {kNoPtxas});
+  const std::string fault =
+      "kernel=" + target.kernel + ",bit=29,replica=0,launch=" + std::to_string(target.launch);
+  const ProtectedRun result =
+      runProtected({"--checkpoint", "--fault", fault}, cudaClient({target.scenario}), {kNoPtxas});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.verdict, "recovered");
 }
 
 TEST_F(Driver, AProgramFinishesOnABadSmWhichIsNamed) {
-  const ProtectedRun result = runProtected({"--checkpoint", "--fault", "unit=2,launch=all"}, cudaClient({"ManyLaunches"}), {kNoPtxas});
+  const ProtectedRun result = runProtected({"--checkpoint", "--fault", "unit=2,launch=all"},
+                                           cudaClient({"ManyLaunches"}), {kNoPtxas});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.errors, HasSubstr("unit 2 gives the same wrong answer on every replay"));
   EXPECT_EQ(result.faults.size(), 1U);
@@ -241,18 +244,21 @@ class Injection : public Driver, public testing::WithParamInterface<const char*>
 
 // A fault that gets past the guards, and so makes the driver fail, ends the campaign with an error.
 TEST_P(Injection, KeepsTheResultsWithoutAFaultAndContainsEachFault) {
-  const SubprocessResult result = runTwofold(Strings{"inject", "--trials", "4", "--"} + cudaClient({GetParam()}));
+  const SubprocessResult result =
+      runTwofold(Strings{"inject", "--trials", "4", "--"} + cudaClient({GetParam()}));
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.errors, testing::Not(HasSubstr("never fired")));
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Injection,
-                         testing::Values("VectorsAndBytes", "GenericPointers", "DynamicSharedMemory",
-                                         "EarlyReturn", "PrintfAndAssert", "PointersInMemory", "InteriorPointers", "Variables"),
+                         testing::Values("VectorsAndBytes", "GenericPointers",
+                                         "DynamicSharedMemory", "EarlyReturn", "PrintfAndAssert",
+                                         "PointersInMemory", "InteriorPointers", "Variables"),
                          [](const auto& test) { return test.param; });
 
 TEST_F(Driver, ACampaignRefusesAKernelThatItCannotGuard) {
-  const SubprocessResult result = runTwofold(Strings{"inject", "--"} + cudaClient({"UsedAtomicResult"}), {kNoPtxas});
+  const SubprocessResult result =
+      runTwofold(Strings{"inject", "--"} + cudaClient({"UsedAtomicResult"}), {kNoPtxas});
   EXPECT_EQ(result.status, 125);
   EXPECT_THAT(result.errors, HasSubstr("kernel drawTickets cannot be guarded"));
 }

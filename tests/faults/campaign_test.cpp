@@ -11,7 +11,9 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 struct Results {
-  size_t count(Outcome outcome) const { return std::ranges::count(trials, outcome, &Trial::outcome); }
+  size_t count(Outcome outcome) const {
+    return std::ranges::count(trials, outcome, &Trial::outcome);
+  }
 
   std::vector<std::string> sitesOf(Outcome outcome) const {
     std::vector<std::string> sites;
@@ -50,7 +52,8 @@ TEST(Campaign, TransientFaultsCorruptAnUnprotectedRunAndNoFullyDuplicatedOne) {
   EXPECT_EQ(full.count(Outcome::SilentCorruption), 0);
   EXPECT_GE(full.count(Outcome::Recovered), 1);
   // The protection's own code is hit too.
-  EXPECT_THAT(full.trials, testing::Contains(testing::Field(&Trial::site, HasSubstr("record check"))));
+  EXPECT_THAT(full.trials,
+              testing::Contains(testing::Field(&Trial::site, HasSubstr("record check"))));
 }
 
 TEST(Campaign, ATrialIsTheSameAloneAsAmongOthers) {
@@ -68,11 +71,21 @@ TEST(Campaign, ATrialIsTheSameAloneAsAmongOthers) {
 }
 
 TEST(Campaign, PermanentFaultsEscapeOnlyWhereTheReplicasShareAUnit) {
-  const Results same = run(FaultModel::Permanent, {.placement = Placement::Same}, "scale", {120, 1});
+  const Results same =
+      run(FaultModel::Permanent, {.placement = Placement::Same}, "scale", {120, 1});
   EXPECT_GE(same.count(Outcome::SilentCorruption), 1);
   const Results full = run(FaultModel::Permanent, kFull, "scale", {90, 1});
   EXPECT_EQ(full.count(Outcome::SilentCorruption), 0);
   EXPECT_GE(full.count(Outcome::Detected) + full.count(Outcome::Recovered), 1);
+}
+
+// On a GPU one lane publishes a warp's fingerprint, so another's stuck store is not seen.
+TEST(Campaign, ShowsTheBlindSpotBetweenHashAndStore) {
+  if (deviceInfo().isCpu) GTEST_SKIP() << "a CPU compares small buffers, not fingerprints";
+  const std::vector<std::string> escapes =
+      run(FaultModel::Permanent, {}, "scale", {400, 1}).sitesOf(Outcome::SilentCorruption);
+  EXPECT_THAT(escapes, testing::Contains("stored value"));
+  EXPECT_THAT(escapes, testing::Each(testing::AnyOf("stored value", "store address", "predicate")));
 }
 
 TEST(Campaign, CommonCauseFaultsFireWithinTheirWindow) {
@@ -84,17 +97,20 @@ TEST(Campaign, CommonCauseFaultsFireWithinTheirWindow) {
 TEST(Campaign, MemoryFaultsHitEveryBufferAtEveryMoment) {
   const Results bare = run(FaultModel::Memory, kNone, "scale", {60, 1});
   EXPECT_EQ(bare.count(Outcome::NotActivated), 0);
-  EXPECT_THAT(bare.sitesOf(Outcome::SilentCorruption),
-              testing::IsSupersetOf({"before the launch", "during the launch", "after the launch"}));
+  EXPECT_THAT(
+      bare.sitesOf(Outcome::SilentCorruption),
+      testing::IsSupersetOf({"before the launch", "during the launch", "after the launch"}));
   std::set<std::string> buffers;
   for (const Trial& trial : bare.trials) buffers.insert(trial.buffer);
   EXPECT_EQ(buffers.size(), 2);
 }
 
 TEST(Campaign, HangsAndWildAddressesAreStoppedInSoftware) {
-  for (const auto& [model, options] : {std::pair(FaultModel::Transient, Options{.placement = Placement::Self}),
-                                       std::pair(FaultModel::Permanent, kNone)}) {
-    const Results results = run(model, options, "knots", {model == FaultModel::Permanent ? 150U : 40U, 1});
+  for (const auto& [model, options] :
+       {std::pair(FaultModel::Transient, Options{.placement = Placement::Self}),
+        std::pair(FaultModel::Permanent, kNone)}) {
+    const Results results =
+        run(model, options, "knots", {model == FaultModel::Permanent ? 150U : 40U, 1});
     EXPECT_GE(results.count(Outcome::Crash), 1);
     if (model == FaultModel::Permanent) EXPECT_GE(results.count(Outcome::Hang), 1);
   }
@@ -108,12 +124,14 @@ TEST(Campaign, SaysWhatIsWrongWithTheWork) {
   };
   refuses([&] { work.read(work.in); }, "launches no kernel");
   refuses([&] { work.launch("scale", {work.in, work.out}); }, "reads nothing");
-  refuses([&] {
-    ++work.counting[0];
-    work.session->write(work.in, std::as_bytes(std::span(work.counting)));
-    work.launch("scale", {work.in, work.out});
-    work.read(work.out);
-  }, "varies");
+  refuses(
+      [&] {
+        ++work.counting[0];
+        work.session->write(work.in, std::as_bytes(std::span(work.counting)));
+        work.launch("scale", {work.in, work.out});
+        work.read(work.out);
+      },
+      "varies");
   const Buffer tooSmall = work.session->createBuffer(16);
   refuses([&] { work.launch("scale", {work.in, tooSmall}); }, "outside its arguments");
 }

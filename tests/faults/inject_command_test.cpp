@@ -41,8 +41,11 @@ TEST_F(Inject, CountsSilentCorruptionsThatProtectionPrevents) {
   const json bare = campaign("none.json", {"--trials", "12"}).at("outcomes");
   EXPECT_GE(bare.at("sdc"), 3);
   EXPECT_THAT(last.errors, HasSubstr("12 of 12 trials done"));
-  ASSERT_EQ(runTwofold(Strings{"inject", "--scheme", "diverse-full", "--checkpoint", "--trials", "12",
-                               "--report", file("full.json"), "--"} + kProgram).status, 0);
+  ASSERT_EQ(runTwofold(Strings{"inject", "--scheme", "diverse-full", "--checkpoint", "--trials",
+                               "12", "--report", file("full.json"), "--"} +
+                       kProgram)
+                .status,
+            0);
   const json full = json::parse(readFile(file("full.json"))).at("outcomes");
   EXPECT_EQ(full.at("sdc"), 0);
   EXPECT_GE(full.at("recovered").get<int>() + full.at("detected").get<int>(), 1);
@@ -52,7 +55,9 @@ TEST_F(Inject, ShardsAndReplaysGiveWhatTheWholeCampaignGives) {
   const json whole = campaign("whole.json", {"--trials", "6"});
   campaign("0.json", {"--trials", "6", "--shard", "0/2"});
   campaign("1.json", {"--trials", "6", "--shard", "1/2"});
-  ASSERT_EQ(runTwofold({"report", file("0.json"), file("1.json"), "--json", file("both.json")}).status, 0);
+  ASSERT_EQ(
+      runTwofold({"report", file("0.json"), file("1.json"), "--json", file("both.json")}).status,
+      0);
   EXPECT_EQ(json::parse(readFile(file("both.json"))).at("outcomes"), whole.at("outcomes"));
   const std::string outcome = whole.at("trials").at(4).at("outcome");
   EXPECT_THAT(runTwofold(line({"--replay", "4"})).errors, HasSubstr("trial 4: " + outcome));
@@ -61,24 +66,27 @@ TEST_F(Inject, ShardsAndReplaysGiveWhatTheWholeCampaignGives) {
 TEST_F(Inject, ResumesAfterAKillAndRefusesToOverwriteTheFinishedTrials) {
   // Its sixth run, which is the fourth trial, kills the campaign.
   const Strings command =
-      Strings{"sh", "-c", R"sh(echo >>"$0"; [ "$(wc -l <"$0")" != 6 ] || kill -9 $PPID; exec "$@")sh",
-              file("runs")} + kProgram;
+      Strings{"sh", "-c",
+              R"sh(echo >>"$0"; [ "$(wc -l <"$0")" != 6 ] || kill -9 $PPID; exec "$@")sh",
+              file("runs")} +
+      kProgram;
   const Strings options{"--trials", "5", "--jobs", "1"};
   const Strings report{"--report", file("c.json")};
   ASSERT_EQ(runTwofold(line(options + report, command)).status, 128 + 9);
   std::ofstream(file("c.json.trials"), std::ios::app) << R"({"number": 3, "outc)";
-  expectRefusal(runTwofold(line(Strings{"--trials", "9"} + report, command)), 125, "part of another campaign");
+  expectRefusal(runTwofold(line(Strings{"--trials", "9"} + report, command)), 125,
+                "part of another campaign");
   EXPECT_EQ(campaign("c.json", options, command).at("complete"), true);
   EXPECT_THAT(last.errors, HasSubstr("already holds 3 of these 5 trials"));
 }
 
 TEST_F(Inject, AFullDiskLosesNoFinishedTrial) {
   // From its fifth run on, the campaign's files cannot grow past the two trials that they hold.
-  const Strings command =
-      Strings{"sh", "-c",
-              R"sh(echo >>"$0"; [ "$(wc -l <"$0")" != 5 ] ||
+  const Strings command = Strings{"sh", "-c",
+                                  R"sh(echo >>"$0"; [ "$(wc -l <"$0")" != 5 ] ||
                    prlimit --pid $PPID --fsize="$(($(wc -c <"$1") + 20)):"; shift; exec "$@")sh",
-              file("runs"), file("c.json.trials")} + kProgram;
+                                  file("runs"), file("c.json.trials")} +
+                          kProgram;
   const Strings options{"--trials", "4", "--jobs", "1"};
   EXPECT_EQ(runTwofold(line(options + Strings{"--report", file("c.json")}, command)).status, 125);
   EXPECT_EQ(campaign("c.json", options, command).at("complete"), true);
@@ -88,10 +96,15 @@ TEST_F(Inject, AFullDiskLosesNoFinishedTrial) {
 TEST_F(Inject, ACheckOrAToleranceDecidesInsteadOfEquality) {
   const Strings pipeline{installedFile("bin/edge-pipeline")};
   const Strings options{"--model", "memory", "--trials", "3"};
-  const std::string failsLater = "echo >>" + file("checks") + "; [ $(wc -l <" + file("checks") + ") = 1 ]";
-  EXPECT_EQ(campaign("a.json", options + Strings{"--check", "grep -q 'frame 4' && " + failsLater}, pipeline)
-                .at("outcomes").at("sdc"), 3);
-  EXPECT_EQ(campaign("b.json", options + Strings{"--tolerance", "1e-3"}, pipeline).at("complete"), true);
+  const std::string failsLater =
+      "echo >>" + file("checks") + "; [ $(wc -l <" + file("checks") + ") = 1 ]";
+  EXPECT_EQ(campaign("a.json", options + Strings{"--check", "grep -q 'frame 4' && " + failsLater},
+                     pipeline)
+                .at("outcomes")
+                .at("sdc"),
+            3);
+  EXPECT_EQ(campaign("b.json", options + Strings{"--tolerance", "1e-3"}, pipeline).at("complete"),
+            true);
   expectRefusal(runTwofold(line({"--check", "false"})), 125, "fails the command of --check");
 }
 

@@ -8,6 +8,8 @@ __kernel void update(__global uint* values) {
   values[get_global_id(0)] = 3 * values[get_global_id(0)] + 1;
 }
 
+__kernel void make_odd(__global uint* values) { values[get_global_id(0)] |= 1; }
+
 __kernel void slow(__global uint* out, uint rounds) {
   uint state = get_global_id(0);
   for (uint round = 0; round < rounds; ++round) state = (state ^ state >> 7) * 0x9E3779B1 + round;
@@ -27,7 +29,7 @@ __kernel void knots(__global const uint* in, __global uint* out) {
     barrier(CLK_LOCAL_MEM_FENCE);
     value += shared[in[31 - item]];
     barrier(CLK_LOCAL_MEM_FENCE);
-#ifdef __NVPTX__
+#ifdef twofold_unit  // Only where this becomes PTX.
     if (round != in[0]) value += __nvvm_shfl_sync_bfly_i32(~in[0], value, 1, 31);
 #endif
   }

@@ -69,6 +69,15 @@ TEST_P(Recovery, OfAnUpdateInPlaceNeedsACheckpoint) {
   }
 }
 
+// A second run would read the wrong value, write it again, and agree with itself.
+TEST_P(Recovery, IsNotTriedInPlaceEvenIfASecondRunWouldChangeNothing) {
+  Session session(with("kernel=make_odd,bit=9,replica=0"));
+  Work work(session);
+  // So large that a CPU, too, compares fingerprints.
+  work.launch("make_odd", {session.createBuffer(size_t{4} << 20)});
+  EXPECT_THAT([&] { session.finish(); }, ThrowsMessage<FaultDetected>(HasSubstr("--checkpoint")));
+}
+
 TEST_P(Recovery, IsNotTriedUnderThePolicyStop) {
   Options options = with("kernel=scale");
   options.onMismatch = Policy::Stop;
@@ -138,7 +147,8 @@ TEST(Twice, RecoversOnlyIfNoLaunchRanBehind) {
     if (checkpoint) {
       EXPECT_EQ(work.read(work.out), work.after(2));
     } else {
-      EXPECT_THAT([&] { session.finish(); }, ThrowsMessage<FaultDetected>(HasSubstr("later launches")));
+      EXPECT_THAT([&] { session.finish(); },
+                  ThrowsMessage<FaultDetected>(HasSubstr("later launches")));
     }
   }
 }
@@ -159,7 +169,8 @@ TEST(Deadline, ReportsALaunchThatIsStillRunning) {
   Session session({.deadline = std::chrono::milliseconds(1)});
   Work work(session);
   work.launch("slow", {work.out, deviceInfo().isCpu ? 200'000U : 5'000'000U});
-  EXPECT_THAT([&] { session.finish(); }, ThrowsMessage<FaultDetected>(HasSubstr("deadline of 1 ms")));
+  EXPECT_THAT([&] { session.finish(); },
+              ThrowsMessage<FaultDetected>(HasSubstr("deadline of 1 ms")));
   EXPECT_EQ(session.record().faults.at(0).kind, "deadline");
 }
 

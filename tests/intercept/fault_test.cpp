@@ -46,7 +46,8 @@ TEST_P(Observer, IsStoppedWithoutLayers) {
 }
 
 TEST_P(Observer, SeesARecoveredResult) {
-  const ProtectedRun result = runProtected({"--fault", kPlantFault[1], "--checkpoint"}, client({"Observe", GetParam()}));
+  const ProtectedRun result =
+      runProtected({"--fault", kPlantFault[1], "--checkpoint"}, client({"Observe", GetParam()}));
   if (GetParam() == std::string("ReadBehindUserEvent")) return expectStoppedAndNamed(result);
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, "started\nobserved\n");
@@ -77,8 +78,8 @@ TEST(Fault, IsFoundUnderTwice) {
 
 TEST(Fault, IsFoundInEitherReplica) {
   for (const std::string replica : {"0", "1"}) {
-    expectStoppedAndNamed(
-        runProtected({"--fault", kPlantFault[1] + ",replica=" + replica, "--on-mismatch", "stop"}, kReader));
+    expectStoppedAndNamed(runProtected(
+        {"--fault", kPlantFault[1] + ",replica=" + replica, "--on-mismatch", "stop"}, kReader));
   }
 }
 
@@ -93,7 +94,8 @@ TEST(Fault, ThatIsLetPassStillFailsTheRunAndIsLogged) {
   const TemporaryDirectory directory;
   const std::string log = directory.path() / "events.jsonl";
   const ProtectedRun result = runProtected(
-      {"--fault", kPlantFault[1] + ",replica=1", "--on-mismatch", "continue", "--log", log}, kReader);
+      {"--fault", kPlantFault[1] + ",replica=1", "--on-mismatch", "continue", "--log", log},
+      kReader);
   EXPECT_EQ(result.status, 86);
   EXPECT_EQ(result.output, "started\nobserved\n");
   EXPECT_THAT(readFile(log), HasSubstr("the program went on"));

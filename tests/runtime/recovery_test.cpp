@@ -64,7 +64,8 @@ TEST_P(SharedInputs, ThatChangedSinceTheFirstRunAreNoticed) {
   for (const size_t words : {kItems, kSparseWords}) {
     rig.restartStream();
     rig.protector->run().faultPlanted = false;
-    rig.protector->run().fault = FaultSpec{.kernel = "copy", .launch = words == kItems ? 1U : 2U, .replica = 0, .bit = 20};
+    rig.protector->run().fault =
+        FaultSpec{.kernel = "copy", .launch = words == kItems ? 1U : 2U, .replica = 0, .bit = 20};
     const TestBuffer from = rig.buffer(counting(kItems));
     rig.launch("copy", kItems, {from, rig.buffer(counting(words))});
     writeWords(rig.stream->queue(), *from.memory, 0, std::vector<uint32_t>(kItems, 7));

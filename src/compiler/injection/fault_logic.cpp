@@ -72,7 +72,8 @@ class TransientLogic : public FaultLogic {
                         fired_);
     for (uint32_t index = 0; index < sites.size(); ++index) {
       rewriteSite(sites[index], first + index, [&](Builder& here, Value* bits, unsigned width) {
-        return corruptions_.apply(here, here.CreateICmpEQ(place, here.getInt32(index)), bits, width);
+        return corruptions_.apply(here, here.CreateICmpEQ(place, here.getInt32(index)), bits,
+                                  width);
       });
     }
   }
@@ -148,13 +149,13 @@ class StuckLogic : public FaultLogic {
   }
 
   void beginStrand(Builder& builder, Value* /*strand*/) override {
-    constexpr uint32_t kLanes = 32;
     Value* here = emitHasMode(builder, kArmed);
     emitIf(builder, here, [&] {
       Value* unit = emit(builder, Primitive::Unit);
       here = emitMatches(builder, TWOFOLD_BLOCK_VALUE(builder, unit), unit);
-      Value* lane = builder.CreateAnd(emitLinearLocalId(builder), kLanes - 1);
-      here = builder.CreateAnd(here, emitMatches(builder, TWOFOLD_BLOCK_VALUE(builder, lane), lane));
+      Value* lane = builder.CreateAnd(emitLinearLocalId(builder), kWarpLanes - 1);
+      here =
+          builder.CreateAnd(here, emitMatches(builder, TWOFOLD_BLOCK_VALUE(builder, lane), lane));
       Value* kind = builder.CreateSelect(here, TWOFOLD_BLOCK_VALUE(builder, siteKind),
                                          builder.getInt32(kAnywhere));
       builder.CreateStore(kind, kindHere_);

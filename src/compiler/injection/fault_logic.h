@@ -7,8 +7,7 @@
 namespace twofold::compiler {
 
 /// The place of a word of the InjectionBlock.
-#define TWOFOLD_BLOCK_WORD(builder, member) \
-  emitBlockWord(builder, offsetof(InjectionBlock, member))
+#define TWOFOLD_BLOCK_WORD(builder, member) emitBlockWord(builder, offsetof(InjectionBlock, member))
 #define TWOFOLD_BLOCK_VALUE(builder, member) \
   emitBlockValue(builder, offsetof(InjectionBlock, member))
 

@@ -50,8 +50,8 @@ std::optional<AnyAccess> builtinAccess(CallInst& call, const OpenClBuiltin& buil
   Type* element = typeNamed(pointer->type, call.getContext());
   if (!element) throw Refusal("faults cannot be injected around its call to " + builtin.name);
   const uint64_t size = call.getDataLayout().getTypeAllocSize(element);
-  AnyAccess access{memoryAccessOf(call).value_or(
-      MemoryAccess{&call, AccessKind::Write, operand, 0, 0, size})};
+  AnyAccess access{
+      memoryAccessOf(call).value_or(MemoryAccess{&call, AccessKind::Write, operand, 0, 0, size})};
   access.alignment = size;
   const bool loads = builtin.name.starts_with("vload");
   if (!loads && !builtin.name.starts_with("vstore")) return access;

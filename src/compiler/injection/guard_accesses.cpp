@@ -35,7 +35,8 @@ std::vector<Object> objectsOf(Function& kernel, const KernelManifest& manifest, 
       if (wrapping == Wrapping::None && bytes == sizeof(uint64_t))
         objects.push_back({kGlobalSpace, &argument, number});
     } else if (argument.hasByValAttr()) {
-      objects.push_back({space, &argument, {}, layout.getTypeAllocSize(argument.getParamByValType())});
+      objects.push_back(
+          {space, &argument, {}, layout.getTypeAllocSize(argument.getParamByValType())});
     } else {
       objects.push_back({space, &argument, number});
     }
@@ -45,7 +46,9 @@ std::vector<Object> objectsOf(Function& kernel, const KernelManifest& manifest, 
   for (GlobalVariable& variable : kernel.getParent()->globals()) {
     variable.removeDeadConstantUsers();
     if (variable.use_empty()) continue;
-    objects.push_back({variable.getAddressSpace(), &variable, {},
+    objects.push_back({variable.getAddressSpace(),
+                       &variable,
+                       {},
                        layout.getTypeAllocSize(variable.getValueType())});
   }
   for (Instruction& instruction : kernel.getEntryBlock()) {
@@ -72,8 +75,8 @@ class Guard {
       : access_(&access), isPtx_(isPtx), builder_(access.instruction) {
     Value* address = access.pointer();
     if (access.displacement != 0) {
-      address = builder_.CreateAdd(
-          address, ConstantInt::getSigned(address->getType(), access.displacement));
+      address = builder_.CreateAdd(address,
+                                   ConstantInt::getSigned(address->getType(), access.displacement));
     }
     address_ = emitWide(builder_, address);
   }

@@ -92,7 +92,8 @@ class Injector {
   }
 
   static Value* increment(Builder& builder, AllocaInst* counter) {
-    Value* next = builder.CreateAdd(load(builder, counter), builder.getInt32(1), counter->getName());
+    Value* next =
+        builder.CreateAdd(load(builder, counter), builder.getInt32(1), counter->getName());
     builder.CreateStore(next, counter);
     return next;
   }
@@ -174,7 +175,7 @@ class Injector {
 }  // namespace
 
 void injectFaults(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
-  makeContainable(kernel);
+  makeContainable(kernel, traitsOf(request.target));
   Injector(kernel, manifest, request).run();
   // Last, so that no fault can hit it.
   containWaits(kernel, traitsOf(request.target));

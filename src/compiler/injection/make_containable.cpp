@@ -7,17 +7,19 @@
 #include "compiler/ir/memory_access.h"
 #include "compiler/ir/ptx_instruction.h"
 #include "compiler/refusal.h"
+#include "manifest/injection_block.h"
 
 namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
+constexpr StringLiteral kStandIn = "twofold.stand_in";
+
 // These wait for other lanes in ways of their own, or reach memory that no operand describes.
 std::string uncontainableName(const CallInst& call) {
-  if (isSpecialBarrier(call) ||
-      is_contained({"cp", "mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "mbarrier",
-                    "nanosleep"},
-                   ptxOpcodeOf(call))) {
+  if (isSpecialBarrier(call) || is_contained({"cp", "mma", "wmma", "wgmma", "ldmatrix", "stmatrix",
+                                              "movmatrix", "mbarrier", "nanosleep"},
+                                             ptxOpcodeOf(call))) {
     return ptxMnemonicOf(call).str();
   }
   const auto builtin = builtinOf(call);
@@ -32,9 +34,19 @@ bool isHint(CallInst& call) {
 
 }  // namespace
 
-void makeContainable(Function& kernel) {
-  replaceCalls(kernel, Primitive::AddAcrossGroup, [](Builder& builder, CallInst& call) {
-    return emitAtomic(builder, AtomicRMWInst::Add, call.getArgOperand(0), call.getArgOperand(1));
+void makeContainable(Function& kernel, const TargetTraits& traits) {
+  replaceCalls(kernel, Primitive::AddAcrossGroup, [&](Builder& builder, CallInst& call) {
+    const auto add = [&] {
+      return cast<Instruction>(
+          emitAtomic(builder, AtomicRMWInst::Add, call.getArgOperand(0), call.getArgOperand(1)));
+    };
+    if (!traits.addsAcrossWarp) return add();
+    Value* first =
+        builder.CreateIsNull(builder.CreateAnd(emitLinearLocalId(builder), kWarpLanes - 1));
+    emitIf(builder, first, add);
+    emitIf(builder, builder.CreateNot(first),
+           [&] { add()->setMetadata(kStandIn, MDNode::get(kernel.getContext(), {})); });
+    return static_cast<Instruction*>(nullptr);
   });
   for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
     // Otherwise a compiler may check one address and use another.
@@ -46,5 +58,7 @@ void makeContainable(Function& kernel) {
     if (isHint(*call)) call->eraseFromParent();
   }
 }
+
+bool isStandIn(const Instruction& write) { return write.hasMetadata(kStandIn); }
 
 }  // namespace twofold::compiler

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/InstIterator.h>
 
+#include "compiler/injection/make_containable.h"
 #include "compiler/ir/ptx_instruction.h"
 #include "compiler/passes/keep_products_in_sums.h"
 #include "manifest/injection_block.h"
@@ -51,8 +52,8 @@ Value* emitChanged(Builder& builder, Value* value, size_t choice, ChangeBits cha
   const auto width =
       static_cast<unsigned>(builder.GetInsertBlock()->getDataLayout().getTypeSizeInBits(type));
   Value* narrow = builder.CreateBitOrPointerCast(value, builder.getIntNTy(width));
-  Value* bits = change(builder, builder.CreateZExt(narrow, builder.getIntNTy(std::max(width, 32U))),
-                       width);
+  Value* bits =
+      change(builder, builder.CreateZExt(narrow, builder.getIntNTy(std::max(width, 32U))), width);
   if (width == 1) return builder.CreateIsNotNull(bits);
   return builder.CreateBitOrPointerCast(builder.CreateTrunc(bits, narrow->getType()), type);
 }
@@ -66,7 +67,7 @@ std::vector<Site> findSites(Function& kernel, ArrayRef<AnyAccess> accesses) {
   for (Instruction& instruction : instructions(kernel)) {
     const auto* part = dyn_cast<ExtractValueInst>(&instruction);
     const AnyAccess* access = accessAt.lookup(part ? part->getAggregateOperand() : &instruction);
-    if (access && !part && access->kind != AccessKind::Read) {
+    if (access && !part && access->kind != AccessKind::Read && !isStandIn(instruction)) {
       for (const Use& value : access->values()) {
         // PTX has no vector registers; only the zeroing of memory stores a vector there.
         if (canBeHit(value->getType()) && !(isInPtx(instruction) && value->getType()->isVectorTy()))

@@ -16,8 +16,8 @@ struct Site {
 /// In the order of the kernel's blocks and instructions.
 std::vector<Site> findSites(llvm::Function& kernel, llvm::ArrayRef<AnyAccess> accesses);
 
-/// Replaces the site's value by what `change` makes of its bits. `change` gets 32 or 64 of them, and
-/// how many are real. Of a vector it gets one element, which `choice` picks.
+/// Replaces the site's value by what `change` makes of its bits. `change` gets 32 or 64 of them,
+/// and how many are real. Of a vector it gets one element, which `choice` picks.
 using ChangeBits = llvm::function_ref<llvm::Value*(Builder&, llvm::Value* bits, unsigned width)>;
 void rewriteSite(const Site& site, size_t choice, ChangeBits change);
 

@@ -76,7 +76,8 @@ void executeOnlyIf(Instruction& instruction, Value* condition) {
   // PTX has no register for a structure, so its parts go along.
   SmallVector<Instruction*> results{&instruction};
   if (instruction.getType()->isStructTy()) {
-    results = map_to_vector(instruction.users(), [](User* part) { return cast<Instruction>(part); });
+    results =
+        map_to_vector(instruction.users(), [](User* part) { return cast<Instruction>(part); });
   }
   BasicBlock* head = instruction.getParent();
   Builder builder(&instruction);

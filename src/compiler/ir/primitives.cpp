@@ -81,6 +81,7 @@ TargetTraits traitsOf(const Target& target) {
   return {
       .serialLanes = target.architecture == Architecture::X86,
       .votingBarrier = target.architecture == Architecture::Nvidia && target.generation >= 7,
+      .addsAcrossWarp = target.architecture == Architecture::Nvidia && target.generation >= 8,
       .deviceFence = is_contained({Architecture::X86, Architecture::Nvidia}, target.architecture)};
 }
 

@@ -64,6 +64,8 @@ struct TargetTraits {
   /// A group's work-items run one after another, as loops between barriers.
   bool serialLanes = false;
   bool votingBarrier = false;
+  /// Primitive::AddAcrossGroup sums within a warp, and its first lane adds the total.
+  bool addsAcrossWarp = false;
   /// LLVM's fence instruction orders global memory between the groups of a launch.
   bool deviceFence = false;
 };

@@ -14,13 +14,17 @@ Value* emitClaim(Builder& builder) {
   builder.CreateStore(builder.getInt32(0), claimed);
   Value* planted = emitSlotWord(builder, layout::kFaultPlanted);
   Value* repeats = emitParameter(builder, Parameter::FaultRepeats);
-  Value* here = builder.CreateICmpULE(builder.CreateLoad(builder.getInt32Ty(), planted, true), repeats);
-  here = builder.CreateAnd(
-      here, emitMatches(builder, emitParameter(builder, Parameter::FaultReplica), emit(builder, Primitive::Replica)));
-  here = builder.CreateAnd(here,
-                           emitMatches(builder, emitParameter(builder, Parameter::FaultGroup), emitLinearGroupId(builder)));
+  Value* here =
+      builder.CreateICmpULE(builder.CreateLoad(builder.getInt32Ty(), planted, true), repeats);
+  here =
+      builder.CreateAnd(here, emitMatches(builder, emitParameter(builder, Parameter::FaultReplica),
+                                          emit(builder, Primitive::Replica)));
+  here = builder.CreateAnd(here, emitMatches(builder, emitParameter(builder, Parameter::FaultGroup),
+                                             emitLinearGroupId(builder)));
   emitIf(builder, here, [&] {
-    emitIf(builder, emitMatches(builder, emitParameter(builder, Parameter::FaultUnit), emit(builder, Primitive::Unit)),
+    emitIf(builder,
+           emitMatches(builder, emitParameter(builder, Parameter::FaultUnit),
+                       emit(builder, Primitive::Unit)),
            [&] {
              Value* before = emitAtomic(builder, AtomicRMWInst::Xchg, planted, builder.getInt32(1));
              builder.CreateStore(builder.CreateOr(builder.CreateXor(before, 1), repeats), claimed);

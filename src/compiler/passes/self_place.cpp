@@ -26,9 +26,10 @@ namespace {
 //           publish the fingerprint
 class SelfPlacer {
  public:
-  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits, const Variant& variant)
+  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
+             const Variant& variant)
       : kernel_(&kernel),
- variant_(variant),
+        variant_(variant),
         fingerprint_(fingerprint),
         traits_(traits),
         builder_(kernel.getContext()) {}
@@ -115,8 +116,9 @@ class SelfPlacer {
   Value* nextSide() {
     Value* side = load(builder_, side_);
     if (!variant_.sameUnit) return side;
-    Value* repeats = builder_.CreateAnd(builder_.CreateIsNull(side),
-                                        builder_.CreateICmpNE(load(builder_, chunk_), number(kNoChunk)));
+    Value* repeats =
+        builder_.CreateAnd(builder_.CreateIsNull(side),
+                           builder_.CreateICmpNE(load(builder_, chunk_), number(kNoChunk)));
     return builder_.CreateSelect(builder_.CreateICmpULE(side, number(1)),
                                  builder_.CreateZExt(repeats, side->getType()), side, "side");
   }
@@ -130,7 +132,8 @@ class SelfPlacer {
         Value* ticket = emitAtomic(builder_, AtomicRMWInst::Add, counter, number(1));
         ticket->setName("ticket");
         if (variant_.sameUnit) {
-          ticket = builder_.CreateSelect(builder_.CreateIsNull(side), ticket, load(builder_, chunk_));
+          ticket =
+              builder_.CreateSelect(builder_.CreateIsNull(side), ticket, load(builder_, chunk_));
         }
         Value* count = parameter(Parameter::ChunkCount);
         emitIf(builder_, builder_.CreateICmpULT(ticket, count), [&] {
@@ -152,8 +155,9 @@ class SelfPlacer {
     emitZeroLocalMemory(builder_, localMemory_, traits_);
     inLeader([&] {
       Value* unit = emit(builder_, Primitive::Unit);
-      emitIf(builder_, builder_.CreateICmpNE(previous, number(kNoChunk)),
-             [&] { emitCloseRecord(builder_, emitChunkRecord(builder_, previousSide, previous), unit); });
+      emitIf(builder_, builder_.CreateICmpNE(previous, number(kNoChunk)), [&] {
+        emitCloseRecord(builder_, emitChunkRecord(builder_, previousSide, previous), unit);
+      });
       emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)),
              [&] { emitOpenRecord(builder_, record(chunk), chunk, unit); });
       if (traits_.deviceFence) noteWhetherLast(chunk);

@@ -165,7 +165,8 @@ class Rewriter {
     Value* wanting = emitBallot(builder, wants);
     Value* needed = builder.CreateAnd(wanted, wanting);
     Value* alike = emitLanesWithSame(builder, needed);
-    if (distrusts_) alike = builder.CreateAnd(alike, emitLanesWithSame(builder, load(builder, next_)));
+    if (distrusts_)
+      alike = builder.CreateAnd(alike, emitLanesWithSame(builder, load(builder, next_)));
     Value* ready =
         builder.CreateAnd(wants, builder.CreateICmpEQ(builder.CreateAnd(needed, alike), needed));
     if (distrusts_) {
@@ -232,7 +233,8 @@ class Rewriter {
 }  // namespace
 
 void waitInOnePlace(Function& kernel, const EarlyReturns& returns) {
-  if (returns.beforeBarrier || !returns.warpOperations.empty()) Rewriter(kernel, true, false).run(returns);
+  if (returns.beforeBarrier || !returns.warpOperations.empty())
+    Rewriter(kernel, true, false).run(returns);
 }
 
 void containWaits(Function& kernel, const TargetTraits& traits) {

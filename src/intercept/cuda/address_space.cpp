@@ -40,8 +40,7 @@ void AddressSpace::addVariable(CUcontext context, CUdevice device, const void* m
   api_->cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, addresses.offset);
   if (managed != 0) return;
   entries_[addresses.offset] = {std::make_shared<Allocation>(addresses.size),
-                                std::make_shared<CudaMemory>(addresses), context, device,
-                                module};
+                                std::make_shared<CudaMemory>(addresses), context, device, module};
 }
 
 void AddressSpace::forgetIf(const std::function<bool(const MemoryEntry&)>& condition) {

@@ -70,7 +70,8 @@ class Resolver {
       return {std::make_shared<CudaMemory>(value)};
     }
     if (entry->device != device_->handle()) throw Unprotectable("it uses another device's memory");
-    return {value == entry->address() ? entry->memory : entry->memory->view(value - entry->address(), 0),
+    return {value == entry->address() ? entry->memory
+                                      : entry->memory->view(value - entry->address(), 0),
             entry->whole(), entry->memory};
   }
 

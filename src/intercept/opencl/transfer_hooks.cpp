@@ -38,8 +38,9 @@ void showToInjector(const QueueEntry& queue, const Touch& touch) {
   if (!entry || !touch.shows) return;
   const std::scoped_lock lock(queue.context->mutex);
   const Region region = regionOf(*entry, touch.part);
-  const bool launchedOn = std::ranges::any_of(
-      region.allocation->users(), [](const Allocation::User& user) { return user.lastLaunch != 0; });
+  const bool launchedOn =
+      std::ranges::any_of(region.allocation->users(),
+                          [](const Allocation::User& user) { return user.lastLaunch != 0; });
   if (touch.access == Access::Write && !launchedOn) return;
   OpenClMemory memory(next(), MemoryHandle::retain(next(), touch.memory));
   queue.protector->run().injector->observe(
@@ -54,8 +55,8 @@ cl_int transfer(cl_command_queue handle, const std::vector<Touch>& touches, bool
                 cl_event* event, Call call) {
   const std::shared_ptr<QueueEntry> queue = interceptor().queueFor(handle);
   if (!queue) return call(event);
-  const bool observed = queue->protector->run().injector && !touches.empty() && touches.front().shows &&
-                        !queue->context->mustNotWait();
+  const bool observed = queue->protector->run().injector && !touches.empty() &&
+                        touches.front().shows && !queue->context->mustNotWait();
   blocking |= observed;
   cl_event done = nullptr;
   cl_int status = CL_SUCCESS;
@@ -196,11 +197,15 @@ void hookTransfers(Api& hooks) {
     return forward<&Api::clEnqueueReadBuffer>({shows(memory, ByteRange{offset, size})}, blocking,
                                               queue, memory, CL_FALSE, offset, size, rest...);
   };
-  hooks.clEnqueueReadBufferRect = [](cl_command_queue queue, cl_mem memory, cl_bool blocking, auto... rest) {
-    return forward<&Api::clEnqueueReadBufferRect>({shows(memory)}, blocking, queue, memory, CL_FALSE, rest...);
+  hooks.clEnqueueReadBufferRect = [](cl_command_queue queue, cl_mem memory, cl_bool blocking,
+                                     auto... rest) {
+    return forward<&Api::clEnqueueReadBufferRect>({shows(memory)}, blocking, queue, memory,
+                                                  CL_FALSE, rest...);
   };
-  hooks.clEnqueueCopyBufferToImage = [](cl_command_queue queue, cl_mem from, cl_mem to, auto... rest) {
-    return forward<&Api::clEnqueueCopyBufferToImage>({shows(from), writes(to)}, false, queue, from, to, rest...);
+  hooks.clEnqueueCopyBufferToImage = [](cl_command_queue queue, cl_mem from, cl_mem to,
+                                        auto... rest) {
+    return forward<&Api::clEnqueueCopyBufferToImage>({shows(from), writes(to)}, false, queue, from,
+                                                     to, rest...);
   };
 
   // These know their bytes, so that a small write does not cost a copy of a large buffer.

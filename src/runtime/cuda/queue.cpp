@@ -76,8 +76,9 @@ void CudaQueue::zero(Memory& memory, size_t offset, size_t size) {
 
 void CudaQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) {
   const CurrentContext current = device_->enter();
-  api_->check(api_->cuMemcpyDtoDAsync(to.address() + toOffset, from.address() + fromOffset, size, stream()),
-              "cuMemcpyDtoDAsync");
+  api_->check(
+      api_->cuMemcpyDtoDAsync(to.address() + toOffset, from.address() + fromOffset, size, stream()),
+      "cuMemcpyDtoDAsync");
 }
 
 std::function<bool()> CudaQueue::watchEnd() {

@@ -113,9 +113,10 @@ void DeviceInjector::begin(Queue& queue, const Command& command) {
 void DeviceInjector::extend(const KernelManifest& manifest, DeviceArguments& arguments,
                             uint32_t replica, std::span<const DeviceArgument> inReach) {
   if (inReach.size() > kRangesInReach) {
-    throw Unprotectable(formatted("it follows pointers among more than {} allocations, which the "
-                                  "injector's range check cannot hold",
-                                  kRangesInReach / 2));
+    throw Unprotectable(
+        formatted("it follows pointers among more than {} allocations, which the "
+                  "injector's range check cannot hold",
+                  kRangesInReach / 2));
   }
   if (armed_ && injector_->order().model == FaultModel::Transient) sites_ = manifest.sites;
   const size_t own = arguments.size();
@@ -130,7 +131,9 @@ void DeviceInjector::extend(const KernelManifest& manifest, DeviceArguments& arg
       case Parameter::InjectionBlock: arguments.emplace_back(blockMemory_); break;
       case Parameter::InjectionTable: arguments.emplace_back(target_ ? target_ : table_); break;
       case Parameter::InjectionMode: arguments.push_back(byValue(mode)); break;
-      case Parameter::InjectionStrands: arguments.push_back(byValue(2 * command_.chunks + 1)); break;
+      case Parameter::InjectionStrands:
+        arguments.push_back(byValue(2 * command_.chunks + 1));
+        break;
       case Parameter::RangeBase: arguments.push_back(byValue(uint64_t{range(index).offset})); break;
       case Parameter::RangeBytes: arguments.push_back(byValue(uint64_t{range(index).size})); break;
       default: break;

@@ -164,7 +164,8 @@ void Injector::noteStop(Stop stop) {
 }
 
 void Injector::noteBreach(const DriverError& error) {
-  const std::string breach = formatted("the driver failed under fault injection ({})", error.what());
+  const std::string breach =
+      formatted("the driver failed under fault injection ({})", error.what());
   note({{{"breach", breach}}});
   throw Error(breach);
 }
@@ -200,9 +201,10 @@ void Injector::refuse(const std::string& obstacle) {
 void Injector::beforeUnguardedLaunch(const std::string& kernel, const std::string& reason,
                                      bool onCpu) {
   if (onCpu || order_.allowsUnguarded) return;
-  refuse(formatted("kernel {} cannot be guarded ({}), so corrupt data could make it hang or crash "
-                   "the GPU; --allow-unguarded accepts that risk",
-                   kernel, reason));
+  refuse(
+      formatted("kernel {} cannot be guarded ({}), so corrupt data could make it hang or crash "
+                "the GPU; --allow-unguarded accepts that risk",
+                kernel, reason));
 }
 
 void Injector::noteSurveyed(const std::string& kernel, const std::string& device, uint32_t turns) {

@@ -32,7 +32,8 @@ struct PlannedFault {
   std::string description;
 };
 
-/// SplitMix64, whose numbers, unlike those of the standard's distributions, are the same everywhere.
+/// SplitMix64, whose numbers, unlike those of the standard's distributions, are the same
+/// everywhere.
 class Dice {
  public:
   explicit Dice(std::initializer_list<uint64_t> seeds);

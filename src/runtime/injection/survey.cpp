@@ -15,7 +15,6 @@ namespace twofold {
 namespace {
 
 constexpr size_t kMostTableWords = size_t{1} << 22;
-constexpr uint32_t kWarpLanes = 32;
 
 // In the order of the enumerations.
 constexpr std::array kRoles{"the kernel", "the mirror's refresh", "the record check",
@@ -35,9 +34,11 @@ std::vector<Victim> targetsOf(const LaunchPlan& plan) {
     const PlannedArgument& argument = plan.arguments[index];
     const auto isSame = [&](const Victim& other) {
       const Region& region = plan.arguments[other.argument].region;
-      return region.allocation == argument.region.allocation && region.range == argument.region.range;
+      return region.allocation == argument.region.allocation &&
+             region.range == argument.region.range;
     };
-    const size_t words = std::min<size_t>(argument.region.range.size / sizeof(uint32_t), UINT32_MAX);
+    const size_t words =
+        std::min<size_t>(argument.region.range.size / sizeof(uint32_t), UINT32_MAX);
     if (infos[index].kind != ArgumentKind::Buffer || words == 0 ||
         std::ranges::any_of(targets, isSame)) {
       continue;
@@ -57,19 +58,19 @@ void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targ
   fault.argument = targets.front().argument;
   fault.inMirror = targets.front().inMirror;
   fault.moment = static_cast<Moment>(dice.below(kMoments.size()));
-  fault.buffer = formatted("{}: {}{}", fault.kernel,
-                           plan.variant->manifest.arguments[fault.argument].name,
-                           fault.inMirror ? " (mirror)" : "");
+  fault.buffer =
+      formatted("{}: {}{}", fault.kernel, plan.variant->manifest.arguments[fault.argument].name,
+                fault.inMirror ? " (mirror)" : "");
   fault.site = kMoments.at(static_cast<size_t>(fault.moment));
 
   InjectionBlock& block = fault.block;
   block.word = static_cast<uint32_t>(word);
   block.items = 1;
   const size_t replicas = plan.arrangement == Arrangement::Single ? 1 : 2;
-  block.strand = static_cast<uint32_t>(
-      plan.expected.selfPlaced
-          ? 2 * dice.below(size_t{2} * plan.chunking.chunks) + 1
-          : 2 * dice.below(volume(plan.chunking.groups)) + dice.below(replicas));
+  block.strand = static_cast<uint32_t>(plan.expected.selfPlaced
+                                           ? 2 * dice.below(size_t{2} * plan.chunking.chunks) + 1
+                                           : 2 * dice.below(volume(plan.chunking.groups)) +
+                                                 dice.below(replicas));
   const std::string flips = drawFlips(dice, block);
   fault.description = formatted("launch {}, {}: {} in the word at byte {}", fault.launch,
                                 fault.site, flips, word * sizeof(uint32_t));
@@ -117,9 +118,9 @@ void DeviceInjector::surveyCommand(Queue& queue) {
     block.strand = static_cast<uint32_t>(cell / items) * block_.stride + block_.phase;
     block.items = wholeWarp ? kWarpLanes : 1;
     block.firstItem = item / block.items * block.items;
-    fault.description = formatted("launch {}, strand {}, {}work-item {}, site {}: {}", fault.launch,
-                                  block.strand, wholeWarp ? "the warp of " : "", item,
-                                  block.ordinal, corruption);
+    fault.description =
+        formatted("launch {}, strand {}, {}work-item {}, site {}: {}", fault.launch, block.strand,
+                  wholeWarp ? "the warp of " : "", item, block.ordinal, corruption);
   });
 }
 
@@ -140,7 +141,8 @@ void DeviceInjector::drawPermanent(Dice& dice, PlannedFault& fault) {
 void DeviceInjector::drawCommonCause(Dice& dice, PlannedFault& fault) const {
   const double ticks = clockTicksPerMicrosecond(protector_->device().info());
   if (ticks == 0)
-    injector_->refuse("a common-cause fault needs a clock, which Twofold cannot read on this device");
+    injector_->refuse(
+        "a common-cause fault needs a clock, which Twofold cannot read on this device");
   InjectionBlock& block = fault.block;
   const std::string bit = drawStuckBit(dice, block);
   const double length = std::pow(1000, dice.fraction());

@@ -114,7 +114,8 @@ void OpenClQueue::zero(Memory& memory, size_t offset, size_t size) {
 
 void OpenClQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) {
   enqueue("clEnqueueCopyBuffer", Purpose::Work, false, [&](auto... events) {
-    return api_->clEnqueueCopyBuffer(handle_.get(), handleOf(from), handleOf(to), fromOffset, toOffset, size, events...);
+    return api_->clEnqueueCopyBuffer(handle_.get(), handleOf(from), handleOf(to), fromOffset,
+                                     toOffset, size, events...);
   });
 }
 
@@ -124,7 +125,8 @@ std::function<bool()> OpenClQueue::watchEnd() {
       [&](auto... events) { return api_->clEnqueueMarkerWithWaitList(handle_.get(), events...); });
   api_->clFlush(handle_.get());
   return [api = api_, marker] {
-    return query<cl_int>(api->clGetEventInfo, marker.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE;
+    return query<cl_int>(api->clGetEventInfo, marker.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) <=
+           CL_COMPLETE;
   };
 }
 

@@ -61,9 +61,9 @@ GlobalVariable* ModuleVariables::get(const ptx::Variable& variable) {
   if (variable.space == ptx::Space::Shared) return known = createShared(variable);
   const bool staysConstant = copiesAll_ && variable.space == ptx::Space::Constant;
   // The prefix keeps the name from those of shared variables, which LLVM may change.
-  known =
-      create(ArrayType::get(Type::getInt8Ty(module_->getContext()), variable.bytes()), staysConstant ? kConstantSpace : kGlobalSpace,
-             kModuleVariablePrefix.str() + variable.name);
+  known = create(ArrayType::get(Type::getInt8Ty(module_->getContext()), variable.bytes()),
+                 staysConstant ? kConstantSpace : kGlobalSpace,
+                 kModuleVariablePrefix.str() + variable.name);
   known->setConstant(copiesAll_ || isCompilersTable(variable));
   return known;
 }

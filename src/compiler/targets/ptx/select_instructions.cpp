@@ -214,7 +214,7 @@ class Selector {
         {AtomicRMWInst::Xchg, "exch.b"},
         {AtomicRMWInst::UMax, "max.u"},
         {AtomicRMWInst::Or, "or.b"},
- {AtomicRMWInst::Xor, "xor.b"}};
+        {AtomicRMWInst::Xor, "xor.b"}};
     if (!operations.contains(atomic->getOperation())) unsupported(*atomic);
     const bool reduces = atomic->use_empty() && atomic->getOperation() != AtomicRMWInst::Xchg;
     return finish(formatted("{}.{}.{}{} {}[{}], {}", reduces ? "red" : "atom", space,
