@@ -109,5 +109,41 @@ TEST(Manifest, DescribesEveryKindOfParameter) {
   EXPECT_THAT(manifest.requiredGroupSize, testing::ElementsAre(8, 4, 1));
 }
 
+std::vector<SiteKind> sitesOf(Variant variant, uint32_t generation = 9) {
+  CompileRequest request =
+      requestFor("kernel void k(global int* out) { out[get_global_id(0)] = 1; }");
+  request.target.generation = generation;
+  request.variant = variant;
+  request.variant.injection = Injection::Transient;
+  return compileOrThrow(request).kernels.front().sites;
+}
+
+TEST(Injection, HasSitesInTheProtectionAndInEachWritesOperands) {
+  const std::vector<SiteKind> bare =
+      sitesOf({.wrapping = Wrapping::Grid, .instrument = Instrument::None, .bare = true});
+  using enum SiteKind;
+  EXPECT_THAT(bare, testing::ElementsAre(Integer, Address, StoredValue, StoreAddress));
+  EXPECT_GT(sitesOf({}).size(), 10 * bare.size());
+}
+
+// From generation 8 on, one lane writes for its warp; before it, each lane has the same one write.
+TEST(Injection, HasNoSiteForAWriteThatALaneDoesNotReallyMake) {
+  EXPECT_EQ(std::ranges::count(sitesOf({}, 9), SiteKind::StoredValue),
+            std::ranges::count(sitesOf({}, 7), SiteKind::StoredValue));
+}
+
+TEST(Injection, TakesEveryConstructOfTheLanguage) {
+  for (const Injection injection : {Injection::Transient, Injection::Stuck, Injection::Memory}) {
+    CompileRequest request = requestFor(embedded::languageKernels(), Architecture::X86);
+    request.variant.injection = injection;
+    const CompileResult result = compileOrThrow(request);
+    for (const KernelManifest& kernel : result.kernels)
+      EXPECT_EQ(kernel.refusal, "") << kernel.name;
+    CompileRequest again = requestFor(result.code, Architecture::X86);
+    again.kernel = "none of them";
+    EXPECT_EQ(compiler::compile(again).error, "");
+  }
+}
+
 }  // namespace
 }  // namespace twofold

@@ -79,15 +79,6 @@ TEST(Campaign, PermanentFaultsEscapeOnlyWhereTheReplicasShareAUnit) {
   EXPECT_GE(full.count(Outcome::Detected) + full.count(Outcome::Recovered), 1);
 }
 
-// On a GPU one lane publishes a warp's fingerprint, so another's stuck store is not seen.
-TEST(Campaign, ShowsTheBlindSpotBetweenHashAndStore) {
-  if (deviceInfo().isCpu) GTEST_SKIP() << "a CPU compares small buffers, not fingerprints";
-  const std::vector<std::string> escapes =
-      run(FaultModel::Permanent, {}, "scale", {400, 1}).sitesOf(Outcome::SilentCorruption);
-  EXPECT_THAT(escapes, testing::Contains("stored value"));
-  EXPECT_THAT(escapes, testing::Each(testing::AnyOf("stored value", "store address", "predicate")));
-}
-
 TEST(Campaign, CommonCauseFaultsFireWithinTheirWindow) {
   const Results bare = run(FaultModel::CommonCause, kNone, "scale", {80, 1});
   EXPECT_GE(bare.count(Outcome::SilentCorruption), 1);
