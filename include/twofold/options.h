@@ -5,20 +5,12 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <twofold/record.h>
+#include <twofold/schemes.h>
 
 namespace twofold {
-
-enum class Scheme : uint8_t {
-  /// Replicas on disjoint units share their inputs and are compared by fingerprints.
-  Diverse,
-  /// Replicas on disjoint units have their own copy of every buffer, and the copies are compared.
-  DiverseFull,
-  /// The unchanged kernel runs twice, wherever the hardware puts it.
-  Twice,
-  None,
-};
 
 /// How the diverse schemes keep the replicas apart.
 enum class Placement : uint8_t {
@@ -66,6 +58,12 @@ struct Options {
   std::string logFile;
   /// Called once for each fault, after any recovery. It must not use the session.
   std::function<void(const FaultRecord&)> onFault;
+  Hash hash = Hash::Default;
+  /// Under Scheme::InterFp, the stores from one comparison to the next. At least 1.
+  uint32_t fpEvery = 8;
+  Coverage coverage = Coverage::Permanent;
+  /// For each kernel, the first that matches replaces `scheme`.
+  std::vector<KernelRule> rules;
 };
 
 }  // namespace twofold

@@ -3,6 +3,8 @@ add_library(twofold_bench STATIC bench.cpp cases.cpp diverse_suite.cpp fault_sui
 target_link_libraries(twofold_bench PUBLIC twofold_environment twofold_report
                       PRIVATE nlohmann_json::nlohmann_json)
 twofold_embed(twofold_bench benchmarkKernels kernels.cl)
+target_sources(twofold_bench PRIVATE rmt_cases.cpp rmt_suites.cpp)
+twofold_embed(twofold_bench multithreadingKernels rmt_kernels.cl)
 
 # A plain OpenCL program, which the launch suite times with and without interception.
 add_executable(twofold-launch-probe launch_probe.cpp)
@@ -14,7 +16,7 @@ if(TARGET CUDA::cublas)
   add_custom_command(
     OUTPUT ${ptx}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ptx ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${ptx}
-    DEPENDS kernels.cu kernels.cl
+    DEPENDS kernels.cu kernels.cl rmt_kernels.cl
     VERBATIM)
   twofold_embed(twofold_bench benchmarkPtx ${ptx})
   target_sources(twofold_bench PRIVATE partitions_suite.cpp)

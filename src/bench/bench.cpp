@@ -25,6 +25,8 @@ struct Suite {
 
 constexpr std::array kSuites{
     Suite{"diverse", diverseSuite, true},
+    Suite{"rmt", multithreadingSuite, true, std::nullopt},
+    Suite{"rmt-parts", multithreadingPartsSuite, false, std::nullopt},
     Suite{"setups", setupsSuite, true},
     Suite{"launch", launchSuite, false},
     Suite{"faults", faultsSuite, false, std::nullopt},

@@ -11,13 +11,12 @@
 namespace twofold {
 namespace embedded {
 std::string_view benchmarkKernels();
+std::string_view multithreadingKernels();
 std::string_view benchmarkPtx();
 }  // namespace embedded
 
 namespace bench {
 namespace {
-
-double at(const std::vector<float>& data, int index) { return data.at(static_cast<size_t>(index)); }
 
 double product(const Inputs& in, int x, int y) {
   double sum = 0;
@@ -87,7 +86,8 @@ Inputs::Inputs(int side)
 
 Grid Case::grid(int side) const {
   const auto n = static_cast<size_t>(side);
-  if (group[1] == 1) return {.global = {n * n, 1, 1}, .local = Extent{group[0], 1, 1}};
+  if (group[1] == 1)
+    return {.global = {n * n / cellsPerItem, 1, 1}, .local = Extent{group[0], 1, 1}};
   return {.dimensions = 2, .global = {n, n, 1}, .local = Extent{group[0], group[1], 1}};
 }
 
@@ -98,7 +98,7 @@ void Case::verify(const Inputs& inputs, std::span<const float> output,
   for (size_t index = 0; index < output.size(); index += step) {
     const int place = static_cast<int>(index);
     const double wanted = expected(inputs, place % inputs.n, place / inputs.n);
-    if (std::abs(output[index] - wanted) <= (cubic ? 1e-3 : 1e-5)) continue;
+    if (std::abs(output[index] - wanted) <= (cubic || cellsPerItem > 1 ? 1e-3 : 1e-5)) continue;
     throw Error(formatted("{} under {} gave {} at {}, not {}", name, variant, output[index], index,
                           wanted));
   }
@@ -108,22 +108,33 @@ std::string kernelSource([[maybe_unused]] Language language) {
 #ifdef TWOFOLD_HAS_CUDA
   if (language == Language::Ptx) return std::string(embedded::benchmarkPtx());
 #endif
-  return std::string(embedded::benchmarkKernels());
+  return std::string(embedded::benchmarkKernels()).append(embedded::multithreadingKernels());
 }
 
 std::vector<Case> casesNamed(const std::string& name) {
-  std::vector<Case> cases{
-      {"MxM", "mxm", {16, 16}, true, true, product},
-      {"MxMtrans", "mxm_transposed", {16, 16}, true, true, transposedProduct},
-      {"ReLU", "relu", {256, 1}, false, true, relu},
-      {"LRN", "lrn", {32, 8}, false, true, lrn},
-      {"Mconv", "convolve_matrix", {32, 8}, false, true, matrixConvolution},
-      {"Vconv", "convolve_vector", {256, 1}, false, true, vectorConvolution},
-      {"NN", "nearest_neighbour", {256, 1}, false, true, distance},
-      {"Stencil", "stencil", {32, 8}, false, true, stencil},
-      {"MxMtiled", "mxm_tiled", {16, 16}, true, false, product},
-      {"saxpy", "saxpy", {256, 1}, false, false, saxpy},
-  };
+  return selectCases(
+      {
+          {"MxM", "mxm", {16, 16}, true, true, product},
+          {"MxMtrans", "mxm_transposed", {16, 16}, true, true, transposedProduct},
+          {"ReLU", "relu", {256, 1}, false, true, relu},
+          {"LRN", "lrn", {32, 8}, false, true, lrn},
+          {"Mconv", "convolve_matrix", {32, 8}, false, true, matrixConvolution},
+          {"Vconv", "convolve_vector", {256, 1}, false, true, vectorConvolution},
+          {"NN", "nearest_neighbour", {256, 1}, false, true, distance},
+          {"Stencil", "stencil", {32, 8}, false, true, stencil},
+          {"MxMtiled", "mxm_tiled", {16, 16}, true, false, product},
+          {"saxpy", "saxpy", {256, 1}, false, false, saxpy},
+      },
+      name);
+}
+
+void expectSameBits(std::span<const float> output, std::span<const float> original,
+                    const std::string& variant) {
+  if (!std::ranges::equal(std::as_bytes(output), std::as_bytes(original)))
+    throw Error(formatted("the output under {} differs from the original kernel's", variant));
+}
+
+std::vector<Case> selectCases(std::vector<Case> cases, const std::string& name) {
   std::vector<std::string> names;
   for (const Case& one : cases) {
     if (one.name == name) return {one};

@@ -18,6 +18,10 @@ struct Inputs {
   std::vector<float> b;
 };
 
+inline double at(const std::vector<float>& data, int index) {
+  return data.at(static_cast<size_t>(index));
+}
+
 struct Case {
   std::string name;
   std::string kernel;
@@ -28,6 +32,8 @@ struct Case {
   bool inPaper;
   /// The output at (x, y) after one launch on an output of zeros.
   double (*expected)(const Inputs& inputs, int x, int y);
+  /// Of a one-dimensional grid.
+  size_t cellsPerItem = 1;
 
   Grid grid(int side) const;
   /// Compares a sample of the output with the reference, and throws if it is wrong.
@@ -38,6 +44,12 @@ struct Case {
 std::string kernelSource(Language language = Language::OpenCl);
 
 /// All of them, or the one of that name.
+std::vector<Case> selectCases(std::vector<Case> cases, const std::string& name);
 std::vector<Case> casesNamed(const std::string& name);
+std::vector<Case> multithreadingCases(const std::string& name);
+
+/// Throws unless they are equal.
+void expectSameBits(std::span<const float> output, std::span<const float> original,
+                    const std::string& variant);
 
 }  // namespace twofold::bench

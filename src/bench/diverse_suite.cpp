@@ -1,13 +1,11 @@
-#include <cstring>
 #include <list>
 
-#include "bench/bare_run.h"
 #include "bench/case_in_session.h"
+#include "bench/original.h"
 #include "bench/suites.h"
 #include "runtime/compiler_client.h"
 #include "runtime/devices.h"
 #include "runtime/settings.h"
-#include "support/text.h"
 
 namespace twofold::bench {
 namespace {
@@ -17,14 +15,6 @@ int sideFor(const Case& benchmark, const DeviceInfo& device, bool quick) {
   if (quick) return 64;
   if (device.isCpu) return benchmark.cubic ? 384 : 2048;
   return benchmark.cubic ? 2048 : 8192;
-}
-
-void expectSameBits(const std::vector<float>& output, const std::vector<float>& original,
-                    const std::string& variant) {
-  if (std::memcmp(static_cast<const void*>(output.data()), original.data(),
-                  output.size() * sizeof(float)) != 0) {
-    throw Error(formatted("the output under {} differs from the original kernel's", variant));
-  }
 }
 
 // Lifted and printed again, with no protection.
@@ -39,40 +29,23 @@ std::shared_ptr<DeviceKernel> roundTrip(Device& device, const std::string& ptx,
 
 std::vector<Result> timeCase(const Arguments& arguments, const std::shared_ptr<Device>& device,
                              const Case& benchmark, const Inputs& inputs) {
-  const std::string source = kernelSource(device->info().language);
-  const BareRun bare(*device, inputs, 1);
-  const auto kernel = device->build(source, {})->kernel(benchmark.kernel);
-  const auto launch = [&] {
-    bare.queue().launch(*kernel, bare.arguments(), benchmark.grid(inputs.n));
-  };
-  const auto finish = [&] { bare.queue().finish(); };
-  launch();
-  const std::vector<float> original = bare.output();
-  benchmark.verify(inputs, original, "original");
-  const size_t launches =
-      arguments.quick ? 1 : launchesPerSample(millisecondsPerLaunch(1, launch, finish));
-
-  std::vector<Contender> contenders{
-      {"original", [&] { return millisecondsPerLaunch(launches, launch, finish); }}};
+  const Original original(*device, benchmark, inputs, arguments.quick);
+  const BareRun& bare = original.bare;
+  std::vector<Contender> contenders{original.contender("original", original.kernel)};
   if (device->info().language == Language::Ptx) {
-    const auto lifted = roundTrip(*device, source, benchmark.kernel);
-    const auto launchLifted = [&, lifted] {
-      bare.queue().launch(*lifted, bare.arguments(), benchmark.grid(inputs.n));
-    };
+    const auto lifted = roundTrip(*device, kernelSource(Language::Ptx), benchmark.kernel);
     bare.queue().zero(*bare.buffers()[2], 0, bare.copyBytes());
-    launchLifted();
-    expectSameBits(bare.output(), original, "round-trip");
-    contenders.push_back({"round-trip", [&, launchLifted] {
-                            return millisecondsPerLaunch(launches, launchLifted, finish);
-                          }});
+    original.launch(*lifted);
+    expectSameBits(bare.output(), original.output, "round-trip");
+    contenders.push_back(original.contender("round-trip", lifted));
   }
   std::list<ProtectedRun> runs;
   for (const Scheme scheme : {Scheme::Diverse, Scheme::DiverseFull, Scheme::Twice}) {
     ProtectedRun& run = runs.emplace_back(Options{.scheme = scheme}, arguments.device,
                                           device->info().language, benchmark, inputs);
     run.work.launch();
-    expectSameBits(run.work.output(), original, nameOf(scheme));
-    contenders.push_back(run.contender(nameOf(scheme), launches));
+    expectSameBits(run.work.output(), original.output, nameOf(scheme));
+    contenders.push_back(run.contender(nameOf(scheme), original.launches));
   }
   const std::vector<Result> results =
       timeSideBySide(benchmark.name, contenders, arguments.quick ? 1 : 15);

@@ -14,8 +14,13 @@ namespace {
 constexpr uint64_t kSeed = 1;
 
 std::vector<Case> casesFor(const Arguments& arguments, std::initializer_list<const char*> names) {
-  if (!arguments.onlyCase.empty()) return casesNamed(arguments.onlyCase);
   std::vector<Case> cases;
+  if (!arguments.onlyCase.empty()) {
+    cases = casesNamed("");
+    std::ranges::copy_if(multithreadingCases(""), std::back_inserter(cases),
+                         [](const Case& each) { return each.cellsPerItem > 1; });
+    return selectCases(cases, arguments.onlyCase);
+  }
   for (const char* name : names) cases.push_back(casesNamed(name).front());
   return cases;
 }
@@ -26,7 +31,8 @@ int sideFor(const Arguments& arguments, const DeviceInfo& device) {
 }
 
 std::string variantName(const Options& options) {
-  return options.placement == Placement::Same ? "same-unit" : nameOf(options.scheme);
+  if (options.placement == Placement::Same) return "same-unit";
+  return nameOf(options.scheme) + (options.hash == Hash::Default ? "" : "-" + nameOf(options.hash));
 }
 
 // Adds trials until `wanted` of them were activated. Returns the milliseconds for each.
@@ -71,13 +77,15 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
     const size_t baseline = results.size();
     for (const Options& options :
          {Options{.scheme = Scheme::None}, Options{.scheme = Scheme::Twice},
-          Options{.placement = Placement::Same}, Options{},
-          Options{.scheme = Scheme::DiverseFull}}) {
+          Options{.placement = Placement::Same}, Options{}, Options{.scheme = Scheme::DiverseFull},
+          Options{.scheme = Scheme::IntraLds}, Options{.scheme = Scheme::IntraPermute},
+          Options{.scheme = Scheme::Inter}, Options{.scheme = Scheme::InterFp, .hash = Hash::Xor},
+          Options{.scheme = Scheme::InterFp, .hash = Hash::Crc32}}) {
       const std::string cell = formatted("{}-{}", model, variantName(options));
       if (!arguments.onlyCell.empty() && arguments.onlyCell != cell) continue;
       CampaignRecord record{
           .identity = {.command = {"twofold", "bench", "--suite", arguments.suite},
-                       .scheme = nameOf(options.scheme),
+                       .scheme = describeScheme(options),
                        .placement = nameOf(options.placement),
                        .model = parseModel(model),
                        .seed = kSeed,

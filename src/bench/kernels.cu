@@ -9,3 +9,4 @@
 #define __local __shared__
 
 #include "kernels.cl"
+#include "rmt_kernels.cl"

@@ -22,6 +22,18 @@ double geometricMean(const std::vector<Result>& results, const std::string& vari
   return std::exp(logarithms / count);
 }
 
+std::string energyTable(const std::vector<Result>& results) {
+  if (!std::ranges::all_of(results, [](const Result& result) { return result.joules > 0; }))
+    return "";
+  std::vector<TableRow> rows{{"joules for a launch"}};
+  for (const Result& result : results) {
+    if (result.variant == results.front().variant) rows.push_back({result.caseName});
+    if (rows.size() == 2) rows.front().push_back(result.variant);
+    rows.back().push_back(formatted("{:.4f}", result.joules.value_or(0)));
+  }
+  return formatTable(rows, "l" + std::string(rows.front().size() - 1, 'r'));
+}
+
 }  // namespace
 
 // Every case has the same variants, the baseline first.
@@ -43,7 +55,8 @@ std::string resultsTable(const std::vector<Result>& results, bool withMeans) {
   if (withMeans) rows.push_back(means);
   return formatTable(rows, "l" + std::string(means.size() - 1, 'r')) +
          formatted("Medians of {} samples; ~ is the distance between the quartiles.\n",
-                   results.front().samples);
+                   results.front().samples) +
+         energyTable(results);
 }
 
 std::string resultsJson(const std::string& suite, const std::string& device,
@@ -57,6 +70,7 @@ std::string resultsJson(const std::string& suite, const std::string& device,
                                {"ratio", result.ratio},
                                {"spread", result.spread},
                                {"samples", result.samples}});
+    if (result.joules) json["results"].back()["joules"] = *result.joules;
   }
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

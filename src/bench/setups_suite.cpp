@@ -141,7 +141,7 @@ std::vector<Result> setupsSuite(const Arguments& arguments, const DeviceInfo& /*
       std::make_shared<Protector>(openDevice(arguments.device),
                                   std::make_shared<RunState>(Options{.placement = Placement::Self},
                                                              std::make_unique<Journal>()));
-  protector->arrangement();  // Says why, if the device cannot place replicas.
+  protector->arrangement(Scheme::Diverse);  // Says why, if the device cannot place replicas.
   std::vector<Result> results;
   for (const Case& benchmark : casesNamed(arguments.onlyCase)) {
     if (!benchmark.inPaper) continue;

@@ -23,6 +23,12 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
 /// alarm.
 std::vector<Result> recoverySuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// Each scheme of redundant multithreading, like diverseSuite, with the energy that it takes.
+std::vector<Result> multithreadingSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// Paired groups with one more part of their work in each variant: geometric means over the cases.
+std::vector<Result> multithreadingPartsSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct Result {
   /// The distance between the quartiles, over the median.
   double spread = 0;
   size_t samples = 0;
+  /// Of the whole GPU, for one launch. Only in the suite rmt, and where NVML counts them.
+  std::optional<double> joules;
 };
 
 struct Contender {

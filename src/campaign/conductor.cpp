@@ -97,7 +97,7 @@ CampaignRecord Conductor::emptyRecord() const {
     record.launches += launches;
   }
   record.identity = {program.command,
-                     nameOf(program.options.scheme),
+                     describeScheme(program.options),
                      nameOf(program.options.placement),
                      program.options.checkpoint,
                      order_.model,

@@ -1,4 +1,6 @@
-add_executable(twofold child_process.cpp compile_command.cpp devices_command.cpp main.cpp
+find_package(tomlplusplus REQUIRED)
+
+add_executable(twofold child_process.cpp compile_command.cpp configuration.cpp devices_command.cpp main.cpp
                report_command.cpp run_command.cpp screen_command.cpp)
 target_link_libraries(twofold PRIVATE twofold_bench twofold_campaign twofold_screen
                       twofold_environment twofold_ptx twofold_report CLI11::CLI11)

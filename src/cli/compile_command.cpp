@@ -48,15 +48,16 @@ Target targetNamed(const std::string& name) {
           " ")};
 }
 
-Variant variantFor(const Options& options, const CompileRequest& request) {
+Variant variantFor(const Method& method, const Options& options, const CompileRequest& request) {
   const Target& target = request.target;
-  if (options.scheme == Scheme::None && request.source.language == Language::Ptx) {
+  if (isMultithreading(method.scheme)) return multithreadingVariant(method);
+  if (method.scheme == Scheme::None && request.source.language == Language::Ptx) {
     return {.wrapping = Wrapping::None, .instrument = Instrument::None};
   }
-  if (options.scheme == Scheme::Twice || options.scheme == Scheme::None) {
+  if (method.scheme == Scheme::Twice || method.scheme == Scheme::None) {
     return {.wrapping = Wrapping::Grid, .instrument = Instrument::None};
   }
-  const bool full = options.scheme == Scheme::DiverseFull;
+  const bool full = method.scheme == Scheme::DiverseFull;
   const bool isCpu = target.architecture == Architecture::X86;
   const bool self =
       options.placement == Placement::Automatic ? !isCpu : options.placement == Placement::Self;
@@ -66,52 +67,104 @@ Variant variantFor(const Options& options, const CompileRequest& request) {
           .stagger = !self && full};
 }
 
-TableRow explain(const ArgumentInfo& argument, const Options& options, const Variant& variant) {
+bool leavesUnchanged(Scheme scheme) { return scheme == Scheme::Twice || scheme == Scheme::None; }
+
+/// What becomes of one kernel.
+struct Choice {
+  KernelManifest kernel;
+  Method method;
+  Variant variant;
+  /// Why it did not get the scheme that was asked for.
+  std::string fallback;
+};
+
+TableRow explain(const ArgumentInfo& argument, const Choice& choice) {
   const char* use = argument.read ? "read" : "unused";
   if (argument.written) use = argument.read ? "read and written" : "written";
   if (argument.atomic) use = "updated by atomics";
   const bool fingerprints =
-      variant.instrument == Instrument::Fingerprint || argument.orderDependent;
+      choice.variant.instrument == Instrument::Fingerprint || argument.orderDependent;
   const bool duplicated =
-      options.scheme == Scheme::DiverseFull && argument.kind == ArgumentKind::Buffer;
+      choice.method.scheme == Scheme::DiverseFull && argument.kind == ArgumentKind::Buffer;
   const char* shadow = duplicated ? "the shadow reads a mirror" : "shared by both replicas";
-  if (argument.written && !fingerprints) {
+  if (argument.written && choice.variant.pairsLanes()) {
+    shadow = "the twins compare each store, and one commits it";
+  } else if (argument.written && !fingerprints) {
     shadow = "the shadow works on a mirror, which is compared";
+  } else if (argument.written && choice.method.scheme == Scheme::Inter) {
+    shadow = argument.droppable
+                 ? "the shadow sends its stores to the primary"
+                 : "the shadow works on a mirror and sends its stores to the primary";
   } else if (argument.written) {
     shadow = argument.droppable && !duplicated
                  ? "the shadow hashes its stores and drops them"
                  : "the shadow works on a mirror and hashes its stores";
   }
-  return {argument.name, use, options.scheme == Scheme::None ? "" : shadow};
+  return {argument.name, use, shadow};
 }
 
-void explain(const KernelManifest& kernel, const Options& options, const Variant& variant) {
+std::string placeOf(const KernelManifest& kernel) {
+  return kernel.location.empty() ? "" : ", at " + kernel.location;
+}
+
+void explain(const Choice& choice) {
+  const auto& [kernel, method, variant, fallback] = choice;
   const std::string name = readableName(kernel.name);
-  const std::string place = kernel.location.empty() ? "" : ", at " + kernel.location;
   std::string refusal = kernel.refusal;
-  if (variant.wrapping == Wrapping::None) {
-    printMessage(refusal.empty() ? formatted("kernel {} is printed again, without protection", name)
-                                 : formatted("kernel {} is left out: {}{}", name, refusal, place));
+  if (variant.wrapping == Wrapping::None && !method.byRule) {
+    printMessage(refusal.empty()
+                     ? formatted("kernel {} is printed again, without protection", name)
+                     : formatted("kernel {} is left out: {}{}", name, refusal, placeOf(kernel)));
     return;
   }
-  if (options.scheme == Scheme::None) refusal = kNoScheme;
-  if (options.scheme == Scheme::Twice && refusal.empty()) refusal = whyNotTwice(kernel);
+  if (method.scheme == Scheme::None) refusal = whyNoScheme(method);
+  if (method.scheme == Scheme::Twice && refusal.empty()) refusal = whyNotTwice(kernel);
   if (!refusal.empty()) {
-    printMessage(formatted("kernel {} cannot be protected: {}{}", name, refusal, place));
+    printMessage(formatted("kernel {} cannot be protected: {}{}", name, refusal, placeOf(kernel)));
     return;
   }
-  printMessage(formatted("kernel {} can be protected by {}", name, nameOf(options.scheme)));
+  if (!fallback.empty()) printMessage(formatted("kernel {} {}", name, fallback));
+  printMessage(formatted("kernel {} can be protected by {}", name, nameOf(method.scheme)));
   std::vector<TableRow> rows;
   for (const ArgumentInfo& argument : kernel.arguments) {
     if (argument.kind == ArgumentKind::Buffer || argument.kind == ArgumentKind::Image) {
-      rows.push_back(explain(argument, options, variant));
+      rows.push_back(explain(argument, choice));
     }
   }
   if (kernel.followsPointers) {
     rows.push_back({"other pointers", kernel.writesThroughPointers ? "written" : "read",
-                    "the shadow works on mirrors of all allocations"});
+                    variant.pairsLanes() ? "shared by both replicas"
+                                         : "the shadow works on mirrors of all allocations"});
   }
   std::fputs(formatTable(rows, "lll").c_str(), stderr);
+}
+
+// Again with each kernel's own scheme, and once more if one falls back. Returns the code, which
+// lacks the kernels that run unchanged.
+std::string compileEach(CompileRequest request, const Options& options,
+                        std::vector<Choice>& choices) {
+  while (true) {
+    request.ownVariants.clear();
+    for (Choice& choice : choices) {
+      choice.variant = variantFor(choice.method, options, request);
+      if (!leavesUnchanged(choice.method.scheme))
+        request.ownVariants[choice.kernel.name] = choice.variant;
+    }
+    if (request.ownVariants.empty()) return request.source.text;
+    const CompileResult result = runCompiler(request);
+    bool fellBack = false;
+    for (const KernelManifest& kernel : result.kernels) {
+      Choice& choice = *std::ranges::find(choices, kernel.name,
+                                          [](const Choice& each) { return each.kernel.name; });
+      choice.kernel = kernel;
+      if (kernel.refusal.empty() || !isMultithreading(choice.method.scheme)) continue;
+      choice.fallback = formatted("falls back from {} to diverse: {}{}",
+                                  nameOf(choice.method.scheme), kernel.refusal, placeOf(kernel));
+      choice.method.scheme = Scheme::Diverse;
+      fellBack = true;
+    }
+    if (!fellBack) return result.code;
+  }
 }
 
 ProgramSource ptxSource(const CompileArguments& arguments, std::string text) {
@@ -156,8 +209,13 @@ std::vector<std::string> targetNames() {
 }
 
 int compileCommand(const CompileArguments& arguments) {
+  const Options& options = arguments.options;
+  if (mentions(options, Scheme::Automatic))
+    throw UsageError("the scheme auto times launches, so only 'twofold run' takes it");
   CompileRequest request{readSource(arguments), targetNamed(arguments.target)};
-  request.variant = variantFor(arguments.options, request);
+  const bool uniform = options.rules.empty() && !isMultithreading(options.scheme);
+  // Otherwise this run only finds the kernels.
+  request.variant = variantFor({uniform ? options.scheme : Scheme::Twice}, options, request);
   const CompileResult result = runCompiler(request);
   if (!result.error.empty()) {
     for (const std::string& line : split(result.error, "\n"))
@@ -166,17 +224,20 @@ int compileCommand(const CompileArguments& arguments) {
   }
   if (result.kernels.empty()) throw UsageError(formatted("{} holds no kernel", arguments.file));
 
-  const bool transforms = arguments.options.scheme == Scheme::Diverse ||
-                          arguments.options.scheme == Scheme::DiverseFull ||
-                          request.variant.wrapping == Wrapping::None;
-  const std::string& code = transforms ? result.code : request.source.text;
+  std::vector<Choice> choices;
+  choices.reserve(result.kernels.size());
+  for (const KernelManifest& kernel : result.kernels)
+    choices.push_back({kernel, methodFor(options, kernel.name), request.variant});
+  const bool transforms =
+      !leavesUnchanged(options.scheme) || request.variant.wrapping == Wrapping::None;
+  std::string code = transforms ? result.code : request.source.text;
+  if (!uniform) code = compileEach(std::move(request), options, choices);
   if (arguments.output.empty()) {
     writeAll(STDOUT_FILENO, code, "the standard output");
   } else {
     replaceFile(arguments.output, code);
   }
-  for (const KernelManifest& kernel : result.kernels)
-    explain(kernel, arguments.options, request.variant);
+  for (const Choice& choice : choices) explain(choice);
   return 0;
 }
 

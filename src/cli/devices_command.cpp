@@ -26,7 +26,7 @@ const char* unitIdSource(Architecture architecture) {
 }
 
 void addSplit(Protector& protector, std::vector<TableRow>& rows) {
-  const bool partitioned = protector.arrangement() == Arrangement::Partitioned;
+  const bool partitioned = protector.arrangement(Scheme::Diverse) == Arrangement::Partitioned;
   rows.push_back({"placement", partitioned ? "partition" : "self"});
   if (!protector.device().info().hasUnitIds()) return;
   ReplicaUnits units;

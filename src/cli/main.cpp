@@ -4,6 +4,8 @@
 #include "bench/bench.h"
 #include "campaign/program_campaign.h"
 #include "cli/commands.h"
+#include "cli/configuration.h"
+#include "runtime/schemes.h"
 #include "runtime/settings.h"
 #include "support/campaign_names.h"
 
@@ -13,16 +15,36 @@ namespace {
 constexpr uint64_t kMostTrials = 1'000'000;
 
 void addProtectionOptions(CLI::App& command, Options& options) {
-  command
-      .add_option_function<std::string>(
-          "--scheme", [&](const std::string& name) { options.scheme = parseScheme(name); },
-          "diverse (the default), diverse-full, twice or none")
-      ->type_name("SCHEME");
-  command
-      .add_option_function<std::string>(
-          "--placement", [&](const std::string& name) { options.placement = parsePlacement(name); },
-          "How replicas are kept apart: auto (the default), self or partition; same is a control")
-      ->type_name("HOW");
+  const auto add = [&](const char* name, const char* type, const char* help, auto& field,
+                       auto parse) {
+    return command
+        .add_option_function<std::string>(
+            name, [&field, parse](const std::string& text) { field = parse(text); }, help)
+        ->type_name(type);
+  };
+  add("--scheme", "SCHEME",
+      "diverse (the default), diverse-full, twice, intra-lds, intra-permute, inter, inter-fp, auto "
+      "or none",
+      options.scheme, parseScheme);
+  add("--placement", "HOW",
+      "How replicas are kept apart: auto (the default), self or partition; same is a control",
+      options.placement, parsePlacement);
+  const CLI::Option* hash =
+      add("--hash", "HASH", "For inter-fp: default, xor or crc32", options.hash, parseHash);
+  const CLI::Option* every =
+      add("--fp-every", "N", "For inter-fp: stores from one comparison to the next; default 8",
+          options.fpEvery, parseFpEvery);
+  const CLI::Option* coverage =
+      add("--coverage", "FAULTS", "For auto: permanent (the default), before-commit or transient",
+          options.coverage, parseCoverage);
+  add("--config", "FILE", "Choose schemes by kernel name", options.rules, readConfiguration);
+  // An option that changes nothing would let the user believe in a protection that is not there.
+  command.final_callback([=, &options] {
+    const bool chooses = mentions(options, Scheme::Automatic);
+    if ((*hash || *every) && !chooses && !mentions(options, Scheme::InterFp))
+      throw UsageError("--hash and --fp-every are only for the schemes inter-fp and auto");
+    if (*coverage && !chooses) throw UsageError("--coverage is only for the scheme auto");
+  });
 }
 
 void addSplitOption(CLI::App& command, Options& options) {

@@ -9,7 +9,7 @@ llvm_map_components_to_libnames(llvm_libraries passes coverage lto option fronte
 
 add_library(twofold_compiler STATIC
   pipeline.cpp
-  ir/builder.cpp ir/memory_access.cpp ir/primitives.cpp
+  ir/builder.cpp ir/memory_access.cpp ir/primitives.cpp ir/words.cpp
   frontend/inline_ptx.cpp frontend/lower_builtins.cpp frontend/opencl_builtin.cpp
   frontend/opencl_frontend.cpp
   analysis/buffer_uses.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
@@ -19,6 +19,7 @@ add_library(twofold_compiler STATIC
   passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
   passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
   passes/watch_records.cpp passes/bound_atomics.cpp passes/mark_read_only_loads.cpp
+  analysis/local_writes.cpp passes/await.cpp passes/pair_groups.cpp passes/pair_lanes.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
   injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp
   targets/opencl/aliasing.cpp targets/opencl/body_printer.cpp targets/opencl/c_types.cpp

@@ -10,6 +10,7 @@
 #include "compiler/frontend/ptx/lifter.h"
 #include "compiler/injection/inject_faults.h"
 #include "compiler/ir/builder.h"
+#include "compiler/passes/await.h"
 #include "compiler/passes/bind_parameters.h"
 #include "compiler/passes/bound_atomics.h"
 #include "compiler/passes/define_undefined.h"
@@ -21,6 +22,7 @@
 #include "compiler/passes/make_repeatable.h"
 #include "compiler/passes/mark_read_only_loads.h"
 #include "compiler/passes/narrow_lane_stores.h"
+#include "compiler/passes/pair_lanes.h"
 #include "compiler/passes/place_on_grid.h"
 #include "compiler/passes/plant_fault.h"
 #include "compiler/passes/self_place.h"
@@ -84,8 +86,24 @@ Function& bind(Function& kernel, KernelManifest& manifest, const CompileRequest&
   return bound;
 }
 
+Function& protectOnLanes(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
+  const TargetTraits traits = traitsOf(request.target);
+  virtualizeIds(kernel);
+  pairLanes(kernel, facts, request.variant, traits);
+  finished("pair-lanes", kernel);
+  placePairsOnGrid(kernel);
+  // The injector does this after its own work.
+  if (!traits.lockstep && request.variant.injection == Injection::None) {
+    containWaits(kernel, traits);
+    makeReducible(kernel);
+  }
+  finished("place", kernel);
+  return bind(kernel, facts.manifest, request);
+}
+
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
   const Variant& variant = request.variant;
+  if (variant.pairsLanes()) return protectOnLanes(kernel, facts, request);
   const TargetTraits traits = traitsOf(request.target);
   if (variant.wrapping == Wrapping::SelfPlaced || variant.stagger) virtualizeIds(kernel);
   finished("virtualize-ids", kernel);
@@ -94,10 +112,13 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   if (variant.plantFault) plantFault(facts.writes);
   std::unique_ptr<Fingerprint> fingerprint;
   if (variant.instrument == Instrument::Fingerprint) {
-    fingerprint = std::make_unique<Fingerprint>(kernel, facts.writes);
+    fingerprint = std::make_unique<Fingerprint>(kernel, facts.writes, variant);
   } else if (variant.instrument == Instrument::Locate) {
     locateWriter(facts.writes);
   }
+  std::unique_ptr<GroupPairing> pairing;
+  if (fingerprint && variant.pairing == Pairing::Groups)
+    pairing = std::make_unique<GroupPairing>(kernel, facts, *fingerprint, variant);
   if (variant.boundAtomics) boundAtomics(facts);
   finished("instrument-writes", kernel);
 
@@ -120,7 +141,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
 
   // Last of the rewrites: it resolves the placeholders that the others left.
   if (variant.wrapping == Wrapping::SelfPlaced) {
-    selfPlace(kernel, fingerprint.get(), request);
+    selfPlace(kernel, fingerprint.get(), pairing.get(), request);
   } else {
     placeOnGrid(kernel, fingerprint.get(), traits, variant);
   }
@@ -129,8 +150,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   return bind(kernel, facts.manifest, request);
 }
 
-Function& injectIfAsked(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
-  if (request.variant.injection == Injection::None) return kernel;
+Function& inject(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
   injectFaults(kernel, manifest, request);
   finished("inject-faults", kernel);
   if (request.source.language == Language::OpenCl) makeReducible(kernel);
@@ -141,6 +161,22 @@ Function& injectIfAsked(Function& kernel, KernelManifest& manifest, const Compil
     argument.removeAttr(Attribute::ReadOnly);
   }
   return bound;
+}
+
+Function& finish(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
+  const bool injects = request.variant.injection != Injection::None;
+  Function& last = injects ? inject(kernel, manifest, request) : kernel;
+  expandAwaits(last);
+  finished("expand-awaits", last);
+  return last;
+}
+
+/// Sets the kernel's own variant, if it has one. False if it is not asked for.
+bool selectKernel(CompileRequest& request, const std::string& name) {
+  if (request.ownVariants.empty()) return request.kernel.empty() || name == request.kernel;
+  const auto own = request.ownVariants.find(name);
+  if (own != request.ownVariants.end()) request.variant = own->second;
+  return own != request.ownVariants.end();
 }
 
 /// Does for PTX what `normalise` and `analyseKernel` do for OpenCL.
@@ -167,14 +203,14 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
   return kernel;
 }
 
-CompileResult compilePtx(const CompileRequest& request) try {
+CompileResult compilePtx(CompileRequest& request) try {
   const ptx::Module program = ptx::parse(request.source.text, request.source.name);
   const bool roundTrip = request.variant.wrapping == Wrapping::None;
   PtxPrinter printer(program, request);
   CompileResult result;
   for (const ptx::Function& source : program.functions) {
     if (!source.isKernel || !source.defined) continue;
-    if (!request.kernel.empty() && source.name != request.kernel) continue;
+    if (!selectKernel(request, source.name)) continue;
     LLVMContext context;
     Module module("", context);
     KernelFacts facts{.manifest = describePtxKernel(source)};
@@ -184,7 +220,7 @@ CompileResult compilePtx(const CompileRequest& request) try {
       finished("lift", *kernel);
       if (!roundTrip)
         kernel = &protect(preparePtx(*kernel, source, facts, request), facts, request);
-      printer.add(injectIfAsked(*kernel, facts.manifest, request), source);
+      printer.add(finish(*kernel, facts.manifest, request), source, request.variant);
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
       facts.manifest.location = refusal.location;
@@ -197,7 +233,7 @@ CompileResult compilePtx(const CompileRequest& request) try {
   return {.error = error.what()};
 }
 
-CompileResult compileOpenCl(const CompileRequest& request) {
+CompileResult compileOpenCl(CompileRequest& request) {
   LLVMContext context;
   const ParsedProgram program = parseOpenCl(request.source, request.target, context);
   CompileResult result{.buildOptions = program.buildOptions,
@@ -213,7 +249,7 @@ CompileResult compileOpenCl(const CompileRequest& request) {
   for (const Function& function : *program.module) {
     if (function.getCallingConv() != CallingConv::SPIR_KERNEL || function.isDeclaration()) continue;
     const std::string name = function.getName().str();
-    if (!request.kernel.empty() && name != request.kernel) continue;
+    if (!selectKernel(request, name)) continue;
     const std::unique_ptr<Module> module = CloneModule(*program.module);
     Function* kernel = module->getFunction(name);
     KernelFacts facts{.manifest = {.name = name}};
@@ -223,7 +259,7 @@ CompileResult compileOpenCl(const CompileRequest& request) {
         facts = analyseKernel(*kernel);
         kernel = &protect(*kernel, facts, request);
       }
-      printer.add(injectIfAsked(*kernel, facts.manifest, request));
+      printer.add(finish(*kernel, facts.manifest, request));
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
     }
@@ -235,7 +271,7 @@ CompileResult compileOpenCl(const CompileRequest& request) {
 
 }  // namespace
 
-CompileResult compile(const CompileRequest& request) {
+CompileResult compile(CompileRequest request) {
   return request.source.language == Language::Ptx ? compilePtx(request) : compileOpenCl(request);
 }
 

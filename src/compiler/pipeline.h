@@ -5,6 +5,6 @@
 
 namespace twofold::compiler {
 
-CompileResult compile(const CompileRequest& request);
+CompileResult compile(CompileRequest request);
 
 }  // namespace twofold::compiler

@@ -24,13 +24,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExtraParameter, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, location, arguments,
                                    extraParameters, requiredGroupSize, prints, observesGroups,
                                    inspectsAlignment, followsPointers, writesThroughPointers,
-                                   orderDependentThroughPointers, sites)
+                                   orderDependentThroughPointers, messageCells, sites)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, language, name, text, options, workingDirectory,
                                    includes, deviceMacros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, wrapping, instrument, twinInputs, stagger, bare,
-                                   plantFault, boundAtomics, sameUnit, injection)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel)
+                                   plantFault, boundAtomics, sameUnit, injection, pairing,
+                                   mostLanes, storesPerHash, hash, omission)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel, ownVariants)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileResult, error, kernels, code, buildOptions, reproducible)
 
 namespace {

@@ -47,11 +47,14 @@ enum {
   // Under Variant::boundAtomics, in pages from the heap's start.
   kFirstAtomicPage = 20,
   kEndAtomicPage = 21,
+  // Under Variant::pairing.
+  kFirstDisputedGroup = 22,  // Its twins disagreed about a store, which was withheld.
+  kTwinsMissed = 23,         // A wait ran out, so stores were committed before their check.
   // Sums over the chunks that agreed, of one word each of their records.
-  kAgreedValues = 22,
-  kAgreedAddresses = 23,
-  kTwinGaps = 24,   // The counts of TwinGaps.
-  kUnitMasks = 30,  // One bit for each unit; replica 0's words, then replica 1's.
+  kAgreedValues = 24,
+  kAgreedAddresses = 25,
+  kTwinGaps = 26,   // The counts of TwinGaps.
+  kUnitMasks = 32,  // One bit for each unit; replica 0's words, then replica 1's.
 };
 
 // The record of a chunk. Replica 0's records come first. The checker zeroes the sums again.
@@ -65,6 +68,16 @@ enum {
   kLastUnit = 6,
   kStartClock = 7,  // Only in every kTimedChunks-th chunk.
   kRecordWords = 8,
+};
+
+// The mail of paired groups starts zeroed, and is made of 64-bit cells with a tag in the high word
+// and data in the low. The first cell holds the two words below. Then one for each chunk names its
+// shadow's mailbox. A mailbox has kMailboxDepth messages for each work-item.
+enum {
+  kImpatient = 0,  // A wait has run out, so no further one is worth its time.
+  kArrivals = 1,
+  kFirstChunkCell = 1,
+  kMailboxDepth = 2,
 };
 
 enum {

@@ -66,6 +66,10 @@ enum class Parameter : uint8_t {
   WatchOffset,    ///< 64 bits wide.
   HeapBase,       ///< 64 bits wide: see KernelManifest::followsPointers.
   HeapBytes,      ///< 64 bits wide.
+  Mail,           ///< Of paired groups: see control_block.h.
+  FirstMailbox,   ///< In cells.
+  Mailboxes,
+  Patience,  ///< How long a group waits for its twin, in ticks of the clock.
   // These come last, and only with Variant::injection: see injection_block.h.
   InjectionBlock,
   InjectionTable,
@@ -120,6 +124,8 @@ struct KernelManifest {
   /// Such an access writes, and, as in ArgumentInfo, depends on the order of atomics.
   bool writesThroughPointers = false;
   bool orderDependentThroughPointers = false;
+  /// Under Pairing::Groups, the cells that one message takes.
+  uint32_t messageCells = 0;
   /// Under Variant::injection, by number.
   std::vector<SiteKind> sites;
 };

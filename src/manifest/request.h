@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include <twofold/schemes.h>
+
 #include "manifest/manifest.h"
 
 namespace twofold {
@@ -61,6 +63,19 @@ enum class Instrument : uint8_t {
 
 enum class Injection : uint8_t { None, Transient, Stuck, Memory };
 
+/// Twins that compare their stores while they run.
+enum class Pairing : uint8_t {
+  None,
+  // Under Wrapping::Grid, in one launch whose groups are twice as wide.
+  LanesByLocalMemory,
+  LanesByShuffle,
+  /// Under Wrapping::SelfPlaced and Instrument::Fingerprint. The order of arrival decides the side.
+  Groups,
+};
+
+/// For benchmarks: what paired groups leave out. Each includes those before it.
+enum class Omission : uint8_t { None, Locking, Communication, Hashing };
+
 /// One transformation of a kernel.
 struct Variant {
   Wrapping wrapping = Wrapping::SelfPlaced;
@@ -78,7 +93,15 @@ struct Variant {
   /// Under Wrapping::SelfPlaced, the group that draws a chunk runs it for both replicas.
   bool sameUnit = false;
   Injection injection = Injection::None;
+  Pairing pairing = Pairing::None;
+  /// Of paired lanes: no group has more, counting both twins. A power of two.
+  uint32_t mostLanes = 1024;
+  /// Paired groups compare a hash after so many stores; with 0, each store itself.
+  uint32_t storesPerHash = 0;
+  Hash hash = Hash::Default;
+  Omission omission = Omission::None;
 
+  bool pairsLanes() const { return pairing != Pairing::None && pairing != Pairing::Groups; }
   auto operator<=>(const Variant&) const = default;
 };
 
@@ -88,6 +111,8 @@ struct CompileRequest {
   Variant variant;
   /// Empty for all kernels.
   std::string kernel;
+  /// If it is not empty, only these kernels are compiled, each as its own variant.
+  std::map<std::string, Variant> ownVariants;
 };
 
 struct CompileResult {

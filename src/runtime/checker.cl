@@ -42,7 +42,7 @@ __kernel void check_records(__global uint* control, uint slot_offset, uint epoch
   if (chunk == 0 && !skip) {
     slot[kToken] = epoch;
     slot[kUnfinished] = unfinished;
-    if (unfinished) control[kHalt] = epoch;
+    if (unfinished || slot[kFirstDisputedGroup] != 0) control[kHalt] = epoch;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 

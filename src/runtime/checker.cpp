@@ -54,7 +54,8 @@ Verdict judge(std::span<const uint32_t> slot, uint32_t epoch, const Expectation&
   if (slot[kToken] != epoch) return Verdict::Unchecked;
   if (expected.selfPlaced && slot[kUnfinished] != 0) return Verdict::Unfinished;
   if (slot[kChunksMalformed] != 0) return Verdict::Malformed;
-  if (slot[kChunksDiffering] != 0 || slot[kBadArgument] != 0) return Verdict::Mismatch;
+  if (slot[kChunksDiffering] != 0 || slot[kBadArgument] != 0 || slot[kFirstDisputedGroup] != 0)
+    return Verdict::Mismatch;
   if (slot[kChunksAgreed] != expected.chunks || slot[kBlocksCompared] != expected.blocks) {
     return Verdict::Unchecked;
   }

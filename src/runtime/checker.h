@@ -31,6 +31,8 @@ struct LaunchSite {
   uint32_t epoch = 0;
   uint32_t firstRecord = 0;
   LaunchName launch;
+  /// Only for paired groups.
+  std::shared_ptr<Memory> mail;
 };
 
 struct Expectation {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "manifest/control_block.h"
+#include "runtime/clock.h"
 #include "support/arithmetic.h"
 
 namespace twofold {
@@ -22,10 +24,11 @@ Chunking cut(const Extent& groups, size_t groupsPerChunk) {
 
 }  // namespace
 
-Extent chooseGroupSize(const Extent& global, const DeviceInfo& device) {
-  size_t room = std::min<size_t>(device.maxGroupSize, device.isCpu ? 4096 : 256);
+Extent chooseGroupSize(const Extent& global, const DeviceInfo& device, size_t mostItems) {
+  mostItems = std::min(mostItems, device.maxGroupSize);
+  size_t room = std::min<size_t>(mostItems, device.isCpu ? 4096 : 256);
   room = std::clamp<size_t>(volume(global) / device.units, 1, room);
-  if (!device.isCpu) room = std::max(room, std::min<size_t>(device.maxGroupSize, 64));
+  if (!device.isCpu) room = std::max(room, std::min<size_t>(mostItems, 64));
   Extent size{};
   for (size_t dimension = 0; dimension < 3; ++dimension) {
     size_t extent = std::min({room, global.at(dimension), device.maxGroupExtent.at(dimension)});
@@ -48,6 +51,26 @@ Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const Dev
   const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
   chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;
   return chunking;
+}
+
+MailPlan planMail(Chunking& chunking, size_t cellsPerMessageOfGroup,
+                  std::optional<size_t> groupsPerUnit, const DeviceInfo& device) {
+  // So that mailboxes start on a line of the cache.
+  constexpr uint32_t kLineCells = 16;
+  // A twin on a GPU may be a whole chunk behind. On a CPU it may have no core for long.
+  const uint32_t patienceInMicroseconds = device.isCpu ? 10'000 : 100'000;
+  if (device.isCpu) groupsPerUnit = 1;
+  size_t groups = chunking.residentGroups;
+  if (groupsPerUnit) groups = std::min(groups, *groupsPerUnit * device.units);
+  const size_t pairs = std::clamp<size_t>(groups / 2, 1, chunking.chunks);
+  // A CPU's threads take groups in batches, and those that find no mailbox leave at once.
+  if (!device.isCpu) chunking.residentGroups = 2 * pairs;
+  const uint32_t first =
+      divideRoundingUp<uint32_t>(layout::kFirstChunkCell + chunking.chunks, kLineCells) *
+      kLineCells;
+  return {static_cast<uint32_t>(pairs), first,
+          sizeof(uint64_t) * (first + pairs * layout::kMailboxDepth * cellsPerMessageOfGroup),
+          patienceInMicroseconds * clockTicksPerMicrosecond(device)};
 }
 
 Chunking chunkForGrid(const Extent& groups) {

@@ -16,10 +16,23 @@ struct Chunking {
   size_t residentGroups = 0;
 };
 
+/// The shape of the mail of paired groups: see control_block.h.
+struct MailPlan {
+  /// One for each pair.
+  uint32_t mailboxes = 0;
+  uint32_t firstMailbox = 0;
+  /// 0 if there is none.
+  size_t bytes = 0;
+  uint32_t patience = 0;
+};
+
 /// For a kernel whose results do not depend on it.
-Extent chooseGroupSize(const Extent& global, const DeviceInfo& device);
+Extent chooseGroupSize(const Extent& global, const DeviceInfo& device, size_t mostItems = SIZE_MAX);
 
 Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device);
+/// Cuts the groups that are started down to whole pairs that stay resident.
+MailPlan planMail(Chunking& chunking, size_t cellsPerMessageOfGroup,
+                  std::optional<size_t> groupsPerUnit, const DeviceInfo& device);
 /// Chunks are a power of two long.
 Chunking chunkForGrid(const Extent& groups);
 

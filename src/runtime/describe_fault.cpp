@@ -71,7 +71,11 @@ void locateMismatch(Protector& protector, Queue& queue, const LaunchPlan& plan,
                     const LaunchSite& site, std::span<const uint32_t> slot, FaultRecord& fault) {
   // The checker itself may be what is faulty.
   uint32_t chunk = std::min(~slot[kFirstBadChunk], plan.chunking.chunks - 1);
-  if (slot[kChunksDiffering] != 0) {
+  if (slot[kFirstDisputedGroup] != 0) {
+    fault.description = "the twins disagreed about a store, which was not committed";
+    const uint32_t group = ~slot[kFirstDisputedGroup];
+    if (group < volume(plan.chunking.groups)) fault.groups = {group, group};
+  } else if (slot[kChunksDiffering] != 0) {
     fault.description =
         formatted("the replicas wrote different {} in {} of {}",
                   slot[kChunksMisaddressed] != 0 ? "addresses" : "values", slot[kChunksDiffering],

@@ -68,6 +68,10 @@ class DeviceKernel {
   virtual ~DeviceKernel() = default;
   /// False where the driver does not say.
   virtual bool takesMemory(size_t argument) const = 0;
+  /// How many of its groups a unit keeps resident. Nothing where the driver does not say.
+  virtual std::optional<size_t> groupsPerUnit(size_t /*groupSize*/, size_t /*sharedBytes*/) {
+    return std::nullopt;
+  }
 };
 
 class DeviceProgram {

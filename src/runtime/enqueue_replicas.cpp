@@ -61,6 +61,10 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
     case Parameter::WatchOffset: return byValue(binding.watchOffset);
     case Parameter::HeapBase: return byValue(uint64_t{plan.heap.offset});
     case Parameter::HeapBytes: return byValue(uint64_t{plan.heap.size});
+    case Parameter::Mail: return binding.site->mail;
+    case Parameter::FirstMailbox: return word(plan.mail.firstMailbox);
+    case Parameter::Mailboxes: return word(plan.mail.mailboxes);
+    case Parameter::Patience: return word(plan.mail.patience);
     default: break;
   }
   throw Unprotectable("its manifest asks for a parameter that this version does not know");
@@ -103,7 +107,8 @@ DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding
 
 Grid fullGrid(const LaunchPlan& plan) {
   Grid grid = plan.originalGrid;
-  grid.local = plan.groupSize;
+  grid.local = plan.launchedGroupSize();
+  if (plan.shape.pairsLanes()) grid.global[0] *= 2;
   return grid;
 }
 
@@ -127,6 +132,7 @@ void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& sit
       queue.launch(plan.kernel->original(), arguments(replica), plan.originalGrid);
     }
   };
+  if (plan.mail.bytes != 0) queue.zero(*site.mail, 0, plan.mail.bytes);
   if (plan.injector) {
     const bool selfPlaced = plan.arrangement == Arrangement::SelfPlaced;
     plan.injector->begin(queue, {.launch = site.launch,
@@ -144,6 +150,7 @@ void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& sit
       launchOne(1);
       launchOne(0);
       break;
+    case Arrangement::PairedLanes:
     case Arrangement::Single: launchOne(0); break;
   }
   if (plan.injector) plan.injector->end(queue);

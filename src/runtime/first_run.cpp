@@ -35,6 +35,8 @@ FirstRun::FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
     contents_ = readBlock(queue, plan.arguments[argument], block_);
     return;
   }
+  primaryWasHeld_ = plan.shape.pairing == Pairing::Groups && plan.shape.storesPerHash <= 1 &&
+                    slot[kTwinsMissed] == 0;
   // The checker has added up and zeroed the records that agreed, and left the others.
   const size_t chunks = plan.chunking.chunks;
   const std::vector<uint32_t> records = readWords(
@@ -58,7 +60,7 @@ std::string FirstRun::doubtAbout(Queue& queue, const LaunchPlan& plan,
   if (std::ranges::count(totals_, agreed) == 0) return kOtherInputs;
   const bool shadowStores = std::ranges::any_of(
       plan.arguments, [](const PlannedArgument& each) { return each.written && each.mirrored; });
-  const bool strayed = totals_[0].addresses != agreed.addresses ||
+  const bool strayed = (!primaryWasHeld_ && totals_[0].addresses != agreed.addresses) ||
                        (shadowStores && totals_[1].addresses != agreed.addresses);
   return strayed ? "it wrote to other addresses than it should, and may have damaged other data"
                  : "";

@@ -27,6 +27,8 @@ class FirstRun {
 
   /// Under fingerprints, for each replica.
   std::array<Totals, 2> totals_;
+  /// It committed no store that the shadow did not confirm.
+  bool primaryWasHeld_ = false;
   /// Otherwise the first block that differs, if any.
   std::optional<uint32_t> argument_;
   uint32_t block_ = 0;

@@ -1,6 +1,7 @@
 #include "runtime/launch_plan.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "support/text.h"
 
@@ -8,6 +9,7 @@ namespace twofold {
 namespace {
 
 constexpr size_t kMirrorAlignment = 128;
+constexpr size_t kUsualGroupSize = 256;
 
 bool overlap(const Region& one, const Region& other) {
   return one && one.allocation == other.allocation && one.range.overlaps(other.range);
@@ -39,12 +41,26 @@ bool mirrorIsWorthKeeping(const Region& region) {
 
 bool hasFaults(const RunState& run) { return run.fault || run.injector; }
 
+Variant pairedVariant(Protector& protector, Method method, Scheme scheme, size_t groupSize) {
+  constexpr size_t kFewestLanes = 64;
+  method.scheme = scheme;
+  Variant variant = multithreadingVariant(method);
+  if (pairsGroups(scheme)) variant.omission = protector.run().omission;
+  // Where it has a shuffle, the size is of no use, and one variant serves for all.
+  const size_t lanes = scheme == Scheme::IntraLds ? std::max(2 * groupSize, kFewestLanes)
+                                                  : protector.device().info().maxGroupSize;
+  if (pairsLanes(scheme)) variant.mostLanes = static_cast<uint32_t>(std::bit_ceil(lanes));
+  return variant;
+}
+
 // What most launches on the device use.
-Variant likelyVariant(Protector& protector) {
-  const Arrangement arrangement = protector.arrangement();
+Variant likelyVariant(Protector& protector, const ProtectedKernel& kernel, Scheme scheme) {
+  const Arrangement arrangement = protector.arrangement(scheme);
+  if (isMultithreading(scheme))
+    return pairedVariant(protector, kernel.method(), scheme, kUsualGroupSize);
   const bool selfPlaced = arrangement == Arrangement::SelfPlaced;
   const bool diverse = selfPlaced || arrangement == Arrangement::Partitioned;
-  const bool duplicates = protector.run().options.scheme == Scheme::DiverseFull;
+  const bool duplicates = scheme == Scheme::DiverseFull;
   const bool fingerprints = diverse && !duplicates && !protector.device().info().isCpu;
   return {.wrapping = selfPlaced ? Wrapping::SelfPlaced : Wrapping::Grid,
           .instrument = fingerprints ? Instrument::Fingerprint : Instrument::None,
@@ -56,23 +72,25 @@ Variant likelyVariant(Protector& protector) {
 
 class Planner {
  public:
-  Planner(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel, const Grid& grid)
+  Planner(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel, const Grid& grid,
+          Scheme scheme, uint64_t number)
       : protector_(&protector),
         device_(&protector.device().info()),
-        duplicates_(protector.run().options.scheme == Scheme::DiverseFull),
+        duplicates_(scheme == Scheme::DiverseFull),
         plan_{.kernel = kernel,
-              .number = protector.run().journal->numberLaunch(kernel->name()),
+              .number = number,
+              .scheme = scheme,
               .originalGrid = grid,
               .heap = protector.heap,
               .injector = protector.injector()} {}
 
   LaunchPlan plan(std::vector<LaunchArgument> arguments) {
-    plan_.arrangement = protector_->arrangement();
+    plan_.arrangement = protector_->arrangement(plan_.scheme);
     plan_.fault = faultToPlant();
     if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector)
-      throw Unprotectable(kNoScheme);
+      throw Unprotectable(whyNoScheme(plan_.kernel->method()));
     plan_.stagger = duplicates_ && !sameUnit();
-    manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_));
+    manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_, *plan_.kernel, plan_.scheme));
 
     takeArguments(std::move(arguments));
     cutGrid();
@@ -85,11 +103,12 @@ class Planner {
     }
     // The original PTX has its addresses built into its parameters and its module.
     plan_.shape = variant();
-    if (diverse() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
-      plan_.variant = &plan_.kernel->variant(plan_.shape, plan_.groupSize);
+    if (plan_.heedsHalt() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
+      plan_.variant = &plan_.kernel->variant(plan_.shape, plan_.launchedGroupSize());
     }
+    if (pairsGroups(plan_.scheme)) addMail();
     for (PlannedArgument& argument : plan_.arguments) attachTwin(argument);
-    plan_.expected.chunks = diverse() ? plan_.chunking.chunks : 0;
+    plan_.expected.chunks = plan_.heedsHalt() ? plan_.chunking.chunks : 0;
     plan_.expected.selfPlaced = selfPlaced();
     plan_.expected.disjointUnits = diverse() && device_->hasUnitIds() && !sameUnit();
     plan_.watchesRecords = watchingIsCheaper();
@@ -99,21 +118,33 @@ class Planner {
  private:
   size_t ownArguments() const { return manifest_->arguments.size(); }
   bool selfPlaced() const { return plan_.arrangement == Arrangement::SelfPlaced; }
-  bool diverse() const { return selfPlaced() || plan_.arrangement == Arrangement::Partitioned; }
+  bool diverse() const { return plan_.heedsHalt() && !isMultithreading(plan_.scheme); }
+  bool onLanes() const { return plan_.arrangement == Arrangement::PairedLanes; }
   bool sameUnit() const {
-    return selfPlaced() && protector_->run().options.placement == Placement::Same;
+    return diverse() && selfPlaced() && protector_->run().options.placement == Placement::Same;
   }
 
   Variant variant() const {
-    return {
-        .wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
-        .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
-        .twinInputs = selfPlaced() && (duplicates_ || plan_.mirrorsAnInput),
-        .stagger = !selfPlaced() && plan_.stagger,
-        .bare = !diverse(),
-        .plantFault = plan_.fault != nullptr,
-        .boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics),
-        .sameUnit = sameUnit()};
+    Variant variant{.wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
+                    .instrument = fingerprints_ ? Instrument::Fingerprint : Instrument::None,
+                    .stagger = !selfPlaced() && plan_.stagger,
+                    .bare = !diverse(),
+                    .sameUnit = sameUnit()};
+    if (isMultithreading(plan_.scheme)) {
+      variant =
+          pairedVariant(*protector_, plan_.kernel->method(), plan_.scheme, volume(plan_.groupSize));
+    }
+    variant.twinInputs = selfPlaced() && (duplicates_ || plan_.mirrorsAnInput);
+    variant.plantFault = plan_.fault != nullptr;
+    variant.boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics);
+    return variant;
+  }
+
+  void addMail() {
+    const size_t items = volume(plan_.groupSize);
+    plan_.mail = planMail(plan_.chunking, items * plan_.variant->manifest.messageCells,
+                          plan_.variant->code->groupsPerUnit(items, plan_.originalGrid.sharedBytes),
+                          *device_);
   }
 
   // One group alone goes through the records.
@@ -164,8 +195,10 @@ class Planner {
       throw Unprotectable("it was launched without the group size that it requires");
     }
     if (grid.local) return *grid.local;
-    return manifest_->observesGroups ? plan_.kernel->driversGroupSize(grid)
-                                     : chooseGroupSize(grid.global, *device_);
+    if (manifest_->observesGroups) return plan_.kernel->driversGroupSize(grid);
+    if (!onLanes()) return chooseGroupSize(grid.global, *device_);
+    const size_t doubles = std::min(device_->maxGroupSize, device_->maxGroupExtent[0]) / 2;
+    return chooseGroupSize(grid.global, *device_, std::clamp<size_t>(doubles, 1, kUsualGroupSize));
   }
 
   void cutGrid() {
@@ -187,6 +220,11 @@ class Planner {
     }
     if (volume(plan_.groupSize) > device_->maxGroupSize)
       throw Unprotectable("its groups are too large");
+    if (onLanes() && (2 * volume(plan_.groupSize) > device_->maxGroupSize ||
+                      2 * plan_.groupSize[0] > device_->maxGroupExtent[0])) {
+      throw Unprotectable(
+          formatted("its groups of {} are too large to double", volume(plan_.groupSize)));
+    }
     plan_.chunking = selfPlaced() ? chunkForSelfPlacement(groups, volume(plan_.groupSize), *device_)
                                   : chunkForGrid(groups);
   }
@@ -204,7 +242,9 @@ class Planner {
   }
 
   void chooseComparison() {
-    if (diverse()) {
+    if (isMultithreading(plan_.scheme)) {
+      fingerprints_ = !onLanes();
+    } else if (diverse()) {
       fingerprints_ = copiesMayDiffer(*manifest_) || manifest_->writesThroughPointers ||
                       !(duplicates_ || comparingBuffersIsCheaper());
     } else if (const std::string reason = whyNotTwice(*manifest_); !reason.empty()) {
@@ -245,6 +285,10 @@ class Planner {
       aliased |= argument.written || peer.written;
       comparedAlready |= peer.compared && peer.region.range == argument.region.range;
     }
+    if (onLanes()) {
+      argument.leavesMirrorStale = argument.written;
+      return;
+    }
     const Allocation& allocation = *argument.region.allocation;
     argument.mirrored = aliased || duplicates_;
     if (argument.written) {
@@ -269,12 +313,13 @@ class Planner {
       throw Unprotectable("it follows pointers in memory, which only 'twofold run' can mirror");
     }
     plan_.mayEscape = manifest_->writesThroughPointers;
-    plan_.mirrorsAnInput = true;
+    plan_.mirrorsAnInput = !onLanes();
     for (PlannedArgument& argument : plan_.arguments) {
       if (!argument.region) continue;
-      argument.mirrored = true;
+      argument.mirrored = !onLanes();
       argument.written |= manifest_->writesThroughPointers;
-      argument.leavesMirrorStale |= manifest_->orderDependentThroughPointers;
+      argument.leavesMirrorStale |=
+          onLanes() ? argument.written : manifest_->orderDependentThroughPointers;
     }
   }
 
@@ -356,15 +401,22 @@ std::string whyNotTwice(const KernelManifest& kernel) {
 }
 
 const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel) {
-  if (protector.arrangement() == Arrangement::Single && !hasFaults(protector.run())) {
-    throw Unprotectable(kNoScheme);
+  Scheme scheme = kernel.method().scheme;
+  if (scheme == Scheme::None && !hasFaults(protector.run()))
+    throw Unprotectable(whyNoScheme(kernel.method()));
+  if (scheme == Scheme::Automatic) scheme = candidatesFor(protector.run().options.coverage).front();
+  try {
+    return kernel.manifest(likelyVariant(protector, kernel, scheme));
+  } catch (const Unprotectable&) {
+    if (!isMultithreading(scheme)) throw;
+    return kernel.manifest(likelyVariant(protector, kernel, Scheme::Diverse));
   }
-  return kernel.manifest(likelyVariant(protector));
 }
 
 LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,
-                      std::vector<LaunchArgument> arguments, const Grid& grid) {
-  return Planner(protector, kernel, grid).plan(std::move(arguments));
+                      std::vector<LaunchArgument> arguments, const Grid& grid, Scheme scheme,
+                      uint64_t number) {
+  return Planner(protector, kernel, grid, scheme, number).plan(std::move(arguments));
 }
 
 }  // namespace twofold

@@ -10,8 +10,6 @@
 
 namespace twofold {
 
-inline constexpr const char* kNoScheme = "the scheme is none";
-
 struct PlannedArgument : LaunchArgument {
   bool written = false;
   /// The shadow works on the mirror. Otherwise it reads the original, or drops its stores.
@@ -33,6 +31,7 @@ struct PlannedArgument : LaunchArgument {
 struct LaunchPlan {
   std::shared_ptr<ProtectedKernel> kernel;
   uint64_t number = 0;
+  Scheme scheme = Scheme::Diverse;
   Arrangement arrangement = Arrangement::SelfPlaced;
   /// Null if the unchanged kernel runs.
   const BuiltVariant* variant = nullptr;
@@ -46,6 +45,7 @@ struct LaunchPlan {
   ByteRange heap;
   Extent groupSize{};
   Chunking chunking;
+  MailPlan mail;
   /// The replicas take their chunks in different orders.
   bool stagger = false;
   /// See Parameter::Watches.
@@ -63,6 +63,13 @@ struct LaunchPlan {
   Expectation expected;
 
   bool usesFingerprints() const { return shape.instrument == Instrument::Fingerprint; }
+  /// The unchanged kernel, or one that only has faults added, runs whatever came before it.
+  bool heedsHalt() const {
+    return arrangement != Arrangement::BackToBack && arrangement != Arrangement::Single;
+  }
+  Extent launchedGroupSize() const {
+    return {groupSize[0] * (shape.pairsLanes() ? 2 : 1), groupSize[1], groupSize[2]};
+  }
 };
 
 /// Makes the plan self-placed, with the chunks that it has. Throws Unprotectable.
@@ -77,6 +84,7 @@ const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel);
 /// Creates the mirrors that the launch needs, but leaves `refreshes` to the caller. Throws
 /// Unprotectable.
 LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,
-                      std::vector<LaunchArgument> arguments, const Grid& grid);
+                      std::vector<LaunchArgument> arguments, const Grid& grid, Scheme scheme,
+                      uint64_t number);
 
 }  // namespace twofold

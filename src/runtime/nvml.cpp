@@ -19,6 +19,7 @@ struct Nvml {
   int (*temperature)(void* device, int sensor, uint32_t* celsius) = nullptr;
   int (*clock)(void* device, int clock, uint32_t* megahertz) = nullptr;
   int (*eccErrors)(void* device, int kind, int period, uint64_t* count) = nullptr;
+  int (*energy)(void* device, uint64_t* millijoules) = nullptr;
 };
 
 // Never shut down: an event may come while the process exits.
@@ -36,6 +37,7 @@ Nvml load() {
   resolve(nvml.temperature, "nvmlDeviceGetTemperature");
   resolve(nvml.clock, "nvmlDeviceGetClockInfo");
   resolve(nvml.eccErrors, "nvmlDeviceGetTotalEccErrors");
+  resolve(nvml.energy, "nvmlDeviceGetTotalEnergyConsumption");
   return nvml;
 }
 
@@ -46,13 +48,27 @@ std::optional<Value> ask(auto function, auto... arguments) {
   return value;
 }
 
+const Nvml& library() {
+  static const Nvml nvml = load();
+  return nvml;
+}
+
+std::optional<void*> findDevice(const std::string& uuid) {
+  if (!uuid.starts_with("GPU-")) return std::nullopt;
+  return ask<void*>(library().findDevice, uuid.c_str());
+}
+
 }  // namespace
 
+std::optional<uint64_t> readMillijoules(const std::string& uuid) {
+  const auto device = findDevice(uuid);
+  return device ? ask<uint64_t>(library().energy, *device) : std::nullopt;
+}
+
 Telemetry readTelemetry(const std::string& uuid) {
-  if (!uuid.starts_with("GPU-")) return {};
-  static const Nvml nvml = load();
-  const auto device = ask<void*>(nvml.findDevice, uuid.c_str());
+  const auto device = findDevice(uuid);
   if (!device) return {};
+  const Nvml& nvml = library();
   return {ask<uint32_t>(nvml.temperature, *device, kDieSensor),
           ask<uint32_t>(nvml.clock, *device, kSmClock),
           ask<uint32_t>(nvml.clock, *device, kMemoryClock),

@@ -18,5 +18,7 @@ struct Telemetry {
 
 /// Each value is missing if the library is, or does not know the device or the value.
 Telemetry readTelemetry(const std::string& uuid);
+/// Since the driver was loaded.
+std::optional<uint64_t> readMillijoules(const std::string& uuid);
 
 }  // namespace twofold

@@ -1,8 +1,11 @@
 #include "runtime/protected_kernel.h"
 
+#include <bit>
+
 #include "runtime/compiler_client.h"
 #include "runtime/probes.h"
 #include "runtime/program_source.h"
+#include "support/digest.h"
 #include "support/symbols.h"
 #include "support/text.h"
 
@@ -33,21 +36,31 @@ ProtectedKernel::ProtectedKernel(std::shared_ptr<Protector> protector,
       source_(std::move(source)),
       symbol_(std::move(symbol)),
       name_(readableName(symbol_)),
+      method_(methodFor(protector_->run().options, symbol_)),
       createOriginal_(std::move(original)) {}
-
-bool ProtectedKernel::answersTo(const std::string& name) const {
-  const std::string plain = "::" + name_.substr(0, name_.find('<'));
-  return name == name_ || name == symbol_ || plain.ends_with("::" + name);
-}
 
 DeviceKernel& ProtectedKernel::original() {
   if (!original_) original_ = createOriginal_();
   return *original_;
 }
 
-Journal::Tally ProtectedKernel::tally() {
-  if (!tally_) tally_ = protector_->tally(name_, "");
-  return *tally_;
+Journal::Tally ProtectedKernel::tally(Scheme scheme) {
+  if (const auto found = tallies_.find(scheme); found != tallies_.end()) return found->second;
+  return tallies_[scheme] = protector_->run().journal->tally(name_, nameOf(scheme),
+                                                             protector_->device().info().name, "");
+}
+
+SchemeTimings& ProtectedKernel::timingsFor(const Grid& grid) {
+  const std::pair<size_t, size_t> size(std::bit_width(volume(grid.global)),
+                                       volume(grid.local.value_or(Extent{})));
+  if (const auto found = timings_.find(size); found != timings_.end()) return found->second;
+  const DeviceInfo& device = protector_->device().info();
+  const RunState& run = protector_->run();
+  const std::string choices =
+      formatted("{} {} {} {} {}", size.first, size.second, nameOf(method_.hash), method_.fpEvery,
+                nameOf(run.options.placement));
+  const std::string key = digest({device.name, device.driver, encode(*source_), symbol_, choices});
+  return timings_.try_emplace(size, run.cache, key, run.options.coverage).first->second;
 }
 
 CompileResult ProtectedKernel::compile(const Variant& variant) {

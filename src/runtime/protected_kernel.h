@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "runtime/protector.h"
+#include "runtime/scheme_timings.h"
 
 namespace twofold {
 
@@ -18,10 +19,12 @@ class ProtectedKernel {
 
   /// As users know it.
   const std::string& name() const { return name_; }
-  /// Also to its symbol, and to its name without namespaces and template arguments.
-  bool answersTo(const std::string& name) const;
+  bool answersTo(const std::string& pattern) const { return kernelMatches(symbol_, pattern); }
+  const Method& method() const { return method_; }
   DeviceKernel& original();
-  Journal::Tally tally();
+  /// Of its protected launches.
+  Journal::Tally tally(Scheme scheme);
+  SchemeTimings& timingsFor(const Grid& grid);
 
   // These throw Unprotectable.
   /// What all variants have in common. If none is compiled yet, it compiles `likely`.
@@ -39,9 +42,12 @@ class ProtectedKernel {
   std::shared_ptr<const ProgramSource> source_;
   std::string symbol_;
   std::string name_;
+  Method method_;
   std::function<std::shared_ptr<DeviceKernel>()> createOriginal_;
   std::shared_ptr<DeviceKernel> original_;
-  std::optional<Journal::Tally> tally_;
+  std::map<Scheme, Journal::Tally> tallies_;
+  /// By the width in bits of the number of work-items, and by group size.
+  std::map<std::pair<size_t, size_t>, SchemeTimings> timings_;
   const KernelManifest* manifest_ = nullptr;
   std::map<Variant, CompileResult> compiled_;
   std::map<std::pair<Variant, Extent>, BuiltVariant> built_;

@@ -38,7 +38,10 @@ RunState::RunState(const Options& chosen, std::unique_ptr<Journal> ownJournal)
       journal(std::move(ownJournal)),
       cache([this](const std::string& note) { journal->addNote(note); }),
       quarantine(chosen.quarantineFile),
-      log(chosen.logFile) {}
+      log(chosen.logFile) {
+  if (options.fpEvery == 0 || std::ranges::count(options.rules, 0U, &KernelRule::fpEvery) != 0)
+    throw UsageError("fpEvery is 0, but must be at least 1");
+}
 
 Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> run)
     : device_(std::move(device)), run_(std::move(run)) {
@@ -50,10 +53,14 @@ Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> r
                                    describeRanges({quarantined_.begin(), quarantined_.end()})));
 }
 
-Arrangement Protector::arrangement() {
+Arrangement Protector::arrangement(Scheme scheme) {
   const Options& options = run_->options;
-  if (options.scheme == Scheme::None) return Arrangement::Single;
-  if (options.scheme == Scheme::Twice) return Arrangement::BackToBack;
+  if (scheme == Scheme::None) return Arrangement::Single;
+  if (scheme == Scheme::Twice) return Arrangement::BackToBack;
+  if (isMultithreading(scheme)) {
+    if (!quarantined_.empty()) throw Unprotectable("it would run on a quarantined unit");
+    return pairsLanes(scheme) ? Arrangement::PairedLanes : Arrangement::SelfPlaced;
+  }
   const DeviceInfo& info = device_->info();
   if (info.units < 2) {
     throw Unprotectable(
@@ -222,7 +229,7 @@ Journal::Tally Protector::tally(const std::string& kernel, const std::string& re
 }
 
 bool Protector::checkerIsAlive(Queue& queue, size_t launches) {
-  if (run_->options.scheme == Scheme::None) return true;
+  if (protectsNothing(run_->options)) return true;
   if (launches < launchesUntilSelfTest_) {
     launchesUntilSelfTest_ -= launches;
     return true;

@@ -16,6 +16,7 @@
 #include "runtime/injection/device_injector.h"
 #include "runtime/journal.h"
 #include "runtime/quarantine.h"
+#include "runtime/schemes.h"
 #include "runtime/settings.h"
 
 namespace twofold {
@@ -30,6 +31,8 @@ class Unprotectable : public Error {
 enum class Arrangement : uint8_t {
   SelfPlaced,
   Partitioned,
+  /// One launch, with groups that are twice as wide.
+  PairedLanes,
   /// The unchanged kernel, twice.
   BackToBack,
   /// No redundancy; only to show what a planted or injected fault does then.
@@ -48,6 +51,8 @@ struct RunState {
   EventLog log;
   /// Only in a campaign.
   std::unique_ptr<Injector> injector;
+  /// Only in a benchmark.
+  Omission omission = Omission::None;
   std::atomic<bool> faultPlanted = false;
   std::atomic<uint64_t> mirrorBytes = 0;
 };
@@ -60,7 +65,7 @@ class Protector {
   RunState& run() const { return *run_; }
 
   /// Throws Unprotectable if the device cannot keep replicas apart as the options ask.
-  Arrangement arrangement();
+  Arrangement arrangement(Scheme scheme);
   /// Empty if the split that the options ask for is impossible.
   const std::vector<uint32_t>& sides();
   /// Changes whenever sides() does.
@@ -91,7 +96,7 @@ class Protector {
                                        const std::vector<std::string>& options);
   void createMirror(Allocation& allocation);
 
-  /// An empty reason stands for protected launches.
+  /// For launches that are not protected.
   Journal::Tally tally(const std::string& kernel, const std::string& reason);
 
   /// Call before trusting `launches` more verdicts. Tests the checker first and now and then.

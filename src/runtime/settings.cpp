@@ -8,13 +8,17 @@
 
 #include "manifest/control_block.h"
 #include "support/choice.h"
+#include "support/digest.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace {
 
 // In the order of the enumerations.
-constexpr std::array kSchemes{"diverse", "diverse-full", "twice", "none"};
+constexpr std::array kSchemes{"diverse",       "diverse-full", "twice",    "none", "intra-lds",
+                              "intra-permute", "inter",        "inter-fp", "auto"};
+constexpr std::array kHashes{"default", "xor", "crc32"};
+constexpr std::array kCoverages{"transient", "before-commit", "permanent"};
 constexpr std::array kPlacements{"auto", "self", "partition", "same"};
 constexpr std::array kSplits{"tpc", "gpc"};
 constexpr std::array kPolicies{"recover", "stop", "continue"};
@@ -29,7 +33,50 @@ uint32_t parseField(const std::string& key, const std::string& value, uint32_t l
   return static_cast<uint32_t>(*number);
 }
 
+// A line for each, since no kernel's name holds a line break. The pattern comes last.
+std::string encodeRules(const Options& options) {
+  std::string text;
+  for (const KernelRule& rule : options.rules) {
+    text +=
+        formatted("{} {} {} {}\n", nameOf(rule.scheme), nameOf(rule.hash.value_or(options.hash)),
+                  rule.fpEvery.value_or(options.fpEvery), rule.pattern);
+  }
+  return text;
+}
+
+std::vector<KernelRule> decodeRules(const std::string& text) {
+  std::vector<KernelRule> rules;
+  for (std::string line : split(text, "\n")) {
+    const auto takeWord = [&] {
+      std::string word = line.substr(0, line.find(' '));
+      line.erase(0, word.size() + 1);
+      return word;
+    };
+    KernelRule& rule = rules.emplace_back();
+    rule.scheme = parseScheme(takeWord());
+    rule.hash = parseHash(takeWord());
+    rule.fpEvery = parseFpEvery(takeWord());
+    rule.pattern = line;
+  }
+  return rules;
+}
+
 }  // namespace
+
+Hash parseHash(const std::string& name) { return parseChoice<Hash>("hash", name, kHashes); }
+
+Coverage parseCoverage(const std::string& name) {
+  return parseChoice<Coverage>("coverage", name, kCoverages);
+}
+
+uint32_t parseFpEvery(const std::string& text) {
+  const auto number = parseUnsigned(text);
+  if (!number || *number < 1 || *number > INT32_MAX) {
+    throw UsageError(
+        formatted("fp-every is '{}', but must be a number from 1 to {}", text, INT32_MAX));
+  }
+  return static_cast<uint32_t>(*number);
+}
 
 Scheme parseScheme(const std::string& name) {
   return parseChoice<Scheme>("scheme", name, kSchemes);
@@ -46,8 +93,21 @@ Policy parsePolicy(const std::string& name) {
 }
 
 std::string nameOf(Scheme scheme) { return kSchemes.at(static_cast<size_t>(scheme)); }
+std::string nameOf(Hash hash) { return kHashes.at(static_cast<size_t>(hash)); }
 std::string nameOf(Placement placement) { return kPlacements.at(static_cast<size_t>(placement)); }
 std::string nameOf(Policy policy) { return kPolicies.at(static_cast<size_t>(policy)); }
+
+std::string describeScheme(const Options& options) {
+  std::string text = nameOf(options.scheme);
+  if (options.scheme == Scheme::InterFp && options.hash != Hash::Default)
+    text += " " + nameOf(options.hash);
+  if (options.scheme == Scheme::InterFp && options.fpEvery != Options().fpEvery)
+    text += formatted(" every {}", options.fpEvery);
+  constexpr size_t kDigits = 8;
+  if (!options.rules.empty())
+    text += " with rules " + digest({encodeRules(options)}).substr(0, kDigits);
+  return text;
+}
 
 FaultSpec parseFaultSpec(const std::string& text) {
   FaultSpec fault;
@@ -93,7 +153,11 @@ EnvironmentChanges toEnvironment(const Options& options) {
           {"TWOFOLD_CHECKPOINT", options.checkpoint ? "1" : ""},
           {"TWOFOLD_DEADLINE", options.deadline ? std::to_string(options.deadline->count()) : ""},
           {"TWOFOLD_QUARANTINE", options.quarantineFile},
-          {"TWOFOLD_LOG", options.logFile}};
+          {"TWOFOLD_LOG", options.logFile},
+          {"TWOFOLD_HASH", nameOf(options.hash)},
+          {"TWOFOLD_FP_EVERY", std::to_string(options.fpEvery)},
+          {"TWOFOLD_COVERAGE", kCoverages.at(static_cast<size_t>(options.coverage))},
+          {"TWOFOLD_RULES", encodeRules(options)}};
 }
 
 Options optionsFromEnvironment() {
@@ -108,7 +172,13 @@ Options optionsFromEnvironment() {
                   .onMismatch = parsePolicy(text("TWOFOLD_ON_MISMATCH", kPolicies[0])),
                   .checkpoint = !text("TWOFOLD_CHECKPOINT").empty(),
                   .quarantineFile = text("TWOFOLD_QUARANTINE"),
-                  .logFile = text("TWOFOLD_LOG")};
+                  .logFile = text("TWOFOLD_LOG"),
+                  .hash = parseHash(text("TWOFOLD_HASH", kHashes[0])),
+                  .rules = decodeRules(text("TWOFOLD_RULES"))};
+  if (const auto every = environmentValue("TWOFOLD_FP_EVERY"))
+    options.fpEvery = parseFpEvery(*every);
+  if (const auto name = environmentValue("TWOFOLD_COVERAGE"))
+    options.coverage = parseCoverage(*name);
   if (const auto milliseconds = parseUnsigned(text("TWOFOLD_DEADLINE")))
     options.deadline.emplace(*milliseconds);
   return options;

@@ -32,6 +32,9 @@ struct FaultSpec {
 
 // Each throws a UsageError that names the valid choices.
 Scheme parseScheme(const std::string& name);
+Hash parseHash(const std::string& name);
+uint32_t parseFpEvery(const std::string& text);
+Coverage parseCoverage(const std::string& name);
 Placement parsePlacement(const std::string& name);
 Split parseSplit(const std::string& name);
 Policy parsePolicy(const std::string& name);
@@ -40,6 +43,9 @@ FaultSpec parseFaultSpec(const std::string& text);
 std::string nameOf(Scheme scheme);
 std::string nameOf(Placement placement);
 std::string nameOf(Policy policy);
+std::string nameOf(Hash hash);
+/// The scheme's name, then whatever else tells its campaigns apart.
+std::string describeScheme(const Options& options);
 
 EnvironmentChanges toEnvironment(const Options& options);
 Options optionsFromEnvironment();

@@ -49,13 +49,15 @@ std::vector<ByteRange> joinNeighbours(const std::vector<ByteRange>& parts) {
 Stream::Stream(std::shared_ptr<Protector> protector, std::unique_ptr<Queue> queue, Mode mode)
     : protector_(std::move(protector)), queue_(std::move(queue)), mode_(mode) {}
 
-void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
-                    std::vector<LaunchArgument> arguments, const Grid& grid) {
-  if (!failure_.empty()) throw FaultDetected(failure_);
+Journal::Tally Stream::submit(Request request, Scheme scheme) {
+  const std::shared_ptr<ProtectedKernel>& kernel = request.kernel;
   Pending launch;
   bool isolated = false;
   try {
-    launch.plan = planLaunch(*protector_, kernel, std::move(arguments), grid);
+    launch.plan = planLaunch(*protector_, kernel, std::move(request.arguments), request.grid,
+                             scheme, request.number);
+    // It would otherwise run on the results of a launch that failed or is unfinished.
+    if (!launch.plan.heedsHalt() && !pending_.empty() && pending_.back().plan.heedsHalt()) settle();
     planRefreshes(launch.plan);
     if (mode_ == Mode::Shared) orderAfterOtherStreams(launch.plan);
     const LaunchName name{kernel->name(), mode_ == Mode::Shared ? launch.plan.number : 0};
@@ -65,7 +67,7 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
       launch.plan.injector->beforeLaunch(*queue_, launch.plan);
     }
     saveCheckpoint(launch.plan);
-    launch.site = reserveSite(launch.plan.chunking.chunks);
+    launch.site = reserveSite(launch.plan);
     launch.site.launch = name;
     launch.submitted = HostClock::now();
     launch.epoch = ++lastEpoch_;
@@ -79,7 +81,8 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
   }
   ++nextSlot_;
   noteUses(launch);
-  kernel->tally().countLaunch();
+  Journal::Tally tally = kernel->tally(scheme);
+  tally.countLaunch();
   Pending& submitted = pending_.emplace_back(std::move(launch));
   try {
     enqueueChecks(submitted);
@@ -94,6 +97,7 @@ void Stream::launch(const std::shared_ptr<ProtectedKernel>& kernel,
              needsVerdictAtOnce(submitted.plan, protector_->run().options)) {
     settle();
   }
+  return tally;
 }
 
 void Stream::planRefreshes(LaunchPlan& plan) const {
@@ -154,7 +158,8 @@ void Stream::noteUses(const Pending& launch) {
 
 uint32_t Stream::slotCount() const { return mode_ == Mode::Shared ? kSlots : 1; }
 
-LaunchSite Stream::reserveSite(uint32_t chunks) {
+LaunchSite Stream::reserveSite(const LaunchPlan& plan) {
+  const uint32_t chunks = plan.chunking.chunks;
   const Checker& checker = protector_->checker();
   const uint32_t slots = slotCount();
   if (!control_) {
@@ -174,7 +179,14 @@ LaunchSite Stream::reserveSite(uint32_t chunks) {
     records_ = checker.createRecords(capacity);
     recordCapacity_ = capacity;
   }
-  return {control_, records_, checker.slotOffset(nextSlot_)};
+  if (plan.mail.bytes > mailBytes_) {
+    mail_ = protector_->device().allocate(std::bit_ceil(plan.mail.bytes), {});
+    mailBytes_ = std::bit_ceil(plan.mail.bytes);
+  }
+  return {.control = control_,
+          .records = records_,
+          .slot = checker.slotOffset(nextSlot_),
+          .mail = mail_};
 }
 
 void Stream::enqueueWork(Pending& launch) {

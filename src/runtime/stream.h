@@ -31,9 +31,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   /// Everything on the old queue must have completed.
   void moveTo(std::unique_ptr<Queue> queue) { queue_ = std::move(queue); }
 
-  /// Throws Unprotectable if the caller must run the launch itself: see beforeAccess.
-  void launch(const std::shared_ptr<ProtectedKernel>& kernel, std::vector<LaunchArgument> arguments,
-              const Grid& grid);
+  /// Throws Unprotectable if the caller must run the launch itself: see beforeAccess. Returns
+  /// where it was counted.
+  Journal::Tally launch(const std::shared_ptr<ProtectedKernel>& kernel,
+                        std::vector<LaunchArgument> arguments, const Grid& grid);
 
   /// Waits for the verdict on every launch. Throws FaultDetected, now and from then on, if one
   /// failed and was not recovered.
@@ -76,12 +77,25 @@ class Stream : public std::enable_shared_from_this<Stream> {
     uint32_t endRecord = 0;
   };
 
+  /// One of the program's launches, before a scheme is chosen for it.
+  struct Request {
+    std::shared_ptr<ProtectedKernel> kernel;
+    std::vector<LaunchArgument> arguments;
+    Grid grid;
+    uint64_t number = 0;
+  };
+
+  // In stream_schemes.cpp.
+  Journal::Tally submitOrFallBack(Request request, Scheme scheme);
+  Journal::Tally submitCheapest(Request request);
+
+  Journal::Tally submit(Request request, Scheme scheme);
   void orderAfterOtherStreams(const LaunchPlan& plan);
   void planRefreshes(LaunchPlan& plan) const;
   static void distrustMirrors(const LaunchPlan& plan);
   void noteUses(const Pending& launch);
   uint32_t slotCount() const;
-  LaunchSite reserveSite(uint32_t chunks);
+  LaunchSite reserveSite(const LaunchPlan& plan);
   void enqueueWork(Pending& launch);
   void enqueueChecks(Pending& launch);
   void checkWatched();
@@ -117,6 +131,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::optional<uint32_t> sidesVersion_;
   std::shared_ptr<Memory> records_;
   uint32_t recordCapacity_ = 0;
+  std::shared_ptr<Memory> mail_;
+  size_t mailBytes_ = 0;
   std::optional<Watched> watched_;
   uint32_t nextSlot_ = 0;
   uint64_t lastEpoch_ = 0;

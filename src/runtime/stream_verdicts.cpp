@@ -185,17 +185,26 @@ void Stream::notePlantedFault(LaunchPlan& plan, std::span<const uint32_t> slot) 
 
 void Stream::countVerdict(const Pending& launch, std::span<const uint32_t> slot) {
   const LaunchPlan& plan = launch.plan;
-  plan.kernel->tally().countVerdict(
-      plan.expected.disjointUnits ? slot.subspan(layout::kUnitMasks) : std::span<const uint32_t>(),
-      slot.subspan(layout::kTwinGaps, TwinGaps().size()), HostClock::now() - launch.submitted);
+  plan.kernel->tally(plan.scheme)
+      .countVerdict(plan.expected.disjointUnits ? slot.subspan(layout::kUnitMasks)
+                                                : std::span<const uint32_t>(),
+                    slot.subspan(layout::kTwinGaps, TwinGaps().size()),
+                    HostClock::now() - launch.submitted);
 }
 
 void Stream::concludeFirst(const Judgement& judgement) {
   const Pending& launch = pending_.front();
-  if (launch.plan.arrangement == Arrangement::Single) return dropFirst(kNoScheme);
+  if (launch.plan.arrangement == Arrangement::Single)
+    return dropFirst(whyNoScheme(launch.plan.kernel->method()));
   // No launch is behind it, and the shadow may have read what the primary wrote.
   if (launch.plan.mayEscape && judgement.slot[layout::kEscaped] != 0) return abandon(kEscaped);
   if (judgement.verdict == Verdict::SharedUnit) return dropFirst(kSharedUnit);
+  if (judgement.slot[layout::kTwinsMissed] != 0) {
+    protector_->run().journal->addNote(
+        formatted("twin groups of kernel {} did not always run at the same time, so some stores "
+                  "were compared only after they were committed",
+                  launch.plan.kernel->name()));
+  }
   countVerdict(launch, judgement.slot);
   settledEpoch_ = launch.epoch;
   pending_.pop_front();
@@ -204,7 +213,7 @@ void Stream::concludeFirst(const Judgement& judgement) {
 void Stream::dropFirst(const std::string& reason) {
   ProtectedKernel& kernel = *pending_.front().plan.kernel;
   protector_->tally(kernel.name(), reason).countLaunch();
-  kernel.tally().uncountLaunch();
+  kernel.tally(pending_.front().plan.scheme).uncountLaunch();
   settledEpoch_ = pending_.front().epoch;
   pending_.pop_front();
 }

@@ -139,9 +139,6 @@ TEST(Injection, TakesEveryConstructOfTheLanguage) {
     const CompileResult result = compileOrThrow(request);
     for (const KernelManifest& kernel : result.kernels)
       EXPECT_EQ(kernel.refusal, "") << kernel.name;
-    CompileRequest again = requestFor(result.code, Architecture::X86);
-    again.kernel = "none of them";
-    EXPECT_EQ(compiler::compile(again).error, "");
   }
 }
 

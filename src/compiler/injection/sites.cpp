@@ -25,6 +25,8 @@ bool isInPtx(const Instruction& instruction) {
 // Moves, changes of width and a product that fuses with its sum take no instruction of their own.
 bool costsAnInstruction(const Instruction& instruction) {
   if (isa<GetElementPtrInst>(instruction)) return !isFixedAddress(&instruction);
+  // A lane that is not in its own mask, or waits for one that never comes, can hang the hardware.
+  if (primitiveOf(instruction) == Primitive::Lanes) return false;
   if (isa<CallInst>(instruction)) return !isProductInSum(instruction);
   return isa<BinaryOperator, CmpInst, SelectInst, LoadInst, AtomicRMWInst, ExtractValueInst,
              SIToFPInst, UIToFPInst, FPToSIInst, FPToUIInst, FPExtInst, FPTruncInst>(instruction);

@@ -161,9 +161,12 @@ Value* emitGroupSize(Builder& builder) {
 }
 
 GlobalVariable* createLocalWord(Function& kernel, const Twine& name) {
-  Type* word = Type::getInt32Ty(kernel.getContext());
-  auto variable = std::make_unique<GlobalVariable>(word, false, GlobalValue::InternalLinkage,
-                                                   PoisonValue::get(word), name,
+  return createLocalVariable(kernel, Type::getInt32Ty(kernel.getContext()), name);
+}
+
+GlobalVariable* createLocalVariable(Function& kernel, Type* type, const Twine& name) {
+  auto variable = std::make_unique<GlobalVariable>(type, false, GlobalValue::InternalLinkage,
+                                                   PoisonValue::get(type), name,
                                                    GlobalValue::NotThreadLocal, kLocalSpace);
   GlobalVariable* inserted = variable.get();
   kernel.getParent()->insertGlobalVariable(variable.release());
@@ -213,6 +216,12 @@ Value* emitChunkRecord(Builder& builder, Value* replica, Value* chunk) {
   Value* record = emitWord(builder, emitParameter(builder, Parameter::Records), index);
   record->setName("record");
   return record;
+}
+
+void emitDispute(Builder& builder) {
+  Value* group = builder.CreateNot(emitLinearGroupId(builder));
+  emitAtomic(builder, AtomicRMWInst::UMax, emitSlotWord(builder, layout::kFirstDisputedGroup),
+             group);
 }
 
 void emitOpenRecord(Builder& builder, Value* record, Value* chunk, Value* unit) {

@@ -23,6 +23,8 @@ llvm::AllocaInst* createVariable(llvm::Function& kernel, llvm::Type* type, const
 llvm::Value* load(Builder& builder, llvm::AllocaInst* variable);
 /// A word that the whole group shares.
 llvm::GlobalVariable* createLocalWord(llvm::Function& kernel, const llvm::Twine& name);
+llvm::GlobalVariable* createLocalVariable(llvm::Function& kernel, llvm::Type* type,
+                                          const llvm::Twine& name);
 
 /// Puts an empty block that holds only the variables in front of the body. Returns its branch.
 llvm::Instruction* prependBlock(llvm::Function& kernel);
@@ -50,6 +52,8 @@ llvm::Value* emitWord(Builder& builder, llvm::Value* base, unsigned index);
 llvm::Value* emitSlotWord(Builder& builder, unsigned index);
 llvm::Value* emitHalted(Builder& builder);
 llvm::Value* emitChunkRecord(Builder& builder, llvm::Value* replica, llvm::Value* chunk);
+/// Notes that the twins of this group disagreed about a store.
+void emitDispute(Builder& builder);
 /// Notes that a chunk starts on a unit.
 void emitOpenRecord(Builder& builder, llvm::Value* record, llvm::Value* chunk, llvm::Value* unit);
 /// Notes that a chunk was run, and on which unit it ended.

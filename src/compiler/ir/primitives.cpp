@@ -31,11 +31,16 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"clock", 32, false},
     {"add_across_group", 0, false},
     {"dynamic_local_bytes", 32, true},
+    {"pause", 0, false},
+    {"lanes", 32, false},
+    {"swap_with_neighbour", 32, false},
+    {"rejoin", 0, false},
     {"replica", 32, true},
     {"original_group_id", 32, true},
     {"original_group_count", 32, true},
     {"original_address", 64, true},
     {"strand", 0, false},
+    {"await", 64, false},
 });
 
 CallInst* emitCall(Builder& builder, const Twine& name, Type* result, ArrayRef<Value*> operands,
@@ -62,6 +67,7 @@ StringRef calleeName(const Value& value) {
 Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
   switch (kind) {
     case Parameter::Control:
+    case Parameter::Mail:
     case Parameter::InjectionBlock:
     case Parameter::InjectionTable:
     case Parameter::Records: return builder.getPtrTy(kGlobalSpace);
@@ -75,6 +81,16 @@ Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
   }
 }
 
+bool hasLockstep(const Target& target) {
+  switch (target.architecture) {
+    case Architecture::Nvidia: return target.generation >= 7;
+    case Architecture::Amd:
+    case Architecture::Intel: return true;
+    case Architecture::Arm: return is_contained(target.extensions, "cl_khr_subgroup_shuffle");
+    default: return false;
+  }
+}
+
 }  // namespace
 
 TargetTraits traitsOf(const Target& target) {
@@ -82,7 +98,8 @@ TargetTraits traitsOf(const Target& target) {
       .serialLanes = target.architecture == Architecture::X86,
       .votingBarrier = target.architecture == Architecture::Nvidia && target.generation >= 7,
       .addsAcrossWarp = target.architecture == Architecture::Nvidia && target.generation >= 8,
-      .deviceFence = is_contained({Architecture::X86, Architecture::Nvidia}, target.architecture)};
+      .deviceFence = is_contained({Architecture::X86, Architecture::Nvidia}, target.architecture),
+      .lockstep = hasLockstep(target)};
 }
 
 CallInst* emit(Builder& builder, Primitive primitive, ArrayRef<Value*> operands) {

@@ -46,6 +46,17 @@ enum class Primitive : uint8_t {
   AddAcrossGroup,
   /// i32 (): the size of the local variable that is declared without one. Only in PTX.
   DynamicLocalBytes,
+  /// void (): a hint that the caller is waiting for another group.
+  Pause,
+
+  // Only where TargetTraits::lockstep.
+  /// i32 (): names the lanes that run this together, for the two below.
+  Lanes,
+  /// i32 (i32 value, i32 lanes): the value of the lane whose number differs in the lowest bit.
+  /// Arbitrary if that is not among `lanes`, all of which must call this.
+  SwapWithNeighbour,
+  /// void (i32 lanes): waits for those, and shows them each other's stores.
+  Rejoin,
 
   // Placeholders, which the placement pass resolves.
   /// i32 (): 0 in the primary replica, 1 in the shadow.
@@ -58,6 +69,8 @@ enum class Primitive : uint8_t {
   OriginalAddress,
   /// void (i32 number): a chunk begins. Resolved by injectFaults.
   Strand,
+  /// See emitAwait. Resolved by expandAwaits.
+  Await,
 };
 
 struct TargetTraits {
@@ -68,6 +81,8 @@ struct TargetTraits {
   bool addsAcrossWarp = false;
   /// LLVM's fence instruction orders global memory between the groups of a launch.
   bool deviceFence = false;
+  /// Neighbouring lanes stay together for as long as they take the same branches.
+  bool lockstep = false;
 };
 
 TargetTraits traitsOf(const Target& target);

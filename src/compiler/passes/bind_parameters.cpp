@@ -40,6 +40,10 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
     case Parameter::WatchOffset: return "watch_offset";
     case Parameter::HeapBase: return "heap_base";
     case Parameter::HeapBytes: return "heap_bytes";
+    case Parameter::Mail: return "mail";
+    case Parameter::FirstMailbox: return "first_mailbox";
+    case Parameter::Mailboxes: return "mailboxes";
+    case Parameter::Patience: return "patience";
     case Parameter::InjectionBlock: return "injection";
     case Parameter::InjectionTable: return "injection_table";
     case Parameter::InjectionMode: return "injection_mode";

@@ -1,7 +1,7 @@
 #include "compiler/passes/fingerprint.h"
 
 #include "compiler/ir/builder.h"
-#include "compiler/refusal.h"
+#include "compiler/ir/words.h"
 #include "manifest/control_block.h"
 
 namespace twofold::compiler {
@@ -11,56 +11,52 @@ namespace {
 // Any odd constants with well-spread bits serve.
 constexpr uint32_t kValueMultiplier = 0x9E3779B1;
 constexpr uint32_t kAddressMultiplier = 0x85EBCA6B;
-constexpr uint32_t kHighMultiplier = 0xC2B2AE35;
 constexpr uint64_t kFinalMultiplier = 0xD6E8FEB86659FD93;
 
-Value* low(Builder& builder, Value* wide) {
-  return builder.CreateTrunc(wide, builder.getInt32Ty());
-}
-Value* high(Builder& builder, Value* wide) { return low(builder, builder.CreateLShr(wide, 32)); }
-Value* widen(Builder& builder, Value* word) {
-  return builder.CreateZExt(word, builder.getInt64Ty());
+// IEEE 802.3's polynomial, and x^64 over it, both bit-reflected. Barrett's reduction with them
+// needs no table, whose scattered reads would cost a GPU more than these shifts.
+constexpr uint64_t kCrcPolynomial = 0x1DB710641;
+constexpr uint64_t kCrcQuotient = 0x1F7011641;
+
+template <class Word>
+constexpr Word crc32Of(Word word, Word zero, auto xorShifted) {
+  Word quotient = zero;
+  for (int bit = 0; bit < 32; ++bit) {
+    if ((kCrcQuotient >> bit & 1) != 0) quotient = xorShifted(quotient, word, bit);
+  }
+  Word remainder = zero;
+  for (int bit = 1; bit <= 32; ++bit) {
+    if ((kCrcPolynomial >> bit & 1) != 0) remainder = xorShifted(remainder, quotient, bit - 32);
+  }
+  return remainder;
 }
 
-void appendWords(Builder& builder, Value* value, SmallVectorImpl<Value*>& words) {
-  Type* type = value->getType();
-  if (type->isPointerTy()) {
-    appendWords(builder, builder.CreatePtrToInt(value, builder.getInt64Ty()), words);
-    return;
-  }
-  const auto bits = static_cast<unsigned>(type->getPrimitiveSizeInBits().getFixedValue());
-  if (auto* vector = dyn_cast<FixedVectorType>(type)) {
-    if (type->getScalarSizeInBits() < 32 && bits >= 32 && isPowerOf2_32(bits)) {
-      Type* packed = builder.getInt32Ty();
-      if (bits > 32) packed = FixedVectorType::get(packed, bits / 32);
-      appendWords(builder, builder.CreateBitCast(value, packed), words);
-      return;
-    }
-    for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
-      appendWords(builder, builder.CreateExtractElement(value, lane), words);
-    }
-    return;
-  }
-  if (bits == 0 || bits > 64) throw Refusal("it stores a value of a type that Twofold cannot hash");
-  Value* integer = builder.CreateBitCast(value, builder.getIntNTy(bits));
-  words.push_back(builder.CreateZExtOrTrunc(integer, builder.getInt32Ty()));
-  if (bits > 32) words.push_back(high(builder, widen(builder, integer)));
+// The checksum of "1234".
+static_assert(~crc32Of(~0x34333231U, 0U, [](uint32_t sum, uint32_t word, int left) {
+  return sum ^ (left < 0 ? word >> -left : word << left);
+}) == 0x9BE3E0A3);
+
+Value* emitCrc32(Builder& builder, Value* word) {
+  return crc32Of<Value*>(word, nullptr, [&](Value* sum, Value* term, int left) {
+    const auto distance = static_cast<uint64_t>(std::abs(left));
+    if (left > 0) term = builder.CreateShl(term, distance);
+    if (left < 0) term = builder.CreateLShr(term, distance);
+    return sum ? builder.CreateXor(sum, term, "crc") : term;
+  });
 }
 
-// Multiply with carry: one wide multiply-add, and for a given word a bijection on the states.
-Value* foldValue(Builder& builder, Value* hash, Value* word) {
-  Value* mixed = widen(builder, builder.CreateXor(low(builder, hash), word));
+// The default is a multiply with carry: one wide multiply-add. For a given word, each kind is a
+// bijection on its states.
+Value* foldValue(Builder& builder, Hash kind, Value* hash, Value* word) {
+  word = builder.CreateXor(low(builder, hash), word);
+  if (kind != Hash::Default)
+    return widen(builder, kind == Hash::Xor ? word : emitCrc32(builder, word));
+  Value* mixed = widen(builder, word);
   Value* product = builder.CreateMul(mixed, builder.getInt64(kValueMultiplier));
   return builder.CreateAdd(product, builder.CreateLShr(hash, 32), "value_hash");
 }
 
-Value* foldAddress(Builder& builder, Value* hash, const LogicalAddress& address) {
-  // The argument number plus one, so that a write to offset 0 changes the hash too.
-  Value* tag = builder.CreateMul(builder.CreateAdd(address.argument, builder.getInt32(1)),
-                                 builder.getInt32(kValueMultiplier));
-  Value* upper =
-      builder.CreateMul(high(builder, address.offset), builder.getInt32(kHighMultiplier));
-  Value* word = builder.CreateAdd(builder.CreateAdd(low(builder, address.offset), upper), tag);
+Value* foldAddress(Builder& builder, Value* hash, Value* word) {
   // The shift keeps two flips of the top bit from cancelling.
   Value* spread = builder.CreateXor(hash, builder.CreateLShr(hash, 15));
   return builder.CreateAdd(builder.CreateMul(spread, builder.getInt32(kAddressMultiplier)), word,
@@ -81,21 +77,38 @@ Value* finalise(Builder& builder, Value* hash) {
 
 }  // namespace
 
-Fingerprint::Fingerprint(Function& kernel, const std::vector<BufferWrite>& writes)
-    : values_(createVariable(kernel, Type::getInt64Ty(kernel.getContext()), "value_hash")),
-      addresses_(createVariable(kernel, Type::getInt32Ty(kernel.getContext()), "address_hash")) {
-  for (const BufferWrite& write : writes) instrument(write);
+Value* emitAddressWord(Builder& builder, const BufferWrite& write) {
+  const LogicalAddress address = emitLogicalAddress(builder, write);
+  // The argument number plus one, so that a write to offset 0 changes a hash too.
+  Value* tag = builder.CreateMul(builder.CreateAdd(address.argument, builder.getInt32(1)),
+                                 builder.getInt32(kValueMultiplier));
+  return builder.CreateAdd(emitFolded(builder, address.offset), tag);
 }
 
-void Fingerprint::instrument(const BufferWrite& write) const {
+Fingerprint::Fingerprint(Function& kernel, const std::vector<BufferWrite>& writes,
+                         const Variant& variant)
+    : values_(createVariable(kernel, Type::getInt64Ty(kernel.getContext()), "value_hash")),
+      addresses_(createVariable(kernel, Type::getInt32Ty(kernel.getContext()), "address_hash")) {
+  for (const BufferWrite& write : writes) instrument(write, variant);
+}
+
+void Fingerprint::instrument(const BufferWrite& write, const Variant& variant) const {
+  // Without any use of its values, the shadow would not compute them.
+  const bool hashes = variant.omission < Omission::Hashing;
   Builder builder(write.access.instruction);
-  SmallVector<Value*> words;
-  for (const Use& value : write.access.values()) appendWords(builder, value, words);
+  const SmallVector<Value*> words = emitWrittenWords(builder, write.access);
   Value* hash = load(builder, values_);
-  for (Value* word : words) hash = foldValue(builder, hash, word);
+  for (Value* word : words)
+    hash = foldValue(builder, hashes ? variant.hash : Hash::Xor, hash, word);
   builder.CreateStore(hash, values_);
-  const LogicalAddress address = emitLogicalAddress(builder, write);
+  if (!hashes) return;
+  Value* address = emitAddressWord(builder, write);
   builder.CreateStore(foldAddress(builder, load(builder, addresses_), address), addresses_);
+}
+
+Value* Fingerprint::emitWordSoFar(Builder& builder) const {
+  Value* values = emitFolded(builder, load(builder, values_));
+  return builder.CreateAdd(values, load(builder, addresses_), "hash");
 }
 
 void Fingerprint::emitReset(Builder& builder) const {

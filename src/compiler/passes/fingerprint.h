@@ -10,17 +10,23 @@
 
 namespace twofold::compiler {
 
+/// The logical address in 32 bits.
+llvm::Value* emitAddressWord(Builder& builder, const BufferWrite& write);
+
 class Fingerprint {
  public:
   /// Instruments the writes.
-  Fingerprint(llvm::Function& kernel, const std::vector<BufferWrite>& writes);
+  Fingerprint(llvm::Function& kernel, const std::vector<BufferWrite>& writes,
+              const Variant& variant);
 
   void emitReset(Builder& builder) const;
+  /// Both hashes in 32 bits.
+  llvm::Value* emitWordSoFar(Builder& builder) const;
   /// Adds this work-item's hashes to a chunk record.
   void emitPublish(Builder& builder, llvm::Value* record, const TargetTraits& traits) const;
 
  private:
-  void instrument(const BufferWrite& write) const;
+  void instrument(const BufferWrite& write, const Variant& variant) const;
 
   llvm::AllocaInst* values_;
   llvm::AllocaInst* addresses_;

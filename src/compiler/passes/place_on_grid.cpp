@@ -24,8 +24,9 @@ Value* emitFirstInChunk(Builder& builder) {
   return builder.CreateIsNull(place, "first_in_chunk");
 }
 
-void emitRecordInLeader(Builder& builder) {
-  emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder), "leader"), [&] {
+void emitRecordInLeader(Builder& builder, uint32_t leaders = 1) {
+  Value* item = emitLinearLocalId(builder);
+  emitIf(builder, builder.CreateICmpULT(item, builder.getInt32(leaders), "leader"), [&] {
     Value* record = emitOwnRecord(builder);
     Value* unit = emit(builder, Primitive::Unit);
     emitOpenRecord(builder, record, emitOwnChunk(builder), unit);
@@ -94,6 +95,17 @@ void placeOnGrid(Function& kernel, const Fingerprint* fingerprint, const TargetT
   if (bodyHasBarriers || !memory.empty()) emit(builder, Primitive::Barrier, kLocalFence);
   if (fingerprint) fingerprint->emitReset(builder);
   resolvePlaceholders(kernel, variant.stagger);
+}
+
+// All at the start, so that a work-item that returns early leaves as it does in the original.
+void placePairsOnGrid(Function& kernel) {
+  Builder builder(prependBlock(kernel));
+  emitReturnIf(builder, emitHalted(builder));
+  emitIf(builder, emitFirstInChunk(builder), [&] { emitRecordInLeader(builder, 2); });
+  replaceCalls(kernel, Primitive::Replica, [](Builder& here, CallInst& call) {
+    return here.CreateAnd(here.CreateTrunc(emit(here, Primitive::LocalId, 0), call.getType()), 1);
+  });
+  resolvePlaceholders(kernel, false);
 }
 
 }  // namespace twofold::compiler

@@ -13,4 +13,7 @@ namespace twofold::compiler {
 void placeOnGrid(llvm::Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
                  const Variant& variant);
 
+/// The same after pairLanes, for one launch that runs both replicas.
+void placePairsOnGrid(llvm::Function& kernel);
+
 }  // namespace twofold::compiler

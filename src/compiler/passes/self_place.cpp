@@ -26,11 +26,12 @@ namespace {
 //           publish the fingerprint
 class SelfPlacer {
  public:
-  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const TargetTraits& traits,
-             const Variant& variant)
+  SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const GroupPairing* pairing,
+             const TargetTraits& traits, const Variant& variant)
       : kernel_(&kernel),
         variant_(variant),
         fingerprint_(fingerprint),
+        pairing_(pairing),
         traits_(traits),
         builder_(kernel.getContext()) {}
 
@@ -85,6 +86,8 @@ class SelfPlacer {
     return builder_.CreateLoad(builder_.getInt32Ty(), pointer, name);
   }
   Value* record(Value* chunk) { return emitChunkRecord(builder_, load(builder_, side_), chunk); }
+  // A dispute between paired groups need not show in the records.
+  bool watches() const { return traits_.deviceFence && !pairing_; }
   void barrier() { emit(builder_, Primitive::Barrier, kLocalFence); }
 
   // PoCL miscompiles a loop whose leader blocks are not fenced by barriers on both sides.
@@ -94,15 +97,19 @@ class SelfPlacer {
     barrier();
   }
 
+  Value* sideOfUnit() {
+    Value* table = emitWord(builder_, parameter(Parameter::Control), layout::kSideTable);
+    Value* unit = builder_.CreateAnd(emit(builder_, Primitive::Unit), layout::kMaxUnits - 1);
+    Value* side = loadWord(emitWord(builder_, table, unit), "side");
+    Value* parity = builder_.CreateAnd(
+        builder_.CreateTrunc(emit(builder_, Primitive::GroupId, 0), builder_.getInt32Ty()), 1);
+    return builder_.CreateSelect(builder_.CreateICmpEQ(side, number(layout::kSideByGroup)), parity,
+                                 side, "side");
+  }
+
   void chooseSide() {
     inLeader([&] {
-      Value* table = emitWord(builder_, parameter(Parameter::Control), layout::kSideTable);
-      Value* unit = builder_.CreateAnd(emit(builder_, Primitive::Unit), layout::kMaxUnits - 1);
-      Value* side = loadWord(emitWord(builder_, table, unit), "side");
-      Value* parity = builder_.CreateAnd(
-          builder_.CreateTrunc(emit(builder_, Primitive::GroupId, 0), builder_.getInt32Ty()), 1);
-      side = builder_.CreateSelect(builder_.CreateICmpEQ(side, number(layout::kSideByGroup)),
-                                   parity, side, "side");
+      Value* side = pairing_ ? pairing_->emitArrival(builder_) : sideOfUnit();
       Value* halted = emitHalted(builder_);
       emitIf(builder_, builder_.CreateICmpUGT(side, number(1)),
              [&] { builder_.CreateStore(number(1), emitSlotWord(builder_, layout::kStrays)); });
@@ -158,14 +165,16 @@ class SelfPlacer {
       emitIf(builder_, builder_.CreateICmpNE(previous, number(kNoChunk)), [&] {
         emitCloseRecord(builder_, emitChunkRecord(builder_, previousSide, previous), unit);
       });
-      emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)),
-             [&] { emitOpenRecord(builder_, record(chunk), chunk, unit); });
-      if (traits_.deviceFence) noteWhetherLast(chunk);
+      emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)), [&] {
+        emitOpenRecord(builder_, record(chunk), chunk, unit);
+        if (pairing_) pairing_->emitMeeting(builder_, chunk);
+      });
+      if (watches()) noteWhetherLast(chunk);
     });
     Value* ended = builder_.CreateICmpEQ(chunk, number(kNoChunk), "ended");
     BasicBlock* exit = BasicBlock::Create(builder_.getContext(), "exit", kernel_);
     Builder atExit(ReturnInst::Create(builder_.getContext(), exit));
-    if (traits_.deviceFence) {
+    if (watches()) {
       Value* last = atExit.CreateLoad(atExit.getInt32Ty(), sharedLast_, "last");
       emitIf(atExit, atExit.CreateIsNotNull(last), [&] { emitWatchRecords(atExit); });
     }
@@ -188,6 +197,7 @@ class SelfPlacer {
       first = builder_.CreateUDiv(first, count, "row");
     }
     if (fingerprint_) fingerprint_->emitReset(builder_);
+    if (pairing_) pairing_->emitBeginChunk(builder_, chunk);
   }
 
   void noteWhetherLast(Value* chunk) {
@@ -248,6 +258,7 @@ class SelfPlacer {
   Function* kernel_;
   Variant variant_;
   const Fingerprint* fingerprint_;
+  const GroupPairing* pairing_;
   TargetTraits traits_;
   Builder builder_;
   SmallVector<Value*> localMemory_;
@@ -262,14 +273,15 @@ class SelfPlacer {
 
 }  // namespace
 
-void selfPlace(Function& kernel, const Fingerprint* fingerprint, const CompileRequest& request) {
+void selfPlace(Function& kernel, const Fingerprint* fingerprint, const GroupPairing* pairing,
+               const CompileRequest& request) {
   constexpr unsigned kLargestCopied = 2000;
   const Variant& variant = request.variant;
   const TargetTraits traits = traitsOf(request.target);
   const bool choosesPointers = variant.twinInputs || request.source.language == Language::Ptx;
   const bool copyForShadow = choosesPointers && !traits.serialLanes && !variant.sameUnit &&
                              kernel.getInstructionCount() <= kLargestCopied;
-  SelfPlacer(kernel, fingerprint, traits, variant).run(copyForShadow);
+  SelfPlacer(kernel, fingerprint, pairing, traits, variant).run(copyForShadow);
 }
 
 }  // namespace twofold::compiler

@@ -6,11 +6,12 @@
 // the checker sees that. Assumes also that no work-item waits for one that has returned.
 #pragma once
 
-#include "compiler/passes/fingerprint.h"
+#include "compiler/passes/pair_groups.h"
 
 namespace twofold::compiler {
 
-void selfPlace(llvm::Function& kernel, const Fingerprint* fingerprint,
+/// With `pairing`, that decides the side instead of the unit.
+void selfPlace(llvm::Function& kernel, const Fingerprint* fingerprint, const GroupPairing* pairing,
                const CompileRequest& request);
 
 }  // namespace twofold::compiler

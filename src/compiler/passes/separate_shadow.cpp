@@ -62,6 +62,10 @@ void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& v
     selectTwins(kernel, facts.manifest, true);
     keepTwins(kernel);
   }
+  resolveOriginalAddresses(kernel);
+}
+
+void resolveOriginalAddresses(Function& kernel) {
   replaceCalls(kernel, Primitive::OriginalAddress, [&](Builder& builder, CallInst& call) {
     return builder.CreatePtrToInt(kernel.getArg(dimensionOf(call)), call.getType());
   });

@@ -10,4 +10,7 @@ namespace twofold::compiler {
 
 void separateShadow(llvm::Function& kernel, const KernelFacts& facts, const Variant& variant);
 
+/// Its last step, for twins that share their memory.
+void resolveOriginalAddresses(llvm::Function& kernel);
+
 }  // namespace twofold::compiler

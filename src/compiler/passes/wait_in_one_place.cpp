@@ -247,8 +247,11 @@ void containWaits(Function& kernel, const TargetTraits& traits) {
 }
 
 void giveBarriersPriority(Function& kernel) {
-  for (CallInst* barrier : callsOf(kernel, Primitive::Barrier))
-    barrier->addFnAttr(Attribute::get(kernel.getContext(), kPriority));
+  for (CallInst* barrier : callsOf(kernel, Primitive::Barrier)) givePriority(*barrier);
+}
+
+void givePriority(CallInst& barrier) {
+  barrier.addFnAttr(Attribute::get(barrier.getContext(), kPriority));
 }
 
 }  // namespace twofold::compiler

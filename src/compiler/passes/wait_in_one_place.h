@@ -30,5 +30,6 @@ void containWaits(llvm::Function& kernel, const TargetTraits& traits);
 /// In place of waitInOnePlace, if containWaits will follow: until no work-item waits at one of the
 /// barriers that the kernel has now, none passes a later one.
 void giveBarriersPriority(llvm::Function& kernel);
+void givePriority(llvm::CallInst& barrier);
 
 }  // namespace twofold::compiler

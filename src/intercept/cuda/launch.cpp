@@ -74,8 +74,8 @@ void launchProtected(Interceptor& state, const StreamPlace& place, const LaunchC
   std::optional<LaunchTimer::Events> events = context.timer.eventsFor(kernel.launches);
   queue.recordBeforeLaunch(events ? events->start : nullptr);
   state.noteProtectedWork();
-  place.stream->launch(kernel.code, std::move(arguments), grid);
-  if (events) context.timer.stop(std::move(*events), call.stream, {kernel.code->tally()});
+  const Journal::Tally tally = place.stream->launch(kernel.code, std::move(arguments), grid);
+  if (events) context.timer.stop(std::move(*events), call.stream, {tally});
   if (!manifest.writesThroughPointers) return;
   // Variables lie outside the heap, so such a write reaches no mirror of theirs.
   for (const auto& [address, entry] : state.memory.entries()) {

@@ -58,6 +58,26 @@ CudaKernel::CudaKernel(std::shared_ptr<CudaDevice> device, Owned<CUlibrary> libr
   parameters_.resize(parameterSizes_.size());
 }
 
+void CudaKernel::allowSharedBytes(size_t bytes) {
+  if (bytes <= allowedSharedBytes_) return;
+  const Api& api = device_->api();
+  api.check(api.cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                     static_cast<int>(bytes), handle_, device_->handle()),
+            "allowing its shared memory");
+  allowedSharedBytes_ = bytes;
+}
+
+std::optional<size_t> CudaKernel::groupsPerUnit(size_t groupSize, size_t sharedBytes) {
+  const Api& api = device_->api();
+  const CurrentContext current = device_->enter();
+  allowSharedBytes(sharedBytes);
+  int groups = 0;
+  api.check(api.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &groups, function_, static_cast<int>(groupSize), sharedBytes),
+            "cuOccupancyMaxActiveBlocksPerMultiprocessor");
+  return groups;
+}
+
 void CudaKernel::launch(const DeviceArguments& arguments, const Grid& grid, CUstream stream) {
   const Api& api = device_->api();
   if (arguments.size() != parameters_.size()) {
@@ -79,13 +99,7 @@ void CudaKernel::launch(const DeviceArguments& arguments, const Grid& grid, CUst
           formatted("argument {} has {} bytes, not {}", index, size, parameterSizes_[index]));
     }
   }
-  if (grid.sharedBytes > allowedSharedBytes_) {
-    api.check(
-        api.cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                 static_cast<int>(grid.sharedBytes), handle_, device_->handle()),
-        "allowing its shared memory");
-    allowedSharedBytes_ = grid.sharedBytes;
-  }
+  allowSharedBytes(grid.sharedBytes);
   const Extent local = grid.local ? *grid.local : chooseGroupSize(grid.global, device_->info());
   std::array<unsigned, 3> blocks{};
   std::array<unsigned, 3> threads{};

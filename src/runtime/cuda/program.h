@@ -11,12 +11,15 @@ class CudaKernel : public DeviceKernel {
   CudaKernel(std::shared_ptr<CudaDevice> device, Owned<CUlibrary> library, const std::string& name);
 
   bool takesMemory(size_t /*argument*/) const override { return false; }
+  std::optional<size_t> groupsPerUnit(size_t groupSize, size_t sharedBytes) override;
   /// In the device's own context.
   CUfunction function() const { return function_; }
   /// `stream` may belong to a partition.
   void launch(const DeviceArguments& arguments, const Grid& grid, CUstream stream);
 
  private:
+  void allowSharedBytes(size_t bytes);
+
   std::shared_ptr<CudaDevice> device_;
   Owned<CUlibrary> library_;
   CUkernel handle_ = nullptr;

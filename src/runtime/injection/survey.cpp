@@ -66,7 +66,8 @@ void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targ
   InjectionBlock& block = fault.block;
   block.word = static_cast<uint32_t>(word);
   block.items = 1;
-  const size_t replicas = plan.arrangement == Arrangement::Single ? 1 : 2;
+  const size_t replicas =
+      plan.arrangement == Arrangement::Single || plan.shape.pairsLanes() ? 1 : 2;
   block.strand = static_cast<uint32_t>(plan.expected.selfPlaced
                                            ? 2 * dice.below(size_t{2} * plan.chunking.chunks) + 1
                                            : 2 * dice.below(volume(plan.chunking.groups)) +

@@ -216,7 +216,7 @@ void OpenClPrinter::add(Function& kernel) {
 
 std::string OpenClPrinter::text() const {
   if (kernels_.empty()) return "";
-  std::string text = openClPrelude(target_);
+  std::string text = openClPrelude(target_, kernels_);
   for (const std::string& declaration : declarations_) text += "\n" + declaration;
   return text + "\n" + kernels_;
 }

@@ -125,6 +125,72 @@ constexpr const char* kX86Fence = R"(
 static inline void twofold_fence(void) {}
 )";
 
+constexpr const char* kNvidiaPause = R"(
+static inline void twofold_pause(void) { __asm__ volatile("nanosleep.u32 20;"); }
+)";
+
+constexpr const char* kNoPause = R"(
+static inline void twofold_pause(void) {}
+)";
+
+constexpr const char* kNvidiaLanes = R"(
+static inline uint twofold_lanes(void) {
+  uint lanes;
+  __asm__ volatile("activemask.b32 %0;" : "=r"(lanes));
+  return lanes;
+}
+
+static inline uint twofold_swap_with_neighbour(uint value, uint lanes) {
+  uint theirs;
+  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, 1, 31, %2;" : "=r"(theirs) : "r"(value), "r"(lanes));
+  return theirs;
+}
+
+static inline void twofold_rejoin(uint lanes) {
+  __asm__ volatile("bar.warp.sync %0;" : : "r"(lanes) : "memory");
+}
+)";
+
+constexpr const char* kAmdLanes = R"(
+// A wavefront has one program counter, so its lanes need no names.
+static inline uint twofold_lanes(void) { return 0; }
+
+static inline uint twofold_swap_with_neighbour(uint value, uint lanes) {
+  const uint lane = __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0));
+  return __builtin_amdgcn_ds_bpermute((lane ^ 1) << 2, value);
+}
+
+static inline void twofold_rejoin(uint lanes) {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+)";
+
+// A sub-group's barrier must not be met by only some of its lanes.
+constexpr const char* kSubGroupLanes = R"(
+uint __attribute__((overloadable, convergent)) {0}(uint value, uint mask);
+
+// A sub-group has one program counter, so its lanes need no names.
+static inline uint twofold_lanes(void) {{ return 0; }}
+
+static inline uint twofold_swap_with_neighbour(uint value, uint lanes) {{
+  return {0}(value, 1u);
+}}
+
+static inline void twofold_rejoin(uint lanes) {{
+  mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}}
+)";
+
+std::string laneFunctions(Architecture architecture) {
+  if (architecture == Architecture::Nvidia) return kNvidiaLanes;
+  if (architecture == Architecture::Amd) return kAmdLanes;
+  return formatted(kSubGroupLanes, architecture == Architecture::Intel
+                                       ? "intel_sub_group_shuffle_xor"
+                                       : "sub_group_shuffle_xor");
+}
+
 const char* unitFunction(Architecture architecture) {
   switch (architecture) {
     case Architecture::Nvidia: return kNvidiaUnit;
@@ -139,7 +205,7 @@ const char* unitFunction(Architecture architecture) {
 
 }  // namespace
 
-std::string openClPrelude(const Target& target) {
+std::string openClPrelude(const Target& target, std::string_view kernels) {
   std::string text = kHeader;
   for (const char* extension :
        {"cl_khr_fp64", "cl_khr_fp16", "cl_khr_global_int32_base_atomics",
@@ -156,6 +222,9 @@ std::string openClPrelude(const Target& target) {
   if (nvidia && target.generation >= 7) text += kVotingBarrier;
   if (nvidia) text += kNvidiaFence;
   if (target.architecture == Architecture::X86) text += kX86Fence;
+  const auto calls = [&](const char* name) { return kernels.find(name) != kernels.npos; };
+  if (calls("twofold_pause")) text += nvidia && target.generation >= 7 ? kNvidiaPause : kNoPause;
+  if (calls("twofold_lanes")) text += laneFunctions(target.architecture);
   return text;
 }
 

@@ -7,6 +7,6 @@
 
 namespace twofold::compiler {
 
-std::string openClPrelude(const Target& target);
+std::string openClPrelude(const Target& target, std::string_view kernels);
 
 }  // namespace twofold::compiler

@@ -59,6 +59,17 @@ void lowerPrimitives(Function& kernel, uint32_t smVersion) {
         emitPtx(builder, "barrier.red.or.pred #0, 0, $0", builder.getInt1Ty(), vote),
         call.getType());
   });
+  const auto lowerTo = [&](Primitive primitive, const char* text) {
+    replaceCalls(kernel, primitive, [&](Builder& builder, CallInst& call) {
+      Type* type = call.getType();
+      return emitPtx(builder, text, type->isVoidTy() ? ArrayRef<Type*>() : ArrayRef(type),
+                     SmallVector<Value*>(call.args()));
+    });
+  };
+  lowerTo(Primitive::Pause, "nanosleep.u32 20");
+  lowerTo(Primitive::Lanes, "activemask.b32 #0");
+  lowerTo(Primitive::SwapWithNeighbour, "shfl.sync.bfly.b32 #0, $0, 1, 31, $1");
+  lowerTo(Primitive::Rejoin, "bar.warp.sync $0");
   replaceCalls(kernel, Primitive::AddAcrossGroup, [&](Builder& builder, CallInst& call) {
     if (smVersion >= 80) {
       emitAddAcrossWarp(builder, call.getArgOperand(0), call.getArgOperand(1));

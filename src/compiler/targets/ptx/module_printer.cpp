@@ -39,7 +39,9 @@ std::string madeUpName(size_t number, StringRef hint) {
   return name;
 }
 
-std::string printDirectives(const ptx::Function& kernel) {
+std::string printDirectives(const ptx::Function& kernel, const Variant& variant) {
+  // The source's are about blocks of half the size.
+  if (variant.pairsLanes()) return formatted("{}\n", kPtxGroupSizeMarker);
   std::string text;
   for (const auto& [name, values] : kernel.directives) {
     std::vector<std::string> numbers;
@@ -176,13 +178,14 @@ std::string PtxPrinter::printVariables(Function& kernel, Names& names) {
   return text;
 }
 
-void PtxPrinter::add(Function& kernel, const ptx::Function& original) {
+void PtxPrinter::add(Function& kernel, const ptx::Function& original, const Variant& variant) {
   selectInstructions(kernel, smVersion_);
   Names names;
   const std::string parameters = printParameters(kernel, original, names);
   const std::string variables = printVariables(kernel, names);
-  kernels_ += formatted("\n.visible .entry {}(\n{}\n)\n{}{{\n{}{}}}\n", original.name, parameters,
-                        printDirectives(original), variables, printPtxBody(kernel, names, files_));
+  kernels_ +=
+      formatted("\n.visible .entry {}(\n{}\n)\n{}{{\n{}{}}}\n", original.name, parameters,
+                printDirectives(original, variant), variables, printPtxBody(kernel, names, files_));
 }
 
 std::string PtxPrinter::text() const {

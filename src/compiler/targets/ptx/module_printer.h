@@ -22,7 +22,7 @@ class PtxPrinter {
   PtxPrinter(const ptx::Module& source, const CompileRequest& request);
 
   /// `original` is the kernel that it was lifted from. Leaves the kernel unfit for other passes.
-  void add(llvm::Function& kernel, const ptx::Function& original);
+  void add(llvm::Function& kernel, const ptx::Function& original, const Variant& variant);
   std::string text() const;
 
  private:

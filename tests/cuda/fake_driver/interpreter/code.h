@@ -47,6 +47,7 @@ enum class Action : uint8_t {
   Arrive,   ///< At barrier in[0], without waiting.
   Warp,     ///< out... = collective(in[0], in[1], in[2]) among the lanes in[3]
   ActiveMask,
+  Sleep,  ///< Until the other blocks have had a turn.
   Trap,
   Unsupported
 };

@@ -264,8 +264,9 @@ class Decoder {
   }
 
   void decodeInstruction() {
-    // Nothing runs at the same time, so ordering and timing need no step.
-    if (is("membar") || is("fence") || is("nanosleep") || is("prefetch")) return;
+    // Nothing runs at the same time, so ordering needs no step.
+    if (is("membar") || is("fence") || is("prefetch")) return;
+    if (is("nanosleep")) return emit({Action::Sleep});
     if (is("ld") || is("ldu") || is("st") || is("atom") || is("red")) return decodeAccess();
     if (is("bra")) return jumpTo(operand(0).name, Action::JumpIf, kOne);
     if (is("brx")) return decodeJumpTable();

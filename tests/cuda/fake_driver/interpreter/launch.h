@@ -89,8 +89,9 @@ struct Launch {
   AddressSpace& memory;
 };
 
-/// Runs the blocks one after another, on the SMs in turn. Throws a Failure for what would be an
-/// error or undefined on a device, and after FAKE_CUDA_STEP_LIMIT steps.
+/// Runs the blocks one after another, on the SMs in turn; one that sleeps lets the next begin.
+/// Throws a Failure for what would be an error or undefined on a device, and after
+/// FAKE_CUDA_STEP_LIMIT steps.
 void interpret(const Launch& launch);
 
 }  // namespace fake

@@ -1,6 +1,7 @@
 // Runs each thread of a block until it waits, and then lets those go on whose partners have come.
 #include <algorithm>
 #include <bit>
+#include <list>
 #include <span>
 
 #include "cuda/fake_driver/interpreter/thread.h"
@@ -45,8 +46,12 @@ void exchange(Threads warp, uint32_t members) {
 }
 
 void releaseWarp(Threads warp) {
+  const uint32_t running =
+      lanesWhere(warp, [](const Thread& thread) { return thread.state == State::Ready; });
   for (Thread& thread : warp) {
     if (waitsAt(thread, Action::ActiveMask)) {
+      // The end of a turn must not part lanes that take the same path.
+      if (running != 0) continue;
       const uint32_t together = lanesWhere(warp, [&](const Thread& other) {
         return other.state == State::Waiting && &other.step() == &thread.step();
       });
@@ -114,25 +119,58 @@ void releaseBarrier(const std::vector<Threads>& warps, uint64_t number, uint32_t
   arrived = 0;
 }
 
-void runBlock(Block& block, Threads threads, const std::vector<Threads>& warps) {
-  fillWithNoise(block.shared.data(), block.shared.size());
-  block.arrived = {};
-  for (Thread& thread : threads) thread.start();
-  while (std::ranges::count(threads, State::Ready, &Thread::state) != 0) {
-    uint32_t barriers = 0;
-    for (Thread& thread : threads) {
-      thread.run();
-      if (waitsAt(thread, Action::Barrier)) barriers |= 1U << thread.input(0) % kBarriers;
+/// The room for one resident block.
+struct Seat {
+  Seat(const Launch& launch, uint64_t& stepsLeft)
+      : block{launch, &stepsLeft}, threads(volume(launch.block)) {
+    const uint64_t staticEnd = kReservedSharedBytes + launch.kernel.sharedBytes;
+    block.shared.resize(launch.dynamicSharedBytes == 0
+                            ? staticEnd
+                            : alignedUp(staticEnd, kDynamicSharedAlignment) +
+                                  launch.dynamicSharedBytes);
+    for (uint32_t index = 0; index < threads.size(); ++index) {
+      threads[index].block = &block;
+      threads[index].index = index;
+      if (index % kWarpSize != 0) continue;
+      warps.emplace_back(&threads[index], std::min<size_t>(kWarpSize, threads.size() - index));
     }
-    for (const Threads warp : warps) releaseWarp(warp);
-    forEachLane(barriers,
-                [&](uint32_t number) { releaseBarrier(warps, number, block.arrived[number]); });
   }
-  const auto stuck = std::ranges::find(threads, State::Waiting, &Thread::state);
-  if (stuck != threads.end()) {
-    stuck->fail(CUDA_ERROR_LAUNCH_TIMEOUT, "deadlock: the threads that it waits for never come");
+
+  void start() {
+    fillWithNoise(block.shared.data(), block.shared.size());
+    block.arrived = {};
+    for (Thread& thread : threads) thread.start();
   }
-}
+
+  bool has(State state) const { return std::ranges::count(threads, state, &Thread::state) != 0; }
+
+  /// Until it ends, or can only go on once a thread wakes. Says whether it ended.
+  bool run() {
+    for (Thread& thread : threads) {
+      if (thread.state == State::Asleep) thread.state = State::Ready;
+    }
+    while (has(State::Ready)) {
+      uint32_t barriers = 0;
+      for (Thread& thread : threads) {
+        thread.run();
+        if (waitsAt(thread, Action::Barrier)) barriers |= 1U << thread.input(0) % kBarriers;
+      }
+      for (const Threads warp : warps) releaseWarp(warp);
+      forEachLane(barriers,
+                  [&](uint32_t number) { releaseBarrier(warps, number, block.arrived[number]); });
+    }
+    if (has(State::Asleep)) return false;
+    const auto stuck = std::ranges::find(threads, State::Waiting, &Thread::state);
+    if (stuck != threads.end()) {
+      stuck->fail(CUDA_ERROR_LAUNCH_TIMEOUT, "deadlock: the threads that it waits for never come");
+    }
+    return true;
+  }
+
+  Block block;
+  std::vector<Thread> threads;
+  std::vector<Threads> warps;
+};
 
 /// The blocks of a cluster share a GPC.
 uint32_t smOf(const Launch& launch, const std::vector<uint32_t>& sms, uint64_t cluster,
@@ -147,20 +185,14 @@ uint32_t smOf(const Launch& launch, const std::vector<uint32_t>& sms, uint64_t c
 }  // namespace
 
 void interpret(const Launch& launch) {
-  Block block{launch, settingOr("FAKE_CUDA_STEP_LIMIT", 2'000'000'000)};
-  const uint64_t staticEnd = kReservedSharedBytes + launch.kernel.sharedBytes;
-  block.shared.resize(launch.dynamicSharedBytes == 0
-                          ? staticEnd
-                          : alignedUp(staticEnd, kDynamicSharedAlignment) +
-                                launch.dynamicSharedBytes);
-  std::vector<Thread> threads(volume(launch.block));
-  std::vector<Threads> warps;
-  for (uint32_t index = 0; index < threads.size(); ++index) {
-    threads[index].block = &block;
-    threads[index].index = index;
-    if (index % kWarpSize != 0) continue;
-    warps.emplace_back(&threads[index], std::min<size_t>(kWarpSize, threads.size() - index));
-  }
+  uint64_t stepsLeft = settingOr("FAKE_CUDA_STEP_LIMIT", 2'000'000'000);
+  const uint64_t mostResident = std::max<uint64_t>(settingOr("FAKE_CUDA_RESIDENT_BLOCKS", kSms), 1);
+  std::list<Seat> vacant;
+  std::list<Seat> asleep;
+  const auto runFirstOf = [&](std::list<Seat>& seats) {
+    std::list<Seat>& next = seats.front().run() ? vacant : asleep;
+    next.splice(next.end(), seats, seats.begin());
+  };
   std::vector<uint32_t> sms;
   forEachLane(launch.smMask, [&](uint32_t sm) { sms.push_back(sm); });
 
@@ -168,14 +200,18 @@ void interpret(const Launch& launch) {
   for (size_t axis = 0; axis < 3; ++axis) clusters[axis] = launch.grid[axis] / launch.cluster[axis];
   for (uint64_t cluster = 0; cluster < volume(clusters); ++cluster) {
     for (uint64_t rank = 0; rank < volume(launch.cluster); ++rank) {
+      while (asleep.size() == mostResident) runFirstOf(asleep);
+      Seat& seat = vacant.empty() ? vacant.emplace_back(launch, stepsLeft) : vacant.front();
       for (size_t axis = 0; axis < 3; ++axis) {
-        block.id[axis] = coordinatesOf(cluster, clusters)[axis] * launch.cluster[axis] +
-                         coordinatesOf(rank, launch.cluster)[axis];
+        seat.block.id[axis] = coordinatesOf(cluster, clusters)[axis] * launch.cluster[axis] +
+                              coordinatesOf(rank, launch.cluster)[axis];
       }
-      block.sm = smOf(launch, sms, cluster, rank);
-      runBlock(block, threads, warps);
+      seat.block.sm = smOf(launch, sms, cluster, rank);
+      seat.start();
+      runFirstOf(vacant);
     }
   }
+  while (!asleep.empty()) runFirstOf(asleep);
 }
 
 }  // namespace fake

@@ -170,7 +170,7 @@ void Thread::run() {
     const Step& step = frame.routine->steps[frame.next++];
     uint64_t* slots = frame.slots.data();
     const Slot* in = step.in.data();
-    if (block->stepsLeft-- == 0) fail(CUDA_ERROR_LAUNCH_TIMEOUT, "the step limit is reached");
+    if ((*block->stepsLeft)-- == 0) fail(CUDA_ERROR_LAUNCH_TIMEOUT, "the step limit is reached");
     switch (step.action) {
       case Action::Compute:
         slots[step.out[0]] = step.operation(slots[in[0]], slots[in[1]], slots[in[2]], slots[in[3]]);
@@ -190,6 +190,7 @@ void Thread::run() {
       case Action::Barrier:
       case Action::Warp:
       case Action::ActiveMask: state = State::Waiting; break;
+      case Action::Sleep: state = State::Asleep; break;
       case Action::Trap: fail(CUDA_ERROR_LAUNCH_FAILED, "the kernel traps");
       case Action::Unsupported:
         fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "the interpreter does not know this instruction");

@@ -8,7 +8,8 @@ inline constexpr uint32_t kBarriers = 16;
 
 struct Block {
   const Launch& launch;
-  uint64_t stepsLeft;
+  /// Of the whole launch.
+  uint64_t* stepsLeft;
   Dimensions id{};
   uint32_t sm = 0;
   std::string shared;
@@ -27,7 +28,7 @@ struct Frame {
 enum class Access : uint8_t { Read, Write };
 
 struct Thread {
-  enum class State : uint8_t { Ready, Waiting, Exited };
+  enum class State : uint8_t { Ready, Waiting, Asleep, Exited };
 
   void start();
   /// Runs until it waits, exits, or has had its turn.

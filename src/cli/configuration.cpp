@@ -1,0 +1,102 @@
+#include "cli/configuration.h"
+
+#include <toml++/toml.h>
+#include <twofold/error.h>
+
+#include "runtime/schemes.h"
+#include "runtime/settings.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace twofold::cli {
+namespace {
+
+// The rules travel in one environment variable.
+constexpr size_t kMaxBytes = size_t{64} << 10;
+constexpr int64_t kFormat = 1;
+
+class Reader {
+ public:
+  explicit Reader(std::string path) : path_(std::move(path)) {}
+
+  std::vector<KernelRule> read() const {
+    toml::table root;
+    try {
+      root = toml::parse(decodeText(readFile(path_, kMaxBytes), path_));
+    } catch (const toml::parse_error& error) {
+      fail(error.source(), std::string(error.description()));
+    }
+    if (const toml::node* format = root.get("format");
+        format && format->value_exact<int64_t>() != kFormat)
+      fail(format->source(), formatted("this version of Twofold reads only format = {}", kFormat));
+    std::vector<KernelRule> rules;
+    for (const auto& [key, node] : root) {
+      if (key == "format") continue;
+      if (key != "kernel")
+        fail(key.source(),
+             formatted("unknown key '{}'; choose from format, [[kernel]]", key.str()));
+      if (!node.is_array_of_tables()) fail(key.source(), "start each rule with [[kernel]]");
+      for (const toml::node& rule : *node.as_array()) rules.push_back(ruleIn(*rule.as_table()));
+    }
+    if (rules.empty())
+      throw UsageError(formatted("{} holds no rule; start each with [[kernel]]", path_));
+    return rules;
+  }
+
+ private:
+  [[noreturn]] void fail(const toml::source_region& place, const std::string& problem) const {
+    throw UsageError(
+        formatted("{}:{}:{}: {}", path_, place.begin.line, place.begin.column, problem));
+  }
+
+  static std::string textOf(const toml::key& key, const toml::node& node) {
+    if (!node.is_string()) throw UsageError(formatted("{} must be text in quotes", key.str()));
+    return node.as_string()->get();
+  }
+
+  // False for an unknown key.
+  static bool setField(KernelRule& rule, const toml::key& key, const toml::node& node) {
+    if (key == "match") {
+      rule.pattern = textOf(key, node);
+      if (rule.pattern.empty() || printable(rule.pattern) != rule.pattern)
+        throw UsageError("match must be a kernel's name or a pattern such as \"gemm*\"");
+    } else if (key == "scheme") {
+      rule.scheme = parseScheme(textOf(key, node));
+    } else if (key == "hash") {
+      rule.hash = parseHash(textOf(key, node));
+    } else if (key == "fp-every") {
+      if (!node.is_integer()) throw UsageError("fp-every must be a whole number, from 1 up");
+      rule.fpEvery = parseFpEvery(std::to_string(node.as_integer()->get()));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  KernelRule ruleIn(const toml::table& table) const {
+    KernelRule rule;
+    for (const auto& [key, node] : table) {
+      try {
+        if (setField(rule, key, node)) continue;
+      } catch (const UsageError& error) {
+        fail(node.source(), error.what());
+      }
+      fail(key.source(),
+           formatted("unknown key '{}'; choose from match, scheme, hash, fp-every", key.str()));
+    }
+    for (const char* key : {"match", "scheme"}) {
+      if (!table.contains(key)) fail(table.source(), formatted("the rule has no {}", key));
+    }
+    if ((rule.hash || rule.fpEvery) && !takesHash(rule.scheme))
+      fail(table.source(), "hash and fp-every are only for the schemes inter-fp and auto");
+    return rule;
+  }
+
+  std::string path_;
+};
+
+}  // namespace
+
+std::vector<KernelRule> readConfiguration(const std::string& path) { return Reader(path).read(); }
+
+}  // namespace twofold::cli

@@ -1,0 +1,213 @@
+#include "compiler/passes/pair_lanes.h"
+
+#include <llvm/IR/Module.h>
+
+#include "compiler/analysis/local_writes.h"
+#include "compiler/ir/builder.h"
+#include "compiler/ir/words.h"
+#include "compiler/passes/plant_fault.h"
+#include "compiler/passes/separate_shadow.h"
+#include "compiler/passes/wait_in_one_place.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+namespace {
+
+// Wider values go in several rounds, to spare local memory.
+constexpr size_t kMostWordsAtOnce = 3;
+
+// Twins differ in the lowest bit of their first id, and so of their lane.
+void halveIds(Function& kernel) {
+  for (const Primitive primitive : {Primitive::LocalId, Primitive::LocalSize}) {
+    replaceCalls(kernel, primitive, [&](Builder& builder, CallInst& call) {
+      Value* physical = emit(builder, primitive, dimensionOf(call));
+      return dimensionOf(call) == 0 ? builder.CreateLShr(physical, 1, "half") : physical;
+    });
+  }
+}
+
+// What the source promises of its group size and pointers no longer holds: one lane now reads what
+// the other wrote.
+void dropPromises(Function& kernel, const KernelManifest& manifest) {
+  kernel.setMetadata("reqd_work_group_size", nullptr);
+  for (const auto [argument, info] : zip(kernel.args(), manifest.arguments)) {
+    if (info.written || info.kind == ArgumentKind::Local) argument.removeAttr(Attribute::NoAlias);
+  }
+}
+
+struct Check {
+  const BufferWrite* write;
+  bool isLocal;
+  Value* lanes = nullptr;
+  SmallVector<Value*> words;
+};
+
+class Pairer {
+ public:
+  Pairer(Function& kernel, const Variant& variant, const TargetTraits& traits)
+      : kernel_(&kernel),
+        variant_(variant),
+        lockstep_(traits.lockstep),
+        start_(prependBlock(kernel)),
+        count_(createVariable(kernel, word(), "store_count")),
+        spoilt_(createVariable(kernel, word(), "spoilt")) {}
+
+  void run(const KernelFacts& facts, const std::vector<BufferWrite>& localWrites) {
+    std::vector<Check> checks;
+    for (const BufferWrite& write : facts.writes) checks.push_back({&write, false});
+    for (const BufferWrite& write : localWrites) checks.push_back({&write, true});
+    // Before the planted fault, whose branches part the twins.
+    for (Check& check : checks) check.lanes = lanesAt(*check.write->access.instruction);
+    if (variant_.plantFault) plantFault(facts.writes);
+    for (Check& check : checks) check.words = wordsOf(check.write->access);
+    begin(checks);
+    // Last first: each splits its block, which costs as much as the code that follows.
+    for (const Check& check : reverse(checks)) compareAndCommit(check);
+    for (Instruction* output : facts.outputs) {
+      if (!output->use_empty())
+        output->replaceAllUsesWith(Constant::getNullValue(output->getType()));
+      Value* lanes = lanesAt(*output);
+      Builder builder(output);
+      doOnce(*output, builder.getTrue(), lanes);
+    }
+  }
+
+ private:
+  Type* word() const { return Type::getInt32Ty(kernel_->getContext()); }
+
+  Value* lanesAt(Instruction& place) const {
+    Builder builder(&place);
+    return lockstep_ ? emit(builder, Primitive::Lanes) : nullptr;
+  }
+
+  static void rejoin(Builder& builder, Value* lanes) {
+    constexpr unsigned kLocalAndGlobalFence = 3;
+    if (lanes) {
+      emit(builder, Primitive::Rejoin, {lanes});
+    } else {
+      givePriority(*emit(builder, Primitive::Barrier, kLocalAndGlobalFence));
+    }
+  }
+
+  // With the count, no word that a twin left behind at an earlier store can pass for this one's.
+  SmallVector<Value*> wordsOf(const MemoryAccess& write) const {
+    constexpr uint32_t kOddStep = 0x9E3779B1;
+    Builder builder(write.instruction);
+    Value* count = builder.CreateAdd(load(builder, count_), builder.getInt32(kOddStep), "count");
+    builder.CreateStore(count, count_);
+    Value* address = write.pointer();
+    if (address->getType()->isPointerTy())
+      address = builder.CreatePtrToInt(address, builder.getInt64Ty());
+    if (address->getType()->isIntegerTy(64)) address = emitFolded(builder, address);
+    SmallVector<Value*> words{builder.CreateAdd(address, count, "address")};
+    append_range(words, emitWrittenWords(builder, write));
+    return words;
+  }
+
+  void begin(ArrayRef<Check> checks) {
+    const SmallVector<CallInst*> barriers = callsOf(*kernel_, Primitive::Barrier);
+    Builder builder(start_);
+    builder.CreateStore(builder.getInt32(0), count_);
+    builder.CreateStore(builder.getInt32(0), spoilt_);
+    if (checks.empty()) return;
+    if (!lockstep_ || variant_.pairing == Pairing::LanesByLocalMemory) {
+      size_t words = 0;
+      for (const Check& check : checks) words = std::max(words, check.words.size());
+      const size_t cells = std::min(words, kMostWordsAtOnce) * variant_.mostLanes;
+      exchange_ = createLocalVariable(*kernel_, ArrayType::get(word(), cells), "exchange");
+      lane_ = emitLinearLocalId(builder);
+      // An earlier group's words could pass for this one's.
+      builder.CreateStore(builder.getInt32(0), emitWord(builder, exchange_, lane_));
+    }
+    if (!barriers.empty()) spreadAtBarriers(builder, barriers);
+  }
+
+  // Work-items that read a withheld store agree on a wrong address as readily as on a right one.
+  // Once they commit nothing more to any buffer, the launch can safely be run again.
+  void spreadAtBarriers(Builder& start, ArrayRef<CallInst*> barriers) {
+    groupSpoilt_ = createLocalWord(*kernel_, "group_spoilt");
+    start.CreateStore(start.getInt32(0), groupSpoilt_);
+    emit(start, Primitive::Barrier, kLocalFence);
+    for (CallInst* barrier : barriers) {
+      Builder builder(barrier);
+      barrier->setArgOperand(0, builder.CreateOr(barrier->getArgOperand(0), kLocalFence));
+      builder.SetInsertPoint(barrier->getNextNode());
+      builder.CreateStore(builder.CreateLoad(word(), groupSpoilt_, true, "spoilt"), spoilt_);
+    }
+  }
+
+  SmallVector<Value*> emitTwinsWords(Builder& builder, const Check& check) const {
+    if (!exchange_) {
+      return map_to_vector(check.words, [&](Value* own) -> Value* {
+        return emit(builder, Primitive::SwapWithNeighbour, {own, check.lanes});
+      });
+    }
+    const auto cell = [&](size_t row, Value* lane) {
+      const auto first = static_cast<uint32_t>(row * variant_.mostLanes);
+      return emitWord(builder, exchange_, builder.CreateAdd(lane, builder.getInt32(first)));
+    };
+    SmallVector<Value*> theirs;
+    while (theirs.size() < check.words.size()) {
+      const auto round =
+          ArrayRef(check.words).drop_front(theirs.size()).take_front(kMostWordsAtOnce);
+      if (!theirs.empty()) rejoin(builder, check.lanes);
+      for (const auto [row, own] : enumerate(round)) builder.CreateStore(own, cell(row, lane_));
+      rejoin(builder, check.lanes);
+      Value* twin = builder.CreateXor(lane_, 1, "twin");
+      for (size_t row = 0; row < round.size(); ++row)
+        theirs.push_back(builder.CreateLoad(word(), cell(row, twin), "theirs"));
+    }
+    return theirs;
+  }
+
+  void compareAndCommit(const Check& check) const {
+    Builder builder(check.write->access.instruction);
+    Value* difference = builder.getInt32(0);
+    for (const auto [own, theirs] : zip(check.words, emitTwinsWords(builder, check)))
+      difference = builder.CreateOr(builder.CreateXor(own, theirs), difference, "difference");
+    Value* spoilt = builder.CreateOr(load(builder, spoilt_), difference, "spoilt");
+    builder.CreateStore(spoilt, spoilt_);
+    emitIf(builder, builder.CreateIsNotNull(difference), [&] {
+      emitDispute(builder);
+      if (groupSpoilt_) builder.CreateStore(builder.getInt32(1), groupSpoilt_, true);
+    });
+    // The group's loops may depend on what it stores to local memory later.
+    Value* sound = builder.CreateIsNull(check.isLocal ? difference : spoilt);
+    doOnce(*check.write->access.instruction, sound, check.lanes);
+  }
+
+  static void doOnce(Instruction& effect, Value* condition, Value* lanes) {
+    Builder builder(effect.getNextNode());
+    rejoin(builder, lanes);
+    builder.SetInsertPoint(&effect);
+    Value* primary = builder.CreateIsNull(emit(builder, Primitive::Replica));
+    executeOnlyIf(effect, builder.CreateAnd(primary, condition, "commit"));
+  }
+
+  Function* kernel_;
+  Variant variant_;
+  bool lockstep_;
+  Instruction* start_;
+  AllocaInst* count_;
+  /// Not 0 once the work-item may have met the effect of a withheld store.
+  AllocaInst* spoilt_;
+  GlobalVariable* groupSpoilt_ = nullptr;
+  GlobalVariable* exchange_ = nullptr;
+  Value* lane_ = nullptr;
+};
+
+}  // namespace
+
+void pairLanes(Function& kernel, const KernelFacts& facts, const Variant& variant,
+               const TargetTraits& traits) {
+  const std::vector<BufferWrite> localWrites = findLocalWritesForPairing(kernel);
+  // Both twins use the primary's addresses.
+  replaceCalls(kernel, Primitive::Replica,
+               [](Builder& builder, CallInst&) { return builder.getInt32(0); });
+  resolveOriginalAddresses(kernel);
+  halveIds(kernel);
+  dropPromises(kernel, facts.manifest);
+  Pairer(kernel, variant, traits).run(facts, localWrites);
+}
+
+}  // namespace twofold::compiler
