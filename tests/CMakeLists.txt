@@ -2,9 +2,9 @@ find_package(GTest REQUIRED)
 
 # twofold_add_test(NAME SOURCES ... LIBRARIES ...) builds a GoogleTest program into tests/, from
 # where it finds bin/ and lib/ as the product does. Each program is one CTest test, because starting
-# an OpenCL driver costs more than most cases do.
+# an OpenCL driver costs more than most cases do. The cases that match SLOW go to NAME_slow.
 function(twofold_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "SLOW" "SOURCES;LIBRARIES")
   add_executable(${name} ${test_SOURCES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -16,7 +16,13 @@ function(twofold_add_test name)
     twofold_precompile(${name} <gmock/gmock.h>)
   endif()
   add_dependencies(${name} twofold)
-  add_test(NAME ${name} COMMAND ${name})
+  if(test_SLOW)
+    set(quick --gtest_filter=-${test_SLOW})
+    add_test(NAME ${name}_slow COMMAND ${name} --gtest_filter=${test_SLOW})
+    twofold_set_test_environment(${name}_slow)
+    set_tests_properties(${name}_slow PROPERTIES LABELS slow TIMEOUT 3600)
+  endif()
+  add_test(NAME ${name} COMMAND ${name} ${quick})
   twofold_set_test_environment(${name})
 endfunction()
 
@@ -38,6 +44,7 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
 endif()
 add_subdirectory(ptx)
 add_subdirectory(faults)
+add_subdirectory(rmt)
 add_subdirectory(screen)
 
 # The examples check their own results.

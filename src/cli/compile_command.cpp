@@ -210,8 +210,6 @@ std::vector<std::string> targetNames() {
 
 int compileCommand(const CompileArguments& arguments) {
   const Options& options = arguments.options;
-  if (mentions(options, Scheme::Automatic))
-    throw UsageError("the scheme auto times launches, so only 'twofold run' takes it");
   CompileRequest request{readSource(arguments), targetNamed(arguments.target)};
   const bool uniform = options.rules.empty() && !isMultithreading(options.scheme);
   // Otherwise this run only finds the kernels.

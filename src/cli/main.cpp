@@ -248,6 +248,11 @@ CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
   return screen;
 }
 
+void refuseAutomatic(const Options& options) {
+  if (mentions(options, Scheme::Automatic))
+    throw UsageError("the scheme auto times a program's launches, so only 'twofold run' takes it");
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs each GPU kernel twice on disjoint compute units, and compares.", "twofold");
   app.set_version_flag("--version", "twofold " TWOFOLD_VERSION);
@@ -286,8 +291,10 @@ int dispatch(int argc, char** argv) {
     if (separator != end) command.insert(command.end(), separator + (command.empty() ? 1 : 0), end);
     if (command.empty())
       throw UsageError(formatted("no program to run; try 'twofold {} -- ./app'", name));
+    if (inject) refuseAutomatic(injectArguments.program.options);
     return run ? runCommand(runArguments) : campaign::run(injectArguments);
   }
+  refuseAutomatic(compileArguments.options);
   if (compile) return compileCommand(compileArguments);
   if (devices) return devicesCommand(deviceOptions);
   if (benchmark) return bench::run(benchArguments);

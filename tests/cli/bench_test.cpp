@@ -33,6 +33,11 @@ const Strings kSchemes{"original", "diverse", "diverse-full", "twice"};
 
 TEST(Bench, DiverseSuite) { expectResults("diverse", "ReLU", kSchemes); }
 
+TEST(Bench, RmtSuite) {
+  expectResults("rmt", "Mesh",
+                {"original", "intra-lds", "intra-permute", "inter", "inter-fp", "diverse"});
+}
+
 TEST(Bench, SetupsSuite) {
   expectResults("setups", "ReLU",
                 {"Original", "Originalx2", "HalfFree", "HalfConst", "RedunFree", "RedunConst"});

@@ -8,3 +8,7 @@ twofold_add_test(compiler_test
 twofold_add_test(compiler_execution_test
   SOURCES execution_test.cpp
   LIBRARIES twofold_compiler_test_support twofold_core)
+add_test(NAME compiler_execution_rmt COMMAND compiler_execution_test)
+twofold_set_test_environment(compiler_execution_rmt)
+set_property(TEST compiler_execution_rmt APPEND PROPERTY ENVIRONMENT TEST_MULTITHREADING=1)
+set_tests_properties(compiler_execution_rmt PROPERTIES LABELS slow TIMEOUT 3600)

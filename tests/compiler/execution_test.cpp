@@ -30,6 +30,18 @@ const std::array<Setup, 3> kProtectedSetups{
      {"diverse, self-placed", {.scheme = Scheme::Diverse, .placement = Placement::Self}},
      {"diverse-full", {.scheme = Scheme::DiverseFull}}}};
 
+const std::array<Setup, 4> kMultithreadingSetups{
+    {{"intra-lds", {.scheme = Scheme::IntraLds}},
+     {"intra-permute", {.scheme = Scheme::IntraPermute}},
+     {"inter", {.scheme = Scheme::Inter}},
+     {"inter-fp", {.scheme = Scheme::InterFp, .hash = Hash::Crc32}}}};
+
+// PoCL takes long to compile these, so a slow test asks for them.
+std::span<const Setup> setups() {
+  if (environmentValue("TEST_MULTITHREADING")) return kMultithreadingSetups;
+  return kProtectedSetups;
+}
+
 struct Job {
   std::string kernel;
   std::string source{embedded::languageKernels()};
@@ -97,7 +109,7 @@ void expectProtectedResult(const Job& job, const Options& options, const Words& 
 void expectSameResults(const Job& job) {
   const Words expected = execute(job, {.scheme = Scheme::None}).output;
   ASSERT_NE(std::ranges::max(expected), 0U) << "the kernel wrote nothing";
-  for (const Setup& setup : kProtectedSetups) {
+  for (const Setup& setup : setups()) {
     SCOPED_TRACE(setup.name);
     expectProtectedResult(job, setup.options, expected);
   }

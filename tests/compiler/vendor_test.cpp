@@ -10,6 +10,7 @@ namespace twofold {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
 constexpr const char* kSmallKernel = R"(
     kernel void k(global const float* in, global float* out) {
@@ -27,8 +28,18 @@ bool isInstalled(const std::string& program) {
   }
 }
 
-std::string printedFor(Architecture architecture, std::string_view source) {
-  const CompileResult result = compileOrThrow(requestFor(source, architecture));
+constexpr Variant kShuffling{
+    .wrapping = Wrapping::Grid, .instrument = Instrument::None, .pairing = Pairing::LanesByShuffle};
+constexpr Variant kThroughLocalMemory{.wrapping = Wrapping::Grid,
+                                      .instrument = Instrument::None,
+                                      .pairing = Pairing::LanesByLocalMemory};
+
+std::string printedFor(Architecture architecture, std::string_view source,
+                       const Variant& variant = {}) {
+  CompileRequest request = requestFor(source, architecture);
+  request.variant = variant;
+  request.target.extensions.emplace_back("cl_khr_subgroup_shuffle");
+  const CompileResult result = compileOrThrow(request);
   for (const KernelManifest& kernel : result.kernels) EXPECT_EQ(kernel.refusal, "") << kernel.name;
   return result.code;
 }
@@ -42,8 +53,8 @@ std::string clangOutput(const std::string& code, const std::vector<std::string>&
   return result.output;
 }
 
-std::string amdAssembly(const std::string& processor) {
-  return clangOutput(printedFor(Architecture::Amd, kSmallKernel),
+std::string amdAssembly(const std::string& processor, const Variant& variant = {}) {
+  return clangOutput(printedFor(Architecture::Amd, kSmallKernel, variant),
                      {"--target=amdgcn-amd-amdhsa", "-mcpu=" + processor, "-nogpulib", "-O1"});
 }
 
@@ -65,6 +76,30 @@ TEST_F(ThroughClang, AmdReadsItsHardwareId) {
                                             HasSubstr("hwreg(HW_REG_HW_ID1, 18, 3)")));
 }
 
+TEST_F(ThroughClang, EachVendorPairsLanesByItsOwnShuffle) {
+  for (const char* processor : {"gfx90a", "gfx1100"}) {
+    EXPECT_THAT(amdAssembly(processor, kShuffling), HasSubstr("ds_bpermute_b32"));
+    EXPECT_THAT(amdAssembly(processor, kThroughLocalMemory), Not(HasSubstr("ds_bpermute_b32")));
+  }
+  EXPECT_THAT(clangOutput(printedFor(Architecture::Arm, kSmallKernel, kShuffling),
+                          {"--target=spir64", "-emit-llvm", "-O0"}),
+              testing::ContainsRegex("call [^\n]*sub_group_shuffle_xor"));
+}
+
+TEST_F(ThroughClang, NvidiaPairsLanesWithoutLocalMemoryOrAFence) {
+  const auto ptxFor = [](const Variant& variant) {
+    return clangOutput(
+        printedFor(Architecture::Nvidia,
+                   "kernel void k(global int* a) { a[get_global_id(0)] += 1; }", variant),
+        {"--target=nvptx64-nvidia-nvcl", "-march=sm_80", "-O1"});
+  };
+  EXPECT_THAT(ptxFor(kShuffling), AllOf(HasSubstr("shfl.sync.bfly"), Not(HasSubstr(".shared")),
+                                        Not(HasSubstr("membar"))));
+  EXPECT_THAT(ptxFor(kThroughLocalMemory), AllOf(HasSubstr("st.shared"), Not(HasSubstr("shfl"))));
+  EXPECT_THAT(ptxFor({.pairing = Pairing::Groups}),
+              AllOf(HasSubstr("ld.volatile.global.b64"), HasSubstr("nanosleep")));
+}
+
 TEST_F(ThroughClang, ArmAcceptsTheWholeLanguageAndAsksForItsCore) {
   EXPECT_THAT(clangOutput(printedFor(Architecture::Arm, embedded::languageKernels()),
                           {"--target=spir64", "-emit-llvm", "-O0"}),
@@ -84,11 +119,13 @@ TEST_F(ThroughClang, NvidiaReadsItsSmAndKeepsInlinePtx) {
       AllOf(HasSubstr(", %smid;"), HasSubstr(", %laneid;"), HasSubstr("shfl.sync.idx.b32")));
 }
 
-TEST(ThroughOcloc, IntelReadsItsStateRegister) {
+TEST(ThroughOcloc, IntelReadsItsStateRegisterAndShufflesItsLanes) {
   if (!isInstalled("ocloc")) GTEST_SKIP() << "ocloc is not installed (Debian: intel-opencl-icd)";
+  const std::string code = printedFor(Architecture::Intel, kSmallKernel, kShuffling);
+  EXPECT_THAT(code, HasSubstr("return intel_sub_group_shuffle_xor("));
   const TemporaryDirectory directory;
   const std::string path = directory.path();
-  replaceFile(path + "/k.cl", printedFor(Architecture::Intel, kSmallKernel));
+  replaceFile(path + "/k.cl", code);
   const SubprocessResult result =
       run({.command = {"ocloc", "compile", "-device", "tgllp", "-file", path + "/k.cl", "-out_dir",
                        path},

@@ -66,6 +66,15 @@ add_test(NAME cuda_bench COMMAND twofold bench --suite cuda --quick --case saxpy
 twofold_set_test_environment(cuda_bench)
 twofold_use_fake_cuda(cuda_bench)
 
+# Each checks its kernels against their references.
+add_test(NAME cuda_bench_rmt COMMAND twofold bench --suite rmt --device CUDA --quick)
+add_test(NAME cuda_bench_rmt_parts COMMAND twofold bench --suite rmt-parts --device CUDA --quick --case Sweep)
+foreach(name cuda_bench_rmt cuda_bench_rmt_parts)
+  twofold_set_test_environment(${name})
+  twofold_use_fake_cuda(${name})
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION FAKE_CUDA_PTXAS=unset:)
+endforeach()
+
 # Needs libclang-rt-22-dev. The fatbins in tests/cuda-files are good seeds.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_executable(fatbin-fuzzer EXCLUDE_FROM_ALL fatbin_fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/ptx/fatbin.cpp)

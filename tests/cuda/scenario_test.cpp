@@ -100,6 +100,10 @@ const EnvironmentChanges::value_type kPerThread{"CLIENT_PER_THREAD", "1"};
 const std::vector<Setting> kSettings{
     {.name = "Diverse", .program = "tests/cuda_client"},
     {.name = "DiverseFull", .scheme = "diverse-full", .environment = {kProcAddress}},
+    {.name = "IntraLds", .scheme = "intra-lds", .environment = {kNoPtxas}},
+    {.name = "IntraPermute", .scheme = "intra-permute"},
+    {.name = "Inter", .scheme = "inter"},
+    {.name = "InterFp", .scheme = "inter-fp", .environment = {kNoPtxas}},
     {.name = "Dlsym", .environment = {kNoPtxas}},
     {.name = "DlsymPerThread", .environment = {kNoPtxas, kPerThread}},
     {.name = "ProcAddressPerThread", .environment = {kNoPtxas, kProcAddress, kPerThread}}};
@@ -142,8 +146,10 @@ TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   }
   EXPECT_THAT(result.kernels, testing::UnorderedElementsAreArray(expected));
   for (const ListedKernel& kernel : result.kernels) {
-    EXPECT_EQ(kernel.scheme, setting.scheme);
-    if (kernel.reason.empty()) {
+    const bool fallsBack = setting.scheme.starts_with("intra") && kernel.reason.empty() &&
+                           (kernel.name == "summariseWarps" || kernel.name == "passThroughSpaces");
+    EXPECT_EQ(kernel.scheme, fallsBack ? "diverse" : setting.scheme);
+    if (kernel.reason.empty() && kernel.scheme.starts_with("diverse")) {
       EXPECT_THAT(kernel.units, areDisjoint()) << kernel.name;
     }
   }

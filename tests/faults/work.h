@@ -25,18 +25,19 @@ inline const DeviceInfo& deviceInfo() {
 }
 
 struct Work {
-  explicit Work(Session& inSession) : session(&inSession) {
+  explicit Work(Session& inSession)
+      : Work(inSession, embedded::faultKernels(), embedded::faultKernelsPtx()) {}
+
+  Work(Session& inSession, std::string_view openCl, std::string_view ptx)
+      : session(&inSession), source(deviceInfo().language == Language::Ptx ? ptx : openCl) {
     std::iota(counting.begin(), counting.end(), 0);
     session->write(in, std::as_bytes(std::span(counting)));
   }
 
-  void launch(const std::string& name, const std::vector<Argument>& arguments) {
-    const bool ptx = deviceInfo().language == Language::Ptx;
-    if (!kernels.contains(name)) {
-      const std::string source(ptx ? embedded::faultKernelsPtx() : embedded::faultKernels());
-      kernels.emplace(name, session->createKernel(source, name));
-    }
-    session->launch(kernels.at(name), {{items}, {32}}, arguments);
+  void launch(const std::string& name, const std::vector<Argument>& arguments,
+              size_t groupSize = 32) {
+    if (!kernels.contains(name)) kernels.emplace(name, session->createKernel(source, name));
+    session->launch(kernels.at(name), {{items}, {groupSize}}, arguments);
   }
 
   Words read(const Buffer& buffer) const {
@@ -55,6 +56,7 @@ struct Work {
   }
 
   Session* session;
+  std::string source;
   /// Enough that every unit gets some.
   size_t items = size_t{32} * (deviceInfo().units > 16 ? 8 * deviceInfo().units : 16);
   Words counting = Words(items);

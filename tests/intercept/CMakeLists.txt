@@ -20,5 +20,5 @@ target_link_libraries(twofold_protected_run PUBLIC twofold_support GTest::gmock 
 target_compile_options(twofold_protected_run PRIVATE -O0)
 add_dependencies(twofold_protected_run opencl_client opencl_client_dlopen)
 
-twofold_add_test(intercept_scenario_test SOURCES scenario_test.cpp LIBRARIES twofold_protected_run)
+twofold_add_test(intercept_scenario_test SOURCES scenario_test.cpp LIBRARIES twofold_protected_run SLOW *_Rmt*)
 twofold_add_test(intercept_test SOURCES fault_test.cpp process_test.cpp LIBRARIES twofold_protected_run)

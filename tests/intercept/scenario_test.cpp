@@ -79,6 +79,10 @@ const std::vector<Setting> kSettings{
     {"Diverse"},
     {"DiverseFull", "diverse-full"},
     {"Twice", "twice"},
+    {"RmtIntraLds", "intra-lds"},
+    {"RmtIntraPermute", "intra-permute"},
+    {"RmtInter", "inter"},
+    {"RmtInterFp", "inter-fp"},
     {"SelfPlaced", "diverse", "self"},
     {.name = "LayerAlone", .without = "LD_PRELOAD"},
     {.name = "PreloadAlone", .without = "OPENCL_LAYERS"},
@@ -115,8 +119,12 @@ TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   }
   EXPECT_THAT(result.kernels, testing::UnorderedElementsAreArray(expected));
   for (const ListedKernel& kernel : result.kernels) {
-    EXPECT_EQ(kernel.scheme, setting.scheme);
-    if (kernel.reason.empty() && !twice) {
+    if (kernel.scheme != setting.scheme) {
+      EXPECT_THAT(result.notes,
+                  testing::Contains(testing::StartsWith("kernel " + kernel.name + " falls back")));
+      EXPECT_EQ(kernel.scheme, "diverse");
+    }
+    if (kernel.reason.empty() && kernel.scheme.starts_with("diverse")) {
       EXPECT_THAT(kernel.units, areDisjoint()) << kernel.name;
     }
   }

@@ -7,7 +7,11 @@ find_program(TWOFOLD_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 function(twofold_add_program_test name)
   add_test(NAME ${name} COMMAND ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_program.py
                                 --twofold $<TARGET_FILE:twofold> ${ARGN})
+  add_test(NAME ${name}_rmt COMMAND ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_program.py
+           --twofold $<TARGET_FILE:twofold> --schemes intra-lds,intra-permute,inter,inter-fp ${ARGN})
   twofold_set_test_environment(${name})
+  twofold_set_test_environment(${name}_rmt)
+  set_tests_properties(${name}_rmt PROPERTIES LABELS slow TIMEOUT 7200 SKIP_RETURN_CODE 77)
 endfunction()
 
 foreach(routine xaxpy xdot xgemv xgemm)
@@ -23,4 +27,4 @@ twofold_add_program_test(program_pyopencl --runs 2
                          -- ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/pyopencl_arrays.py)
 twofold_add_program_test(program_opencv --runs 2
                          -- ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/opencv_pipeline.py)
-set_property(TEST program_opencv APPEND PROPERTY ENVIRONMENT OPENCV_OPENCL_DEVICE=:CPU:)
+set_property(TEST program_opencv program_opencv_rmt APPEND PROPERTY ENVIRONMENT OPENCV_OPENCL_DEVICE=:CPU:)

@@ -39,7 +39,8 @@ def check_record(record):
         sys.exit(f"too few launches were protected: {launches}")
     for kernel in record["kernels"]:
         first, second = map(set, kernel["units"])
-        if kernel["unprotected_reason"] is None and (not first or not second or first & second):
+        diverse = kernel["unprotected_reason"] is None and kernel["scheme"].startswith("diverse")
+        if diverse and (not first or not second or first & second):
             sys.exit(f"the replicas were not on disjoint units: {kernel}")
 
 
@@ -65,6 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--twofold", required=True)
     parser.add_argument("--results", default=".+", help="matches the results in the output")
+    parser.add_argument("--schemes", default="diverse,diverse-full")
     parser.add_argument("--runs", type=int, default=1, help="under each scheme")
     parser.add_argument("--fault", help="plant this in one more run, which must then be stopped")
     parser.add_argument("--kernel-counter", help="a CUDA injection library that counts kernels")
@@ -80,7 +82,7 @@ def main():
         os.environ["TRITON_CACHE_DIR"] = f"{directory}/triton"
         report = Path(directory) / "record.json"
         expected = results_of(arguments.command, arguments.results)
-        for scheme in ["diverse", "diverse-full"] * arguments.runs:
+        for scheme in arguments.schemes.split(",") * arguments.runs:
             twofold = [arguments.twofold, "run", "--scheme", scheme, "--report", report, "--"]
             results = results_of(twofold + arguments.command, arguments.results)
             if results != expected:

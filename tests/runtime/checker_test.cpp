@@ -36,7 +36,9 @@ class CheckerTest : public RigTest {
     };
   }
 
-  bool selfPlaced() const { return rig.protector->arrangement() == Arrangement::SelfPlaced; }
+  bool selfPlaced() const {
+    return rig.protector->arrangement(Scheme::Diverse) == Arrangement::SelfPlaced;
+  }
   bool comparesBuffers() const {
     return GetParam().scheme != Scheme::Diverse || rig.protector->device().info().isCpu;
   }

@@ -137,7 +137,7 @@ void Rig::restartStream() {
 
 std::string Rig::whyUnsupported() const {
   try {
-    protector->arrangement();
+    protector->arrangement(Scheme::Diverse);
     return "";
   } catch (const Unprotectable& why) {
     return why.what();

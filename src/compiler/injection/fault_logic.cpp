@@ -1,6 +1,7 @@
 #include "compiler/injection/fault_logic.h"
 
 #include "compiler/ir/builder.h"
+#include "compiler/passes/pair_lanes.h"
 
 namespace twofold::compiler {
 using namespace llvm;
@@ -63,9 +64,13 @@ class TransientLogic : public FaultLogic {
   void instrument(ArrayRef<Site> sites, uint32_t first) override {
     Builder builder = atStartOf(sites);
     Value* size = builder.getInt32(static_cast<uint32_t>(sites.size()));
-    Value* count = load(builder, count_);
-    Value* place = builder.CreateSub(load(builder, target_), count, "place");
-    builder.CreateStore(builder.CreateAdd(count, size, "count"), count_);
+    // Both twins count a commit, so that a warp's fault still hits them in the same instruction.
+    Builder counter(isCommit(*sites.front().instruction)
+                        ? builder.GetInsertBlock()->getSinglePredecessor()->getTerminator()
+                        : &*builder.GetInsertPoint());
+    Value* count = load(counter, count_);
+    Value* place = counter.CreateSub(load(counter, target_), count, "place");
+    counter.CreateStore(counter.CreateAdd(count, size, "count"), count_);
     builder.CreateStore(builder.CreateSelect(builder.CreateICmpULT(place, size),
                                              builder.CreateAdd(place, builder.getInt32(first + 1)),
                                              load(builder, fired_), "fired"),

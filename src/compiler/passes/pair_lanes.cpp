@@ -15,6 +15,7 @@ namespace {
 
 // Wider values go in several rounds, to spare local memory.
 constexpr size_t kMostWordsAtOnce = 3;
+constexpr StringLiteral kCommit = "twofold.commit";
 
 // Twins differ in the lowest bit of their first id, and so of their lane.
 void halveIds(Function& kernel) {
@@ -182,6 +183,7 @@ class Pairer {
     builder.SetInsertPoint(&effect);
     Value* primary = builder.CreateIsNull(emit(builder, Primitive::Replica));
     executeOnlyIf(effect, builder.CreateAnd(primary, condition, "commit"));
+    effect.setMetadata(kCommit, MDNode::get(effect.getContext(), {}));
   }
 
   Function* kernel_;
@@ -197,6 +199,8 @@ class Pairer {
 };
 
 }  // namespace
+
+bool isCommit(const Instruction& write) { return write.hasMetadata(kCommit); }
 
 void pairLanes(Function& kernel, const KernelFacts& facts, const Variant& variant,
                const TargetTraits& traits) {

@@ -17,4 +17,7 @@ namespace twofold::compiler {
 void pairLanes(llvm::Function& kernel, const KernelFacts& facts, const Variant& variant,
                const TargetTraits& traits);
 
+/// A write that only one of the twins makes. It is alone in its block, which has one predecessor.
+bool isCommit(const llvm::Instruction& write);
+
 }  // namespace twofold::compiler

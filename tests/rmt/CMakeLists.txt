@@ -1,0 +1,6 @@
+twofold_add_test(rmt_tests SOURCES choice_test.cpp multithreading_test.cpp LIBRARIES twofold_core)
+twofold_embed(rmt_tests rmtKernels kernels.cl)
+twofold_embed_as_ptx(rmt_tests rmtKernelsPtx kernels.cl)
+if(TARGET fake_cuda)
+  twofold_add_cuda_tests(rmt_tests)
+endif()
