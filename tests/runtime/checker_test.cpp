@@ -37,7 +37,7 @@ class CheckerTest : public RigTest {
   }
 
   bool selfPlaced() const {
-    return rig.protector->arrangement(Scheme::Diverse) == Arrangement::SelfPlaced;
+    return rig.arrangement() == Arrangement::SelfPlaced;
   }
   bool comparesBuffers() const {
     return GetParam().scheme != Scheme::Diverse || rig.protector->device().info().isCpu;

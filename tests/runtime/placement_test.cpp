@@ -72,7 +72,7 @@ class PlacementTest : public RigTest {
     const RunRecord record = rig.record();
     EXPECT_EQ(record.protectedLaunches, 6 * rounds);
     EXPECT_EQ(record.unprotectedLaunches, 0);
-    if (rig.protector->arrangement(Scheme::Diverse) != Arrangement::SelfPlaced) return;
+    if (rig.arrangement() != Arrangement::SelfPlaced) return;
     for (size_t replica = 0; replica < 2; ++replica) {
       EXPECT_TRUE(
           std::ranges::includes(record.kernels.back().units.at(replica), units.at(replica)));

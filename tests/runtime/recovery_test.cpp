@@ -45,12 +45,14 @@ TEST_P(DuplicatedInputs, ThatDifferAreUnexplainedAndNeverAPass) {
 TEST_P(DuplicatedInputs, AreComparedWhereTheLaunchDoesNotReadThem) {
   const TestBuffer from = rig.buffer(counting(2 * kItems));
   const TestBuffer to = rig.buffer(counting(kItems));
-  // A store that went astray: it is missing here, and has landed there.
-  atFirst("copy", [&](ObservedLaunch& launch) {
+  // A store that went astray: it is missing here, and has landed there. Under load the first run
+  // can take several launches.
+  rig.onLaunch = [&](ObservedLaunch& launch) {
     launch.proceed();
+    if (launch.kernel != "copy" || !rig.record().faults.empty()) return;
     writeWords(*launch.queue, *to.memory, 5, std::vector{0U});
     writeWords(*launch.queue, *from.memory, kItems + 5, std::vector{5U});
-  });
+  };
   rig.launch("copy", kItems, {from, to});
   expectNotRecovered("not recovered");
 }

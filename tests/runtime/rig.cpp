@@ -137,7 +137,7 @@ void Rig::restartStream() {
 
 std::string Rig::whyUnsupported() const {
   try {
-    protector->arrangement(Scheme::Diverse);
+    arrangement();
     return "";
   } catch (const Unprotectable& why) {
     return why.what();

@@ -62,6 +62,13 @@ class Pairer {
     if (variant_.plantFault) plantFault(facts.writes);
     for (Check& check : checks) check.words = wordsOf(check.write->access);
     begin(checks);
+    // One report at the end spares a branch at each store. But lanes that return early could wait
+    // there for others, which wait for them at a barrier.
+    reportsAtOnce_ = lockstep_ && facts.earlyReturns.beforeBarrier;
+    if (!reportsAtOnce_) {
+      Builder atEnd(unifyReturns(*kernel_));
+      reportIf(atEnd, load(atEnd, spoilt_));
+    }
     // Last first: each splits its block, which costs as much as the code that follows.
     for (const Check& check : reverse(checks)) compareAndCommit(check);
     for (Instruction* output : facts.outputs) {
@@ -133,7 +140,8 @@ class Pairer {
       Builder builder(barrier);
       barrier->setArgOperand(0, builder.CreateOr(barrier->getArgOperand(0), kLocalFence));
       builder.SetInsertPoint(barrier->getNextNode());
-      builder.CreateStore(builder.CreateLoad(word(), groupSpoilt_, true, "spoilt"), spoilt_);
+      Value* others = builder.CreateLoad(word(), groupSpoilt_, true, "others");
+      builder.CreateStore(builder.CreateOr(load(builder, spoilt_), others, "spoilt"), spoilt_);
     }
   }
 
@@ -168,13 +176,17 @@ class Pairer {
       difference = builder.CreateOr(builder.CreateXor(own, theirs), difference, "difference");
     Value* spoilt = builder.CreateOr(load(builder, spoilt_), difference, "spoilt");
     builder.CreateStore(spoilt, spoilt_);
-    emitIf(builder, builder.CreateIsNotNull(difference), [&] {
-      emitDispute(builder);
-      if (groupSpoilt_) builder.CreateStore(builder.getInt32(1), groupSpoilt_, true);
-    });
+    if (reportsAtOnce_) reportIf(builder, spoilt);
+    if (groupSpoilt_) {
+      emitIf(builder, builder.CreateIsNotNull(difference), [&] { builder.CreateStore(difference, groupSpoilt_, true); });
+    }
     // The group's loops may depend on what it stores to local memory later.
     Value* sound = builder.CreateIsNull(check.isLocal ? difference : spoilt);
     doOnce(*check.write->access.instruction, sound, check.lanes);
+  }
+
+  static void reportIf(Builder& builder, Value* spoilt) {
+    emitIf(builder, builder.CreateIsNotNull(spoilt), [&] { emitDispute(builder); });
   }
 
   static void doOnce(Instruction& effect, Value* condition, Value* lanes) {
@@ -189,6 +201,7 @@ class Pairer {
   Function* kernel_;
   Variant variant_;
   bool lockstep_;
+  bool reportsAtOnce_ = false;
   Instruction* start_;
   AllocaInst* count_;
   /// Not 0 once the work-item may have met the effect of a withheld store.
