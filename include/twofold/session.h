@@ -23,6 +23,7 @@ class Buffer {
 
  private:
   friend class Campaign;
+  friend class Guards;
   friend class Session;
   struct State;
   Buffer() = default;
@@ -99,6 +100,7 @@ class TWOFOLD_API Session {
 
  private:
   friend class Campaign;
+  friend class Guards;
   struct State;
   std::unique_ptr<State> state_;
 };

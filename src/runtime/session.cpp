@@ -112,6 +112,21 @@ void Session::launch(const Kernel& kernel, const Range& range,
     }
     converted.push_back(state_->convert(argument));
   }
+  const auto launchUnprotected = [&](const std::string& reason) {
+    state_->protector->beforeUnguardedLaunch(code->name(), reason);
+    DeviceArguments values;
+    for (const LaunchArgument& argument : converted) {
+      if (argument.region) state_->stream->beforeAccess(argument.region, Access::Write);
+      values.push_back(argument.value);
+    }
+    state_->stream->queue().launch(code->original(), values, grid);
+    state_->protector->tally(code->name(), reason).countLaunch();
+  };
+  // Without the exception, which takes as long as the launch.
+  if (const RunState& run = state_->protector->run();
+      run.options.scheme == Scheme::None && !run.fault && !run.injector) {
+    return launchUnprotected(kNoScheme);
+  }
   try {
     state_->stream->launch(code,
                            state_->takesPtx()
@@ -119,25 +134,26 @@ void Session::launch(const Kernel& kernel, const Range& range,
                                : converted,
                            grid);
   } catch (const Unprotectable& reason) {
-    state_->protector->beforeUnguardedLaunch(code->name(), reason.what());
-    DeviceArguments values;
-    for (const LaunchArgument& argument : converted) {
-      if (argument.region) state_->stream->beforeAccess(argument.region, Access::Write);
-      values.push_back(argument.value);
-    }
-    state_->stream->queue().launch(code->original(), values, grid);
-    state_->protector->tally(code->name(), reason.what()).countLaunch();
+    launchUnprotected(reason.what());
   }
 }
 
 void Session::write(const Buffer& buffer, std::span<const std::byte> bytes, size_t offset) {
   Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Write);
-  if (!bytes.empty()) state_->stream->queue().write(memory, offset, bytes);
+  if (bytes.empty()) return;
+  ++buffer.state_->uses;
+  if (const auto watcher = buffer.state_->watcher.lock())
+    return watcher->write(memory, offset, bytes);
+  state_->stream->queue().write(memory, offset, bytes);
 }
 
 void Session::read(const Buffer& buffer, std::span<std::byte> bytes, size_t offset) {
   Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Read);
-  if (!bytes.empty()) state_->stream->queue().read(memory, offset, bytes);
+  if (const auto watcher = buffer.state_->watcher.lock(); watcher && !bytes.empty()) {
+    watcher->read(memory, offset, bytes);
+  } else if (!bytes.empty()) {
+    state_->stream->queue().read(memory, offset, bytes);
+  }
   if (const auto& injector = state_->protector->run().injector) injector->observe(bytes);
 }
 

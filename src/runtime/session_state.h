@@ -8,10 +8,25 @@
 
 namespace twofold {
 
+class GuardKernels;
+
+/// Makes the program's transfers of a guarded buffer, with what its guards need around them.
+class BufferWatcher {
+ public:
+  virtual ~BufferWatcher() = default;
+  virtual void read(Memory& memory, size_t offset, std::span<std::byte> bytes) = 0;
+  virtual void write(Memory& memory, size_t offset, std::span<const std::byte> bytes) = 0;
+};
+
 struct Buffer::State {
+  Region whole() const { return {allocation, {0, allocation->size()}}; }
+
   std::shared_ptr<Protector> owner;
   std::shared_ptr<Memory> memory;
   std::shared_ptr<Allocation> allocation;
+  std::weak_ptr<BufferWatcher> watcher;
+  /// Counts the launches and writes that may have changed it.
+  uint64_t uses = 0;
 };
 
 struct Kernel::State {
@@ -24,6 +39,8 @@ struct Session::State {
   std::shared_ptr<Stream> stream;
   /// Only in a campaign.
   std::vector<std::weak_ptr<Buffer::State>> buffers;
+  /// Built for the first guards.
+  std::shared_ptr<GuardKernels> guardKernels;
 
   bool takesPtx() const { return protector->device().info().language == Language::Ptx; }
 
@@ -49,8 +66,9 @@ struct Session::State {
     if (const auto* local = std::get_if<LocalMemory>(&argument.value_))
       return {LocalBytes{local->bytes}};
     if (const auto* bytes = std::get_if<std::string>(&argument.value_)) return {*bytes};
-    const Buffer::State& buffer = own(std::get<Buffer>(argument.value_).state_);
-    return {buffer.memory, {buffer.allocation, {0, buffer.allocation->size()}}};
+    Buffer::State& buffer = own(std::get<Buffer>(argument.value_).state_);
+    ++buffer.uses;
+    return {buffer.memory, buffer.whole()};
   }
 };
 
