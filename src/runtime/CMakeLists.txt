@@ -16,6 +16,11 @@ twofold_embed(twofold_runtime unitProbeSource unit_probe.cl)
 twofold_embed_as_ptx(twofold_runtime checkerPtx ../manifest/control_block.h checker.cl)
 twofold_embed_as_ptx(twofold_runtime unitProbePtx unit_probe.cl)
 
+target_sources(twofold_runtime PRIVATE guards/checksum.cpp guards/checksum_guard.cpp guards/guard_kernels.cpp
+               guards/invariant_guard.cpp guards/verifier.cpp)
+twofold_embed(twofold_runtime guardsSource guards/guards.cl)
+twofold_embed_as_ptx(twofold_runtime guardsPtx guards/guards.cl)
+
 if(CUDAToolkit_FOUND)
   target_sources(twofold_runtime PRIVATE cuda/api.cpp cuda/available.cpp cuda/device.cpp cuda/gpcs.cpp
                  cuda/heap.cpp cuda/partitions.cpp cuda/program.cpp cuda/queue.cpp)
@@ -29,7 +34,7 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ../compiler/*.cpp ../compil
      ../manifest/*.cpp ../manifest/*.h ../ptx/*.cpp ../ptx/*.h)
 twofold_embed_digest(twofold_runtime compilerDigest ${compiler_sources})
 
-add_library(twofold_interface OBJECT campaign.cpp partitions.cpp partitions_c.cpp session.cpp)
+add_library(twofold_interface OBJECT campaign.cpp guards.cpp partitions.cpp partitions_c.cpp session.cpp)
 target_link_libraries(twofold_interface PUBLIC twofold_runtime)
 
 # For the programs and tests of this project, which reach past the public interface.
