@@ -54,6 +54,14 @@ struct TrialRange {
   uint64_t firstTrial = 0;
 };
 
+/// Narrows the faults of FaultModel::Memory.
+struct MemoryAim {
+  /// Only this buffer, and its mirror.
+  std::optional<Buffer> buffer;
+  /// How many bits of a word flip, up to 32. With 0, it is 1, 2 or 4.
+  unsigned bits = 0;
+};
+
 class TWOFOLD_API Campaign {
  public:
   explicit Campaign(FaultModel model, const Options& options = {}, const std::string& device = "");
@@ -65,8 +73,17 @@ class TWOFOLD_API Campaign {
   /// are now. What it reads from the session decides the outcome, and it must let exceptions pass.
   /// Throws UsageError if it launches nothing, reads nothing, or varies without a fault.
   std::vector<Trial> run(const TrialRange& range, const std::function<void()>& work);
+  /// The same, but only the bytes that `work` returns decide. For work that reads data which it
+  /// does not yet trust, as under guards. Create those within `work`.
+  std::vector<Trial> runForResult(const TrialRange& range,
+                                  const std::function<std::vector<std::byte>()>& work,
+                                  const MemoryAim& aim = {});
 
  private:
+  std::vector<Trial> runTrials(const TrialRange& range,
+                               const std::function<std::vector<std::byte>()>& work,
+                               bool judgesReads, const MemoryAim& aim);
+
   Session session_;
 };
 

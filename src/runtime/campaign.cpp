@@ -4,9 +4,12 @@
 
 #include "runtime/injection/judge.h"
 #include "runtime/session_state.h"
+#include "support/digest.h"
 
 namespace twofold {
 namespace {
+
+using Work = std::function<std::vector<std::byte>()>;
 
 struct SavedBuffer {
   std::shared_ptr<Memory> memory;
@@ -16,9 +19,13 @@ struct SavedBuffer {
 
 class Runner {
  public:
-  Runner(Protector& protector, Stream& stream, std::vector<SavedBuffer> buffers,
-         const std::function<void()>& work)
-      : protector_(&protector), stream_(&stream), buffers_(std::move(buffers)), work_(&work) {
+  Runner(Protector& protector, Stream& stream, std::vector<SavedBuffer> buffers, const Work& work,
+         bool judgesReads)
+      : protector_(&protector),
+        stream_(&stream),
+        buffers_(std::move(buffers)),
+        work_(&work),
+        judgesReads_(judgesReads) {
     stream.settle();
     for (SavedBuffer& buffer : buffers_) {
       const size_t size = buffer.allocation->size();
@@ -30,15 +37,20 @@ class Runner {
   Findings run(const InjectionOrder& order) const {
     Injector& injector = *protector_->run().injector;
     injector.restart(order);
+    std::vector<std::string> results;
     try {
-      (*work_)();
+      const std::vector<std::byte> result = (*work_)();
+      if (!result.empty())
+        results.push_back(digest({{reinterpret_cast<const char*>(result.data()), result.size()}}));
       stream_->settle();
     } catch (const FaultDetected&) {  // NOLINT(bugprone-empty-catch): the findings have it
     } catch (const GuardTripped&) {   // NOLINT(bugprone-empty-catch)
     }
     stream_->queue().finish();
     reset();
-    return injector.restart({.model = order.model});
+    Findings findings = injector.restart({.model = order.model});
+    if (!judgesReads_) findings.digests = std::move(results);
+    return findings;
   }
 
   void reset() const {
@@ -57,7 +69,8 @@ class Runner {
   Protector* protector_;
   Stream* stream_;
   std::vector<SavedBuffer> buffers_;
-  const std::function<void()>* work_;
+  const Work* work_;
+  bool judgesReads_;
 };
 
 // No injected fault may get a real unit onto the user's list.
@@ -77,27 +90,56 @@ Campaign::Campaign(FaultModel model, const Options& options, const std::string& 
 }
 
 std::vector<Trial> Campaign::run(const TrialRange& range, const std::function<void()>& work) {
-  if (range.trials == 0) return {};
+  const auto withoutResult = [&] {
+    work();
+    return std::vector<std::byte>();
+  };
+  return runTrials(range, withoutResult, true, {});
+}
+
+std::vector<Trial> Campaign::runForResult(const TrialRange& range, const Work& work,
+                                          const MemoryAim& aim) {
+  return runTrials(range, work, false, aim);
+}
+
+std::vector<Trial> Campaign::runTrials(const TrialRange& range, const Work& work, bool judgesReads,
+                                       const MemoryAim& aim) {
   Session::State& state = *session_.state_;
+  const FaultModel model = state.protector->run().injector->order().model;
+  const bool aims = aim.buffer || aim.bits != 0;
+  if (aims && model != FaultModel::Memory) throw UsageError("only faults in memory can be aimed");
+  if (aim.bits > 32) throw UsageError(formatted("a word has no {} bits to flip", aim.bits));
+  if (range.trials == 0) return {};
   std::vector<SavedBuffer> buffers;
   for (const auto& known : state.buffers) {
     if (const auto buffer = known.lock()) buffers.push_back({buffer->memory, buffer->allocation});
   }
-  const Runner runner(*state.protector, *state.stream, std::move(buffers), work);
+  const Runner runner(*state.protector, *state.stream, std::move(buffers), work, judgesReads);
   runner.reset();
 
-  InjectionOrder order{.model = state.protector->run().injector->order().model, .seed = range.seed};
+  InjectionOrder order{.model = model, .seed = range.seed};
   const Findings reference = runner.run(order);
   requireCleanReference(reference);
   order.surveyedTrials.resize(range.trials);
   std::iota(order.surveyedTrials.begin(), order.surveyedTrials.end(), range.firstTrial);
+  if (aims) {
+    order.fault = {
+        .model = model,
+        .aim = {aim.buffer ? state.own(aim.buffer->state_).allocation.get() : nullptr, aim.bits}};
+  }
   const Findings survey = runner.run(order);
   requireCleanReference(survey);
   if (survey.launches.empty())
     throw UsageError("the work launches no kernel that faults can reach");
-  if (reference.digests.empty()) throw UsageError("the work reads nothing back from the session");
+  if (aim.buffer && survey.planned.empty())
+    throw UsageError("the work gives the buffer that is aimed at to no kernel");
+  if (reference.digests.empty()) {
+    throw UsageError(judgesReads ? "the work reads nothing back from the session"
+                                 : "the work returns an empty result");
+  }
   if (compareDigests(reference.digests, survey.digests) != Data::Right)
-    throw UsageError("what the work reads varies from run to run without any fault");
+    throw UsageError(formatted("what the work {} varies from run to run without any fault",
+                               judgesReads ? "reads" : "returns"));
 
   std::vector<Trial> trials;
   for (const uint64_t number : std::exchange(order.surveyedTrials, {})) {

@@ -34,8 +34,8 @@ uint64_t Dice::next() {
 
 std::string nameOf(SiteKind kind) { return kSiteKinds.at(static_cast<size_t>(kind)); }
 
-std::string drawFlips(Dice& dice, InjectionBlock& block) {
-  const unsigned bits = 1U << dice.below(3);
+std::string drawFlips(Dice& dice, InjectionBlock& block, unsigned bits) {
+  if (bits == 0) bits = 1U << dice.below(3);
   forEachWidth(block, [&](unsigned width) {
     uint64_t flip = 0;
     while (std::cmp_less(std::popcount(flip), std::min(bits, width)))

@@ -12,6 +12,14 @@ enum class Role : uint8_t { Replicas, Refresh, CheckRecords, Compare };
 
 enum class Moment : uint8_t { Before, During, After };
 
+class Allocation;
+
+/// As MemoryAim. It holds only within one process.
+struct Aim {
+  const Allocation* allocation = nullptr;
+  unsigned bits = 0;
+};
+
 struct PlannedFault {
   FaultModel model = FaultModel::Transient;
   /// Counts the processes of a run in the order in which they first use a device.
@@ -30,6 +38,9 @@ struct PlannedFault {
   std::string buffer;
   std::string site;
   std::string description;
+
+  /// A survey may be given a fault that names no launch, only to narrow those that it draws.
+  Aim aim;
 };
 
 /// SplitMix64, whose numbers, unlike those of the standard's distributions, are the same
@@ -52,7 +63,8 @@ std::string nameOf(SiteKind kind);
 // Each sets the block's corruptions, and returns them in words.
 /// 1, 2 or 4 bits, a random value, or zero.
 std::string drawTransientCorruption(Dice& dice, InjectionBlock& block);
-std::string drawFlips(Dice& dice, InjectionBlock& block);
+/// So many bits; with 0, it is 1, 2 or 4.
+std::string drawFlips(Dice& dice, InjectionBlock& block, unsigned bits = 0);
 /// Also the kind of site.
 std::string drawStuckBit(Dice& dice, InjectionBlock& block);
 

@@ -27,7 +27,7 @@ struct Victim {
   size_t words;
 };
 
-std::vector<Victim> targetsOf(const LaunchPlan& plan) {
+std::vector<Victim> targetsOf(const LaunchPlan& plan, const Aim& aim) {
   std::vector<Victim> targets;
   const std::vector<ArgumentInfo>& infos = plan.variant->manifest.arguments;
   for (uint32_t index = 0; index < infos.size(); ++index) {
@@ -40,6 +40,7 @@ std::vector<Victim> targetsOf(const LaunchPlan& plan) {
     const size_t words =
         std::min<size_t>(argument.region.range.size / sizeof(uint32_t), UINT32_MAX);
     if (infos[index].kind != ArgumentKind::Buffer || words == 0 ||
+        (aim.allocation && aim.allocation != argument.region.allocation.get()) ||
         std::ranges::any_of(targets, isSame)) {
       continue;
     }
@@ -49,7 +50,7 @@ std::vector<Victim> targetsOf(const LaunchPlan& plan) {
   return targets;
 }
 
-void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targets,
+void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targets, unsigned bits,
                 PlannedFault& fault) {
   size_t words = 0;
   for (const Victim& target : targets) words += target.words;
@@ -71,7 +72,7 @@ void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targ
                                            ? 2 * dice.below(size_t{2} * plan.chunking.chunks) + 1
                                            : 2 * dice.below(volume(plan.chunking.groups)) +
                                                  dice.below(replicas));
-  const std::string flips = drawFlips(dice, block);
+  const std::string flips = drawFlips(dice, block, bits);
   fault.description = formatted("launch {}, {}: {} in the word at byte {}", fault.launch,
                                 fault.site, flips, word * sizeof(uint32_t));
 }
@@ -159,14 +160,16 @@ void DeviceInjector::surveyLaunch(const LaunchPlan& plan) {
   injector_->noteSurveyed(plan.kernel->name(), protector_->device().info().name,
                           block_.status.mostTurns);
   const FaultModel model = injector_->order().model;
-  const std::vector<Victim> targets = targetsOf(plan);
+  const Aim aim = injector_->order().fault ? injector_->order().fault->aim : Aim{};
+  const std::vector<Victim> targets = targetsOf(plan, aim);
   if (model == FaultModel::Transient || (model == FaultModel::Memory && targets.empty())) return;
   const auto items = static_cast<double>(volume(plan.originalGrid.global));
   injector_->offer({.kernel = plan.kernel->name(), .launch = plan.number}, items,
                    [&](Dice& dice, PlannedFault& fault) {
                      if (model == FaultModel::Permanent) drawPermanent(dice, fault);
                      if (model == FaultModel::CommonCause) drawCommonCause(dice, fault);
-                     if (model == FaultModel::Memory) drawMemory(dice, plan, targets, fault);
+                     if (model == FaultModel::Memory)
+                       drawMemory(dice, plan, targets, aim.bits, fault);
                    });
 }
 
