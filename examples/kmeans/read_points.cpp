@@ -1,0 +1,268 @@
+#include "kmeans/read_points.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include <twofold/error.h>
+
+#include "support/text.h"
+
+namespace twofold::kmeans {
+namespace {
+
+constexpr std::string_view kBlanks = " \t";
+constexpr std::string_view kDigits = "0123456789";
+constexpr size_t kNowhere = std::string_view::npos;
+
+using Fields = std::vector<std::string_view>;
+
+struct Line {
+  size_t number = 0;
+  std::string_view text;
+};
+
+std::string_view trimmed(std::string_view text, std::string_view edges = kBlanks) {
+  const size_t begin = text.find_first_not_of(edges);
+  return begin == kNowhere ? "" : text.substr(begin, text.find_last_not_of(edges) + 1 - begin);
+}
+
+// Without comments, and without what a spreadsheet writes for an empty row.
+std::vector<Line> linesOf(std::string_view text, size_t skipped) {
+  std::vector<Line> lines;
+  for (size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    if (number > skipped && !trimmed(line, " \t,;|\"\x1A").empty() && !line.starts_with('#'))
+      lines.push_back({number, line});
+  }
+  return lines;
+}
+
+// A space stands for any run of blanks.
+Fields fieldsOf(std::string_view line, char separator) {
+  if (separator == ' ') line = trimmed(line);
+  Fields fields;
+  bool quoted = false;
+  size_t begin = 0;
+  for (size_t at = 0; at <= line.size(); ++at) {
+    if (at < line.size()) {
+      quoted ^= line[at] == '"';
+      if (quoted || (line[at] != separator && (separator != ' ' || line[at] != '\t'))) continue;
+    }
+    if (separator != ' ' || at > begin)
+      fields.push_back(trimmed(line.substr(begin, at - begin), " \t\""));
+    begin = at + 1;
+  }
+  return fields;
+}
+
+// With either decimal mark. It may be infinite, or no number at all, as "nan" is.
+std::optional<double> numberIn(std::string_view field) {
+  std::string text(field.substr(field.starts_with('+') && !field.starts_with("+-") ? 1 : 0));
+  std::ranges::replace(text, ',', '.');
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
+  return error == std::errc() ? number : NAN;
+}
+
+size_t numbersIn(const Fields& fields) {
+  return std::ranges::count_if(fields, [](auto field) { return numberIn(field).has_value(); });
+}
+
+// By a line in the middle, which is no title and no total. A comma may be a decimal mark.
+char separatorOf(const std::vector<Line>& lines) {
+  const std::string_view line = lines[lines.size() / 2].text;
+  for (const char separator : {';', '|'}) {
+    if (fieldsOf(line, separator).size() > 1) return separator;
+  }
+  const Fields atCommas = fieldsOf(line, ',');
+  const bool blanksPartNumbers = std::ranges::any_of(
+      atCommas, [](std::string_view field) { return numbersIn(fieldsOf(field, ' ')) > 1; });
+  if (atCommas.size() > 1 && !blanksPartNumbers) return ',';
+  return numbersIn(fieldsOf(line, '\t')) >= std::max<size_t>(numbersIn(fieldsOf(line, ' ')), 2)
+             ? '\t'
+             : ' ';
+}
+
+// Such as 1,234, but not 0,234 or 1,23.
+bool mayGroupThousands(std::string_view field, size_t mark) {
+  const std::string_view before = trimmed(field.substr(0, mark), "+-");
+  return !before.empty() && before.size() <= 3 && before.front() != '0' &&
+         field.size() == mark + 4 && field.find_first_not_of(kDigits, mark + 1) == kNowhere;
+}
+
+class Reader {
+ public:
+  Reader(std::string name, const ReadOptions& options, char separator)
+      : name_(std::move(name)), options_(options), separator_(separator) {}
+
+  void take(const Line& line) {
+    if (std::ranges::count(line.text, '"') % 2 != 0) refuse(line, "a quotation mark is not closed");
+    const Fields fields = fieldsOf(line.text, separator_);
+    if (firstFields_.empty()) {
+      if (numbersIn(fields) == 0) {
+        headingFields_ = fields.size();
+        return;
+      }
+      first_ = line;
+      firstFields_ = fields;
+      for (const std::string_view field : fields) isFeature_.push_back(numberIn(field).has_value());
+    }
+    if (fields.size() != firstFields_.size()) {
+      refuse(line,
+             formatted("it has {}, but line {} has {}{}", counted(fields.size(), "field", "fields"),
+                       first_.number, firstFields_.size(), skipHint()));
+    }
+    for (size_t column = 0; column < fields.size(); ++column)
+      takeField(line, column, fields[column]);
+    ++rows_;
+  }
+
+  PointsInFile finish() {
+    if (rows_ == 0) throw UsageError(name_ + " has no line with numbers");
+    if (firstMark_ && !markIsCertain_) {
+      refuse(firstMark_->line,
+             formatted("'{}' may be a fraction or thousands; for a fraction give --decimal {}",
+                       firstMark_->field, firstMark_->mark == ',' ? "comma" : "point"));
+    }
+    if (separator_ == ',' && headingFields_ == 1 && firstFields_.size() == 2 && !firstMark_) {
+      refuse(first_, formatted("it may be one number with a decimal comma; if it is two, give "
+                               "--skip {}",
+                               first_.number - 1));
+    }
+    PointsInFile result{{values_.size() / rows_, std::move(values_)}};
+    if (hasIds(result.points.features)) {
+      dropFirstFeature(result.points);
+      result.notes.emplace_back("column 1 numbers the points, and is left out");
+    }
+    for (size_t column = 0; column < isFeature_.size(); ++column) {
+      if (!isFeature_[column] && !firstFields_[column].empty())
+        result.notes.push_back(formatted("column {} holds text, and is left out", column + 1));
+    }
+    return result;
+  }
+
+ private:
+  struct Mark {
+    char mark;
+    Line line;
+    std::string_view field;
+  };
+
+  [[noreturn]] void refuse(const Line& line, const std::string& cause) const {
+    throw UsageError(printable(formatted("{}, line {}: {}", name_, line.number, cause)));
+  }
+
+  [[noreturn]] void refuseField(const Line& line, size_t column, std::string_view field,
+                                const std::string& cause) const {
+    constexpr size_t kLongest = 40;
+    refuse(line, field.empty() ? formatted("column {} is empty", column + 1)
+                               : formatted("'{}' in column {} {}", field.substr(0, kLongest),
+                                           column + 1, cause));
+  }
+
+  std::string skipHint() const {
+    return rows_ == 1 ? formatted("; if line {0} is a heading, give --skip {0}", first_.number)
+                      : "";
+  }
+
+  void takeField(const Line& line, size_t column, std::string_view field) {
+    const std::optional<double> number = numberIn(field);
+    if (!isFeature_[column]) {
+      if (number) refuseField(first_, column, firstFields_[column], "is not a number" + skipHint());
+      // Such as 12% or 1,234.5: leaving that out would be a guess.
+      const std::string_view rest = trimmed(field, "0123456789+-.,' ");
+      if (field.find_first_of(kDigits) != kNowhere &&
+          std::ranges::none_of(rest, [](unsigned char letter) { return std::isalpha(letter); }))
+        refuseField(line, column, field, "is not a plain number");
+      return;
+    }
+    if (!number) refuseField(line, column, field, "is not a plain number");
+    if (!(std::abs(*number) <= std::numeric_limits<float>::max()))
+      refuseField(line, column, field, "is not a finite number within the range of a float");
+    noteMark(line, column, field);
+    if (column == 0) {
+      idsAreWhole_ &= *number == std::floor(*number);
+      idsCountUp_ &= rows_ == 0 || *number == lastId_ + 1;
+      lastId_ = *number;
+    }
+    values_.push_back(static_cast<float>(*number));
+  }
+
+  void noteMark(const Line& line, size_t column, std::string_view field) {
+    const size_t at = field.find_first_of(".,");
+    if (at == kNowhere) return;
+    if (!firstMark_) firstMark_ = {field[at], line, field};
+    if (field[at] != options_.decimalMark.value_or(firstMark_->mark)) {
+      refuseField(line, column, field,
+                  "has another decimal mark than " +
+                      (options_.decimalMark ? "--decimal says"
+                                            : formatted("'{}' in line {}", firstMark_->field,
+                                                        firstMark_->line.number)) +
+                      "; use one mark, and no thousands separators");
+    }
+    // Only where semicolons part the fields do points group thousands.
+    markIsCertain_ |= options_.decimalMark || (field[at] == '.' && separator_ != ';') ||
+                      !mayGroupThousands(field, at);
+  }
+
+  bool hasIds(size_t features) const {
+    if (!isFeature_[0]) return false;
+    if (options_.hasIds.value_or(false) && features == 1)
+      refuse(first_, "it has no number but the point's own");
+    if (options_.hasIds) return *options_.hasIds;
+    if (features == 1 || rows_ == 1 || !idsAreWhole_) return false;
+    if (!idsCountUp_ && separator_ == ' ' && headingFields_ == 0) {
+      refuse(first_,
+             "column 1 may number the points, as in Rodinia's format, but does not count up by "
+             "one; give --ids yes or --ids no");
+    }
+    return idsCountUp_;
+  }
+
+  static void dropFirstFeature(Points& points) {
+    size_t kept = 0;
+    for (size_t at = 0; at < points.values.size(); ++at) {
+      if (at % points.features != 0) points.values[kept++] = points.values[at];
+    }
+    points.values.resize(kept);
+    --points.features;
+  }
+
+  std::string name_;
+  ReadOptions options_;
+  char separator_;
+  /// Of the last line before the points.
+  size_t headingFields_ = 0;
+  // The first point's line decides which columns hold numbers.
+  Line first_;
+  Fields firstFields_;
+  std::vector<bool> isFeature_;
+  size_t rows_ = 0;
+  std::vector<float> values_;
+  std::optional<Mark> firstMark_;
+  bool markIsCertain_ = false;
+  double lastId_ = 0;
+  bool idsAreWhole_ = true;
+  bool idsCountUp_ = true;
+};
+
+}  // namespace
+
+PointsInFile parsePoints(std::string_view bytes, const std::string& name,
+                         const ReadOptions& options) {
+  const std::string text = decodeText(bytes, name);
+  if (text.find('\0') != kNowhere)
+    throw UsageError(name + " is not text; save it as CSV, in UTF-8");
+  const std::vector<Line> lines = linesOf(text, options.skippedLines);
+  if (lines.empty()) throw UsageError(name + " has no line with numbers");
+  Reader reader(name, options, separatorOf(lines));
+  for (const Line& line : lines) reader.take(line);
+  return reader.finish();
+}
+
+}  // namespace twofold::kmeans
