@@ -19,3 +19,5 @@ if(TARGET CUDA::cublas)
   add_executable(partitioned-cublas partitioned_cublas.cpp)
   target_link_libraries(partitioned-cublas PRIVATE Twofold::runtime CUDA::cublas CUDA::cudart)
 endif()
+
+add_subdirectory(kmeans)
