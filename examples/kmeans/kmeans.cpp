@@ -20,6 +20,8 @@ constexpr uint32_t kMostClusters = 256;
 
 // Enough to fill a large GPU once. More would only give the host more to fetch and reduce.
 constexpr uint32_t kMostGroups = 512;
+// So that a small input has its arrays in the proportions of a million points.
+constexpr uint32_t kFewestTiles = 8;
 
 constexpr size_t kWord = sizeof(uint32_t);
 
@@ -68,7 +70,8 @@ KMeans::Shape::Shape(const Points& data, uint32_t k)
   tilePoints = std::min<uint32_t>(kItems, (kPoolFloats - centres - cells()) / stride);
   slices = std::min<uint32_t>(std::max(kItems / features, 1U),
                               (kPoolFloats - centres - tilePoints * stride) / cells());
-  groupPoints = std::max(2U, partsOf(partsOf(points, kMostGroups), tilePoints)) * tilePoints;
+  groupPoints =
+      std::max(kFewestTiles, partsOf(partsOf(points, kMostGroups), tilePoints)) * tilePoints;
   groups = partsOf(points, groupPoints);
 }
 

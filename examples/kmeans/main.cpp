@@ -18,7 +18,7 @@ constexpr size_t kGeneratedFeatures = 34;
 struct Arguments {
   std::string file;
   ReadOptions reading;
-  uint32_t generated = 2048;
+  uint32_t generated = 4096;
   uint32_t clusters = 5;
   Stopping stopping;
   std::string device;
