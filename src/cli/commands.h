@@ -1,6 +1,7 @@
 // Each command returns its exit status, or throws an Error.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct ReportArguments {
   std::vector<std::string> files;
   std::string html;
   std::string json;
+  /// In percent.
+  std::optional<double> coverage;
 };
 
 struct ScreenArguments {

@@ -66,18 +66,35 @@ void checkJsonOutput(const ReportArguments& arguments, const RecordSet& records)
   }
 }
 
+double coverageFor(const ReportArguments& arguments, const RecordSet& records) {
+  if (!arguments.coverage) return kDefaultCoverage;
+  // 0.99 is more likely meant as a share than as a percentage.
+  if (!(*arguments.coverage > 1 && *arguments.coverage <= 100)) {
+    throw UsageError(formatted("--coverage takes a percentage above 1 and up to 100, not {}",
+                               *arguments.coverage));
+  }
+  if (std::ranges::none_of(records.campaigns, [](const CampaignEntry& campaign) {
+        return campaign.record.identity.model == FaultModel::Memory;
+      })) {
+    throw UsageError("--coverage needs a campaign of 'twofold inject --model memory'");
+  }
+  return *arguments.coverage / 100;
+}
+
 }  // namespace
 
 int reportCommand(const ReportArguments& arguments) {
   const RecordSet records = readRecords(arguments.files);
+  const double coverage = coverageFor(arguments, records);
   if (!arguments.html.empty()) checkHtmlOutput(arguments);
   if (!arguments.json.empty()) {
     checkJsonOutput(arguments, records);
     replaceFile(arguments.json, toJson(records.campaigns.front().record));
   }
-  if (!arguments.html.empty()) replaceFile(arguments.html, toHtml(records, TWOFOLD_VERSION));
+  if (!arguments.html.empty())
+    replaceFile(arguments.html, toHtml(records, TWOFOLD_VERSION, coverage));
   if (arguments.html != "/dev/stdout" && arguments.json != "/dev/stdout")
-    writeAll(STDOUT_FILENO, summarise(records), "the report");
+    writeAll(STDOUT_FILENO, summarise(records, coverage), "the report");
   return 0;
 }
 

@@ -7,6 +7,9 @@ namespace twofold {
 
 class JsonField;
 
+/// The share of wrong results that proposed guards should cover.
+inline constexpr double kDefaultCoverage = 0.99;
+
 /// Shards belong together if these are equal.
 struct CampaignIdentity {
   std::vector<std::string> command;
@@ -57,7 +60,8 @@ std::optional<Trial> parseTrialLine(std::string_view line);
 /// Empty if they are equal; otherwise such as "their seeds differ (1 and 2)".
 std::string differenceBetween(const CampaignIdentity& one, const CampaignIdentity& other);
 
-/// For a terminal: the outcomes with their intervals, also by kernel and buffer.
-std::string summarise(const CampaignRecord& record);
+/// For a terminal: the outcomes with their intervals, also by kernel and buffer, and which buffers
+/// to guard.
+std::string summarise(const CampaignRecord& record, double coverage = kDefaultCoverage);
 
 }  // namespace twofold

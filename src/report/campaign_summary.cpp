@@ -4,6 +4,7 @@
 #include "report/campaign_record.h"
 #include "report/phrases.h"
 #include "report/table.h"
+#include "report/vulnerability.h"
 #include "support/campaign_names.h"
 
 namespace twofold {
@@ -63,7 +64,7 @@ std::string notInjectedTable(const std::vector<KernelRecord>& kernels) {
 
 }  // namespace
 
-std::string summarise(const CampaignRecord& record) {
+std::string summarise(const CampaignRecord& record, double coverage) {
   const CampaignIdentity& identity = record.identity;
   const OutcomeCounts counts(record.trials);
   const std::string verdict = isComplete(record)
@@ -77,7 +78,8 @@ std::string summarise(const CampaignRecord& record) {
          groupTable("buffer", outcomesBy(record.trials, &Trial::buffer)) +
          groupTable("site", outcomesBy(record.trials, &Trial::site)) +
          escapeTable(record.trials, counts[Outcome::SilentCorruption]) +
-         notInjectedTable(record.notInjected) + messageLine(verdict);
+         notInjectedTable(record.notInjected) + summariseProfile(record.trials, coverage) +
+         messageLine(verdict);
 }
 
 }  // namespace twofold

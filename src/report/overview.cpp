@@ -40,13 +40,13 @@ std::string sideBySide(const std::vector<CampaignEntry>& campaigns) {
 
 }  // namespace
 
-std::string summarise(const RecordSet& records) {
+std::string summarise(const RecordSet& records, double coverage) {
   std::vector<std::string> parts;
   parts.reserve(records.runs.size() + records.campaigns.size() + 1);
   for (const auto& [file, outcome] : records.runs)
     parts.push_back(heading({file}, outcome.command) + summarise(outcome));
   for (const auto& [files, record] : records.campaigns)
-    parts.push_back(heading(files, record.identity.command) + summarise(record));
+    parts.push_back(heading(files, record.identity.command) + summarise(record, coverage));
   if (records.campaigns.size() > 1) parts.push_back(sideBySide(records.campaigns));
   return join(parts, "\n");
 }

@@ -6,6 +6,6 @@
 namespace twofold {
 
 /// Each record, and then the campaigns side by side.
-std::string summarise(const RecordSet& records);
+std::string summarise(const RecordSet& records, double coverage = kDefaultCoverage);
 
 }  // namespace twofold

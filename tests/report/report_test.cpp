@@ -325,6 +325,30 @@ TEST_F(ReportCommand, ShowsOtherCampaignsSideBySide) {
   expectRefusal({file("run", toJson(cleanRun())), "--json", path("all")}, {"0 campaigns"});
 }
 
+TEST_F(ReportCommand, ProposesTheFewestBuffersForACoverage) {
+  CampaignRecord record = shard();
+  record.identity.model = FaultModel::Memory;
+  for (Trial& trial : record.trials) {
+    trial.buffer = trial.number < 14 ? "bias" : trial.number < 47 ? "<table>" : "scratch";
+    trial.outcome = trial.number < 50 ? Outcome::SilentCorruption : Outcome::Masked;
+  }
+  const std::string memory = file("memory", toJson(record));
+  EXPECT_THAT(report({memory}).output,
+              AllOf(ContainsRegex("<table> +33 +33 +66.0%[^\n]+66.0% +yes\n +bias +14 +14 +28.0%"),
+                    HasSubstr("99% of wrong results, guard 3 buffers")));
+  EXPECT_THAT(report({memory, "--coverage", "94", "--html", path("page")}).output,
+              AllOf(HasSubstr("guard 2 buffers (<table>; bias); of the 50 seen, that covers 94.0%"),
+                    ContainsRegex("scratch +23 +3 [^\n]+100% +no")));
+  EXPECT_THAT(readFile(path("page")), HasSubstr("guard 2 buffers (&lt;table&gt;; bias)"));
+  EXPECT_THAT(report({memory, "--coverage", "94.1"}).output, HasSubstr("guard 3 buffers"));
+  for (const char* coverage : {"0.99", "101", "nan"})
+    expectRefusal({memory, "--coverage", coverage}, {"takes a percentage"});
+  expectRefusal({file("other", toJson(shard())), "--coverage", "90"}, {"--model memory"});
+
+  for (Trial& trial : record.trials) trial.outcome = Outcome::Masked;
+  EXPECT_THAT(summarise(record), Not(HasSubstr("guard")));
+}
+
 TEST_F(ReportCommand, NamesTheFileAndTheCauseOfBadInput) {
   const std::string campaign = toJson(shard());
   const std::string faulty = toJson(runWithFault(false));

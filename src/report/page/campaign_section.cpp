@@ -1,6 +1,7 @@
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
 #include "report/phrases.h"
+#include "report/vulnerability.h"
 #include "support/campaign_names.h"
 
 namespace twofold::page {
@@ -59,6 +60,23 @@ Html groupTable(const char* title, const std::vector<OutcomeGroup>& groups) {
                       "lrrrrrrrr", rows));
 }
 
+Html profileTable(const std::vector<Trial>& trials, double coverage) {
+  const auto profile = profileOf(trials, coverage);
+  if (!profile) return {};
+  std::vector<Row> rows;
+  for (const VulnerabilityProfile::Entry& entry : profile->entries) {
+    rows.push_back({kernelName(entry.buffer), number(entry.faults), number(entry.wrong),
+                    rateWithInterval(entry.share), describeShare(entry.covered.value),
+                    entry.proposed ? tag("b", "yes") : "no",
+                    intervalChart(entry.share, nameOf(Outcome::SilentCorruption))});
+  }
+  return tag("p", "Proposal: " + profile->proposal + ".") +
+         table({"Buffer", "Faults", "Wrong", "Share of wrong results", "Covered so far", "Guard",
+                "0 to 100%"},
+               "lrrrrrc", rows) +
+         remark("This assumes that a guard catches every fault in its buffer.");
+}
+
 Html escapeTable(const std::vector<Trial>& trials) {
   std::vector<Row> rows;
   for (const Trial& trial : trials) {
@@ -89,7 +107,7 @@ Html latencies(const std::vector<Trial>& trials) {
 
 }  // namespace
 
-Html campaignSection(const CampaignEntry& campaign, size_t index) {
+Html campaignSection(const CampaignEntry& campaign, size_t index, double coverage) {
   const CampaignRecord& record = campaign.record;
   const std::vector<Trial>& trials = record.trials;
   return element("article", {{"id", campaignAnchor(index)}},
@@ -101,6 +119,7 @@ Html campaignSection(const CampaignEntry& campaign, size_t index) {
                              groupTable("Kernel", outcomesBy(trials, &Trial::kernel)) +
                                  groupTable("Buffer", outcomesBy(trials, &Trial::buffer)) +
                                  groupTable("Site", outcomesBy(trials, &Trial::site))) +
+                     section("Vulnerability profile", profileTable(trials, coverage)) +
                      section("Kernels that got no faults", notInjectedTable(record.notInjected)) +
                      section("Silent corruptions", escapeTable(trials)) +
                      section("Latencies", latencies(trials)));

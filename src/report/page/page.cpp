@@ -27,13 +27,13 @@ std::string contentsOf(const RecordSet& records) {
 
 }  // namespace
 
-std::string toHtml(const RecordSet& records, const std::string& version) {
+std::string toHtml(const RecordSet& records, const std::string& version, double coverage) {
   Html content = verdicts(records);
   if (records.campaigns.size() > 1) content += comparisonSection(records.campaigns);
   for (size_t index = 0; index < records.runs.size(); ++index)
     content += runSection(records.runs[index], index);
   for (size_t index = 0; index < records.campaigns.size(); ++index)
-    content += campaignSection(records.campaigns[index], index);
+    content += campaignSection(records.campaigns[index], index, coverage);
   content += limitsSection(records);
 
   const Html head = Html::trusted(kPreamble) + tag("title", "Twofold report") +

@@ -6,6 +6,7 @@
 namespace twofold {
 
 /// The same records give the same bytes.
-std::string toHtml(const RecordSet& records, const std::string& version);
+std::string toHtml(const RecordSet& records, const std::string& version,
+                   double coverage = kDefaultCoverage);
 
 }  // namespace twofold

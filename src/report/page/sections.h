@@ -14,7 +14,7 @@ inline std::string campaignAnchor(size_t index) { return "campaign-" + std::to_s
 Html verdicts(const RecordSet& records);
 Html comparisonSection(const std::vector<CampaignEntry>& campaigns);
 Html runSection(const RunEntry& run, size_t index);
-Html campaignSection(const CampaignEntry& campaign, size_t index);
+Html campaignSection(const CampaignEntry& campaign, size_t index, double coverage);
 /// What the replicas share, and what is not claimed.
 Html limitsSection(const RecordSet& records);
 
