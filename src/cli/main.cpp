@@ -206,6 +206,10 @@ CLI::App& addReport(CLI::App& app, ReportArguments& arguments) {
   report.add_option("files", arguments.files, "The records")->required();
   addFileOption(report, "--html", arguments.html, "Write one self-contained page");
   addFileOption(report, "--json", arguments.json, "Write the merged shards of one campaign");
+  report
+      .add_option("--coverage", arguments.coverage,
+                  "Propose buffers to guard for this share of wrong results; default 99")
+      ->type_name("PERCENT");
   report.footer("Example: twofold report run.json shard-*.json --html report.html");
   return report;
 }
