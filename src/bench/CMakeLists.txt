@@ -3,6 +3,8 @@ add_library(twofold_bench STATIC bench.cpp cases.cpp diverse_suite.cpp fault_sui
 target_link_libraries(twofold_bench PUBLIC twofold_environment twofold_report
                       PRIVATE nlohmann_json::nlohmann_json)
 twofold_embed(twofold_bench benchmarkKernels kernels.cl)
+target_sources(twofold_bench PRIVATE guards_suite.cpp)
+target_link_libraries(twofold_bench PRIVATE twofold_kmeans twofold_core)
 
 # A plain OpenCL program, which the launch suite times with and without interception.
 add_executable(twofold-launch-probe launch_probe.cpp)

@@ -29,6 +29,7 @@ constexpr std::array kSuites{
     Suite{"launch", launchSuite, false},
     Suite{"faults", faultsSuite, false, std::nullopt},
     Suite{"recovery", recoverySuite, false, std::nullopt},
+    Suite{"guards", guardsSuite, false, std::nullopt},
 #ifdef TWOFOLD_HAS_CUDA
     Suite{"cuda", diverseSuite, true, Language::Ptx},
     Suite{"partitions", partitionsSuite, false, Language::Ptx},

@@ -23,6 +23,9 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
 /// alarm.
 std::vector<Result> recoverySuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// k-means under each placement of its guards, against none. Also prints the bytes that each moves.
+std::vector<Result> guardsSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 
