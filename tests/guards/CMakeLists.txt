@@ -1,0 +1,7 @@
+twofold_add_test(guard_tests SOURCES guards_test.cpp kmeans_test.cpp LIBRARIES twofold_kmeans_study twofold_core)
+twofold_embed(guard_tests guardTestKernels kernels.cl)
+twofold_embed_as_ptx(guard_tests guardTestKernelsPtx kernels.cl)
+add_dependencies(guard_tests guarded-kmeans)
+if(TARGET fake_cuda)
+  twofold_add_cuda_tests(guard_tests)
+endif()
