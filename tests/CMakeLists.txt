@@ -38,6 +38,7 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
 endif()
 add_subdirectory(ptx)
 add_subdirectory(faults)
+add_subdirectory(guards)
 add_subdirectory(screen)
 
 # The examples check their own results.
