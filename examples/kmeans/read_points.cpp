@@ -28,14 +28,14 @@ std::string_view trimmed(std::string_view text, std::string_view edges = kBlanks
   return begin == kNowhere ? "" : text.substr(begin, text.find_last_not_of(edges) + 1 - begin);
 }
 
-// Without comments, and without what a spreadsheet writes for an empty row.
+// Without what a spreadsheet writes for an empty row, and without comments; but #N/A is none.
 std::vector<Line> linesOf(std::string_view text, size_t skipped) {
   std::vector<Line> lines;
   for (size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-    if (number > skipped && !trimmed(line, " \t,;|\"\x1A").empty() && !line.starts_with('#'))
+    if (number > skipped && !trimmed(line, " \t,;|\"\x1A").empty() && !line.starts_with("# "))
       lines.push_back({number, line});
   }
   return lines;

@@ -234,9 +234,9 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
     // The checks under way belong to work that is now void, and would repeat the alarm.
     collect();
     verifier_.finish();
+    for (Guard& guard : guards_) guard.readAtUse = kNever;
 
     Guard& guard = guards_[hit->tag];
-    guard.readAtUse = kNever;
     const size_t first = hit->damage.bytes.offset / guard.rowBytes;
     const size_t last = (hit->damage.bytes.end() - 1) / guard.rowBytes;
     FaultRecord fault{

@@ -121,7 +121,8 @@ class Guarding : public testing::TestWithParam<GuardPlacement> {
   }
 
   void flip(const Buffer& target, size_t byte, uint32_t mask = 1) {
-    session.launch(flipper, {{1}, {1}}, {target, static_cast<uint32_t>(byte), mask});
+    static const Kernel kFlip = kernelIn(session, "flip");
+    session.launch(kFlip, {{1}, {1}}, {target, static_cast<uint32_t>(byte), mask});
   }
 
   Bytes read(const Buffer& source, size_t offset, size_t size) {
@@ -158,8 +159,13 @@ class Guarding : public testing::TestWithParam<GuardPlacement> {
     }
   }
 
-  Session session{{.scheme = Scheme::None}};
-  Kernel flipper = kernelIn(session, "flip");
+  // One for all cases, because building kernels is most of their time.
+  static Session& sharedSession() {
+    static Session shared({.scheme = Scheme::None});
+    return shared;
+  }
+
+  Session& session = sharedSession();
   Bytes contents = noise(8 * kBlock + 11);
   Buffer buffer = upload(contents);
   Guards guards{session, GetParam()};
@@ -173,6 +179,7 @@ INSTANTIATE_TEST_SUITE_P(, Guarding,
 
 TEST_P(Guarding, AHitNamesTheBufferAndTheRowAndRestoresIt) {
   guards.addChecksum(buffer, contents, {.name = "weights", .rowBytes = kRow, .restore = true});
+  const size_t earlier = session.record().faults.size();
   for (const size_t byte : {size_t{0}, kBlock - 1, kBlock, size_t{12345}, contents.size() - 1}) {
     EXPECT_FALSE(verify());
     flip(buffer, byte, 1U << byte % 8);
@@ -185,10 +192,10 @@ TEST_P(Guarding, AHitNamesTheBufferAndTheRowAndRestoresIt) {
     EXPECT_TRUE(read(buffer, 0, contents.size()) == contents);
   }
   const std::vector<FaultRecord> faults = session.record().faults;
-  ASSERT_EQ(faults.size(), 5);
-  EXPECT_EQ(faults[3].kind, "guard");
-  EXPECT_THAT(faults[3].description, HasSubstr("row 123:"));
-  EXPECT_THAT(faults[3].resolution, HasSubstr("restored"));
+  ASSERT_EQ(faults.size(), earlier + 5);
+  EXPECT_EQ(faults[earlier + 3].kind, "guard");
+  EXPECT_THAT(faults[earlier + 3].description, HasSubstr("row 123:"));
+  EXPECT_THAT(faults[earlier + 3].resolution, HasSubstr("restored"));
 }
 
 TEST_P(Guarding, WiderDamageNamesItsBlockAndStaysUntilRewritten) {
@@ -209,7 +216,9 @@ TEST_P(Guarding, ASpreadPassFindsAnyDamageWithinItsDelay) {
   EXPECT_EQ(stepOfAlarm(3 * kSpread), 0);
   int longest = 0;
   for (size_t round = 0; round < 18; ++round) {
-    flip(buffer, (8 - round % 9) * kBlock);
+    // So that no check is under way, which might see the damage early.
+    guards.verify();
+    flip(buffer, round % 9 * kBlock);
     const int step = stepOfAlarm(kSpread + 2);
     EXPECT_NE(step, 0) << round;
     longest = std::max(longest, step);

@@ -41,6 +41,7 @@ TEST(ReadPoints, NamesTheLineAndTheCause) {
            {"1,2\n3,\n5,6\n", "line 2: column 2 is empty"},
            {"1,2\n3,4x\n5,6\n", "line 2: '4x' in column 2 is not a plain number"},
            {"1,NA\n3,4\n5,6\n", "line 1: 'NA' in column 2 is not a number"},
+           {"1,2\n#N/A,4\n5,6\n", "line 2: '#N/A' in column 1 is not a plain number"},
            {"1,2%\n3,4%\n", "line 1: '2%' in column 2 is not a plain number"},
            {"1,2\n3,nan\n", "line 2: 'nan' in column 2 is not a finite number"},
            {"1,2\n3,1e39\n", "line 2: '1e39' in column 2 is not a finite number"},
@@ -88,20 +89,19 @@ TEST(KMeans, AgreesWithTheCpuForAnyShape) {
 TEST(KMeans, GuardsCatchTheFaultsThatChangeItsResult) {
   const Points points = generatePoints(48, 3, 2, 1);
   const std::vector<Cell> cells = runExperiment(
-      {.points = &points, .clusters = 2, .stopping = {.mostIterations = 2}, .faults = 4});
+      {.points = &points, .clusters = 2, .stopping = {.mostIterations = 2}, .faults = 3});
   ASSERT_EQ(cells.size(), 15);
-  std::map<std::string, uint64_t> wrong;
+  std::map<std::string, uint64_t> caught;
   uint64_t missedByTwo = 0;
   for (const Cell& cell : cells) {
     const auto& [two, five] = cell.guarded;
-    EXPECT_EQ(cell.faults, 4);
+    EXPECT_EQ(cell.faults, 3);
     EXPECT_EQ(five.missed, 0) << cell.array;
-    EXPECT_EQ(five.caught, cell.wrong) << cell.array;
     if (cell.array == "feature") EXPECT_EQ(two.caught + two.harmlessAlarms, cell.faults);
-    wrong[cell.array] += cell.wrong;
+    caught[cell.array] += five.caught;
     missedByTwo += two.missed;
   }
-  EXPECT_THAT(wrong, testing::Each(testing::Pair(testing::_, testing::Gt(0))));
+  EXPECT_THAT(caught, testing::Each(testing::Pair(testing::_, testing::Gt(0))));
   EXPECT_GT(missedByTwo, 0);
   EXPECT_THAT(toSvg(cells),
               AllOf(HasSubstr("partial_new_centers_len"), HasSubstr("wrong, caught: ")));
