@@ -45,6 +45,7 @@ endif()
 add_subdirectory(ptx)
 add_subdirectory(faults)
 add_subdirectory(rmt)
+add_subdirectory(guards)
 add_subdirectory(screen)
 
 # The examples check their own results.

@@ -6,6 +6,9 @@ twofold_embed(twofold_bench benchmarkKernels kernels.cl)
 target_sources(twofold_bench PRIVATE rmt_cases.cpp rmt_suites.cpp)
 twofold_embed(twofold_bench multithreadingKernels rmt_kernels.cl)
 
+target_sources(twofold_bench PRIVATE guards_suite.cpp)
+target_link_libraries(twofold_bench PRIVATE twofold_kmeans twofold_core)
+
 # A plain OpenCL program, which the launch suite times with and without interception.
 add_executable(twofold-launch-probe launch_probe.cpp)
 target_link_libraries(twofold-launch-probe PRIVATE twofold_core)

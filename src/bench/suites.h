@@ -29,6 +29,9 @@ std::vector<Result> multithreadingSuite(const Arguments& arguments, const Device
 /// Paired groups with one more part of their work in each variant: geometric means over the cases.
 std::vector<Result> multithreadingPartsSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// k-means under each placement of its guards, against none. Also prints the bytes that each moves.
+std::vector<Result> guardsSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 
