@@ -64,6 +64,8 @@ struct Options {
   Coverage coverage = Coverage::Permanent;
   /// For each kernel, the first that matches replaces `scheme`.
   std::vector<KernelRule> rules;
+  /// Checksums every buffer from its last write until it is used. Launches then block.
+  bool guardAll = false;
 };
 
 }  // namespace twofold

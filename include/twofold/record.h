@@ -38,7 +38,7 @@ struct KernelRecord {
 
 struct FaultRecord {
   /// "mismatch" if the replicas disagreed; "checker" if their agreement could not be shown;
-  /// "deadline" if the launch did not end in time.
+  /// "deadline" if the launch did not end in time; "guard" if a buffer is corrupt.
   std::string kind;
   std::string kernel;
   /// Counts the launches of this kernel in its process, from 1.

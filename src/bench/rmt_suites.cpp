@@ -73,20 +73,6 @@ std::vector<Result> timeSchemes(const Arguments& arguments, Device& device, cons
   return results;
 }
 
-std::vector<LaunchArgument> inPtxOrder(std::vector<LaunchArgument> given,
-                                       const KernelManifest& manifest) {
-  std::vector<LaunchArgument> arguments;
-  for (const ArgumentInfo& info : manifest.arguments) {
-    if (info.kind == ArgumentKind::Value) {
-      arguments.push_back({given.at(arguments.size()).value});
-      continue;
-    }
-    LaunchArgument& buffer = arguments.emplace_back(given.at(info.source.parameter));
-    buffer.surrounding = std::get<std::shared_ptr<Memory>>(buffer.value);
-  }
-  return arguments;
-}
-
 /// Paired groups that leave a part of their work out, which the library does not offer.
 class PartialRun {
  public:

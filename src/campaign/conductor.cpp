@@ -37,7 +37,7 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
     : arguments_(&arguments),
       order_{.model = arguments.model,
              .seed = arguments.seed,
-             .allowsUnguarded = arguments.allowUnguarded},
+             .allowsUncontained = arguments.allowUncontained},
       reference_(runReference(order_)) {
   InjectionOrder order = order_;
   order.surveyedTrials = trials;

@@ -18,7 +18,7 @@ struct Arguments {
   std::string report;
   std::optional<unsigned> jobs;
   std::optional<double> timeoutSeconds;
-  bool allowUnguarded = false;
+  bool allowUncontained = false;
 };
 
 /// Returns the exit status, or throws an Error.

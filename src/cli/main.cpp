@@ -8,6 +8,7 @@
 #include "runtime/schemes.h"
 #include "runtime/settings.h"
 #include "support/campaign_names.h"
+#include "support/choice.h"
 
 namespace twofold::cli {
 namespace {
@@ -89,6 +90,14 @@ void addProgram(CLI::App& command, Options& options, std::vector<std::string>& p
   addSplitOption(command, options);
   command.add_flag("--checkpoint", options.checkpoint,
                    "Save what a launch updates in place, so that it can be recovered");
+  command
+      .add_option_function<std::string>(
+          "--guard",
+          [&](const std::string& name) {
+            options.guardAll = parseChoice<bool>("guard", name, std::array{"off", "auto"});
+          },
+          "auto: checksum every buffer from its last write until it is used")
+      ->type_name("WHAT");
   command.add_option("command", program, "The program and its arguments, after --");
   command.positionals_at_end();
 }
@@ -178,8 +187,8 @@ CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
                   [&](uint64_t number) { arguments.jobs = static_cast<unsigned>(number); });
   addNumberOption(inject, "--timeout", {1, 1'000'000}, "Seconds after which a run counts as a hang",
                   [&](uint64_t number) { arguments.timeoutSeconds = static_cast<double>(number); });
-  inject.add_flag("--allow-unguarded", arguments.allowUnguarded,
-                  "On a GPU, let kernels that cannot be guarded run on corrupt data");
+  inject.add_flag("--allow-uncontained", arguments.allowUncontained,
+                  "On a GPU, let kernels that cannot be contained run on corrupt data");
   inject.footer("Example: twofold inject --scheme none --trials 200 --report c.json -- ./app");
   return inject;
 }

@@ -11,6 +11,17 @@ Json latencyToJson(const std::optional<Latency>& latency) {
   return {{"mean_seconds", latency->meanSeconds}, {"longest_seconds", latency->longestSeconds}};
 }
 
+// Kernels may have schemes of their own.
+std::vector<std::string> sharedInRun(const RunOutcome& outcome) {
+  std::vector<std::string> shared = sharedByReplicas(outcome.scheme, outcome.placement);
+  for (const KernelRecord& kernel : outcome.record.kernels) {
+    for (const std::string& part : sharedByReplicas(kernel.scheme, outcome.placement)) {
+      if (std::ranges::count(shared, part) == 0) shared.push_back(part);
+    }
+  }
+  return shared;
+}
+
 }  // namespace
 
 std::string toJson(const RunOutcome& outcome) {
@@ -55,7 +66,7 @@ std::string toJson(const RunOutcome& outcome) {
                     {"planted", record.plantedFaults},
                     {"events", events}}},
                   {"kernels", kernels},
-                  {"shared_by_replicas", sharedByReplicas(outcome.scheme, outcome.placement)},
+                  {"shared_by_replicas", sharedInRun(outcome)},
                   {"notes", record.notes}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -25,7 +25,7 @@ struct Shard {
 // Shards have the same key, and campaigns are shown in its order.
 auto keyOf(const CampaignIdentity& identity) {
   constexpr std::array kSchemes{"none", "twice", "diverse", "diverse-full"};
-  const auto rank = std::ranges::find(kSchemes, identity.scheme) - kSchemes.begin();
+  const auto rank = std::ranges::find(kSchemes, schemeNameIn(identity.scheme)) - kSchemes.begin();
   return std::tuple(rank, identity.scheme, identity.placement != "same", identity.placement,
                     identity.checkpoint, identity.model);
 }

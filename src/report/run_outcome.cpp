@@ -68,12 +68,20 @@ std::string verdictNameOf(const RunOutcome& outcome) {
   return faultCountsOf(outcome).recovered > 0 ? "recovered" : "checked";
 }
 
-std::vector<std::string> sharedByReplicas(const std::string& scheme, const std::string& placement) {
+std::string schemeNameIn(const std::string& described) {
+  return described.substr(0, described.find(' '));
+}
+
+std::vector<std::string> sharedByReplicas(const std::string& described,
+                                          const std::string& placement) {
+  const std::string scheme = schemeNameIn(described);
   if (scheme == "none") return {};
   std::vector<std::string> shared{"last-level cache", "DRAM",     "scheduler", "clock", "power",
                                   "driver",           "compiler", "comparator"};
   shared.emplace_back(scheme == "diverse-full" ? "images" : "input buffers and images");
-  if (scheme == "twice" || placement == "same") shared.emplace_back("compute units");
+  if (!scheme.starts_with("diverse") || placement == "same") shared.emplace_back("compute units");
+  if (scheme.starts_with("intra"))
+    shared.emplace_back("instruction fetch and decode, local memory");
   return shared;
 }
 

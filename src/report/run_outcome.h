@@ -57,5 +57,7 @@ std::string verdictNameOf(const RunOutcome& outcome);
 
 /// What a fault could hit in both replicas alike.
 std::vector<std::string> sharedByReplicas(const std::string& scheme, const std::string& placement);
+/// A campaign's scheme has its parameters behind the name.
+std::string schemeNameIn(const std::string& described);
 
 }  // namespace twofold

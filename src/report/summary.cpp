@@ -9,7 +9,8 @@
 namespace twofold {
 namespace {
 
-std::string kernelTables(const RunRecord& record) {
+std::string kernelTables(const RunOutcome& outcome) {
+  const RunRecord& record = outcome.record;
   std::vector<TableRow> checked{
       {"protected kernel", "launches", "replica 0 units", "replica 1 units"}};
   std::vector<TableRow> unchecked{{"unprotected kernel", "launches", "reason"}};
@@ -18,7 +19,8 @@ std::string kernelTables(const RunRecord& record) {
     if (kernel.unprotectedReason) {
       unchecked.push_back({shortened(kernel.name), launches, *kernel.unprotectedReason});
     } else {
-      checked.push_back({shortened(kernel.name), launches, describeUnits(kernel.units[0]),
+      const std::string scheme = kernel.scheme == outcome.scheme ? "" : " (" + kernel.scheme + ")";
+      checked.push_back({shortened(kernel.name) + scheme, launches, describeUnits(kernel.units[0]),
                          describeUnits(kernel.units[1])});
     }
   }
@@ -88,7 +90,7 @@ std::string describeUnits(const std::vector<uint32_t>& units) {
 
 std::string summarise(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
-  std::string text = kernelTables(record);
+  std::string text = kernelTables(outcome);
   if (!text.empty()) text = messageLine("kernels") + text;
   for (const std::string& note : record.notes) text += messageLine("note: " + note);
   if (outcome.faultRequested && record.plantedFaults == 0) {

@@ -5,7 +5,7 @@ add_library(twofold_runtime OBJECT
   clock.cpp diagnosis.cpp first_run.cpp stream_recovery.cpp
   injection/device_injector.cpp injection/injector.cpp injection/judge.cpp injection/planned_fault.cpp
   injection/survey.cpp
-  schemes.cpp scheme_timings.cpp stream_schemes.cpp
+  schemes.cpp scheme_timings.cpp stream_schemes.cpp stream_guards.cpp guards/auto_guard.cpp
   device_uuid.cpp event_log.cpp nvml.cpp quarantine.cpp
   opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
 target_link_libraries(twofold_runtime PUBLIC twofold_manifest PRIVATE nlohmann_json::nlohmann_json)

@@ -14,6 +14,18 @@ namespace twofold {
 
 class Stream;
 
+/// What Options::guardAll knows about an allocation.
+struct Baselines {
+  /// All of the allocation. Empty if it cannot be guarded.
+  std::function<std::shared_ptr<Memory>()> memory;
+  /// One for each block, unless that may have been written since. Empty before the first.
+  std::vector<std::optional<uint64_t>> sums;
+  /// A launch has read it since it was last verified.
+  bool wasRead = false;
+  /// The last launch that had it as an argument, in words.
+  std::string lastUse;
+};
+
 class Allocation {
  public:
   /// A stream that has work on this allocation. Epochs are 0 where there is none.
@@ -23,6 +35,8 @@ class Allocation {
     uint64_t lastWritingLaunch = 0;
     /// A write by something other than a protected launch may still be in its queue.
     bool hasForeignWrite = false;
+    /// A write that nobody has waited for may be; unlike the above, this is never taken back.
+    bool mayHaveWritten = false;
   };
 
   /// `hostAddress` is the program's own memory behind it, if any.
@@ -49,6 +63,7 @@ class Allocation {
   std::function<std::shared_ptr<Memory>()> allocateMirror;
   /// What the last launch that was given a checkpoint found here.
   std::shared_ptr<Memory> checkpoint;
+  Baselines baselines;
 
   User& userFor(const std::shared_ptr<Stream>& stream);
   std::vector<User>& users() { return users_; }

@@ -44,7 +44,7 @@ class Runner {
         results.push_back(digest({{reinterpret_cast<const char*>(result.data()), result.size()}}));
       stream_->settle();
     } catch (const FaultDetected&) {  // NOLINT(bugprone-empty-catch): the findings have it
-    } catch (const GuardTripped&) {   // NOLINT(bugprone-empty-catch)
+    } catch (const FaultContained&) {   // NOLINT(bugprone-empty-catch)
     }
     stream_->queue().finish();
     reset();
@@ -62,6 +62,7 @@ class Runner {
       const size_t size = buffer.allocation->size();
       stream_->queue().copy(*buffer.contents, 0, *buffer.memory, 0, size);
       buffer.allocation->markStale({0, size});
+      AutoGuard::forget({buffer.allocation, {0, size}});
     }
   }
 

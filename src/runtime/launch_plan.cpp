@@ -39,8 +39,6 @@ bool mirrorIsWorthKeeping(const Region& region) {
   return stale < region.range.size / 2;
 }
 
-bool hasFaults(const RunState& run) { return run.fault || run.injector; }
-
 Variant pairedVariant(Protector& protector, Method method, Scheme scheme, size_t groupSize) {
   constexpr size_t kFewestLanes = 64;
   method.scheme = scheme;
@@ -87,14 +85,19 @@ class Planner {
   LaunchPlan plan(std::vector<LaunchArgument> arguments) {
     plan_.arrangement = protector_->arrangement(plan_.scheme);
     plan_.fault = faultToPlant();
-    if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector)
+    if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector &&
+        !protector_->guard())
       throw Unprotectable(whyNoScheme(plan_.kernel->method()));
     plan_.stagger = duplicates_ && !sameUnit();
     manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_, *plan_.kernel, plan_.scheme));
 
     takeArguments(std::move(arguments));
     cutGrid();
-    if (plan_.arrangement != Arrangement::Single) {
+    if (plan_.arrangement == Arrangement::Single) {
+      // Other kernels may have another scheme.
+      for (PlannedArgument& argument : plan_.arguments)
+        argument.leavesMirrorStale = argument.written;
+    } else {
       chooseComparison();
       for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
       if (manifest_->followsPointers) mirrorAllInReach();
@@ -185,6 +188,8 @@ class Planner {
     for (size_t index = ownArguments(); index < arguments.size(); ++index) {
       plan_.arguments.push_back({std::move(arguments[index])});
     }
+    for (PlannedArgument& argument : plan_.arguments)
+      argument.written |= manifest_->writesThroughPointers && argument.region;
   }
 
   Extent groupSize() const {
@@ -317,7 +322,6 @@ class Planner {
     for (PlannedArgument& argument : plan_.arguments) {
       if (!argument.region) continue;
       argument.mirrored = !onLanes();
-      argument.written |= manifest_->writesThroughPointers;
       argument.leavesMirrorStale |=
           onLanes() ? argument.written : manifest_->orderDependentThroughPointers;
     }
@@ -402,7 +406,7 @@ std::string whyNotTwice(const KernelManifest& kernel) {
 
 const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel) {
   Scheme scheme = kernel.method().scheme;
-  if (scheme == Scheme::None && !hasFaults(protector.run()))
+  if (scheme == Scheme::None && !protector.run().plansEveryLaunch())
     throw Unprotectable(whyNoScheme(kernel.method()));
   if (scheme == Scheme::Automatic) scheme = candidatesFor(protector.run().options.coverage).front();
   try {
@@ -411,6 +415,28 @@ const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel) 
     if (!isMultithreading(scheme)) throw;
     return kernel.manifest(likelyVariant(protector, kernel, Scheme::Diverse));
   }
+}
+
+std::vector<LaunchArgument> inPtxOrder(const std::vector<LaunchArgument>& given,
+                                       const KernelManifest& manifest) {
+  std::vector<LaunchArgument> arguments;
+  for (const ArgumentInfo& info : manifest.arguments) {
+    const size_t index =
+        info.kind == ArgumentKind::Value ? arguments.size() : info.source.parameter;
+    if (!info.source.symbol.empty()) throw Unprotectable("it uses a variable of its module");
+    if (index >= given.size()) throw Unprotectable("it was given too few arguments");
+    const LaunchArgument& argument = given[index];
+    if (info.kind == ArgumentKind::Value) {
+      arguments.push_back({argument.value});
+    } else if (const auto* bytes = std::get_if<std::string>(&argument.value)) {
+      arguments.push_back(
+          {bytes->substr(std::min<size_t>(info.source.offset, bytes->size()), sizeof(uint64_t))});
+    } else {
+      arguments.push_back(
+          {argument.value, argument.region, std::get<std::shared_ptr<Memory>>(argument.value)});
+    }
+  }
+  return arguments;
 }
 
 LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,

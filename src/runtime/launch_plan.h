@@ -81,6 +81,11 @@ std::string whyNotTwice(const KernelManifest& kernel);
 /// For a caller that needs it to find the arguments. Throws Unprotectable.
 const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel);
 
+/// A PTX kernel's parameters are bytes, and the buffers among them follow: see AddressSource.
+/// Throws Unprotectable.
+std::vector<LaunchArgument> inPtxOrder(const std::vector<LaunchArgument>& given,
+                                       const KernelManifest& manifest);
+
 /// Creates the mirrors that the launch needs, but leaves `refreshes` to the caller. Throws
 /// Unprotectable.
 LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,

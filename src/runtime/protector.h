@@ -13,6 +13,7 @@
 #include "runtime/cache.h"
 #include "runtime/checker.h"
 #include "runtime/event_log.h"
+#include "runtime/guards/auto_guard.h"
 #include "runtime/injection/device_injector.h"
 #include "runtime/journal.h"
 #include "runtime/quarantine.h"
@@ -42,6 +43,9 @@ enum class Arrangement : uint8_t {
 /// What outlives any one device: one for each process, or for each Session.
 struct RunState {
   RunState(const Options& chosen, std::unique_ptr<Journal> ownJournal);
+
+  /// A launch under the scheme none has faults to take, or buffers to guard.
+  bool plansEveryLaunch() const { return fault || injector || options.guardAll; }
 
   Options options;
   std::optional<FaultSpec> fault;
@@ -81,11 +85,14 @@ class Protector {
   /// For one launch of Twofold's own at a time. Its contents are whatever the last one left.
   const LaunchSite& spareSite();
 
+  /// Null without Options::guardAll.
+  AutoGuard* guard() { return run_->options.guardAll ? &guard_ : nullptr; }
+
   /// Null outside a campaign.
   DeviceInjector* injector();
   void pollInjector(Queue& queue);
   /// Call before a launch runs unprotected.
-  void beforeUnguardedLaunch(const std::string& kernel, const std::string& reason) const;
+  void beforeUncontainedLaunch(const std::string& kernel, const std::string& reason) const;
 
   /// Each fault is reported when it is found, and again when all that can be done about it is.
   void reportDetected(FaultRecord& fault) const;
@@ -114,6 +121,7 @@ class Protector {
   std::set<uint32_t> quarantined_;
   std::optional<DeviceInjector> injector_;
   std::optional<Checker> checker_;
+  AutoGuard guard_{*this};
   LaunchSite spareSite_;
   size_t launchesUntilSelfTest_ = 0;
 };

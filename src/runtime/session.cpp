@@ -21,29 +21,6 @@ Grid gridOf(const Range& range) {
   return grid;
 }
 
-// A PTX kernel's parameters are bytes, and the buffers among them follow: see AddressSource.
-std::vector<LaunchArgument> inPtxOrder(const std::vector<LaunchArgument>& given,
-                                       const KernelManifest& manifest) {
-  std::vector<LaunchArgument> arguments;
-  for (const ArgumentInfo& info : manifest.arguments) {
-    const size_t index =
-        info.kind == ArgumentKind::Value ? arguments.size() : info.source.parameter;
-    if (!info.source.symbol.empty()) throw Unprotectable("it uses a variable of its module");
-    if (index >= given.size()) throw Unprotectable("it was given too few arguments");
-    const LaunchArgument& argument = given[index];
-    if (info.kind == ArgumentKind::Value) {
-      arguments.push_back({argument.value});
-    } else if (const auto* bytes = std::get_if<std::string>(&argument.value)) {
-      arguments.push_back(
-          {bytes->substr(std::min<size_t>(info.source.offset, bytes->size()), sizeof(uint64_t))});
-    } else {
-      arguments.push_back(
-          {argument.value, argument.region, std::get<std::shared_ptr<Memory>>(argument.value)});
-    }
-  }
-  return arguments;
-}
-
 }  // namespace
 
 Session::Session(const Options& options, const std::string& device) {
@@ -67,6 +44,8 @@ Buffer Session::createBuffer(size_t bytes) {
   buffer.state_ = std::make_shared<Buffer::State>(
       Buffer::State{state_->protector, memory, std::make_shared<Allocation>(bytes)});
   buffer.size_ = bytes;
+  buffer.state_->allocation->baselines.memory = [memory] { return memory; };
+  state_->stream->guardAfterWrite(buffer.state_->whole());
   if (state_->protector->run().injector) state_->buffers.push_back(buffer.state_);
   return buffer;
 }
@@ -113,20 +92,18 @@ void Session::launch(const Kernel& kernel, const Range& range,
     converted.push_back(state_->convert(argument));
   }
   const auto launchUnprotected = [&](const std::string& reason) {
-    state_->protector->beforeUnguardedLaunch(code->name(), reason);
+    state_->protector->beforeUncontainedLaunch(code->name(), reason);
     DeviceArguments values;
     for (const LaunchArgument& argument : converted) {
-      if (argument.region) state_->stream->beforeAccess(argument.region, Access::Write);
       values.push_back(argument.value);
     }
-    state_->stream->queue().launch(code->original(), values, grid);
+    state_->stream->runUnprotected(
+        converted, true, [&] { state_->stream->queue().launch(code->original(), values, grid); });
     state_->protector->tally(code->name(), reason).countLaunch();
   };
   // Without the exception, which takes as long as the launch.
-  if (const RunState& run = state_->protector->run();
-      run.options.scheme == Scheme::None && !run.fault && !run.injector) {
-    return launchUnprotected(kNoScheme);
-  }
+  if (code->method().scheme == Scheme::None && !state_->protector->run().plansEveryLaunch())
+    return launchUnprotected(whyNoScheme(code->method()));
   try {
     state_->stream->launch(code,
                            state_->takesPtx()
@@ -142,9 +119,12 @@ void Session::write(const Buffer& buffer, std::span<const std::byte> bytes, size
   Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Write);
   if (bytes.empty()) return;
   ++buffer.state_->uses;
-  if (const auto watcher = buffer.state_->watcher.lock())
-    return watcher->write(memory, offset, bytes);
-  state_->stream->queue().write(memory, offset, bytes);
+  if (const auto watcher = buffer.state_->watcher.lock()) {
+    watcher->write(memory, offset, bytes);
+  } else {
+    state_->stream->queue().write(memory, offset, bytes);
+  }
+  state_->stream->guardAfterWrite({buffer.state_->allocation, {offset, bytes.size()}});
 }
 
 void Session::read(const Buffer& buffer, std::span<std::byte> bytes, size_t offset) {

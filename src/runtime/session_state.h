@@ -58,6 +58,7 @@ struct Session::State {
       throw UsageError(formatted("{} bytes at offset {} do not fit a buffer of {} bytes",
                                  range.size, range.offset, buffer.size()));
     }
+    stream->verifyGuarded({state.allocation, range}, access);
     stream->beforeAccess({state.allocation, range}, access);
     return *state.memory;
   }

@@ -103,6 +103,7 @@ std::string describeScheme(const Options& options) {
     text += " " + nameOf(options.hash);
   if (options.scheme == Scheme::InterFp && options.fpEvery != Options().fpEvery)
     text += formatted(" every {}", options.fpEvery);
+  if (options.guardAll) text += " guarded";
   constexpr size_t kDigits = 8;
   if (!options.rules.empty())
     text += " with rules " + digest({encodeRules(options)}).substr(0, kDigits);
@@ -154,6 +155,7 @@ EnvironmentChanges toEnvironment(const Options& options) {
           {"TWOFOLD_DEADLINE", options.deadline ? std::to_string(options.deadline->count()) : ""},
           {"TWOFOLD_QUARANTINE", options.quarantineFile},
           {"TWOFOLD_LOG", options.logFile},
+          {"TWOFOLD_GUARD", options.guardAll ? "auto" : ""},
           {"TWOFOLD_HASH", nameOf(options.hash)},
           {"TWOFOLD_FP_EVERY", std::to_string(options.fpEvery)},
           {"TWOFOLD_COVERAGE", kCoverages.at(static_cast<size_t>(options.coverage))},
@@ -174,7 +176,8 @@ Options optionsFromEnvironment() {
                   .quarantineFile = text("TWOFOLD_QUARANTINE"),
                   .logFile = text("TWOFOLD_LOG"),
                   .hash = parseHash(text("TWOFOLD_HASH", kHashes[0])),
-                  .rules = decodeRules(text("TWOFOLD_RULES"))};
+                  .rules = decodeRules(text("TWOFOLD_RULES")),
+                  .guardAll = !text("TWOFOLD_GUARD").empty()};
   if (const auto every = environmentValue("TWOFOLD_FP_EVERY"))
     options.fpEvery = parseFpEvery(*every);
   if (const auto name = environmentValue("TWOFOLD_COVERAGE"))

@@ -62,10 +62,12 @@ Journal::Tally Stream::submit(Request request, Scheme scheme) {
     if (mode_ == Mode::Shared) orderAfterOtherStreams(launch.plan);
     const LaunchName name{kernel->name(), mode_ == Mode::Shared ? launch.plan.number : 0};
     isolated = name.number != 0 && launch.plan.injector && launch.plan.injector->isolates(name);
+    guardInputs(launch.plan);
     if (isolated) {
-      settle();
+      settleLaunches();
       launch.plan.injector->beforeLaunch(*queue_, launch.plan);
     }
+    releaseOutputs(launch.plan);
     saveCheckpoint(launch.plan);
     launch.site = reserveSite(launch.plan);
     launch.site.launch = name;
@@ -89,13 +91,14 @@ Journal::Tally Stream::submit(Request request, Scheme scheme) {
   } catch (const DriverError& error) {
     fail(describeCheckerFailure(submitted.plan, error.what()));
   }
-  if (isolated) {
+  if (mode_ == Mode::Isolated) return tally;
+  if (isolated || protector_->guard()) {
     const LaunchPlan plan = submitted.plan;
-    settle();
-    plan.injector->afterLaunch(*queue_, plan);
-  } else if (mode_ == Mode::Shared &&
-             needsVerdictAtOnce(submitted.plan, protector_->run().options)) {
-    settle();
+    settleLaunches();
+    guardOutputs(plan);
+    if (isolated) plan.injector->afterLaunch(*queue_, plan);
+  } else if (needsVerdictAtOnce(submitted.plan, protector_->run().options)) {
+    settleLaunches();
   }
   return tally;
 }
@@ -249,10 +252,24 @@ void Stream::checkWatched() {
 }
 
 bool Stream::hasPendingLaunch(Allocation& allocation) {
-  return std::ranges::any_of(allocation.users(), [](const Allocation::User& user) {
-    const std::shared_ptr<Stream> stream = user.stream.lock();
-    return stream && user.lastLaunch > stream->settledEpoch_;
-  });
+  return allocation.baselines.wasRead ||
+         std::ranges::any_of(allocation.users(), [](const Allocation::User& user) {
+           const std::shared_ptr<Stream> stream = user.stream.lock();
+           return stream && user.lastLaunch > stream->settledEpoch_;
+         });
+}
+
+void Stream::runUnprotected(std::span<const LaunchArgument> arguments, bool mayWait,
+                            const std::function<void()>& enqueue) {
+  for (const LaunchArgument& argument : arguments) {
+    if (!argument.region) continue;
+    if (mayWait) verifyGuarded(argument.region, Access::Write);
+    beforeAccess(argument.region, Access::Write);
+  }
+  enqueue();
+  for (const LaunchArgument& argument : arguments) {
+    if (argument.region && mayWait) guardAfterWrite(argument.region);
+  }
 }
 
 void Stream::beforeAccess(const Region& region, Access access) {
@@ -264,8 +281,11 @@ void Stream::beforeAccess(const Region& region, Access access) {
     if (other && conflict > other->settledEpoch_) other->settle();
   }
   if (access == Access::Read) return;
+  if (allocation.baselines.wasRead) verifyWhatWasRead();
+  AutoGuard::forget(region);
   allocation.markStale(region.range);
-  allocation.userFor(shared_from_this()).hasForeignWrite = true;
+  Allocation::User& user = allocation.userFor(shared_from_this());
+  user.hasForeignWrite = user.mayHaveWritten = true;
 }
 
 }  // namespace twofold

@@ -49,6 +49,16 @@ class Stream : public std::enable_shared_from_this<Stream> {
   /// Call before enqueuing anything else that touches a region. Settles the launches, on any
   /// stream, whose results it would consume or whose inputs it would change.
   void beforeAccess(const Region& region, Access access);
+  /// Does all that must surround a launch that may write any of its arguments.
+  void runUnprotected(std::span<const LaunchArgument> arguments, bool mayWait,
+                      const std::function<void()>& enqueue);
+
+  // These do nothing without Options::guardAll, and otherwise block. A caller that must not wait
+  // leaves them out, at the price of a gap.
+  /// Call before beforeAccess.
+  void verifyGuarded(const Region& region, Access access);
+  /// Call once the write is enqueued.
+  void guardAfterWrite(const Region& region);
 
  private:
   struct Pending {
@@ -101,6 +111,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void checkWatched();
 
   // In stream_verdicts.cpp. "First" is the oldest pending launch.
+  void settleLaunches();
   void collectVerdicts();
   void awaitDeadlines(size_t count);
   std::vector<Judgement> judgeFirst(size_t count);
@@ -109,6 +120,13 @@ class Stream : public std::enable_shared_from_this<Stream> {
   static void countVerdict(const Pending& launch, std::span<const uint32_t> slot);
   void concludeFirst(const Judgement& judgement);
   void dropFirst(const std::string& reason);
+
+  // In stream_guards.cpp.
+  void guardInputs(const LaunchPlan& plan);
+  void releaseOutputs(const LaunchPlan& plan);
+  void guardOutputs(const LaunchPlan& plan);
+  void verifyWhatWasRead();
+  void raiseIf(const std::optional<std::string>& damage);
 
   // In stream_recovery.cpp.
   void saveCheckpoint(LaunchPlan& plan);

@@ -53,7 +53,7 @@ void compareEveryMirror(LaunchPlan& plan) {
 void Stream::saveCheckpoint(LaunchPlan& plan) {
   if (!protector_->run().options.checkpoint || !plan.inPlace || mode_ == Mode::Isolated) return;
   // The copy does not heed a halt, and there is room for only one.
-  settle();
+  settleLaunches();
   for (const PlannedArgument& argument : plan.arguments) {
     if (!argument.written) continue;
     Allocation& allocation = *argument.region.allocation;

@@ -36,6 +36,11 @@ bool hasRun(const LaunchPlan& plan, std::span<const uint32_t> slot) {
 }  // namespace
 
 void Stream::settle() {
+  settleLaunches();
+  if (mode_ == Mode::Shared) verifyWhatWasRead();
+}
+
+void Stream::settleLaunches() {
   if (!failure_.empty()) throw FaultDetected(failure_);
   if (pending_.empty()) return;
   try {
@@ -62,6 +67,7 @@ void Stream::restart() {
   pending_.clear();
   watched_.reset();
   failure_.clear();
+  if (AutoGuard* guard = protector_->guard()) guard->forgetWhatWasRead();
   settledEpoch_ = lastEpoch_;
   nextSlot_ = 0;
   starved_ = false;

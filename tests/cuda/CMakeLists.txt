@@ -20,7 +20,8 @@ endfunction()
 function(twofold_use_fake_cuda name)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
                LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/tests/fake-cuda)
-  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT FAKE_CUDA_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas
+               FAKE_CUDA_ACCEPTED=${PROJECT_BINARY_DIR}/tests/accepted-ptx)
 endfunction()
 
 # twofold_add_cuda_tests(PROGRAM) runs a test program on the fake driver and on a real one.

@@ -90,6 +90,7 @@ struct Setting {
   std::string scheme = "diverse";
   std::string program = "tests/cuda_client_dlopen";
   EnvironmentChanges environment;
+  std::string guard = "off";
 };
 
 // The way in does not change the PTX, so ptxas need not see it again.
@@ -101,9 +102,10 @@ const std::vector<Setting> kSettings{
     {.name = "Diverse", .program = "tests/cuda_client"},
     {.name = "DiverseFull", .scheme = "diverse-full", .environment = {kProcAddress}},
     {.name = "IntraLds", .scheme = "intra-lds", .environment = {kNoPtxas}},
-    {.name = "IntraPermute", .scheme = "intra-permute"},
-    {.name = "Inter", .scheme = "inter"},
+    {.name = "IntraPermute", .scheme = "intra-permute", .environment = {kNoPtxas}},
+    {.name = "Inter", .scheme = "inter", .environment = {kNoPtxas}},
     {.name = "InterFp", .scheme = "inter-fp", .environment = {kNoPtxas}},
+    {.name = "Guarded", .environment = {kNoPtxas}, .guard = "auto"},
     {.name = "Dlsym", .environment = {kNoPtxas}},
     {.name = "DlsymPerThread", .environment = {kNoPtxas, kPerThread}},
     {.name = "ProcAddressPerThread", .environment = {kNoPtxas, kProcAddress, kPerThread}}};
@@ -132,8 +134,8 @@ class Program : public Driver, public testing::WithParamInterface<std::tuple<Set
 TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   const auto& [setting, scenario] = GetParam();
   const Strings command{installedFile(setting.program), scenario.name, cubin()};
-  const ProtectedRun result =
-      runProtected({"--scheme", setting.scheme}, command, setting.environment);
+  const ProtectedRun result = runProtected({"--scheme", setting.scheme, "--guard", setting.guard},
+                                           command, setting.environment);
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output,
@@ -142,7 +144,9 @@ TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   std::vector<testing::Matcher<ListedKernel>> expected;
   expected.reserve(scenario.launches.size());
   for (const Launches& launches : scenario.launches) {
-    expected.push_back(listed(launches.kernel, launches.count, launches.reason));
+    // A guarded launch waits for its verdict.
+    const bool known = setting.guard == "auto" && scenario.name == "ExitWithoutWaiting";
+    expected.push_back(listed(launches.kernel, launches.count, known ? "" : launches.reason));
   }
   EXPECT_THAT(result.kernels, testing::UnorderedElementsAreArray(expected));
   for (const ListedKernel& kernel : result.kernels) {
@@ -266,7 +270,7 @@ TEST_F(Driver, ACampaignRefusesAKernelThatItCannotGuard) {
   const SubprocessResult result =
       runTwofold(Strings{"inject", "--"} + cudaClient({"UsedAtomicResult"}), {kNoPtxas});
   EXPECT_EQ(result.status, 125);
-  EXPECT_THAT(result.errors, HasSubstr("kernel drawTickets cannot be guarded"));
+  EXPECT_THAT(result.errors, HasSubstr("kernel drawTickets cannot be contained"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Fault,

@@ -68,6 +68,7 @@ struct Setting {
   /// Taken out of the program's environment.
   std::string without;
   std::string program = "tests/opencl_client";
+  std::string guard = "off";
 
   Strings command(const std::string& scenario) const {
     const Strings prefix = without.empty() ? Strings{} : Strings{"env", "-u", without};
@@ -83,6 +84,7 @@ const std::vector<Setting> kSettings{
     {"RmtIntraPermute", "intra-permute"},
     {"RmtInter", "inter"},
     {"RmtInterFp", "inter-fp"},
+    {.name = "Guarded", .guard = "auto"},
     {"SelfPlaced", "diverse", "self"},
     {.name = "LayerAlone", .without = "LD_PRELOAD"},
     {.name = "PreloadAlone", .without = "OPENCL_LAYERS"},
@@ -103,9 +105,9 @@ class Program : public testing::TestWithParam<std::tuple<Setting, Scenario>> {
 
 TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   const auto& [setting, scenario] = GetParam();
-  const ProtectedRun result =
-      runProtected({"--scheme", setting.scheme, "--placement", setting.placement},
-                   setting.command(scenario.name));
+  const ProtectedRun result = runProtected(
+      {"--scheme", setting.scheme, "--placement", setting.placement, "--guard", setting.guard},
+      setting.command(scenario.name));
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, scenario.askDriver ? run({.command = client({scenario.name})}).output

@@ -46,6 +46,11 @@ int nvmlDeviceGetClockInfo(const Gpu* /*gpu*/, uint32_t clock, uint32_t* megaher
   return kSuccess;
 }
 
+int nvmlDeviceGetTotalEnergyConsumption(const Gpu* gpu, uint64_t* millijoules) {
+  *millijoules = uint64_t{1} << 34;
+  return gpu == &kServer ? kSuccess : kNotSupported;
+}
+
 int nvmlDeviceGetTotalEccErrors(const Gpu* gpu, int uncorrected, int aggregate, uint64_t* count) {
   *count = (uncorrected != 0 ? 2 : uint64_t{1} << 33) + (aggregate != 0 ? 100 : 0);
   return gpu->hasEcc ? kSuccess : kNotSupported;

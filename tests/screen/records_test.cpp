@@ -8,6 +8,7 @@
 
 #include "runtime/device_uuid.h"
 #include "runtime/event_log.h"
+#include "runtime/nvml.h"
 #include "runtime/quarantine.h"
 #include "support/fault_json.h"
 #include "support/text.h"
@@ -158,6 +159,14 @@ class Log : public testing::Test {
   TemporaryDirectory directory;
   std::string path = directory.path() / "events.jsonl";
 };
+
+using Energy = Log;
+
+TEST_F(Energy, IsKnownOnlyWhereNvmlCountsIt) {
+  EXPECT_EQ(readMillijoules(kServer.uuid), uint64_t{1} << 34);
+  EXPECT_EQ(readMillijoules(kDesktop.uuid), std::nullopt);
+  EXPECT_EQ(readMillijoules(kAnonymous.uuid), std::nullopt);
+}
 
 TEST_F(Log, AnEventSaysWhoWhereAndWhen) {
   const FaultRecord fault{.kind = "mismatch", .kernel = "two\nlines"};

@@ -29,6 +29,8 @@ CUdeviceptr AddressSpace::allocate(CUcontext context, CUdevice device, size_t si
   Heap::Piece piece = heap()->allocate(device, size);
   const auto allocation = std::make_shared<Allocation>(size);
   allocation->allocateMirror = std::move(piece.allocateMirror);
+  // Unlike a variable, it is aligned for the kernel that sums it.
+  allocation->baselines.memory = [memory = piece.memory] { return memory; };
   entries_[piece.memory->address()] = {allocation, piece.memory, context, device};
   return piece.memory->address();
 }

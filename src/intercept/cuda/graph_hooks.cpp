@@ -44,7 +44,7 @@ CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CU
     return whyUnprotectable(*state, *place.context, kernel).empty();
   };
   if (graph.steps.obstacle || std::ranges::none_of(graph.steps.kernels(), isProtectable)) {
-    place.context->protector->beforeUnguardedLaunch("(a graph)", "it is replayed whole");
+    place.context->protector->beforeUncontainedLaunch("(a graph)", "it is replayed whole");
     return runUnprotected(
         *state, place, graph.launches++,
         [&] { return talliesOf(*state, *place.context, graph.steps); },

@@ -133,11 +133,19 @@ void Interceptor::settleAll() {
   for (auto& [handle, context] : contexts) context.settle();
 }
 
-void Interceptor::beforeOpaqueWork(Stream& stream) {
+bool Interceptor::guards(const StreamPlace& place, const MemoryEntry& entry) const {
+  return place.context->protector->guard() && openCaptures == 0 &&
+         entry.device == place.context->device->handle();
+}
+
+void Interceptor::beforeOpaqueWork(const StreamPlace& place) {
+  Stream& stream = *place.stream;
   // A run of library calls would otherwise go through every allocation for each.
   if (lastOpaque_.lock().get() == &stream) return;
-  for (const auto& [address, entry] : memory.entries())
+  for (const auto& [address, entry] : memory.entries()) {
+    if (guards(place, entry)) stream.verifyGuarded(entry.whole(), Access::Write);
     stream.beforeAccess(entry.whole(), Access::Write);
+  }
   lastOpaque_ = stream.weak_from_this();
 }
 

@@ -86,7 +86,9 @@ class Interceptor {
 
   void settleAll();
   /// Call before enqueuing work that may read and write any memory.
-  void beforeOpaqueWork(Stream& stream);
+  void beforeOpaqueWork(const StreamPlace& place);
+  /// Whether the stream can checksum the memory now.
+  bool guards(const StreamPlace& place, const MemoryEntry& entry) const;
   /// Call when a mirror may have been made fresh, or a launch be pending.
   void noteProtectedWork() { lastOpaque_.reset(); }
   /// Makes room for the program's own allocations.

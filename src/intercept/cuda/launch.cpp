@@ -104,7 +104,7 @@ std::string whyUnprotectable(Interceptor& state, ContextEntry& context, CUfuncti
 CUresult runUnprotected(Interceptor& state, const StreamPlace& place, uint64_t number,
                         const std::function<std::vector<Journal::Tally>()>& tallies,
                         const std::function<CUresult()>& run) {
-  state.beforeOpaqueWork(*place.stream);
+  state.beforeOpaqueWork(place);
   auto& queue = static_cast<CudaQueue&>(place.stream->queue());
   queue.recordBeforeLaunch(nullptr);
   LaunchTimer& timer = place.context->timer;
@@ -134,7 +134,7 @@ CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnch
       reason = why.what();
     }
   }
-  place.context->protector->beforeUnguardedLaunch(nameOf(state->kernelFor(call.kernel)), reason);
+  place.context->protector->beforeUncontainedLaunch(nameOf(state->kernelFor(call.kernel)), reason);
   const auto tally = [&] {
     return std::vector{
         place.context->protector->tally(nameOf(state->kernelFor(call.kernel)), reason)};

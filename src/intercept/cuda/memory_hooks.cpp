@@ -15,7 +15,7 @@ std::set<CUmemoryPool>& specialPools() {
 bool allocateInHeap(Interceptor& state, const ContextEntry* context, CUdeviceptr* address,
                     size_t size) {
   const RunState& run = *processRun();
-  const bool neverMirrors = protectsNothing(run.options) && !run.fault;
+  const bool neverMirrors = protectsNothing(run.options) && !run.fault && !run.options.guardAll;
   if (!context || !address || size == 0 || neverMirrors || !state.memory.heap()) return false;
   for (const bool lastTry : {false, true}) {
     try {

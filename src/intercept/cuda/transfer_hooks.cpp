@@ -90,12 +90,28 @@ void showToInjector(const Interceptor& state, const StreamPlace& place, ByteRang
                     {offset, std::min(addresses.size, entry->allocation->size() - offset)});
 }
 
+bool guards(const Interceptor& state, const StreamPlace& place, ByteRange addresses) {
+  const MemoryEntry* entry = state.memory.holding(addresses.offset);
+  return entry && addresses.end() - entry->address() <= entry->allocation->size() &&
+         state.guards(place, *entry);
+}
+
+std::vector<Region> prepare(const Interceptor& state, const StreamPlace& place, ByteRange addresses,
+                            Access access) {
+  std::vector<Region> regions = state.memory.regionsIn(addresses);
+  for (const Region& region : regions) {
+    if (guards(state, place, addresses)) place.stream->verifyGuarded(region, access);
+    place.stream->beforeAccess(region, access);
+  }
+  return regions;
+}
+
 // Rare enough to be taken as touching everything.
 constexpr auto kBatch = [](auto next, auto... arguments) {
   const Locked state;
   const StreamPlace place =
       state->streamFor(next.stream(std::get<CUstream>(std::tuple(arguments...))));
-  if (place) state->beforeOpaqueWork(*place.stream);
+  if (place) state->beforeOpaqueWork(place);
   return next(arguments...);
 };
 
@@ -112,13 +128,18 @@ CUresult runTransfer(const Transfer& transfer, CUstream stream,
   {
     const Locked state;
     if (const StreamPlace place = state->streamFor(stream)) {
-      for (const Region& region : state->memory.regionsIn(transfer.read))
-        place.stream->beforeAccess(region, Access::Read);
-      const std::vector<Region> written = state->memory.regionsIn(transfer.written);
-      for (const Region& region : written) place.stream->beforeAccess(region, Access::Write);
+      prepare(*state, place, transfer.read, Access::Read);
+      const std::vector<Region> written = prepare(*state, place, transfer.written, Access::Write);
       if (state->openCaptures == 0) place.context->timer.collect();
       // Under the lock, so that no other thread refreshes the mirror before the write is queued.
-      if (!written.empty()) return enqueue();
+      if (!written.empty()) {
+        const CUresult status = enqueue();
+        if (!guards(*state, place, transfer.written)) return status;
+        for (const Region& region : written) place.stream->guardAfterWrite(region);
+        // So that the next unprotected launch takes the baselines away again.
+        state->noteProtectedWork();
+        return status;
+      }
       showToInjector(*state, place, transfer.read);
     }
   }

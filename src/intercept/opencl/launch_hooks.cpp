@@ -130,17 +130,16 @@ cl_int launch(const LaunchCall& call) {
   } catch (const Unprotectable& why) {
     reason = why.what();
   }
-  queue->protector->beforeUnguardedLaunch(kernel->name, reason);
+  queue->protector->beforeUncontainedLaunch(kernel->name, reason);
   // Through shared pointers it could reach any host-pointer buffer.
   if (reason == kSharedMemory) queue->context->settle();
-  for (const LaunchArgument& argument : argumentsOf(*kernel)) {
-    if (argument.region) queue->stream->beforeAccess(argument.region, Access::Write);
-  }
-  cl_int status = call.runUnchanged();
-  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
+  cl_int status = CL_SUCCESS;
+  queue->stream->runUnprotected(argumentsOf(*kernel), !queue->context->mustNotWait(), [&] {
+    status = call.runUnchanged();
+    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) return;
     queue->context->dropMirrors();
     status = call.runUnchanged();
-  }
+  });
   if (status == CL_SUCCESS) queue->protector->tally(kernel->name, reason).countLaunch();
   return status;
 }
@@ -182,10 +181,11 @@ cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const st
   const std::shared_ptr<QueueEntry> entry = interceptor().queueFor(queue);
   if (!entry) return call();
   const std::scoped_lock lock(entry->context->mutex);
-  entry->protector->beforeUnguardedLaunch(name, reason);
+  entry->protector->beforeUncontainedLaunch(name, reason);
   for (const auto& memory : interceptor().memory.entries()) {
-    if (memory->context == entry->context->handle)
-      entry->stream->beforeAccess(memory->region, Access::Write);
+    if (memory->context != entry->context->handle) continue;
+    if (!entry->context->mustNotWait()) entry->stream->verifyGuarded(memory->region, Access::Write);
+    entry->stream->beforeAccess(memory->region, Access::Write);
   }
   const cl_int status = call();
   if (status == CL_SUCCESS) entry->protector->tally(name, reason).countLaunch();

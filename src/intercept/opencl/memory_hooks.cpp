@@ -1,5 +1,6 @@
 // The lives of buffers, images and samplers.
 #include "intercept/opencl/interceptor.h"
+#include "intercept/process.h"
 
 namespace twofold::opencl {
 namespace {
@@ -25,6 +26,12 @@ cl_mem adopt(cl_mem memory) {
     const bool onHost = (property<cl_mem_flags>(memory, CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR) != 0;
     const uintptr_t address = onHost ? property<uintptr_t>(memory, CL_MEM_HOST_PTR) : 0;
     entry->region = {std::make_shared<Allocation>(size, address), {0, size}};
+    // The driver keeps it for as long as any part of it is in use.
+    if (!entry->isImage) {
+      entry->region.allocation->baselines.memory = [memory] {
+        return std::make_shared<OpenClMemory>(next(), MemoryHandle::retain(next(), memory));
+      };
+    }
   }
   // NVIDIA's driver can give the handle to a new buffer before it calls this.
   using Owner = std::shared_ptr<MemoryEntry>;
@@ -50,7 +57,11 @@ cl_mem createBuffer(cl_context context, cl_mem_flags flags, size_t size, void* h
     buffer = next().clCreateBuffer(context, flags, size, host, &own);
   }
   if (status) *status = own;
-  return adopt(buffer);
+  const auto entry = interceptor().memory.find(adopt(buffer));
+  if (entry && (flags & CL_MEM_COPY_HOST_PTR) != 0 && processRun()->options.guardAll)
+    AutoGuard::baselineFromHost(*entry->region.allocation,
+                                {static_cast<const std::byte*>(host), size});
+  return buffer;
 }
 
 // Unchecked launches keep their buffers alive. That must not pile up, nor outlast host memory.

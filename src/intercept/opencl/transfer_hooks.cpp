@@ -15,6 +15,8 @@ struct Touch {
   std::optional<ByteRange> part;
   /// The host gets to see it, at once or through an image.
   bool shows = false;
+  /// Others may change it afterwards without a call.
+  bool handsOver = false;
 };
 
 Touch reads(cl_mem memory) { return {memory, Access::Read}; }
@@ -30,6 +32,11 @@ Region regionOf(const MemoryEntry& entry, std::optional<ByteRange> part) {
   if (!part || part->offset > whole.size || part->size > whole.size - part->offset)
     return entry.region;
   return {entry.region.allocation, {whole.offset + part->offset, part->size}};
+}
+
+bool guards(const QueueEntry& queue, const MemoryEntry& entry) {
+  return queue.protector->guard() && !queue.context->mustNotWait() &&
+         entry.context == queue.context->handle;
 }
 
 // A buffer that is mapped to be filled holds whatever the driver left there.
@@ -64,15 +71,23 @@ cl_int transfer(cl_command_queue handle, const std::vector<Touch>& touches, bool
     const std::scoped_lock lock(queue->context->mutex);
     // To the program, a blocking command says that all before it are complete.
     if (blocking) queue->context->settle();
+    std::vector<Region> toGuard;
     for (const Touch& touch : touches) {
       const auto entry = interceptor().memory.find(touch.memory);
-      if (entry) queue->stream->beforeAccess(regionOf(*entry, touch.part), touch.access);
+      if (!entry) continue;
+      const Region region = regionOf(*entry, touch.part);
+      if (guards(*queue, *entry)) {
+        queue->stream->verifyGuarded(region, touch.shows ? Access::Read : touch.access);
+        if (touch.access == Access::Write && !touch.handsOver) toGuard.push_back(region);
+      }
+      queue->stream->beforeAccess(region, touch.access);
     }
     status = call(blocking ? &done : event);
     if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
       queue->context->dropMirrors();
       status = call(blocking ? &done : event);
     }
+    for (const Region& region : toGuard) queue->stream->guardAfterWrite(region);
   }
   if (!blocking || status != CL_SUCCESS) return status;
   EventHandle owned(next(), done);
@@ -115,7 +130,7 @@ void hookHandOver(Api& hooks) {
       kFunction = [](cl_command_queue queue, cl_uint count, const cl_mem* objects, auto... rest) {
     std::vector<Touch> touches;
     for (cl_uint index = 0; objects && index < count; ++index)
-      touches.push_back(writes(objects[index]));
+      touches.push_back({.memory = objects[index], .access = Access::Write, .handsOver = true});
     return forward<kFunction>(touches, false, queue, count, objects, rest...);
   };
 }
@@ -170,8 +185,10 @@ cl_int unmap(cl_command_queue handle, cl_mem memory, void* pointer, cl_uint wait
   const cl_int status =
       next().clEnqueueUnmapMemObject(handle, memory, pointer, waits, waitList, event);
   if (writable && status == CL_SUCCESS) {
+    const Region region = regionOf(*entry, mapping->second);
     entry->writableMappings.erase(mapping);
     entry->region.allocation->noteUnmapped();
+    if (guards(*queue, *entry)) queue->stream->guardAfterWrite(region);
   }
   return status;
 }

@@ -7,8 +7,14 @@
 namespace twofold::page {
 namespace {
 
-std::string blindSpotOf(const std::string& scheme, const std::string& placement) {
-  if (scheme == "none") return "anything";
+std::string blindSpotOf(const std::string& described, const std::string& placement) {
+  const std::string scheme = schemeNameIn(described);
+  if (scheme == "none") return described == scheme ? "anything" : "any fault in a computation";
+  if (scheme.starts_with("intra"))
+    return "a fault that hits both lanes; a corrupt input; a flip between comparison and commit";
+  if (scheme.starts_with("inter"))
+    return "a fault in a unit that runs both twins; a corrupt input; a flip between comparison and "
+           "commit";
   if (scheme == "twice" || placement == "same") return "a fault in a unit that both replicas use";
   if (scheme == "diverse") return "a corrupt shared input; a flip between hash and store";
   return "a fault in what both still share";
@@ -20,11 +26,17 @@ Html sharedTable(const RecordSet& records) {
     const std::string name = (scheme.empty() ? "not recorded" : scheme) +
                              (placement == "same" ? ", placement same" : "");
     byScheme[name] = {tag("b", name),
-                      scheme == "none" ? "there is no second replica"
-                                       : join(sharedByReplicas(scheme, placement), ", "),
+                      schemeNameIn(scheme) == "none"
+                          ? "there is no second replica"
+                          : join(sharedByReplicas(scheme, placement), ", "),
                       blindSpotOf(scheme, placement)};
   };
-  for (const RunEntry& run : records.runs) add(run.outcome.scheme, run.outcome.placement);
+  for (const RunEntry& run : records.runs) {
+    if (run.outcome.scheme != "auto") add(run.outcome.scheme, run.outcome.placement);
+    for (const KernelRecord& kernel : run.outcome.record.kernels) {
+      if (!kernel.unprotectedReason) add(kernel.scheme, run.outcome.placement);
+    }
+  }
   for (const CampaignEntry& campaign : records.campaigns)
     add(campaign.record.identity.scheme, campaign.record.identity.placement);
   std::vector<Row> rows;

@@ -37,7 +37,7 @@ class DeviceInjector {
               std::span<const DeviceArgument> inReach = {});
   void end(Queue& queue);
 
-  /// Waits for the queue. Throws GuardTripped.
+  /// Waits for the queue. Throws FaultContained.
   void poll(Queue& queue);
 
  private:

@@ -86,7 +86,7 @@ void writeOrder(const fs::path& directory, const InjectionOrder& order) {
               {"seed", order.seed},
               {"surveyed", order.surveyedTrials},
               {"keeps_data", order.keepsData},
-              {"allows_unguarded", order.allowsUnguarded}};
+              {"allows_uncontained", order.allowsUncontained}};
   if (order.fault) fields["fault"] = *order.fault;
   replaceFile(directory / kOrderFile, toCbor(fields));
 }
@@ -119,7 +119,7 @@ Injector::Injector(const fs::path& directory) {
             .seed = fields.at("seed"),
             .surveyedTrials = fields.at("surveyed"),
             .keepsData = fields.at("keeps_data"),
-            .allowsUnguarded = fields.at("allows_unguarded")};
+            .allowsUncontained = fields.at("allows_uncontained")};
   if (fields.contains("fault")) order_.fault = fields.at("fault").get<PlannedFault>();
   for (;; ++process_) {
     file_ = FileDescriptor(open(findingsFile(directory, process_).c_str(),
@@ -159,7 +159,7 @@ void Injector::noteFired(const std::string& site, std::optional<uint32_t> unit) 
 
 void Injector::noteStop(Stop stop) {
   note({{{"stop", stop}}});
-  throw GuardTripped(stop == Stop::LoopBudget ? "a kernel used up its loop budget"
+  throw FaultContained(stop == Stop::LoopBudget ? "a kernel used up its loop budget"
                                               : "a kernel trapped, or left its launch's memory");
 }
 
@@ -198,12 +198,12 @@ void Injector::refuse(const std::string& obstacle) {
   throw UsageError(obstacle);
 }
 
-void Injector::beforeUnguardedLaunch(const std::string& kernel, const std::string& reason,
+void Injector::beforeUncontainedLaunch(const std::string& kernel, const std::string& reason,
                                      bool onCpu) {
-  if (onCpu || order_.allowsUnguarded) return;
+  if (onCpu || order_.allowsUncontained) return;
   refuse(
-      formatted("kernel {} cannot be guarded ({}), so corrupt data could make it hang or crash "
-                "the GPU; --allow-unguarded accepts that risk",
+      formatted("kernel {} cannot be contained ({}), so corrupt data could make it hang or crash "
+                "the GPU; --allow-uncontained accepts that risk",
                 kernel, reason));
 }
 

@@ -16,7 +16,7 @@ namespace twofold {
 inline constexpr const char* kInjectionVariable = "TWOFOLD_INJECTION";
 
 /// A guard ended a kernel, where hardware would have hung or crashed.
-class GuardTripped : public Error {
+class FaultContained : public Error {
  public:
   using Error::Error;
 };
@@ -29,7 +29,7 @@ struct InjectionOrder {
   std::optional<PlannedFault> fault;
   bool keepsData = false;
   /// On a GPU, launches may run that have no guards.
-  bool allowsUnguarded = false;
+  bool allowsUncontained = false;
 };
 
 struct Findings {
@@ -78,7 +78,7 @@ class Injector {
   bool surveying() const { return !order_.surveyedTrials.empty(); }
 
   void noteFired(const std::string& site, std::optional<uint32_t> unit);
-  /// Throws GuardTripped.
+  /// Throws FaultContained.
   [[noreturn]] void noteStop(Stop stop);
   /// Throws an Error: no further fault may be injected into this device.
   [[noreturn]] void noteBreach(const DriverError& error);
@@ -89,7 +89,7 @@ class Injector {
   /// Throws a UsageError, and keeps its text for the campaign.
   [[noreturn]] void refuse(const std::string& obstacle);
   /// Refuses unless the launch can do no harm, or the order allows it.
-  void beforeUnguardedLaunch(const std::string& kernel, const std::string& reason, bool onCpu);
+  void beforeUncontainedLaunch(const std::string& kernel, const std::string& reason, bool onCpu);
 
   void noteSurveyed(const std::string& kernel, const std::string& device, uint32_t turns);
   /// Moves each trial's fault here with the chance of `weight` among all so far, which leaves it in

@@ -6,6 +6,7 @@
 
 #include "cuda/fake_driver/driver.h"
 #include "ptx/fatbin.h"
+#include "support/digest.h"
 #include "support/files.h"
 #include "support/subprocess.h"
 #include "support/text.h"
@@ -48,6 +49,17 @@ void assemble(const std::string& ptxas, const std::string& ptx) {
   if (result.status != 0) throw Failure{CUDA_ERROR_INVALID_PTX, result.errors};
 }
 
+// Tests start hundreds of processes that load the same few modules.
+void assembleOnce(const std::string& ptxas, const std::string& ptx) {
+  const auto directory = twofold::environmentValue("FAKE_CUDA_ACCEPTED");
+  if (!directory) return assemble(ptxas, ptx);
+  const auto mark = std::filesystem::path(*directory) / twofold::digest({ptxas, ptx});
+  if (std::filesystem::exists(mark)) return;
+  assemble(ptxas, ptx);
+  std::filesystem::create_directories(*directory);
+  twofold::replaceFile(mark, "");
+}
+
 }  // namespace
 
 std::string cubinFrom(std::string_view ptx) {
@@ -64,7 +76,7 @@ std::string ptxOf(const void* image) {
   require(image != nullptr);
   std::string ptx = extractPtx(twofold::ptx::imageAt(image));
   require(ptx.find(".version") != std::string::npos, CUDA_ERROR_INVALID_IMAGE);
-  if (const auto ptxas = twofold::environmentValue("FAKE_CUDA_PTXAS")) assemble(*ptxas, ptx);
+  if (const auto ptxas = twofold::environmentValue("FAKE_CUDA_PTXAS")) assembleOnce(*ptxas, ptx);
   return ptx;
 }
 
