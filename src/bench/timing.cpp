@@ -28,6 +28,7 @@ std::vector<Result> timeSideBySide(const std::string& caseName,
     }
   }
   std::vector<Result> results;
+  results.reserve(contenders.size());
   for (size_t index = 0; index < contenders.size(); ++index) {
     results.push_back(summariseSamples(caseName, contenders[index].variant, times[index],
                                        results.empty() ? nullptr : &results.front()));

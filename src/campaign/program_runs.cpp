@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "intercept/environment.h"
 #include "runtime/clock.h"
@@ -20,8 +19,8 @@ bool isClose(std::string_view expected, std::string_view seen, double tolerance)
     if (expected.substr(0, sizeof(Number)) == seen.substr(0, sizeof(Number))) continue;
     Number one = 0;
     Number other = 0;
-    std::memcpy(&one, expected.data(), sizeof one);
-    std::memcpy(&other, seen.data(), sizeof other);
+    expected.copy(reinterpret_cast<char*>(&one), sizeof one);
+    seen.copy(reinterpret_cast<char*>(&other), sizeof other);
     if (one == other || (std::isnan(one) && std::isnan(other))) continue;
     if (!std::isnormal(one) || !(std::abs(one - other) <= tolerance * std::abs(one))) return false;
   }

@@ -38,7 +38,7 @@ std::string Session::deviceName() const { return state_->protector->device().inf
 
 Buffer Session::createBuffer(size_t bytes) {
   if (bytes == 0) throw UsageError("a buffer cannot be empty");
-  const std::shared_ptr<Memory> memory = state_->protector->device().allocate(bytes, {});
+  std::shared_ptr<Memory> memory = state_->protector->device().allocate(bytes, {});
   state_->stream->queue().zero(*memory, 0, bytes);
   Buffer buffer;
   buffer.state_ = std::make_shared<Buffer::State>(

@@ -55,6 +55,7 @@ class Pairer {
 
   void run(const KernelFacts& facts, const std::vector<BufferWrite>& localWrites) {
     std::vector<Check> checks;
+    checks.reserve(facts.writes.size() + localWrites.size());
     for (const BufferWrite& write : facts.writes) checks.push_back({&write, false});
     for (const BufferWrite& write : localWrites) checks.push_back({&write, true});
     // Before the planted fault, whose branches part the twins.
@@ -178,7 +179,8 @@ class Pairer {
     builder.CreateStore(spoilt, spoilt_);
     if (reportsAtOnce_) reportIf(builder, spoilt);
     if (groupSpoilt_) {
-      emitIf(builder, builder.CreateIsNotNull(difference), [&] { builder.CreateStore(difference, groupSpoilt_, true); });
+      emitIf(builder, builder.CreateIsNotNull(difference),
+             [&] { builder.CreateStore(difference, groupSpoilt_, true); });
     }
     // The group's loops may depend on what it stores to local memory later.
     Value* sound = builder.CreateIsNull(check.isLocal ? difference : spoilt);

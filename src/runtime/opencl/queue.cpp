@@ -106,7 +106,7 @@ void OpenClQueue::launchOnPartitions(DeviceKernel& kernel,
 void OpenClQueue::zero(Memory& memory, size_t offset, size_t size) {
   const cl_uint zero = 0;
   const size_t pattern = (offset | size) % sizeof zero == 0 ? sizeof zero : 1;
-  enqueue("clEnqueueFillBuffer", Purpose::Housekeeping, false, [&](auto... events) {
+  enqueue("clEnqueueFillBuffer", Purpose::Work, false, [&](auto... events) {
     return api_->clEnqueueFillBuffer(handle_.get(), handleOf(memory), &zero, pattern, offset, size,
                                      events...);
   });
