@@ -4,6 +4,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "compiler/analysis/kernel_facts.h"
+#include "compiler/analysis/local_writes.h"
 #include "compiler/analysis/ptx_facts.h"
 #include "compiler/frontend/lower_builtins.h"
 #include "compiler/frontend/opencl_frontend.h"
@@ -104,6 +105,7 @@ Function& protectOnLanes(Function& kernel, KernelFacts& facts, const CompileRequ
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
   const Variant& variant = request.variant;
   if (variant.pairsLanes()) return protectOnLanes(kernel, facts, request);
+  if (variant.pairing == Pairing::Groups) refuseTrustInLockstep(kernel);
   const TargetTraits traits = traitsOf(request.target);
   if (variant.wrapping == Wrapping::SelfPlaced || variant.stagger) virtualizeIds(kernel);
   finished("virtualize-ids", kernel);

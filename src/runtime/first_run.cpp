@@ -9,7 +9,7 @@ using namespace layout;
 namespace {
 
 constexpr const char* kOtherInputs =
-    "a second run repeats neither replica of the first, so its inputs are not intact";
+    "a second run repeats neither replica of the first, so its inputs may not be intact";
 
 }  // namespace
 

@@ -317,7 +317,10 @@ class Planner {
     if (plan_.heap.size == 0) {
       throw Unprotectable("it follows pointers in memory, which only 'twofold run' can mirror");
     }
-    plan_.mayEscape = manifest_->writesThroughPointers;
+    // The shadow drops what it writes outside the heap, and would then dispute right stores.
+    if (pairsGroups(plan_.scheme) && manifest_->writesThroughPointers)
+      throw Unprotectable("it writes through pointers in memory");
+    plan_.mayEscape = manifest_->writesThroughPointers && !onLanes();
     plan_.mirrorsAnInput = !onLanes();
     for (PlannedArgument& argument : plan_.arguments) {
       if (!argument.region) continue;

@@ -39,11 +39,11 @@ std::optional<Scheme> SchemeTimings::untimed() const {
   return std::nullopt;
 }
 
-Scheme SchemeTimings::cheapest() const {
+std::optional<Scheme> SchemeTimings::cheapest() const {
   const Candidate& best = *std::ranges::min_element(candidates_, {}, [](const Candidate& each) {
     return std::tuple(each.excluded, each.samples == 0, each.leastSeconds);
   });
-  return best.excluded ? candidates_.front().scheme : best.scheme;
+  return best.excluded ? std::nullopt : std::optional(best.scheme);
 }
 
 void SchemeTimings::add(Scheme scheme, double seconds) {

@@ -19,7 +19,7 @@ class SchemeTimings {
   /// The candidate that the next launch should time, if any.
   std::optional<Scheme> untimed() const;
   /// Of those that were timed, or else the first that may work.
-  Scheme cheapest() const;
+  std::optional<Scheme> cheapest() const;
 
   void add(Scheme scheme, double seconds);
   /// It cannot protect the launch.

@@ -71,7 +71,7 @@ Journal::Tally Stream::submit(Request request, Scheme scheme) {
     saveCheckpoint(launch.plan);
     launch.site = reserveSite(launch.plan);
     launch.site.launch = name;
-    launch.submitted = HostClock::now();
+    launch.submitted = lastSubmitted_ = HostClock::now();
     launch.epoch = ++lastEpoch_;
     launch.site.epoch = static_cast<uint32_t>((launch.epoch - 1) % UINT32_MAX) + 1;
     enqueueWork(launch);

@@ -154,6 +154,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::optional<Watched> watched_;
   uint32_t nextSlot_ = 0;
   uint64_t lastEpoch_ = 0;
+  HostClock::time_point lastSubmitted_;
   uint64_t settledEpoch_ = 0;
   /// The last launch that was resumed never got units on both sides.
   bool starved_ = false;

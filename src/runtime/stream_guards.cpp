@@ -44,6 +44,9 @@ void Stream::guardAfterWrite(const Region& region) {
 
 void Stream::guardInputs(const LaunchPlan& plan) {
   if (!protector_->guard()) return;
+  if (plan.arrangement == Arrangement::Single)
+    protector_->run().journal->addNote(
+        "under the scheme none buffers were guarded, but no computation was checked");
   const std::vector<ArgumentInfo>& infos = plan.kernel->manifest({}).arguments;
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const Region& region = plan.arguments[index].region;

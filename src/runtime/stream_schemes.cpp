@@ -32,21 +32,28 @@ Journal::Tally Stream::submitCheapest(Request request) {
   if (run.injector)
     run.injector->refuse("a campaign must be repeatable, so it cannot take the scheme auto");
   SchemeTimings& timings = request.kernel->timingsFor(request.grid);
-  // An isolated launch must not wait.
-  while (const auto scheme = mode_ == Mode::Shared ? timings.untimed() : std::nullopt) {
-    settle();
-    queue_->finish();
-    const HostClock::time_point start = HostClock::now();
+  while (true) {
+    // An isolated launch must not wait.
+    const std::optional<Scheme> untimed = mode_ == Mode::Shared ? timings.untimed() : std::nullopt;
+    const std::optional<Scheme> scheme = untimed ? untimed : timings.cheapest();
+    if (!scheme)
+      return submitOrFallBack(std::move(request), candidatesFor(run.options.coverage).front());
     try {
+      if (!untimed) return submit(request, *scheme);
+      settleLaunches();
+      // Its test would count as the launch's time. The verdict repeats one that fails.
+      protector_->checkerIsAlive(*queue_, 0);
+      queue_->finish();
       const Journal::Tally tally = submit(request, *scheme);
-      settle();
-      timings.add(*scheme, secondsSince(start));
+      settleLaunches();
+      timings.add(*scheme, secondsSince(lastSubmitted_));
       return tally;
     } catch (const Unprotectable&) {
       timings.exclude(*scheme);
+    } catch (const DriverError& error) {
+      throw Unprotectable(formatted("the driver failed before it ({})", error.what()));
     }
   }
-  return submitOrFallBack(std::move(request), timings.cheapest());
 }
 
 }  // namespace twofold

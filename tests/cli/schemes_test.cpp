@@ -93,7 +93,7 @@ TEST_F(Schemes, CompileGivesEachKernelItsOwnAndExplainsAFallback) {
   ASSERT_EQ(result.status, 0) << result.errors;
   for (const char* line :
        {"kernel plain can be protected by intra-permute",
-        "kernel in_step falls back from intra-permute to diverse: it depends on which work-items",
+        "kernel in_step falls back from intra-permute to diverse: it trusts the lanes of a warp",
         "kernel in_step can be protected by diverse", "kernel grouped can be protected by inter\n",
         "kernel debug cannot be protected: the configuration leaves it out"}) {
     EXPECT_THAT(result.errors, HasSubstr(line));

@@ -129,6 +129,21 @@ class Driver : public testing::Test {
   }
 };
 
+std::string reasonUnder(const Setting& setting, const Launches& launches) {
+  // A guarded launch waits for its verdict, and paired lanes need no mirror.
+  const bool lapses =
+      (setting.guard == "auto" && launches.reason == "the process ended before") ||
+      (setting.scheme.starts_with("intra") && launches.reason == "followed a pointer");
+  return lapses ? "" : launches.reason;
+}
+
+bool fallsBack(const Setting& setting, const ListedKernel& kernel) {
+  if (!kernel.reason.empty()) return false;
+  if (setting.scheme.starts_with("inter")) return kernel.name == "advanceRows";
+  return setting.scheme.starts_with("intra") &&
+         (kernel.name == "summariseWarps" || kernel.name == "passThroughSpaces");
+}
+
 class Program : public Driver, public testing::WithParamInterface<std::tuple<Setting, Scenario>> {};
 
 TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
@@ -144,15 +159,11 @@ TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   std::vector<testing::Matcher<ListedKernel>> expected;
   expected.reserve(scenario.launches.size());
   for (const Launches& launches : scenario.launches) {
-    // A guarded launch waits for its verdict.
-    const bool known = setting.guard == "auto" && scenario.name == "ExitWithoutWaiting";
-    expected.push_back(listed(launches.kernel, launches.count, known ? "" : launches.reason));
+    expected.push_back(listed(launches.kernel, launches.count, reasonUnder(setting, launches)));
   }
   EXPECT_THAT(result.kernels, testing::UnorderedElementsAreArray(expected));
   for (const ListedKernel& kernel : result.kernels) {
-    const bool fallsBack = setting.scheme.starts_with("intra") && kernel.reason.empty() &&
-                           (kernel.name == "summariseWarps" || kernel.name == "passThroughSpaces");
-    EXPECT_EQ(kernel.scheme, fallsBack ? "diverse" : setting.scheme);
+    EXPECT_EQ(kernel.scheme, fallsBack(setting, kernel) ? "diverse" : setting.scheme);
     if (kernel.reason.empty() && kernel.scheme.starts_with("diverse")) {
       EXPECT_THAT(kernel.units, areDisjoint()) << kernel.name;
     }

@@ -98,7 +98,19 @@ TEST_F(Automatic, TimesOnlyWhatMeetsTheCoverageAndThenKeepsToOne) {
               ElementsAre(Pair("diverse", 3), Pair("diverse-full", 3)));
   EXPECT_THAT(run(Coverage::Permanent, "scale", 5),
               ElementsAre(Pair(testing::StartsWith("diverse"), 5)));
-  EXPECT_THAT(run(Coverage::BeforeCommit, "trusts_its_warp", 4), ElementsAre(Pair("inter", 4)));
+  EXPECT_THAT(run(Coverage::BeforeCommit, "trusts_its_warp", 4), ElementsAre(Pair("diverse", 4)));
+}
+
+TEST_F(Automatic, TriesTheNextWhereTheRememberedOneCannotProtect) {
+  Options options{.scheme = Scheme::Automatic, .coverage = Coverage::Transient};
+  for (const int launches : {21, 2}) {
+    Session session(options);
+    Work work = pairedWork(session);
+    for (int launch = 0; launch < launches; ++launch) work.launch("drain", {work.out, work.in});
+    session.finish();
+    EXPECT_EQ(session.record().protectedLaunches, launches);
+    options.mirrorLimit = 1;
+  }
 }
 
 }  // namespace

@@ -44,3 +44,12 @@ __kernel void trusts_its_warp(PARAMETERS) {
   shared[get_local_id(0)] = in[I];
   out[I] = 3 * shared[get_local_id(0)] + 1;
 }
+
+// Bounded, in case its stores are withheld and it does not leave. The pointers may be equal, so the
+// loop keeps its loads and stores.
+__kernel void drain(__global uint* from, __global uint* to) {
+  for (uint round = 0; from[I] > 0 && round < 1u << 28; ++round) {
+    from[I] -= 1;
+    to[I] += 1;
+  }
+}

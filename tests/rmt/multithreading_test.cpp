@@ -86,6 +86,16 @@ TEST_P(EachScheme, WithholdsTheWrongStore) {
   EXPECT_GE(std::ranges::count(words, 0U), 1);
 }
 
+TEST_P(EachScheme, FallsBackForAKernelThatTrustsItsWarp) {
+  Session session({.scheme = GetParam()});
+  Work work = pairedWork(session);
+  work.launch("trusts_its_warp", {work.in, work.out});
+  EXPECT_EQ(work.read(work.out), work.after(1));
+  EXPECT_THAT(schemesOf(session, "trusts_its_warp"), ElementsAre(Pair("diverse", 1)));
+  EXPECT_THAT(session.record().notes,
+              ElementsAre(HasSubstr("run in step (volatile local memory)")));
+}
+
 // The fake CUDA driver would end the campaign at a stray access or a deadlock.
 TEST_P(EachScheme, NoFaultInOneLanesComputationIsSilent) {
   Campaign campaign(FaultModel::Transient, {.scheme = GetParam()});
@@ -127,14 +137,15 @@ TEST(PairedLanes, FallBackForAGroupThatIsTooLargeToDouble) {
                                     largest)));
 }
 
-TEST(PairedLanes, FallBackForAKernelThatTrustsItsWarp) {
-  Session session({.scheme = Scheme::IntraLds});
+TEST(PairedLanes, LeaveALoopThatWaitsForAWithheldStore) {
+  Session session(
+      {.scheme = Scheme::IntraPermute, .fault = "kernel=drain,replica=1", .checkpoint = true});
   Work work = pairedWork(session);
-  work.launch("trusts_its_warp", {work.in, work.out});
-  EXPECT_EQ(work.read(work.out), work.after(1));
-  EXPECT_THAT(schemesOf(session, "trusts_its_warp"), ElementsAre(Pair("diverse", 1)));
-  EXPECT_THAT(session.record().notes,
-              ElementsAre(HasSubstr("share a warp (volatile local memory)")));
+  const Words fives(work.items, 5);
+  session.write(work.in, std::as_bytes(std::span(fives)));
+  work.launch("drain", {work.in, work.out});
+  EXPECT_EQ(work.read(work.out), fives);
+  EXPECT_THAT(session.record().faults, ElementsAre(testing::Field(&FaultRecord::recovered, true)));
 }
 
 // Flips the same bit of every store on the first unit that makes one.

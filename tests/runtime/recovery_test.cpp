@@ -71,7 +71,7 @@ TEST_P(SharedInputs, ThatChangedSinceTheFirstRunAreNoticed) {
     const TestBuffer from = rig.buffer(counting(kItems));
     rig.launch("copy", kItems, {from, rig.buffer(counting(words))});
     writeWords(rig.stream->queue(), *from.memory, 0, std::vector<uint32_t>(kItems, 7));
-    expectNotRecovered("inputs are not intact");
+    expectNotRecovered("inputs may not be intact");
   }
 }
 

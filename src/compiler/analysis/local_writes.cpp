@@ -24,8 +24,7 @@ void checkCall(const CallInst& call) {
   const StringRef opcode = ptxOpcodeOf(call).ltrim();
   const StringRef name = ptxMnemonicOf(call);
   if (ptxTextOf(call).contains("%lane")) refuse(call, kLanes, "a lane's number");
-  if (isWarpOperation(call) || opcode == "shfl" || opcode == "activemask")
-    refuse(call, kLanes, name);
+  if (isWarpOperation(call) || opcode == "shfl") refuse(call, kLanes, name);
   if (is_contained({"mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix"}, opcode))
     refuse(call, "it uses tensor cores, which need whole warps", name);
   if (opcode == "cp" || opcode == "mbarrier")
@@ -54,23 +53,39 @@ bool makesLocalAddressGeneric(const Value& value) {
          });
 }
 
+bool isVolatile(const MemoryAccess& access) {
+  return !access.atomic() &&
+         (access.instruction->isVolatile() || hasPtxModifier(*access.instruction, "volatile"));
+}
+
+bool mayBeLocal(const MemoryAccess& access, bool genericMayBeLocal) {
+  return spaceOf(access) == kLocalSpace || (spaceOf(access) == kGenericSpace && genericMayBeLocal);
+}
+
 }  // namespace
 
+void refuseTrustInLockstep(Function& kernel) {
+  constexpr const char* kInStep = "it trusts the lanes of a warp to run in step";
+  const bool genericMayBeLocal = any_of(instructions(kernel), makesLocalAddressGeneric);
+  for (Instruction& instruction : instructions(kernel)) {
+    if (ptxOpcodeOf(instruction) == "activemask") refuse(instruction, kInStep, "activemask");
+    const auto access = memoryAccessOf(instruction);
+    if (access && mayBeLocal(*access, genericMayBeLocal) && isVolatile(*access))
+      refuse(instruction, kInStep, "volatile local memory");
+  }
+}
+
 std::vector<BufferWrite> findLocalWritesForPairing(Function& kernel) {
+  refuseTrustInLockstep(kernel);
   const bool genericMayBeLocal = any_of(instructions(kernel), makesLocalAddressGeneric);
   std::vector<BufferWrite> writes;
   for (Instruction& instruction : instructions(kernel)) {
     if (const auto* call = dyn_cast<CallInst>(&instruction)) checkCall(*call);
     const auto access = memoryAccessOf(instruction);
-    if (!access) continue;
-    const unsigned space = spaceOf(*access);
-    const bool mayBeLocal = space == kLocalSpace || (space == kGenericSpace && genericMayBeLocal);
-    if (!mayBeLocal) continue;
-    if (!access->atomic() && (instruction.isVolatile() || hasPtxModifier(instruction, "volatile")))
-      refuse(instruction, kLanes, "volatile local memory");
-    if (access->kind == AccessKind::Read) continue;
+    if (!access || access->kind == AccessKind::Read || !mayBeLocal(*access, genericMayBeLocal))
+      continue;
     // Both twins must write private memory, and only one may write local memory.
-    if (space == kGenericSpace)
+    if (spaceOf(*access) == kGenericSpace)
       refuse(instruction, "it writes through a generic pointer that may lead to local memory", "");
     writes.push_back({*access});
   }

@@ -10,4 +10,7 @@ namespace twofold::compiler {
 
 std::vector<BufferWrite> findLocalWritesForPairing(llvm::Function& kernel);
 
+/// The part of that which paired groups need too: their lanes stop waiting at different times.
+void refuseTrustInLockstep(llvm::Function& kernel);
+
 }  // namespace twofold::compiler

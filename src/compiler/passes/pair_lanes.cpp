@@ -1,5 +1,7 @@
 #include "compiler/passes/pair_lanes.h"
 
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/Module.h>
 
 #include "compiler/analysis/local_writes.h"
@@ -38,10 +40,20 @@ void dropPromises(Function& kernel, const KernelManifest& manifest) {
 
 struct Check {
   const BufferWrite* write;
-  bool isLocal;
   Value* lanes = nullptr;
   SmallVector<Value*> words;
 };
+
+SetVector<BasicBlock*> headsOfLoopsAround(Function& kernel, ArrayRef<Check> checks) {
+  CycleInfo cycles;
+  cycles.compute(kernel);
+  SetVector<BasicBlock*> heads;
+  for (const Check& check : checks) {
+    const Cycle* cycle = cycles.getCycle(check.write->access.instruction->getParent());
+    for (; cycle; cycle = cycle->getParentCycle()) heads.insert(cycle->getHeader());
+  }
+  return heads;
+}
 
 class Pairer {
  public:
@@ -56,13 +68,13 @@ class Pairer {
   void run(const KernelFacts& facts, const std::vector<BufferWrite>& localWrites) {
     std::vector<Check> checks;
     checks.reserve(facts.writes.size() + localWrites.size());
-    for (const BufferWrite& write : facts.writes) checks.push_back({&write, false});
-    for (const BufferWrite& write : localWrites) checks.push_back({&write, true});
+    for (const BufferWrite& write : facts.writes) checks.push_back({&write});
+    for (const BufferWrite& write : localWrites) checks.push_back({&write});
+    const SetVector<BasicBlock*> loopHeads = headsOfLoopsAround(*kernel_, checks);
     // Before the planted fault, whose branches part the twins.
     for (Check& check : checks) check.lanes = lanesAt(*check.write->access.instruction);
     if (variant_.plantFault) plantFault(facts.writes);
     for (Check& check : checks) check.words = wordsOf(check.write->access);
-    begin(checks);
     // One report at the end spares a branch at each store. But lanes that return early could wait
     // there for others, which wait for them at a barrier.
     reportsAtOnce_ = lockstep_ && facts.earlyReturns.beforeBarrier;
@@ -70,8 +82,14 @@ class Pairer {
       Builder atEnd(unifyReturns(*kernel_));
       reportIf(atEnd, load(atEnd, spoilt_));
     }
+    begin(checks);
     // Last first: each splits its block, which costs as much as the code that follows.
     for (const Check& check : reverse(checks)) compareAndCommit(check);
+    // A loop may wait for the effect of its own stores.
+    for (BasicBlock* head : loopHeads) {
+      Builder builder(head, head->getFirstInsertionPt());
+      leaveIf(builder, load(builder, spoilt_));
+    }
     for (Instruction* output : facts.outputs) {
       if (!output->use_empty())
         output->replaceAllUsesWith(Constant::getNullValue(output->getType()));
@@ -132,7 +150,7 @@ class Pairer {
   }
 
   // Work-items that read a withheld store agree on a wrong address as readily as on a right one.
-  // Once they commit nothing more to any buffer, the launch can safely be run again.
+  // If they leave instead, the launch can safely be run again.
   void spreadAtBarriers(Builder& start, ArrayRef<CallInst*> barriers) {
     groupSpoilt_ = createLocalWord(*kernel_, "group_spoilt");
     start.CreateStore(start.getInt32(0), groupSpoilt_);
@@ -142,7 +160,7 @@ class Pairer {
       barrier->setArgOperand(0, builder.CreateOr(barrier->getArgOperand(0), kLocalFence));
       builder.SetInsertPoint(barrier->getNextNode());
       Value* others = builder.CreateLoad(word(), groupSpoilt_, true, "others");
-      builder.CreateStore(builder.CreateOr(load(builder, spoilt_), others, "spoilt"), spoilt_);
+      leaveIf(builder, builder.CreateOr(load(builder, spoilt_), others, "spoilt"));
     }
   }
 
@@ -182,13 +200,19 @@ class Pairer {
       emitIf(builder, builder.CreateIsNotNull(difference),
              [&] { builder.CreateStore(difference, groupSpoilt_, true); });
     }
-    // The group's loops may depend on what it stores to local memory later.
-    Value* sound = builder.CreateIsNull(check.isLocal ? difference : spoilt);
-    doOnce(*check.write->access.instruction, sound, check.lanes);
+    doOnce(*check.write->access.instruction, builder.CreateIsNull(spoilt), check.lanes);
   }
 
   static void reportIf(Builder& builder, Value* spoilt) {
     emitIf(builder, builder.CreateIsNotNull(spoilt), [&] { emitDispute(builder); });
+  }
+
+  static void leaveIf(Builder& builder, Value* spoilt) {
+    Builder leaving(ReturnInst::Create(
+        builder.getContext(),
+        BasicBlock::Create(builder.getContext(), "leave", builder.GetInsertBlock()->getParent())));
+    emitDispute(leaving);
+    emitBranchIf(builder, builder.CreateIsNotNull(spoilt), leaving.GetInsertBlock());
   }
 
   static void doOnce(Instruction& effect, Value* condition, Value* lanes) {

@@ -134,6 +134,8 @@ void Interceptor::settleAll() {
 }
 
 bool Interceptor::guards(const StreamPlace& place, const MemoryEntry& entry) const {
+  if (place.context->protector->guard() && openCaptures != 0)
+    processRun()->journal->addNote("nothing is guarded while a graph is being captured");
   return place.context->protector->guard() && openCaptures == 0 &&
          entry.device == place.context->device->handle();
 }

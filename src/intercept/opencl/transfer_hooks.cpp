@@ -35,6 +35,8 @@ Region regionOf(const MemoryEntry& entry, std::optional<ByteRange> part) {
 }
 
 bool guards(const QueueEntry& queue, const MemoryEntry& entry) {
+  if (queue.protector->guard() && queue.context->mustNotWait())
+    queue.protector->run().journal->addNote("transfers are not guarded while a user event is open");
   return queue.protector->guard() && !queue.context->mustNotWait() &&
          entry.context == queue.context->handle;
 }
