@@ -43,8 +43,8 @@ class Runner {
       if (!result.empty())
         results.push_back(digest({{reinterpret_cast<const char*>(result.data()), result.size()}}));
       stream_->settle();
-    } catch (const FaultDetected&) {  // NOLINT(bugprone-empty-catch): the findings have it
-    } catch (const FaultContained&) {   // NOLINT(bugprone-empty-catch)
+    } catch (const FaultDetected&) {   // NOLINT(bugprone-empty-catch): the findings have it
+    } catch (const FaultContained&) {  // NOLINT(bugprone-empty-catch)
     }
     stream_->queue().finish();
     reset();

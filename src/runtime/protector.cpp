@@ -176,8 +176,10 @@ void Protector::pollInjector(Queue& queue) {
   if (injector_) injector_->poll(queue);
 }
 
-void Protector::beforeUncontainedLaunch(const std::string& kernel, const std::string& reason) const {
-  if (run_->injector) run_->injector->beforeUncontainedLaunch(kernel, reason, device_->info().isCpu);
+void Protector::beforeUncontainedLaunch(const std::string& kernel,
+                                        const std::string& reason) const {
+  if (run_->injector)
+    run_->injector->beforeUncontainedLaunch(kernel, reason, device_->info().isCpu);
 }
 
 void Protector::reportDetected(FaultRecord& fault) const {

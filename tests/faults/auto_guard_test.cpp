@@ -60,7 +60,8 @@ TEST(AutoGuard, NamesTheArgumentAndTheWord) {
     return std::vector<std::byte>(1);
   };
   const Trial trial = campaign.runForResult({1, 3}, attempt, {.buffer = work.in}).at(0);
-  const std::string byte = std::to_string(std::stoul(trial.description.substr(trial.description.find("at byte ") + 8)));
+  const std::string byte =
+      std::to_string(std::stoul(trial.description.substr(trial.description.find("at byte ") + 8)));
   EXPECT_THAT(alarm, ContainsRegex(
                          R"(\((in|parameter 0) of kernel scale, launch 1\) is corrupt in bytes )" +
                          byte + "-"));

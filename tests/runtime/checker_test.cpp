@@ -36,9 +36,7 @@ class CheckerTest : public RigTest {
     };
   }
 
-  bool selfPlaced() const {
-    return rig.arrangement() == Arrangement::SelfPlaced;
-  }
+  bool selfPlaced() const { return rig.arrangement() == Arrangement::SelfPlaced; }
   bool comparesBuffers() const {
     return GetParam().scheme != Scheme::Diverse || rig.protector->device().info().isCpu;
   }

@@ -36,7 +36,9 @@ class Rig {
 
   /// Why the options cannot be tried on this device, or nothing.
   std::string whyUnsupported() const;
-  Arrangement arrangement() const { return protector->arrangement(protector->run().options.scheme); }
+  Arrangement arrangement() const {
+    return protector->arrangement(protector->run().options.scheme);
+  }
 
   TestBuffer buffer(const std::vector<uint32_t>& words) const;
   /// Without asking for verdicts.

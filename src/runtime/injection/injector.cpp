@@ -160,7 +160,7 @@ void Injector::noteFired(const std::string& site, std::optional<uint32_t> unit) 
 void Injector::noteStop(Stop stop) {
   note({{{"stop", stop}}});
   throw FaultContained(stop == Stop::LoopBudget ? "a kernel used up its loop budget"
-                                              : "a kernel trapped, or left its launch's memory");
+                                                : "a kernel trapped, or left its launch's memory");
 }
 
 void Injector::noteBreach(const DriverError& error) {
@@ -199,7 +199,7 @@ void Injector::refuse(const std::string& obstacle) {
 }
 
 void Injector::beforeUncontainedLaunch(const std::string& kernel, const std::string& reason,
-                                     bool onCpu) {
+                                       bool onCpu) {
   if (onCpu || order_.allowsUncontained) return;
   refuse(
       formatted("kernel {} cannot be contained ({}), so corrupt data could make it hang or crash "
