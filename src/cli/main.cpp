@@ -15,30 +15,34 @@ namespace {
 
 constexpr uint64_t kMostTrials = 1'000'000;
 
+template <class Field, class Parse>
+CLI::Option* addParsedOption(CLI::App& command, const char* name, const char* type,
+                             const char* help, Field& field, Parse parse) {
+  const auto set = [&field, parse](const std::string& text) { field = parse(text); };
+  return command.add_option_function<std::string>(name, set, help)->type_name(type);
+}
+
 void addProtectionOptions(CLI::App& command, Options& options) {
-  const auto add = [&](const char* name, const char* type, const char* help, auto& field,
-                       auto parse) {
-    return command
-        .add_option_function<std::string>(
-            name, [&field, parse](const std::string& text) { field = parse(text); }, help)
-        ->type_name(type);
-  };
-  add("--scheme", "SCHEME",
+  addParsedOption(
+      command, "--scheme", "SCHEME",
       "diverse (the default), diverse-full, twice, intra-lds, intra-permute, inter, inter-fp, auto "
       "or none",
       options.scheme, parseScheme);
-  add("--placement", "HOW",
+  addParsedOption(
+      command, "--placement", "HOW",
       "How replicas are kept apart: auto (the default), self or partition; same is a control",
       options.placement, parsePlacement);
-  const CLI::Option* hash =
-      add("--hash", "HASH", "For inter-fp: default, xor or crc32", options.hash, parseHash);
-  const CLI::Option* every =
-      add("--fp-every", "N", "For inter-fp: stores from one comparison to the next; default 8",
-          options.fpEvery, parseFpEvery);
+  const CLI::Option* hash = addParsedOption(
+      command, "--hash", "HASH", "For inter-fp: default, xor or crc32", options.hash, parseHash);
+  const CLI::Option* every = addParsedOption(
+      command, "--fp-every", "N", "For inter-fp: stores from one comparison to the next; default 8",
+      options.fpEvery, parseFpEvery);
   const CLI::Option* coverage =
-      add("--coverage", "FAULTS", "For auto: permanent (the default), before-commit or transient",
-          options.coverage, parseCoverage);
-  add("--config", "FILE", "Choose schemes by kernel name", options.rules, readConfiguration);
+      addParsedOption(command, "--coverage", "FAULTS",
+                      "For auto: permanent (the default), before-commit or transient",
+                      options.coverage, parseCoverage);
+  addParsedOption(command, "--config", "FILE", "Choose schemes by kernel name", options.rules,
+                  readConfiguration);
   // An option that changes nothing would let the user believe in a protection that is not there.
   command.final_callback([=, &options] {
     const bool chooses = mentions(options, Scheme::Automatic);
@@ -49,11 +53,9 @@ void addProtectionOptions(CLI::App& command, Options& options) {
 }
 
 void addSplitOption(CLI::App& command, Options& options) {
-  command
-      .add_option_function<std::string>(
-          "--split", [&](const std::string& name) { options.split = parseSplit(name); },
-          "What stays whole on one side of a CUDA device: tpc (the default) or gpc")
-      ->type_name("PART");
+  addParsedOption(command, "--split", "PART",
+                  "What stays whole on one side of a CUDA device: tpc (the default) or gpc",
+                  options.split, parseSplit);
 }
 
 // An unset shell variable must not silently cost the record.
@@ -106,10 +108,9 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
   Options& options = arguments.options;
   addProgram(run, options, arguments.command);
-  run.add_option_function<std::string>(
-         "--on-mismatch", [&](const std::string& name) { options.onMismatch = parsePolicy(name); },
-         "recover (the default), stop, or continue with a result that may be wrong")
-      ->type_name("POLICY");
+  addParsedOption(run, "--on-mismatch", "POLICY",
+                  "recover (the default), stop, or continue with a result that may be wrong",
+                  options.onMismatch, parsePolicy);
   addNumberOption(run, "--deadline", {1, INT32_MAX},
                   "Milliseconds after which a launch counts as hung",
                   [&](uint64_t milliseconds) { options.deadline.emplace(milliseconds); });
@@ -164,11 +165,9 @@ void addJudgingOptions(CLI::App& inject, campaign::Judging& judging) {
 CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
   CLI::App& inject = *app.add_subcommand("inject", "Measure what faults do to a program");
   addProgram(inject, arguments.program.options, arguments.program.command);
-  inject
-      .add_option_function<std::string>(
-          "--model", [&](const std::string& name) { arguments.model = parseModel(name); },
-          "transient (the default), permanent, common-cause or memory")
-      ->type_name("MODEL");
+  addParsedOption(inject, "--model", "MODEL",
+                  "transient (the default), permanent, common-cause or memory", arguments.model,
+                  parseModel);
   addNumberOption(inject, "--trials", {1, kMostTrials}, "How many faults; default 100",
                   [&](uint64_t number) { arguments.trials = number; });
   addNumberOption(inject, "--seed", {0, UINT64_MAX}, "Decides the faults; default 0",

@@ -93,17 +93,15 @@ class Planner {
 
     takeArguments(std::move(arguments));
     cutGrid();
-    if (plan_.arrangement == Arrangement::Single) {
-      // Other kernels may have another scheme.
-      for (PlannedArgument& argument : plan_.arguments)
-        argument.leavesMirrorStale = argument.written;
-    } else {
+    if (plan_.arrangement != Arrangement::Single) {
       chooseComparison();
       for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
       if (manifest_->followsPointers) mirrorAllInReach();
       boundAtomicsInPools();
       plan_.inPlace = updatesInPlace();
     }
+    for (PlannedArgument& argument : plan_.arguments)
+      argument.leavesMirrorStale |= argument.written && !argument.mirrored;
     // The original PTX has its addresses built into its parameters and its module.
     plan_.shape = variant();
     if (plan_.heedsHalt() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
@@ -290,17 +288,14 @@ class Planner {
       aliased |= argument.written || peer.written;
       comparedAlready |= peer.compared && peer.region.range == argument.region.range;
     }
-    if (onLanes()) {
-      argument.leavesMirrorStale = argument.written;
-      return;
-    }
+    if (onLanes()) return;
     const Allocation& allocation = *argument.region.allocation;
     argument.mirrored = aliased || duplicates_;
     if (argument.written) {
       argument.mirrored |=
           !fingerprints_ || !info.droppable || mirrorIsWorthKeeping(argument.region);
       argument.compared = !fingerprints_ && !comparedAlready;
-      argument.leavesMirrorStale = !argument.mirrored || info.orderDependent;
+      argument.leavesMirrorStale = info.orderDependent;
     }
     plan_.mirrorsAnInput |= argument.mirrored && !argument.written;
     if (argument.compared) plan_.expected.blocks += blocksIn(argument.region.range.size);
@@ -320,13 +315,13 @@ class Planner {
     // The shadow drops what it writes outside the heap, and would then dispute right stores.
     if (pairsGroups(plan_.scheme) && manifest_->writesThroughPointers)
       throw Unprotectable("it writes through pointers in memory");
-    plan_.mayEscape = manifest_->writesThroughPointers && !onLanes();
-    plan_.mirrorsAnInput = !onLanes();
+    if (onLanes()) return;
+    plan_.mayEscape = manifest_->writesThroughPointers;
+    plan_.mirrorsAnInput = true;
     for (PlannedArgument& argument : plan_.arguments) {
       if (!argument.region) continue;
-      argument.mirrored = !onLanes();
-      argument.leavesMirrorStale |=
-          onLanes() ? argument.written : manifest_->orderDependentThroughPointers;
+      argument.mirrored = true;
+      argument.leavesMirrorStale |= manifest_->orderDependentThroughPointers;
     }
   }
 

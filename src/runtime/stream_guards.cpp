@@ -18,11 +18,10 @@ void Stream::raiseIf(const std::optional<std::string>& damage) {
 }
 
 void Stream::verifyWhatWasRead() {
-  while (AutoGuard* guard = protector_->guard()) {
-    const std::optional<std::string> damage = guard->verifyWhatWasRead(*queue_);
-    if (!damage) return;
+  AutoGuard* guard = protector_->guard();
+  if (!guard) return;
+  while (const std::optional<std::string> damage = guard->verifyWhatWasRead(*queue_))
     raiseIf(damage);
-  }
 }
 
 void Stream::verifyGuarded(const Region& region, Access access) {

@@ -146,7 +146,6 @@ void lowerBuiltin(CallInst& call, const OpenClBuiltin& builtin) {
   } else if (name == "barrier" || name == "work_group_barrier") {
     replace(call, emit(builder, Primitive::Barrier, {call.getArgOperand(0)}));
   } else if (name == "wait_group_events") {
-    constexpr unsigned kLocalAndGlobalFence = 3;
     replace(call, emit(builder, Primitive::Barrier, kLocalAndGlobalFence));
   } else if (name == "async_work_group_copy" || name == "async_work_group_strided_copy") {
     lowerAsyncCopy(call, builtin);

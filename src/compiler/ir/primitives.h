@@ -21,6 +21,7 @@ inline constexpr unsigned kGenericSpace = 4;
 
 /// The operand of a barrier that orders local memory only.
 inline constexpr unsigned kLocalFence = 1;
+inline constexpr unsigned kLocalAndGlobalFence = 3;
 /// In PTX, added to it where the lanes of a warp may reach the barrier in different places.
 inline constexpr unsigned kLanesMayArriveApart = 1U << 8;
 

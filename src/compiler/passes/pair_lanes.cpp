@@ -108,7 +108,6 @@ class Pairer {
   }
 
   static void rejoin(Builder& builder, Value* lanes) {
-    constexpr unsigned kLocalAndGlobalFence = 3;
     if (lanes) {
       emit(builder, Primitive::Rejoin, {lanes});
     } else {

@@ -179,7 +179,6 @@ class Rewriter {
   }
 
   Value* emitAnyInGroup(Builder& builder, Value* vote) const {
-    constexpr unsigned kLocalAndGlobalFence = 3;
     if (hasVotingBarrier_)
       return builder.CreateIsNotNull(emit(builder, Primitive::VotingBarrier, {vote}));
     GlobalVariable* any = createLocalWord(*kernel_, "any");
