@@ -78,7 +78,7 @@ std::vector<Result> guardsSuite(const Arguments& arguments, const DeviceInfo& de
     };
     contenders.push_back({kVariants.at(index).name, measure});
   }
-  const size_t samples = arguments.quick ? 1 : device.isCpu ? 3 : 31;
+  const size_t samples = arguments.quick ? 1 : device.isCpu ? 3 : 61;
   const std::vector<Result> results = timeSideBySide(kCase, contenders, samples);
 
   // A few iterations, since the reference is slow.

@@ -124,8 +124,12 @@ std::vector<Result> timeParts(const Arguments& arguments, const std::shared_ptr<
   for (const auto& [name, omission] :
        {std::pair("computation", Omission::Hashing), std::pair("+hashing", Omission::Communication),
         std::pair("+communication", Omission::Locking), std::pair("+locking", Omission::None)}) {
-    contenders.push_back(runs.emplace_back(device, options, omission, benchmark, original)
-                             .contender(name, original.launches));
+    const PartialRun& run = runs.emplace_back(device, options, omission, benchmark, original);
+    // Some take fifty times as long as the original. The first launch compiles.
+    const Contender single = run.contender(name, 1);
+    single.measure();
+    contenders.push_back(
+        run.contender(name, arguments.quick ? 1 : launchesPerSample(single.measure())));
   }
   const std::string name =
       options.scheme == Scheme::Inter ? "inter" : formatted("N={}", options.fpEvery);

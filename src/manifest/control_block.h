@@ -8,11 +8,24 @@
 namespace twofold::layout {
 #endif
 
-// The control block: a header, the side of each unit, then one slot for each launch in flight.
+enum {
+  // Buffers are compared and copied in blocks of this many bytes.
+  kBlockBytes = 16,
+  kPageShift = 12,
+  kMaxUnits = 4096,
+  kTimedChunks = 16,
+  kProbedUnits = 256,
+  kProbedLanes = 64,
+};
+
+// The control block: a header, the side of each unit, room for probing stores, then one slot for
+// each launch in flight.
 enum {
   // The epoch of the launch that failed or is unfinished. While it is set, later ones do nothing.
   kHalt = 0,
   kSideTable = 32,
+  kProbes = kSideTable + kMaxUnits,
+  kFirstSlot = kProbes + 2 * kProbedUnits * kProbedLanes,
 };
 
 // An entry of the side table is 0, 1 or one of these.
@@ -78,14 +91,6 @@ enum {
   kArrivals = 1,
   kFirstChunkCell = 1,
   kMailboxDepth = 2,
-};
-
-enum {
-  // Buffers are compared and copied in blocks of this many bytes.
-  kBlockBytes = 16,
-  kPageShift = 12,
-  kMaxUnits = 4096,
-  kTimedChunks = 16,
 };
 
 #ifdef __cplusplus

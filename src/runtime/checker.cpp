@@ -86,9 +86,7 @@ Checker::Checker(Device& device, DeviceProgram& program, DeviceInjector* injecto
 
 uint32_t Checker::slotWords() const { return kUnitMasks + 2 * maskWords_; }
 
-uint32_t Checker::slotOffset(uint32_t index) const {
-  return uint32_t{kSideTable} + kMaxUnits + index * slotWords();
-}
+uint32_t Checker::slotOffset(uint32_t index) const { return kFirstSlot + index * slotWords(); }
 
 std::shared_ptr<Memory> Checker::createControlBlock(std::span<const uint32_t> sides,
                                                     uint32_t slots) const {

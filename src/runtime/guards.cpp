@@ -10,6 +10,19 @@
 #include "runtime/session_state.h"
 
 namespace twofold {
+namespace {
+
+// A launch costs as much as checking some megabytes, so a pass has few slices, and idle steps.
+BlockRange blocksOfStep(size_t blocks, size_t step, size_t spread) {
+  constexpr size_t kLeastSliceBytes = size_t{16} << 20;
+  const size_t slices =
+      std::clamp<size_t>(blocks * kChecksumBlockBytes / kLeastSliceBytes, 1, spread);
+  const auto doneAfter = [&](size_t steps) { return blocks * (steps * slices / spread) / slices; };
+  const size_t first = doneAfter(step % spread);
+  return {first, doneAfter(step % spread + 1) - first};
+}
+
+}  // namespace
 
 class Guards::State : public BufferWatcher, public std::enable_shared_from_this<State> {
  public:
@@ -64,14 +77,9 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
     raise(verifier_.advance());
     start([&](const Guard& guard) { return guard.everyStep; },
           [&](const Guard& guard) {
-            const size_t blocks = guard.checksum->allBlocks().count;
-            const size_t slice = steps_ % guard.spread;
-            const size_t first = blocks * slice / guard.spread;
-            return BlockRange{first, blocks * (slice + 1) / guard.spread - first};
+            return blocksOfStep(guard.checksum->allBlocks().count, steps_, guard.spread);
           });
     ++steps_;
-    // OpenCL may hold commands back until something asks for their end.
-    queue_->watchEnd();
   }
 
   void verify() {
@@ -198,6 +206,10 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
 
   void start(const std::function<bool(const Guard&)>& invariantIsDue,
              const std::function<BlockRange(const Guard&)>& blocksDue) {
+    const auto isDue = [&](const Guard& guard) {
+      return guard.checksum ? blocksDue(guard).count != 0 : invariantIsDue(guard);
+    };
+    if (std::ranges::none_of(guards_, isDue)) return;
     for (Guard& guard : guards_) {
       if (!guard.invariant || !invariantIsDue(guard)) continue;
       const auto buffer = guard.buffer.lock();
@@ -210,6 +222,8 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
       if (guard.checksum)
         guard.checksum->start(*queue_, guard.buffer.lock()->memory, blocksDue(guard));
     }
+    // OpenCL may hold commands back until something asks for their end.
+    queue_->watchEnd();
   }
 
   void collect() {

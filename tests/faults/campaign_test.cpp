@@ -79,6 +79,19 @@ TEST(Campaign, PermanentFaultsEscapeOnlyWhereTheReplicasShareAUnit) {
   EXPECT_GE(full.count(Outcome::Detected) + full.count(Outcome::Recovered), 1);
 }
 
+TEST(Campaign, AStuckBitOfStoredValuesIsSeenAlthoughTheShadowStoresNothing) {
+  const Results results =
+      run(FaultModel::Permanent, {.placement = Placement::Self}, "scale", {90, 1});
+  EXPECT_THAT(results.sitesOf(Outcome::SilentCorruption),
+              testing::Not(testing::Contains("stored value")));
+  EXPECT_GE(std::ranges::count_if(results.trials,
+                                  [](const Trial& trial) {
+                                    return trial.site == "stored value" &&
+                                           trial.outcome != Outcome::NotActivated;
+                                  }),
+            3);
+}
+
 TEST(Campaign, CommonCauseFaultsFireWithinTheirWindow) {
   const Results bare = run(FaultModel::CommonCause, kNone, "scale", {80, 1});
   EXPECT_GE(bare.count(Outcome::SilentCorruption), 1);

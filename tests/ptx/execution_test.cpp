@@ -20,7 +20,7 @@ constexpr uint32_t kItems = kGroups * kThreads - 43;
 constexpr uint32_t kWords = 512;
 constexpr uint32_t kChunkShift = 1;
 constexpr uint32_t kChunks = 3;
-constexpr uint32_t kSlot = 384;
+constexpr uint32_t kSlot = layout::kFirstSlot;
 /// It holds `in`, then `out`. Their mirrors follow.
 constexpr uint64_t kHeapBytes = uint64_t{2} * 4 * kWords;
 
@@ -36,7 +36,7 @@ class PtxExecution : public testing::Test {
     check(cuDevicePrimaryCtxRetain(&context, 0));
     check(cuCtxSetCurrent(context));
     check(cuMemAlloc(&heap_, 2 * kHeapBytes));
-    check(cuMemAlloc(&control_, size_t{4} * kWords));
+    check(cuMemAlloc(&control_, size_t{4} * (kSlot + kWords)));
     check(cuMemAlloc(&records_, size_t{4} * kWords));
     check(cuMemAlloc(&outside_, size_t{4} * kWords));
     use(compiledFile("lifted_kernels.ptx"));
@@ -92,7 +92,7 @@ class PtxExecution : public testing::Test {
     return sums;
   }
 
-  uint32_t slot(uint32_t word) const { return read(control_)[kSlot + word]; }
+  uint32_t slot(uint32_t word) const { return read(control_ + uint64_t{4} * kSlot)[word]; }
   Words mirrorOfOut() const { return read(out() + kHeapBytes); }
   CUdeviceptr out() const { return outInHeap ? heap_ + kHeapBytes / 2 : outside_; }
 
@@ -112,10 +112,10 @@ class PtxExecution : public testing::Test {
     std::ranges::generate(words, std::mt19937(7));  // NOLINT(bugprone-random-generator-seed)
     for (const CUdeviceptr copy : {heap_, heap_ + kHeapBytes})
       check(cuMemcpyHtoD(copy, words.data(), kHeapBytes));
-    for (const CUdeviceptr each : {control_, records_, outside_})
+    for (const CUdeviceptr each : {control_, control_ + uint64_t{4} * kSlot, records_, outside_})
       check(cuMemsetD32(each, 0, kWords));
     check(cuMemsetD32(control_ + uint64_t{4} * layout::kSideTable, layout::kSideByGroup,
-                      kSlot - layout::kSideTable));
+                      layout::kMaxUnits));
   }
 
   uint64_t root(const KernelManifest& kernel, size_t index) const {

@@ -13,35 +13,42 @@ constexpr uint32_t kValueMultiplier = 0x9E3779B1;
 constexpr uint32_t kAddressMultiplier = 0x85EBCA6B;
 constexpr uint64_t kFinalMultiplier = 0xD6E8FEB86659FD93;
 
-// IEEE 802.3's polynomial, and x^64 over it, both bit-reflected. Barrett's reduction with them
-// needs no table, whose scattered reads would cost a GPU more than these shifts.
-constexpr uint64_t kCrcPolynomial = 0x1DB710641;
-constexpr uint64_t kCrcQuotient = 0x1F7011641;
+// IEEE 802.3's CRC by Barrett's reduction, which needs no table: scattered reads would cost a GPU
+// more than shifts. It takes two carry-less products modulo x^32: with x^64 over the polynomial,
+// and with the polynomial. Both constants are split into factors 1 + x^a + x^b, which spares shifts
+// and suits an XOR of three inputs. The bits are reflected, so the second product shifts right.
+constexpr std::array<std::array<int, 2>, 9> kCrcFactors{
+    {{3, 9}, {3, 16}, {10, 16}, {24, 25}, {-1, -16}, {-3, -25}, {-6, -20}, {-18, -29}, {-2, 0}}};
 
 template <class Word>
-constexpr Word crc32Of(Word word, Word zero, auto xorShifted) {
-  Word quotient = zero;
-  for (int bit = 0; bit < 32; ++bit) {
-    if ((kCrcQuotient >> bit & 1) != 0) quotient = xorShifted(quotient, word, bit);
+constexpr Word crc32Of(Word word, auto xorShifted) {
+  for (const auto& factor : kCrcFactors) {
+    const Word before = word;
+    for (const int left : factor) word = left == 0 ? word : xorShifted(word, before, left);
   }
-  Word remainder = zero;
-  for (int bit = 1; bit <= 32; ++bit) {
-    if ((kCrcPolynomial >> bit & 1) != 0) remainder = xorShifted(remainder, quotient, bit - 32);
-  }
-  return remainder;
+  return word;
 }
 
-// The checksum of "1234".
-static_assert(~crc32Of(~0x34333231U, 0U, [](uint32_t sum, uint32_t word, int left) {
-  return sum ^ (left < 0 ? word >> -left : word << left);
-}) == 0x9BE3E0A3);
+// The CRC is linear, so single bits prove it equal to the bitwise definition.
+constexpr bool crc32IsRight() {
+  for (uint32_t bit = 1; bit != 0; bit <<= 1) {
+    uint32_t expected = bit;
+    for (int step = 0; step < 32; ++step) expected = expected >> 1 ^ (expected & 1) * 0xEDB88320;
+    const uint32_t actual = crc32Of(bit, [](uint32_t sum, uint32_t word, int left) {
+      return sum ^ (left < 0 ? word >> -left : word << left);
+    });
+    if (actual != expected) return false;
+  }
+  return true;
+}
+static_assert(crc32IsRight());
 
 Value* emitCrc32(Builder& builder, Value* word) {
-  return crc32Of<Value*>(word, nullptr, [&](Value* sum, Value* term, int left) {
+  return crc32Of(word, [&](Value* sum, Value* term, int left) {
     const auto distance = static_cast<uint64_t>(std::abs(left));
-    if (left > 0) term = builder.CreateShl(term, distance);
-    if (left < 0) term = builder.CreateLShr(term, distance);
-    return sum ? builder.CreateXor(sum, term, "crc") : term;
+    return builder.CreateXor(
+        sum, left < 0 ? builder.CreateLShr(term, distance) : builder.CreateShl(term, distance),
+        "crc");
   });
 }
 
@@ -114,6 +121,13 @@ Value* Fingerprint::emitWordSoFar(Builder& builder) const {
 void Fingerprint::emitReset(Builder& builder) const {
   builder.CreateStore(builder.getInt64(0), values_);
   builder.CreateStore(builder.getInt32(0), addresses_);
+}
+
+void Fingerprint::emitResetAfterProbe(Builder& builder, Value* wrongBits) const {
+  builder.CreateStore(widen(builder, wrongBits), values_);
+  // More than one wrong bit means that the word may have gone elsewhere, and so may others.
+  builder.CreateStore(
+      builder.CreateAnd(wrongBits, builder.CreateSub(wrongBits, builder.getInt32(1))), addresses_);
 }
 
 void Fingerprint::emitPublish(Builder& builder, Value* record, const TargetTraits& traits) const {

@@ -20,6 +20,8 @@ class Fingerprint {
               const Variant& variant);
 
   void emitReset(Builder& builder) const;
+  /// Like emitReset if the store probe found no wrong bit. Otherwise the chunk will differ.
+  void emitResetAfterProbe(Builder& builder, llvm::Value* wrongBits) const;
   /// Both hashes in 32 bits.
   llvm::Value* emitWordSoFar(Builder& builder) const;
   /// Adds this work-item's hashes to a chunk record.

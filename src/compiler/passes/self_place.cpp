@@ -7,6 +7,7 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/passes/define_undefined.h"
+#include "compiler/passes/probe_stores.h"
 #include "compiler/passes/watch_records.h"
 #include "manifest/control_block.h"
 
@@ -17,6 +18,7 @@ namespace {
 // The code that this builds:
 //
 //   leader: side = table[unit]
+//           probe the stores, for the first chunk's fingerprint
 //   loop:   leader: chunk = next ticket of that side
 //           barrier
 //           leader: close the previous record, open this one
@@ -44,6 +46,11 @@ class SelfPlacer {
 
     builder_.SetInsertPoint(toBody);
     chooseSide();
+    if (fingerprint_) {
+      // A quarantined unit's stores could go anywhere.
+      Value* works = builder_.CreateICmpULE(load(builder_, side_), number(1));
+      fingerprint_->emitResetAfterProbe(builder_, emitStoreProbe(builder_, works));
+    }
     BasicBlock* beforeLoop = toBody->getParent();
     BasicBlock* nextChunk = beforeLoop->splitBasicBlock(toBody, "next_chunk");
     builder_.SetInsertPoint(toBody);
@@ -54,7 +61,10 @@ class SelfPlacer {
     if (!localMemory_.empty()) barrier();
     Value* more = advanceGroup();
     emitBranchIf(builder_, more, body);
-    if (fingerprint_) fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
+    if (fingerprint_) {
+      fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
+      fingerprint_->emitReset(builder_);
+    }
     builder_.CreateBr(nextChunk);
     bodyEnd->eraseFromParent();
     if (copyForShadow) giveShadowItsOwnLoop(nextChunk, beforeLoop);
@@ -196,7 +206,6 @@ class SelfPlacer {
                            groupId_.at(dimension));
       first = builder_.CreateUDiv(first, count, "row");
     }
-    if (fingerprint_) fingerprint_->emitReset(builder_);
     if (pairing_) pairing_->emitBeginChunk(builder_, chunk);
   }
 
