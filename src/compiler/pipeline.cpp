@@ -18,6 +18,7 @@
 #include "compiler/passes/expand_memory_intrinsics.h"
 #include "compiler/passes/fingerprint.h"
 #include "compiler/passes/flatten.h"
+#include "compiler/passes/hoist_loads.h"
 #include "compiler/passes/keep_products_in_sums.h"
 #include "compiler/passes/locate_writer.h"
 #include "compiler/passes/make_repeatable.h"
@@ -186,6 +187,7 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
                      const CompileRequest& request) {
   defineUndefinedOperands(lifted);
   sinkProducts(lifted);
+  if (request.variant.pairsLanes()) hoistLoads(lifted);
   // Before the search for early returns, so that paths that end apart count as meeting.
   unifyReturns(lifted);
   const AddressOrigins origins(lifted, source);

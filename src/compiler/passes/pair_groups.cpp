@@ -13,6 +13,10 @@ namespace {
 constexpr size_t kMostMessageCells = 5;
 constexpr uint32_t kNoMailbox = ~uint32_t{0};
 
+uint32_t fullProgress(const Variant& variant) {
+  return std::min(variant.storesPerHash, 1U << 30) * layout::kMailboxDepth;
+}
+
 AllocaInst* createWord(Function& kernel, const char* name) {
   return createVariable(kernel, Type::getInt32Ty(kernel.getContext()), name);
 }
@@ -48,8 +52,7 @@ GroupPairing::GroupPairing(Function& kernel, KernelFacts& facts, const Fingerpri
       mailbox_(createLocalWord(kernel, "mailbox")),
       firstCell_(createWord(kernel, "first_cell")),
       tag_(createWord(kernel, "tag")),
-      turn_(createWord(kernel, "turn")),
-      storesLeft_(createWord(kernel, "stores_left")),
+      progress_(createWord(kernel, "progress")),
       difference_(createWord(kernel, "difference")) {
   std::vector<SmallVector<Value*>> words;
   for (const BufferWrite& write : facts.writes) {
@@ -77,17 +80,21 @@ GroupPairing::GroupPairing(Function& kernel, KernelFacts& facts, const Fingerpri
 
 void GroupPairing::emitCheck(Builder& builder, ArrayRef<Value*> words) const {
   builder.CreateStore(builder.getInt32(0), difference_);
-  Value* due = builder.getTrue();
-  if (variant_.storesPerHash > 1) {
-    Value* left = builder.CreateSub(load(builder, storesLeft_), builder.getInt32(1), "stores_left");
-    due = builder.CreateIsNull(left, "due");
-    builder.CreateStore(builder.CreateSelect(due, builder.getInt32(variant_.storesPerHash), left),
-                        storesLeft_);
-  }
-  for (size_t first = 0; first < words.size(); first += messageCells_) {
-    emitIf(builder, builder.CreateAnd(builder.CreateIsNotNull(load(builder, tag_)), due),
-           [&] { emitExchange(builder, words.drop_front(first).take_front(messageCells_)); });
-  }
+  const auto exchange = [&] {
+    for (size_t first = 0; first < words.size(); first += messageCells_) {
+      emitIf(builder, builder.CreateIsNotNull(load(builder, tag_)),
+             [&] { emitExchange(builder, words.drop_front(first).take_front(messageCells_)); });
+    }
+  };
+  if (variant_.storesPerHash <= 1) return exchange();
+  Value* depth = builder.getInt32(layout::kMailboxDepth);
+  Value* progress = builder.CreateSub(load(builder, progress_), depth, "progress");
+  builder.CreateStore(progress, progress_);
+  emitIf(builder, builder.CreateICmpULT(progress, depth, "due"), [&] {
+    builder.CreateStore(builder.CreateAdd(progress, builder.getInt32(fullProgress(variant_))),
+                        progress_);
+    exchange();
+  });
 }
 
 // The shadow waits for empty cells and fills them; the primary waits for full ones and empties
@@ -97,11 +104,10 @@ void GroupPairing::emitExchange(Builder& builder, ArrayRef<Value*> message) cons
   Value* zero = builder.getInt32(0);
   Value* primary = emitIsPrimary(builder);
   Value* tag = load(builder, tag_);
-  Value* turn = load(builder, turn_);
-  static_assert(isPowerOf2_32(layout::kMailboxDepth));
-  builder.CreateStore(builder.CreateAnd(builder.CreateAdd(turn, builder.getInt32(1)),
-                                        layout::kMailboxDepth - 1, "turn"),
-                      turn_);
+  Value* progress = load(builder, progress_);
+  static_assert(layout::kMailboxDepth == 2);
+  Value* turn = builder.CreateAnd(progress, 1, "turn");
+  builder.CreateStore(builder.CreateXor(progress, 1), progress_);
   Value* items = emitGroupSize(builder);
   Value* row = builder.CreateMul(turn, builder.getInt32(messageCells_));
   Value* index = builder.CreateAdd(load(builder, firstCell_), builder.CreateMul(row, items));
@@ -177,8 +183,7 @@ void GroupPairing::emitBeginChunk(Builder& builder, Value* chunk) const {
   Value* first = builder.CreateAdd(emitParameter(builder, Parameter::FirstMailbox),
                                    builder.CreateMul(mailbox, cells));
   builder.CreateStore(builder.CreateAdd(first, emitLinearLocalId(builder)), firstCell_);
-  builder.CreateStore(zero, turn_);
-  builder.CreateStore(builder.getInt32(variant_.storesPerHash), storesLeft_);
+  builder.CreateStore(builder.getInt32(fullProgress(variant_)), progress_);
 }
 
 }  // namespace twofold::compiler

@@ -37,8 +37,8 @@ class GroupPairing {
   llvm::AllocaInst* firstCell_;
   /// The chunk plus one, or 0 once the work-item has gone on alone.
   llvm::AllocaInst* tag_;
-  llvm::AllocaInst* turn_;
-  llvm::AllocaInst* storesLeft_;
+  /// The stores until the next exchange, times the mailbox's depth, plus the next place in it.
+  llvm::AllocaInst* progress_;
   llvm::AllocaInst* difference_;
 };
 

@@ -63,7 +63,8 @@ class Pairer {
         lockstep_(traits.lockstep),
         start_(prependBlock(kernel)),
         count_(createVariable(kernel, word(), "store_count")),
-        spoilt_(createVariable(kernel, word(), "spoilt")) {}
+        spoilt_(createVariable(kernel, word(), "spoilt")),
+        muted_(createVariable(kernel, word(), "muted")) {}
 
   void run(const KernelFacts& facts, const std::vector<BufferWrite>& localWrites) {
     std::vector<Check> checks;
@@ -78,11 +79,12 @@ class Pairer {
     // One report at the end spares a branch at each store. But lanes that return early could wait
     // there for others, which wait for them at a barrier.
     reportsAtOnce_ = lockstep_ && facts.earlyReturns.beforeBarrier;
-    if (!reportsAtOnce_) {
-      Builder atEnd(unifyReturns(*kernel_));
+    Instruction* end = reportsAtOnce_ ? nullptr : unifyReturns(*kernel_);
+    begin(checks);
+    if (end) {
+      Builder atEnd(end);
       reportIf(atEnd, load(atEnd, spoilt_));
     }
-    begin(checks);
     // Last first: each splits its block, which costs as much as the code that follows.
     for (const Check& check : reverse(checks)) compareAndCommit(check);
     // A loop may wait for the effect of its own stores.
@@ -95,7 +97,7 @@ class Pairer {
         output->replaceAllUsesWith(Constant::getNullValue(output->getType()));
       Value* lanes = lanesAt(*output);
       Builder builder(output);
-      doOnce(*output, builder.getTrue(), lanes);
+      doOnce(*output, builder.CreateIsNull(emit(builder, Primitive::Replica)), lanes);
     }
   }
 
@@ -118,6 +120,7 @@ class Pairer {
   // With the count, no word that a twin left behind at an earlier store can pass for this one's.
   SmallVector<Value*> wordsOf(const MemoryAccess& write) const {
     constexpr uint32_t kOddStep = 0x9E3779B1;
+    constexpr uint32_t kOddFactor = 0x85EBCA6B;
     Builder builder(write.instruction);
     Value* count = builder.CreateAdd(load(builder, count_), builder.getInt32(kOddStep), "count");
     builder.CreateStore(count, count_);
@@ -125,8 +128,11 @@ class Pairer {
     if (address->getType()->isPointerTy())
       address = builder.CreatePtrToInt(address, builder.getInt64Ty());
     if (address->getType()->isIntegerTy(64)) address = emitFolded(builder, address);
-    SmallVector<Value*> words{builder.CreateAdd(address, count, "address")};
-    append_range(words, emitWrittenWords(builder, write));
+    address = builder.CreateAdd(builder.CreateMul(address, builder.getInt32(kOddFactor)), count);
+    // Sharing a word spares an exchange. A fault in either part alone still always changes it.
+    SmallVector<Value*> words = emitWrittenWords(builder, write);
+    if (words.empty()) return {address};
+    words.front() = builder.CreateAdd(words.front(), address, "addressed");
     return words;
   }
 
@@ -135,6 +141,7 @@ class Pairer {
     Builder builder(start_);
     builder.CreateStore(builder.getInt32(0), count_);
     builder.CreateStore(builder.getInt32(0), spoilt_);
+    builder.CreateStore(emit(builder, Primitive::Replica), muted_);
     if (checks.empty()) return;
     if (!lockstep_ || variant_.pairing == Pairing::LanesByLocalMemory) {
       size_t words = 0;
@@ -156,6 +163,7 @@ class Pairer {
     emit(start, Primitive::Barrier, kLocalFence);
     for (CallInst* barrier : barriers) {
       Builder builder(barrier);
+      emitIf(builder, builder.CreateIsNotNull(load(builder, spoilt_)), [&] { warnGroup(builder); });
       barrier->setArgOperand(0, builder.CreateOr(barrier->getArgOperand(0), kLocalFence));
       builder.SetInsertPoint(barrier->getNextNode());
       Value* others = builder.CreateLoad(word(), groupSpoilt_, true, "others");
@@ -195,31 +203,36 @@ class Pairer {
     Value* spoilt = builder.CreateOr(load(builder, spoilt_), difference, "spoilt");
     builder.CreateStore(spoilt, spoilt_);
     if (reportsAtOnce_) reportIf(builder, spoilt);
-    if (groupSpoilt_) {
-      emitIf(builder, builder.CreateIsNotNull(difference),
-             [&] { builder.CreateStore(difference, groupSpoilt_, true); });
-    }
-    doOnce(*check.write->access.instruction, builder.CreateIsNull(spoilt), check.lanes);
+    Value* muted = builder.CreateOr(load(builder, muted_), difference, "muted");
+    builder.CreateStore(muted, muted_);
+    doOnce(*check.write->access.instruction, builder.CreateIsNull(muted, "commit"), check.lanes);
   }
 
-  static void reportIf(Builder& builder, Value* spoilt) {
-    emitIf(builder, builder.CreateIsNotNull(spoilt), [&] { emitDispute(builder); });
+  void warnGroup(Builder& builder) const {
+    if (groupSpoilt_) builder.CreateStore(builder.getInt32(1), groupSpoilt_, true);
   }
 
-  static void leaveIf(Builder& builder, Value* spoilt) {
+  void report(Builder& builder) const {
+    emitDispute(builder);
+    warnGroup(builder);
+  }
+
+  void reportIf(Builder& builder, Value* spoilt) const {
+    emitIf(builder, builder.CreateIsNotNull(spoilt), [&] { report(builder); });
+  }
+
+  void leaveIf(Builder& builder, Value* spoilt) const {
     Builder leaving(ReturnInst::Create(
         builder.getContext(),
         BasicBlock::Create(builder.getContext(), "leave", builder.GetInsertBlock()->getParent())));
-    emitDispute(leaving);
+    report(leaving);
     emitBranchIf(builder, builder.CreateIsNotNull(spoilt), leaving.GetInsertBlock());
   }
 
   static void doOnce(Instruction& effect, Value* condition, Value* lanes) {
     Builder builder(effect.getNextNode());
     rejoin(builder, lanes);
-    builder.SetInsertPoint(&effect);
-    Value* primary = builder.CreateIsNull(emit(builder, Primitive::Replica));
-    executeOnlyIf(effect, builder.CreateAnd(primary, condition, "commit"));
+    executeOnlyIf(effect, condition);
     effect.setMetadata(kCommit, MDNode::get(effect.getContext(), {}));
   }
 
@@ -231,6 +244,8 @@ class Pairer {
   AllocaInst* count_;
   /// Not 0 once the work-item may have met the effect of a withheld store.
   AllocaInst* spoilt_;
+  /// The same, but never 0 in the twin that does not commit.
+  AllocaInst* muted_;
   GlobalVariable* groupSpoilt_ = nullptr;
   GlobalVariable* exchange_ = nullptr;
   Value* lane_ = nullptr;
