@@ -117,7 +117,12 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
     stream_->queue().read(memory, offset, bytes);
     forGuardsOf(memory, [&](size_t index, Guard& guard, const Buffer::State& buffer) {
       if (!guard.invariant) return;
-      verifier_.add(index, guard.invariant->afterRead(offset, bytes));
+      Verification verification = guard.invariant->afterRead(offset, bytes);
+      if (guard.invariant->isBriefFor(bytes.size())) {
+        verifier_.addBrief(index, std::move(verification));
+      } else {
+        verifier_.add(index, std::move(verification));
+      }
       guard.readAtUse = bytes.size() == buffer.allocation->size() ? buffer.uses : kNever;
     });
     if (verifier_.unstarted() > kMostUnstarted) raise(verifier_.advance());

@@ -146,6 +146,8 @@ class Planner {
     plan_.mail = planMail(plan_.chunking, items * plan_.variant->manifest.messageCells,
                           plan_.variant->code->groupsPerUnit(items, plan_.originalGrid.sharedBytes),
                           *device_);
+    // In a campaign many waits run out. Giving up sooner can only lose a check, never add one.
+    if (plan_.injector && !device_->isCpu) plan_.mail.patience /= 20;
   }
 
   // One group alone goes through the records.

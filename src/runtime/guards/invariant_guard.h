@@ -17,6 +17,10 @@ class InvariantGuard {
 
   const Traffic& traffic() const { return traffic_; }
 
+  bool isBriefFor(size_t bytes) const {
+    return bytes <= size_t{32} << 10 && !std::holds_alternative<RowPredicate>(invariant_);
+  }
+
   /// Around the program's own read, which so costs no further transfer. Elements or rows that it
   /// covers only in part are left out.
   void beforeRead(Queue& queue, const DeviceArgument& data, ByteRange range);

@@ -18,8 +18,13 @@ void Verifier::add(size_t tag, Verification verification) {
   if (verification) unstarted_.emplace_back(tag, std::move(verification));
 }
 
+void Verifier::addBrief(size_t tag, Verification verification) {
+  if (verification) brief_.emplace_back(tag, std::move(verification));
+}
+
 std::optional<Verifier::Hit> Verifier::advance() {
   std::optional<Hit> hit = awaitBatch();
+  if (const Batch brief = std::exchange(brief_, {}); !hit) hit = firstHit(brief);
   if (unstarted_.empty()) return hit;
   if (!thread_.joinable()) thread_ = std::thread(&Verifier::serve, this);
   {
@@ -32,7 +37,7 @@ std::optional<Verifier::Hit> Verifier::advance() {
 
 std::optional<Verifier::Hit> Verifier::finish() {
   const Batch rest = std::exchange(unstarted_, {});
-  const std::optional<Hit> hit = awaitBatch();
+  const std::optional<Hit> hit = advance();
   return hit ? hit : firstHit(rest);
 }
 

@@ -38,10 +38,12 @@ class Verifier {
 
   /// Does not wake the thread, which costs microseconds that the caller may not have now.
   void add(size_t tag, Verification verification);
-  size_t unstarted() const { return unstarted_.size(); }
+  /// For one that takes less time than moving its data to another core: advance() runs it itself.
+  void addBrief(size_t tag, Verification verification);
+  size_t unstarted() const { return unstarted_.size() + brief_.size(); }
 
   /// Waits for the last batch, and hands the thread what was added since. Returns the first hit of
-  /// that last batch, or throws what one of its verifications threw.
+  /// that last batch or of the brief ones, or throws what one of its verifications threw.
   std::optional<Hit> advance();
   /// The same for all that was added. The caller's thread does the rest, since it would only wait.
   std::optional<Hit> finish();
@@ -54,6 +56,7 @@ class Verifier {
   void serve();
 
   Batch unstarted_;
+  Batch brief_;
   std::mutex mutex_;
   std::condition_variable changed_;
   /// The thread's while it is not empty.
