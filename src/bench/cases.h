@@ -47,6 +47,8 @@ std::string kernelSource(Language language = Language::OpenCl);
 std::vector<Case> selectCases(std::vector<Case> cases, const std::string& name);
 std::vector<Case> casesNamed(const std::string& name);
 std::vector<Case> multithreadingCases(const std::string& name);
+/// Stores each result twice, which shows what a hash by XOR misses.
+Case pairedStoresCase();
 
 /// Throws unless they are equal.
 void expectSameBits(std::span<const float> output, std::span<const float> original,

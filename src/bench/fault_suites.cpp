@@ -19,6 +19,7 @@ std::vector<Case> casesFor(const Arguments& arguments, std::initializer_list<con
     cases = casesNamed("");
     std::ranges::copy_if(multithreadingCases(""), std::back_inserter(cases),
                          [](const Case& each) { return each.cellsPerItem > 1; });
+    cases.push_back(pairedStoresCase());
     return selectCases(cases, arguments.onlyCase);
   }
   for (const char* name : names) cases.push_back(casesNamed(name).front());

@@ -106,7 +106,14 @@ double sweep(const Inputs& in, int x, int y) {
   return flux;
 }
 
+double upsample(const Inputs& in, int x, int y) {
+  const int sample = (y * in.n + x) / 2;
+  return 0.25 * at(in.a, sample) + 0.75 * at(in.b, sample);
+}
+
 }  // namespace
+
+Case pairedStoresCase() { return {"Upsample", "upsample", {64, 1}, false, false, upsample, 2}; }
 
 std::vector<Case> multithreadingCases(const std::string& name) {
   return selectCases({casesNamed("MxMtiled").front(),

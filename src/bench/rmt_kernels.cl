@@ -149,3 +149,11 @@ __kernel void sweep(PARAMETERS) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 }
+
+// Doubles each sample of a mix, so a wrong result is wrong alike in two stores. Only for campaigns.
+__kernel void upsample(PARAMETERS) {
+  const int i = get_global_id(0);
+  const float mixed = 0.25f * a[i] + 0.75f * b[i];
+  c[2 * i] = mixed;
+  c[2 * i + 1] = mixed;
+}

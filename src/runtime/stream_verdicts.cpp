@@ -161,10 +161,9 @@ Stream::Judgement Stream::finishFirst(Judgement judgement) {
     judgement = judgeFirst(1).front();
     return judgement.verdict != Verdict::Unfinished;
   };
-  // A stuck bit can make every attempt look unfinished.
+  // An injected fault can make every attempt look unfinished.
   const Injector* injector = protector_->run().injector.get();
-  const bool hopeless = starved_ || (injector && injector->order().fault &&
-                                     injector->order().model == FaultModel::Permanent);
+  const bool hopeless = starved_ || (injector && injector->order().fault);
   const uint32_t attempts = hopeless ? kMaxAttemptsWhenStarved : kMaxAttempts;
   for (uint32_t round = 0; round < attempts; ++round) {
     size_t& groups = pending_.front().plan.chunking.residentGroups;
