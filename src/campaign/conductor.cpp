@@ -1,7 +1,6 @@
 #include "campaign/conductor.h"
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 #include <unistd.h>
@@ -12,12 +11,6 @@
 
 namespace twofold::campaign {
 namespace {
-
-bool wasKilledFromOutside(const ProgramRun& run) {
-  const int signal = run.process.status.value_or(0) - 128;
-  return !run.process.timedOut &&
-         (signal == SIGHUP || signal == SIGINT || signal == SIGTERM || signal == SIGKILL);
-}
 
 std::chrono::milliseconds millisecondsIn(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(1e3 * std::min(seconds, 1e6)));
@@ -124,7 +117,8 @@ Trial Conductor::runTrial(uint64_t number) const {
   order.fault = faultOf(number, survey_.findings);
   const ProgramRun run = runProgram(arguments_->program, order,
                                     millisecondsIn(arguments_->timeoutSeconds.value_or(patience)));
-  if (wasKilledFromOutside(run)) throw Error(formatted("trial {} was killed from outside", number));
+  if (wasKilledFromOutside(run.process))
+    throw Error(formatted("trial {} was killed from outside", number));
   if (!run.findings.breach.empty())
     throw Error(formatted("in trial {} {}", number, run.findings.breach));
   if (run.process.status == kExitOwnError && run.findings.stop == Stop::None &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
 #include "intercept/environment.h"
 #include "runtime/clock.h"
@@ -78,16 +79,21 @@ Data judgeData(const Judging& judging, const ProgramRun& reference, const Progra
   if (!ranToItsEnd(run)) return Data::Incomplete;
   const SubprocessResult check = twofold::run(
       {.command = {"/bin/sh", "-c", judging.check}, .input = run.process.output, .ownGroup = true});
+  if (check.timedOut || wasKilledFromOutside(check))
+    throw Error("the command of --check was killed before it decided");
   return check.status == 0 ? Data::Right : Data::Wrong;
 }
 
+bool wasKilledFromOutside(const SubprocessResult& process) {
+  const int signal = process.signal;
+  return !process.timedOut &&
+         (signal == SIGHUP || signal == SIGINT || signal == SIGTERM || signal == SIGKILL);
+}
+
 Ending endingOf(const ProgramRun& run) {
-  constexpr int kFirstSignal = 129;
-  constexpr int kLastSignal = 128 + 64;
   if (run.process.timedOut) return Ending::TimedOut;
-  const int status = run.process.status.value_or(0);
-  if (status >= kFirstSignal && status <= kLastSignal) return Ending::Killed;
-  return status == 0 ? Ending::AsReference : Ending::OtherStatus;
+  if (run.process.signal != 0) return Ending::Killed;
+  return run.process.status.value_or(0) == 0 ? Ending::AsReference : Ending::OtherStatus;
 }
 
 std::string lastWordsOf(const SubprocessResult& process) {

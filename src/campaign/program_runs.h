@@ -37,6 +37,7 @@ ProgramRun runProgram(const Program& program, InjectionOrder order,
                       std::chrono::milliseconds timeout);
 
 Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run);
+bool wasKilledFromOutside(const SubprocessResult& process);
 Ending endingOf(const ProgramRun& run);
 
 /// The last line that it wrote to stderr, after a colon, if any.

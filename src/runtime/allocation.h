@@ -61,8 +61,8 @@ class Allocation {
 
   /// Set where the mirror cannot be just any memory. Throws DriverError.
   std::function<std::shared_ptr<Memory>()> allocateMirror;
-  /// What the last launch that was given a checkpoint found here.
-  std::shared_ptr<Memory> checkpoint;
+  /// What the last launch that was given a checkpoint found here, and in the mirror.
+  std::array<std::shared_ptr<Memory>, 2> checkpoints;
   Baselines baselines;
 
   User& userFor(const std::shared_ptr<Stream>& stream);

@@ -36,7 +36,7 @@ FirstRun::FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
     return;
   }
   primaryWasHeld_ = plan.shape.pairing == Pairing::Groups && plan.shape.storesPerHash <= 1 &&
-                    slot[kTwinsMissed] == 0;
+                    slot[kTwinsMissed] == 0 && slot[kFirstDisputedGroup] != 0;
   // The checker has added up and zeroed the records that agreed, and left the others.
   const size_t chunks = plan.chunking.chunks;
   const std::vector<uint32_t> records = readWords(

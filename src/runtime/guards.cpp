@@ -131,10 +131,12 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
   // Kernels may have used what is about to be overwritten, so that is checked first.
   void write(Memory& memory, size_t offset, std::span<const std::byte> bytes) override {
     std::optional<Verifier::Hit> hit;
+    bool whole = false;
     forGuardsOf(memory, [&](size_t, Guard& guard, const Buffer::State& buffer) {
       if (!guard.checksum) return;
       collect();
-      guard.knownCorrupt &= bytes.size() == buffer.allocation->size();
+      whole = bytes.size() == buffer.allocation->size();
+      guard.knownCorrupt &= whole;
       if (!std::exchange(guard.knownCorrupt, false)) {
         queue_->waitFor(stream_->queue());
         guard.checksum->start(*queue_, buffer.memory, blocksCovering({offset, bytes.size()}));
@@ -150,7 +152,7 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
                              rest.first(std::min(rest.size(), blocks.count * kChecksumBlockBytes)));
     });
     stream_->queue().write(memory, offset, bytes);
-    raise(hit);
+    raise(hit, whole ? &memory : nullptr);
   }
 
  private:
@@ -248,7 +250,7 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
     return true;
   }
 
-  void raise(const std::optional<Verifier::Hit>& hit) {
+  void raise(const std::optional<Verifier::Hit>& hit, const Memory* rewritten = nullptr) {
     if (!hit) return;
     // The checks under way belong to work that is now void, and would repeat the alarm.
     collect();
@@ -266,7 +268,8 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
             hit->damage.finding)};
     protector_->reportDetected(fault);
     const bool restored = restore(guard);
-    guard.knownCorrupt = !restored;
+    const auto buffer = guard.buffer.lock();
+    guard.knownCorrupt = !restored && (!buffer || buffer->memory.get() != rewritten);
     fault.resolution = restored ? "it was restored, but what was computed from it may be wrong"
                                 : "what was computed from it may be wrong";
     protector_->reportResolved(fault);

@@ -103,6 +103,7 @@ std::string describeScheme(const Options& options) {
     text += " " + nameOf(options.hash);
   if (options.scheme == Scheme::InterFp && options.fpEvery != Options().fpEvery)
     text += formatted(" every {}", options.fpEvery);
+  if (options.split == Split::Gpc) text += " by GPC";
   if (options.guardAll) text += " guarded";
   constexpr size_t kDigits = 8;
   if (!options.rules.empty())

@@ -26,16 +26,31 @@ void restoreCheckpoint(Queue& queue, const LaunchPlan& plan) {
   for (const PlannedArgument& argument : plan.arguments) {
     if (!plan.checkpointed || !argument.written) continue;
     const ByteRange range = argument.region.range;
-    queue.copy(*argument.region.allocation->checkpoint, range.offset,
+    queue.copy(*argument.region.allocation->checkpoints[0], range.offset,
                memoryOf(argument.regionMemory()), 0, range.size);
   }
 }
 
-// Other mirrors are left as they are: they are the evidence if an original was damaged.
+// A mirror is never made anew from a checkpointed or unwritten original: it is the evidence if that
+// was damaged.
 void resetMirrors(Queue& queue, const LaunchPlan& plan) {
   for (const PlannedArgument& argument : plan.arguments) {
-    if (plan.inPlace && argument.written && argument.mirrored) copyToMirror(queue, argument);
+    if (!plan.inPlace || !argument.written || !argument.mirrored) continue;
+    if (!plan.checkpointed) {
+      copyToMirror(queue, argument);
+      continue;
+    }
+    const ByteRange range = argument.region.range;
+    queue.copy(*argument.region.allocation->checkpoints[1], range.offset, memoryOf(argument.mirror),
+               0, range.size);
   }
+}
+
+bool sharesUncheckedInputs(const Protector& protector, const LaunchPlan& plan) {
+  return !protector.run().options.guardAll &&
+         std::ranges::any_of(plan.arguments, [](const PlannedArgument& argument) {
+           return argument.region && !argument.written && !argument.mirrored;
+         });
 }
 
 // A stray write may have hit an input.
@@ -54,21 +69,32 @@ void Stream::saveCheckpoint(LaunchPlan& plan) {
   if (!protector_->run().options.checkpoint || !plan.inPlace || mode_ == Mode::Isolated) return;
   // The copy does not heed a halt, and there is room for only one.
   settleLaunches();
-  for (const PlannedArgument& argument : plan.arguments) {
-    if (!argument.written) continue;
-    Allocation& allocation = *argument.region.allocation;
-    try {
-      if (!allocation.checkpoint)
-        allocation.checkpoint = protector_->device().allocate(allocation.size(), {});
-    } catch (const DriverError&) {
-      protector_->run().journal->addNote(
-          formatted("there is no memory for a checkpoint of {}, so it cannot be recovered",
-                    plan.kernel->name()));
-      return;
+  const auto save = [&](const Region& region, size_t replica, const DeviceArgument& from,
+                        ByteRange part) {
+    std::shared_ptr<Memory>& checkpoint = region.allocation->checkpoints.at(replica);
+    if (!checkpoint) checkpoint = protector_->device().allocate(region.allocation->size(), {});
+    queue_->copy(memoryOf(from), part.offset, *checkpoint, region.range.offset + part.offset,
+                 part.size);
+  };
+  try {
+    for (const PlannedArgument& argument : plan.arguments) {
+      if (!argument.written) continue;
+      const ByteRange all{0, argument.region.range.size};
+      save(argument.region, 0, argument.regionMemory(), all);
+      if (argument.mirrored) save(argument.region, 1, argument.mirror, all);
     }
-    const ByteRange range = argument.region.range;
-    queue_->copy(memoryOf(argument.regionMemory()), 0, *allocation.checkpoint, range.offset,
-                 range.size);
+    // Of any argument, since an alias may hold the refresh of a written one.
+    for (const PlannedArgument& argument : plan.arguments) {
+      for (const ByteRange& stale : argument.refreshes) {
+        if (argument.region.allocation->checkpoints[1])
+          save(argument.region, 1, argument.regionMemory(), stale);
+      }
+    }
+  } catch (const DriverError&) {
+    protector_->run().journal->addNote(
+        formatted("there is no memory for a checkpoint of {}, so it cannot be recovered",
+                  plan.kernel->name()));
+    return;
   }
   plan.checkpointed = true;
 }
@@ -163,6 +189,8 @@ std::optional<Stream::Judgement> Stream::recoverFirst(const Judgement& judgement
     }
     fault.resolution = cause + (obstacle.empty() ? "recovered by running the launch again"
                                                  : "not recovered: " + obstacle);
+    if (obstacle.empty() && sharesUncheckedInputs(*protector_, plan))
+      fault.resolution += ", if the inputs that the replicas share are intact";
     return std::nullopt;
   };
   if (judgement.laterLaunchesRan) return resolve(kLaterLaunchesRan);

@@ -103,7 +103,10 @@ SubprocessResult run(const Subprocess& process) {
   result.timedOut = !drain(output.get(), deadline, result.output);
   if (result.timedOut) kill(process.ownGroup ? -child : child, SIGKILL);
   int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child) result.status = shellStatus(status);
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child) {
+    result.status = shellStatus(status);
+    if (WIFSIGNALED(status)) result.signal = WTERMSIG(status);
+  }
   lseek(errors.get(), 0, SEEK_SET);
   result.errors = readAll(errors.get(), "the errors of " + process.command.front());
   return result;

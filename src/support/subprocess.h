@@ -33,6 +33,8 @@ struct SubprocessResult {
   /// The exit status, or 128 plus the signal. Unknown when the host program reaps children itself.
   std::optional<int> status;
   bool timedOut = false;
+  /// The signal that ended it, or 0. A program may also exit with a status above 128.
+  int signal = 0;
 };
 
 /// Runs a command without a shell, and kills it at its time-out. Throws if it cannot start.

@@ -109,6 +109,20 @@ TEST(Campaign, MemoryFaultsHitEveryBufferAtEveryMoment) {
   EXPECT_EQ(buffers.size(), 2);
 }
 
+TEST(Campaign, ACheckpointOfCorruptDataIsNeverCalledARecovery) {
+  Campaign campaign(FaultModel::Memory, {.scheme = Scheme::DiverseFull, .checkpoint = true});
+  Work work(campaign.session());
+  const Results results{campaign.run({40, 1}, [&] {
+    for (int launch = 0; launch < 4; ++launch) work.launch("update", {work.in});
+    work.read(work.in);
+  })};
+  EXPECT_GE(results.count(Outcome::Detected), 5);
+  for (const Trial& trial : results.trials) {
+    if (trial.outcome == Outcome::SilentCorruption)
+      EXPECT_FALSE(trial.secondsToVerdict) << trial.description;
+  }
+}
+
 TEST(Campaign, HangsAndWildAddressesAreStoppedInSoftware) {
   for (const auto& [model, options] :
        {std::pair(FaultModel::Transient, Options{.placement = Placement::Self}),

@@ -108,6 +108,12 @@ TEST_F(Inject, ACheckOrAToleranceDecidesInsteadOfEquality) {
   expectRefusal(runTwofold(line({"--check", "false"})), 125, "fails the command of --check");
 }
 
+TEST_F(Inject, AHighExitStatusIsNoSignalAndAKilledCheckIsNoVerdict) {
+  const Strings countsItsErrors = Strings{"sh", "-c", R"("$@" || exit 130)", "sh"} + kProgram;
+  EXPECT_GE(campaign("c.json", {"--trials", "6"}, countsItsErrors).at("outcomes").at("sdc"), 1);
+  expectRefusal(runTwofold(line({"--check", "kill $$"})), 125, "killed before it decided");
+}
+
 TEST_F(Inject, AReferenceThatFailsVariesOrLaunchesNothingStopsIt) {
   expectRefusal(runTwofold(line({}, {"sh", "-c", "echo no input >&2; exit 3"})), 125,
                 "fails, with status 3: no input");

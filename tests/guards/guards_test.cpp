@@ -210,6 +210,23 @@ TEST_P(Guarding, WiderDamageNamesItsBlockAndStaysUntilRewritten) {
   EXPECT_FALSE(verify());
 }
 
+TEST_P(Guarding, AWholeWriteReportsDamageEachTime) {
+  guards.addChecksum(buffer, contents, {"weights", kRow});
+  for (int round = 0; round < 2; ++round) {
+    flip(buffer, 20);
+    EXPECT_TRUE(alarmOf([&] { session.write(buffer, contents); })) << round;
+    EXPECT_FALSE(verify());
+  }
+}
+
+TEST_P(Guarding, WritingTheDamagedRowAgainEndsItsAlarms) {
+  guards.addChecksum(buffer, contents, {"weights", kRow});
+  flip(buffer, kRow + 8);
+  EXPECT_TRUE(
+      alarmOf([&] { session.write(buffer, std::span(contents).subspan(kRow, kRow), kRow); }));
+  EXPECT_FALSE(verify());
+}
+
 TEST_P(Guarding, ASpreadPassFindsAnyDamageWithinItsDelay) {
   constexpr int kSpread = 4;
   guards.addChecksum(buffer, contents, {.name = "weights", .spread = kSpread, .restore = true});

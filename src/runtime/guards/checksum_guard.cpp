@@ -40,9 +40,11 @@ void ChecksumGuard::rebase(Queue& queue, Memory& data, size_t offset,
     // By the difference, so that damage to the rest of the block still shows.
     std::vector<std::byte> contents =
         traffic_.read<std::byte>(queue, data, whole.offset, whole.size);
-    baselines_[block] -= checksumOf(contents);
+    const uint64_t before = checksumOf(contents);
     std::ranges::copy(part, std::span(contents).subspan(begin - whole.offset).begin());
-    baselines_[block] += checksumOf(contents);
+    // Unless this write undoes the damage.
+    if (const uint64_t after = checksumOf(contents); after != baselines_[block])
+      baselines_[block] += after - before;
   }
   uploadBaselines(queue, blocks);
 }
