@@ -21,3 +21,6 @@ if(TARGET CUDA::cublas)
 endif()
 
 add_subdirectory(kmeans)
+add_subdirectory(cameras)
+add_subdirectory(packets)
+add_subdirectory(flow)

@@ -47,6 +47,9 @@ add_subdirectory(faults)
 add_subdirectory(rmt)
 add_subdirectory(guards)
 add_subdirectory(screen)
+add_subdirectory(schedule)
+add_subdirectory(service)
+add_subdirectory(tiling)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

@@ -25,6 +25,7 @@ class Buffer {
   friend class Campaign;
   friend class Guards;
   friend class Session;
+  friend struct Internals;
   struct State;
   Buffer() = default;
 
@@ -34,6 +35,7 @@ class Buffer {
 
 class Kernel {
   friend class Session;
+  friend struct Internals;
   struct State;
   Kernel() = default;
 
@@ -101,6 +103,7 @@ class TWOFOLD_API Session {
  private:
   friend class Campaign;
   friend class Guards;
+  friend struct Internals;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -25,3 +25,15 @@ if(TARGET CUDA::cublas)
   target_sources(twofold_bench PRIVATE partitions_suite.cpp)
   target_compile_definitions(twofold_bench PRIVATE TWOFOLD_HAS_CUDA)
 endif()
+
+# twofold_add_suite(NAME SOURCE...) gives the suite in a folder a target of its own.
+function(twofold_add_suite name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE twofold_core)
+  target_link_libraries(twofold_bench PRIVATE ${name})
+endfunction()
+
+add_subdirectory(schedule)
+add_subdirectory(service)
+add_subdirectory(tiling)
+add_subdirectory(embedded)

@@ -32,6 +32,10 @@ constexpr std::array kSuites{
     Suite{"faults", faultsSuite, false, std::nullopt},
     Suite{"recovery", recoverySuite, false, std::nullopt},
     Suite{"guards", guardsSuite, false, std::nullopt},
+    Suite{"schedule", scheduleSuite, false, std::nullopt},
+    Suite{"service", serviceSuite, false, std::nullopt},
+    Suite{"tiling", tilingSuite, false, std::nullopt},
+    Suite{"embedded", embeddedSuite, false, std::nullopt},
 #ifdef TWOFOLD_HAS_CUDA
     Suite{"cuda", diverseSuite, true, Language::Ptx},
     Suite{"partitions", partitionsSuite, false, Language::Ptx},

@@ -32,6 +32,18 @@ std::vector<Result> multithreadingPartsSuite(const Arguments& arguments, const D
 /// k-means under each placement of its guards, against none. Also prints the bytes that each moves.
 std::vector<Result> guardsSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// The energy of planned schedules against the optimum, and the time for planning.
+std::vector<Result> scheduleSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// The latency of the persistent service against a launch for each batch.
+std::vector<Result> serviceSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// Optical flow, tiled for the cache, against the same launches whole.
+std::vector<Result> tilingSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// Five embedded workloads on CPU threads and on the device, plain and protected.
+std::vector<Result> embeddedSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 

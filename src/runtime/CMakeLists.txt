@@ -49,3 +49,11 @@ set_target_properties(twofold_library PROPERTIES OUTPUT_NAME twofold SOVERSION 0
 target_link_libraries(twofold_library PRIVATE twofold_runtime)
 target_include_directories(twofold_library INTERFACE ${PROJECT_SOURCE_DIR}/include)
 add_dependencies(twofold_library twofold-compile)
+
+# twofold_add_component(NAME SOURCE...) makes a part of the library that is built on the runtime.
+function(twofold_add_component name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE twofold_runtime)
+  target_sources(twofold_core PRIVATE $<TARGET_OBJECTS:${name}>)
+  target_sources(twofold_library PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()

@@ -43,6 +43,8 @@ class Memory {
   /// What a kernel may touch through it: the addresses of its whole allocation, or, where the host
   /// does not know addresses, its own size. Empty if unknown.
   virtual ByteRange extent() const = 0;
+  /// Null unless it came from Device::allocateHostVisible.
+  virtual std::byte* hostBytes() const { return nullptr; }
 };
 
 struct LocalBytes {
@@ -104,6 +106,9 @@ class Queue {
   virtual std::function<bool()> watchEnd() = 0;
   /// Later commands wait for all that `other` holds now, whoever enqueued it.
   virtual void waitFor(Queue& other) = 0;
+  /// Gives a function that enqueues again what `enqueue` would, as cheaply as the device can. That
+  /// must not block, and must do the same each time. The function must not outlive the queue.
+  virtual std::function<void()> record(const std::function<void()>& enqueue) { return enqueue; }
 
   // These block.
   virtual void read(Memory& memory, size_t offset, std::span<std::byte> bytes) = 0;
@@ -148,6 +153,8 @@ class Device {
 
   /// `contents` is empty or has `size` bytes.
   virtual std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) = 0;
+  /// Memory that the host and a running kernel use at once, at one address. Null if there is none.
+  virtual std::shared_ptr<Memory> allocateHostVisible(size_t /*size*/) { return nullptr; }
   virtual std::unique_ptr<Queue> createQueue() = 0;
   // For what the caller made through the vendor's API, and keeps alive.
   virtual std::shared_ptr<Memory> adoptMemory(void* handle) = 0;

@@ -73,4 +73,15 @@ struct Session::State {
   }
 };
 
+/// Lets the components that are built on a session reach it.
+struct Internals {
+  static Session::State& of(const Session& session) { return *session.state_; }
+  static Buffer::State& of(const Session& session, const Buffer& buffer) {
+    return of(session).own(buffer.state_);
+  }
+  static Kernel::State& of(const Session& session, const Kernel& kernel) {
+    return of(session).own(kernel.state_);
+  }
+};
+
 }  // namespace twofold

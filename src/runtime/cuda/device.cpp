@@ -25,6 +25,12 @@ std::string uuidOf(const Api& api, CUdevice device) {
   return gpuUuid(std::bit_cast<UuidBytes>(uuid));
 }
 
+class PinnedMemory : public CudaMemory {
+ public:
+  using CudaMemory::CudaMemory;
+  std::byte* hostBytes() const override { return static_cast<std::byte*>(handle()); }
+};
+
 }  // namespace
 
 DeviceInfo describeDevice(const Api& api, CUdevice device) {
@@ -77,6 +83,15 @@ std::shared_ptr<Memory> CudaDevice::allocate(size_t size, std::span<const std::b
       ByteRange{address, size}, own<void>(nullptr, [this, address] { api_->cuMemFree(address); }));
   if (!contents.empty()) createQueue()->write(*memory, 0, contents);
   return memory;
+}
+
+std::shared_ptr<Memory> CudaDevice::allocateHostVisible(size_t size) {
+  const CurrentContext current = enter();
+  void* bytes = nullptr;
+  // With unified addresses, the device reaches it by the host's pointer.
+  api_->check(api_->cuMemHostAlloc(&bytes, size, CU_MEMHOSTALLOC_DEVICEMAP), "cuMemHostAlloc");
+  return std::make_shared<PinnedMemory>(ByteRange{reinterpret_cast<CUdeviceptr>(bytes), size},
+                                        own(bytes, [this, bytes] { api_->cuMemFreeHost(bytes); }));
 }
 
 std::unique_ptr<Queue> CudaDevice::createQueue() {

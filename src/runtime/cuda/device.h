@@ -54,6 +54,7 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
   uint32_t clusterOf(uint32_t unit) const override { return unit / 2; }
   std::vector<std::vector<uint32_t>> findGpcs() override;
   std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
+  std::shared_ptr<Memory> allocateHostVisible(size_t size) override;
   std::unique_ptr<Queue> createQueue() override;
   std::shared_ptr<Memory> adoptMemory(void* handle) override;
   std::unique_ptr<Queue> adoptQueue(void* handle) override;

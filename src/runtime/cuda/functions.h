@@ -32,10 +32,13 @@
   X(cuGraphChildGraphNodeGetGraph)               \
   X(cuGraphClone)                                \
   X(cuGraphDestroy)                              \
+  X(cuGraphExecDestroy)                          \
   X(cuGraphGetEdges)                             \
   X(cuGraphGetNodes)                             \
+  X(cuGraphInstantiateWithFlags)                 \
   X(cuGraphKernelNodeGetAttribute)               \
   X(cuGraphKernelNodeGetParams)                  \
+  X(cuGraphLaunch)                               \
   X(cuGraphMemcpyNodeGetParams)                  \
   X(cuGraphMemsetNodeGetParams)                  \
   X(cuGraphNodeGetType)                          \
@@ -59,7 +62,9 @@
   X(cuMemAlloc)                                  \
   X(cuMemCreate)                                 \
   X(cuMemFree)                                   \
+  X(cuMemFreeHost)                               \
   X(cuMemGetAllocationGranularity)               \
+  X(cuMemHostAlloc)                              \
   X(cuMemMap)                                    \
   X(cuMemRelease)                                \
   X(cuMemSetAccess)                              \
@@ -77,8 +82,10 @@
   X(cuModuleUnload)                              \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttribute)                       \
+  X(cuStreamBeginCapture)                        \
   X(cuStreamCreate)                              \
   X(cuStreamDestroy)                             \
+  X(cuStreamEndCapture)                          \
   X(cuStreamGetCtx)                              \
   X(cuStreamIsCapturing)                         \
   X(cuStreamSynchronize)                         \

@@ -1,0 +1,1 @@
+twofold_add_suite(twofold_embedded_suite suite.cpp)

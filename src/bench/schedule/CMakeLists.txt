@@ -1,0 +1,1 @@
+twofold_add_suite(twofold_schedule_suite suite.cpp)

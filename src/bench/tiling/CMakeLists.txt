@@ -1,0 +1,1 @@
+twofold_add_suite(twofold_tiling_suite suite.cpp)

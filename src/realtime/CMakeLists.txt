@@ -1,0 +1,3 @@
+add_subdirectory(schedule)
+add_subdirectory(service)
+add_subdirectory(tiling)
