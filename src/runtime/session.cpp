@@ -71,15 +71,14 @@ Kernel Session::createKernel(const std::string& source, const std::string& name,
   return kernel;
 }
 
-void Session::launch(const Kernel& kernel, const Range& range,
-                     const std::vector<Argument>& arguments) {
-  const std::shared_ptr<ProtectedKernel>& code = state_->own(kernel.state_).kernel;
+PreparedLaunch Session::State::prepare(const Kernel& kernel, const Range& range,
+                                       const std::vector<Argument>& arguments) const {
+  const std::shared_ptr<ProtectedKernel>& code = own(kernel.state_).kernel;
   Grid grid = gridOf(range);
   std::vector<LaunchArgument> converted;
   converted.reserve(arguments.size());
   for (const Argument& argument : arguments) {
-    if (const auto* local = std::get_if<LocalMemory>(&argument.value_);
-        local && state_->takesPtx()) {
+    if (const auto* local = std::get_if<LocalMemory>(&argument.value_); local && takesPtx()) {
       grid.sharedBytes += local->bytes;
       continue;
     }
@@ -89,30 +88,39 @@ void Session::launch(const Kernel& kernel, const Range& range,
       throw UsageError(
           formatted("argument {} of {} must be a Buffer", converted.size(), code->name()));
     }
-    converted.push_back(state_->convert(argument));
+    converted.push_back(convert(argument));
   }
+  return {code, grid, std::move(converted)};
+}
+
+void Session::State::launch(const PreparedLaunch& launch) const {
+  const std::shared_ptr<ProtectedKernel>& code = launch.kernel;
+  const std::vector<LaunchArgument>& converted = launch.arguments;
+  const Grid& grid = launch.grid;
   const auto launchUnprotected = [&](const std::string& reason) {
-    state_->protector->beforeUncontainedLaunch(code->name(), reason);
+    protector->beforeUncontainedLaunch(code->name(), reason);
     DeviceArguments values;
     for (const LaunchArgument& argument : converted) {
       values.push_back(argument.value);
     }
-    state_->stream->runUnprotected(
-        converted, true, [&] { state_->stream->queue().launch(code->original(), values, grid); });
-    state_->protector->tally(code->name(), reason).countLaunch();
+    stream->runUnprotected(converted, true,
+                           [&] { stream->queue().launch(code->original(), values, grid); });
+    protector->tally(code->name(), reason).countLaunch();
   };
   // Without the exception, which takes as long as the launch.
-  if (code->method().scheme == Scheme::None && !state_->protector->run().plansEveryLaunch())
+  if (code->method().scheme == Scheme::None && !protector->run().plansEveryLaunch())
     return launchUnprotected(whyNoScheme(code->method()));
   try {
-    state_->stream->launch(code,
-                           state_->takesPtx()
-                               ? inPtxOrder(converted, manifestOf(*state_->protector, *code))
-                               : converted,
-                           grid);
+    stream->launch(
+        code, takesPtx() ? inPtxOrder(converted, manifestOf(*protector, *code)) : converted, grid);
   } catch (const Unprotectable& reason) {
     launchUnprotected(reason.what());
   }
+}
+
+void Session::launch(const Kernel& kernel, const Range& range,
+                     const std::vector<Argument>& arguments) {
+  state_->launch(state_->prepare(kernel, range, arguments));
 }
 
 void Session::write(const Buffer& buffer, std::span<const std::byte> bytes, size_t offset) {

@@ -34,6 +34,13 @@ struct Kernel::State {
   std::shared_ptr<ProtectedKernel> kernel;
 };
 
+/// One of the program's launches, in the runtime's terms.
+struct PreparedLaunch {
+  std::shared_ptr<ProtectedKernel> kernel;
+  Grid grid;
+  std::vector<LaunchArgument> arguments;
+};
+
 struct Session::State {
   std::shared_ptr<Protector> protector;
   std::shared_ptr<Stream> stream;
@@ -71,6 +78,11 @@ struct Session::State {
     ++buffer.uses;
     return {buffer.memory, buffer.whole()};
   }
+
+  // The two halves of Session::launch.
+  PreparedLaunch prepare(const Kernel& kernel, const Range& range,
+                         const std::vector<Argument>& arguments) const;
+  void launch(const PreparedLaunch& launch) const;
 };
 
 /// Lets the components that are built on a session reach it.
