@@ -28,6 +28,9 @@ struct Grid {
   Extent offset{};
   /// CUDA's dynamic shared memory.
   size_t sharedBytes = 0;
+  /// The launch may begin before the one in front of it has ended, because its kernel waits for
+  /// that itself. Only where DeviceInfo::startsEarly.
+  bool startsEarly = false;
 };
 
 /// Device memory, or a window on it.
@@ -134,6 +137,10 @@ struct DeviceInfo {
   uint32_t residentItems = 0;
   size_t maxGroupSize = 0;
   Extent maxGroupExtent{};
+  /// Of the last cache before memory, as the driver reports it.
+  size_t cacheBytes = 0;
+  /// Has CUDA's programmatic dependent launch.
+  bool startsEarly = false;
 
   bool hasUnitIds() const { return target.architecture != Architecture::Unknown; }
 };

@@ -20,6 +20,8 @@ class ProtectedKernel {
   /// As users know it.
   const std::string& name() const { return name_; }
   bool answersTo(const std::string& pattern) const { return kernelMatches(symbol_, pattern); }
+  const ProgramSource& source() const { return *source_; }
+  const std::string& symbol() const { return symbol_; }
   const Method& method() const { return method_; }
   DeviceKernel& original();
   /// Of its protected launches.

@@ -54,7 +54,9 @@ DeviceInfo describeDevice(const Api& api, CUdevice device) {
           .maxGroupSize = number(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           .maxGroupExtent = {number(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
                              number(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                             number(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)}};
+                             number(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+          .cacheBytes = number(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+          .startsEarly = major >= 9};
 }
 
 CudaDevice::CudaDevice(const Api& api, Owned<CUcontext> context)

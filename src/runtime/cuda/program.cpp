@@ -112,6 +112,23 @@ void CudaKernel::launch(const DeviceArguments& arguments, const Grid& grid, CUst
     threads.at(axis) = static_cast<unsigned>(size);
     blocks.at(axis) = static_cast<unsigned>(grid.global.at(axis) / size);
   }
+  if (grid.startsEarly) {
+    CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                            .value = {.programmaticStreamSerializationAllowed = 1}};
+    const CUlaunchConfig config{blocks[0],
+                                blocks[1],
+                                blocks[2],
+                                threads[0],
+                                threads[1],
+                                threads[2],
+                                static_cast<unsigned>(grid.sharedBytes),
+                                stream,
+                                &early,
+                                1};
+    return api.check(api.cuLaunchKernelEx(&config, reinterpret_cast<CUfunction>(handle_),
+                                          parameters_.data(), nullptr),
+                     "cuLaunchKernelEx");
+  }
   api.check(api.cuLaunchKernel(reinterpret_cast<CUfunction>(handle_), blocks[0], blocks[1],
                                blocks[2], threads[0], threads[1], threads[2],
                                static_cast<unsigned>(grid.sharedBytes), stream, parameters_.data(),

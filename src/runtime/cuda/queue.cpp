@@ -96,6 +96,33 @@ void CudaQueue::waitFor(Queue& other) {
   api_->check(api_->cuStreamWaitEvent(stream(), reached, 0), "cuStreamWaitEvent");
 }
 
+std::function<void()> CudaQueue::record(const std::function<void()>& enqueue) {
+  const CurrentContext current = device_->enter();
+  // The legacy stream cannot be captured.
+  if (stream() == nullptr || stream() == CU_STREAM_LEGACY) return enqueue;
+  api_->check(api_->cuStreamBeginCapture(stream(), CU_STREAM_CAPTURE_MODE_RELAXED),
+              "cuStreamBeginCapture");
+  std::exception_ptr failure;
+  try {
+    enqueue();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  CUgraph captured = nullptr;
+  const CUresult status = api_->cuStreamEndCapture(stream(), &captured);
+  const Owned<CUgraph> graph = captured ? Owned<CUgraph>(captured, api_->cuGraphDestroy) : nullptr;
+  if (failure) std::rethrow_exception(failure);
+  api_->check(status, "cuStreamEndCapture");
+
+  CUgraphExec instance = nullptr;
+  api_->check(api_->cuGraphInstantiateWithFlags(&instance, graph.get(), 0), "cuGraphInstantiate");
+  // `enqueue` holds on to the kernels and the memory that the graph names.
+  return [this, enqueue, executable = Owned<CUgraphExec>(instance, api_->cuGraphExecDestroy)] {
+    const CurrentContext replaying = device_->enter();
+    api_->check(api_->cuGraphLaunch(executable.get(), stream()), "cuGraphLaunch");
+  };
+}
+
 void CudaQueue::read(Memory& memory, size_t offset, std::span<std::byte> bytes) {
   const CurrentContext current = device_->enter();
   api_->check(

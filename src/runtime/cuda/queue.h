@@ -25,6 +25,7 @@ class CudaQueue : public Queue {
   void copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) override;
   std::function<bool()> watchEnd() override;
   void waitFor(Queue& other) override;
+  std::function<void()> record(const std::function<void()>& enqueue) override;
   void read(Memory& memory, size_t offset, std::span<std::byte> bytes) override;
   void write(Memory& memory, size_t offset, std::span<const std::byte> bytes) override;
   void finish() override;

@@ -65,6 +65,7 @@ DeviceInfo describeDevice(const Api& api, cl_device_id device) {
                 CL_DEVICE_TYPE_CPU) != 0;
   info.units = number(CL_DEVICE_MAX_COMPUTE_UNITS);
   info.maxGroupSize = query<size_t>(api.clGetDeviceInfo, device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  info.cacheBytes = query<cl_ulong>(api.clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
   auto extents = queryList<size_t>(api.clGetDeviceInfo, device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
   extents.resize(3, 1);
   std::ranges::copy(extents, info.maxGroupExtent.begin());

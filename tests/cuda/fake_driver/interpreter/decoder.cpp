@@ -256,6 +256,8 @@ class Decoder {
               {guard},
               next_});
       }
+      // The launch in front has always ended.
+      if (is("griddepcontrol")) return;
       expect(std::ranges::all_of(instruction().modifiers, isUnderstood));
       decodeInstruction();
     } catch (const NotSupported&) {
