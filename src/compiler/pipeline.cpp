@@ -25,12 +25,14 @@
 #include "compiler/passes/narrow_lane_stores.h"
 #include "compiler/passes/pair_lanes.h"
 #include "compiler/passes/place_on_grid.h"
+#include "compiler/passes/place_on_part.h"
 #include "compiler/passes/plant_fault.h"
 #include "compiler/passes/self_place.h"
 #include "compiler/passes/separate_shadow.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_products.h"
 #include "compiler/passes/split_odd_accesses.h"
+#include "compiler/passes/trace_lines.h"
 #include "compiler/passes/translate_addresses.h"
 #include "compiler/passes/virtualize_ids.h"
 #include "compiler/passes/wait_in_one_place.h"
@@ -152,6 +154,42 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   return bind(kernel, facts.manifest, request);
 }
 
+/// For Wrapping::Part. `slice` is only called for a tracer.
+Function& runOnPart(Function& kernel, KernelManifest& manifest, const CompileRequest& request,
+                    function_ref<AddressSlice()> slice) {
+  const Variant& variant = request.variant;
+  if (manifest.prints) throw Refusal("it prints, and its lines would come in another order");
+  // First, because a tracer finds its table by the id that the group really has.
+  virtualizeIds(kernel);
+  if (variant.instrument == Instrument::Trace) {
+    unifyReturns(kernel);
+    traceLines(kernel, slice());
+    finished("trace-lines", kernel);
+  }
+  placeOnPart(kernel, variant.instrument);
+  if (variant.startsEarly) startEarly(kernel);
+  finished("place", kernel);
+  Function& bound = bind(kernel, manifest, request);
+  for (const auto [argument, info] : zip(bound.args(), manifest.arguments)) {
+    if (info.kind == ArgumentKind::Value) info.read = !argument.use_empty();
+  }
+  return bound;
+}
+
+Function& runPtxOnPart(Function& lifted, const ptx::Function& source, KernelManifest& manifest,
+                       const CompileRequest& request) {
+  defineUndefinedOperands(lifted);
+  const AddressOrigins origins(lifted, source);
+  const PtxFacts found = analysePtxKernel(lifted, source, origins);
+  for (const ArgumentInfo& root : found.manifest.arguments) {
+    if (!root.source.symbol.empty())
+      throw Refusal(formatted("it uses the variable {} of its module", root.name));
+  }
+  manifest.prints = found.manifest.prints;
+  return runOnPart(lifted, manifest, request,
+                   [&] { return slicePtxKernel(lifted, origins, found); });
+}
+
 Function& inject(Function& kernel, KernelManifest& manifest, const CompileRequest& request) {
   injectFaults(kernel, manifest, request);
   finished("inject-faults", kernel);
@@ -220,8 +258,11 @@ CompileResult compilePtx(CompileRequest& request) try {
       Function* kernel = &liftKernel(program, source, {request.source.name, roundTrip}, module);
       promoteVariables(*kernel);
       finished("lift", *kernel);
-      if (!roundTrip)
+      if (request.variant.wrapping == Wrapping::Part) {
+        kernel = &runPtxOnPart(*kernel, source, facts.manifest, request);
+      } else if (!roundTrip) {
         kernel = &protect(preparePtx(*kernel, source, facts, request), facts, request);
+      }
       printer.add(finish(*kernel, facts.manifest, request), source, request.variant);
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
@@ -259,7 +300,10 @@ CompileResult compileOpenCl(CompileRequest& request) {
       normalise(*kernel);
       if (request.variant.wrapping != Wrapping::None) {
         facts = analyseKernel(*kernel);
-        kernel = &protect(*kernel, facts, request);
+        kernel = request.variant.wrapping == Wrapping::Part
+                     ? &runOnPart(*kernel, facts.manifest, request,
+                                  [&] { return sliceOpenClKernel(*kernel); })
+                     : &protect(*kernel, facts, request);
       }
       printer.add(finish(*kernel, facts.manifest, request));
     } catch (const Refusal& refusal) {

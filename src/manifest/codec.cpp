@@ -30,7 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, language, name, text, options,
                                    includes, deviceMacros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, wrapping, instrument, twinInputs, stagger, bare,
                                    plantFault, boundAtomics, sameUnit, injection, pairing,
-                                   mostLanes, storesPerHash, hash, omission)
+                                   mostLanes, storesPerHash, hash, omission, startsEarly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel, ownVariants)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileResult, error, kernels, code, buildOptions, reproducible)
 

@@ -26,6 +26,7 @@ struct ArgumentInfo {
   uint32_t bytes = 0;
   /// In PTX, where a Buffer comes from. It may turn out to hold a number, not an address.
   AddressSource source;
+  /// Under Instrument::Trace, also of a Value on which the trace depends.
   bool read = false;
   bool written = false;
   bool atomic = false;
@@ -70,6 +71,12 @@ enum class Parameter : uint8_t {
   FirstMailbox,   ///< In cells.
   Mailboxes,
   Patience,  ///< How long a group waits for its twin, in ticks of the clock.
+  /// Under Wrapping::Part, the original id of the first group in dimension `index`. A tracer runs
+  /// on one row of groups, and counts from this through the whole grid, x fastest.
+  FirstGroup,
+  Trace,       ///< See trace_table.h.
+  TraceShift,  ///< A group's table has 2^(32 - this) slots.
+  TraceBase,   ///< 64 bits wide: in OpenCL, the address that stands for argument `index`.
   // These come last, and only with Variant::injection: see injection_block.h.
   InjectionBlock,
   InjectionTable,

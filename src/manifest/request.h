@@ -51,6 +51,9 @@ enum class Wrapping : uint8_t {
   /// Printed again with no protection. In PTX the kernel takes its original parameters alone, and
   /// the module holds its own copy of the variables.
   None,
+  /// Unprotected, on a part of the original grid: see Parameter::FirstGroup. In PTX the kernel's
+  /// own arguments are its original parameters alone.
+  Part,
 };
 
 enum class Instrument : uint8_t {
@@ -59,6 +62,9 @@ enum class Instrument : uint8_t {
   /// Reports which group writes a given byte. In PTX, Parameter::WatchOffset is the byte's address
   /// in the original, and Parameter::WatchArgument is not used.
   Locate,
+  /// Under Wrapping::Part, touches no buffer, and records the lines that each group would: see
+  /// trace_table.h. Refuses a kernel in which those depend on data.
+  Trace,
 };
 
 enum class Injection : uint8_t { None, Transient, Stuck, Memory };
@@ -100,6 +106,8 @@ struct Variant {
   uint32_t storesPerHash = 0;
   Hash hash = Hash::Default;
   Omission omission = Omission::None;
+  /// Under Wrapping::Part, for Grid::startsEarly.
+  bool startsEarly = false;
 
   bool pairsLanes() const { return pairing != Pairing::None && pairing != Pairing::Groups; }
   auto operator<=>(const Variant&) const = default;

@@ -68,11 +68,13 @@ Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
   switch (kind) {
     case Parameter::Control:
     case Parameter::Mail:
+    case Parameter::Trace:
     case Parameter::InjectionBlock:
     case Parameter::InjectionTable:
     case Parameter::Records: return builder.getPtrTy(kGlobalSpace);
     case Parameter::Twin: return builder.GetInsertBlock()->getParent()->getArg(index)->getType();
     case Parameter::WatchOffset:
+    case Parameter::TraceBase:
     case Parameter::RangeBase:
     case Parameter::RangeBytes:
     case Parameter::HeapBase:

@@ -44,6 +44,10 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
     case Parameter::FirstMailbox: return "first_mailbox";
     case Parameter::Mailboxes: return "mailboxes";
     case Parameter::Patience: return "patience";
+    case Parameter::FirstGroup: return "first_" + axis();
+    case Parameter::Trace: return "trace";
+    case Parameter::TraceShift: return "trace_shift";
+    case Parameter::TraceBase: return argument() + "_base";
     case Parameter::InjectionBlock: return "injection";
     case Parameter::InjectionTable: return "injection_table";
     case Parameter::InjectionMode: return "injection_mode";

@@ -14,10 +14,11 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
-// The first PTX versions with redux.sync, with masks in initialisers, and with more than 4 KiB of
-// parameters.
+// The first PTX versions with redux.sync, with masks in initialisers, with griddepcontrol, and
+// with more than 4 KiB of parameters.
 constexpr uint32_t kOldestVersion = 70;
 constexpr uint32_t kMasksVersion = 71;
+constexpr uint32_t kEarlyStartVersion = 78;
 constexpr uint32_t kLargeParametersVersion = 81;
 constexpr uint64_t kSmallParameterBytes = 4096;
 constexpr uint64_t kMaxParameterBytes = 32764;
@@ -64,7 +65,9 @@ PtxPrinter::PtxPrinter(const ptx::Module& source, const CompileRequest& request)
       version_(source.version) {
   if (roundTrip_) return;
   version_ = std::max(version_, kOldestVersion);
-  const uint32_t wanted = 10 * std::min(request.target.generation, 8U);
+  if (request.variant.startsEarly) version_ = std::max(version_, kEarlyStartVersion);
+  const uint32_t wanted =
+      10 * std::min(request.target.generation, request.variant.startsEarly ? 9U : 8U);
   if (wanted >= 70 && smVersion_ < wanted) {
     smVersion_ = wanted;
     target_ = formatted("sm_{}", wanted);
