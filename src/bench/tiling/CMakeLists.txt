@@ -1,1 +1,2 @@
 twofold_add_suite(twofold_tiling_suite suite.cpp)
+target_link_libraries(twofold_tiling_suite PRIVATE twofold_flow)
