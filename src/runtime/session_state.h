@@ -34,6 +34,13 @@ struct Kernel::State {
   std::shared_ptr<ProtectedKernel> kernel;
 };
 
+/// One of the program's launches, in the runtime's terms.
+struct PreparedLaunch {
+  std::shared_ptr<ProtectedKernel> kernel;
+  Grid grid;
+  std::vector<LaunchArgument> arguments;
+};
+
 struct Session::State {
   std::shared_ptr<Protector> protector;
   std::shared_ptr<Stream> stream;
@@ -70,6 +77,22 @@ struct Session::State {
     Buffer::State& buffer = own(std::get<Buffer>(argument.value_).state_);
     ++buffer.uses;
     return {buffer.memory, buffer.whole()};
+  }
+
+  // The two halves of Session::launch.
+  PreparedLaunch prepare(const Kernel& kernel, const Range& range,
+                         const std::vector<Argument>& arguments) const;
+  void launch(const PreparedLaunch& launch) const;
+};
+
+/// Lets the components that are built on a session reach it.
+struct Internals {
+  static Session::State& of(const Session& session) { return *session.state_; }
+  static Buffer::State& of(const Session& session, const Buffer& buffer) {
+    return of(session).own(buffer.state_);
+  }
+  static Kernel::State& of(const Session& session, const Kernel& kernel) {
+    return of(session).own(kernel.state_);
   }
 };
 
