@@ -1,4 +1,5 @@
-// The memory that the devices can reach. A device address is the host address of the same bytes.
+// The memory that the devices can reach. A device address is the host address of the same bytes,
+// unless it was reserved.
 #pragma once
 
 #include <cstdint>
@@ -64,6 +65,8 @@ class AddressSpace {
 inline char* bytesAt(uint64_t address) {
   return reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
+/// What is mapped at reserved addresses lies behind their reservation.
+char* bytesOnDevice(uint64_t address);
 inline uint64_t addressOf(const void* bytes) { return reinterpret_cast<uint64_t>(bytes); }
 
 /// Different bytes each time, so that whatever reads memory before writing it shows.

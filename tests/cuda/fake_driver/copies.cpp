@@ -22,12 +22,14 @@ struct End {
     require(type != CU_MEMORYTYPE_ARRAY, CUDA_ERROR_NOT_SUPPORTED);
     require(first != 0 && (what.Height == 1 || what.WidthInBytes <= pitch));
     if (type == CU_MEMORYTYPE_DEVICE || driver().memory.find(first) != nullptr) {
-      const uint64_t last = addressOf(row(what.Height - 1, what.Depth - 1));
+      const uint64_t last = first + ((what.Depth - 1) * height + what.Height - 1) * pitch;
       require(driver().memory.covers(first, last + what.WidthInBytes - first));
     }
   }
 
-  char* row(uint64_t y, uint64_t z) const { return bytesAt(first + (z * height + y) * pitch); }
+  char* row(uint64_t y, uint64_t z) const {
+    return bytesOnDevice(first + (z * height + y) * pitch);
+  }
 };
 
 CUresult copy3D(const CUDA_MEMCPY3D* what, CUstream stream) {
@@ -96,7 +98,7 @@ void fake::fill(const CUDA_MEMSET_NODE_PARAMS& what) {
   require(what.dst % what.elementSize == 0 && (what.height == 1 || rowBytes <= what.pitch) &&
           driver().memory.covers(what.dst, (what.height - 1) * what.pitch + rowBytes));
   for (size_t y = 0; y < what.height; ++y) {
-    char* row = bytesAt(what.dst + y * what.pitch);
+    char* row = bytesOnDevice(what.dst + y * what.pitch);
     std::memcpy(row, &what.value, what.elementSize);
     for (size_t done = what.elementSize; done < rowBytes; done *= 2) {
       std::memcpy(row + done, row, std::min(done, rowBytes - done));

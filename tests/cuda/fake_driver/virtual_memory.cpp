@@ -1,4 +1,5 @@
 // Physical memory is a part of one anonymous file, so that it can be mapped anywhere, also twice.
+// As with a real driver, the host finds nothing at reserved addresses: see bytesOnDevice.
 #include <bit>
 #include <span>
 
@@ -65,6 +66,13 @@ std::pair<uint64_t, uint64_t> fake::reservationAround(uint64_t address) {
   return {base, bytes};
 }
 
+char* fake::bytesOnDevice(uint64_t address) {
+  auto after = state().reservations.upper_bound(address);
+  if (after == state().reservations.begin()) return bytesAt(address);
+  const auto [base, bytes] = *--after;
+  return bytesAt(address - base < bytes ? address + bytes : address);
+}
+
 CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* properties,
                                        CUmemAllocationGranularity_flags) {
   return call([&] {
@@ -79,12 +87,12 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t alignmen
     require(address != nullptr && bytes != 0 && isGranular(bytes) && flags == 0 &&
             (alignment == 0 || std::has_single_bit(alignment)));
     alignment = std::max(alignment, kGranule);
-    void* pages = mmap(bytesAt(hint), bytes + alignment, PROT_NONE, kReservationFlags, -1, 0);
+    void* pages = mmap(bytesAt(hint), 2 * bytes + alignment, PROT_NONE, kReservationFlags, -1, 0);
     require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     const uint64_t skipped = -addressOf(pages) % alignment;
     *address = addressOf(pages) + skipped;
     if (skipped != 0) munmap(pages, skipped);
-    munmap(bytesAt(*address + bytes), alignment - skipped);
+    munmap(bytesAt(*address + 2 * bytes), alignment - skipped);
     state().reservations[*address] = bytes;
   });
 }
@@ -93,7 +101,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
   return call([&] {
     require(reservationAround(address) == std::pair<uint64_t, uint64_t>(address, bytes) &&
             !driver().memory.overlaps(address, bytes));
-    munmap(bytesAt(address), bytes);
+    munmap(bytesAt(address), 2 * bytes);
     state().reservations.erase(address);
   });
 }
@@ -131,7 +139,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
     require(isGranular(address) && bytes <= base + reserved - address && flags == 0 &&
             !driver().memory.overlaps(address, bytes));
     require(offset == 0 && bytes == physical.bytes, CUDA_ERROR_NOT_SUPPORTED);
-    void* view = mmap(bytesAt(address), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+    void* view = mmap(bytesOnDevice(address), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                       state().file, physical.offset);
     require(view != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     const std::shared_ptr<void> mapping(view, [bytes, pages = physical.pages](void* mapped) {

@@ -25,7 +25,7 @@ char* inGlobal(Block& block, uint64_t address, uint64_t bytes, Access access) {
     region = block.launch.memory.find(address);
   if (region == nullptr || !region->holds(address, bytes)) return nullptr;
   const uint32_t devices = access == Access::Write ? region->writers : region->readers;
-  return (devices >> block.launch.device & 1) != 0 ? bytesAt(address) : nullptr;
+  return (devices >> block.launch.device & 1) != 0 ? bytesOnDevice(address) : nullptr;
 }
 
 }  // namespace
