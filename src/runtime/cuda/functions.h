@@ -24,6 +24,7 @@
   X(cuEventElapsedTime)                          \
   X(cuEventQuery)                                \
   X(cuEventRecord)                               \
+  X(cuEventSynchronize)                          \
   X(cuFuncGetAttribute)                          \
   X(cuFuncGetModule)                             \
   X(cuFuncGetName)                               \
