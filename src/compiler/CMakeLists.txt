@@ -45,3 +45,14 @@ twofold_embed(twofold_compiler openclBaseHeader
 add_executable(twofold-compile main.cpp)
 target_link_libraries(twofold-compile PRIVATE twofold_compiler)
 target_link_options(twofold-compile PRIVATE LINKER:--gc-sections LINKER:--as-needed)
+
+if(CUDAToolkit_FOUND)
+  find_file(TWOFOLD_LIBDEVICE libdevice.10.bc REQUIRED
+            HINTS ${CUDAToolkit_BIN_DIR}/../nvvm/libdevice ${CUDAToolkit_LIBRARY_ROOT}/nvvm/libdevice)
+  twofold_embed(twofold_compiler libdevice ${TWOFOLD_LIBDEVICE})
+  target_sources(twofold_compiler PRIVATE frontend/bitcode/finalise.cpp frontend/bitcode/lowering.cpp)
+  llvm_map_components_to_libnames(nvptx_libraries NVPTXCodeGen NVPTXDesc NVPTXInfo)
+  target_link_libraries(twofold_compiler PRIVATE ${nvptx_libraries})
+else()
+  target_sources(twofold_compiler PRIVATE frontend/bitcode/absent.cpp)
+endif()

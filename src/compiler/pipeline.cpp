@@ -6,6 +6,7 @@
 #include "compiler/analysis/kernel_facts.h"
 #include "compiler/analysis/local_writes.h"
 #include "compiler/analysis/ptx_facts.h"
+#include "compiler/frontend/bitcode/finalise.h"
 #include "compiler/frontend/lower_builtins.h"
 #include "compiler/frontend/opencl_frontend.h"
 #include "compiler/frontend/ptx/lifter.h"
@@ -274,6 +275,7 @@ CompileResult compileOpenCl(CompileRequest& request) {
 }  // namespace
 
 CompileResult compile(CompileRequest request) {
+  if (request.source.language == Language::Bitcode) return finalise(request);
   return request.source.language == Language::Ptx ? compilePtx(request) : compileOpenCl(request);
 }
 

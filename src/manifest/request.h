@@ -25,7 +25,9 @@ struct Target {
   std::vector<std::string> extensions;
 };
 
-enum class Language : uint8_t { OpenCl, Ptx };
+/// Bitcode is an offloaded kernel as the plugin embeds it. Its options are the three extents of a
+/// group, and the result is plain PTX, which a second request can protect.
+enum class Language : uint8_t { OpenCl, Ptx, Bitcode };
 
 /// Stands in transformed PTX where a .maxntid directive may be put.
 inline constexpr std::string_view kPtxGroupSizeMarker = "// twofold-group-size";
