@@ -1,0 +1,355 @@
+// A queue of the GPU. It turns captured pointers into the buffers that runtime/stream.h protects.
+#include "offload/cuda_gpu.h"
+#include "runtime/cuda/queue.h"
+#include "runtime/stream.h"
+#include "support/arithmetic.h"
+#include "support/symbols.h"
+#include "support/text.h"
+
+namespace twofold::offload::detail {
+namespace {
+
+using Places = std::vector<std::shared_ptr<Place>>;
+
+Grid gridOf(const Launch& launch) {
+  constexpr std::array<Extents, 3> kUsualGroups{{{256, 1, 1}, {32, 8, 1}, {32, 4, 2}}};
+  constexpr size_t kMostGroupsInYAndZ = 65535;
+  const Extents size = launch.groupSize.value_or(kUsualGroups.at(launch.dimensions - 1));
+  Grid grid{.dimensions = 3, .local = Extent{}, .sharedBytes = launch.launchBytes};
+  for (size_t axis = 0; axis < 3; ++axis) {
+    const size_t items = grid.local->at(axis) = size.at(axis);
+    const size_t groups = divideRoundingUp<size_t>(launch.range.at(axis), items);
+    if (axis != 0 && groups > kMostGroupsInYAndZ) {
+      throw UsageError(formatted("kernel {} has {} items in {}, and the GPU takes {}",
+                                 readableName(symbolOf(launch.name)), launch.range.at(axis),
+                                 "xyz"[axis], kMostGroupsInYAndZ * items));
+    }
+    grid.global.at(axis) = groups * items;
+  }
+  return grid;
+}
+
+class CudaQueue;
+
+/// An event costs about as much as a launch, so it is recorded only for a future that is kept or
+/// asked.
+class CudaCompletion : public Completion {
+ public:
+  CudaCompletion(const std::shared_ptr<CudaQueue>& ofQueue, uint64_t inQueue);
+
+  void wait() override;
+  bool ready() override;
+
+  const std::shared_ptr<CudaQueue> queue;
+  const uint64_t number;
+  cuda::Owned<CUevent> event;
+};
+
+class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQueue> {
+ public:
+  CudaQueue(CudaGpu& gpu, const Options& options)
+      : gpu_(&gpu),
+        api_(&gpu.device->api()),
+        run_(std::make_shared<RunState>(options, std::make_unique<Journal>())),
+        protects_(!protectsNothing(options) || run_->plansEveryLaunch()),
+        protector_(std::make_shared<Protector>(gpu.device, run_)),
+        stream_(std::make_shared<Stream>(protector_, gpu.device->createQueue())) {
+    if (!protects_) return;
+    std::erase_if(gpu.protectedStreams, [](const auto& stream) { return stream.expired(); });
+    gpu.protectedStreams.push_back(stream_);
+    gpu.hadProtectedStream = true;
+  }
+
+  ~CudaQueue() override {
+    const std::scoped_lock lock(gpu_->mutex);
+    stream_.reset();
+  }
+
+  std::shared_ptr<Completion> launch(const Launch& launch) override {
+    const Grid grid = gridOf(launch);
+    const std::scoped_lock lock(gpu_->mutex);
+    const cuda::CurrentContext current = gpu_->device->enter();
+    const FinalisedKernel& kernel = gpu_->finalised(launch, *grid.local, run_->cache);
+    if (launch.launchBytes > kernel.mostLaunchBytes) {
+      throw UsageError(
+          formatted("kernel {} asks for {} bytes of group memory, and the GPU has {} left",
+                    readableName(kernel.symbol), launch.launchBytes, kernel.mostLaunchBytes));
+    }
+    if (volume(grid.global) == 0) return enqueue([] {});
+    const Places captured = capturedPlaces(launch, kernel);
+    const std::string parameters(reinterpret_cast<const char*>(launch.parameters.data()),
+                                 launch.parameters.size());
+    KernelHere& here = kernelHere(kernel);
+    return enqueue([&] {
+      if (!protects_) {
+        launchUnprotected(kernel, parameters, grid, captured);
+        return here.underNoScheme.countLaunch();
+      }
+      try {
+        const KernelManifest& manifest = manifestOf(*protector_, *here.code);
+        protector_->heap = gpu_->heap().range();
+        stream_->launch(here.code, argumentsFor(manifest, launch, parameters), grid);
+      } catch (const Unprotectable& reason) {
+        // It may tell the host of earlier results.
+        stream_->settle();
+        launchUnprotected(kernel, parameters, grid, captured);
+        protector_->tally(here.code->name(), reason.what()).countLaunch();
+      }
+    });
+  }
+
+  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes) override {
+    const std::scoped_lock lock(gpu_->mutex);
+    const cuda::CurrentContext current = gpu_->device->enter();
+    const std::shared_ptr<Place> target = placeOf(to, bytes);
+    const std::shared_ptr<Place> source = placeOf(from, bytes);
+    if (!target && !source)
+      throw UsageError("one side of a copy must be fine-grained or coarse-grained memory");
+    return enqueue([&] {
+      const auto toAddress = reinterpret_cast<CUdeviceptr>(to);
+      const auto fromAddress = reinterpret_cast<CUdeviceptr>(from);
+      if (source) beforeAccess(*source, {fromAddress, bytes}, Access::Read);
+      if (target) beforeAccess(*target, {toAddress, bytes}, Access::Write);
+      api_->check(!source   ? api_->cuMemcpyHtoDAsync(toAddress, from, bytes, handle())
+                  : !target ? api_->cuMemcpyDtoHAsync(to, fromAddress, bytes, handle())
+                            : api_->cuMemcpyDtoDAsync(toAddress, fromAddress, bytes, handle()),
+                  "copying");
+    });
+  }
+
+  void after(const std::shared_ptr<Completion>& completion) override {
+    auto* onGpu = dynamic_cast<CudaCompletion*>(completion.get());
+    if (onGpu && onGpu->queue.get() == this) return;
+    // Only the host can give a verdict, and run a launch again.
+    if (!onGpu || onGpu->queue->protects_ || onGpu->queue->failureUpTo(onGpu->number)) {
+      try {
+        return completion->wait();
+      } catch (...) {
+        return failFromNowOn();
+      }
+    }
+    const cuda::CurrentContext current = gpu_->device->enter();
+    const std::scoped_lock lock(gpu_->mutex);
+    markLast();
+    api_->check(api_->cuStreamWaitEvent(handle(), onGpu->queue->eventOf(*onGpu), 0),
+                "cuStreamWaitEvent");
+  }
+
+  void handOver(std::span<const std::shared_ptr<Place>> blocks, bool toDevice,
+                Contents contents) override {
+    const std::scoped_lock lock(gpu_->mutex);
+    for (const std::shared_ptr<Place>& block : blocks) {
+      beforeAccess(*block, block->addresses, Access::Write);
+      if (contents == Contents::Keep) gpu_->transfer(stream_->queue(), *block, toDevice);
+    }
+  }
+
+  void finish() override {
+    settle(UINT64_MAX);
+    stream_->queue().finish();
+  }
+
+  RunRecord record() const override { return run_->journal->read(); }
+
+  void wait(CudaCompletion& completion) {
+    settle(completion.number);
+    const cuda::CurrentContext current = gpu_->device->enter();
+    api_->check(api_->cuEventSynchronize(eventOf(completion)), "cuEventSynchronize");
+  }
+
+  bool isReady(CudaCompletion& completion) {
+    if (api_->cuEventQuery(eventOf(completion)) == CUDA_ERROR_NOT_READY) return false;
+    const std::scoped_lock lock(gpu_->mutex);
+    if (completion.number > settled_ && settleQuietly(*stream_)) settled_ = enqueued_;
+    return true;
+  }
+
+ private:
+  struct KernelHere {
+    std::shared_ptr<ProtectedKernel> code;
+    Journal::Tally underNoScheme;
+  };
+
+  CUstream handle() const { return static_cast<cuda::CudaQueue&>(stream_->queue()).stream(); }
+
+  KernelHere& kernelHere(const FinalisedKernel& kernel) {
+    KernelHere& here = kernels_[&kernel];
+    if (here.code) return here;
+    here.code = std::make_shared<ProtectedKernel>(protector_, kernel.source, kernel.symbol,
+                                                  [code = kernel.code] { return code; });
+    if (!protects_)
+      here.underNoScheme = protector_->tally(here.code->name(), whyNoScheme(here.code->method()));
+    return here;
+  }
+
+  template <class Work>
+  std::shared_ptr<Completion> enqueue(const Work& work) {
+    markLast();
+    try {
+      if (!failure_) work();
+    } catch (const FaultDetected&) {
+      failFromNowOn();
+    }
+    auto completion = std::make_shared<CudaCompletion>(shared_from_this(), ++enqueued_);
+    last_ = completion;
+    return completion;
+  }
+
+  /// With the exception that is being handled. As on the CPU, it is the futures that throw it.
+  void failFromNowOn() {
+    const std::scoped_lock lock(gpu_->mutex);
+    if (failure_) return;
+    failure_ = std::current_exception();
+    beforeFailure_ = enqueued_;
+  }
+
+  std::exception_ptr failureUpTo(uint64_t number) const {
+    const std::scoped_lock lock(gpu_->mutex);
+    return number > beforeFailure_ ? failure_ : nullptr;
+  }
+
+  void markLast() {
+    if (const auto last = last_.lock()) eventOf(*last);
+  }
+
+  /// One without an event is the last in this queue.
+  CUevent eventOf(CudaCompletion& completion) {
+    const std::scoped_lock lock(gpu_->mutex);
+    if (completion.event) return completion.event.get();
+    const cuda::CurrentContext current = gpu_->device->enter();
+    const cuda::Owned<CUevent> event = gpu_->device->createEvent(CU_EVENT_DISABLE_TIMING);
+    api_->check(api_->cuEventRecord(event.get(), handle()), "cuEventRecord");
+    completion.event = event;
+    return event.get();
+  }
+
+  void settle(uint64_t number) {
+    const std::scoped_lock lock(gpu_->mutex);
+    if (const std::exception_ptr failure = failureUpTo(number)) std::rethrow_exception(failure);
+    if (number <= settled_) return;
+    stream_->settle();
+    settled_ = enqueued_;
+  }
+
+  Places capturedPlaces(const Launch& launch, const FinalisedKernel& kernel) const {
+    Places places;
+    for (const ArgumentInfo& pointer : std::span(kernel.pointers.arguments).subspan(1)) {
+      const uint32_t offset = pointer.source.offset;
+      const uint64_t address = pointerAt(launch, offset);
+      if (std::shared_ptr<Place> place = placeOf(address)) {
+        if (const std::string why = place->whyOutOfReach(*Agent::gpu()); !why.empty())
+          refusePointer(launch, offset, why);
+        places.push_back(std::move(place));
+      } else if (address != 0 && !gpu_->reaches(address)) {
+        refusePointer(launch, offset,
+                      "memory that the GPU cannot reach; capture by value, and allocate with "
+                      "FineAllocator or CoarseAllocator");
+      }
+    }
+    return places;
+  }
+
+  void beforeAccess(const Place& place, ByteRange addresses, Access access) {
+    if (!place.allocation) return;
+    stream_->beforeAccess(
+        {place.allocation, {addresses.offset - place.addresses.offset, addresses.size}}, access);
+  }
+
+  void launchUnprotected(const FinalisedKernel& kernel, const std::string& parameters,
+                         const Grid& grid, const Places& captured) {
+    for (const auto& place : captured) beforeAccess(*place, place->addresses, Access::Write);
+    if (kernel.pointers.followsPointers && gpu_->hadProtectedStream) {
+      for (const std::weak_ptr<Stream>& other : gpu_->protectedStreams) {
+        if (const auto stream = other.lock()) settleQuietly(*stream);
+      }
+      for (const auto& place : placesOnGpu()) beforeAccess(*place, place->addresses, Access::Write);
+    }
+    stream_->queue().launch(*kernel.code, {parameters}, grid);
+  }
+
+  /// A failure is thrown later, to whoever waits for the stream or uses its memory.
+  static bool settleQuietly(Stream& stream) try {
+    stream.settle();
+    return true;
+  } catch (const FaultDetected&) {
+    return false;
+  }
+
+  static LaunchArgument argumentAt(Place& place, uint64_t address) {
+    if (!place.ownership) {
+      if (!place.allocation) {
+        place.memory = std::make_shared<cuda::CudaMemory>(place.addresses, place.pages);
+        place.allocation =
+            std::make_shared<Allocation>(place.addresses.size, place.addresses.offset);
+      }
+      place.allocation->markStale(place.whole().range);
+    }
+    return {place.memory->view(address - place.addresses.offset, 0), place.whole(), place.memory};
+  }
+
+  /// As manifest.h has them for PTX. Throws Unprotectable.
+  std::vector<LaunchArgument> argumentsFor(const KernelManifest& manifest, const Launch& launch,
+                                           const std::string& parameters) const {
+    // A root may turn out to be a number.
+    constexpr uint64_t kLowestAddress = uint64_t{1} << 16;
+    std::vector<LaunchArgument> arguments{{parameters}};
+    for (const ArgumentInfo& root : std::span(manifest.arguments).subspan(1)) {
+      if (!root.source.symbol.empty())
+        throw Unprotectable("it uses a constant that holds pointers");
+      const uint64_t address = pointerAt(launch, root.source.offset);
+      const std::shared_ptr<Place> place = placeOf(address);
+      const bool isFine = place && !place->ownership;
+      // The shadow would read the primary's writes through a pointer that it follows.
+      if (isFine && manifest.followsPointers && (root.written || manifest.writesThroughPointers)) {
+        throw Unprotectable(
+            "it follows pointers in memory and may write fine-grained memory; write to "
+            "coarse-grained memory");
+      }
+      if (place && !(isFine && manifest.followsPointers)) {
+        arguments.push_back(argumentAt(*place, address));
+      } else if (!place && root.written && address >= kLowestAddress && gpu_->reaches(address)) {
+        throw Unprotectable("it writes memory that is not from Twofold's allocators");
+      } else {
+        arguments.push_back({std::make_shared<cuda::CudaMemory>(address)});
+      }
+    }
+    if (!manifest.followsPointers) return arguments;
+    const size_t roots = arguments.size();
+    for (const std::shared_ptr<Place>& place : placesOnGpu()) {
+      if (std::ranges::count(std::span(arguments).first(roots), place->memory,
+                             &LaunchArgument::surrounding) == 0) {
+        arguments.push_back(argumentAt(*place, place->addresses.offset));
+      }
+    }
+    return arguments;
+  }
+
+  CudaGpu* gpu_;
+  const cuda::Api* api_;
+  std::shared_ptr<RunState> run_;
+  const bool protects_;
+  std::shared_ptr<Protector> protector_;
+  std::shared_ptr<Stream> stream_;
+  std::map<const FinalisedKernel*, KernelHere> kernels_;
+  uint64_t enqueued_ = 0;
+  /// The work up to this has its verdict.
+  uint64_t settled_ = 0;
+  std::weak_ptr<CudaCompletion> last_;
+  std::exception_ptr failure_;
+  uint64_t beforeFailure_ = 0;
+};
+
+CudaCompletion::CudaCompletion(const std::shared_ptr<CudaQueue>& ofQueue, uint64_t inQueue)
+    : Completion(ofQueue->followers), queue(ofQueue), number(inQueue) {}
+
+void CudaCompletion::wait() { queue->wait(*this); }
+bool CudaCompletion::ready() { return queue->isReady(*this); }
+
+}  // namespace
+
+std::shared_ptr<QueueState> CudaGpu::createQueue(const Options& options) {
+  const std::scoped_lock lock(mutex);
+  return std::make_shared<CudaQueue>(*this, options);
+}
+
+}  // namespace twofold::offload::detail

@@ -1,0 +1,35 @@
+// Protection on the CPU. The cores form two sides, and pairs of threads, one on each side, take
+// chunks of groups. One thread runs a chunk, fingerprints its writes and undoes them; the other
+// then runs it again, and keeps the writes only if they agree.
+//
+// So no memory needs a mirror, a pointer may lead anywhere, and every chunk can be run again. It
+// relies on groups being independent, as a GPU does.
+#pragma once
+
+#include "offload/cpu_launch.h"
+#include "runtime/protector.h"
+
+namespace twofold::offload::detail {
+
+class Twins {
+ public:
+  explicit Twins(RunState& run) : run_(&run) {}
+
+  /// Empty if run() can protect it.
+  std::string whyNot(const CpuLaunch& launch);
+  /// Throws FaultDetected.
+  void run(const CpuLaunch& launch);
+  void countUnprotected(const CpuLaunch& launch, const std::string& reason) const;
+
+ private:
+  void findPairs();
+  void report(FaultRecord& fault) const;
+
+  RunState* run_;
+  /// For each logical processor, its core.
+  std::vector<uint32_t> cores_;
+  /// Logical processors. No core has one on each side.
+  std::vector<std::array<uint32_t, 2>> pairs_;
+};
+
+}  // namespace twofold::offload::detail
