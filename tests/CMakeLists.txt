@@ -50,6 +50,7 @@ add_subdirectory(screen)
 add_subdirectory(schedule)
 add_subdirectory(service)
 add_subdirectory(tiling)
+add_subdirectory(offload)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

@@ -44,6 +44,9 @@ std::vector<Result> tilingSuite(const Arguments& arguments, const DeviceInfo& de
 /// Five embedded workloads on CPU threads and on the device, plain and protected.
 std::vector<Result> embeddedSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// Kernels in plain C++ against the same in CUDA, or on a CPU against loops, in a separate process.
+std::vector<Result> offloadSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 
