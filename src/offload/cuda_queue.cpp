@@ -86,6 +86,11 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
         return here.underNoScheme.countLaunch();
       }
       try {
+        if (!kernel.pointers.refusal.empty() &&
+            (kernel.pointers.followsPointers ||
+             std::ranges::count(captured, nullptr, &Place::ownership) != 0)) {
+          throw Unprotectable(kernel.pointers.refusal);
+        }
         const KernelManifest& manifest = manifestOf(*protector_, *here.code);
         protector_->heap = gpu_->heap().range();
         stream_->launch(here.code, argumentsFor(manifest, launch, parameters), grid);
@@ -108,6 +113,8 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     return enqueue([&] {
       const auto toAddress = reinterpret_cast<CUdeviceptr>(to);
       const auto fromAddress = reinterpret_cast<CUdeviceptr>(from);
+      // A launch that follows pointers may have to read it again, and is not noted as its user.
+      if (target && !target->ownership) stream_->settle();
       if (source) beforeAccess(*source, {fromAddress, bytes}, Access::Read);
       if (target) beforeAccess(*target, {toAddress, bytes}, Access::Write);
       api_->check(!source   ? api_->cuMemcpyHtoDAsync(toAddress, from, bytes, handle())

@@ -93,6 +93,21 @@ TEST_F(Kernels, ItemsThatPartAtABarrierAreAnError) {
   EXPECT_THROW(queue.finish(), UsageError);
 }
 
+TEST_F(Kernels, ABranchForTheCpuMayDoAnything) {
+  Queue queue(agent);
+  const auto onGpu = makeFine<bool>();
+  const Future end = parallel_for(queue, 1, [onGpu = onGpu.get()](int item) {
+    if (!TWOFOLD_ON_GPU) throw std::out_of_range(std::to_string(item));
+    *onGpu = true;
+  });
+  if (agent.isGpu()) {
+    end.wait();
+  } else {
+    EXPECT_THROW(end.wait(), std::out_of_range);
+  }
+  EXPECT_EQ(*onGpu, agent.isGpu());
+}
+
 TEST_F(Kernels, AtomicsOfEveryScopeCount) {
   struct Totals {
     std::atomic<int> count;
@@ -200,10 +215,12 @@ TEST_F(Kernels, TheStandardLibraryAndConstantsWorkUnchanged) {
   parallel_for(queue, 20, [=, squares = squares.get(), out = colours.data()](int item) {
     const auto found = squares->find(item);
     out[item] = brighter(out[item], gains[item % 3]);
+    out[item].red = std::string_view(&"abcabd"[item % 6]) == "abd" ? 1 : 0;
     out[item].blue = static_cast<float>(found == squares->end() ? 0 : found->second);
     out[item].alpha = static_cast<float>(*std::ranges::lower_bound(kPrimes, item));
   }).wait();
   for (int item = 0; item < 20; ++item) {
+    EXPECT_EQ(colours[item].red, item % 6 == 3 ? 1 : 0);
     EXPECT_EQ(colours[item].green, 2 * gains[item % 3]);
     EXPECT_EQ(colours[item].blue, squares->contains(item) ? item * item : 0);
     EXPECT_EQ(colours[item].alpha, *std::ranges::lower_bound(kPrimes, item));

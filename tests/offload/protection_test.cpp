@@ -207,6 +207,20 @@ TEST_F(Protection, AHostFunctionIsCalledOnce) {
   EXPECT_NE(onlyReason(queue), "");
 }
 
+TEST_F(Protection, KernelsThatUseASignalRunOnce) {
+  const auto signal = makeFine<Signal>();
+  const auto seen = makeFine<uint64_t>();
+  Queue adding(agent, Scheme::Diverse);
+  parallel_for(adding, 10, [signal = signal.get()](int /*item*/) { signal->add(); }).wait();
+  Queue reading(agent, Scheme::Diverse);
+  parallel_for(reading, 1, [signal = signal.get(), seen = seen.get()](int /*item*/) {
+    *seen = signal->value();
+  }).wait();
+  EXPECT_EQ(*seen, 10U);
+  EXPECT_THAT(onlyReason(adding), HasSubstr("may change between"));
+  EXPECT_THAT(onlyReason(reading), HasSubstr("may change between"));
+}
+
 TEST_F(Protection, ARuleLeavesAKernelOut) {
   Queue queue(agent, Options{.rules = {{"tri*", Scheme::None}}});
   FineVector<int> numbers(10, 1);

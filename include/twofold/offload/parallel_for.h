@@ -17,6 +17,21 @@ struct Parameters {
   uint32_t launchBytes;
 };
 
+// In kernels these stand in for memcmp and strlen, on which the standard library's templates rely.
+extern "C" [[gnu::used]] inline int twofoldMemcmp(const unsigned char* left,
+                                                  const unsigned char* right, size_t bytes) {
+  for (size_t index = 0; index < bytes; ++index) {
+    if (left[index] != right[index]) return left[index] - right[index];
+  }
+  return 0;
+}
+
+extern "C" [[gnu::used]] inline size_t twofoldStrlen(const char* text) {
+  size_t length = 0;
+  while (text[length] != '\0') ++length;
+  return length;
+}
+
 // The plugin starts from the next three functions. They are never called as they stand.
 
 template <class ItemType, class Kernel>

@@ -80,7 +80,8 @@ class TWOFOLD_API Future {
   /// Returns once the work has ended and passed its check. Throws what it failed with, or what
   /// earlier work of its queue did.
   void wait() const;
-  /// Whether wait() would return or throw at once.
+  /// Whether wait() would return or throw at once. Once a protected launch on the GPU has ended,
+  /// both wait for the verdicts on those behind it too.
   bool ready() const;
   /// Calls the function on another thread once the work has succeeded. Those of one queue run one
   /// at a time, in the order of these calls.

@@ -9,7 +9,7 @@
 
 namespace twofold::offload {
 
-/// Starts when it is made, on the host or in a kernel.
+/// Starts when it is made. Use it where it was made: the host and the GPU have different clocks.
 class Timeout {
  public:
   explicit Timeout(std::chrono::nanoseconds length) : start_(now()), length_(length.count()) {}
@@ -42,8 +42,10 @@ class Timeout {
 /// Whoever sees an addition also sees what its thread wrote before it.
 class Signal {
  public:
-  void add(uint64_t amount = 1) {
+  /// Gives the count afterwards.
+  uint64_t add(uint64_t amount = 1) {
     (TWOFOLD_ON_GPU ? byGpu_ : byCpu_).fetch_add(amount, std::memory_order::release);
+    return value();
   }
   uint64_t value() const {
     return byGpu_.load(std::memory_order::acquire) + byCpu_.load(std::memory_order::acquire);

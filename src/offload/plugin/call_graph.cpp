@@ -131,6 +131,9 @@ void CallGraphCopier::prepare(Function& copy) const {
                                    ? ConstantInt::getBool(call->getType(), target_ == Target::Gpu)
                                    : call->getArgOperand(0));
       call->eraseFromParent();
+    } else if (name == "memcmp" || name == "strlen") {
+      call->setCalledFunction(
+          copy.getParent()->getFunction(name == "memcmp" ? "twofoldMemcmp" : "twofoldStrlen"));
     } else if (embedded_kernel::isMathFunction(name) && callee->isDeclaration() &&
                none_of(call->args(),
                        [](Value* value) { return value->getType()->isPointerTy(); })) {

@@ -40,9 +40,10 @@ class Nvptx {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    // As nvcc has them.
+    // The first two are as in nvcc. The third converts 128-bit integers without a library.
     constexpr std::array kOptions{"twofold-compile", "-nvptx-short-ptr",
-                                  "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"};
+                                  "-nvvm-reflect-add=__CUDA_PREC_SQRT=1",
+                                  "-expand-fp-convert-bits=64"};
     LLVMParseCommandLineOptions(kOptions.size(), kOptions.data(), "");
     // Newer devices take this too, and have instructions that the lifter lacks.
     const std::string processor = formatted("sm_{}0", std::clamp(generation, 7U, 9U));

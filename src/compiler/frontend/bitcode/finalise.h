@@ -9,7 +9,8 @@
 namespace twofold::compiler {
 
 /// The kernel is named `request.kernel`, and has one parameter. Its manifest lists that, then each
-/// captured pointer that it uses, and says whether it finds further pointers anywhere else.
+/// captured pointer that it uses. It says whether the kernel finds further pointers anywhere else,
+/// and has a refusal that holds if the kernel can reach the host's memory.
 CompileResult finalise(const CompileRequest& request);
 
 }  // namespace twofold::compiler

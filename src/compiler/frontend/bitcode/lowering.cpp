@@ -216,6 +216,11 @@ void describePointers(Function& kernel, ArrayRef<uint64_t> pointers, KernelManif
     }
     const auto* load = dyn_cast<LoadInst>(&instruction);
     if (!load) continue;
+    const bool seesHost =
+        load->isVolatile() || (load->isAtomic() && load->getSyncScopeID() == SyncScope::System);
+    if (seesHost && mayPointTo(load->getPointerOperand(), std::not_fn(isNotGlobal)))
+      manifest.refusal =
+          "it reads a signal or an atomic, which the host may change between the replicas";
     int64_t offset = 0;
     const bool isFixed =
         isParameter(GetPointerBaseWithConstantOffset(load->getPointerOperand(), offset, layout));
