@@ -67,6 +67,7 @@ int main() try {
     }
   }).wait();
 
+  producer.get();
   const int right = consumer.get();
   std::printf("%d of %d roots came back from %s through rings of 64\n", right, kCount,
               queue.agent().name().c_str());

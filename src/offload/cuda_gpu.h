@@ -41,8 +41,6 @@ class CudaGpu : public Gpu {
   std::recursive_mutex mutex;
   /// Of the queues that have a scheme.
   std::vector<std::weak_ptr<Stream>> protectedStreams;
-  /// No memory has a mirror until there has been one.
-  bool hadProtectedStream = false;
 
  private:
   std::optional<cuda::Heap> heap_;

@@ -57,7 +57,6 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     if (!protects_) return;
     std::erase_if(gpu.protectedStreams, [](const auto& stream) { return stream.expired(); });
     gpu.protectedStreams.push_back(stream_);
-    gpu.hadProtectedStream = true;
   }
 
   ~CudaQueue() override {
@@ -265,7 +264,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   void launchUnprotected(const FinalisedKernel& kernel, const std::string& parameters,
                          const Grid& grid, const Places& captured) {
     for (const auto& place : captured) beforeAccess(*place, place->addresses, Access::Write);
-    if (kernel.pointers.followsPointers && gpu_->hadProtectedStream) {
+    if (kernel.pointers.followsPointers) {
       for (const std::weak_ptr<Stream>& other : gpu_->protectedStreams) {
         if (const auto stream = other.lock()) settleQuietly(*stream);
       }

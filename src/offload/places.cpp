@@ -32,9 +32,10 @@ class AddressBook {
   std::shared_ptr<Place> find(uint64_t address) {
     const std::scoped_lock lock(mutex_);
     for (const Places* places : {&coarse_, &fine_}) {
-      auto after = places->upper_bound(address);
-      if (after != places->begin() && address < (--after)->second->addresses.end())
-        return after->second;
+      const auto after = places->upper_bound(address);
+      if (after == places->begin()) continue;
+      const std::shared_ptr<Place>& place = std::prev(after)->second;
+      if (address < place->addresses.end()) return place;
     }
     return nullptr;
   }
@@ -69,13 +70,16 @@ Pool& orFine(Pool* pool) {
 }
 
 struct Slot {
-  size_t alignment, bytes;
+  size_t bytes;
+  /// The smallest share blocks only with their like, so that every hole fits.
+  size_t sizeClass;
 };
 
 // With room for a pointer to the end, which must not be taken for the next allocation's start.
 Slot slotFor(size_t bytes, size_t alignment) {
   alignment = bytes >= kMaxAlignment ? kMaxAlignment : std::max(alignment, kMinAlignment);
-  return {alignment, divideRoundingUp(bytes + 1, alignment) * alignment};
+  bytes = divideRoundingUp(bytes + 1, alignment) * alignment;
+  return {bytes, std::min(bytes, kMaxAlignment)};
 }
 
 std::shared_ptr<Place> allocateOnHost(size_t bytes) {
@@ -134,7 +138,7 @@ void* Pool::allocate(size_t bytes, size_t alignment) {
     throw UsageError("coarse-grained memory cannot grow while the device has it; call handToHost");
   std::optional<uint64_t> address;
   if (slot.bytes > kLargestInSlab) address = addBlock(slot.bytes);
-  Slabs& slabs = slabs_[slot.alignment];
+  Slabs& slabs = slabs_[slot.sizeClass];
   while (!address && !(address = slabs.unused.take(slot.bytes))) {
     slabs.nextBytes = std::clamp(2 * slabs.nextBytes, kFirstSlab, kLargestSlab);
     // The gap keeps the free parts of neighbouring blocks apart.
@@ -153,7 +157,7 @@ void Pool::deallocate(void* address, size_t bytes, size_t alignment) {
   const bool isBlock = slot.bytes > kLargestInSlab;
   if (isBlock || !ownership_) book().remove(start, ownership_ != nullptr);
   std::unique_lock lock(mutex_);
-  if (!isBlock) return slabs_[slot.alignment].unused.add({start, slot.bytes});
+  if (!isBlock) return slabs_[slot.sizeClass].unused.add({start, slot.bytes});
   const auto block = blocks_.extract(start);
   lock.unlock();
 }

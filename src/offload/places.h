@@ -60,7 +60,7 @@ class Pool {
                 const std::function<void(std::span<const std::shared_ptr<Place>>)>& move);
 
  private:
-  /// The blocks that small allocations of one alignment share.
+  /// The blocks that small allocations of one size class share.
   struct Slabs {
     RangeSet unused;
     size_t nextBytes = 0;

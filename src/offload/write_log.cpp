@@ -150,9 +150,10 @@ void WriteLog::commit() {
 }
 
 void WriteLog::undo() {
-  for (auto write = writes_.rbegin(); write != writes_.rend(); ++write) {
-    savedBytes_ -= write->size;
-    copyBytes(bytesAt(write->offset), &saved_[savedBytes_], write->size);
+  std::ranges::reverse(writes_);
+  for (const ByteRange& write : writes_) {
+    savedBytes_ -= write.size;
+    copyBytes(bytesAt(write.offset), &saved_[savedBytes_], write.size);
   }
   clear();
 }

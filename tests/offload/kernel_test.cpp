@@ -248,9 +248,13 @@ TEST_F(Kernels, WhatNoGpuCanRunIsACompileErrorWithTheCallChain) {
             "-Rpass=twofold-offload", "-c", "-o/dev/null",
             source + "/tests/offload/refused_kernels.cc"}});
   EXPECT_EQ(result.status, 1);
+  const std::string chain =
+      "throws an exception\n"
+      "  in checked\\(int\\) at [^\n]*:13\n"
+      "  called from outer\\(int\\) at [^\n]*:17\n"
+      "  called from the kernel at [^\n]*:31\n";
   const std::vector<std::string> errors{
-      "throws an exception\n  in checked\\(int\\) at [^\n]*:13\n  called from outer\\(int\\) at "
-      "[^\n]*:17\n  called from the kernel at [^\n]*:31\n",
+      chain,
       "throws an exception\n  in std::array<int, 4ul>::at",
       "makes a virtual call\n  in the kernel",
       "calls through a function pointer",

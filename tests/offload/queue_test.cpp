@@ -58,7 +58,7 @@ TEST_F(Queues, AFutureOutlivesItsQueue) {
 TEST_F(Queues, WorkAlternatesBetweenQueuesOfAnyKind) {
   FineVector<int> numbers(500, 0);
   std::array queues{Queue(agent), Queue(agent), Queue(Agent::cpu()), Queue(agent, Scheme::Diverse)};
-  std::minstd_rand random(1);
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed)
   Future last;
   int expected = 0;
   for (int step = 0; step < 24; ++step) {
@@ -222,7 +222,7 @@ TEST_F(Queues, CopiesAreOrderedWithKernels) {
 TEST_F(Queues, AllocationsAreAlignedAndApart) {
   CoarseMemory memory(agent);
   const auto churn = [](auto allocator) {
-    std::minstd_rand random(2);
+    std::minstd_rand random(2);  // NOLINT(bugprone-random-generator-seed)
     std::list<std::vector<char, decltype(allocator)>> arrays;
     for (int step = 0; step < 300; ++step) {
       const size_t bytes = 1 + random() % (size_t{1} << random() % 17);

@@ -290,7 +290,7 @@ class TreeSearch : public Workload {
   TreeSearch(Storage& storage, Scale scale) : count_(byScale(scale, {1000, 1 << 20, 1 << 20})) {
     const std::span<TreeNode> nodes = storage.add<TreeNode>(scale == Scale::Quick ? 256 : 1 << 16);
     const int limit = 4 * static_cast<int>(nodes.size());
-    std::minstd_rand random(7);
+    std::minstd_rand random(7);  // NOLINT(bugprone-random-generator-seed)
     for (int value = 0; TreeNode& node : nodes) {
       node = {{}, static_cast<int>(random() % limit), value++};
       const TreeNode** link = &search_.root;

@@ -54,7 +54,7 @@ class Storage {
 
   template <class T>
   std::span<T> add(size_t count) {
-    const auto keep = [&](auto vector) {
+    const auto keep = [&](const auto& vector) {
       arrays_.push_back(vector);
       return std::span<T>(*vector);
     };

@@ -102,7 +102,7 @@ void collectGlobals(Value& value, SetVector<GlobalValue*>& globals) {
 
 std::string readableName(const Value& value) {
   constexpr size_t kLongest = 160;
-  const std::string name = demangle(value.getName());
+  std::string name = demangle(value.getName());
   if (name.size() <= kLongest) return name;
   return name.substr(0, kLongest / 2) + "..." + name.substr(name.size() - kLongest / 2);
 }
