@@ -151,6 +151,8 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   }
 
   void finish() override {
+    // Work from before a failure may still use memory that the program is about to free.
+    if (!run_->options.deadline && failureUpTo(UINT64_MAX)) stream_->queue().finish();
     settle(UINT64_MAX);
     stream_->queue().finish();
   }

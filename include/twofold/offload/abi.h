@@ -30,8 +30,8 @@ struct Group {
   uint32_t launchBytes;
   // Only on the CPU.
   /// Less than `size` at the edge of a range that has no groups of its own.
-  Index items;
-  WriteLog* log;
+  Index items = {};
+  WriteLog* log = nullptr;
 };
 
 /// What a GPU's thread knows of itself.

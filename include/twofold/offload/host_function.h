@@ -51,7 +51,7 @@ class HostFunction<Result(Arguments...)> {
   /// Gives nothing if the time ran out or the function threw.
   [[nodiscard]] std::optional<Value> call(Arguments... arguments) {
     if (TWOFOLD_ON_GPU) return askHost(arguments...);
-    Message message{this, {arguments...}};
+    Message message{this, {arguments...}, std::nullopt};
     service_.call(answer, &message);
     return message.result;
   }

@@ -58,15 +58,15 @@ using Spread = void(uint64_t count, const std::function<void(uint64_t first, uin
 Spread spreadOverThreads;
 
 struct Launch {
-  const KernelCode* code;
+  const KernelCode* code = nullptr;
   KernelName name;
   /// They start with the kernel.
-  std::span<const std::byte> parameters;
+  std::span<const std::byte> parameters = {};
   int dimensions;
   Extents range;
-  std::optional<Extents> groupSize;
-  size_t launchBytes;
-  Spread* spread;
+  std::optional<Extents> groupSize = {};
+  size_t launchBytes = 0;
+  Spread* spread = nullptr;
 };
 
 }  // namespace detail
@@ -102,8 +102,7 @@ enum class Contents : uint8_t { Keep, Discard };
 /// prints a failure that no wait has thrown.
 class TWOFOLD_API Queue {
  public:
-  explicit Queue(Agent agent = Agent::preferred(), Scheme scheme = Scheme::None)
-      : Queue(agent, Options{.scheme = scheme}) {}
+  explicit Queue(Agent agent = Agent::preferred(), Scheme scheme = Scheme::None);
   Queue(Agent agent, const Options& options);
   Queue(Queue&&) noexcept = default;
   Queue& operator=(Queue&& other) noexcept {
