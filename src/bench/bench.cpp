@@ -21,6 +21,8 @@ struct Suite {
   bool hasMeans;
   /// Without it, either.
   std::optional<Language> language = Language::OpenCl;
+  /// For one whose ratios are not of times.
+  bool printsOwnTable = false;
 };
 
 constexpr std::array kSuites{
@@ -32,7 +34,7 @@ constexpr std::array kSuites{
     Suite{"faults", faultsSuite, false, std::nullopt},
     Suite{"recovery", recoverySuite, false, std::nullopt},
     Suite{"guards", guardsSuite, false, std::nullopt},
-    Suite{"schedule", scheduleSuite, false, std::nullopt},
+    Suite{"schedule", scheduleSuite, false, std::nullopt, true},
     Suite{"service", serviceSuite, false, std::nullopt},
     Suite{"tiling", tilingSuite, false, std::nullopt},
     Suite{"embedded", embeddedSuite, false, std::nullopt},
@@ -70,10 +72,12 @@ int run(Arguments arguments) {
   if (results.empty()) {
     throw UsageError(formatted("the suite {} has no case '{}'", suite->name, arguments.onlyCase));
   }
-  std::fputs(formatted("Suite {} on {}\n{}", suite->name, printable(device.name),
-                       resultsTable(results, suite->hasMeans))
-                 .c_str(),
-             stdout);
+  if (!suite->printsOwnTable) {
+    std::fputs(formatted("Suite {} on {}\n{}", suite->name, printable(device.name),
+                         resultsTable(results, suite->hasMeans))
+                   .c_str(),
+               stdout);
+  }
   if (!arguments.json.empty())
     replaceFile(arguments.json, resultsJson(suite->name, device.name, results));
   return 0;
