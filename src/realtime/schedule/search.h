@@ -1,0 +1,42 @@
+// The cheapest ways through one cycle, as shortest paths in a DAG.
+//
+// A node is (items that have arrived, items that wait for the GPU). Its edges put the next item on
+// a core, let it wait, or launch the most urgent of those that wait as a batch; an edge weighs its
+// energy. For the GPU these moves reach an optimal schedule, whatever the deadlines. Whether an
+// edge can be taken depends on when the processors are free, so a node keeps several paths: those
+// that no other beats in both energy and time, and of those only so many. That limit, and the order
+// of jobs on the cores, make this a heuristic.
+#pragma once
+
+#include "realtime/schedule/timeline.h"
+
+namespace twofold::schedule {
+
+/// What the cycle before leaves running.
+struct Backlog {
+  Duration gpuFree{};
+  /// The starts of its last jobs on the cores, in order.
+  std::vector<Duration> cpuStarts;
+};
+
+struct Path {
+  double joules = 0;
+  Order order;
+  /// In the next cycle's time.
+  Backlog leaves;
+};
+
+struct Search {
+  /// The cheapest first. Each meets the deadlines of its own cycle.
+  std::vector<Path> paths;
+  /// Without a path: the window that none could serve.
+  uint32_t stuckAt = 0;
+  /// How many edges were tried.
+  uint64_t effort = 0;
+};
+
+/// `width` is about how many paths are kept from one arrival to the next.
+Search searchCycle(const std::vector<Window>& windows, const Processors& processors, Duration cycle,
+                   const Backlog& backlog, size_t width);
+
+}  // namespace twofold::schedule
