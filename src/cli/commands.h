@@ -44,6 +44,13 @@ struct ScreenArguments {
   std::string fault;
 };
 
+struct ScheduleArguments {
+  std::string plan;
+  std::string json;
+  std::string gantt;
+};
+
+int scheduleCommand(const ScheduleArguments& arguments);
 int reportCommand(const ReportArguments& arguments);
 int screenCommand(const ScreenArguments& arguments);
 int runCommand(const RunArguments& arguments);

@@ -260,6 +260,16 @@ CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
   return screen;
 }
 
+CLI::App& addSchedule(CLI::App& app, ScheduleArguments& arguments) {
+  CLI::App& schedule = *app.add_subcommand(
+      "schedule", "Batch periodic streams to meet their deadlines with the least energy");
+  schedule.add_option("plan", arguments.plan, "The streams and the costs, as TOML")->required();
+  addFileOption(schedule, "--json", arguments.json, "Write the schedule as JSON");
+  addFileOption(schedule, "--gantt", arguments.gantt, "Write a Gantt chart as SVG");
+  schedule.footer("Example: twofold schedule examples/cameras/plan.toml --gantt chart.svg");
+  return schedule;
+}
+
 void refuseAutomatic(const Options& options) {
   if (mentions(options, Scheme::Automatic))
     throw UsageError("the scheme auto times a program's launches, so only 'twofold run' takes it");
@@ -284,6 +294,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App& report = addReport(app, reportArguments);
   ScreenArguments screenArguments;
   const CLI::App& screen = addScreen(app, screenArguments);
+  ScheduleArguments scheduleArguments;
+  const CLI::App& schedule = addSchedule(app, scheduleArguments);
 
   // What follows "run ... --" is the program's, whatever it looks like.
   char** const end = argv + argc;
@@ -312,8 +324,10 @@ int dispatch(int argc, char** argv) {
   if (benchmark) return bench::run(benchArguments);
   if (report) return reportCommand(reportArguments);
   if (screen) return screenCommand(screenArguments);
+  if (schedule) return scheduleCommand(scheduleArguments);
   throw UsageError(
-      "no command; choose from run, inject, report, screen, compile, devices and bench, or see "
+      "no command; choose from run, inject, report, screen, schedule, compile, devices and bench, "
+      "or see "
       "'twofold --help'");
 }
 
