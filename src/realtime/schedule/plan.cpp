@@ -11,21 +11,17 @@ namespace {
 using Wide = __int128;
 
 constexpr double kMostJoulesOrWatts = 1e9;
+// Keeps the numerator of the longest cycle within 64 bits.
+constexpr int64_t kFinestPeriod = 10'000'000'000'000'000;
 constexpr size_t kLongestName = 64;
-
-bool exceeds(Fraction time, std::chrono::seconds limit) {
-  return time.numerator > Wide{limit.count()} * time.denominator;
-}
 
 // Of fractions in lowest terms. Nothing past the limit.
 std::optional<Fraction> commonMultiple(Fraction one, Fraction other) {
   const Wide numerator =
       Wide{one.numerator} / std::gcd(one.numerator, other.numerator) * other.numerator;
-  const Fraction multiple{static_cast<int64_t>(numerator),
-                          std::gcd(one.denominator, other.denominator)};
-  if (numerator > INT64_MAX / kMostHyperperiods || exceeds(multiple, kLongestHyperperiod))
-    return std::nullopt;
-  return multiple;
+  const int64_t denominator = std::gcd(one.denominator, other.denominator);
+  if (numerator > Wide{kLongestHyperperiod.count()} * denominator) return std::nullopt;
+  return Fraction{static_cast<int64_t>(numerator), denominator};
 }
 
 std::optional<Fraction> hyperperiodOf(const std::vector<PeriodicStream>& streams,
@@ -91,6 +87,10 @@ void checkStream(const PeriodicStream& stream, const std::string& place) {
   if (stream.period.numerator <= 0 || stream.period.denominator <= 0) {
     throw BadPlan(place + ".period",
                   formatted("the period of '{}' must be more than zero", stream.name));
+  }
+  if (inLowestTerms(stream.period).denominator > kFinestPeriod) {
+    throw BadPlan(place, formatted("the period of '{}' has too many digits; write it as a fraction",
+                                   stream.name));
   }
   if (stream.deadline) checkTime(*stream.deadline, place + ".deadline", "deadline");
   if (stream.offset < Duration::zero() || Wide{stream.offset.count()} * stream.period.denominator >=

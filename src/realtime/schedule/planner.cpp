@@ -1,5 +1,6 @@
 // Searches cycles of one hyperperiod, then of two, and so on while that helps.
 #include <algorithm>
+#include <deque>
 #include <numeric>
 
 #include "realtime/schedule/plan.h"
@@ -10,13 +11,22 @@ namespace twofold::schedule {
 namespace {
 
 // The second is tried only if the first finds nothing.
-constexpr std::array<size_t, 2> kWidths{128, 1024};
+constexpr std::array<size_t, 2> kWidths{256, 2048};
 // Limits are in edges and not in seconds, so that the result does not depend on the machine.
-constexpr uint64_t kEffortForALength = 500'000;
+constexpr uint64_t kEffortForALength = 400'000;
 constexpr uint64_t kEffortInAll = 4'000'000;
-constexpr int kAttemptsAtACut = 3;
+
+constexpr int kDeepestAttempt = 2;
 // A longer cycle must save this share of the energy.
 constexpr double kLeastGain = 1e-4;
+
+struct Attempt {
+  /// The window with which the cycle begins.
+  size_t cut = 0;
+  Backlog backlog;
+  /// How many attempts led to it.
+  int depth = 0;
+};
 
 class Planner {
  public:
@@ -30,7 +40,7 @@ class Planner {
     for (const Window& window : windows_) expectLongEnough(window);
     for (const size_t width : kWidths) {
       if (std::optional<Schedule> schedule = extendWhileItHelps(width)) return *schedule;
-      if (effort_ > 2 * kEffortInAll || capacity() < demand()) break;
+      if (effortForAHyperperiod_ > kEffortInAll || capacity() < demand()) break;
     }
     if (capacity() >= demand())
       refuse(*stuck_, "no schedule was found that leaves a processor free for it in time", false);
@@ -64,13 +74,8 @@ class Planner {
   // In items a second.
   double demand() const { return static_cast<double>(windows_.size()) / hyperperiod_.seconds(); }
   double capacity() const {
-    double gpu = 0;
-    for (const uint32_t size : processors_.sizes)
-      gpu = std::max(gpu, size / inSeconds(processors_.batches[size].time));
     constexpr double kRounding = 1 + 1e-12;
-    return kRounding *
-           (gpu +
-            (processors_.cores > 0 ? processors_.cores / inSeconds(processors_.cpu.time) : 0));
+    return kRounding * (processors_.gpuRate + processors_.cores * processors_.coreRate);
   }
 
   // For each window, how far the windows before it reach past its arrival.
@@ -104,7 +109,8 @@ class Planner {
     const uint64_t limit = effort_ + kEffortInAll;
     for (uint32_t length = 1; length <= plan_.mostHyperperiods && effort_ < limit; ++length) {
       if (best && length > best->hyperperiods + patience) break;
-      if (length > 1 && length * windows_.size() > kMostItems) break;
+      if (length * windows_.size() > kMostItems) break;
+      if (best && effort_ + effortForAHyperperiod_ * length * (1 + kDeepestAttempt) > limit) break;
       std::optional<Schedule> found = bestOf(cuts, length, width);
       if (found &&
           (!best || found->joules / length < (1 - kLeastGain) * best->joules / best->hyperperiods))
@@ -115,38 +121,62 @@ class Planner {
 
   std::optional<Schedule> bestOf(const std::vector<size_t>& cuts, uint32_t length, size_t width) {
     std::optional<Schedule> best;
-    const uint64_t limit = effort_ + kEffortForALength;
+    std::deque<Attempt> attempts;
+    if (bestCut_) attempts.push_back({*bestCut_});
     for (const size_t cut : cuts) {
-      improve(best, cut, length, width);
-      if (effort_ >= limit) break;
+      if (cut != bestCut_) attempts.push_back({cut});
+    }
+    const uint64_t limit = effort_ + kEffortForALength;
+    const auto followsUp = [&](const Attempt& attempt) {
+      return attempt.depth > 0 && (attempt.backlog.binding || !best);
+    };
+    while (!attempts.empty() && (effort_ < limit || followsUp(attempts.front()))) {
+      const Attempt attempt = std::move(attempts.front());
+      attempts.pop_front();
+      const std::vector<Attempt> next = improve(best, attempt, length, width);
+      if (attempt.depth < kDeepestAttempt && cuts.size() > 1)
+        attempts.insert(attempts.begin(), next.begin(), next.end());
     }
     return best;
   }
 
-  // The cheapest path may leave more running than its own start can wait for. The search is then
-  // repeated behind that backlog.
-  void improve(std::optional<Schedule>& best, size_t cut, uint32_t length, size_t width) {
-    const std::vector<Window> windows = cycleFrom(plan_, hyperperiod_, windows_, cut, length);
+  // A path may owe its cost to the cut: it ends with a poor batch, or leaves more running than its
+  // own start can wait for. Gives the attempts that begin where it has been.
+  std::vector<Attempt> improve(std::optional<Schedule>& best, const Attempt& attempt,
+                               uint32_t length, size_t width) {
+    const std::vector<Window> windows =
+        cycleFrom(plan_, hyperperiod_, windows_, attempt.cut, length);
     const Duration cycle = roundedDown(hyperperiod_, length);
-    Backlog backlog;
-    for (int attempt = 0; attempt < kAttemptsAtACut; ++attempt) {
-      const Search search = searchCycle(windows, processors_, cycle, backlog, width);
-      effort_ += search.effort;
-      if (search.paths.empty()) return noteStuck(windows[search.stuckAt]);
-      const Path* failed = nullptr;
-      for (const Path& path : search.paths) {
-        if (best && path.joules >= (1 - 1e-12) * best->joules) break;
-        const Starts starts = earliestStarts(path.order, windows, processors_, cycle);
-        if (starts.late) {
-          noteStuck(windows[*starts.late]);
-          failed = &path;
-        } else {
-          best = scheduleOf(path, starts, windows, length);
-        }
+    const Search search = searchCycle(windows, processors_, cycle, attempt.backlog, width);
+    effort_ += search.effort;
+    effortForAHyperperiod_ = search.effort / length;
+    if (search.paths.empty()) noteStuck(windows[search.stuckAt]);
+    std::vector<Attempt> next;
+    const Path* failed = nullptr;
+    for (const Path& path : search.paths) {
+      if (best && path.joules >= (1 - 1e-12) * best->joules) break;
+      if (next.empty() && path.middle) next.push_back(attemptFrom(*path.middle, attempt, true));
+      const Starts starts = earliestStarts(path.order, windows, processors_, cycle);
+      if (starts.late) {
+        noteStuck(windows[*starts.late]);
+        failed = &path;
+      } else {
+        best = scheduleOf(path, starts, windows, length);
+        bestCut_ = attempt.cut;
       }
-      if (!failed) return;
-      backlog = failed->leaves;
     }
+    if (failed) next.push_back(attemptFrom(failed->end, attempt, false));
+    return next;
+  }
+
+  Attempt attemptFrom(const Pause& pause, const Attempt& before, bool binding) const {
+    const size_t place = before.cut + pause.after;
+    const auto hyperperiods = static_cast<int64_t>(place / windows_.size());
+    Attempt attempt{place % windows_.size(),
+                    pause.backlog.earlierBy(roundedDown(hyperperiod_, hyperperiods)),
+                    before.depth + 1};
+    attempt.backlog.binding = binding;
+    return attempt;
   }
 
   void noteStuck(const Window& window) {
@@ -187,6 +217,9 @@ class Planner {
   Fraction hyperperiod_;
   std::vector<Window> windows_;
   uint64_t effort_ = 0;
+  /// In the latest search.
+  uint64_t effortForAHyperperiod_ = 0;
+  std::optional<size_t> bestCut_;
   /// Where the first search failed.
   std::optional<Window> stuck_;
 };

@@ -4,12 +4,16 @@
 #include <tuple>
 #include <utility>
 
+#include "realtime/schedule/plan.h"
+
 namespace twofold::schedule {
 namespace {
 
 constexpr uint32_t kNone = UINT32_MAX;
-constexpr size_t kMostWaiting = 1024;
+
 constexpr size_t kFewestPathsInNode = 2;
+// How many sizes are tried for one launch.
+constexpr size_t kMostSizes = 6;
 // How many jobs on the cores an urgent item may overtake.
 constexpr size_t kMostOvertaken = 32;
 
@@ -22,6 +26,7 @@ struct CpuJob {
 };
 
 struct GpuJob {
+  Duration start;
   /// The last window that had arrived.
   uint32_t after;
   uint32_t size;
@@ -35,6 +40,7 @@ struct Label {
   /// When the next job could start on a core, and how much the cores still have to do.
   Duration cpuFree{};
   Duration cpuLoad{};
+  Duration latestLaunch = Duration::max();
   uint32_t lastOnCpu = kNone;
   uint32_t lastOnGpu = kNone;
   /// Where the deadlines of the waiting items begin. They are sorted, and the node has their
@@ -49,7 +55,10 @@ class Searcher {
   Searcher(const std::vector<Window>& windows, const Processors& processors, Duration cycle,
            size_t width)
       : windows_(windows), processors_(processors), cycle_(cycle), width_(width), quickest_(1) {
-    const size_t most = processors.sizes.empty() ? 0 : std::min(kMostWaiting, windows.size());
+    // More than a batch need wait only where they must leave the GPU to more urgent items.
+    const size_t most = processors.sizes.empty()
+                            ? 0
+                            : std::min(processors.sizes.back() + width / 4, windows.size());
     while (quickest_.size() <= most) {
       Duration time = Duration::max();
       for (const uint32_t size : processors.sizes) {
@@ -61,6 +70,7 @@ class Searcher {
   }
 
   Search run(const Backlog& backlog) {
+    if (backlog.binding) horizon_ = backlog.gpuFree + cycle_;
     Label first{.gpuFree = backlog.gpuFree};
     for (const Duration start : backlog.cpuStarts)
       first.lastOnCpu = link(first.lastOnCpu, kNone, start);
@@ -100,10 +110,13 @@ class Searcher {
     // Launches lead to nodes with fewer waiting, so this order is topological.
     for (size_t count = nodes_.size(); count-- > 0;) {
       std::vector<Label>& node = nodes_[count];
-      keepBest(node, count, std::max(kFewestPathsInNode, width_ / reached));
+      keepBest(
+          node, count,
+          atLastStep() && count == 0 ? width_ : std::max(kFewestPathsInNode, width_ / reached));
       for (Label& label : node) {
         if (label.launched == 0) continue;
-        gpuJobs_.push_back({step_, std::exchange(label.launched, 0), label.lastOnGpu});
+        const Duration start = label.gpuFree - processors_.batches[label.launched].time;
+        gpuJobs_.push_back({start, step_, std::exchange(label.launched, 0), label.lastOnGpu});
         label.lastOnGpu = static_cast<uint32_t>(gpuJobs_.size() - 1);
         launch(label, count, 1);
       }
@@ -125,7 +138,7 @@ class Searcher {
 
   void letWait(Label label, std::span<const Duration> waiting) {
     ++effort_;
-    const Duration deadline = windows_[step_].deadline;
+    const Duration deadline = std::min(windows_[step_].deadline, horizon_);
     const auto place = std::ranges::upper_bound(waiting, deadline);
     label = withCpuState(label);
     label.waiting = static_cast<uint32_t>(deadlines_.size());
@@ -133,39 +146,44 @@ class Searcher {
     deadlines_.push_back(deadline);
     deadlines_.insert(deadlines_.end(), place, waiting.end());
     const size_t count = waiting.size() + 1;
+    label.latestLaunch = latestLaunchOf(label.waiting, count);
     // A batch without the new item was tried at an earlier arrival.
     launch(label, count, static_cast<size_t>(place - waiting.begin()) + 1);
     if (canWait(label, count)) nodes_[count].push_back(label);
   }
 
-  // A size that is not listed costs as much as a full batch, so it is only for the last items.
+  // The largest batches that are in time. A size that is not listed costs as much as a full batch,
+  // so it is only for the last items.
   void launch(const Label& from, size_t count, size_t smallest) {
-    for (const uint32_t listed : processors_.sizes) {
-      const auto size = std::min(listed, static_cast<uint32_t>(count));
-      if (size >= smallest) {
-        ++effort_;
-        Label label = from;
-        label.gpuFree = std::max(from.gpuFree, now()) + processors_.batches[size].time;
-        label.joules += processors_.batches[size].joules;
-        label.waiting += size;
-        label.launched = size;
-        if (label.gpuFree <= deadlines_[from.waiting] && inTime(label, count - size, label.gpuFree))
-          nodes_[count - size].push_back(label);
-      }
-      if (listed >= count) return;
+    const std::vector<uint32_t>& sizes = processors_.sizes;
+    const auto end = std::ranges::lower_bound(sizes.begin(), sizes.end() - 1, count) + 1;
+    size_t tried = 0;
+    for (auto listed = std::reverse_iterator(end); listed != sizes.rend(); ++listed) {
+      const uint32_t size = std::min(*listed, static_cast<uint32_t>(count));
+      if (size < smallest || tried == kMostSizes) return;
+      Label label = from;
+      label.gpuFree = std::max(from.gpuFree, now()) + processors_.batches[size].time;
+      if (label.gpuFree > deadlines_[from.waiting]) continue;
+      ++tried;
+      ++effort_;
+      label.joules += processors_.batches[size].joules;
+      label.waiting += size;
+      label.launched = size;
+      label.latestLaunch = latestLaunchOf(label.waiting, count - size);
+      if (label.gpuFree <= label.latestLaunch) nodes_[count - size].push_back(label);
     }
   }
 
-  // Whether the waiting items could still be served, in the fastest batches.
-  bool inTime(const Label& label, size_t count, Duration start) const {
-    for (size_t index = 0; index < count; ++index) {
-      if (start + quickest_[index + 1] > deadlines_[label.waiting + index]) return false;
-    }
-    return true;
+  // From when the GPU must serve them, in its fastest batches.
+  Duration latestLaunchOf(uint32_t waiting, size_t count) const {
+    Duration latest = Duration::max();
+    for (size_t index = 0; index < count; ++index)
+      latest = std::min(latest, deadlines_[waiting + index] - quickest_[index + 1]);
+    return latest;
   }
 
   bool canWait(const Label& label, size_t count) const {
-    return atLastStep() ? count == 0 : inTime(label, count, std::max(label.gpuFree, nextArrival()));
+    return atLastStep() ? count == 0 : std::max(label.gpuFree, nextArrival()) <= label.latestLaunch;
   }
 
   uint32_t link(uint32_t previous, uint32_t window, Duration start) {
@@ -236,68 +254,94 @@ class Searcher {
     return true;
   }
 
-  // Of too many, the cheapest stay, and those with the least left to do, which keep a way open.
-  void keepBest(std::vector<Label>& node, size_t count, size_t most) const {
-    const auto key = [](const Label& label) {
-      return std::tie(label.joules, label.gpuFree, label.cpuLoad, label.waiting, label.lastOnGpu,
-                      label.lastOnCpu, label.launched);
-    };
-    std::ranges::sort(node, {}, key);
-    auto end = node.begin();
-    for (const Label& label : node) {
-      if (std::none_of(node.begin(), end,
-                       [&](const Label& kept) { return beats(kept, label, count); }))
-        *end++ = label;
+  // The same by a coarser view, with one number for the waiting items and one for the processors.
+  bool roughlyBeats(const Label& one, const Label& other) const {
+    return one.latestLaunch >= other.latestLaunch && loadOf(one) <= loadOf(other);
+  }
+
+  // In items that the processors could have served instead.
+  double loadOf(const Label& label) const {
+    const Duration gpuLoad = std::max(label.gpuFree - nextArrival(), Duration::zero());
+    return processors_.gpuRate * inSeconds(gpuLoad) +
+           processors_.coreRate * inSeconds(label.cpuLoad);
+  }
+
+  // Stops when it has kept `most`, and tells whether it came to the end.
+  static bool keepUnbeaten(const std::vector<Label>& sorted, size_t most, std::vector<Label>& kept,
+                           auto beats) {
+    kept.clear();
+    for (const Label& label : sorted) {
+      if (std::ranges::any_of(kept, [&](const Label& other) { return beats(other, label); }))
+        continue;
+      if (kept.size() == most) return false;
+      kept.push_back(label);
     }
-    node.erase(end, node.end());
-    if (node.size() <= most) return;
-    const auto load = [&](const Label& label) {
-      return std::max(label.gpuFree, nextArrival()) +
-             label.cpuLoad / std::max(processors_.cores, 1U);
+    return true;
+  }
+
+  void keepBest(std::vector<Label>& node, size_t count, size_t most) {
+    // Every field takes part, so that the order is the same with any library.
+    std::ranges::sort(node, {}, [](const Label& label) {
+      return std::tuple(label.joules, -label.latestLaunch, label.gpuFree, label.cpuLoad,
+                        label.waiting, label.lastOnGpu, label.lastOnCpu, label.launched);
+    });
+    const auto exactly = [&](const Label& one, const Label& other) {
+      return beats(one, other, count);
     };
-    const auto dearer = node.begin() + static_cast<ptrdiff_t>(most / 2);
-    std::ranges::sort(dearer, node.end(), {},
-                      [&](const Label& label) { return std::pair(load(label), key(label)); });
-    node.resize(most);
-    std::ranges::sort(node, {}, key);
+    const auto roughly = [&](const Label& one, const Label& other) {
+      return roughlyBeats(one, other);
+    };
+    if (!keepUnbeaten(node, most, kept_, exactly) && !keepUnbeaten(node, most, kept_, roughly)) {
+      // The one with the least left to do keeps a way open.
+      kept_.back() = std::ranges::min(node, {}, [&](const Label& label) { return loadOf(label); });
+    }
+    std::swap(node, kept_);
+  }
+
+  template <class Job>
+  static std::vector<Job> listTo(uint32_t last, const std::vector<Job>& all) {
+    std::vector<Job> jobs;
+    for (uint32_t job = last; job != kNone; job = all[job].previous) jobs.push_back(all[job]);
+    std::ranges::reverse(jobs);
+    return jobs;
+  }
+
+  Pause pauseAt(size_t after, Duration gpuFree, const std::vector<CpuJob>& cpu) const {
+    std::vector<Duration> starts;
+    for (const CpuJob& job : cpu) {
+      if (job.window == kNone || job.window < after) starts.push_back(job.start);
+    }
+    if (starts.size() > processors_.cores)
+      starts.erase(starts.begin(), starts.end() - processors_.cores);
+    return {after, {gpuFree, starts}};
   }
 
   Path pathTo(const Label& label) const {
-    Path path{label.joules, {}, {label.gpuFree - cycle_, {}}};
+    const std::vector<CpuJob> cpu = listTo(label.lastOnCpu, cpuJobs_);
+    Path path{label.joules, {}, pauseAt(windows_.size(), label.gpuFree, cpu)};
     std::vector<bool> onCpu(windows_.size());
-    for (uint32_t job = label.lastOnCpu; job != kNone; job = cpuJobs_[job].previous) {
-      const auto [start, window, previous] = cpuJobs_[job];
-      if (path.leaves.cpuStarts.size() < processors_.cores)
-        path.leaves.cpuStarts.push_back(start - cycle_);
-      if (window == kNone) continue;
-      path.order.cpu.push_back(window);
-      onCpu[window] = true;
+    for (const CpuJob& job : cpu) {
+      if (job.window == kNone) continue;
+      path.order.cpu.push_back(job.window);
+      onCpu[job.window] = true;
     }
-    std::ranges::reverse(path.leaves.cpuStarts);
-    std::ranges::reverse(path.order.cpu);
-    path.order.gpu = batchesTo(label, onCpu);
-    return path;
-  }
-
-  // Paths hold only the sizes of their batches.
-  std::vector<std::vector<uint32_t>> batchesTo(const Label& label,
-                                               const std::vector<bool>& onCpu) const {
-    std::vector<GpuJob> jobs;
-    for (uint32_t job = label.lastOnGpu; job != kNone; job = gpuJobs_[job].previous)
-      jobs.push_back(gpuJobs_[job]);
-    std::vector<std::vector<uint32_t>> batches;
-    std::vector<uint32_t> waiting;
+    // A path holds only the sizes of its batches.
     const auto deadlineOf = [&](uint32_t window) { return windows_[window].deadline; };
+    std::vector<uint32_t> waiting;
     uint32_t next = 0;
-    for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
-      for (; next <= job->after; ++next) {
+    std::optional<std::pair<uint32_t, Duration>> middle;
+    for (const GpuJob& job : listTo(label.lastOnGpu, gpuJobs_)) {
+      if (next > 0 && waiting.empty() && (!middle || 2 * size_t{next} <= windows_.size()))
+        middle = {next, job.start};
+      for (; next <= job.after; ++next) {
         if (!onCpu[next])
           waiting.insert(std::ranges::upper_bound(waiting, deadlineOf(next), {}, deadlineOf), next);
       }
-      batches.emplace_back(waiting.begin(), waiting.begin() + job->size);
-      waiting.erase(waiting.begin(), waiting.begin() + job->size);
+      path.order.gpu.emplace_back(waiting.begin(), waiting.begin() + job.size);
+      waiting.erase(waiting.begin(), waiting.begin() + job.size);
     }
-    return batches;
+    if (middle) path.middle = pauseAt(middle->first, middle->second, cpu);
+    return path;
   }
 
   const std::vector<Window>& windows_;
@@ -307,6 +351,9 @@ class Searcher {
   /// The least time in which the GPU serves so many items.
   std::vector<Duration> quickest_;
 
+  /// When the GPU must be done.
+  Duration horizon_ = Duration::max();
+
   uint32_t step_ = 0;
   uint64_t effort_ = 0;
   /// By the number of items that wait.
@@ -315,9 +362,17 @@ class Searcher {
   std::vector<CpuJob> cpuJobs_;
   std::vector<GpuJob> gpuJobs_;
   std::vector<uint32_t> reversed_;
+  std::vector<Label> kept_;
 };
 
 }  // namespace
+
+Backlog Backlog::earlierBy(Duration time) const {
+  Backlog moved = *this;
+  moved.gpuFree -= time;
+  for (Duration& start : moved.cpuStarts) start -= time;
+  return moved;
+}
 
 Search searchCycle(const std::vector<Window>& windows, const Processors& processors, Duration cycle,
                    const Backlog& backlog, size_t width) {

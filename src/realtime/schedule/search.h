@@ -17,13 +17,25 @@ struct Backlog {
   Duration gpuFree{};
   /// The starts of its last jobs on the cores, in order.
   std::vector<Duration> cpuStarts;
+  /// Whether this cycle must leave the GPU free by the same time.
+  bool binding = false;
+
+  Backlog earlierBy(Duration time) const;
+};
+
+/// A point between two arrivals at which no item waits.
+struct Pause {
+  /// How many windows lie before it.
+  size_t after = 0;
+  Backlog backlog;
 };
 
 struct Path {
   double joules = 0;
   Order order;
-  /// In the next cycle's time.
-  Backlog leaves;
+  Pause end;
+  /// The one nearest to the middle, where the cycle's ends have the least effect.
+  std::optional<Pause> middle;
 };
 
 struct Search {

@@ -57,11 +57,13 @@ Processors::Processors(const Plan& plan) : batches(1) {
   if (plan.cpu) {
     cores = plan.cpu->cores;
     cpu = slotOf(plan.cpu->item, plan.cpu->watts);
+    coreRate = 1 / inSeconds(cpu.time);
   }
   if (!plan.gpu) return;
   for (const Batch& batch : plan.gpu->batches) {
     sizes.push_back(batch.size);
     batches.resize(batch.size + 1, slotOf(batch.cost, plan.gpu->watts));
+    gpuRate = std::max(gpuRate, batch.size / inSeconds(batches.back().time));
   }
 }
 

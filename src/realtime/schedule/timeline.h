@@ -20,6 +20,9 @@ struct Processors {
   std::vector<uint32_t> sizes;
   /// For each size from 0 to the largest.
   std::vector<Slot> batches;
+  /// The most items in a second.
+  double coreRate = 0;
+  double gpuRate = 0;
 };
 
 struct Window {
