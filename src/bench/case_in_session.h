@@ -8,6 +8,16 @@
 
 namespace twofold::bench {
 
+/// Throws unless every launch was protected, and none raised an alarm.
+inline void expectAllProtected(const RunRecord& record) {
+  if (!record.faults.empty()) throw FaultDetected(record.faults.front().description);
+  for (const KernelRecord& kernel : record.kernels) {
+    if (!kernel.unprotectedReason) continue;
+    throw Error(kernel.name + " is not protected by " + kernel.scheme + ": " +
+                *kernel.unprotectedReason);
+  }
+}
+
 class CaseInSession {
  public:
   CaseInSession(Session& session, Language language, const Case& benchmark, const Inputs& inputs)
@@ -25,16 +35,7 @@ class CaseInSession {
     return values;
   }
 
-  /// Throws unless every launch was protected, and none raised an alarm.
-  void expectAllProtected() const {
-    const RunRecord record = session_->record();
-    if (!record.faults.empty()) throw FaultDetected(record.faults.front().description);
-    for (const KernelRecord& kernel : record.kernels) {
-      if (!kernel.unprotectedReason) continue;
-      throw Error(kernel.name + " is not protected by " + kernel.scheme + ": " +
-                  *kernel.unprotectedReason);
-    }
-  }
+  void expectAllProtected() const { bench::expectAllProtected(session_->record()); }
 
  private:
   static Range rangeOf(const Grid& grid) {
