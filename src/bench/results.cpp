@@ -22,14 +22,19 @@ double geometricMean(const std::vector<Result>& results, const std::string& vari
   return std::exp(logarithms / count);
 }
 
+// Two, or as many as show two digits.
+int decimalsFor(double ratio) {
+  return ratio > 0 && ratio < 0.1 ? 1 - static_cast<int>(std::floor(std::log10(ratio))) : 2;
+}
+
 std::string energyTable(const std::vector<Result>& results) {
-  if (!std::ranges::all_of(results, [](const Result& result) { return result.joules > 0; }))
+  if (std::ranges::none_of(results, [](const Result& result) { return result.joules > 0; }))
     return "";
   std::vector<TableRow> rows{{"joules for a launch"}};
   for (const Result& result : results) {
     if (result.variant == results.front().variant) rows.push_back({result.caseName});
     if (rows.size() == 2) rows.front().push_back(result.variant);
-    rows.back().push_back(formatted("{:.4f}", result.joules.value_or(0)));
+    rows.back().push_back(result.joules ? formatted("{:.4f}", *result.joules) : "-");
   }
   return formatTable(rows, "l" + std::string(rows.front().size() - 1, 'r'));
 }
@@ -47,7 +52,7 @@ std::string resultsTable(const std::vector<Result>& results, bool withMeans) {
       rows.push_back({result.caseName, formatted("{:.4f}", result.medianMs) + noise});
       continue;
     }
-    rows.back().push_back(formatted("{:.2f}x", result.ratio) + noise);
+    rows.back().push_back(formatted("{:.{}f}x", result.ratio, decimalsFor(result.ratio)) + noise);
     if (rows.size() > 2) continue;
     rows.front().push_back(result.variant);
     means.push_back(formatted("{:.2f}x     ", geometricMean(results, result.variant)));

@@ -4,8 +4,8 @@
 #include "bench/case_in_session.h"
 #include "bench/original.h"
 #include "bench/suites.h"
+#include "realtime/schedule/energy.h"
 #include "runtime/devices.h"
-#include "runtime/nvml.h"
 #include "runtime/program_source.h"
 #include "runtime/stream.h"
 #include "support/text.h"
@@ -17,22 +17,6 @@ int sideFor(const Case& benchmark, const DeviceInfo& device, bool quick) {
   if (quick) return 32;
   if (device.isCpu) return benchmark.cubic ? 128 : 256;
   return benchmark.cubic ? 2048 : 4096;
-}
-
-// The counter moves only some ten times a second.
-std::optional<double> joulesPerLaunch(const DeviceInfo& device, const Contender& contender,
-                                      size_t launchesPerSample, double seconds) {
-  const std::optional<uint64_t> before = readMillijoules(device.uuid);
-  if (!before) return std::nullopt;
-  size_t launches = 0;
-  const HostClock::time_point start = HostClock::now();
-  do {
-    contender.measure();
-    launches += launchesPerSample;
-  } while (secondsSince(start) < seconds);
-  const std::optional<uint64_t> after = readMillijoules(device.uuid);
-  if (!after) return std::nullopt;
-  return 1e-3 * static_cast<double>(*after - *before) / static_cast<double>(launches);
 }
 
 // A scheme that fell back would be timed under the wrong name.
@@ -62,10 +46,9 @@ std::vector<Result> timeSchemes(const Arguments& arguments, Device& device, cons
   }
   std::vector<Result> results =
       timeSideBySide(benchmark.name, contenders, arguments.quick ? 1 : 15);
-  for (size_t index = 0; index < results.size(); ++index) {
-    results[index].joules = joulesPerLaunch(device.info(), contenders[index], original.launches,
-                                            arguments.quick ? 0 : 0.5);
-  }
+  const auto meter = schedule::EnergyMeter::ofDevice(device.info());
+  for (size_t index = 0; !arguments.quick && index < results.size(); ++index)
+    results[index].joules = joulesPerLaunch(meter, contenders[index], original.launches);
   for (const auto& [scheme, run] : runs) {
     run.work.expectAllProtected();
     expectOnly(scheme, run.session.record());

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "realtime/schedule/energy.h"
+
 namespace twofold::bench {
 
 Result summariseSamples(const std::string& caseName, const std::string& variant,
@@ -56,6 +58,13 @@ size_t launchesPerSample(double milliseconds) {
   constexpr double kSampleMilliseconds = 10;
   constexpr double kMostLaunches = 200;
   return static_cast<size_t>(std::clamp(kSampleMilliseconds / milliseconds, 1.0, kMostLaunches));
+}
+
+std::optional<double> joulesPerLaunch(const schedule::EnergyMeter& meter,
+                                      const Contender& contender, size_t launches) {
+  const auto used = meter.measure(contender.measure, std::chrono::milliseconds(500));
+  if (!used) return std::nullopt;
+  return used->watts * used->secondsPerRun / static_cast<double>(launches);
 }
 
 }  // namespace twofold::bench

@@ -5,6 +5,10 @@
 #include <string>
 #include <vector>
 
+namespace twofold::schedule {
+class EnergyMeter;
+}
+
 namespace twofold::bench {
 
 struct Result {
@@ -16,7 +20,7 @@ struct Result {
   /// The distance between the quartiles, over the median.
   double spread = 0;
   size_t samples = 0;
-  /// Of the whole GPU, for one launch. Only in the suite rmt, and where NVML counts them.
+  /// For one launch, idle power included. Only in some suites, and where there is a counter.
   std::optional<double> joules;
 };
 
@@ -41,5 +45,9 @@ double millisecondsPerLaunch(size_t launches, const std::function<void()>& launc
 
 /// How many launches of this length make a sample in which the final wait does not count.
 size_t launchesPerSample(double milliseconds);
+
+/// Takes half a second of samples, each of so many launches. Nothing if the meter shows nothing.
+std::optional<double> joulesPerLaunch(const schedule::EnergyMeter& meter,
+                                      const Contender& contender, size_t launches);
 
 }  // namespace twofold::bench
