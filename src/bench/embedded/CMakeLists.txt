@@ -1,1 +1,3 @@
-twofold_add_suite(twofold_embedded_suite suite.cpp)
+twofold_add_suite(twofold_embedded_suite suite.cpp workloads.cpp)
+twofold_embed(twofold_embedded_suite workloadKernels workloads.cl)
+twofold_embed_as_ptx(twofold_embedded_suite workloadKernelsPtx workloads.cl)
