@@ -31,16 +31,23 @@ Html label(double x, double y, const std::string& text, const char* anchor = "st
          Html::trusted("\n");
 }
 
-Html box(double x, double y, double width, double height, const char* fill,
-         const std::string& title = "") {
-  return element("rect",
-                 {{"x", number(x)},
-                  {"y", number(y)},
-                  {"width", number(std::max(width, 0.5))},
-                  {"height", number(height)},
-                  {"fill", fill}},
-                 title.empty() ? Html() : page::tag("title", title)) +
+Html box(double x, double y, double width, double height, const char* fill) {
+  return element("rect", {{"x", number(x)},
+                          {"y", number(y)},
+                          {"width", number(std::max(width, 0.5))},
+                          {"height", number(height)},
+                          {"fill", fill}}) +
          Html::trusted("\n");
+}
+
+std::string picture(double width, double height, const Html& shapes) {
+  const page::Attributes attributes{
+      {"xmlns", "http://www.w3.org/2000/svg"}, {"width", number(width)}, {"height", number(height)},
+      {"font-family", "sans-serif"},           {"font-size", "12"},      {"fill", kInk}};
+  return element("svg", attributes,
+                 page::tag("title", "Schedule") + box(0, 0, width, height, "#fff") + shapes)
+             .markup() +
+         "\n";
 }
 
 class Chart {
@@ -67,7 +74,6 @@ class Chart {
     const double width = left_ + width_ + 3 * kMargin;
     const double height = top(rows_.size()) + 40;
     Html shapes =
-        page::tag("title", "Schedule") + box(0, 0, width, height, "#fff") +
         label(kMargin, 20, describeCycle(found_)) +
         label(kMargin, 37,
               formatted("A stream's lines run from an item's arrival to its deadline, and "
@@ -77,13 +83,7 @@ class Chart {
     for (size_t row = 0; row < rows_.size(); ++row)
       shapes += label(left_ - kMargin, top(row) + 15, rows_[row], "end");
     for (const Job& job : found_.jobs) shapes += draw(job);
-    const page::Attributes attributes{{"xmlns", "http://www.w3.org/2000/svg"},
-                                      {"width", number(width)},
-                                      {"height", number(height)},
-                                      {"font-family", "sans-serif"},
-                                      {"font-size", "12"},
-                                      {"fill", kInk}};
-    return element("svg", attributes, shapes).markup() + "\n";
+    return picture(width, height, shapes);
   }
 
  private:
@@ -113,17 +113,17 @@ class Chart {
         formatted("{}: {:.6g} to {:.6g} ms", describeItems(plan_, job), inMilliseconds(job.start),
                   inMilliseconds(job.start + job.time));
     const double stripe = kBar / static_cast<double>(job.items.size());
-    Html shapes;
+    Html shapes = page::tag("title", title);
     if (plan_.reexecution)
       shapes += box(x(job.start + job.time), y, length(job.slack), kBar, "#c5cbd4");
     for (size_t index = 0; index < job.items.size(); ++index) {
       const Item item = job.items[index];
       const char* colour = kColours.at(item.stream % kColours.size());
       shapes += box(x(job.start), y + stripe * static_cast<double>(index), length(job.time) - 1,
-                    stripe, colour, title) +
+                    stripe, colour) +
                 window(item, job, colour);
     }
-    return shapes;
+    return page::tag("g", shapes);
   }
 
   // Windows that overlap take turns among a few lanes.
@@ -153,5 +153,10 @@ class Chart {
 }  // namespace
 
 std::string ganttChart(const Plan& plan, const Schedule& found) { return Chart(plan, found).svg(); }
+
+std::string ganttChart(const Infeasible& refusal) {
+  const std::string text = refusal.what();
+  return picture(kLetter * static_cast<double>(text.size()), kRow, label(kMargin, 20, text));
+}
 
 }  // namespace twofold::cli

@@ -31,6 +31,7 @@ int scheduleCommand(const ScheduleArguments& arguments) {
   } catch (const schedule::Infeasible& refusal) {
     printMessage(formatted("{}: {}", arguments.plan, refusal.what()));
     if (!arguments.json.empty()) writeOutput(arguments.json, scheduleJson(plan, refusal));
+    if (!arguments.gantt.empty()) writeOutput(arguments.gantt, ganttChart(refusal));
     return kExitInfeasible;
   }
 }

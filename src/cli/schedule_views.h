@@ -12,6 +12,9 @@ std::string scheduleJson(const schedule::Plan& plan, const schedule::Infeasible&
 /// SVG.
 std::string ganttChart(const schedule::Plan& plan, const schedule::Schedule& found);
 
+/// Only the message, to take the place of an earlier chart.
+std::string ganttChart(const schedule::Infeasible& refusal);
+
 /// Such as "front#3 left#2".
 std::string describeItems(const schedule::Plan& plan, const schedule::Job& job);
 /// The length, energy and mean power of a cycle.

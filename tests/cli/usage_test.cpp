@@ -44,7 +44,7 @@ TEST(Usage, MissingOrUnknownCommand) {
 }
 
 TEST(Usage, EachCommandHasHelp) {
-  for (const std::string command : {"run", "compile", "devices", "bench"}) {
+  for (const std::string command : {"run", "compile", "devices", "bench", "schedule"}) {
     const SubprocessResult result = runTwofold({command, "--help"});
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.output, testing::HasSubstr(command + " [OPTIONS]"));
