@@ -27,7 +27,7 @@ constexpr int kExitInfeasible = 3;
 struct Arguments {
   std::string plan;
   int seconds = 3;
-  int rows = 480;
+  int rows = 240;
   ProfileOptions profiling;
   std::string device;
   std::string save;

@@ -82,9 +82,10 @@ TEST_F(Command, ReadsAPlanAsWindowsSavesIt) {
 }
 
 TEST_F(Command, ReadsPeriodsExactly) {
+  const std::string start = kCpu + "[[stream]]\nname = 'a'\n";
   for (const std::string period :
        {"fps = 29.97", "fps = '2997/100'", "period = '100/2997 s'", "period = '1000/29.97ms'"}) {
-    tableFor("[[stream]]\nname = 'a'\n" + period + "\n" + kCpu);
+    tableFor(start + period);
     EXPECT_EQ(record().at("hyperperiod_seconds"),
               json({{"numerator", 100}, {"denominator", 2997}}));
   }

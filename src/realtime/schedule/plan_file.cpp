@@ -254,7 +254,7 @@ std::string timeField(const char* key, Duration time) {
 }
 
 std::string costFields(const Cost& cost, const char* separator) {
-  const std::string time = timeField("time", cost.time);
+  std::string time = timeField("time", cost.time);
   if (!cost.joules) return time;
   return formatted("{}{}energy = \"{:.6f} mJ\"", time, separator, 1e3 * *cost.joules);
 }

@@ -14,7 +14,7 @@ namespace {
 constexpr std::array<size_t, 2> kWidths{256, 2048};
 // Limits are in edges and not in seconds, so that the result does not depend on the machine.
 constexpr uint64_t kEffortForALength = 400'000;
-constexpr uint64_t kEffortInAll = 4'000'000;
+constexpr uint64_t kEffortInAll = 3'000'000;
 
 constexpr int kDeepestAttempt = 2;
 // A longer cycle must save this share of the energy.
@@ -128,7 +128,7 @@ class Planner {
     }
     const uint64_t limit = effort_ + kEffortForALength;
     const auto followsUp = [&](const Attempt& attempt) {
-      return attempt.depth > 0 && (attempt.backlog.binding || !best);
+      return best ? attempt.depth == 1 && attempt.backlog.binding : attempt.depth > 0;
     };
     while (!attempts.empty() && (effort_ < limit || followsUp(attempts.front()))) {
       const Attempt attempt = std::move(attempts.front());

@@ -58,7 +58,7 @@ class Searcher {
     // More than a batch need wait only where they must leave the GPU to more urgent items.
     const size_t most = processors.sizes.empty()
                             ? 0
-                            : std::min(processors.sizes.back() + width / 4, windows.size());
+                            : std::min(processors.sizes.back() + width / 8, windows.size());
     while (quickest_.size() <= most) {
       Duration time = Duration::max();
       for (const uint32_t size : processors.sizes) {

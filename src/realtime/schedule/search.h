@@ -2,10 +2,9 @@
 //
 // A node is (items that have arrived, items that wait for the GPU). Its edges put the next item on
 // a core, let it wait, or launch the most urgent of those that wait as a batch; an edge weighs its
-// energy. For the GPU these moves reach an optimal schedule, whatever the deadlines. Whether an
-// edge can be taken depends on when the processors are free, so a node keeps several paths: those
-// that no other beats in both energy and time, and of those only so many. That limit, and the order
-// of jobs on the cores, make this a heuristic.
+// energy. Whether an edge can be taken depends on when the processors are free, so a node keeps
+// several paths: those that no other beats in both energy and time. It is a heuristic because it
+// limits the paths in a node, the sizes tried for a launch, and the orders of jobs on the cores.
 #pragma once
 
 #include "realtime/schedule/timeline.h"
