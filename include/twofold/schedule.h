@@ -143,7 +143,7 @@ struct ProfileOptions {
   /// A job's time is that of its slowest sample, times this.
   double headroom = 1.25;
   /// How long each job is repeated under the energy counters. Zero leaves them unread.
-  Duration metering = std::chrono::milliseconds(500);
+  Duration metering = std::chrono::seconds(2);
 };
 
 /// The plan with measured times for the CPU's item and each of its batch sizes, and with measured

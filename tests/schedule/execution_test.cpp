@@ -160,6 +160,14 @@ TEST(Energy, PowerIsTakenBetweenTheCountersSteps) {
   EXPECT_NEAR(power.watts().value(), 300, 1e-9);
 }
 
+TEST(Energy, OneStepThatShowsLateHardlyMovesThePower) {
+  PowerBetweenSteps power;
+  for (int step = 0; step < 20; ++step) power.add(0.1 * step, 10.0 * step);
+  // From the ends alone, 99.2 W.
+  power.add(2.015, 200);
+  EXPECT_NEAR(power.watts().value(), 100, 0.3);
+}
+
 class Profiler : public testing::Test {
  protected:
   Work workWith(const std::function<void()>& onCpu) {

@@ -64,13 +64,21 @@ EnergyCounter raplCounter() {
 }
 
 void PowerBetweenSteps::add(double seconds, double joules) {
-  if (before_ && joules > *before_) (firstStep_ ? lastStep_ : firstStep_) = {seconds, joules};
+  if (before_ && joules > *before_) steps_.push_back({seconds, joules});
   before_ = joules;
 }
 
 std::optional<double> PowerBetweenSteps::watts() const {
-  if (!lastStep_) return std::nullopt;
-  return (lastStep_->joules - firstStep_->joules) / (lastStep_->seconds - firstStep_->seconds);
+  if (steps_.size() < 2) return std::nullopt;
+  double middle = 0;
+  for (const Reading& step : steps_) middle += step.seconds / static_cast<double>(steps_.size());
+  double covariance = 0;
+  double variance = 0;
+  for (const auto [seconds, joules] : steps_) {
+    covariance += (seconds - middle) * (joules - steps_.front().joules);
+    variance += (seconds - middle) * (seconds - middle);
+  }
+  return covariance / variance;
 }
 
 EnergyMeter EnergyMeter::ofHost() {

@@ -20,8 +20,8 @@ using EnergyCounter = std::function<std::optional<double>()>;
 /// Of all processor packages. TWOFOLD_POWERCAP replaces /sys/class/powercap.
 EnergyCounter raplCounter();
 
-/// The power between the first and the last step of a counter. NVML's moves only some ten times a
-/// second, so readings at arbitrary times would be off by up to two steps.
+/// The slope of a line through a counter's steps. NVML's moves only ten times a second, so readings
+/// at arbitrary times would be off by up to two steps, and it shows each step up to 15 ms late.
 class PowerBetweenSteps {
  public:
   void add(double seconds, double joules);
@@ -34,8 +34,7 @@ class PowerBetweenSteps {
     double joules;
   };
   std::optional<double> before_;
-  std::optional<Reading> firstStep_;
-  std::optional<Reading> lastStep_;
+  std::vector<Reading> steps_;
 };
 
 struct Consumption {
