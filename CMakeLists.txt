@@ -32,15 +32,11 @@ find_package(CLI11 REQUIRED)
 # Only for its headers and for tests: the driver is loaded at run time.
 find_package(CUDAToolkit 13.0 QUIET)
 include(cmake/Embed.cmake)
-
-# Most of the time for a file goes into the standard library's headers.
-function(twofold_precompile target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional>
-                            <map> <memory> <mutex> <optional> <set> <span> <variant> <fmt/core.h> ${ARGN})
-endfunction()
+include(cmake/Precompile.cmake)
 
 add_subdirectory(src)
 add_subdirectory(examples)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
+twofold_share_precompiled_headers()

@@ -5,7 +5,6 @@ add_library(twofold-intercept MODULE
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
   opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp)
 target_link_libraries(twofold-intercept PRIVATE twofold_runtime)
-twofold_precompile(twofold-intercept)
 if(CUDAToolkit_FOUND)
   target_sources(twofold-intercept PRIVATE
     cuda/address_space.cpp cuda/arguments.cpp cuda/context_hooks.cpp cuda/entry_points.cpp cuda/graph_hooks.cpp

@@ -5,7 +5,6 @@ if(CUDAToolkit_FOUND)
 else()
   target_sources(twofold_offload PRIVATE no_gpu.cpp)
 endif()
-twofold_precompile(twofold_offload <future>)
 
 find_package(TBB 2021 REQUIRED)
 add_library(twofold_offload_threads STATIC threads.cpp)

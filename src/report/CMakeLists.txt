@@ -5,5 +5,4 @@ add_library(twofold_report STATIC
   page/campaign_section.cpp page/comparison_section.cpp page/html.cpp page/limits_section.cpp
   page/page.cpp page/run_section.cpp page/unit_map.cpp page/verdicts.cpp page/widgets.cpp)
 target_link_libraries(twofold_report PUBLIC twofold_support nlohmann_json::nlohmann_json)
-twofold_precompile(twofold_report)
 twofold_embed(twofold_report pageStyle page/page.css)

@@ -10,7 +10,6 @@ add_library(twofold_runtime OBJECT
   opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
 target_link_libraries(twofold_runtime PUBLIC twofold_manifest PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(twofold_runtime PUBLIC CL_TARGET_OPENCL_VERSION=300)
-twofold_precompile(twofold_runtime)
 twofold_embed(twofold_runtime controlBlockSource ../manifest/control_block.h)
 twofold_embed(twofold_runtime checkerSource checker.cl)
 twofold_embed(twofold_runtime unitProbeSource unit_probe.cl)

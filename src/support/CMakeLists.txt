@@ -2,5 +2,5 @@ add_library(twofold_support STATIC digest.cpp files.cpp installation.cpp subproc
 target_include_directories(twofold_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(twofold_support PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # Only text.cpp instantiates fmt, so that no libfmt is loaded into a user's process.
-set_source_files_properties(text.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+set_source_files_properties(text.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON)
 target_compile_options(twofold_support PUBLIC "-DFMT_ASSERT(condition,message)=")
