@@ -124,6 +124,20 @@ TEST_F(DeviceConformance, ACopyKeepsTheQueuesOrderAndItsEndCanBeWatched) {
   EXPECT_EQ(to->extent(), (ByteRange{to->address(), 3 * sizeof(uint32_t)}));
 }
 
+TEST_F(DeviceConformance, HostVisibleMemoryNeedsNoTransfers) {
+  const auto memory = device->allocateHostVisible(3 * sizeof(uint32_t));
+  if (!memory) GTEST_SKIP() << "the device shares no memory with the host";
+  const std::span words(reinterpret_cast<uint32_t*>(memory->hostBytes()), 3);
+  std::iota(words.begin(), words.end(), 1);
+  queue->launch(*stepUp, {memory, byValue(1U)}, kTwoItems);
+  queue->finish();
+  EXPECT_THAT(words, ElementsAre(3, 5, 3));
+  words[0] = 10;
+  queue->launch(*stepUp, {memory, byValue(0U)}, kTwoItems);
+  EXPECT_THAT(contents(*memory, 3), ElementsAre(20, 10, 3));
+  EXPECT_EQ(holding({0})->hostBytes(), nullptr);
+}
+
 TEST_F(DeviceConformance, ABinaryLoadsAgain) {
   if (program->binary().empty()) GTEST_SKIP() << "the driver keeps binaries itself";
   const auto memory = holding({1, 2});

@@ -68,7 +68,9 @@ std::shared_ptr<Memory> OpenClMemory::view(size_t offset, size_t size) {
   MemoryHandle part(
       *api_, api_->clCreateSubBuffer(get(), 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status));
   check(status, "clCreateSubBuffer");
-  return std::make_shared<OpenClMemory>(*api_, std::move(part));
+  return std::make_shared<OpenClMemory>(
+      *api_, std::move(part),
+      std::shared_ptr<void>(storage_, storage_ ? hostBytes() + offset : nullptr));
 }
 
 OpenClKernel::OpenClKernel(const Api& api, cl_program program, const std::string& name)
@@ -167,6 +169,28 @@ std::shared_ptr<Memory> OpenClDevice::allocate(size_t size, std::span<const std:
   MemoryHandle handle(*api_, api_->clCreateBuffer(context_.get(), flags, size, source, &status));
   check(status, "clCreateBuffer");
   return std::make_shared<OpenClMemory>(*api_, std::move(handle));
+}
+
+std::shared_ptr<Memory> OpenClDevice::allocateHostVisible(size_t size) {
+  // Without atomics, writes need not show before the kernel ends.
+  constexpr cl_device_svm_capabilities kNeeded =
+      CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS;
+  const auto offered =
+      query<cl_device_svm_capabilities>(api_->clGetDeviceInfo, device_, CL_DEVICE_SVM_CAPABILITIES);
+  if ((offered & kNeeded) != kNeeded || !api_->clSVMAlloc) return nullptr;
+  void* bytes = api_->clSVMAlloc(
+      context_.get(), CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, size,
+      0);
+  if (!bytes) throw DriverError(formatted("clSVMAlloc gave no {} bytes", size));
+  std::shared_ptr<void> storage(
+      bytes, [api = api_, context = context_](void* own) { api->clSVMFree(context.get(), own); });
+  // A buffer on shared memory takes that as its storage, and passes for any other buffer.
+  cl_int status = CL_SUCCESS;
+  MemoryHandle handle(
+      *api_, api_->clCreateBuffer(context_.get(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, size,
+                                  bytes, &status));
+  check(status, "clCreateBuffer");
+  return std::make_shared<OpenClMemory>(*api_, std::move(handle), std::move(storage));
 }
 
 QueueHandle OpenClDevice::createQueueOn(cl_device_id device) const {

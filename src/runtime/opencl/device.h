@@ -10,7 +10,9 @@ namespace twofold::opencl {
 
 class OpenClMemory : public Memory {
  public:
-  OpenClMemory(const Api& api, MemoryHandle handle) : api_(&api), handle_(std::move(handle)) {}
+  /// `storage` is the host's memory that the buffer stands on, if it has to be kept allocated.
+  OpenClMemory(const Api& api, MemoryHandle handle, std::shared_ptr<void> storage = nullptr)
+      : api_(&api), storage_(std::move(storage)), handle_(std::move(handle)) {}
 
   cl_mem get() const { return handle_.get(); }
   std::shared_ptr<Memory> view(size_t offset, size_t size) override;
@@ -18,9 +20,11 @@ class OpenClMemory : public Memory {
   ByteRange extent() const override {
     return {0, query<size_t>(api_->clGetMemObjectInfo, get(), CL_MEM_SIZE)};
   }
+  std::byte* hostBytes() const override { return static_cast<std::byte*>(storage_.get()); }
 
  private:
   const Api* api_;
+  std::shared_ptr<void> storage_;
   MemoryHandle handle_;
 };
 
@@ -50,6 +54,8 @@ class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDe
   bool hasPartitions() override;
   uint32_t clusterOf(uint32_t unit) const override;
   std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
+  /// Unlike a plain buffer, it must outlive the commands that use it.
+  std::shared_ptr<Memory> allocateHostVisible(size_t size) override;
   std::unique_ptr<Queue> createQueue() override;
   std::shared_ptr<Memory> adoptMemory(void* handle) override;
   std::unique_ptr<Queue> adoptQueue(void* handle) override;

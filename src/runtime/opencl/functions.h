@@ -87,4 +87,6 @@
   X(clGetProgramBuildInfo, 6)             \
   X(clGetSamplerInfo, 5)                  \
   X(clRetainMemObject, 1)                 \
+  X(clSVMAlloc, 4)                        \
+  X(clSVMFree, 2)                         \
   X(clSetMemObjectDestructorCallback, 3)
