@@ -161,6 +161,7 @@ CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
   return call([&] {
+    awaitBackground();
     CUcontext owner = givenOrCurrent(context).owner;
     for (const auto& capture : driver().captures) {
       if (capture->origin->context->owner == owner) refuseIfCapturing(*capture->origin);

@@ -1,4 +1,5 @@
-// A libcuda.so.1 that needs no GPU. It interprets PTX, and does all work when it is enqueued.
+// A libcuda.so.1 that needs no GPU. It interprets PTX, and does all work when it is enqueued,
+// except the kernels that FAKE_CUDA_BACKGROUND names.
 #pragma once
 
 #include <algorithm>
@@ -55,6 +56,9 @@ struct CapturePoint {
   std::vector<CUgraphNode> after;
 };
 
+/// Expires when a kernel in the background ends.
+using Running = std::weak_ptr<const void>;
+
 }  // namespace fake
 
 // cuda.h leaves these types incomplete.
@@ -64,6 +68,7 @@ struct CUstream_st {
   unsigned flags = 0;
   int priority = 0;
   fake::CapturePoint point;
+  fake::Running running;
 };
 
 struct CUevent_st {
@@ -71,6 +76,7 @@ struct CUevent_st {
   unsigned flags;
   std::optional<std::chrono::steady_clock::time_point> time;
   fake::CapturePoint point;
+  fake::Running running;
 };
 
 struct CUctx_st {
@@ -169,6 +175,7 @@ struct Driver {
   Handles<CUgraph_st, CUDA_ERROR_INVALID_VALUE> graphs;
   Handles<CUgraphNode_st, CUDA_ERROR_INVALID_VALUE> nodes;
   std::vector<std::shared_ptr<Capture>> captures;
+  std::vector<Running> background;
 };
 
 /// What each thread has to itself. It is trivial, because exit handlers still call the driver.
@@ -204,7 +211,12 @@ void refuseIfCapturing(CUstream_st& stream);
 
 void copy(const CUDA_MEMCPY3D& what);
 void fill(const CUDA_MEMSET_NODE_PARAMS& what);
-void launch(const KernelWork& work, CUctx_st& context);
+void launch(const KernelWork& work, CUctx_st& context, const std::function<void()>& onSleep = {});
+/// If FAKE_CUDA_BACKGROUND is part of the kernel's name, starts it on a thread of its own.
+bool launchInBackground(const KernelWork& work, CUstream_st& stream);
+// These let go of the driver's lock while they wait.
+void await(Running kernel);
+void awaitBackground();
 CUgraphNode addNode(CUgraph graph, const Work& work, std::vector<CUgraphNode> dependencies);
 void destroyGraph(CUgraph graph);
 

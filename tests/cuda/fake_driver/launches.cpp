@@ -4,6 +4,7 @@
 #include <span>
 
 #include "cuda/fake_driver/driver.h"
+#include "support/text.h"
 
 using namespace fake;
 
@@ -64,6 +65,12 @@ void checkCluster(const KernelWork& work) {
   }
 }
 
+void letOthersCall() {
+  driver().mutex.unlock();
+  std::this_thread::sleep_for(std::chrono::microseconds(10));
+  driver().mutex.lock();
+}
+
 }  // namespace
 
 KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) : node(given) {
@@ -89,17 +96,40 @@ KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) 
   node.extra = nullptr;
 }
 
-void fake::launch(const KernelWork& work, CUctx_st& context) {
+void fake::launch(const KernelWork& work, CUctx_st& context, const std::function<void()>& onSleep) {
   const CUfunc_st& function = driver().functions[work.node.func];
   try {
     interpret({*function.kernel, gridOf(work.node), blockOf(work.node),
                work.cluster.value_or(kNoCluster), work.node.sharedMemBytes, *work.arguments,
-               context.smMask, context.device, driver().memory});
+               context.smMask, context.device, driver().memory, onSleep});
   } catch (const Failure& failure) {
     // As on a device, the launch itself succeeds.
     std::fprintf(stderr, "fake CUDA: %s\n", failure.message.c_str());
     context.owner->stickyError = failure.result;
   }
+}
+
+bool fake::launchInBackground(const KernelWork& work, CUstream_st& stream) {
+  const auto part = twofold::environmentValue("FAKE_CUDA_BACKGROUND");
+  if (!part || work.node.func->kernel->name.find(*part) == std::string::npos) return false;
+  auto token = std::make_shared<bool>();
+  std::erase_if(driver().background, [](const Running& kernel) { return kernel.expired(); });
+  stream.running = driver().background.emplace_back(token);
+  std::thread([work, context = stream.context, token]() mutable {
+    const std::lock_guard lock(driver().mutex);
+    launch(work, *context, letOthersCall);
+    token.reset();
+  }).detach();
+  return true;
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): its owner may go meanwhile
+void fake::await(Running kernel) {
+  while (!kernel.expired()) letOthersCall();
+}
+
+void fake::awaitBackground() {
+  for (const Running& kernel : std::vector(driver().background)) await(kernel);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,

@@ -19,6 +19,7 @@ uint64_t allocate(uint64_t bytes, MemoryKind kind) {
 
 void release(uint64_t address, std::initializer_list<MemoryKind> kinds,
              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  awaitBackground();
   const Region* region = driver().memory.find(address);
   require(region != nullptr && region->base == address &&
               std::ranges::find(kinds, region->kind) != kinds.end(),

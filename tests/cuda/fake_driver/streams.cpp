@@ -78,7 +78,12 @@ CUstream_st& streamOf(CUstream handle) {
 void submit(CUstream handle, const Work& work) {
   CUstream_st& stream = streamOf(handle);
   const auto capture = stream.point.capture.lock();
-  if (!capture) return perform(work, *stream.context);
+  if (!capture) {
+    await(stream.running);
+    const auto* kernel = std::get_if<KernelWork>(&work);
+    if (kernel == nullptr || !launchInBackground(*kernel, stream)) perform(work, *stream.context);
+    return;
+  }
   require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   stream.point.after = {addNode(capture->graph, work, stream.point.after)};
 }
@@ -137,12 +142,17 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   return call([&] {
+    await(streamOf(stream).running);
     refuseIfCapturing(streamOf(stream));
     refuseDuringCapture();
   });
 }
 
-CUresult cuStreamQuery(CUstream stream) { return cuStreamSynchronize(stream); }
+CUresult cuStreamQuery(CUstream stream) {
+  const CUresult status =
+      call([&] { require(streamOf(stream).running.expired(), CUDA_ERROR_NOT_READY); });
+  return status == CUDA_SUCCESS ? cuStreamSynchronize(stream) : status;
+}
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return call([&] { at(context) = resolve(stream).context; });
@@ -170,6 +180,7 @@ CUresult cuStreamGetPriority(CUstream stream, int* priority) {
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
   return call([&] {
+    await(driver().events[event].running);
     CapturePoint& point = streamOf(handle).point;
     const CapturePoint& awaited = driver().events[event].point;
     const auto own = point.capture.lock();
@@ -250,18 +261,24 @@ CUresult cuEventRecordWithFlags(CUevent handle, CUstream on, unsigned) {
     const CUstream_st& stream = streamOf(on);
     require(event.context == stream.context->owner, CUDA_ERROR_INVALID_HANDLE);
     event.point = stream.point;
+    event.running = stream.running;
     event.time = std::chrono::steady_clock::now();
   });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   return call([&] {
+    await(driver().events[event].running);
     completedEvent(event);
     refuseDuringCapture();
   });
 }
 
-CUresult cuEventQuery(CUevent event) { return cuEventSynchronize(event); }
+CUresult cuEventQuery(CUevent event) {
+  const CUresult status =
+      call([&] { require(driver().events[event].running.expired(), CUDA_ERROR_NOT_READY); });
+  return status == CUDA_SUCCESS ? cuEventSynchronize(event) : status;
+}
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return call([&] {

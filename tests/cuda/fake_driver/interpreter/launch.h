@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -87,6 +88,8 @@ struct Launch {
   uint32_t smMask;
   CUdevice device;
   AddressSpace& memory;
+  /// Called, if it is set, whenever a block has gone to sleep.
+  std::function<void()> onSleep;
 };
 
 /// Runs the blocks one after another, on the SMs in turn; one that sleeps lets the next begin.

@@ -192,6 +192,7 @@ void interpret(const Launch& launch) {
   const auto runFirstOf = [&](std::list<Seat>& seats) {
     std::list<Seat>& next = seats.front().run() ? vacant : asleep;
     next.splice(next.end(), seats, seats.begin());
+    if (&next == &asleep && launch.onSleep) launch.onSleep();
   };
   std::vector<uint32_t> sms;
   forEachLane(launch.smMask, [&](uint32_t sm) { sms.push_back(sm); });
