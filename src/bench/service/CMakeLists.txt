@@ -1,1 +1,2 @@
 twofold_add_suite(twofold_service_suite suite.cpp)
+target_link_libraries(twofold_service_suite PRIVATE twofold_packets)
