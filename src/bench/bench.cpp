@@ -58,7 +58,10 @@ int run(Arguments arguments) {
         formatted("unknown suite '{}'; choose from {}", arguments.suite, join(suiteNames(), ", ")));
   }
   const bool onCuda = suite->language == Language::Ptx;
-  if (onCuda && arguments.device.empty()) arguments.device = cuda::kInName;
+  // Through OpenCL, an NVIDIA GPU cannot run a persistent kernel.
+  const bool prefersCuda = suite->run == serviceSuite && !environmentValue("TWOFOLD_DEVICE");
+  if (arguments.device.empty() && (onCuda || (prefersCuda && !cuda::availableDevices().empty())))
+    arguments.device = cuda::kInName;
   // Kept open, because a CUDA context takes long to start again.
   const std::shared_ptr<Device> opened = openDevice(arguments.device);
   const DeviceInfo& device = opened->info();

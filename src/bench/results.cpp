@@ -71,6 +71,7 @@ std::string resultsJson(const std::string& suite, const std::string& device,
                                {"spread", result.spread},
                                {"samples", result.samples}});
     if (result.joules) json["results"].back()["joules"] = *result.joules;
+    for (const auto& [key, value] : result.figures) json["results"].back()[key] = value;
   }
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

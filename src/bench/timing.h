@@ -18,6 +18,8 @@ struct Result {
   size_t samples = 0;
   /// Of the whole GPU, for one launch. Only in the suite rmt, and where NVML counts them.
   std::optional<double> joules;
+  /// Further keys of its JSON.
+  std::vector<std::pair<std::string, double>> figures;
 };
 
 struct Contender {
