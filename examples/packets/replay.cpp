@@ -12,7 +12,7 @@ int64_t nanosecondsSince(Clock::time_point start) {
   return (Clock::now() - start) / std::chrono::nanoseconds(1);
 }
 
-/// Does as little as it can for each packet until summarise(), and allocates nothing.
+/// Does as little as it can for each packet until summarise().
 class Player {
  public:
   Player(Service& service, const Flow& flow)

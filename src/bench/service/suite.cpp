@@ -39,7 +39,7 @@ class Testbed {
         seconds_(arguments.quick ? 0.0002
                  : device.isCpu  ? 0.5
                                  : 0.1),
-        largestBatch_(arguments.quick ? 4 : ServiceOptions().largestBatch),
+        quick_(arguments.quick),
         session_({.scheme = Scheme::None}, arguments.device),
         rules_(generateRules(1000, 1)),
         classifier_(createClassifier(session_, rules_)),
@@ -58,15 +58,9 @@ class Testbed {
                      .overload = Overload::Drop,
                      .sample = std::as_bytes(std::span(packets_)),
                      .fixedBatch = fixedBatch,
-                     .largestBatch = largestBatch_,
-                     .groups = knob(dispatch == Dispatch::PerBatch ? "SVC_STREAMS" : "SVC_GROUPS"),
-                     .groupSize = knob("SVC_SIZE")});
+                     .largestBatch = quick_ ? 4 : ServiceOptions().largestBatch});
     service.stop();
     return service;
-  }
-  static std::optional<uint32_t> knob(const char* name) {
-    const auto value = environmentValue(name);
-    return value ? std::optional<uint32_t>(std::stoul(*value)) : std::nullopt;
   }
 
   /// Has the device to itself, and is warm before the clock starts.
@@ -80,21 +74,26 @@ class Testbed {
     return outcome;
   }
 
-  /// A size gets three tries, so that a pause of the host cannot rule it out.
+  /// A size gets three tries, so that a pause of the host cannot rule it out. One under which the
+  /// ring is filling up would lose packets in a longer run, and would be too easy to beat.
   uint32_t smallestLosslessBatch() {
+    const double backlogMicroseconds = 1e6 * ServiceOptions().capacity / 16 / peak_;
     for (uint32_t batch = 1; batch <= kLargestBaseline; batch *= 2) {
       Service service = open(Dispatch::PerBatch, batch);
       for (int attempt = 0; attempt < 3; ++attempt) {
-        if (play(service, atPeak_).lost == 0) return batch;
+        const Outcome outcome = play(service, atPeak_);
+        if (outcome.lost == 0 && (quick_ || outcome.p50Microseconds < backlogMicroseconds))
+          return batch;
       }
     }
-    throw Error(formatted("every batch up to {} loses packets at the peak rate", kLargestBaseline));
+    throw Error(formatted("no batch up to {} keeps up with the peak rate; is the machine busy?",
+                          kLargestBaseline));
   }
 
  private:
   double peak_;
   double seconds_;
-  uint32_t largestBatch_;
+  bool quick_;
   Session session_;
   std::vector<Rule> rules_;
   ItemFunction classifier_;
@@ -103,24 +102,30 @@ class Testbed {
   std::vector<int32_t> expected_;
 };
 
-TableRow detailsOf(const Result& result, std::vector<Outcome> outcomes, size_t packets) {
-  TableRow row{result.caseName, result.variant};
-  for (const auto figure :
-       {&Outcome::meanMicroseconds, &Outcome::p50Microseconds, &Outcome::p99Microseconds}) {
-    std::ranges::sort(outcomes, {}, figure);
-    row.push_back(formatted("{:.1f}", outcomes[outcomes.size() / 2].*figure));
-  }
+struct Details {
+  double p50Microseconds = 0;
+  double p99Microseconds = 0;
+  double meanBatch = 0;
   size_t lost = 0;
+  size_t offered = 0;
+};
+
+/// Medians of the percentiles, and sums of the counts.
+Details detailsOf(std::span<Outcome> outcomes, size_t packets) {
+  const auto median = [&](double Outcome::* figure) {
+    std::ranges::sort(outcomes, {}, figure);
+    return outcomes[outcomes.size() / 2].*figure;
+  };
+  Details details{median(&Outcome::p50Microseconds), median(&Outcome::p99Microseconds)};
   uint64_t batches = 0;
   for (const Outcome& outcome : outcomes) {
-    lost += outcome.lost;
+    details.lost += outcome.lost;
+    details.offered += packets;
     batches += outcome.batches;
   }
-  const size_t offered = packets * outcomes.size();
-  row.push_back(
-      formatted("{:.1f}", static_cast<double>(offered - lost) / static_cast<double>(batches)));
-  row.push_back(formatted("{} of {}", lost, offered));
-  return row;
+  details.meanBatch =
+      static_cast<double>(details.offered - details.lost) / static_cast<double>(batches);
+  return details;
 }
 
 std::string describeThroughputs(const ServiceStatus& status) {
@@ -169,15 +174,21 @@ std::vector<Result> serviceSuite(const Arguments& arguments, const DeviceInfo& d
                               return outcomes[index].back().meanMicroseconds / 1e3;
                             }});
     }
-    const std::vector<Result> timed =
-        timeSideBySide(each.name, contenders,
-                       arguments.quick ? 1
-                       : device.isCpu  ? 3
-                                       : Testbed::knob("SVC_SAMPLES").value_or(9));
+    const std::vector<Result> timed = timeSideBySide(each.name, contenders,
+                                                     arguments.quick ? 1
+                                                     : device.isCpu  ? 3
+                                                                     : 9);
     for (size_t index = 0; index < setups.size(); ++index) {
-      outcomes[index].erase(outcomes[index].begin());  // The warm-up.
-      details.push_back(detailsOf(timed[index], outcomes[index], arrivals.size()));
-      results.push_back(timed[index]);
+      // The first was the warm-up.
+      const auto [p50, p99, meanBatch, lost, offered] =
+          detailsOf(std::span(outcomes[index]).subspan(1), arrivals.size());
+      Result& result = results.emplace_back(timed[index]);
+      result.figures = {
+          {"p50_ms", p50 / 1e3}, {"p99_ms", p99 / 1e3}, {"lost", static_cast<double>(lost)}};
+      details.push_back({result.caseName, result.variant,
+                         formatted("{:.1f}", 1e3 * result.medianMs), formatted("{:.1f}", p50),
+                         formatted("{:.1f}", p99), formatted("{:.1f}", meanBatch),
+                         formatted("{} of {}", lost, offered)});
     }
   }
   std::fputs(

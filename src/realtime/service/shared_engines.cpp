@@ -14,9 +14,9 @@ constexpr const char* kWhyUnprotected =
     "protected";
 
 // More groups that poll over PCIe slow each other down.
-constexpr uint32_t kMostPollers = 16;
+constexpr uint32_t kMostPollers = 32;
 // These keep up with one thread's launches. With more, it launches when it should be collecting.
-constexpr uint32_t kMostQueues = 4;
+constexpr uint32_t kMostQueues = 8;
 constexpr uint32_t kGpuGroupSize = 128;
 constexpr uint64_t kToggle = uint64_t{1} << kOrderToggleBit;
 constexpr uint64_t kStop = uint64_t{1} << kOrderStopBit;
