@@ -56,8 +56,8 @@ struct ServiceOptions {
   std::optional<uint32_t> groupSize;
   /// How many groups the normal ring must leave free.
   uint32_t reservedGroups = 0;
-  /// A persistent kernel ends by itself after so long without a call, or at most twice that. The
-  /// next item starts it again.
+  /// A persistent kernel ends by itself after about so long without a call. The next item starts
+  /// it again.
   std::chrono::milliseconds silence{1000};
 };
 

@@ -1,5 +1,4 @@
 // The policy on an engine that the test controls, and then the whole service on the device.
-#include <cstring>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -7,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "realtime/service/dispatcher.h"
+#include "runtime/opencl/device.h"
 #include "runtime/session_state.h"
 
 namespace twofold {
@@ -365,6 +365,54 @@ TEST_F(OnDevice, AResultThatFailedItsCheckIsNeverHandedOut) {
   EXPECT_THROW(expectResults(service, countFrom(3, 50)), FaultDetected);
   EXPECT_THROW(expectResults(service, countFrom(3, 50)), FaultDetected);
   EXPECT_EQ(service.status().normal.collected, 0);
+}
+
+struct WithoutSharedMemory : opencl::OpenClDevice {
+  explicit WithoutSharedMemory(const OpenClDevice& device) : OpenClDevice(device) {}
+  std::shared_ptr<Memory> allocateHostVisible(size_t /*size*/) override { return nullptr; }
+};
+
+TEST_F(OnDevice, WithoutSharedMemoryTheSameCallsLaunchPerBatch) {
+  if (onCuda) GTEST_SKIP() << "CUDA always has it";
+  auto& state = Internals::of(*session);
+  state.protector = std::make_shared<Protector>(
+      std::make_shared<WithoutSharedMemory>(
+          static_cast<opencl::OpenClDevice&>(state.protector->device())),
+      std::make_shared<RunState>(Options{.scheme = Scheme::None}, std::make_unique<Journal>()));
+  state.stream = std::make_shared<Stream>(state.protector, state.protector->device().createQueue());
+  function.context = session->createBuffer(sizeof factor);
+  setFactor(3);
+  const Words items = countFrom(1, 100);
+  Service service(
+      *session, function,
+      {.sample = std::as_bytes(std::span(items)), .largestBatch = 8, .reservedGroups = 1});
+  EXPECT_EQ(service.status().dispatch, Dispatch::PerBatch);
+  expectResults(service, items);
+  expectResults(service, items, 0, Priority::High);
+  EXPECT_GT(session->record().unprotectedLaunches, 200 / 8);
+  EXPECT_THAT(
+      [&] { Service(*session, function, {.dispatch = Dispatch::Persistent, .fixedBatch = 1}); },
+      ThrowsMessage<UsageError>(HasSubstr("cannot talk to the host")));
+}
+
+// In a process of its own, because the failure ends the context.
+TEST_F(OnDevice, AKernelThatFailsIsAnErrorAndNoHang) {
+  if (!environmentValue("FAKE_CUDA_BACKGROUND")) GTEST_SKIP() << "only the fake driver may fail";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  function.source =
+      ".version 7.0\n.target sm_70\n.address_size 64\n"
+      ".func scale(.param .b64 item, .param .b64 result, .param .b64 context) { trap; }";
+  for (const Dispatch dispatch : {Dispatch::Persistent, Dispatch::PerBatch}) {
+    const auto serve = [&] {
+      try {
+        Service service(*session, function, {.dispatch = dispatch, .fixedBatch = 1});
+        expectResults(service, {1});
+      } catch (const DriverError&) {
+        std::_Exit(3);
+      }
+    };
+    EXPECT_EXIT(serve(), testing::ExitedWithCode(3), "the kernel traps");
+  }
 }
 
 #ifdef TWOFOLD_HAS_CUDA
