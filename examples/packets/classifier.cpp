@@ -2,6 +2,8 @@
 #include "packets/classifier.h"
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 
 namespace twofold {
 namespace embedded {
@@ -13,8 +15,9 @@ namespace packets {
 namespace {
 
 constexpr size_t kPorts = 1 << 16;
-constexpr size_t kHeaderWords = 8;
-constexpr size_t kWordsInPart = 8;
+constexpr size_t kHeaderWords = 4;
+constexpr size_t kBlock = 128;
+constexpr size_t kWordsInBlock = kBlock / 32;
 constexpr size_t kByteRows = size_t{9} * 256;
 constexpr size_t kMostTableBytes = size_t{256} << 20;
 
@@ -28,10 +31,26 @@ std::vector<uint32_t> portEdges(std::span<const Rule> rules, PortRange Rule::* f
   return edges;
 }
 
+size_t blocksFor(size_t bits) { return (bits + kBlock - 1) / kBlock; }
+
+/// The rule behind each bit: sorted into blocks by address, and within a block by priority.
+std::vector<uint32_t> arrange(std::span<const Rule> rules) {
+  std::vector<uint32_t> order(rules.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t index) {
+    const Rule& rule = rules[index];
+    return std::tuple(rule.destination.value, rule.destination.mask, rule.source.value, index);
+  });
+  for (size_t first = 0; first < order.size(); first += kBlock)
+    std::ranges::sort(std::span(order).subspan(first, std::min(kBlock, order.size() - first)));
+  return order;
+}
+
 class Tables {
  public:
   explicit Tables(std::span<const Rule> rules)
-      : rules_(rules), rowWords_((rules.size() + 255) / 256 * kWordsInPart) {
+      : blocks_(blocksFor(rules.size())),
+        rowWords_((blocks_ + blocksFor(blocks_)) * kWordsInBlock) {
     const std::vector<uint32_t> sourceEdges = portEdges(rules, &Rule::sourcePorts);
     const std::vector<uint32_t> destinationEdges = portEdges(rules, &Rule::destinationPorts);
     const size_t portRows = sourceEdges.size() + destinationEdges.size() - 2;
@@ -40,7 +59,14 @@ class Tables {
                        std::to_string(portRows) + " ranges need more than 256 MiB of tables");
     }
     words_.resize(kHeaderWords + 2 * kPorts);
-    words_[0] = static_cast<uint32_t>(rowWords_ / kWordsInPart);
+    for (const uint32_t index : arrange(rules)) {
+      rules_.push_back(rules[index]);
+      words_.push_back(index);
+    }
+    words_.resize(kHeaderWords + 2 * kPorts + blocks_ * kBlock);
+    words_[0] = static_cast<uint32_t>(blocks_);
+    words_[1] = static_cast<uint32_t>(rowWords_ / 2);
+    words_[2] = static_cast<uint32_t>(words_.size() / 2);
     addBytes(&Rule::source, 4);
     addBytes(&Rule::destination, 4);
     addBytes(&Rule::protocol, 1);
@@ -54,8 +80,12 @@ class Tables {
   uint32_t addRow(const auto& accepts) {
     const size_t start = words_.size();
     words_.resize(start + rowWords_);
-    for (size_t index = 0; index < rules_.size(); ++index)
-      words_[start + index / 32] |= uint32_t{accepts(rules_[index])} << index % 32;
+    const auto set = [&](size_t bit) { words_[start + bit / 32] |= 1U << bit % 32; };
+    for (size_t index = 0; index < rules_.size(); ++index) {
+      if (!accepts(rules_[index])) continue;
+      set(index);
+      set(blocks_ * kBlock + index / kBlock);
+    }
     return rows_++;
   }
 
@@ -78,7 +108,8 @@ class Tables {
     }
   }
 
-  std::span<const Rule> rules_;
+  std::vector<Rule> rules_;
+  size_t blocks_;
   size_t rowWords_;
   uint32_t rows_ = 0;
   std::vector<uint32_t> words_;

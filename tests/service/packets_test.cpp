@@ -117,10 +117,11 @@ class Packets : public testing::Test {
 };
 
 TEST_F(Packets, TheClassifierAgreesWithThePlainOneAndDropsAreAccountedFor) {
-  const std::vector<Rule> rules = generateRules(600, 3);
+  // More than one word of blocks.
+  const std::vector<Rule> rules = generateRules(9000, 3);
   const std::vector<Packet> packets = generatePackets(rules, 1500, 4);
   const std::vector<int32_t> expected = classifyOnHost(rules, packets);
-  EXPECT_THAT(expected, AllOf(testing::Contains(kNoRule), testing::Contains(testing::Gt(512))));
+  EXPECT_THAT(expected, AllOf(testing::Contains(kNoRule), testing::Contains(testing::Gt(8192))));
   const std::vector<int64_t> atOnce(packets.size());
   const ItemFunction classifier = createClassifier(*session, rules);
   for (const Overload overload : {Overload::BackPressure, Overload::Drop}) {

@@ -1,5 +1,7 @@
 #include "realtime/service/kernels.h"
 
+#include "support/text.h"
+
 namespace twofold {
 namespace embedded {
 std::string_view serviceMailboxSource();
@@ -14,30 +16,43 @@ namespace {
 
 constexpr std::string_view kPlaceholder = "TWOFOLD_FUNCTION";
 
-std::string kernelText(KernelSet kernels, Language language) {
-  const bool shared = kernels == KernelSet::Shared;
-  if (language == Language::OpenCl) {
-    if (!shared) return std::string(embedded::serviceSessionSource());
-    return std::string(embedded::serviceMailboxSource()).append(embedded::serviceSharedSource());
-  }
-  std::string ptx(shared ? embedded::serviceSharedPtx() : embedded::serviceSessionPtx());
-  // The user's module has the header, and defines the one function that ours only declares.
-  ptx.erase(0, ptx.find('\n', ptx.find(".address_size")));
+// The user's module has the header, and defines the one function that ours only declares.
+std::string asAppendix(std::string_view module) {
+  std::string ptx(module.substr(module.find('\n', module.find(".address_size"))));
   const size_t declaration = ptx.find(".extern .func");
   return ptx.erase(declaration, ptx.find(';', declaration) + 1 - declaration);
 }
 
-}  // namespace
-
 // The user's text comes first, so that the driver's log has its line numbers.
-std::string programAround(const ItemFunction& function, KernelSet kernels, Language language) {
-  std::string text = kernelText(kernels, language);
-  for (size_t at = text.find(kPlaceholder); at != std::string::npos;
-       at = text.find(kPlaceholder, at + function.name.size())) {
-    text.replace(at, kPlaceholder.size(), function.name);
+std::string joined(const ItemFunction& function, std::string kernels) {
+  for (size_t at = kernels.find(kPlaceholder); at != std::string::npos;
+       at = kernels.find(kPlaceholder, at + function.name.size())) {
+    kernels.replace(at, kPlaceholder.size(), function.name);
   }
   // NVRTC counts a final zero as part of its PTX.
-  return function.source.substr(0, function.source.find('\0')) + "\n" + text;
+  return function.source.substr(0, function.source.find('\0')) + "\n" + kernels;
+}
+
+}  // namespace
+
+std::string sharedProgram(const ItemFunction& function, Language language, uint32_t groupSize) {
+  if (language == Language::OpenCl) {
+    return joined(
+        function,
+        std::string(embedded::serviceMailboxSource()).append(embedded::serviceSharedSource()));
+  }
+  // A group has an SM to itself. Unless told so, the assembler saves registers, and makes loads
+  // wait for each other.
+  std::string ptx = asAppendix(embedded::serviceSharedPtx());
+  for (size_t at = ptx.find(".entry"); at != std::string::npos; at = ptx.find(".entry", at + 1))
+    ptx.insert(ptx.find(')', at) + 1, formatted(" .maxntid {} .minnctapersm 1", groupSize));
+  return joined(function, std::move(ptx));
+}
+
+std::string sessionProgram(const ItemFunction& function, Language language) {
+  return joined(function, language == Language::OpenCl
+                              ? std::string(embedded::serviceSessionSource())
+                              : asAppendix(embedded::serviceSessionPtx()));
 }
 
 }  // namespace service

@@ -7,10 +7,9 @@
 
 namespace twofold::service {
 
-enum class KernelSet : uint8_t { Shared, Session };
-
-/// Its kernels are named after the function, with one of the endings below.
-std::string programAround(const ItemFunction& function, KernelSet kernels, Language language);
+// Their kernels are named after the function, with one of the endings below.
+std::string sharedProgram(const ItemFunction& function, Language language, uint32_t groupSize);
+std::string sessionProgram(const ItemFunction& function, Language language);
 
 inline constexpr const char* kPersistentEnding = "_persistent";
 inline constexpr const char* kBatchEnding = "_batch";

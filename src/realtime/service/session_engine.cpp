@@ -19,8 +19,7 @@ class SessionEngine : public Engine {
         itemBytes_(function.itemBytes),
         resultBytes_(function.resultBytes),
         kernel_(session.createKernel(
-            programAround(function, KernelSet::Session,
-                          Internals::of(session).protector->device().info().language),
+            sessionProgram(function, Internals::of(session).protector->device().info().language),
             function.name + kBatchEnding, function.buildOptions)),
         context_(*function.context),
         batchItems_(session.createBuffer(mostItems(options) * itemBytes_)),

@@ -35,6 +35,13 @@ struct Kind {
   uint32_t mostGroups;
 };
 
+Layout layoutFor(const DeviceInfo& device, const ServiceOptions& options, const Kind& kind) {
+  // A CPU's groups take whole cores, and the host needs some too.
+  const uint32_t usual = std::min(device.units / 2, kind.mostGroups);
+  return {options.groups.value_or(std::max(usual, options.reservedGroups + 1)),
+          options.groupSize.value_or(device.isCpu ? 1 : kGpuGroupSize)};
+}
+
 class SharedEngine : public Engine {
  public:
   const Layout& layout() const override { return layout_; }
@@ -48,16 +55,12 @@ class SharedEngine : public Engine {
                const Kind& kind)
       : session_(&session),
         protector_(Internals::of(session).protector),
+        layout_(layoutFor(device().info(), options, kind)),
         context_(*function.context),
         kernel_(session.createKernel(
-            programAround(function, KernelSet::Shared, device().info().language),
+            sharedProgram(function, device().info().language, layout_.groupSize),
             function.name + kind.ending, function.buildOptions)),
         checkEvery_(std::chrono::microseconds(options.silence) / 8) {
-    const DeviceInfo& info = device().info();
-    // A CPU's groups take whole cores, and the host needs some too.
-    const uint32_t usual = std::min(info.units / 2, kind.mostGroups);
-    layout_.groups = options.groups.value_or(std::max(usual, options.reservedGroups + 1));
-    layout_.groupSize = options.groupSize.value_or(info.isCpu ? 1 : kGpuGroupSize);
     orders_.resize(layout_.groups);
     const auto items = zeroed(kRings * options.capacity * function.itemBytes);
     const auto results = zeroed(kRings * options.capacity * function.resultBytes);
@@ -127,11 +130,11 @@ class SharedEngine : public Engine {
 
   Session* session_;
   std::shared_ptr<Protector> protector_;
+  Layout layout_;
   Buffer context_;
   Kernel kernel_;
   HostClock::duration checkEvery_;
   HostClock::time_point nextCheck_;
-  Layout layout_;
   uint64_t* mail_ = nullptr;
   std::vector<uint64_t> orders_;
   DeviceArguments arguments_;
@@ -143,8 +146,11 @@ class SharedEngine : public Engine {
 class PersistentEngine final : public SharedEngine {
  public:
   PersistentEngine(Session& session, const ItemFunction& function, const ServiceOptions& options)
-      : SharedEngine(session, function, options,
-                     {kPersistentEnding, kWhyUnprotected, kMostPollers}),
+      : SharedEngine(
+            session, function, options,
+            {kPersistentEnding, kWhyUnprotected,
+             environmentValue("SVC_GROUPS") ? uint32_t(std::stoul(*environmentValue("SVC_GROUPS")))
+                                            : kMostPollers}),
         queue_(device().createQueue()),
         patience_(static_cast<uint64_t>(std::chrono::microseconds(options.silence).count()) *
                   clockTicksPerMicrosecond(device().info())) {
