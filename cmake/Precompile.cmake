@@ -8,8 +8,7 @@ set(CMAKE_CXX_COMPILE_OPTIONS_PIE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
 function(_twofold_add_headers name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
-  # Not by linking it, since it uses these headers too.
-  target_compile_options(${name} PRIVATE $<TARGET_PROPERTY:twofold_support,INTERFACE_COMPILE_OPTIONS>)
+  target_link_libraries(${name} PRIVATE twofold_support)
   target_precompile_headers(${name} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <future> <map>
                             <memory> <mutex> <optional> <set> <span> <thread> <variant> <fmt/core.h> ${ARGN})
 endfunction()

@@ -61,8 +61,9 @@ int run(Arguments arguments) {
         formatted("unknown suite '{}'; choose from {}", arguments.suite, join(suiteNames(), ", ")));
   }
   const bool onCuda = suite->language == Language::Ptx;
-  // Through OpenCL, an NVIDIA GPU has no graphs.
-  const bool prefersCuda = suite->run == tilingSuite && !environmentValue("TWOFOLD_DEVICE");
+  // Through OpenCL, an NVIDIA GPU has no graphs, and cannot run a persistent kernel.
+  const bool prefersCuda = (suite->run == tilingSuite || suite->run == serviceSuite) &&
+                           !environmentValue("TWOFOLD_DEVICE");
   if (arguments.device.empty() && (onCuda || (prefersCuda && !cuda::availableDevices().empty())))
     arguments.device = cuda::kInName;
   // Kept open, because a CUDA context takes long to start again.

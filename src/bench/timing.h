@@ -22,6 +22,8 @@ struct Result {
   size_t samples = 0;
   /// For one launch, idle power included. Only in some suites, and where there is a counter.
   std::optional<double> joules;
+  /// Further keys of its JSON.
+  std::vector<std::pair<std::string, double>> figures;
 };
 
 struct Contender {
