@@ -84,6 +84,7 @@ class Testbed {
         const Outcome outcome = play(service, atPeak_);
         if (outcome.lost == 0 && (quick_ || outcome.p50Microseconds < backlogMicroseconds))
           return batch;
+        if (outcome.lost > atPeak_.size() / 2) break;
       }
     }
     throw Error(formatted("no batch up to {} keeps up with the peak rate; is the machine busy?",

@@ -115,8 +115,12 @@ class SharedEngine : public Engine {
   }
 
   /// For destructors: no memory may be freed under a running kernel.
-  void stopQuietly() noexcept try { stop(); } catch (const std::exception& error) {
-    printMessage(std::string("the service's device failed: ") + error.what());
+  void stopQuietly() {
+    try {
+      stop();
+    } catch (const std::exception& error) {
+      printMessage(formatted("the service's device failed: {}", error.what()));
+    }
   }
 
  private:
@@ -146,11 +150,8 @@ class SharedEngine : public Engine {
 class PersistentEngine final : public SharedEngine {
  public:
   PersistentEngine(Session& session, const ItemFunction& function, const ServiceOptions& options)
-      : SharedEngine(
-            session, function, options,
-            {kPersistentEnding, kWhyUnprotected,
-             environmentValue("SVC_GROUPS") ? uint32_t(std::stoul(*environmentValue("SVC_GROUPS")))
-                                            : kMostPollers}),
+      : SharedEngine(session, function, options,
+                     {kPersistentEnding, kWhyUnprotected, kMostPollers}),
         queue_(device().createQueue()),
         patience_(static_cast<uint64_t>(std::chrono::microseconds(options.silence).count()) *
                   clockTicksPerMicrosecond(device().info())) {
