@@ -21,6 +21,10 @@ void refuseToOverwrite(const std::string& plan, const std::string& output) {
 int scheduleCommand(const ScheduleArguments& arguments) {
   refuseToOverwrite(arguments.plan, arguments.json);
   refuseToOverwrite(arguments.plan, arguments.gantt);
+  if (!arguments.json.empty() && !isStream(arguments.json) &&
+      std::filesystem::path(arguments.json).lexically_normal() ==
+          std::filesystem::path(arguments.gantt).lexically_normal())
+    throw UsageError("--json and --gantt need two files, not both " + arguments.json);
   const schedule::Plan plan = schedule::readPlan(arguments.plan);
   try {
     const schedule::Schedule found = schedule::findSchedule(plan);

@@ -149,6 +149,7 @@ TEST_F(Command, RefusesBadPlansWithPlaceAndCause) {
       {kStream + "deadline = '99999999999 s'\n", ":4:12: the deadline must be"},
       {kStream + "offset = '34 ms'\n" + kCpu, ":4:10: the offset must be"},
       {kStream + kStream + kCpu, ":5:8: two streams are named 'a'"},
+      {"[[stream]]\nname = \"\\uFFFF\"\nfps = 1\n", ":2:8: a name must be"},
       {"[stream]\nname = 'a'\n", "as in [[stream]]"},
       {"", "plan.toml: the plan has no stream"},
       {kStream, "plan.toml: the plan has neither a [cpu] nor a [gpu]"},
@@ -170,6 +171,8 @@ TEST_F(Command, RefusesBadPlansWithPlaceAndCause) {
   }
   expectRefusal(runTwofold({"schedule", "missing.toml"}), 125, "cannot read missing.toml");
   expectRefusal(runTwofold({"schedule", planFile, "--json", planFile}), 125, "the plan itself");
+  expectRefusal(runTwofold({"schedule", planFile, "--json", jsonFile, "--gantt", jsonFile}), 125,
+                "two files");
 }
 
 TEST_F(Command, TheSuiteComparesWithTheOptimum) {

@@ -89,6 +89,28 @@ TEST(Planner, LetsAnUrgentItemOvertake) {
   EXPECT_EQ(checkedSchedule(plan).jobs.front().items.front().stream, 1);
 }
 
+TEST(Planner, LetsAnUrgentItemOvertakeHundreds) {
+  // Under half of any processor's time is needed.
+  Plan plan{{every(10)}, Cpu{1, {1ms, 1}}};
+  while (plan.streams.size() <= 360) plan.streams.push_back(every(1000));
+  EXPECT_DOUBLE_EQ(checkedSchedule(plan).joules, 100 + 360);
+  plan.gpu = gpuFor({1}, 1ms);
+  EXPECT_DOUBLE_EQ(checkedSchedule(plan).joules, 100 + 360) << "the GPU is not needed";
+  plan.cpu.reset();
+  EXPECT_DOUBLE_EQ(checkedSchedule(plan).joules, 11 * (100 + 360));
+}
+
+TEST(Planner, DoesNotCallARefusalProvenThatRoundingCauses) {
+  Plan plan{{{"a", {1, 30}, 20ms}, {"b", {1, 15}}}, Cpu{2, {20ms, 1}}};
+  const Infeasible refusal = refusalOf(plan);
+  EXPECT_FALSE(refusal.proven);
+  EXPECT_THAT(refusal.what(), HasSubstr("allow 1 ns more"));
+  plan.streams[0].deadline = 20ms + 1ns;
+  EXPECT_DOUBLE_EQ(checkedSchedule(plan).joules, 3);
+  plan.streams[0].deadline = 20ms - 1ns;
+  EXPECT_TRUE(refusalOf(plan).proven);
+}
+
 TEST(Planner, ExtendsTheCycleWhileThatHelps) {
   Plan plan{{every(10, 35ms)}, {}, gpuFor({1, 2, 3, 4, 5, 6}, 5ms)};
   const Schedule schedule = checkedSchedule(plan);

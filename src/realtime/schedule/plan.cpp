@@ -78,9 +78,15 @@ void checkCost(const Cost& cost, std::optional<double> watts, const std::string&
     throw BadPlan(place, "this job has no energy, and its processor no power; give one of them");
 }
 
+// TOML allows U+FFFE and U+FFFF, but the chart's XML does not.
+bool holdsNoncharacter(const std::string& text) {
+  return text.find("\xEF\xBF\xBE") != std::string::npos ||
+         text.find("\xEF\xBF\xBF") != std::string::npos;
+}
+
 void checkStream(const PeriodicStream& stream, const std::string& place) {
   if (stream.name.empty() || stream.name.size() > kLongestName ||
-      printable(stream.name) != stream.name) {
+      printable(stream.name) != stream.name || holdsNoncharacter(stream.name)) {
     throw BadPlan(place + ".name",
                   formatted("a name must be 1 to {} bytes of printable text", kLongestName));
   }

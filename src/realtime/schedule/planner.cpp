@@ -5,6 +5,7 @@
 
 #include "realtime/schedule/plan.h"
 #include "realtime/schedule/search.h"
+#include "realtime/schedule/urgent_first.h"
 #include "support/text.h"
 
 namespace twofold::schedule {
@@ -38,10 +39,13 @@ class Planner {
 
   Schedule run() {
     for (const Window& window : windows_) expectLongEnough(window);
+    std::optional<Schedule> best;
     for (const size_t width : kWidths) {
-      if (std::optional<Schedule> schedule = extendWhileItHelps(width)) return *schedule;
-      if (effortForAHyperperiod_ > kEffortInAll || capacity() < demand()) break;
+      best = extendWhileItHelps(width);
+      if (best || effortForAHyperperiod_ > kEffortInAll || capacity() < demand()) break;
     }
+    tryUrgentFirst(best);
+    if (best) return *best;
     if (capacity() >= demand())
       refuse(*stuck_, "no schedule was found that leaves a processor free for it in time", false);
     refuse(*stuck_,
@@ -65,10 +69,13 @@ class Planner {
     for (const uint32_t size : processors_.sizes)
       shortest = std::min(shortest, processors_.batches[size].time);
     if (window.arrival + shortest <= window.deadline) return;
+    const PeriodicStream& stream = plan_.streams[window.item.stream];
+    const bool proven = shortest > stream.deadline.value_or(roundedDown(stream.period));
     refuse(window,
-           formatted("the shortest job takes {:.6g} ms{}", inMilliseconds(shortest),
-                     plan_.reexecution ? " with its re-execution" : ""),
-           true);
+           formatted("the shortest job takes {:.6g} ms{}{}", inMilliseconds(shortest),
+                     plan_.reexecution ? " with its re-execution" : "",
+                     proven ? "" : ", and starts at a whole nanosecond; allow 1 ns more"),
+           proven);
   }
 
   // In items a second.
@@ -138,6 +145,25 @@ class Planner {
         attempts.insert(attempts.begin(), next.begin(), next.end());
     }
     return best;
+  }
+
+  void tryUrgentFirst(std::optional<Schedule>& best) const {
+    const std::vector<Duration> overhang = overhangs();
+    const auto cut = static_cast<size_t>(std::ranges::min_element(overhang) - overhang.begin());
+    const std::vector<Window> windows = cycleFrom(plan_, hyperperiod_, windows_, cut, 1);
+    const auto tryWith = [&](uint32_t cores, uint32_t largest) {
+      const std::optional<Path> path = urgentFirst(windows, processors_, cores, largest);
+      if (!path || (best && path->joules >= (1 - kLeastGain) * best->joules / best->hyperperiods))
+        return;
+      const Starts starts =
+          earliestStarts(path->order, windows, processors_, roundedDown(hyperperiod_));
+      if (!starts.late) best = scheduleOf(*path, starts, windows, 1);
+    };
+    tryWith(processors_.cores, 0);
+    for (const uint32_t largest : processors_.sizes) {
+      tryWith(0, largest);
+      if (processors_.cores > 0) tryWith(processors_.cores, largest);
+    }
   }
 
   // A path may owe its cost to the cut: it ends with a poor batch, or leaves more running than its
