@@ -165,6 +165,11 @@ std::string resultLines(const std::array<Share, 2>& shares, const std::vector<Ou
 }
 
 int classify(Arguments arguments) {
+  for (const std::string& input : {arguments.rules, arguments.capture}) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(input, arguments.results, ignored))
+      throw UsageError("--results would overwrite the input " + input);
+  }
   const std::vector<Rule> rules = rulesFor(arguments);
   const std::array<Share, 2> shares = splitByPriority(
       arguments.capture.empty() ? generatedTraffic(arguments, rules) : capturedTraffic(arguments),

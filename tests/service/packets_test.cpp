@@ -200,6 +200,17 @@ TEST_F(Program, ClassifiesACapture) {
   EXPECT_THAT(result.errors, HasSubstr("left out 1 frame, first frame 2: not IPv4"));
 }
 
+TEST_F(Program, DoesNotWriteItsResultsOverAnInput) {
+  for (const char* input : {"rules", "./c.pcap"}) {
+    const SubprocessResult result =
+        runOn(captureOf(frames), {"--results", directory.path() / input});
+    EXPECT_EQ(result.status, 125);
+    EXPECT_THAT(result.errors, HasSubstr("would overwrite the input"));
+    EXPECT_THAT(readFile(directory.path() / "rules"), testing::StartsWith("@"));
+    EXPECT_EQ(readFile(directory.path() / "c.pcap"), captureOf(frames));
+  }
+}
+
 TEST_F(Program, SaysWhatIsWrongWithACapture) {
   const std::string whole = captureOf(frames);
   const std::pair<std::string, const char*> cases[] = {

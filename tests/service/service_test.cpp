@@ -136,6 +136,17 @@ TEST(Dispatcher, AShortBatchLeavesOnTimeOrOnAFlush) {
   EXPECT_THAT(bench.engine.sizes, ElementsAre(2, 1));
 }
 
+TEST(Dispatcher, AFullBatchLeavesWholeAtTheEndOfTheRing) {
+  Bench bench(2, {.capacity = 11}, Controller(8));
+  for (const uint32_t first : {0, 8}) {
+    bench.submit(countFrom(first, 8));
+    bench.engine.stop();
+    EXPECT_EQ(bench.collect(), countFrom(first, 8));
+  }
+  bench.submit({16});
+  EXPECT_THAT(bench.engine.sizes, ElementsAre(8, 3, 5)) << "the next one waits again";
+}
+
 TEST(Dispatcher, ABacklogIsSpreadOverTheFreeGroups) {
   Bench bench(4, {}, Controller(kTable, 1));
   bench.submit({0});

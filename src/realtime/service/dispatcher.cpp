@@ -108,8 +108,11 @@ void Dispatcher::startBatches(Priority priority, uint32_t fewest) {
     const size_t wanted =
         std::max<size_t>({fewest, layout_.groupSize, divideRoundingUp(waiting, groups)});
     const auto slot = static_cast<uint32_t>(ring.started % options_.capacity);
-    const auto count = static_cast<uint32_t>(
-        std::min<size_t>({wanted, waiting, controller_.largestBatch(), options_.capacity - slot}));
+    const auto whole =
+        static_cast<uint32_t>(std::min<size_t>({wanted, waiting, controller_.largestBatch()}));
+    const uint32_t count = std::min(whole, options_.capacity - slot);
+    // What the ring's end cuts off has waited already.
+    ring.flushed = std::max(ring.flushed, ring.started + whole);
     engine_->start(free_.front(), {ring.firstSlot + slot, count});
     busy_.push_back({free_.front(), &ring, ring.started});
     free_.pop_front();
