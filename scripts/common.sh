@@ -8,7 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 BUILD_PACKAGES=(
   ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
   liblz4-dev libpolly-22-dev libstdc++-12-dev libtbb-dev libtomlplusplus-dev libxml2-dev
-  libpcap-dev libstb-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
+  libjpeg-dev libpcap-dev libstb-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
   ninja-build nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd zlib1g-dev libgmock-dev libgtest-dev
 )
 
