@@ -7,3 +7,8 @@ add_library(twofold_image_codec STATIC codec.cpp jpeg.cpp png.cpp)
 target_include_directories(twofold_image_codec SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(twofold_image_codec PUBLIC twofold_support
                       PRIVATE ${STB_ARCHIVE} ${JPEG_ARCHIVE} ${ZLIB_ARCHIVE})
+
+add_library(twofold_image_files STATIC files.cpp)
+target_link_libraries(twofold_image_files PRIVATE twofold_image_codec)
+
+twofold_add_component(twofold_image context.cpp weights.cpp)

@@ -1,0 +1,134 @@
+// The one kernel that an expression becomes. Not for programs.
+#pragma once
+
+#include <twofold/image/pixels.h>
+#include <twofold/offload/parallel_for.h>
+
+namespace twofold::image::detail {
+
+using Item = offload::GroupItem<2>;
+
+inline constexpr int kGroupWidth = 32;
+inline constexpr int kGroupHeight = 4;
+
+/// The strips of an expression whose results have the type T.
+template <class Node, class T, bool IsFlat>
+struct Layout {
+  static constexpr Traits kTraits = Node::kTraits;
+  static constexpr int kStep = IsFlat ? Node::Space::kChannels : 1;
+  static constexpr int kKept = IsFlat ? kTraits.keptFlat : kTraits.kept;
+  // As wide as the widest load, unless a thread would need too many registers.
+  static constexpr int kGpuLanes =
+      kTraits.hasWarp     ? 4
+      : kTraits.hasFilter ? (kKept <= 8 ? 8 : 4)
+                          : kChunkBytes / std::max(sizeof(T), sizeof(typename Node::Storage));
+  // Long enough for the prefetcher, unless the filters would outgrow the cache.
+  static constexpr int kCpuLanes = kKept <= 8 ? 1024 : kKept <= 64 ? 256 : 64;
+  using OnGpu = Shape<true, kGpuLanes, kStep>;
+  using OnCpu = Shape<false, kCpuLanes, kStep>;
+
+  Layout(Size size, int rowsOfStrip)
+      : lanes(size.width * kStep), height(size.height), rows(rowsOfStrip) {}
+
+  offload::Groups<2> groups(offload::Agent agent) const {
+    const int width = agent.isGpu() ? kGpuLanes : kCpuLanes;
+    const offload::Range strips((lanes + width - 1) / width, (height + rows - 1) / rows);
+    return agent.isGpu() ? strips.inGroupsOf(kGroupWidth, kGroupHeight) : strips.inGroupsOf(1, 1);
+  }
+
+  /// Calls `useRow(strip, y, valueOfLane)` for each row of the item's strip.
+  template <class S, class UseRow>
+  void walk(const Node& node, const Item& item, const UseRow& useRow) const {
+    if (!item.inRange()) return;
+    const int x = item.x() * S::kLanes;
+    const Strip strip{x, std::min(+S::kLanes, lanes - x)};
+    const int top = item.y() * rows;
+    const int bottom = std::min(top + rows, height);
+    typename Node::template State<S> state;
+    node.template start<S>(state, strip, top);
+#pragma nounroll
+    for (int y = top; y < bottom; ++y) {
+      node.template load<S>(state, strip, y);
+      useRow(strip, y, [&](int lane) { return node.template at<S>(state, lane); });
+    }
+  }
+
+  int lanes, height, rows;
+};
+
+template <class Node, class T>
+struct Assignment {
+  using Space = Node::Space;
+  using Strips = Layout<Node, T, Node::kTraits.isFlat>;
+  static constexpr int kPerLane = Strips::OnCpu::template kChannels<Space>;
+  static constexpr bool kIsExact = Node::kTraits.isExact && std::same_as<T, typename Node::Storage>;
+
+  void operator()(const Item& item) const {
+    if (TWOFOLD_ON_GPU) return onGpu(item);
+    using S = Strips::OnCpu;
+    strips.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
+      // Twins log each write to the image, and so would get no vectors without this.
+      alignas(64) T results[S::kLanes * kPerLane];
+      forLanes<S>(strip, [&](int lane) {
+        const auto value = valueOf(lane);
+        unrolled<kPerLane>(
+            [&](int c) { results[lane * kPerLane + c] = toStorage<T, kIsExact>(value[c]); });
+      });
+      __builtin_memcpy(output.row(y) + strip.x * kPerLane, results,
+                       sizeof(T) * strip.lanes * kPerLane);
+    });
+  }
+
+  void onGpu(const Item& item) const {
+    using S = Strips::OnGpu;
+    constexpr int kCount = S::kLanes * kPerLane;
+    constexpr int kPerChunk = kChunkBytes / sizeof(T);
+    // Such threads would fill only half of a memory sector with each store, so they swap parts.
+    constexpr bool kSwaps =
+        !Node::kTraits.hasFilter && kCount > kPerChunk && kCount % kPerChunk == 0;
+    struct alignas(kChunkBytes) Rows {
+      T elements[kGroupHeight][kGroupWidth * kCount];
+    };
+    T* swapped = nullptr;
+    if constexpr (kSwaps) swapped = offload::groupMemory<Rows>(item).elements[item.local().y];
+    Strips known = strips;
+    if constexpr (!Node::kTraits.hasFilter) known.rows = 1;
+    known.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
+      Packed<T, kCount, kAlignmentOf<T, kCount>> results{};
+      forLanes<S>(strip, [&](int lane) {
+        const auto value = valueOf(lane);
+        unrolled<kPerLane>(
+            [&](int c) { results.put(lane * kPerLane + c, toStorage<T, kIsExact>(value[c])); });
+      });
+      if (kSwaps) return results.store(swapped + item.local().x * kCount);
+      output.store(results, strip.x * kPerLane, y);
+    });
+    if constexpr (kSwaps) {
+      item.barrier();
+      if (item.y() >= strips.height) return;
+      unrolled<kCount / kPerChunk>([&](int part) {
+        const int offset = (part * kGroupWidth + item.local().x) * kPerChunk;
+        Packed<T, kPerChunk, kChunkBytes> chunk;
+        chunk.load(swapped + offset);
+        output.store(chunk, item.group().x * kGroupWidth * kCount + offset, item.y());
+      });
+    }
+  }
+
+  Node node;
+  Pixels<Space, T> output;
+  Strips strips;
+};
+
+template <class T, class Node>
+void launchAssignment(Evaluation& evaluation, const Node& node, const Surface& output) {
+  using Kernel = Assignment<Node, T>;
+  const offload::Agent agent = evaluation.queue().agent();
+  // A filter reads a few rows more than it writes, once for each strip.
+  int rows = !Node::kTraits.hasFilter ? 1 : agent.isGpu() ? 16 : 32;
+  if (Node::kTraits.hasFilter && getenv("ROWS")) rows = atoi(getenv("ROWS"));  // TUNING
+  const Kernel kernel{node, Pixels<typename Node::Space, T>(output), {output.size, rows}};
+  offload::parallel_for(evaluation.queue(), kernel.strips.groups(agent), kernel, evaluation.name());
+}
+
+}  // namespace twofold::image::detail
