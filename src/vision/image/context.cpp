@@ -1,4 +1,5 @@
 #include <deque>
+#include <utility>
 
 #include <twofold/image/context.h>
 #include <twofold/offload/memory.h>
@@ -86,8 +87,8 @@ Surface Surface::wrap(const Context& context, const void* data, Size size, size_
   }
   if ((reinterpret_cast<uintptr_t>(data) | stride) % alignment != 0)
     throw UsageError(formatted("an image's address and stride must be multiples of {}", alignment));
-  return {context, nullptr, static_cast<std::byte*>(const_cast<void*>(data)), size, pixelBytes,
-          stride};
+  return {context, nullptr,    static_cast<std::byte*>(const_cast<void*>(data)),
+          size,    pixelBytes, stride};
 }
 
 Surface Surface::region(int x, int y, Size part) const {

@@ -1,0 +1,37 @@
+twofold_add_suite(twofold_image_suite suite.cpp)
+if(NOT TWOFOLD_CAN_OFFLOAD)
+  return()
+endif()
+
+add_executable(twofold-image-probe fused.cpp probe.cpp separate.cpp ../timing.cpp)
+twofold_enable_offload(twofold-image-probe STATIC)
+add_dependencies(twofold_bench twofold-image-probe)
+# OpenCV and Halide choose these instructions at run time.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(twofold-image-probe PRIVATE -mavx2 -mfma)
+endif()
+
+# The probe loads a comparison only on a CPU, and runs without it.
+function(twofold_add_image_rival name header folder)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${folder})
+  set(found ${${name}_INCLUDE_DIR})
+  foreach(library ${ARGN})
+    find_library(${library}_LIBRARY ${library})
+    list(APPEND found ${${library}_LIBRARY})
+  endforeach()
+  if(found MATCHES NOTFOUND)
+    return()
+  endif()
+  list(POP_FRONT found headers)
+  add_library(twofold-image-${name} MODULE ${name}.cpp)
+  set_target_properties(twofold-image-${name} PROPERTIES PREFIX "")
+  target_include_directories(twofold-image-${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(twofold-image-${name} SYSTEM PRIVATE ${headers})
+  # The time is spent in the libraries.
+  target_compile_options(twofold-image-${name} PRIVATE -O0)
+  target_link_libraries(twofold-image-${name} PRIVATE ${found})
+  add_dependencies(twofold-image-probe twofold-image-${name})
+endfunction()
+
+twofold_add_image_rival(opencv opencv2/imgproc.hpp opencv4 opencv_core opencv_imgproc)
+twofold_add_image_rival(halide Halide.h halide14 Halide14)

@@ -1,0 +1,38 @@
+#include <cstdio>
+#include <sstream>
+
+#include <twofold/error.h>
+
+#include "bench/suites.h"
+#include "runtime/compiler_client.h"
+#include "support/installation.h"
+#include "support/subprocess.h"
+
+namespace twofold::bench {
+
+std::vector<Result> imageSuite(const Arguments& arguments, const DeviceInfo& device) {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    throw UsageError("the suite image needs a CPU with AVX2 and FMA");
+#endif
+  std::vector<std::string> command{installedFile("bin/twofold-image-probe")};
+  command.insert(command.end(), {device.isCpu ? "cpu" : "gpu", arguments.quick ? "quick" : "full"});
+  if (!arguments.onlyCase.empty()) command.push_back(arguments.onlyCase);
+  const SubprocessResult outcome = twofold::run({command});
+  if (outcome.status != 0) throw Error("the image probe failed: " + firstError(outcome.errors));
+
+  std::vector<Result> results;
+  std::istringstream lines(outcome.output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("# ")) {
+      std::puts(line.substr(2).c_str());
+      continue;
+    }
+    Result& row = results.emplace_back();
+    std::istringstream(line) >> row.caseName >> row.variant >> row.medianMs >> row.ratio >>
+        row.spread >> row.samples;
+  }
+  return results;
+}
+
+}  // namespace twofold::bench
