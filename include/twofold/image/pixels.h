@@ -49,11 +49,38 @@ struct Packed {
     });
   }
 
+  // For edges and unaligned images. Registers cannot be indexed, so the words move through them.
+  // Unrolled, these would take twice the registers of the whole kernel.
+  template <class Element>
+  void gather(const Element& elementAt) {
+    *this = {};
+#pragma nounroll
+    for (int first = 0; first < Count; first += kPerWord) {
+      dropFirstWord();
+      unrolled<kPerWord>([&](int i) { put(Count - kPerWord + i, elementAt(first + i)); });
+    }
+  }
+  void scatter(T* to, int count) const {
+    Packed rest = *this;
+#pragma nounroll
+    for (int first = 0; first < count; first += kPerWord) {
+      unrolled<kPerWord>([&](int i) {
+        if (first + i < count) to[first + i] = rest.get(i);
+      });
+      rest.dropFirstWord();
+    }
+  }
+  void dropFirstWord() {
+    constexpr int kLast = Count / kPerWord - 1;
+    unrolled<kLast>([&](int i) { words[i] = words[i + 1]; });
+    words[kLast] = 0;
+  }
+
   uint32_t words[Count / kPerWord];
 };
 
 template <class T, int Count>
-inline constexpr int kAlignmentOf = std::gcd(kChunkBytes, Count * static_cast<int>(sizeof(T)));
+inline constexpr int kAlignmentOf = std::gcd(kChunkBytes, Count* static_cast<int>(sizeof(T)));
 
 /// The node for an image, and the place for a result.
 template <class OfSpace, class T>
@@ -122,12 +149,7 @@ struct Pixels {
           first - kMargin + State<S>::kCount <= length) {
         return state.packed.load(line + first - kMargin);
       }
-      // All loads come before the first use, so that they wait together.
-      constexpr int kNeeded = S::kLanes * kPerLane + 2 * kHalo;
-      T elements[kNeeded];
-      unrolled<kNeeded>([&](int index) { elements[index] = folded(index - kHalo); });
-      state.packed = {};
-      unrolled<kNeeded>([&](int i) { state.packed.put(kMargin - kHalo + i, elements[i]); });
+      state.packed.gather([&](int index) { return folded(std::max(index - kMargin, -kHalo)); });
     } else {
       const int count = strip.lanes * kPerLane;
       state.first = line + first;
@@ -160,9 +182,7 @@ struct Pixels {
   void store(const Packed<T, Count, Alignment>& packed, int first, int y) const {
     const int room = extent.width * kChannels - first;
     if ((misalignment & (Alignment - 1)) == 0 && room >= Count) return packed.store(row(y) + first);
-    unrolled<Count>([&](int index) {
-      if (index < room) row(y)[first + index] = packed.get(index);
-    });
+    packed.scatter(row(y) + first, std::min(room, Count));
   }
 
   std::byte* data;
