@@ -2,72 +2,20 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include <twofold/error.h>
 
+#include "support/csv.h"
 #include "support/text.h"
 
 namespace twofold::kmeans {
 namespace {
 
-constexpr std::string_view kBlanks = " \t";
+using namespace csv;
+
 constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kNowhere = std::string_view::npos;
-
-using Fields = std::vector<std::string_view>;
-
-struct Line {
-  size_t number = 0;
-  std::string_view text;
-};
-
-std::string_view trimmed(std::string_view text, std::string_view edges = kBlanks) {
-  const size_t begin = text.find_first_not_of(edges);
-  return begin == kNowhere ? "" : text.substr(begin, text.find_last_not_of(edges) + 1 - begin);
-}
-
-// Without what a spreadsheet writes for an empty row, and without comments; but #N/A is none.
-std::vector<Line> linesOf(std::string_view text, size_t skipped) {
-  std::vector<Line> lines;
-  for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-    if (number > skipped && !trimmed(line, " \t,;|\"\x1A").empty() && !line.starts_with("# "))
-      lines.push_back({number, line});
-  }
-  return lines;
-}
-
-// A space stands for any run of blanks.
-Fields fieldsOf(std::string_view line, char separator) {
-  if (separator == ' ') line = trimmed(line);
-  Fields fields;
-  bool quoted = false;
-  size_t begin = 0;
-  for (size_t at = 0; at <= line.size(); ++at) {
-    if (at < line.size()) {
-      quoted ^= line[at] == '"';
-      if (quoted || (line[at] != separator && (separator != ' ' || line[at] != '\t'))) continue;
-    }
-    if (separator != ' ' || at > begin)
-      fields.push_back(trimmed(line.substr(begin, at - begin), " \t\""));
-    begin = at + 1;
-  }
-  return fields;
-}
-
-// With either decimal mark. It may be infinite, or no number at all, as "nan" is.
-std::optional<double> numberIn(std::string_view field) {
-  std::string text(field.substr(field.starts_with('+') && !field.starts_with("+-") ? 1 : 0));
-  std::ranges::replace(text, ',', '.');
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
-  return error == std::errc() ? number : NAN;
-}
 
 size_t numbersIn(const Fields& fields) {
   return std::ranges::count_if(fields, [](auto field) { return numberIn(field).has_value(); });
@@ -86,13 +34,6 @@ char separatorOf(const std::vector<Line>& lines) {
   return numbersIn(fieldsOf(line, '\t')) >= std::max<size_t>(numbersIn(fieldsOf(line, ' ')), 2)
              ? '\t'
              : ' ';
-}
-
-// Such as 1,234, but not 0,234 or 1,23.
-bool mayGroupThousands(std::string_view field, size_t mark) {
-  const std::string_view before = trimmed(field.substr(0, mark), "+-");
-  return !before.empty() && before.size() <= 3 && before.front() != '0' &&
-         field.size() == mark + 4 && field.find_first_not_of(kDigits, mark + 1) == kNowhere;
 }
 
 class Reader {
@@ -154,15 +95,12 @@ class Reader {
   };
 
   [[noreturn]] void refuse(const Line& line, const std::string& cause) const {
-    throw UsageError(printable(formatted("{}, line {}: {}", name_, line.number, cause)));
+    refuseLine(name_, line.number, cause);
   }
 
   [[noreturn]] void refuseField(const Line& line, size_t column, std::string_view field,
                                 const std::string& cause) const {
-    constexpr size_t kLongest = 40;
-    refuse(line, field.empty() ? formatted("column {} is empty", column + 1)
-                               : formatted("'{}' in column {} {}", field.substr(0, kLongest),
-                                           column + 1, cause));
+    refuse(line, aboutField(field, column, cause));
   }
 
   std::string skipHint() const {
@@ -205,9 +143,7 @@ class Reader {
                                                         firstMark_->line.number)) +
                       "; use one mark, and no thousands separators");
     }
-    // Only where semicolons part the fields do points group thousands.
-    markIsCertain_ |= options_.decimalMark || (field[at] == '.' && separator_ != ';') ||
-                      !mayGroupThousands(field, at);
+    markIsCertain_ |= options_.decimalMark || isDecimalMark(field, at, separator_);
   }
 
   bool hasIds(size_t features) const {
@@ -255,9 +191,7 @@ class Reader {
 
 PointsInFile parsePoints(std::string_view bytes, const std::string& name,
                          const ReadOptions& options) {
-  const std::string text = decodeText(bytes, name);
-  if (text.find('\0') != kNowhere)
-    throw UsageError(name + " is not text; save it as CSV, in UTF-8");
+  const std::string text = textOf(bytes, name);
   const std::vector<Line> lines = linesOf(text, options.skippedLines);
   if (lines.empty()) throw UsageError(name + " has no line with numbers");
   Reader reader(name, options, separatorOf(lines));
