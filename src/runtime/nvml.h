@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace twofold {
 
@@ -20,5 +21,17 @@ struct Telemetry {
 Telemetry readTelemetry(const std::string& uuid);
 /// Since the driver was loaded.
 std::optional<uint64_t> readMillijoules(const std::string& uuid);
+
+/// Recent GPUs average the power and the utilisation over up to a second.
+struct PowerState {
+  /// Of the whole board.
+  std::optional<uint32_t> milliwatts;
+  std::optional<uint32_t> memoryMilliwatts;
+  std::optional<uint32_t> busyPercent;
+  std::optional<uint32_t> smMegahertz;
+};
+
+PowerState readPowerState(const std::string& uuid);
+std::vector<std::string> listGpuUuids();
 
 }  // namespace twofold

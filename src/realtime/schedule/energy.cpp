@@ -73,6 +73,12 @@ std::optional<double> PowerBetweenSteps::watts() const {
   return (lastStep_->joules - firstStep_->joules) / (lastStep_->seconds - firstStep_->seconds);
 }
 
+EnergyMeter EnergyMeter::ofCounter(EnergyCounter counter) {
+  EnergyMeter meter;
+  meter.counters_.push_back(std::move(counter));
+  return meter;
+}
+
 EnergyMeter EnergyMeter::ofHost() {
   EnergyMeter meter;
   if (EnergyCounter rapl = raplCounter(); rapl()) {

@@ -45,11 +45,12 @@ struct Consumption {
 
 class EnergyMeter {
  public:
+  static EnergyMeter ofCounter(EnergyCounter counter);
   static EnergyMeter ofHost();
   /// With the host that drives it, where that can be read too.
   static EnergyMeter ofDevice(const DeviceInfo& device);
 
-  /// EnergySource::User if there is no counter.
+  /// EnergySource::User if there is no counter, or only the caller's.
   EnergySource source() const { return source_; }
 
   /// Repeats `work` for about that long. Nothing if the time is zero, or a counter is missing,
