@@ -1,3 +1,4 @@
 add_subdirectory(schedule)
 add_subdirectory(service)
 add_subdirectory(tiling)
+add_subdirectory(governor)
