@@ -1,6 +1,6 @@
 # Both an OpenCL layer and a library to preload.
 add_library(twofold-intercept MODULE
-  binary_index.cpp lookup.cpp process.cpp worker.cpp
+  binary_index.cpp lookup.cpp process.cpp real_symbols.cpp worker.cpp
   opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp opencl/extension_hooks.cpp
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
   opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp)
@@ -23,3 +23,5 @@ add_dependencies(twofold-intercept twofold-compile)
 add_library(twofold_environment STATIC environment.cpp)
 target_link_libraries(twofold_environment PUBLIC twofold_core)
 add_dependencies(twofold_environment twofold-intercept)
+
+add_subdirectory(gles)

@@ -8,10 +8,9 @@
 
 namespace twofold {
 namespace fs = std::filesystem;
-namespace {
 
-fs::path interceptorLibrary(const fs::path& directory) {
-  fs::path library = installedFile("lib/libtwofold-intercept.so");
+fs::path libraryToPreload(const std::string& name, const fs::path& directory) {
+  fs::path library = installedFile("lib/" + name);
   if (!fs::exists(library))
     throw UsageError(formatted("{} is missing; build Twofold again", library.string()));
   // These separate the entries of LD_PRELOAD, which has no quoting.
@@ -20,8 +19,6 @@ fs::path interceptorLibrary(const fs::path& directory) {
   fs::create_symlink(library, link);
   return link;
 }
-
-}  // namespace
 
 Interception prepareInterception(const Options& options, const fs::path& directory) {
   Interception interception{toEnvironment(options), directory / "journals"};
@@ -34,7 +31,7 @@ Interception prepareInterception(const Options& options, const fs::path& directo
     if (list && list->find(entry) != std::string::npos) return;
     environment[name] = list ? *list + ":" + entry : entry;
   };
-  const std::string library = interceptorLibrary(directory);
+  const std::string library = libraryToPreload("libtwofold-intercept.so", directory);
   addToList("OPENCL_LAYERS", library);
   addToList("LD_PRELOAD", library);
   // AddressSanitizer otherwise refuses to start behind a preloaded library.

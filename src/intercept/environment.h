@@ -18,4 +18,9 @@ struct Interception {
 /// `directory` must be private to this run, and outlive it.
 Interception prepareInterception(const Options& options, const std::filesystem::path& directory);
 
+/// A library of this installation, under a path that LD_PRELOAD can hold: maybe a link in
+/// `directory`.
+std::filesystem::path libraryToPreload(const std::string& name,
+                                       const std::filesystem::path& directory);
+
 }  // namespace twofold

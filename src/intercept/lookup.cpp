@@ -1,7 +1,5 @@
 #include "intercept/lookup.h"
 
-#include <atomic>
-
 #include <dlfcn.h>
 
 #include "intercept/exports.h"
@@ -21,15 +19,6 @@ void* lookUpInLibrary(void* library, const char* name) {
 
 }  // namespace
 
-// Allocators and sanitizers call dlsym while they start, so this allocates and locks nothing.
-Dlsym realDlsym() {
-  static std::atomic<Dlsym> real = nullptr;
-  for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"}) {
-    if (!real) real = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", version));
-  }
-  return real;
-}
-
 std::string_view fileHolding(const void* address) {
   Dl_info symbol{};
   if (dladdr(address, &symbol) == 0 || !symbol.dli_fname) return {};
@@ -38,14 +27,6 @@ std::string_view fileHolding(const void* address) {
 }
 
 }  // namespace twofold
-
-// RTLD_NEXT and RTLD_DEFAULT depend on who asks, which only a tail call preserves.
-#ifdef __clang__
-#define TWOFOLD_TAIL_CALL [[clang::musttail]]
-#else
-#define TWOFOLD_TAIL_CALL
-#pragma GCC optimize("O2")
-#endif
 
 TWOFOLD_EXPORT void* twofoldDlsym(void* library, const char* name) __asm__("dlsym");
 void* twofoldDlsym(void* library, const char* name) {

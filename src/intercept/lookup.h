@@ -3,11 +3,9 @@
 
 #include <string_view>
 
+#include "intercept/real_symbols.h"
+
 namespace twofold {
-
-using Dlsym = void* (*)(void*, const char*);
-
-Dlsym realDlsym();
 
 /// The name, without folders, of the loaded file that holds an address. Empty if none does.
 std::string_view fileHolding(const void* address);
