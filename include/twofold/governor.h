@@ -96,6 +96,8 @@ struct PowerModel {
 
 /// Needs ten samples or more, each with its load. The error is from five-fold cross-validation.
 TWOFOLD_API PowerModel fitPowerModel(std::span<const Draw> samples);
+/// The model and its error, in a few lines.
+TWOFOLD_API std::string describe(const PowerModel& model);
 /// CSV with the columns utilisation, megahertz, watts and optionally memory_watts.
 TWOFOLD_API std::vector<Draw> readSamples(const std::string& path);
 
@@ -180,7 +182,6 @@ struct Settings {
 };
 
 enum class Cause : uint8_t { Start, Threshold, PowerJump, Charging };
-TWOFOLD_API const char* describe(Cause cause);
 
 struct Candidate {
   Resolution resolution;
@@ -198,6 +199,9 @@ struct Decision {
   /// Empty on mains, where the top resolution is taken.
   std::vector<Candidate> candidates;
 };
+
+/// In one line.
+TWOFOLD_API std::string describe(const Decision& decision);
 
 /// For one thread at a time.
 class TWOFOLD_API Governor {

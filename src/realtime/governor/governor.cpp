@@ -7,6 +7,7 @@
 
 #include "realtime/governor/limits.h"
 #include "runtime/clock.h"
+#include "support/text.h"
 
 namespace twofold::governor {
 namespace {
@@ -187,9 +188,19 @@ class Governor::State {
   std::optional<Cause> pending_ = Cause::Start;
 };
 
-const char* describe(Cause cause) {
-  constexpr std::array kNames{"start", "threshold", "jump in power", "charging"};
-  return kNames.at(static_cast<size_t>(cause));
+std::string describe(const Decision& decision) {
+  constexpr std::array kCauses{"start", "threshold", "jump in power", "charging"};
+  const Reading& reading = decision.reading;
+  const std::string text =
+      formatted("{:.1f} s, {}: {} with {:.0f}% left", reading.seconds,
+                kCauses.at(static_cast<size_t>(decision.cause)), decision.resolution.name(),
+                100 * reading.joulesLeft / reading.joulesFull);
+  for (const Candidate& candidate : decision.candidates) {
+    if (candidate.resolution != decision.resolution) continue;
+    return text + formatted(" at {:.1f} W; it expects {:.1f} W, for {:.0f} s", reading.draw.watts,
+                            candidate.watts, candidate.secondsLeft);
+  }
+  return text + ", on mains";
 }
 
 Governor::Governor(Preferences preferences, Source source, Knob knob, Settings settings)

@@ -97,6 +97,27 @@ double PowerModel::memoryWatts(Load load) const {
   return std::lerp(memoryIdleWatts, memoryBusyWatts, load.utilisation);
 }
 
+std::string describe(const PowerModel& model) {
+  const HeldOutError& error = model.error;
+  std::string text = formatted("{}: {:.1f} W idle, {:.1f} W busy, at {:.0f} MHz",
+                               error.memory ? "core" : "core and memory", model.coreIdleWatts,
+                               model.coreBusyWatts, model.lowestMegahertz);
+  const Load fastest{0, model.highestMegahertz};
+  text += clockShare(model, fastest.megahertz) == 0
+              ? "; the clock did not vary, so its effect is unknown\n"
+              : formatted("; {:.1f} W and {:.1f} W at {:.0f} MHz\n", model.coreWatts(fastest),
+                          model.coreWatts({1, fastest.megahertz}), fastest.megahertz);
+  if (error.memory) {
+    text += formatted("memory: {:.1f} W idle, {:.1f} W busy\n", model.memoryIdleWatts,
+                      model.memoryBusyWatts);
+  }
+  text +=
+      formatted("held-out error: {:.1f}%, at worst {:.1f}%", 100 * error.total, 100 * error.worst);
+  if (error.memory)
+    text += formatted("; core {:.1f}%, memory {:.1f}%", 100 * *error.core, 100 * *error.memory);
+  return text + formatted("; guessing the mean, {:.1f}%\n", 100 * error.ofMean);
+}
+
 PowerModel fitPowerModel(std::span<const Draw> samples) {
   if (samples.size() < kFewestSamples) {
     throw UsageError(

@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <cmath>
+#include <condition_variable>
+#include <csignal>
+#include <thread>
+
+#include <twofold/governor.h>
+#include <unistd.h>
+
+#include "cli/child_process.h"
+#include "cli/commands.h"
+#include "intercept/environment.h"
+#include "intercept/gles/scale.h"
+#include "report/table.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace twofold::cli {
+namespace {
+
+using namespace governor;
+
+// The probabilities at five of the recorded situations, from the shortest time to the longest.
+std::string describeChoices(Choices choices) {
+  const Preferences preferences(choices);
+  std::vector<TableRow> table{{"minutes at " + choices.resolutions.front().name()}};
+  for (const Resolution& resolution : choices.resolutions) table[0].push_back(resolution.name());
+  std::ranges::sort(choices.rows, {}, &Choice::secondsLeft);
+  constexpr size_t kSteps = 4;
+  for (size_t step = 0; step <= kSteps; ++step) {
+    const auto& seconds = choices.rows[step * (choices.rows.size() - 1) / kSteps].secondsLeft;
+    TableRow& row = table.emplace_back(TableRow{formatted("{:.1f}", seconds.front() / 60)});
+    for (const double probability : preferences.probabilities(seconds))
+      row.push_back(formatted("{:.1f}%", 100 * probability));
+  }
+  return counted(choices.rows.size(), "choice", "choices") + "\n" +
+         formatTable(table, std::string(table[0].size(), 'r'));
+}
+
+int showFits(const GovernArguments& arguments) {
+  if (arguments.choices.empty() && arguments.samples.empty())
+    throw UsageError("give --choices or --samples; see 'twofold govern --help'");
+  std::string text;
+  if (!arguments.choices.empty()) text += describeChoices(readChoices(arguments.choices));
+  if (!arguments.samples.empty()) text += describe(fitPowerModel(readSamples(arguments.samples)));
+  writeAll(STDOUT_FILENO, text, "the standard output");
+  return 0;
+}
+
+Source sourceOf(const GovernArguments& arguments) {
+  if (arguments.joules) return budget(*arguments.joules, gpuMeter(arguments.gpu));
+  return battery(arguments.samples.empty() ? Meter() : gpuMeter(arguments.gpu));
+}
+
+void keepUpdating(Governor& governor, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::string lastFailure;
+  while (!stop.stop_requested()) {
+    try {
+      if (const auto decision = governor.update()) printMessage(describe(*decision));
+    } catch (const Error& error) {
+      if (std::exchange(lastFailure, error.what()) != error.what())
+        printMessage(lastFailure + "; the resolution stays");
+    }
+    std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(250),
+                                           [] { return false; });
+  }
+}
+
+// Signals must reach the thread that passes them on to the program.
+std::jthread withoutSignals(const std::function<void(const std::stop_token&)>& work) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  std::jthread thread(work);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return thread;
+}
+
+}  // namespace
+
+int governCommand(const GovernArguments& arguments, const std::vector<std::string>& command) {
+  if (command.empty()) return showFits(arguments);
+  if (arguments.choices.empty()) throw UsageError("give --choices, to govern a program");
+  const Preferences preferences(readChoices(arguments.choices));
+  Settings settings{.cannotChargeLoss = arguments.cannotChargeLoss.value_or(1), .canCharge = false};
+  if (!arguments.samples.empty()) settings.model = fitPowerModel(readSamples(arguments.samples));
+
+  const TemporaryDirectory directory;
+  const std::filesystem::path scaleFile = directory.path() / "scale";
+  const auto setScale = [&](Resolution next) {
+    const double scale = std::sqrt(next.pixels() / preferences.resolutions().front().pixels());
+    replaceFile(scaleFile, formatted("{}\n", scale));
+  };
+  Governor governor(preferences, sourceOf(arguments), setScale, settings);
+
+  std::string preload = libraryToPreload("libtwofold-gles.so", directory.path());
+  if (const auto others = environmentValue("LD_PRELOAD")) preload = *others + ":" + preload;
+  const std::jthread updater =
+      withoutSignals([&](const std::stop_token& stop) { keepUpdating(governor, stop); });
+  return runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}})
+      .status;
+}
+
+}  // namespace twofold::cli
