@@ -50,6 +50,15 @@ struct ScheduleArguments {
   std::string gantt;
 };
 
+struct GovernArguments {
+  std::string choices;
+  std::string samples;
+  std::optional<double> joules;
+  std::string gpu;
+  std::optional<double> cannotChargeLoss;
+};
+
+int governCommand(const GovernArguments& arguments, const std::vector<std::string>& command);
 int scheduleCommand(const ScheduleArguments& arguments);
 int reportCommand(const ReportArguments& arguments);
 int screenCommand(const ScreenArguments& arguments);

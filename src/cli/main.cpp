@@ -270,6 +270,21 @@ CLI::App& addSchedule(CLI::App& app, ScheduleArguments& arguments) {
   return schedule;
 }
 
+CLI::App& addGovern(CLI::App& app, GovernArguments& arguments) {
+  CLI::App& govern = *app.add_subcommand(
+      "govern", "Lower an OpenGL ES program's resolution as its energy runs out");
+  addFileOption(govern, "--choices", arguments.choices, "The user's recorded choices, as CSV");
+  addFileOption(govern, "--samples", arguments.samples, "Fit a power model to this CSV file");
+  govern.add_option("--budget", arguments.joules, "Joules for the GPU; without it, the battery");
+  govern.add_option("--gpu", arguments.gpu, "The GPU's UUID, if NVML knows several");
+  govern.add_option("--cannot-charge", arguments.cannotChargeLoss,
+                    "The loss of a step too sharp, such as 4; otherwise it is 1");
+  govern.footer(
+      "Without a program, it shows what it learns from the files.\n"
+      "Example: twofold govern --choices choices.csv -- glmark2-es2");
+  return govern;
+}
+
 void refuseAutomatic(const Options& options) {
   if (mentions(options, Scheme::Automatic))
     throw UsageError("the scheme auto times a program's launches, so only 'twofold run' takes it");
@@ -296,12 +311,15 @@ int dispatch(int argc, char** argv) {
   const CLI::App& screen = addScreen(app, screenArguments);
   ScheduleArguments scheduleArguments;
   const CLI::App& schedule = addSchedule(app, scheduleArguments);
+  GovernArguments governArguments;
+  const CLI::App& govern = addGovern(app, governArguments);
 
   // What follows "run ... --" is the program's, whatever it looks like.
   char** const end = argv + argc;
   const std::string_view name = argc > 1 ? argv[1] : "";
-  char** const separator =
-      name == "run" || name == "inject" ? std::find(argv, end, std::string_view("--")) : end;
+  char** const separator = name == "run" || name == "inject" || name == "govern"
+                               ? std::find(argv, end, std::string_view("--"))
+                               : end;
   try {
     app.parse(static_cast<int>(separator - argv), argv);
   } catch (const CLI::Success& done) {
@@ -325,10 +343,10 @@ int dispatch(int argc, char** argv) {
   if (report) return reportCommand(reportArguments);
   if (screen) return screenCommand(screenArguments);
   if (schedule) return scheduleCommand(scheduleArguments);
+  if (govern) return governCommand(governArguments, {std::min(separator + 1, end), end});
   throw UsageError(
-      "no command; choose from run, inject, report, screen, schedule, compile, devices and bench, "
-      "or see "
-      "'twofold --help'");
+      "no command; choose from run, inject, report, screen, schedule, govern, compile, devices and "
+      "bench, or see 'twofold --help'");
 }
 
 }  // namespace
