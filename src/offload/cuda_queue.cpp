@@ -57,7 +57,6 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     if (!protects_) return;
     std::erase_if(gpu.protectedStreams, [](const auto& stream) { return stream.expired(); });
     gpu.protectedStreams.push_back(stream_);
-    gpu.hadProtectedStream = true;
   }
 
   ~CudaQueue() override {
@@ -86,6 +85,11 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
         return here.underNoScheme.countLaunch();
       }
       try {
+        if (!kernel.pointers.refusal.empty() &&
+            (kernel.pointers.followsPointers ||
+             std::ranges::count(captured, nullptr, &Place::ownership) != 0)) {
+          throw Unprotectable(kernel.pointers.refusal);
+        }
         const KernelManifest& manifest = manifestOf(*protector_, *here.code);
         protector_->heap = gpu_->heap().range();
         stream_->launch(here.code, argumentsFor(manifest, launch, parameters), grid);
@@ -108,6 +112,8 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     return enqueue([&] {
       const auto toAddress = reinterpret_cast<CUdeviceptr>(to);
       const auto fromAddress = reinterpret_cast<CUdeviceptr>(from);
+      // A launch that follows pointers may have to read it again, and is not noted as its user.
+      if (target && !target->ownership) stream_->settle();
       if (source) beforeAccess(*source, {fromAddress, bytes}, Access::Read);
       if (target) beforeAccess(*target, {toAddress, bytes}, Access::Write);
       api_->check(!source   ? api_->cuMemcpyHtoDAsync(toAddress, from, bytes, handle())
@@ -145,6 +151,8 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   }
 
   void finish() override {
+    // Work from before a failure may still use memory that the program is about to free.
+    if (!run_->options.deadline && failureUpTo(UINT64_MAX)) stream_->queue().finish();
     settle(UINT64_MAX);
     stream_->queue().finish();
   }
@@ -258,7 +266,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   void launchUnprotected(const FinalisedKernel& kernel, const std::string& parameters,
                          const Grid& grid, const Places& captured) {
     for (const auto& place : captured) beforeAccess(*place, place->addresses, Access::Write);
-    if (kernel.pointers.followsPointers && gpu_->hadProtectedStream) {
+    if (kernel.pointers.followsPointers) {
       for (const std::weak_ptr<Stream>& other : gpu_->protectedStreams) {
         if (const auto stream = other.lock()) settleQuietly(*stream);
       }

@@ -102,7 +102,7 @@ void collectGlobals(Value& value, SetVector<GlobalValue*>& globals) {
 
 std::string readableName(const Value& value) {
   constexpr size_t kLongest = 160;
-  const std::string name = demangle(value.getName());
+  std::string name = demangle(value.getName());
   if (name.size() <= kLongest) return name;
   return name.substr(0, kLongest / 2) + "..." + name.substr(name.size() - kLongest / 2);
 }
@@ -131,6 +131,9 @@ void CallGraphCopier::prepare(Function& copy) const {
                                    ? ConstantInt::getBool(call->getType(), target_ == Target::Gpu)
                                    : call->getArgOperand(0));
       call->eraseFromParent();
+    } else if (name == "memcmp" || name == "strlen") {
+      call->setCalledFunction(
+          copy.getParent()->getFunction(name == "memcmp" ? "twofoldMemcmp" : "twofoldStrlen"));
     } else if (embedded_kernel::isMathFunction(name) && callee->isDeclaration() &&
                none_of(call->args(),
                        [](Value* value) { return value->getType()->isPointerTy(); })) {
