@@ -24,8 +24,7 @@ bool leavesQuoteOpen(std::string_view text) { return std::ranges::count(text, '"
 // Unlike the inches in: a 5" screen.
 bool quoteStartsField(std::string_view text, char separator) {
   const std::string_view last = csv::fieldsOf(text, separator).back();
-  const std::string_view before = csv::trimmed(text.substr(0, last.data() - text.data()));
-  return last.empty() || before.ends_with('"');
+  return last.empty() || csv::trimmed(text.substr(0, last.data() - text.data())).ends_with('"');
 }
 
 }  // namespace
