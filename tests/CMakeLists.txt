@@ -51,6 +51,7 @@ add_subdirectory(schedule)
 add_subdirectory(service)
 add_subdirectory(tiling)
 add_subdirectory(offload)
+add_subdirectory(governor)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

@@ -1,5 +1,6 @@
-// NVML for two GPUs: GPU-1 answers everything, and GPU-2 has no ECC.
+// NVML for two GPUs: GPU-1 answers everything, and GPU-2 has no ECC and no power meter.
 #include <cstdint>
+#include <cstdio>
 #include <string_view>
 
 namespace {
@@ -33,6 +34,26 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, const Gpu** gpu) {
   const std::string_view wanted = uuid;
   *gpu = wanted == "GPU-1" ? &kServer : wanted == "GPU-2" ? &kDesktop : nullptr;
   return *gpu ? kSuccess : kNotFound;
+}
+
+int nvmlDeviceGetCount_v2(uint32_t* count) {  // NOLINT(readability-identifier-naming)
+  *count = 2;
+  return kSuccess;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+int nvmlDeviceGetHandleByIndex_v2(uint32_t index, const Gpu** gpu) {
+  return nvmlDeviceGetHandleByUUID(index == 0 ? "GPU-1" : "GPU-2", gpu);
+}
+
+int nvmlDeviceGetUUID(const Gpu* gpu, char* text, uint32_t bytes) {
+  std::snprintf(text, bytes, "GPU-%d", gpu == &kServer ? 1 : 2);
+  return kSuccess;
+}
+
+int nvmlDeviceGetPowerUsage(const Gpu* gpu, uint32_t* milliwatts) {
+  *milliwatts = 250'000;
+  return gpu == &kServer ? kSuccess : kNotSupported;
 }
 
 int nvmlDeviceGetTemperature(const Gpu* gpu, int sensor, uint32_t* celsius) {
