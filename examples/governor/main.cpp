@@ -121,6 +121,9 @@ class Loop {
     std::this_thread::sleep_until(due_);
   }
 
+  /// What comes next owes nothing for the time since the last frame.
+  void restart() { due_ = Clock::now(); }
+
   Cameras& cameras() const { return cameras_; }
   int count() const { return count_; }
   double frames() const { return frames_; }
@@ -153,6 +156,7 @@ std::vector<Draw> survey(Loop& loop, const Meter& meter, const std::vector<Resol
   for (const double thirds : {3, 2, 1}) {
     for (const Resolution& resolution : resolutions) {
       loop.cameras().setResolution(resolution);
+      loop.restart();
       const Measurement measured =
           measure(meter, [&] { loop.frame(kFramesPerSecond * thirds / 3); }, kSecondsPerSample);
       const auto& [watts, load, memoryWatts] = samples.emplace_back(measured.draw);
@@ -174,6 +178,7 @@ std::vector<Draw> survey(Loop& loop, const Meter& meter, const std::vector<Resol
 Trace spend(const char* name, Loop& loop, const std::function<Reading()>& poll) {
   Trace trace;
   const double framesBefore = loop.frames();
+  loop.restart();
   while (trace.empty() || trace.back().reading.joulesLeft > 0) {
     const Reading reading = poll();
     if (trace.empty() || reading.seconds != trace.back().reading.seconds)

@@ -14,6 +14,7 @@ using namespace testing;
 namespace fs = std::filesystem;
 
 constexpr const char* kChoices = EXAMPLES "/synthetic_choices.csv";
+constexpr const char* kSamples = EXAMPLES "/h200_samples.csv";
 constexpr const char* kSupplies = "TWOFOLD_POWER_SUPPLY";
 
 class WithFiles : public Test {
@@ -143,7 +144,7 @@ using GovernCommand = WithFiles;
 
 TEST_F(GovernCommand, ShowsWhatItLearns) {
   const SubprocessResult result =
-      runTwofold({"govern", "--choices", kChoices, "--samples", EXAMPLES "/h200_samples.csv"});
+      runTwofold({"govern", "--choices", kChoices, "--samples", kSamples});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.output, AllOf(StartsWith("200 choices"), HasSubstr("held-out error")));
 }
