@@ -97,7 +97,8 @@ int governCommand(const GovernArguments& arguments, const std::vector<std::strin
   Governor governor(preferences, sourceOf(arguments), setScale, settings);
 
   std::string preload = libraryToPreload("libtwofold-gles.so", directory.path());
-  if (const auto others = environmentValue("LD_PRELOAD")) preload = *others + ":" + preload;
+  // First, because its dlsym passes on to the next library's.
+  if (const auto others = environmentValue("LD_PRELOAD")) preload += ":" + *others;
   const std::jthread updater =
       withoutSignals([&](const std::stop_token& stop) { keepUpdating(governor, stop); });
   return runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}})

@@ -379,6 +379,13 @@ void* substitute(std::string_view name, void* function) {
   return function;
 }
 
+// That of `twofold run`, if it is loaded too.
+Dlsym nextDlsym() {
+  static std::atomic<Dlsym> next = nullptr;
+  if (!next) next = reinterpret_cast<Dlsym>(realDlsym()(RTLD_NEXT, "dlsym"));
+  return next;
+}
+
 // Not in a library that the program brings, such as ANGLE: the hooks call the system's.
 void* lookUpInLibrary(void* library, const char* name) {
   void* function = realDlsym()(library, name);
@@ -399,5 +406,5 @@ void* twofoldDlsym(void* library, const char* name) {
   const bool mayBeHooked = (name[0] == 'g' && name[1] == 'l') || (name[0] == 'e' && name[1] == 'g');
   if (library != RTLD_NEXT && library != RTLD_DEFAULT && mayBeHooked)
     return lookUpInLibrary(library, name);
-  TWOFOLD_TAIL_CALL return twofold::realDlsym()(library, name);
+  TWOFOLD_TAIL_CALL return nextDlsym()(library, name);
 }
