@@ -81,6 +81,12 @@ std::optional<double> PowerBetweenSteps::watts() const {
   return covariance / variance;
 }
 
+EnergyMeter EnergyMeter::ofCounter(EnergyCounter counter) {
+  EnergyMeter meter;
+  meter.counters_.push_back(std::move(counter));
+  return meter;
+}
+
 EnergyMeter EnergyMeter::ofHost() {
   EnergyMeter meter;
   if (EnergyCounter rapl = raplCounter(); rapl()) {
