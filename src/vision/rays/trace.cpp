@@ -1,0 +1,127 @@
+// A kernel for each traversal and width.
+#include <twofold/offload/parallel_for.h>
+#include <twofold/rays/bvh.h>
+#include <twofold/rays/traversals.h>
+#include <twofold/rays/wide_traversal.h>
+
+#include "support/arithmetic.h"
+#include "vision/rays/widths.h"
+
+namespace twofold::rays {
+namespace {
+
+constexpr uint32_t kGroupSize = 64;
+constexpr const char* kKernelName = "intersect";
+
+struct Job {
+  BvhView tree;
+  Records<Ray> rays;
+  Records<Hit> hits;
+  uint32_t* visits;
+  Query query;
+};
+
+template <Traversal Way, int Width>
+void walk(Probe<Width>& probe, const offload::GroupItem<1>& item) {
+  if constexpr (Way == Traversal::Stack) {
+    std::array<Link, kMaxDepth> stack;
+    walkWithStack(probe, stack.data());
+  } else if constexpr (Way == Traversal::GroupStack) {
+    // Interleaved, so that neighbours use different banks.
+    walkWithStack(probe, &offload::launchMemory<Link>(item)[item.localIndex()], kGroupSize);
+  } else if constexpr (Way == Traversal::Trail) {
+    walkWithTrail<0>(probe);
+  } else if constexpr (Way == Traversal::ShortStack) {
+    walkWithTrail<4>(probe);
+  } else if constexpr (Way == Traversal::Parents) {
+    walkWithParents(probe);
+  } else if constexpr (Way == Traversal::Sparse) {
+    walkSparse(probe);
+  } else if constexpr (Way == Traversal::ImplicitA) {
+    walkImplicitA(probe);
+  } else {
+    walkImplicitB(probe);
+  }
+}
+
+template <Traversal Way>
+offload::Future tracePackets(offload::Queue& queue, const Job& job, int width,
+                             size_t groupBytes = 0) {
+  return atWidth(width, [&]<int Width> {
+    const offload::Range packets(divideRoundingUp<uint32_t>(job.rays.size(), Width));
+    const auto kernel = [job](const offload::GroupItem<1>& item) {
+      if (!item.inRange()) return;
+      const uint32_t first = item.x() * Width;
+      Probe<Width> probe(job.tree, job.rays.load<Width>(first), job.query);
+      walk<Way>(probe, item);
+      job.hits.store(first, probe.hit());
+      for (uint32_t ray = first; job.visits && ray < first + Width && ray < job.rays.size(); ++ray)
+        job.visits[ray] = probe.visits();
+    };
+    return parallel_for(queue, packets.inGroupsOf(kGroupSize).withMemory(groupBytes), kernel,
+                        kKernelName);
+  });
+}
+
+template <int Width>
+offload::Future traceWide(offload::Queue& queue, const Job& job) {
+  const auto kernel = [job](int ray) {
+    uint32_t visits = 0;
+    job.hits.store(ray, walkWide<Width>(job.tree, job.rays.load(ray), job.query, visits));
+    if (job.visits) job.visits[ray] = visits;
+  };
+  return parallel_for(queue, job.rays.size(), kernel, kKernelName);
+}
+
+}  // namespace
+
+TreeKind Method::treeKind() const {
+  checkWidth(width);
+  if (traversal == Traversal::ImplicitA || traversal == Traversal::ImplicitB)
+    return TreeKind::Implicit;
+  if (traversal != Traversal::Wide) return TreeKind::Linked;
+  if (width == 1) throw UsageError("the wide traversal needs a width of 4 or 8");
+  return width == 4 ? TreeKind::Wide4 : TreeKind::Wide8;
+}
+
+std::vector<Method> allMethods() {
+  std::vector<Method> methods;
+  for (size_t index = 0; index < kTraversalNames.size(); ++index) {
+    const auto traversal = static_cast<Traversal>(index);
+    for (const int width : {1, 4, 8}) {
+      if (traversal != Traversal::Wide || width != 1) methods.push_back({traversal, width});
+    }
+  }
+  return methods;
+}
+
+offload::Future Bvh::trace(offload::Queue& queue, Method method, Query query, Records<Ray> rays,
+                           Records<Hit> hits, uint32_t* visits) const {
+  const TreeKind needed = method.treeKind();
+  if (needed != kind_ && (needed != TreeKind::Linked || kind_ != TreeKind::Implicit)) {
+    throw UsageError(formatted("the traversal {} at width {} needs another kind of tree",
+                               kTraversalNames.at(static_cast<size_t>(method.traversal)),
+                               method.width));
+  }
+  if (rays.size() != hits.size())
+    throw UsageError(formatted("there are {} rays for {} hits", rays.size(), hits.size()));
+
+  const Job job{view(), rays, hits, visits, query};
+  const int width = method.width;
+  using enum Traversal;
+  switch (method.traversal) {
+    case Stack: return tracePackets<Stack>(queue, job, width);
+    case GroupStack:
+      return tracePackets<GroupStack>(queue, job, width, sizeof(Link) * kGroupSize * depth_);
+    case Trail: return tracePackets<Trail>(queue, job, width);
+    case ShortStack: return tracePackets<ShortStack>(queue, job, width);
+    case Parents: return tracePackets<Parents>(queue, job, width);
+    case Sparse: return tracePackets<Sparse>(queue, job, width);
+    case ImplicitA: return tracePackets<ImplicitA>(queue, job, width);
+    case ImplicitB: return tracePackets<ImplicitB>(queue, job, width);
+    case Wide: break;
+  }
+  return width == 4 ? traceWide<4>(queue, job) : traceWide<8>(queue, job);
+}
+
+}  // namespace twofold::rays
