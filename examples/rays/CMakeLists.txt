@@ -1,0 +1,7 @@
+if(NOT TWOFOLD_CAN_OFFLOAD)
+  return()
+endif()
+
+add_executable(raytrace main.cpp outputs.cpp)
+target_link_libraries(raytrace PRIVATE Twofold::rays twofold_image_codec twofold_report)
+twofold_enable_offload(raytrace STATIC)
