@@ -44,6 +44,22 @@ struct ScreenArguments {
   std::string fault;
 };
 
+struct ScheduleArguments {
+  std::string plan;
+  std::string json;
+  std::string gantt;
+};
+
+struct GovernArguments {
+  std::string choices;
+  std::string samples;
+  std::optional<double> joules;
+  std::string gpu;
+  std::optional<double> cannotChargeLoss;
+};
+
+int governCommand(const GovernArguments& arguments, const std::vector<std::string>& command);
+int scheduleCommand(const ScheduleArguments& arguments);
 int reportCommand(const ReportArguments& arguments);
 int screenCommand(const ScreenArguments& arguments);
 int runCommand(const RunArguments& arguments);
