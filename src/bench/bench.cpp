@@ -39,6 +39,7 @@ constexpr std::array kSuites{
     Suite{"tiling", tilingSuite, false, std::nullopt},
     Suite{"embedded", embeddedSuite, false, std::nullopt},
     Suite{"offload", offloadSuite, false, std::nullopt},
+    Suite{"rays", raysSuite, false, std::nullopt},
 #ifdef TWOFOLD_HAS_CUDA
     Suite{"cuda", diverseSuite, true, Language::Ptx},
     Suite{"partitions", partitionsSuite, false, Language::Ptx},

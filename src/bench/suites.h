@@ -47,6 +47,9 @@ std::vector<Result> embeddedSuite(const Arguments& arguments, const DeviceInfo& 
 /// Kernels in plain C++ against the same in CUDA, or on a CPU against loops, in a separate process.
 std::vector<Result> offloadSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// Ray casting on the CPU and the GPU against Embree, in a separate process.
+std::vector<Result> raysSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 

@@ -1,1 +1,2 @@
 add_subdirectory(image)
+add_subdirectory(rays)
