@@ -50,6 +50,9 @@ std::vector<Result> offloadSuite(const Arguments& arguments, const DeviceInfo& d
 /// Fused image pipelines against a kernel for each operator, and on a CPU against other libraries.
 std::vector<Result> imageSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// Ray casting on the CPU and the GPU against Embree, in a separate process.
+std::vector<Result> raysSuite(const Arguments& arguments, const DeviceInfo& device);
+
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
 
