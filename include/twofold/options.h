@@ -66,6 +66,10 @@ struct Options {
   std::vector<KernelRule> rules;
   /// Checksums every buffer from its last write until it is used. Launches then block.
   bool guardAll = false;
+  /// A folder of transformed kernels. Any other kernel is refused, and no compiler is needed.
+  std::string bundle;
+  /// Adds the kernels that `bundle` lacks to it, instead of refusing them.
+  bool freeze = false;
 };
 
 }  // namespace twofold

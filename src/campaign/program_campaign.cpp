@@ -11,6 +11,7 @@
 #include "runtime/clock.h"
 #include "runtime/settings.h"
 #include "support/campaign_names.h"
+#include "support/terminal.h"
 
 namespace twofold::campaign {
 namespace {
@@ -34,6 +35,7 @@ class Progress {
 
   void count() {
     ++done_;
+    if (verbosity() == Verbosity::Quiet) return;
     if (secondsSince(shown_) < (onTerminal_ ? 0.2 : 10) && done_ != total_) return;
     shown_ = HostClock::now();
     const double left = secondsSince(start_) / static_cast<double>(done_ - before_) *

@@ -2,8 +2,12 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "intercept/environment.h"
 #include "report/table.h"
+#include "runtime/compiler_client.h"
+#include "runtime/cuda/available.h"
 #include "runtime/devices.h"
+#include "runtime/opencl/device.h"
 #include "runtime/probes.h"
 #include "runtime/protector.h"
 #include "support/text.h"
@@ -49,6 +53,31 @@ void addSplit(Protector& protector, std::vector<TableRow>& rows) {
   }
 }
 
+std::vector<TableRow> whatIsMissing(const std::vector<AvailableDevice>& devices,
+                                    const Cache& cache) {
+  std::vector<TableRow> rows;
+  const auto check = [&](const char* ability, const std::function<void()>& attempt) {
+    try {
+      attempt();
+    } catch (const Error& error) {
+      rows.push_back({ability, error.what()});
+    }
+  };
+  const auto isCuda = [](const AvailableDevice& device) {
+    return device.info.language == Language::Ptx;
+  };
+  if (std::ranges::none_of(devices, isCuda)) rows.push_back({"CUDA", cuda::whyNoDevices()});
+  check("OpenCL", opencl::availableDevices);
+  check("all but --bundle", [] { runCompiler({}); });
+  const TemporaryDirectory directory;
+  check("run, inject", [&] { libraryToPreload("libtwofold-intercept.so", directory.path()); });
+  check("govern", [&] { libraryToPreload("libtwofold-gles.so", directory.path()); });
+  if (!cache.folderForCupy())
+    rows.push_back(
+        {"the cache", "it cannot be written, so every run compiles; set TWOFOLD_CACHE_DIR"});
+  return rows;
+}
+
 }  // namespace
 
 int devicesCommand(const Options& options) {
@@ -70,6 +99,8 @@ int devicesCommand(const Options& options) {
                    .c_str(),
                stdout);
   }
+  if (const std::vector<TableRow> missing = whatIsMissing(devices, run->cache); !missing.empty())
+    std::fputs(("cannot work here:\n" + formatTable(missing, "ll")).c_str(), stdout);
   std::fflush(stdout);
   for (const std::string& problem : problems) printMessage(problem);
   return problems.size() < devices.size() ? 0 : kExitOwnError;

@@ -1,19 +1,25 @@
 #include <CLI/CLI.hpp>
 #include <twofold/error.h>
+#include <unistd.h>
 
 #include "bench/bench.h"
 #include "campaign/program_campaign.h"
 #include "cli/commands.h"
 #include "cli/configuration.h"
+#include "cli/manual.h"
+#include "runtime/option_names.h"
 #include "runtime/schemes.h"
 #include "runtime/settings.h"
 #include "support/campaign_names.h"
 #include "support/choice.h"
+#include "support/files.h"
+#include "support/terminal.h"
 
 namespace twofold::cli {
 namespace {
 
 constexpr uint64_t kMostTrials = 1'000'000;
+constexpr std::array kGuards{"off", "auto"};
 
 template <class Field, class Parse>
 CLI::Option* addParsedOption(CLI::App& command, const char* name, const char* type,
@@ -63,8 +69,12 @@ std::string checkFileName(const std::string& name) {
   return name.empty() ? "the file name is empty" : "";
 }
 
-void addFileOption(CLI::App& command, const char* name, std::string& file, const char* help) {
-  command.add_option(name, file, help)->check(checkFileName)->type_name("FILE");
+CLI::Option* addFileOption(CLI::App& command, const char* name, std::string& file, const char* help) {
+  return command.add_option(name, file, help)->check(checkFileName)->type_name("FILE");
+}
+
+CLI::Option* addQuietFlag(CLI::App& command, const char* help) {
+  return command.add_flag_callback("-q,--quiet", [] { setVerbosity(Verbosity::Quiet); }, help);
 }
 
 // CLI11 would wrap it round to a huge size.
@@ -96,11 +106,11 @@ void addProgram(CLI::App& command, Options& options, std::vector<std::string>& p
       .add_option_function<std::string>(
           "--guard",
           [&](const std::string& name) {
-            options.guardAll = parseChoice<bool>("guard", name, std::array{"off", "auto"});
+            options.guardAll = parseChoice<bool>("guard", name, kGuards);
           },
           "auto: checksum every buffer from its last write until it is used")
       ->type_name("WHAT");
-  command.add_option("command", program, "The program and its arguments, after --");
+  command.add_option("command", program, "The program and its arguments, after --")->type_name("PROGRAM");
   command.positionals_at_end();
 }
 
@@ -133,7 +143,14 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
       ->transform(CLI::AsSizeValue(false).description(""))
       ->transform(refuseNegative)
       ->type_name("SIZE");
-  run.footer("Example: twofold run --report r.json -- clblast_test_xgemv");
+  CLI::Option* bundle = addFileOption(run, "--bundle", options.bundle,
+                "Take the kernels from this bundle, with no compiler, and refuse any other")->type_name("DIRECTORY");
+  run.add_flag("--freeze", options.freeze, "Add the kernels that the bundle lacks to it")->needs(bundle);
+  run.add_flag_callback("-v,--verbose", [] { setVerbosity(Verbosity::Verbose); },
+                        "Also show the environment, the devices and each compilation")
+      ->excludes(addQuietFlag(run, "Say nothing if every launch was protected and there was no fault"));
+  run.footer("Example: twofold run --report r.json -- clblast_test_xgemv\n"
+             "Example: twofold run --bundle kernels --freeze -- ./app");
   return run;
 }
 
@@ -188,6 +205,7 @@ CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
                   [&](uint64_t number) { arguments.timeoutSeconds = static_cast<double>(number); });
   inject.add_flag("--allow-uncontained", arguments.allowUncontained,
                   "On a GPU, let kernels that cannot be contained run on corrupt data");
+  addQuietFlag(inject, "Show no progress");
   inject.footer("Example: twofold inject --scheme none --trials 200 --report c.json -- ./app");
   return inject;
 }
@@ -195,7 +213,7 @@ CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
 CLI::App& addCompile(CLI::App& app, CompileArguments& arguments) {
   CLI::App& compile =
       *app.add_subcommand("compile", "Transform an OpenCL C or .ptx file and explain each kernel");
-  compile.add_option("file", arguments.file, "The source")->required();
+  compile.add_option("file", arguments.file, "The source")->required()->type_name("FILE");
   addProtectionOptions(compile, arguments.options);
   compile.add_option("-o,--output", arguments.output, "Instead of the standard output")
       ->type_name("FILE");
@@ -233,7 +251,7 @@ CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
 
 CLI::App& addReport(CLI::App& app, ReportArguments& arguments) {
   CLI::App& report = *app.add_subcommand("report", "Show and merge records of runs and campaigns");
-  report.add_option("files", arguments.files, "The records")->required();
+  report.add_option("files", arguments.files, "The records")->required()->type_name("FILE");
   addFileOption(report, "--html", arguments.html, "Write one self-contained page");
   addFileOption(report, "--json", arguments.json, "Write the merged shards of one campaign");
   report
@@ -263,7 +281,7 @@ CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
 CLI::App& addSchedule(CLI::App& app, ScheduleArguments& arguments) {
   CLI::App& schedule = *app.add_subcommand(
       "schedule", "Batch periodic streams to meet their deadlines with the least energy");
-  schedule.add_option("plan", arguments.plan, "The streams and the costs, as TOML")->required();
+  schedule.add_option("plan", arguments.plan, "The streams and the costs, as TOML")->required()->type_name("FILE");
   addFileOption(schedule, "--json", arguments.json, "Write the schedule as JSON");
   addFileOption(schedule, "--gantt", arguments.gantt, "Write a Gantt chart as SVG");
   schedule.footer("Example: twofold schedule examples/cameras/plan.toml --gantt chart.svg");
@@ -285,6 +303,37 @@ CLI::App& addGovern(CLI::App& app, GovernArguments& arguments) {
   return govern;
 }
 
+CLI::App& addGenerate(CLI::App& app, std::string& kind) {
+  CLI::App& generate = *app.add_subcommand("generate", "Print the man page or a shell's completions");
+  generate.add_option("kind", kind, "man, bash, zsh or fish")->required()->type_name("KIND");
+  generate.footer("Example: source <(twofold generate bash)");
+  return generate;
+}
+
+std::vector<CommandHelp> helpFor(const CLI::App& app) {
+  const auto list = [](const auto& names) { return std::vector<std::string>(names.begin(), names.end()); };
+  // By the option's name, or by that of its value.
+  const std::map<std::string, std::vector<std::string>> choices{
+      {"--scheme", list(kSchemes)}, {"--placement", list(kPlacements)}, {"--hash", list(kHashes)},
+      {"--split", list(kSplits)}, {"--on-mismatch", list(kPolicies)}, {"--guard", list(kGuards)},
+      {"--model", list(kModelNames)}, {"--target", targetNames()}, {"--suite", bench::suiteNames()},
+      {"FAULTS", list(kCoverages)}, {"KIND", list(kGeneratedFiles)}};
+  std::vector<CommandHelp> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandHelp& help = commands.emplace_back(
+        CommandHelp{command->get_name(), command->get_description(), command->get_footer()});
+    for (const CLI::Option* option : command->get_options()) {
+      const std::string type = option->get_type_name();
+      const std::string value = option->get_expected_max() == 0 ? "" : type.substr(0, type.find(':'));
+      const auto known = choices.find(choices.contains(value) ? value : option->get_name());
+      help.options.push_back(
+          {option->nonpositional() ? split(option->get_name(false, true), ",") : std::vector<std::string>(),
+           value, option->get_description(), known == choices.end() ? std::vector<std::string>() : known->second});
+    }
+  }
+  return commands;
+}
+
 void refuseAutomatic(const Options& options) {
   if (mentions(options, Scheme::Automatic))
     throw UsageError("the scheme auto times a program's launches, so only 'twofold run' takes it");
@@ -294,14 +343,16 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runs each GPU kernel twice on disjoint compute units, and compares.", "twofold");
   app.set_version_flag("--version", "twofold " TWOFOLD_VERSION);
   app.require_subcommand(0, 1);
+  verbosity();  // Refuses a misspelt level before anything runs.
   RunArguments runArguments;
   CompileArguments compileArguments;
   bench::Arguments benchArguments;
   const CLI::App& run = addRun(app, runArguments);
   const CLI::App& compile = addCompile(app, compileArguments);
   Options deviceOptions;
-  CLI::App& devices = *app.add_subcommand("devices", "Show each device's units and their split");
+  CLI::App& devices = *app.add_subcommand("devices", "Show each device's units, and what cannot work here");
   addSplitOption(devices, deviceOptions);
+  devices.footer("Example: twofold devices --split gpc");
   const CLI::App& benchmark = addBench(app, benchArguments);
   campaign::Arguments injectArguments;
   const CLI::App& inject = addInject(app, injectArguments);
@@ -313,6 +364,9 @@ int dispatch(int argc, char** argv) {
   const CLI::App& schedule = addSchedule(app, scheduleArguments);
   GovernArguments governArguments;
   const CLI::App& govern = addGovern(app, governArguments);
+  std::string generated;
+  const CLI::App& generate = addGenerate(app, generated);
+  app.footer("Example: twofold run -- ./app\nEach command has its own --help.");
 
   // What follows "run ... --" is the program's, whatever it looks like.
   char** const end = argv + argc;
@@ -344,9 +398,14 @@ int dispatch(int argc, char** argv) {
   if (screen) return screenCommand(screenArguments);
   if (schedule) return scheduleCommand(scheduleArguments);
   if (govern) return governCommand(governArguments, {std::min(separator + 1, end), end});
-  throw UsageError(
-      "no command; choose from run, inject, report, screen, schedule, govern, compile, devices and "
-      "bench, or see 'twofold --help'");
+  const std::vector<CommandHelp> commands = helpFor(app);
+  if (generate) {
+    writeAll(STDOUT_FILENO, generateFile(generated, commands), "the standard output");
+    return 0;
+  }
+  std::vector<std::string> names(commands.size());
+  std::ranges::transform(commands, names.begin(), &CommandHelp::name);
+  throw UsageError(formatted("no command; choose from {}, or see 'twofold --help'", join(names, ", ")));
 }
 
 }  // namespace

@@ -9,23 +9,44 @@
 #include "report/summary.h"
 #include "runtime/event_log.h"
 #include "runtime/journal.h"
+#include "runtime/protector.h"
 #include "runtime/quarantine.h"
 #include "runtime/settings.h"
 #include "support/files.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace twofold::cli {
+namespace {
+
+// Quiet hides only good news.
+void printSummary(const RunOutcome& outcome, RunVerdict verdict) {
+  const bool clean = verdict == RunVerdict::Checked && outcome.record.faults.empty();
+  if (clean && !outcome.faultRequested && outcome.record.notes.empty() && verbosity() == Verbosity::Quiet)
+    return;
+  const std::string text = summarise(outcome);
+  const size_t lastLine = text.rfind('\n', text.size() - 2) + 1;
+  const Colour colour = clean ? Colour::Green : verdict == RunVerdict::Fault ? Colour::Red : Colour::Yellow;
+  const std::string verdictLine = text.substr(lastLine, text.size() - 1 - lastLine);
+  std::fputs((text.substr(0, lastLine) + inColour(verdictLine, colour) + "\n").c_str(), stderr);
+}
+
+}  // namespace
 
 int runCommand(const RunArguments& arguments) {
   Options options = arguments.options;
   // The program may change its directory. Opening them shows a bad file before it runs.
-  for (std::string* file : {&options.quarantineFile, &options.logFile}) {
+  for (std::string* file : {&options.quarantineFile, &options.logFile, &options.bundle}) {
     if (!file->empty()) *file = std::filesystem::absolute(*file);
   }
   const Quarantine quarantine(options.quarantineFile);
   const EventLog log(options.logFile);
+  if (!options.bundle.empty()) RunState(options, std::make_unique<Journal>()).bundle->verify();
   const TemporaryDirectory directory;
   const Interception interception = prepareInterception(options, directory.path());
+  for (const auto& [name, value] : interception.environment) {
+    if (value && !value->empty()) printDetail(formatted("{}={}", name, *value));
+  }
   RunOutcome outcome{.command = arguments.command,
                      .scheme = nameOf(arguments.options.scheme),
                      .faultRequested = !options.fault.empty(),
@@ -38,8 +59,8 @@ int runCommand(const RunArguments& arguments) {
   const ChildResult child = runInForeground(arguments.command, interception.environment);
   outcome.programStatus = child.status;
   outcome.record = Journal::readDirectory(interception.journals);
-  if (child.started) std::fputs(summarise(outcome).c_str(), stderr);
   const RunVerdict verdict = verdictOf(outcome);
+  if (child.started) printSummary(outcome, verdict);
   try {
     if (!arguments.report.empty()) writeOutput(arguments.report, toJson(outcome));
   } catch (const UsageError& error) {

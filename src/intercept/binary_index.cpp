@@ -23,13 +23,21 @@ std::string binaryKey(std::string_view binary) { return "source-" + digest({bina
 
 void rememberSource(const std::string& key, const ProgramSource& source) {
   const std::string encoded = encode(source);
-  if (processRun()->cache.store(key, encoded)) return;
+  const std::shared_ptr<RunState> run = processRun();
+  if (run->options.freeze) run->bundle->add({{key, encoded}});
+  if (run->cache.store(key, encoded)) return;
   const std::scoped_lock lock(notOnDisk().mutex);
   notOnDisk().sources[key] = encoded;
 }
 
 std::optional<ProgramSource> recallSource(const std::string& key) {
-  if (const auto encoded = processRun()->cache.load(key)) return decode<ProgramSource>(*encoded);
+  const std::shared_ptr<RunState> run = processRun();
+  if (const auto encoded = run->bundle ? run->bundle->read(key) : std::nullopt)
+    return decode<ProgramSource>(*encoded);
+  if (const auto encoded = run->cache.load(key)) {
+    if (run->options.freeze) run->bundle->add({{key, *encoded}});
+    return decode<ProgramSource>(*encoded);
+  }
   const std::scoped_lock lock(notOnDisk().mutex);
   const auto kept = notOnDisk().sources.find(key);
   return kept != notOnDisk().sources.end() ? decode<ProgramSource>(kept->second) : std::nullopt;

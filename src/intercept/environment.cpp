@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 fs::path libraryToPreload(const std::string& name, const fs::path& directory) {
   fs::path library = installedFile("lib/" + name);
   if (!fs::exists(library))
-    throw UsageError(formatted("{} is missing; build Twofold again", library.string()));
+    throw UsageError(formatted("{} is missing; install or build Twofold again", library.string()));
   // These separate the entries of LD_PRELOAD, which has no quoting.
   if (library.string().find_first_of(" :") == std::string::npos) return library;
   fs::path link = directory / library.filename();
@@ -45,8 +45,8 @@ Interception prepareInterception(const Options& options, const fs::path& directo
   unlessSet("PYOPENCL_NO_CACHE", "1");
   unlessSet("OPENCV_OPENCL_CACHE_ENABLE", "0");
   // So would CuPy's cubins. Those that it saves under Twofold can be traced to their PTX.
-  const bool cacheWorks = Cache([](const std::string&) {}).isWritable();
-  environment["CUPY_CACHE_DIR"] = (cacheWorks ? cacheDirectory() : directory) / "cupy";
+  environment["CUPY_CACHE_DIR"] =
+      Cache([](const std::string&) {}).folderForCupy().value_or(directory / "cupy");
   return interception;
 }
 

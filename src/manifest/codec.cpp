@@ -1,4 +1,6 @@
 // CBOR rather than JSON text, because sources need not be UTF-8.
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "manifest/request.h"
@@ -17,32 +19,50 @@ struct nlohmann::adl_serializer<std::optional<std::string>> {
 
 namespace twofold {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressSource, symbol, parameter, offset)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArgumentInfo, name, kind, bytes, source, read, written, atomic,
-                                   orderDependent, droppable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExtraParameter, kind, index)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelManifest, name, refusal, location, arguments,
-                                   extraParameters, requiredGroupSize, prints, observesGroups,
-                                   inspectsAlignment, followsPointers, writesThroughPointers,
-                                   orderDependentThroughPointers, messageCells, sites)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, architecture, generation, extensions)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgramSource, language, name, text, options, workingDirectory,
-                                   includes, deviceMacros)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, wrapping, instrument, twinInputs, stagger, bare,
-                                   plantFault, boundAtomics, sameUnit, injection, pairing,
-                                   mostLanes, storesPerHash, hash, omission, startsEarly)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, source, target, variant, kernel, ownVariants)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileResult, error, kernels, code, buildOptions, reproducible)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AddressSource, symbol, parameter, offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ArgumentInfo, name, kind, bytes, source, read,
+                                                written, atomic, orderDependent, droppable)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExtraParameter, kind, index)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, location, arguments,
+                                                extraParameters, requiredGroupSize, prints,
+                                                observesGroups, inspectsAlignment, followsPointers,
+                                                writesThroughPointers,
+                                                orderDependentThroughPointers, messageCells, sites)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, architecture, generation, extensions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, text, options,
+                                                workingDirectory, includes, deviceMacros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, wrapping, instrument, twinInputs, stagger,
+                                                bare, plantFault, boundAtomics, sameUnit, injection,
+                                                pairing, mostLanes, storesPerHash, hash, omission,
+                                                startsEarly)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileRequest, source, target, variant, kernel,
+                                                ownVariants)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileResult, error, kernels, code, buildOptions,
+                                                reproducible)
 
 namespace {
 
 constexpr int kFormat = 1;
 
-std::string encodeBody(nlohmann::json body) {
-  body["format"] = kFormat;
+std::string toCbor(const nlohmann::json& body) {
   std::string bytes;
   nlohmann::json::to_cbor(body, bytes);
   return bytes;
+}
+
+std::string encodeBody(nlohmann::json body) {
+  body["format"] = kFormat;
+  return toCbor(body);
+}
+
+template <class Fields>
+nlohmann::json withoutDefaults(const Fields& fields) {
+  nlohmann::json body = fields;
+  const nlohmann::json defaults = Fields();
+  for (const auto& [name, value] : defaults.items()) {
+    if (body.at(name) == value) body.erase(name);
+  }
+  return body;
 }
 
 }  // namespace
@@ -60,6 +80,32 @@ std::optional<Message> decode(std::string_view bytes) {
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
+}
+
+std::string lastingIdentity(CompileRequest request) {
+  ProgramSource& source = request.source;
+  const std::string directory = std::exchange(source.workingDirectory, "");
+  for (auto& [path, text] : std::exchange(source.includes, {})) {
+    const bool isBelow = !directory.empty() && path.starts_with(directory + "/");
+    source.includes[isBelow ? path.substr(directory.size() + 1) : path] = std::move(text);
+  }
+  return toCbor({{"source", withoutDefaults(source)},
+                 {"target", withoutDefaults(request.target)},
+                 {"variant", withoutDefaults(request.variant)},
+                 {"kernel", request.kernel}});
+}
+
+std::string toManifestText(const CompileResult& result, const Variant& variant) {
+  nlohmann::json body = withoutDefaults(result);
+  body.erase("code");
+  body["variant"] = withoutDefaults(variant);
+  return body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+std::optional<CompileResult> fromManifestText(std::string_view text) try {
+  return nlohmann::json::parse(text).get<CompileResult>();
+} catch (const nlohmann::json::exception&) {
+  return std::nullopt;
 }
 
 template std::optional<ProgramSource> decode(std::string_view);

@@ -145,4 +145,12 @@ std::string encode(const CompileResult& result);
 template <class Message>
 std::optional<Message> decode(std::string_view bytes);
 
+// For bundles, which outlive a release. So a new field needs a default that means what its absence
+// did, and a new enumerator goes last.
+/// The request without its defaults, and without the directory in which the program ran.
+std::string lastingIdentity(CompileRequest request);
+/// JSON of all but the code.
+std::string toManifestText(const CompileResult& result, const Variant& variant);
+std::optional<CompileResult> fromManifestText(std::string_view text);
+
 }  // namespace twofold

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/compiler_client.h"
 #include "runtime/cuda/available.h"
 #include "support/arithmetic.h"
 #include "support/files.h"
@@ -96,7 +95,7 @@ bool CudaGpu::reaches(uint64_t address) const {
 }
 
 const FinalisedKernel& CudaGpu::finalised(const Launch& launch, const Extent& groupSize,
-                                          const Cache& cache) {
+                                          RunState& run) {
   std::tuple key(launch.code->digest, groupSize, launch.name.line, std::string(launch.name.text));
   if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
 
@@ -105,7 +104,7 @@ const FinalisedKernel& CudaGpu::finalised(const Launch& launch, const Extent& gr
                         .name = symbol,
                         .text = {launch.code->bitcode, launch.code->bitcodeBytes}};
   for (const size_t extent : groupSize) bitcode.options.push_back(std::to_string(extent));
-  const CompileResult result = compileCached({bitcode, info().target, {}, symbol}, cache);
+  const CompileResult result = run.compile({bitcode, info().target, {}, symbol});
   if (!result.error.empty())
     throw Error(formatted("cannot finalise kernel {}: {}", readableName(symbol), result.error));
   const auto groupBytes =

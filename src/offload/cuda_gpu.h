@@ -30,8 +30,7 @@ class CudaGpu : public Gpu {
   // Hold the lock for these.
   /// Whether kernels can use an address that has no place.
   bool reaches(uint64_t address) const;
-  const FinalisedKernel& finalised(const Launch& launch, const Extent& groupSize,
-                                   const Cache& cache);
+  const FinalisedKernel& finalised(const Launch& launch, const Extent& groupSize, RunState& run);
   /// Between a block's pages on the host and on the device. Blocks.
   void transfer(twofold::Queue& queue, const Place& block, bool toDevice);
   cuda::Heap& heap() { return heap_ ? *heap_ : heap_.emplace(device->api()); }

@@ -68,7 +68,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     const Grid grid = gridOf(launch);
     const std::scoped_lock lock(gpu_->mutex);
     const cuda::CurrentContext current = gpu_->device->enter();
-    const FinalisedKernel& kernel = gpu_->finalised(launch, *grid.local, run_->cache);
+    const FinalisedKernel& kernel = gpu_->finalised(launch, *grid.local, *run_);
     if (launch.launchBytes > kernel.mostLaunchBytes) {
       throw UsageError(
           formatted("kernel {} asks for {} bytes of group memory, and the GPU has {} left",
@@ -94,6 +94,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
         protector_->heap = gpu_->heap().range();
         stream_->launch(here.code, argumentsFor(manifest, launch, parameters), grid);
       } catch (const Unprotectable& reason) {
+        protector_->beforeUncontainedLaunch(here.code->name(), reason.what());
         // It may tell the host of earlier results.
         stream_->settle();
         launchUnprotected(kernel, parameters, grid, captured);

@@ -1,6 +1,6 @@
 add_library(twofold_runtime OBJECT
-  allocation.cpp cache.cpp checker.cpp chunking.cpp compiler_client.cpp describe_fault.cpp devices.cpp enqueue_replicas.cpp
-  journal.cpp probes.cpp launch_plan.cpp program_source.cpp protected_kernel.cpp protector.cpp range_set.cpp
+  allocation.cpp bundle.cpp cache.cpp checker.cpp chunking.cpp compiler_client.cpp describe_fault.cpp devices.cpp
+  enqueue_replicas.cpp journal.cpp probes.cpp launch_plan.cpp program_source.cpp protected_kernel.cpp protector.cpp range_set.cpp
   settings.cpp sides.cpp stream.cpp stream_verdicts.cpp
   clock.cpp diagnosis.cpp first_run.cpp stream_recovery.cpp
   injection/device_injector.cpp injection/injector.cpp injection/judge.cpp injection/planned_fault.cpp
@@ -8,7 +8,8 @@ add_library(twofold_runtime OBJECT
   schemes.cpp scheme_timings.cpp stream_schemes.cpp stream_guards.cpp guards/auto_guard.cpp
   device_uuid.cpp event_log.cpp nvml.cpp quarantine.cpp
   opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
-target_link_libraries(twofold_runtime PUBLIC twofold_manifest PRIVATE nlohmann_json::nlohmann_json)
+find_library(MD_ARCHIVE libmd.a REQUIRED)
+target_link_libraries(twofold_runtime PUBLIC twofold_manifest PRIVATE nlohmann_json::nlohmann_json ${MD_ARCHIVE})
 target_compile_definitions(twofold_runtime PUBLIC CL_TARGET_OPENCL_VERSION=300)
 twofold_embed(twofold_runtime controlBlockSource ../manifest/control_block.h)
 twofold_embed(twofold_runtime checkerSource checker.cl)
@@ -46,7 +47,9 @@ add_library(twofold_library SHARED $<TARGET_OBJECTS:twofold_interface>)
 add_library(Twofold::runtime ALIAS twofold_library)
 set_target_properties(twofold_library PROPERTIES OUTPUT_NAME twofold SOVERSION 0)
 target_link_libraries(twofold_library PRIVATE twofold_runtime)
-target_include_directories(twofold_library INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_options(twofold_library PRIVATE LINKER:--exclude-libs,ALL)
+target_include_directories(twofold_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(twofold_library INTERFACE cxx_std_20)
 add_dependencies(twofold_library twofold-compile)
 
 # twofold_add_component(NAME SOURCE...) makes a part of the library that is built on the runtime.

@@ -4,9 +4,12 @@
 
 #include <twofold/error.h>
 
+#include "runtime/clock.h"
 #include "support/digest.h"
 #include "support/installation.h"
 #include "support/subprocess.h"
+#include "support/symbols.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -41,10 +44,17 @@ CompileResult runCompiler(const CompileRequest& request) {
 
 CompileResult compileCached(const CompileRequest& request, const Cache& cache) {
   const std::string key = "kernel-" + digest({embedded::compilerDigest(), encode(request)});
+  const std::string subject = request.kernel.empty() ? "a kernel of Twofold's own"
+                                                     : "kernel " + readableName(request.kernel);
   if (const auto entry = cache.load(key)) {
-    if (auto result = decode<CompileResult>(*entry)) return *result;
+    if (auto result = decode<CompileResult>(*entry)) {
+      printDetail(formatted("{}: taken from the cache, as {}", subject, key));
+      return *result;
+    }
   }
+  const auto start = HostClock::now();
   CompileResult result = runCompiler(request);
+  printDetail(formatted("{}: transformed in {:.2f} s", subject, secondsSince(start)));
   if (result.reproducible) cache.store(key, encode(result));
   return result;
 }

@@ -31,8 +31,9 @@ std::vector<AvailableDevice> availableDevices() {
     std::vector<AvailableDevice> devices = opencl::availableDevices();
     devices.insert(devices.end(), cudaDevices.begin(), cudaDevices.end());
     return devices;
-  } catch (const UsageError&) {
-    if (cudaDevices.empty()) throw;
+  } catch (const UsageError& error) {
+    if (cudaDevices.empty())
+      throw UsageError(formatted("{}. Also, {}", error.what(), cuda::whyNoDevices()));
     return cudaDevices;
   }
 }
@@ -44,6 +45,8 @@ std::shared_ptr<Device> openDevice(std::string choice) {
   if (auto device = openAmong(
           choice == cuda::kInName ? cuda::availableDevices() : availableDevices(), choice))
     return device;
+  if (choice == cuda::kInName)
+    throw UsageError("there is no device 'CUDA': " + cuda::whyNoDevices());
   throw UsageError(formatted("there is no device '{}'; 'twofold devices' lists them", choice));
 }
 

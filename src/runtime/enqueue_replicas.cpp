@@ -158,8 +158,7 @@ void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& sit
 
 void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site, uint32_t argument,
                     uint64_t offset) {
-  const BuiltVariant& locator = plan.kernel->variant(
-      {.wrapping = Wrapping::Grid, .instrument = Instrument::Locate}, plan.groupSize);
+  const BuiltVariant& locator = plan.kernel->variant(kLocator, plan.groupSize);
   if (const auto& surrounding = plan.arguments.at(argument).surrounding) {
     offset += surrounding->address();
   }

@@ -107,6 +107,7 @@ class Planner {
     if (plan_.heedsHalt() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
       plan_.variant = &plan_.kernel->variant(plan_.shape, plan_.launchedGroupSize());
     }
+    if (protector_->run().options.freeze) freezeWhatRecoveryNeeds();
     if (pairsGroups(plan_.scheme)) addMail();
     for (PlannedArgument& argument : plan_.arguments) attachTwin(argument);
     plan_.expected.chunks = plan_.heedsHalt() ? plan_.chunking.chunks : 0;
@@ -139,6 +140,22 @@ class Planner {
     variant.plantFault = plan_.fault != nullptr;
     variant.boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics);
     return variant;
+  }
+
+  // The locator, and every shape that diagnosis or a quarantine can give this launch.
+  void freezeWhatRecoveryNeeds() const {
+    plan_.kernel->prepare(kLocator);
+    if (!diverse()) return;
+    Variant shape = plan_.shape;
+    shape.wrapping = Wrapping::SelfPlaced;
+    shape.stagger = false;
+    for (const Instrument instrument : {Instrument::None, Instrument::Fingerprint}) {
+      for (const bool twinInputs : {false, true}) {
+        shape.instrument = instrument;
+        shape.twinInputs = twinInputs;
+        plan_.kernel->prepare(shape);
+      }
+    }
   }
 
   void addMail() {

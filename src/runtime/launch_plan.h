@@ -10,6 +10,8 @@
 
 namespace twofold {
 
+inline constexpr Variant kLocator{.wrapping = Wrapping::Grid, .instrument = Instrument::Locate};
+
 struct PlannedArgument : LaunchArgument {
   bool written = false;
   /// The shadow works on the mirror. Otherwise it reads the original, or drops its stores.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "manifest/control_block.h"
-#include "runtime/compiler_client.h"
 #include "runtime/protector.h"
 #include "support/digest.h"
 #include "support/text.h"
@@ -40,8 +39,7 @@ std::string unitProbeFor(Protector& protector) {
   // The compiler knows how each architecture reads its id, and prints that ahead of any kernel.
   const CompileRequest request{.source = {.text = "__kernel void empty() {}"},
                                .target = info.target};
-  return compileCached(request, protector.run().cache).code +
-         std::string(embedded::unitProbeSource());
+  return protector.run().compile(request).code + std::string(embedded::unitProbeSource());
 }
 
 struct UnitProbe {

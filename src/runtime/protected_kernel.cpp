@@ -72,7 +72,7 @@ CompileResult ProtectedKernel::compile(const Variant& variant) {
       request.source.deviceMacros =
           probeMacros(*protector_, driverMacrosTestedBy(*source_), source_->options);
     }
-    CompileResult result = compileCached(request, protector_->run().cache);
+    CompileResult result = protector_->run().compile(request);
     if (!result.error.empty()) {
       result.error = "Twofold's front end rejects its source: " + firstError(result.error);
     } else if (result.kernels.empty()) {
@@ -88,11 +88,15 @@ CompileResult ProtectedKernel::compile(const Variant& variant) {
   }
 }
 
+void ProtectedKernel::prepare(const Variant& variant) {
+  if (!compiled_.contains(variant)) compiled_.emplace(variant, compile(variant));
+}
+
 const CompileResult& ProtectedKernel::compiled(const Variant& variant) {
-  auto found = compiled_.find(variant);
-  if (found == compiled_.end()) found = compiled_.emplace(variant, compile(variant)).first;
-  if (!found->second.error.empty()) throw Unprotectable(found->second.error);
-  return found->second;
+  prepare(variant);
+  const CompileResult& result = compiled_.at(variant);
+  if (!result.error.empty()) throw Unprotectable(result.error);
+  return result;
 }
 
 const KernelManifest& ProtectedKernel::manifest(const Variant& likely) {

@@ -28,6 +28,9 @@ class ProtectedKernel {
   Journal::Tally tally(Scheme scheme);
   SchemeTimings& timingsFor(const Grid& grid);
 
+  /// Transforms it, but does not build it.
+  void prepare(const Variant& variant);
+
   // These throw Unprotectable.
   /// What all variants have in common. If none is compiled yet, it compiles `likely`.
   const KernelManifest& manifest(const Variant& likely);

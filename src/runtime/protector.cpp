@@ -9,6 +9,7 @@
 #include "runtime/probes.h"
 #include "runtime/sides.h"
 #include "support/digest.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -41,11 +42,22 @@ RunState::RunState(const Options& chosen, std::unique_ptr<Journal> ownJournal)
       log(chosen.logFile) {
   if (options.fpEvery == 0 || std::ranges::count(options.rules, 0U, &KernelRule::fpEvery) != 0)
     throw UsageError("fpEvery is 0, but must be at least 1");
+  if (options.freeze && options.bundle.empty()) throw UsageError("freeze needs a bundle");
+  if (options.bundle.empty()) return;
+  if (mentions(options, Scheme::Automatic))
+    throw UsageError("the scheme auto may choose anew in each run, so it cannot be frozen");
+  bundle.emplace(options.bundle, options.freeze);
+}
+
+CompileResult RunState::compile(const CompileRequest& request) {
+  const auto throughCache = [&] { return compileCached(request, cache); };
+  return bundle ? bundle->kernel(request, throughCache) : throughCache();
 }
 
 Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<RunState> run)
     : device_(std::move(device)), run_(std::move(run)) {
   run_->log.deviceOpened(device_->info());
+  printDetail(formatted("using {}, driver {}", device_->info().name, device_->info().driver));
   reloadQuarantine();
   if (quarantined_.empty()) return;
   run_->journal->addNote(formatted("quarantined units of {} are left out of protected launches: {}",
@@ -148,10 +160,9 @@ const Checker& Protector::checker() {
   const DeviceInfo& info = device_->info();
   CompileResult code{.code = Checker::source(info.language)};
   if (run_->injector) {
-    code = compileCached({{.language = info.language, .text = code.code},
+    code = run_->compile({{.language = info.language, .text = code.code},
                           info.target,
-                          {.wrapping = Wrapping::None, .injection = run_->injector->variant()}},
-                         run_->cache);
+                          {.wrapping = Wrapping::None, .injection = run_->injector->variant()}});
     for (const KernelManifest& kernel : code.kernels) code.error += kernel.refusal;
     if (!code.error.empty())
       run_->injector->refuse("cannot inject into the checker: " + code.error);
@@ -180,6 +191,13 @@ void Protector::beforeUncontainedLaunch(const std::string& kernel,
                                         const std::string& reason) const {
   if (run_->injector)
     run_->injector->beforeUncontainedLaunch(kernel, reason, device_->info().isCpu);
+  try {
+    if (run_->bundle) run_->bundle->admitUnprotected(kernel, reason);
+  } catch (const UsageError& refusal) {
+    // Whoever started this process may ignore its status.
+    run_->journal->addNote(refusal.what());
+    throw;
+  }
 }
 
 void Protector::reportDetected(FaultRecord& fault) const {

@@ -10,6 +10,7 @@
 #include <twofold/error.h>
 
 #include "runtime/allocation.h"
+#include "runtime/bundle.h"
 #include "runtime/cache.h"
 #include "runtime/checker.h"
 #include "runtime/event_log.h"
@@ -46,11 +47,14 @@ struct RunState {
 
   /// A launch under the scheme none has faults to take, or buffers to guard.
   bool plansEveryLaunch() const { return fault || injector || options.guardAll; }
+  /// From the bundle if there is one, and otherwise through the cache.
+  CompileResult compile(const CompileRequest& request);
 
   Options options;
   std::optional<FaultSpec> fault;
   std::unique_ptr<Journal> journal;
   Cache cache;
+  std::optional<Bundle> bundle;
   Quarantine quarantine;
   EventLog log;
   /// Only in a campaign.
@@ -91,7 +95,7 @@ class Protector {
   /// Null outside a campaign.
   DeviceInjector* injector();
   void pollInjector(Queue& queue);
-  /// Call before a launch runs unprotected.
+  /// Call before a launch runs unprotected. A campaign or a bundle may refuse it.
   void beforeUncontainedLaunch(const std::string& kernel, const std::string& reason) const;
 
   /// Each fault is reported when it is found, and again when all that can be done about it is.

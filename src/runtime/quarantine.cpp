@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <twofold/error.h>
 
@@ -109,10 +107,7 @@ FileDescriptor lockCurrentFile(const std::string& path) {
   for (;;) {
     FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
     if (!file) throwSystemError("cannot write " + path);
-    if (flock(file.get(), LOCK_EX) != 0) {
-      if (errno == EINTR) continue;
-      throwSystemError("cannot lock " + path);
-    }
+    lockExclusively(file, path);
     struct stat locked{};
     struct stat current{};
     if (fstat(file.get(), &locked) != 0) throwSystemError("cannot lock " + path);

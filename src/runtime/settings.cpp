@@ -1,27 +1,18 @@
 #include "runtime/settings.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include <twofold/error.h>
 
 #include "manifest/control_block.h"
+#include "runtime/option_names.h"
 #include "support/choice.h"
 #include "support/digest.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace {
-
-// In the order of the enumerations.
-constexpr std::array kSchemes{"diverse",       "diverse-full", "twice",    "none", "intra-lds",
-                              "intra-permute", "inter",        "inter-fp", "auto"};
-constexpr std::array kHashes{"default", "xor", "crc32"};
-constexpr std::array kCoverages{"transient", "before-commit", "permanent"};
-constexpr std::array kPlacements{"auto", "self", "partition", "same"};
-constexpr std::array kSplits{"tpc", "gpc"};
-constexpr std::array kPolicies{"recover", "stop", "continue"};
 
 uint32_t parseField(const std::string& key, const std::string& value, uint32_t least,
                     uint32_t most) {
@@ -160,7 +151,9 @@ EnvironmentChanges toEnvironment(const Options& options) {
           {"TWOFOLD_HASH", nameOf(options.hash)},
           {"TWOFOLD_FP_EVERY", std::to_string(options.fpEvery)},
           {"TWOFOLD_COVERAGE", kCoverages.at(static_cast<size_t>(options.coverage))},
-          {"TWOFOLD_RULES", encodeRules(options)}};
+          {"TWOFOLD_RULES", encodeRules(options)},
+          {"TWOFOLD_BUNDLE", options.bundle},
+          {"TWOFOLD_FREEZE", options.freeze ? "1" : ""}};
 }
 
 Options optionsFromEnvironment() {
@@ -178,7 +171,9 @@ Options optionsFromEnvironment() {
                   .logFile = text("TWOFOLD_LOG"),
                   .hash = parseHash(text("TWOFOLD_HASH", kHashes[0])),
                   .rules = decodeRules(text("TWOFOLD_RULES")),
-                  .guardAll = !text("TWOFOLD_GUARD").empty()};
+                  .guardAll = !text("TWOFOLD_GUARD").empty(),
+                  .bundle = text("TWOFOLD_BUNDLE"),
+                  .freeze = !text("TWOFOLD_FREEZE").empty()};
   if (const auto every = environmentValue("TWOFOLD_FP_EVERY"))
     options.fpEvery = parseFpEvery(*every);
   if (const auto name = environmentValue("TWOFOLD_COVERAGE"))

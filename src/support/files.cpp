@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <twofold/error.h>
 #include <unistd.h>
 
@@ -75,13 +76,13 @@ std::optional<std::string> tryReadFile(const fs::path& path, size_t limit) {
   }
 }
 
-void replaceFile(const fs::path& path, std::string_view bytes) {
+void replaceFile(const fs::path& path, std::string_view bytes, unsigned mode) {
   std::error_code error;
   const fs::file_status status = fs::symlink_status(path, error);
   const bool inPlace = fs::exists(status) && !fs::is_regular_file(status);
   const fs::path written =
       inPlace ? path : fs::path(formatted("{}.{:08x}.tmp", path.string(), std::random_device()()));
-  const FileDescriptor file(open(written.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const FileDescriptor file(open(written.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
   if (!file) throwSystemError("cannot write " + path.string());
   try {
     writeAll(file.get(), bytes, path);
@@ -91,6 +92,12 @@ void replaceFile(const fs::path& path, std::string_view bytes) {
   } catch (const UsageError&) {
     if (!inPlace) fs::remove(written, error);
     throw;
+  }
+}
+
+void lockExclusively(const FileDescriptor& file, const std::string& name) {
+  while (flock(file.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) throwSystemError("cannot lock " + name);
   }
 }
 

@@ -54,7 +54,10 @@ std::optional<std::string> tryReadFile(const std::filesystem::path& path,
                                        size_t limit = kMaxFileBytes);
 
 /// Readers see the old contents or the new, never a part. A device or pipe is written in place.
-void replaceFile(const std::filesystem::path& path, std::string_view bytes);
+void replaceFile(const std::filesystem::path& path, std::string_view bytes, unsigned mode = 0666);
+
+/// Waits for the only lock on an open file or directory. Closing it ends the lock.
+void lockExclusively(const FileDescriptor& file, const std::string& name);
 
 /// Whether writing to it twice would give both. /dev/stdout may lead to a regular file.
 bool isStream(const std::string& path);

@@ -21,18 +21,31 @@ std::unordered_map<CUgraphExec, GraphEntry>& graphs() {
   return *all;
 }
 
-std::vector<Journal::Tally> talliesOf(Interceptor& state, ContextEntry& context,
-                                      const GraphSteps& steps) {
-  std::vector<Journal::Tally> tallies;
+struct UnprotectedKernel {
+  std::string name;
+  std::string reason;
+};
+
+CUresult launchWhole(Interceptor& state, const StreamPlace& place, GraphEntry& graph,
+                     const std::function<CUresult()>& run) {
+  const GraphSteps& steps = graph.steps;
+  std::vector<UnprotectedKernel> kernels;
   for (CUfunction kernel : steps.kernels()) {
-    const std::string reason =
-        steps.obstacle ? steps.obstacle : whyUnprotectable(state, context, kernel);
-    tallies.push_back(context.protector->tally(nameOf(state.kernelFor(kernel)), reason));
+    kernels.push_back(
+        {nameOf(state.kernelFor(kernel)),
+         steps.obstacle ? steps.obstacle : whyUnprotectable(state, *place.context, kernel)});
   }
   // Its kernels may be hidden in conditional nodes.
-  if (tallies.empty() && !steps.graph)
-    tallies.push_back(context.protector->tally("(graph)", steps.obstacle));
-  return tallies;
+  if (kernels.empty() && !steps.graph) kernels.push_back({"(graph)", steps.obstacle});
+  Protector& protector = *place.context->protector;
+  for (const auto& [name, reason] : kernels) protector.beforeUncontainedLaunch(name, reason);
+  const auto tallies = [&] {
+    std::vector<Journal::Tally> all;
+    all.reserve(kernels.size());
+    for (const auto& [name, reason] : kernels) all.push_back(protector.tally(name, reason));
+    return all;
+  };
+  return runUnprotected(state, place, graph.launches++, tallies, run);
 }
 
 CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CUstream stream) {
@@ -44,11 +57,7 @@ CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CU
     return whyUnprotectable(*state, *place.context, kernel).empty();
   };
   if (graph.steps.obstacle || std::ranges::none_of(graph.steps.kernels(), isProtectable)) {
-    place.context->protector->beforeUncontainedLaunch("(a graph)", "it is replayed whole");
-    return runUnprotected(
-        *state, place, graph.launches++,
-        [&] { return talliesOf(*state, *place.context, graph.steps); },
-        [&] { return next(handle, stream); });
+    return launchWhole(*state, place, graph, [&] { return next(handle, stream); });
   }
   // The launches of one graph follow each other, whatever their streams.
   if (const auto last = std::exchange(graph.lastStream, place.stream).lock()) {

@@ -174,6 +174,7 @@ class LaunchSequence::State {
         session_.launch(launches_[segment.first]);
         continue;
       }
+      if (segment.tallies.empty()) admit(segment);
       session_.stream->runUnprotected(touched, true, segment.replay);
       countLaunches(segment);
     }
@@ -211,6 +212,13 @@ class LaunchSequence::State {
     if (traced.footprint->bytes <= cacheBytes / 2) throw Unprotectable(kFitsCache);
     replayer_.variantFor(launch, Step::Kind::Part);
     return traced;
+  }
+
+  void admit(const Segment& segment) const {
+    for (size_t index = segment.first; index < segment.end; ++index) {
+      const ProtectedKernel& kernel = *launches_[index].kernel;
+      session_.protector->beforeUncontainedLaunch(kernel.name(), whyNoScheme(kernel.method()));
+    }
   }
 
   void countLaunches(Segment& segment) const {

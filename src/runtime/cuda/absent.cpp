@@ -7,8 +7,8 @@ namespace twofold::cuda {
 
 std::vector<AvailableDevice> availableDevices() { return {}; }
 
-std::shared_ptr<Device> currentDevice() {
-  throw UsageError("Twofold was built without a CUDA toolkit");
-}
+std::string whyNoDevices() { return "Twofold was built without the CUDA 13 toolkit"; }
+
+std::shared_ptr<Device> currentDevice() { throw UsageError(whyNoDevices()); }
 
 }  // namespace twofold::cuda

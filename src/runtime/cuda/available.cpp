@@ -1,6 +1,9 @@
 #include "runtime/cuda/available.h"
 
+#include <dlfcn.h>
+
 #include "runtime/cuda/device.h"
+#include "support/text.h"
 
 namespace twofold::cuda {
 namespace {
@@ -15,9 +18,15 @@ std::shared_ptr<Device> openInPrimaryContext(const Api& api, CUdevice device) {
 
 }  // namespace
 
+std::string whyNoDevices() {
+  if (!dlopen(kDriverLibrary, RTLD_NOW))
+    return formatted("there is no CUDA driver ({})", kDriverLibrary);
+  return "the CUDA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
+}
+
 std::shared_ptr<Device> currentDevice() {
   const Api* api = systemApi();
-  if (!api) throw UsageError("there is no CUDA driver");
+  if (!api) throw UsageError(whyNoDevices());
   CUcontext context = nullptr;
   api->cuCtxGetCurrent(&context);
   if (!context) throw UsageError("no CUDA context is current; call cudaSetDevice first");

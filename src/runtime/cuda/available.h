@@ -10,6 +10,8 @@ inline constexpr const char* kInName = "CUDA";
 
 /// Empty without a driver.
 std::vector<AvailableDevice> availableDevices();
+/// What a user can do about it if there are none.
+std::string whyNoDevices();
 /// In the context that is current. Throws UsageError if there is none.
 std::shared_ptr<Device> currentDevice();
 
