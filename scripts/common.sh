@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck disable=SC2034  # For the scripts that source this.
 BUILD_PACKAGES=(
   ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
-  libegl-dev libeigen3-dev libembree-dev libgles-dev libtinyobjloader-dev
+  libegl-dev libeigen3-dev libgles-dev libtinyobjloader-dev
   liblz4-dev libpolly-22-dev libstdc++-12-dev libtbb-dev libtomlplusplus-dev libxml2-dev
   libjpeg-dev libpcap-dev libstb-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
   ninja-build nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd zlib1g-dev libgmock-dev libgtest-dev

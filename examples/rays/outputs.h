@@ -7,8 +7,11 @@ namespace raytrace {
 
 using namespace twofold::rays;
 
-/// Depth goes from white for the nearest to dark for the farthest, and heat from black to yellow for
-/// the most visits.
+/// Throws UsageError, before any work is spent, if an output has no folder or would replace an
+/// input or another output.
+void checkOutputs(const std::vector<std::string>& outputs, std::vector<std::string> inputs);
+
+/// Depth and heat are stretched over all shades, so it prints their legend.
 void writeFrame(const std::string& path, const Shot& shot, const std::vector<Vec3<>>& frame);
 
 /// As PLY, without the misses. Gives the number of points.

@@ -51,13 +51,14 @@ class Bvh {
   /// Hits name triangles by their place in the span. Throws UsageError above kMaxTriangles.
   Bvh(offload::Queue& queue, std::span<const Triangle<>> triangles, TreeKind kind);
 
-  /// Does not wait. `visits`, unless null, gets the nodes and leaves that each ray's packet saw.
+  /// Does not wait, so the tree and the arrays must outlive the future. `visits`, unless null, gets
+  /// the number of nodes and leaves that each ray's packet saw.
   /// Throws UsageError if the method needs another kind of tree, or the arrays differ in size.
   offload::Future trace(offload::Queue& queue, Method method, Query query, Records<Ray> rays,
                         Records<Hit> hits, uint32_t* visits = nullptr) const;
 
   /// For kernels of your own.
-  BvhView view() const { return {nodes_.as(), triangles_.as(), reach_}; }
+  BvhView view() const { return {nodes_.as(), triangles_.as()}; }
   size_t bytes() const { return nodes_.size() + triangles_.size(); }
   /// The most nodes above a leaf, before any were joined into wide ones.
   int depth() const { return depth_; }
@@ -67,7 +68,6 @@ class Bvh {
  private:
   Storage nodes_, triangles_;
   TreeKind kind_;
-  float reach_ = 0;
   int depth_ = 0;
   size_t leftOut_ = 0;
 };

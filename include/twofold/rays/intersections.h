@@ -91,18 +91,29 @@ template <int A, int B>
   return {inside, atA * scale * dot(a, ray.z) + u * dot(b, ray.z) + v * dot(c, ray.z), u, v};
 }
 
-/// A ray, prepared for boxes whose coordinates are at most `reach`. Boxes count as a little larger
-/// than they are, by more than this test and the triangle's can err together, so a box never hides
-/// a hit. That costs nothing for each box, and also settles rays that lie in a box's face.
+/// More than the tests of a box and of a triangle can err together, as a share of the coordinates.
+inline constexpr float kMargin = 0x1p-19F;
+
+/// A box around the triangle that never hides a hit from Slabs.
+inline Box<> paddedBox(const Triangle<>& triangle) {
+  Box<> box{triangle.a, triangle.a};
+  box.include(triangle.b);
+  box.include(triangle.c);
+  const float margin = max(largestMagnitude(box.low), largestMagnitude(box.high)) * kMargin;
+  return {box.low - Vec3<>{margin, margin, margin}, box.high + Vec3<>{margin, margin, margin}};
+}
+
+/// A ray, prepared for boxes. They count as larger by the margin for the ray's origin, which costs
+/// nothing for each box. The two margins also settle rays that lie in a box's face.
 template <int Width>
 struct Slabs {
-  Slabs(const Ray<Width>& ray, float reach) {
+  explicit Slabs(const Ray<Width>& ray) {
     const Floats<Width> least = largestMagnitude(ray.direction) * 0x1p-40F;
     const auto invert = [&](Floats<Width> part) {
       return 1.0F / (abs(part) < least ? least : part);
     };
     inverse = {invert(ray.direction.x), invert(ray.direction.y), invert(ray.direction.z)};
-    const Floats<Width> margin = (largestMagnitude(ray.origin) + reach) * 0x1p-19F;
+    const Floats<Width> margin = largestMagnitude(ray.origin) * kMargin;
     atLow = (Vec3<Width>{-margin, -margin, -margin} - ray.origin) * inverse;
     atHigh = (Vec3<Width>{margin, margin, margin} - ray.origin) * inverse;
   }

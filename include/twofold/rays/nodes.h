@@ -47,8 +47,6 @@ inline constexpr int kWideLeaf = 4;
 struct BvhView {
   const void* nodes;
   const void* triangles;
-  /// The largest magnitude of a coordinate.
-  float reach;
 };
 
 enum class Query : uint8_t {

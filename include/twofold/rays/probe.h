@@ -23,7 +23,7 @@ template <int Width>
 class Probe {
  public:
   [[gnu::always_inline]] Probe(const BvhView& tree, const Ray<Width>& ray, Query query)
-      : tree_(tree), slabs_(ray, tree.reach), shear_(ray), query_(query) {
+      : tree_(tree), slabs_(ray), shear_(ray), query_(query) {
     const Mask<Width> valid = isValid(ray);
     from_ = valid ? ray.from : Floats<Width>(0);
     to_ = firstTo_ = valid ? ray.to : Floats<Width>(-kInfinity);

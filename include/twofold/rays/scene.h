@@ -41,6 +41,8 @@ struct Mesh {
   std::vector<Face> faces;
   std::vector<Material> materials{Material{}};
   std::vector<Texture> textures;
+  /// All that it was read from.
+  std::vector<std::string> files;
 };
 
 /// The images of the axes and of the origin.

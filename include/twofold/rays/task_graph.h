@@ -1,6 +1,7 @@
 // Streams batches through stages, each on a processor and in a memory of its choice.
 #pragma once
 
+#include <array>
 #include <mutex>
 
 #include <twofold/rays/storage.h>
@@ -52,6 +53,7 @@ struct Span {
 };
 
 struct Streaming {
+  /// Batches are smaller if that many would not fit.
   uint32_t batchSize = 1 << 16;
   /// For the buffers of all batches under way, in all memories.
   size_t bytesInFlight = size_t{512} << 20;
@@ -94,7 +96,7 @@ class TaskGraph {
 
   /// Takes `items` through the graph, and gives the timeline. A processor runs one stage at a time,
   /// while the other works on another batch. Throws what a stage threw, or UsageError if not even
-  /// one batch fits the limit. Buffers are kept for the next run.
+  /// kItemMultiple items fit the limit. Buffers are kept for the next run.
   std::vector<Span> run(Queues& queues, size_t items, const Streaming& streaming);
   size_t bytesHeld() const;
 
@@ -112,7 +114,8 @@ class TaskGraph {
   /// For each buffer, its bytes in the CPU's, the GPU's and the fine-grained memory.
   using Slot = std::vector<std::array<Storage, 3>>;
 
-  void allocate(Queues& queues, size_t batches, uint32_t capacity, size_t limit);
+  /// Gives the size of a batch.
+  uint32_t allocate(Queues& queues, size_t items, const Streaming& streaming);
 
   std::vector<size_t> bytesForItem_;
   std::vector<Stage> stages_;

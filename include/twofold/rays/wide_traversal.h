@@ -67,7 +67,7 @@ Hit<> walkWide(const BvhView& tree, Ray<> ray, Query query, uint32_t& visits) {
   Hit<> hit;
   if (!isValid(ray)) return hit;
   const Shear<1> shear(ray);
-  const Slabs<1> slabs(ray, tree.reach);
+  const Slabs<1> slabs(ray);
   const detail::OrderedSlab<Width> x(0, slabs.inverse.x, slabs.atLow.x, slabs.atHigh.x);
   const detail::OrderedSlab<Width> y(1, slabs.inverse.y, slabs.atLow.y, slabs.atHigh.y);
   const detail::OrderedSlab<Width> z(2, slabs.inverse.z, slabs.atLow.z, slabs.atHigh.z);
@@ -86,14 +86,13 @@ Hit<> walkWide(const BvhView& tree, Ray<> ray, Query query, uint32_t& visits) {
       const Floats<Width> leaves =
           min(min(x.leaves(boxes), y.leaves(boxes)), min(z.leaves(boxes), Floats<Width>(ray.to)));
       if (uint32_t lanes = bitsOf(enters <= leaves); lanes != 0) {
-        const auto take = [&] {
-          const int lane = std::countr_zero(lanes);
-          lanes &= lanes - 1;
+        const auto lowestOf = [&](uint32_t bits) {
+          const int lane = std::countr_zero(bits);
           return Waiting{children[lane], enters[lane]};
         };
-        Waiting nearest = take();
-        for (const uint32_t bottom = top; lanes != 0;) {
-          Waiting other = take();
+        Waiting nearest = lowestOf(lanes);
+        for (const uint32_t bottom = top; (lanes &= lanes - 1) != 0;) {
+          Waiting other = lowestOf(lanes);
           if (other.enters < nearest.enters) std::swap(other, nearest);
           uint32_t place = top++;
           for (; place > bottom && stack[place - 1].enters < other.enters; --place)

@@ -1,10 +1,12 @@
 #include "bench/rays/embree.h"
 
+#include <twofold/offload/queue.h>
+
+#ifdef TWOFOLD_HAS_EMBREE
 #include <numeric>
 
 #include <dlfcn.h>
 #include <embree3/rtcore.h>
-#include <twofold/offload/queue.h>
 
 namespace twofold::bench {
 namespace {
@@ -45,7 +47,8 @@ struct Tracing {
     }
     if (query == Query::Any) {
       EMBREE(rtcOccluded8)(kAll.data(), scene, &context, &packet.ray);
-      hit = {.triangle = std::bit_cast<Floats<8>>(packet.ray.tfar) < 0.0F ? 0U : Uints<8>(kNoTriangle)};
+      hit = {.triangle =
+                 std::bit_cast<Floats<8>>(packet.ray.tfar) < 0.0F ? 0U : Uints<8>(kNoTriangle)};
       return;
     }
     EMBREE(rtcIntersect8)(kAll.data(), scene, &context, &packet);
@@ -57,7 +60,8 @@ struct Tracing {
     std::array<RTCRayHit, 8 * kPacketsInStream> all;
     const auto count = static_cast<uint32_t>(8 * rays.size());
     for (uint32_t index = 0; index < count; ++index) {
-      const auto [origin, from, direction, to] = laneOf(rays[index / 8], static_cast<int>(index % 8));
+      const auto [origin, from, direction, to] =
+          laneOf(rays[index / 8], static_cast<int>(index % 8));
       all[index].ray = {origin.x,    origin.y,    origin.z, from, direction.x,
                         direction.y, direction.z, 0,        to,   UINT32_MAX};
       all[index].hit.geomID = all[index].hit.primID = kNoTriangle;
@@ -132,3 +136,17 @@ void Embree::trace(std::span<const Ray<8>> rays, std::span<Hit<8>> hits, Query q
 }
 
 }  // namespace twofold::bench
+#else
+namespace twofold::bench {
+
+bool Embree::isInstalled() { return false; }
+
+Embree::Embree(std::span<const rays::Triangle<>>, bool) {
+  throw UsageError("this build was made without Embree 3's headers");
+}
+
+void Embree::trace(std::span<const rays::Ray<8>>, std::span<rays::Hit<8>>, rays::Query, Call,
+                   bool) const {}
+
+}  // namespace twofold::bench
+#endif

@@ -138,7 +138,6 @@ Bvh::Bvh(offload::Queue& queue, std::span<const Triangle<>> triangles, TreeKind 
   const Census census = censusOf(tree, root);
   depth_ = std::max(census.depth, 1);
   leftOut_ = triangles.size() - root.end;
-  if (root.end != 0) reach_ = max(largestMagnitude(root.box.low), largestMagnitude(root.box.high));
 
   const auto place = [&](const auto& layout) {
     nodes_ = Storage::copyOf(queue, layout.nodes);

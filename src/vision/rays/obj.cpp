@@ -6,10 +6,13 @@
 #include <set>
 
 #define TINYOBJLOADER_IMPLEMENTATION
+// A program may have its own copy.
+#define tinyobj twofold_tinyobj
 #include <tiny_obj_loader.h>
 #include <twofold/rays/scene.h>
 
 #include "vision/image/codec.h"
+#include "vision/rays/polygon.h"
 #include "vision/rays/statements.h"
 
 namespace twofold::rays {
@@ -24,15 +27,16 @@ bool isOneOf(std::string_view word, std::initializer_list<std::string_view> word
   return std::ranges::find(words, word) != words.end();
 }
 
-/// Names are often written on Windows.
-fs::path besideFile(const fs::path& file, std::string name) {
-  std::ranges::replace(name, '\\', '/');
-  return file.parent_path() / name;
-}
-
 bool isFile(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
+}
+
+/// Names are often written on Windows, and with the folders of the author's machine.
+fs::path besideFile(const fs::path& file, std::string name) {
+  std::ranges::replace(name, '\\', '/');
+  const fs::path asWritten = file.parent_path() / name;
+  return isFile(asWritten) ? asWritten : file.parent_path() / fs::path(name).filename();
 }
 
 Texture readTexture(const fs::path& path) {
@@ -43,6 +47,7 @@ Texture readTexture(const fs::path& path) {
     linear.at(level) = srgb <= 0.04045F ? srgb / 12.92F : std::pow((srgb + 0.055F) / 1.055F, 2.4F);
   }
   Texture texture{static_cast<uint32_t>(picture.width), static_cast<uint32_t>(picture.height)};
+  texture.texels.reserve(picture.bytes.size() / 3);
   for (size_t at = 0; at < picture.bytes.size(); at += 3) {
     texture.texels.push_back(
         {linear[picture.bytes[at]], linear[picture.bytes[at + 1]], linear[picture.bytes[at + 2]]});
@@ -56,17 +61,19 @@ class ObjReader {
       : path_(std::move(path)), warnings_(&warnings) {}
 
   Mesh read() && {
+    mesh_.files = {path_.string()};
     for (Statements line(path_); line.next();) take(line);
+    if (cornerCounts_.empty()) throw UsageError(printable(path_.string() + " has no faces"));
     for (const auto& [name, use] : materials_) {
       if (!use.isDefined) warnings_->push_back(use.warning);
     }
     tinyobj::ObjReader reader;
     tinyobj::ObjReaderConfig config;
     config.vertex_color = false;
+    config.triangulate = false;
     if (!reader.ParseFromString(geometry_, library_, config))
       throw UsageError(printable(path_.string() + ": " + reader.Error()));
     convert(reader);
-    if (mesh_.faces.empty()) throw UsageError(printable(path_.string() + " has no faces"));
     return std::move(mesh_);
   }
 
@@ -103,6 +110,7 @@ class ObjReader {
         line.refuse(formatted("a face has 3 to {} corners, not {}", kMaxCorners, corners));
       for (const std::string_view corner : std::span(line.words).subspan(1))
         checkCorner(line, corner);
+      cornerCounts_.push_back(static_cast<uint16_t>(corners));
       append(geometry_, line);
     } else if (keyword == "usemtl") {
       geometry_ += formatted("usemtl m{}\n", materialOf(line).number);
@@ -150,9 +158,14 @@ class ObjReader {
     if (!isFile(path))
       return warnings_->push_back(from.about("there is no file " + Statements::quoted(name)));
     if (!libraries_.insert(path.string()).second) return;
+    mesh_.files.push_back(path.string());
+    bool hasMaterial = false;
     for (Statements line(path); line.next();) {
       const std::string_view keyword = line.words[0];
+      if (!hasMaterial && isOneOf(keyword, {"Kd", "Ke", "map_Kd"}))
+        line.refuse(Statements::quoted(keyword) + " comes before any 'newmtl'");
       if (keyword == "newmtl") {
+        hasMaterial = true;
         MaterialUse& material = materialOf(line);
         material.isDefined = true;
         library_ += formatted("newmtl m{}\nKd 0.7 0.7 0.7\n", material.number);
@@ -169,11 +182,16 @@ class ObjReader {
 
   void addTexture(const Statements& line, const fs::path& library) try {
     std::string name;
-    tinyobj::texture_option_t options{};
+    tinyobj::texture_option_t options{.scale = {1, 1, 1}};
     tinyobj::ParseTextureNameAndOption(&name, &options, line.rest().c_str());
     const fs::path path = besideFile(library, name);
     if (!isFile(path)) throw UsageError("there is no file " + Statements::quoted(name));
+    if (options.scale[0] != 1 || options.scale[1] != 1 || options.origin_offset[0] != 0 ||
+        options.origin_offset[1] != 0) {
+      warnings_->push_back(line.about("the texture's scale and offset are ignored"));
+    }
     if (!textures_.contains(path.string())) {
+      mesh_.files.push_back(path.string());
       mesh_.textures.push_back(readTexture(path));
       textures_[path.string()] = mesh_.textures.size() - 1;
     }
@@ -206,12 +224,25 @@ class ObjReader {
       known = corner;
       return vertex = static_cast<uint32_t>(mesh_.vertices.size() - 1);
     };
-    for (const tinyobj::shape_t& shape : reader.GetShapes()) {
-      for (size_t face = 0; face < shape.mesh.material_ids.size(); ++face) {
-        const tinyobj::index_t* corners = &shape.mesh.indices[3 * face];
-        mesh_.faces.push_back({{vertexOf(corners[0]), vertexOf(corners[1]), vertexOf(corners[2])},
-                               static_cast<uint32_t>(shape.mesh.material_ids[face] + 1)});
-      }
+    // It saw no groups, so there is one shape.
+    const tinyobj::mesh_t& shape = reader.GetShapes().at(0).mesh;
+    std::vector<uint32_t> corners;
+    for (size_t face = 0, next = 0; face < cornerCounts_.size(); ++face) {
+      corners.resize(cornerCounts_[face]);
+      for (uint32_t& corner : corners) corner = vertexOf(shape.indices.at(next++));
+      addPolygon(corners, static_cast<uint32_t>(shape.material_ids.at(face) + 1));
+    }
+  }
+
+  void addPolygon(const std::vector<uint32_t>& corners, uint32_t material) {
+    if (corners.size() == 3)
+      return mesh_.faces.push_back({{corners[0], corners[1], corners[2]}, material});
+    std::vector<Vec3<>> positions(corners.size());
+    for (size_t index = 0; index < corners.size(); ++index)
+      positions[index] = mesh_.vertices[corners[index]].position;
+    for (EarClipper clipper(positions); !clipper.isDone();) {
+      const auto [a, b, c] = clipper.clip();
+      mesh_.faces.push_back({{corners[a], corners[b], corners[c]}, material});
     }
   }
 
@@ -221,6 +252,8 @@ class ObjReader {
   std::string library_;
   /// Of positions, texture points and normals.
   std::array<int64_t, 3> counts_{};
+  /// Of each face. tinyobjloader keeps only a byte of it.
+  std::vector<uint16_t> cornerCounts_;
   std::map<std::string, MaterialUse> materials_;
   std::map<std::string, size_t> textures_;
   std::set<std::string> libraries_, skipped_;

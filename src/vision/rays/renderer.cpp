@@ -1,5 +1,7 @@
 // Wires the stages into a task graph, and keeps what they need on each processor.
+#include <algorithm>
 #include <map>
+#include <utility>
 
 #include "vision/rays/stages.h"
 #include "vision/rays/widths.h"
@@ -23,6 +25,16 @@ void check(const Lidar& lidar) {
     throw UsageError("a lidar needs a finite position, and a range above 0");
   if (!(abs(lidar.topDegrees) <= 90 && abs(lidar.bottomDegrees) <= 90))
     throw UsageError("a lidar's beams rise by -90 to 90 degrees");
+}
+
+void check(const Light& light) {
+  const auto& [ball, intensity] = light;
+  if (!isInRange(ball.centre) || !(ball.radius >= 0 && ball.radius <= kMaxCoordinate))
+    throw UsageError("a light needs a finite centre, and a finite radius of 0 or more");
+  for (const float part : {intensity.x, intensity.y, intensity.z}) {
+    if (!(part >= 0 && part < kInfinity))
+      throw UsageError(formatted("a light's intensity is finite and 0 or more, not {}", part));
+  }
 }
 
 void check(const Shot& shot) {
@@ -96,7 +108,9 @@ class PlacedScene {
 
 class Renderer::State {
  public:
-  State(Scene scene, const Options& options) : queues(options), scene_(std::move(scene)) {}
+  State(Scene scene, const Options& options) : queues(options), scene_(std::move(scene)) {
+    for (const Light& light : scene_.lights) check(light);
+  }
 
   void remap(const Mapping& mapping) {
     for (const Site& site : mapping.sites) checkWidth(site.width);

@@ -1,8 +1,10 @@
 #include "vision/rays/sah_tree.h"
 
 #include <algorithm>
+#include <functional>
 
 #include <oneapi/tbb/parallel_invoke.h>
+#include <twofold/rays/intersections.h>
 
 namespace twofold::rays {
 namespace {
@@ -145,12 +147,9 @@ SahTree::SahTree(std::span<const Triangle<>> triangles, Limits limits) : limits_
   for (uint32_t number = 0; number < triangles.size(); ++number) {
     const Triangle<>& triangle = triangles[number];
     if (!canBeHit(triangle)) continue;
-    Bounds piece;
-    for (const Vec3<>& corner : {triangle.a, triangle.b, triangle.c}) {
-      const Floats<4> point{corner.x, corner.y, corner.z, std::bit_cast<float>(number | kExponent)};
-      piece.include({point, point});
-    }
-    pieces_.push_back(piece);
+    const auto [low, high] = paddedBox(triangle);
+    const auto tag = std::bit_cast<float>(number | kExponent);
+    pieces_.push_back({{low.x, low.y, low.z, tag}, {high.x, high.y, high.z, tag}});
   }
   const auto count = static_cast<uint32_t>(pieces_.size());
   splits_ = std::make_unique_for_overwrite<Split[]>(count);

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include <twofold/rays/task_graph.h>
 
@@ -123,7 +124,13 @@ class TaskGraph::Run {
               const std::function<void()>& launch) {
     const std::scoped_lock turn(turns_.at(agent.isGpu()));
     const double start = seconds();
-    launch();
+    try {
+      launch();
+    } catch (...) {
+      // What it has launched must not outlive the buffers.
+      queues_->of(agent).finish();
+      throw;
+    }
     queues_->of(agent).finish();
     const std::scoped_lock lock(timelineMutex_);
     timeline_.push_back({name, batch.first / batchSize_, agent.isGpu(), start, seconds()});
@@ -154,6 +161,11 @@ TaskGraph::BufferId TaskGraph::addBuffer(size_t bytesForItem) {
 
 TaskGraph::StageId TaskGraph::addStage(Stage stage) {
   checkWidth(stage.site.width);
+  const auto isForeign = [&](BufferId id) {
+    return static_cast<size_t>(id) >= bytesForItem_.size();
+  };
+  if (std::ranges::any_of(stage.reads, isForeign) || std::ranges::any_of(stage.writes, isForeign))
+    throw UsageError(formatted("the stage {} names a buffer of another graph", stage.name));
   slots_.clear();
   stages_.push_back(std::move(stage));
   return static_cast<StageId>(stages_.size() - 1);
@@ -165,7 +177,7 @@ void TaskGraph::connect(StageId from, StageId to, std::function<bool(const Batch
   edges_.push_back({from, to, std::move(condition)});
 }
 
-void TaskGraph::allocate(Queues& queues, size_t batches, uint32_t capacity, size_t limit) {
+uint32_t TaskGraph::allocate(Queues& queues, size_t items, const Streaming& streaming) {
   std::vector<std::array<const Site*, 3>> users(bytesForItem_.size());
   size_t bytesForItem = 0;
   for (const Stage& stage : stages_) {
@@ -177,15 +189,21 @@ void TaskGraph::allocate(Queues& queues, size_t batches, uint32_t capacity, size
       }
     }
   }
-  const size_t bytes = std::max<size_t>(bytesForItem * capacity, 1);
-  if (bytes > limit) {
-    throw UsageError(formatted("a batch of {} takes {} bytes, and only {} may be in flight",
-                               capacity, bytes, limit));
+  const size_t limit = streaming.bytesInFlight;
+  const size_t leastBytes = std::max<size_t>(bytesForItem * kItemMultiple, 1);
+  const size_t room = limit / leastBytes;
+  if (room == 0) {
+    throw UsageError(formatted("the smallest batch takes {} bytes, and only {} may be in flight",
+                               leastBytes, limit));
   }
   const bool usesBoth = std::ranges::any_of(
       stages_, [&](const Stage& stage) { return stage.site.agent != stages_[0].site.agent; });
-  const size_t wanted = std::min({usesBoth ? kMostInFlight : 1, batches, limit / bytes});
-  if (slots_.size() >= wanted && capacity_ >= capacity && bytesHeld() <= limit) return;
+  const size_t most = std::min(usesBoth ? kMostInFlight : 1, room);
+  const auto batchSize = static_cast<uint32_t>(std::min<size_t>(
+      {streaming.batchSize, items, std::min<size_t>(room / most, kMaxBatch) * kItemMultiple}));
+  const size_t wanted = std::min(most, divideRoundingUp<size_t>(items, batchSize));
+  const uint32_t capacity = roundUp(batchSize);
+  if (slots_.size() >= wanted && capacity_ >= capacity && bytesHeld() <= limit) return batchSize;
 
   slots_.clear();
   capacity_ = capacity;
@@ -200,6 +218,7 @@ void TaskGraph::allocate(Queues& queues, size_t batches, uint32_t capacity, size
     }
   }
   slots_ = std::move(slots);
+  return batchSize;
 }
 
 std::vector<Span> TaskGraph::run(Queues& queues, size_t items, const Streaming& streaming) {
@@ -207,10 +226,7 @@ std::vector<Span> TaskGraph::run(Queues& queues, size_t items, const Streaming& 
     throw UsageError(
         formatted("a batch has 1 to {} items, not {}", kMaxBatch, streaming.batchSize));
   if (items == 0 || stages_.empty()) return {};
-  const auto batchSize = static_cast<uint32_t>(std::min<size_t>(streaming.batchSize, items));
-  allocate(queues, divideRoundingUp<size_t>(items, batchSize), roundUp(batchSize),
-           streaming.bytesInFlight);
-  Run run(*this, queues, items, batchSize);
+  Run run(*this, queues, items, allocate(queues, items, streaming));
   {
     std::vector<std::jthread> threads;
     threads.reserve(slots_.size());
