@@ -8,6 +8,13 @@
 
 #include <twofold/offload/item.h>
 
+// Files without kernels may use these shapes too.
+#ifdef TWOFOLD_OFFLOAD
+#define TWOFOLD_RAYS_ON_GPU TWOFOLD_ON_GPU
+#else
+#define TWOFOLD_RAYS_ON_GPU false
+#endif
+
 namespace twofold::rays {
 namespace detail {
 
@@ -53,7 +60,7 @@ template <class Vector>
 uint32_t bitsOf(Vector mask) {
   if constexpr (kWidthOf<Vector> == 1) {
     return mask != 0;
-  } else if (TWOFOLD_ON_GPU) {
+  } else if (TWOFOLD_RAYS_ON_GPU) {
     uint32_t bits = 0;
     for (int lane = 0; lane < kWidthOf<Vector>; ++lane) bits |= mask[lane] & (1U << lane);
     return bits;
@@ -72,13 +79,13 @@ bool any(Vector mask) {
 // One instruction on each processor. Both give `b` if `a` is NaN.
 template <class Vector>
 Vector min(Vector a, Vector b) {
-  if (TWOFOLD_ON_GPU) return __builtin_elementwise_minnum(a, b);
+  if (TWOFOLD_RAYS_ON_GPU) return __builtin_elementwise_minnum(a, b);
   return a < b ? a : b;
 }
 
 template <class Vector>
 Vector max(Vector a, Vector b) {
-  if (TWOFOLD_ON_GPU) return __builtin_elementwise_maxnum(a, b);
+  if (TWOFOLD_RAYS_ON_GPU) return __builtin_elementwise_maxnum(a, b);
   return a > b ? a : b;
 }
 
