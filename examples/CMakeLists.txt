@@ -27,3 +27,8 @@ add_subdirectory(flow)
 add_subdirectory(offload)
 add_subdirectory(governor)
 add_subdirectory(rays)
+
+# The test 'install' builds it against an installation. Here it only gets its flags for the linter.
+if(TWOFOLD_CAN_OFFLOAD)
+  add_subdirectory(outside EXCLUDE_FROM_ALL)
+endif()

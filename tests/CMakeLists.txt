@@ -32,6 +32,7 @@ add_subdirectory(device)
 add_subdirectory(runtime)
 add_subdirectory(intercept)
 add_subdirectory(cli)
+add_subdirectory(install)
 add_subdirectory(report)
 add_subdirectory(programs)
 # The fake driver has the signatures of CUDA 13.

@@ -69,7 +69,8 @@ std::string checkFileName(const std::string& name) {
   return name.empty() ? "the file name is empty" : "";
 }
 
-CLI::Option* addFileOption(CLI::App& command, const char* name, std::string& file, const char* help) {
+CLI::Option* addFileOption(CLI::App& command, const char* name, std::string& file,
+                           const char* help) {
   return command.add_option(name, file, help)->check(checkFileName)->type_name("FILE");
 }
 
@@ -110,7 +111,8 @@ void addProgram(CLI::App& command, Options& options, std::vector<std::string>& p
           },
           "auto: checksum every buffer from its last write until it is used")
       ->type_name("WHAT");
-  command.add_option("command", program, "The program and its arguments, after --")->type_name("PROGRAM");
+  command.add_option("command", program, "The program and its arguments, after --")
+      ->type_name("PROGRAM");
   command.positionals_at_end();
 }
 
@@ -143,14 +145,20 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
       ->transform(CLI::AsSizeValue(false).description(""))
       ->transform(refuseNegative)
       ->type_name("SIZE");
-  CLI::Option* bundle = addFileOption(run, "--bundle", options.bundle,
-                "Take the kernels from this bundle, with no compiler, and refuse any other")->type_name("DIRECTORY");
-  run.add_flag("--freeze", options.freeze, "Add the kernels that the bundle lacks to it")->needs(bundle);
-  run.add_flag_callback("-v,--verbose", [] { setVerbosity(Verbosity::Verbose); },
-                        "Also show the environment, the devices and each compilation")
-      ->excludes(addQuietFlag(run, "Say nothing if every launch was protected and there was no fault"));
-  run.footer("Example: twofold run --report r.json -- clblast_test_xgemv\n"
-             "Example: twofold run --bundle kernels --freeze -- ./app");
+  CLI::Option* bundle =
+      addFileOption(run, "--bundle", options.bundle,
+                    "Take the kernels from this bundle, with no compiler, and refuse any other")
+          ->type_name("DIRECTORY");
+  run.add_flag("--freeze", options.freeze, "Add the kernels that the bundle lacks to it")
+      ->needs(bundle);
+  run.add_flag_callback(
+         "-v,--verbose", [] { setVerbosity(Verbosity::Verbose); },
+         "Also show the environment, the devices and each compilation")
+      ->excludes(
+          addQuietFlag(run, "Say nothing if every launch was protected and there was no fault"));
+  run.footer(
+      "Example: twofold run --report r.json -- clblast_test_xgemv\n"
+      "Example: twofold run --bundle kernels --freeze -- ./app");
   return run;
 }
 
@@ -281,7 +289,9 @@ CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
 CLI::App& addSchedule(CLI::App& app, ScheduleArguments& arguments) {
   CLI::App& schedule = *app.add_subcommand(
       "schedule", "Batch periodic streams to meet their deadlines with the least energy");
-  schedule.add_option("plan", arguments.plan, "The streams and the costs, as TOML")->required()->type_name("FILE");
+  schedule.add_option("plan", arguments.plan, "The streams and the costs, as TOML")
+      ->required()
+      ->type_name("FILE");
   addFileOption(schedule, "--json", arguments.json, "Write the schedule as JSON");
   addFileOption(schedule, "--gantt", arguments.gantt, "Write a Gantt chart as SVG");
   schedule.footer("Example: twofold schedule examples/cameras/plan.toml --gantt chart.svg");
@@ -304,31 +314,38 @@ CLI::App& addGovern(CLI::App& app, GovernArguments& arguments) {
 }
 
 CLI::App& addGenerate(CLI::App& app, std::string& kind) {
-  CLI::App& generate = *app.add_subcommand("generate", "Print the man page or a shell's completions");
+  CLI::App& generate =
+      *app.add_subcommand("generate", "Print the man page or a shell's completions");
   generate.add_option("kind", kind, "man, bash, zsh or fish")->required()->type_name("KIND");
   generate.footer("Example: source <(twofold generate bash)");
   return generate;
 }
 
 std::vector<CommandHelp> helpFor(const CLI::App& app) {
-  const auto list = [](const auto& names) { return std::vector<std::string>(names.begin(), names.end()); };
+  const auto list = [](const auto& names) {
+    return std::vector<std::string>(names.begin(), names.end());
+  };
   // By the option's name, or by that of its value.
   const std::map<std::string, std::vector<std::string>> choices{
-      {"--scheme", list(kSchemes)}, {"--placement", list(kPlacements)}, {"--hash", list(kHashes)},
-      {"--split", list(kSplits)}, {"--on-mismatch", list(kPolicies)}, {"--guard", list(kGuards)},
-      {"--model", list(kModelNames)}, {"--target", targetNames()}, {"--suite", bench::suiteNames()},
-      {"FAULTS", list(kCoverages)}, {"KIND", list(kGeneratedFiles)}};
+      {"--scheme", list(kSchemes)},       {"--placement", list(kPlacements)},
+      {"--hash", list(kHashes)},          {"--split", list(kSplits)},
+      {"--on-mismatch", list(kPolicies)}, {"--guard", list(kGuards)},
+      {"--model", list(kModelNames)},     {"--target", targetNames()},
+      {"--suite", bench::suiteNames()},   {"FAULTS", list(kCoverages)},
+      {"KIND", list(kGeneratedFiles)}};
   std::vector<CommandHelp> commands;
   for (const CLI::App* command : app.get_subcommands({})) {
     CommandHelp& help = commands.emplace_back(
         CommandHelp{command->get_name(), command->get_description(), command->get_footer()});
     for (const CLI::Option* option : command->get_options()) {
       const std::string type = option->get_type_name();
-      const std::string value = option->get_expected_max() == 0 ? "" : type.substr(0, type.find(':'));
+      const std::string value =
+          option->get_expected_max() == 0 ? "" : type.substr(0, type.find(':'));
       const auto known = choices.find(choices.contains(value) ? value : option->get_name());
-      help.options.push_back(
-          {option->nonpositional() ? split(option->get_name(false, true), ",") : std::vector<std::string>(),
-           value, option->get_description(), known == choices.end() ? std::vector<std::string>() : known->second});
+      help.options.push_back({option->nonpositional() ? split(option->get_name(false, true), ",")
+                                                      : std::vector<std::string>(),
+                              value, option->get_description(),
+                              known == choices.end() ? std::vector<std::string>() : known->second});
     }
   }
   return commands;
@@ -350,7 +367,8 @@ int dispatch(int argc, char** argv) {
   const CLI::App& run = addRun(app, runArguments);
   const CLI::App& compile = addCompile(app, compileArguments);
   Options deviceOptions;
-  CLI::App& devices = *app.add_subcommand("devices", "Show each device's units, and what cannot work here");
+  CLI::App& devices =
+      *app.add_subcommand("devices", "Show each device's units, and what cannot work here");
   addSplitOption(devices, deviceOptions);
   devices.footer("Example: twofold devices --split gpc");
   const CLI::App& benchmark = addBench(app, benchArguments);
@@ -405,7 +423,8 @@ int dispatch(int argc, char** argv) {
   }
   std::vector<std::string> names(commands.size());
   std::ranges::transform(commands, names.begin(), &CommandHelp::name);
-  throw UsageError(formatted("no command; choose from {}, or see 'twofold --help'", join(names, ", ")));
+  throw UsageError(
+      formatted("no command; choose from {}, or see 'twofold --help'", join(names, ", ")));
 }
 
 }  // namespace

@@ -41,8 +41,8 @@ std::string manPage(const Commands& commands) {
     sections += formatted(".SS twofold {}\n{}.\n", command.name, roff(command.help));
     for (const OptionHelp& option : command.options) {
       sections += formatted(".TP\n\\fB{}\\fR{}\\fI{}\\fR\n{}.\n", roff(join(option.names, ", ")),
-                            option.names.empty() || option.value.empty() ? "" : " ", roff(option.value),
-                            roff(option.help));
+                            option.names.empty() || option.value.empty() ? "" : " ",
+                            roff(option.value), roff(option.help));
     }
     sections += formatted(".PP\n.nf\n{}\n.fi\n", roff(command.examples));
   }
@@ -65,7 +65,8 @@ std::string bashCompletion(const Commands& commands) {
       if (option.names.empty()) positional = action;
       for (const std::string& name : option.names) {
         words.push_back(name);
-        if (!option.value.empty()) values += formatted("    '{} {} '*) {} ;;\n", command.name, name, action);
+        if (!option.value.empty())
+          values += formatted("    '{} {} '*) {} ;;\n", command.name, name, action);
       }
     }
     options += formatted("    '{0} '*' -'*) words='{1}' ;;\n    '{0} '*) {2} ;;\n", command.name,
@@ -99,10 +100,13 @@ std::string zshCompletion(const Commands& commands) {
       const std::string action = !option.choices.empty() ? "(" + join(option.choices, " ") + ")"
                                  : takesFile(option)     ? "_files"
                                                          : " ";
-      const std::string value = option.value.empty() ? "" : formatted(":{}:{}", option.value, action);
-      if (option.names.empty() && !runsProgram(command)) cases += " \\\n    " + shellQuoted("*" + value);
+      const std::string value =
+          option.value.empty() ? "" : formatted(":{}:{}", option.value, action);
+      if (option.names.empty() && !runsProgram(command))
+        cases += " \\\n    " + shellQuoted("*" + value);
       for (const std::string& name : option.names)
-        cases += " \\\n    " + shellQuoted(formatted("{}[{}]{}", name, withEscaped(option.help, "[]"), value));
+        cases += " \\\n    " +
+                 shellQuoted(formatted("{}[{}]{}", name, withEscaped(option.help, "[]"), value));
     }
     cases += runsProgram(command) ? " '*:::program:_normal' ;;\n" : " ;;\n";
   }

@@ -22,11 +22,14 @@ namespace {
 // Quiet hides only good news.
 void printSummary(const RunOutcome& outcome, RunVerdict verdict) {
   const bool clean = verdict == RunVerdict::Checked && outcome.record.faults.empty();
-  if (clean && !outcome.faultRequested && outcome.record.notes.empty() && verbosity() == Verbosity::Quiet)
+  if (clean && !outcome.faultRequested && outcome.record.notes.empty() &&
+      verbosity() == Verbosity::Quiet)
     return;
   const std::string text = summarise(outcome);
   const size_t lastLine = text.rfind('\n', text.size() - 2) + 1;
-  const Colour colour = clean ? Colour::Green : verdict == RunVerdict::Fault ? Colour::Red : Colour::Yellow;
+  const Colour colour = clean                          ? Colour::Green
+                        : verdict == RunVerdict::Fault ? Colour::Red
+                                                       : Colour::Yellow;
   const std::string verdictLine = text.substr(lastLine, text.size() - 1 - lastLine);
   std::fputs((text.substr(0, lastLine) + inColour(verdictLine, colour) + "\n").c_str(), stderr);
 }

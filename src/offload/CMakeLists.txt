@@ -10,6 +10,9 @@ find_package(TBB 2021 REQUIRED)
 add_library(twofold_offload_threads STATIC threads.cpp)
 target_include_directories(twofold_offload_threads PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(twofold_offload_threads PRIVATE TBB::tbb PUBLIC Threads::Threads)
+add_library(twofold_offload_interface INTERFACE)
+add_library(Twofold::offload ALIAS twofold_offload_interface)
+target_link_libraries(twofold_offload_interface INTERFACE twofold_offload_threads Twofold::runtime)
 
 # It takes LLVM from the clang that loads it.
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
@@ -22,5 +25,6 @@ target_compile_options(twofold-offload-plugin PRIVATE -O0)
 target_precompile_headers(twofold-offload-plugin PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/InstIterator.h>
                           <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h>)
 set_target_properties(twofold-offload-plugin PROPERTIES PREFIX "")
+set(TWOFOLD_OFFLOAD_PLUGIN ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/twofold-offload-plugin.so CACHE INTERNAL "")
 
 include(${PROJECT_SOURCE_DIR}/cmake/Offload.cmake)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "offload/gpu.h"
-#include "runtime/cache.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/heap.h"
+#include "runtime/protector.h"
 
 namespace twofold::offload::detail {
 

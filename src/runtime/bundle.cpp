@@ -135,8 +135,12 @@ CompileResult Bundle::kernel(const CompileRequest& request,
   throw Error(formatted("{} ({})", kAbsent, error.what()));
 }
 
+bool Bundle::isAboutAbsence(std::string_view reason) {
+  return reason.find(kAbsent) != std::string_view::npos;
+}
+
 void Bundle::admitUnprotected(const std::string& kernel, const std::string& reason) {
-  if (reason.find(kAbsent) != std::string::npos)
+  if (isAboutAbsence(reason))
     throw UsageError(formatted("kernel {} is refused: {}", kernel, reason));
   if (const std::scoped_lock lock(mutex_); admitted_.contains(kernel)) return;
   const std::string file = stemFor(kernel, kernel) + ".unprotected";

@@ -17,7 +17,9 @@ class Bundle {
   /// If it `grows`, it is created if need be, and other processes may add to it too.
   Bundle(const std::filesystem::path& directory, bool grows);
 
-  bool grows() const { return grows_; }
+  /// Whether this reason for not protecting a launch comes from kernel().
+  static bool isAboutAbsence(std::string_view reason);
+
   /// Throws a UsageError that names the first file that is missing or changed.
   void verify() const;
 

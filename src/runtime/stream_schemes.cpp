@@ -19,6 +19,7 @@ Journal::Tally Stream::submitOrFallBack(Request request, Scheme scheme) {
   try {
     return submit(request, scheme);
   } catch (const Unprotectable& why) {
+    if (Bundle::isAboutAbsence(why.what())) throw;
     const Journal::Tally tally = submit(request, Scheme::Diverse);
     protector_->run().journal->addNote(formatted("kernel {} falls back from {} to diverse: {}",
                                                  request.kernel->name(), nameOf(scheme),

@@ -79,8 +79,9 @@ TEST(MirrorLimit, ListsOnlyWhatDoesNotFit) {
 
 TEST_F(Degraded, DamagedCacheIsRebuilt) {
   EXPECT_THAT(runClient().notes, ElementsAre());
-  for (const auto& entry : fs::directory_iterator(cache))
-    fs::resize_file(entry, fs::file_size(entry) / 2);
+  for (const auto& entry : fs::directory_iterator(cache)) {
+    if (entry.is_regular_file()) fs::resize_file(entry, fs::file_size(entry) / 2);
+  }
   const ProtectedRun damaged = runClient();
   EXPECT_THAT(damaged.kernels, ElementsAre(listed("advance", 3)));
   EXPECT_THAT(damaged.notes, ElementsAre(HasSubstr("damaged entries")));

@@ -24,6 +24,16 @@ TEST(Devices, ShowsTheUnitsAndTheSplit) {
               ContainsRegex("replica 0 +[0-9]+ units?: [-0-9,]+\n +replica 1 +[0-9]+ units?: "));
 }
 
+TEST(Devices, SaysWhatIsMissing) {
+  const SubprocessResult result =
+      runTwofold({"devices"}, {{"TWOFOLD_COMPILER", "/dev/null/compiler"},
+                               {"TWOFOLD_CACHE_DIR", "/dev/null/cache"},
+                               {"CUDA_VISIBLE_DEVICES", "-1"}});
+  EXPECT_THAT(result.output, ContainsRegex("cannot work here:\n +CUDA +[^\n]*(driver|toolkit)"));
+  EXPECT_THAT(result.output, HasSubstr("/dev/null/compiler"));
+  EXPECT_THAT(result.output, HasSubstr("set TWOFOLD_CACHE_DIR"));
+}
+
 TEST(NoDevice, GetsOneLine) {
   const TemporaryDirectory empty;
   for (const char* command : {"devices", "bench"})

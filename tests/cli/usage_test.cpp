@@ -1,6 +1,7 @@
 // A wrong command line gets one clear line and the documented status.
 #include "cli/refusal.h"
 #include "support/files.h"
+#include "support/installation.h"
 
 namespace twofold::test {
 namespace {
@@ -43,12 +44,47 @@ TEST(Usage, MissingOrUnknownCommand) {
   expectRefusal(runTwofold({"run", "--"}), 125, "no program to run");
 }
 
-TEST(Usage, EachCommandHasHelp) {
-  for (const std::string command : {"run", "compile", "devices", "bench", "schedule"}) {
+TEST(Usage, EachCommandHasHelpWithAnExampleAndIsInTheManPage) {
+  const std::string page = runTwofold({"generate", "man"}).output;
+  for (const std::string command : {"run", "inject", "report", "screen", "schedule", "govern",
+                                    "compile", "devices", "bench", "generate"}) {
     const SubprocessResult result = runTwofold({command, "--help"});
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.output, testing::HasSubstr(command + " [OPTIONS]"));
+    EXPECT_THAT(result.output, testing::ContainsRegex("Example: .*twofold " + command));
+    EXPECT_THAT(page, testing::HasSubstr(".SS twofold " + command + "\n"));
   }
+  EXPECT_THAT(runTwofold({"--version"}).output, testing::MatchesRegex("twofold [0-9.]+\n"));
+  expectRefusal(runTwofold({"generate", "csh"}), 125, "choose from man, bash");
+}
+
+TEST(Levels, QuietHidesOnlyGoodNews) {
+  EXPECT_EQ(runProtected({"--quiet"}, client({"InPlace"})).errors, "");
+  EXPECT_THAT(runProtected({"-q", "--scheme", "none"}, client({"InPlace"})).errors,
+              testing::HasSubstr("NOTHING WAS CHECKED"));
+  EXPECT_THAT(runProtected({"-q", "--checkpoint", "--fault", "bit=1"}, client({"InPlace"})).errors,
+              testing::HasSubstr("1 fault was recovered"));
+}
+
+TEST(Levels, VerboseShowsTheWayIn) {
+  EXPECT_THAT(runProtected({"--verbose"}, client({"InPlace"})).errors,
+              testing::AllOf(testing::HasSubstr("twofold: LD_PRELOAD="),
+                             testing::HasSubstr("twofold: using "),
+                             testing::HasSubstr("twofold: kernel advance: ")));
+}
+
+TEST(Colour, IsOnlyForATerminalWithoutNoColor) {
+  const auto onTerminal = [](const char* noColor) {
+    return run({{"script", "--quiet", "--command", "\"$TWOFOLD\" run -- true", "/dev/null"},
+                {{"TWOFOLD", installedFile("bin/twofold")},
+                 {"TERM", "xterm"},
+                 {"NO_COLOR", noColor}}})
+        .output;
+  };
+  EXPECT_THAT(onTerminal(""), testing::StartsWith("\033[1;33mtwofold: NOTHING WAS CHECKED"));
+  EXPECT_THAT(onTerminal("1"), testing::StartsWith("twofold: NOTHING WAS CHECKED"));
+  EXPECT_THAT(runTwofold({"run", "--", "true"}, {{"TERM", "xterm"}}).errors,
+              testing::StartsWith("twofold: "));
 }
 
 }  // namespace

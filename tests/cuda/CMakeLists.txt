@@ -52,6 +52,10 @@ add_dependencies(fatbin_test cuda_kernels)
 twofold_add_test(fake_cuda_test SOURCES fake_driver_test.cpp LIBRARIES fake_cuda twofold_support CUDA::toolkit)
 twofold_use_fake_cuda(fake_cuda_test)
 
+twofold_add_test(stored_bundle_test SOURCES stored_bundle_test.cpp LIBRARIES Twofold::runtime)
+target_compile_definitions(stored_bundle_test PRIVATE BUNDLES="${CMAKE_CURRENT_SOURCE_DIR}/bundles")
+twofold_use_fake_cuda(stored_bundle_test)
+
 twofold_add_test(cuda_scenario_test SOURCES scenario_test.cpp LIBRARIES twofold_protected_run)
 add_dependencies(cuda_scenario_test cuda_client cuda_client_dlopen)
 twofold_use_fake_cuda(cuda_scenario_test)

@@ -9,6 +9,7 @@ target_link_libraries(twofold_image_codec PUBLIC twofold_support
                       PRIVATE ${STB_ARCHIVE} ${JPEG_ARCHIVE} ${ZLIB_ARCHIVE})
 
 add_library(twofold_image_files STATIC files.cpp)
+add_library(Twofold::image ALIAS twofold_image_files)
 target_link_libraries(twofold_image_files PRIVATE twofold_image_codec)
 
 twofold_add_component(twofold_image context.cpp weights.cpp)
