@@ -26,9 +26,10 @@ struct Results {
   std::vector<Trial> trials;
 };
 
-Results run(FaultModel model, const Options& options, const std::string& kernel, TrialRange range) {
+Results run(FaultModel model, const Options& options, const std::string& kernel, TrialRange range,
+            size_t groupsPerUnit = Work::kGroupsPerUnit) {
   Campaign campaign(model, options);
-  Work work(campaign.session());
+  Work work(campaign.session(), groupsPerUnit);
   const Results results{campaign.run(range, [&] {
     work.launch(kernel, {work.in, work.out});
     work.read(work.out);
@@ -99,7 +100,10 @@ TEST(Campaign, CommonCauseFaultsFireWithinTheirWindow) {
 }
 
 TEST(Campaign, MemoryFaultsHitEveryBufferAtEveryMoment) {
-  const Results bare = run(FaultModel::Memory, kNone, "scale", {60, 1});
+  // While all groups run at once, a flip comes after the reads and before the writes, and is
+  // masked.
+  constexpr size_t kManyWaves = 256;
+  const Results bare = run(FaultModel::Memory, kNone, "scale", {60, 1}, kManyWaves);
   EXPECT_EQ(bare.count(Outcome::NotActivated), 0);
   EXPECT_THAT(
       bare.sitesOf(Outcome::SilentCorruption),

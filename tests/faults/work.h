@@ -25,11 +25,17 @@ inline const DeviceInfo& deviceInfo() {
 }
 
 struct Work {
-  explicit Work(Session& inSession)
-      : Work(inSession, embedded::faultKernels(), embedded::faultKernelsPtx()) {}
+  /// Enough that every unit of a GPU gets some.
+  static constexpr size_t kGroupsPerUnit = 8;
 
-  Work(Session& inSession, std::string_view openCl, std::string_view ptx)
-      : session(&inSession), source(deviceInfo().language == Language::Ptx ? ptx : openCl) {
+  explicit Work(Session& inSession, size_t groupsPerUnit = kGroupsPerUnit)
+      : Work(inSession, embedded::faultKernels(), embedded::faultKernelsPtx(), groupsPerUnit) {}
+
+  Work(Session& inSession, std::string_view openCl, std::string_view ptx,
+       size_t groupsPerUnit = kGroupsPerUnit)
+      : session(&inSession),
+        source(deviceInfo().language == Language::Ptx ? ptx : openCl),
+        items(32 * (deviceInfo().units > 16 ? groupsPerUnit * deviceInfo().units : 16)) {
     std::iota(counting.begin(), counting.end(), 0);
     session->write(in, std::as_bytes(std::span(counting)));
   }
@@ -57,8 +63,7 @@ struct Work {
 
   Session* session;
   std::string source;
-  /// Enough that every unit gets some.
-  size_t items = size_t{32} * (deviceInfo().units > 16 ? 8 * deviceInfo().units : 16);
+  size_t items;
   Words counting = Words(items);
   Buffer in = session->createBuffer(items * sizeof(uint32_t));
   Buffer out = session->createBuffer(items * sizeof(uint32_t));
