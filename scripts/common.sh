@@ -28,6 +28,10 @@ install_packages() {
   ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
   "${as_root[@]}" apt-get update -qq
+  if [[ " ${missing[*]} " == *" clang-22 "* && -z $(apt-cache madison clang-22) ]]; then
+    echo "apt offers no clang-22. Debian 12 has it in the suite bookworm-security; add that source." >&2
+    exit 1
+  fi
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
