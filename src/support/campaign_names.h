@@ -20,8 +20,5 @@ inline std::string nameOf(Outcome outcome) {
 inline FaultModel parseModel(const std::string& name) {
   return parseChoice<FaultModel>("model", name, kModelNames);
 }
-inline Outcome parseOutcome(const std::string& name) {
-  return parseChoice<Outcome>("outcome", name, kOutcomeNames);
-}
 
 }  // namespace twofold

@@ -13,14 +13,6 @@ Json orNull(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Nothing, if the key is absent or null.
-template <class Value>
-std::optional<Value> optionalAt(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_null()) return std::nullopt;
-  return found->get<Value>();
-}
-
 inline Json faultToJson(const FaultRecord& fault) {
   return {{"kind", fault.kind},
           {"kernel", fault.kernel},

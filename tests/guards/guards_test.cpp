@@ -98,7 +98,7 @@ TEST(Checksum, IsTheSameOnTheDeviceForAnySize) {
       return guard.collect(*queue)().has_value();
     };
     EXPECT_TRUE(isDamaged());
-    guard.rebaseFromDevice(*queue, data, guard.allBlocks());
+    guard.rebase(*queue, *std::get<std::shared_ptr<Memory>>(data), 0, bytes);
     EXPECT_FALSE(isDamaged());
   }
 }

@@ -49,15 +49,6 @@ void ChecksumGuard::rebase(Queue& queue, Memory& data, size_t offset,
   uploadBaselines(queue, blocks);
 }
 
-void ChecksumGuard::rebaseFromDevice(Queue& queue, const DeviceArgument& data, BlockRange blocks) {
-  if (blocks.count == 0) return;
-  sum(queue, data, blocks);
-  std::ranges::transform(traffic_.read<uint64_t>(queue, *sums_, blocks.first, blocks.count),
-                         &baselines_[blocks.first],
-                         [&](uint64_t salted) { return salted - salt_; });
-  uploadBaselines(queue, blocks);
-}
-
 void ChecksumGuard::uploadBaselines(Queue& queue, BlockRange blocks) {
   if (!deviceBaselines_ || blocks.count == 0) return;
   traffic_.write(queue, *deviceBaselines_, blocks.first * sizeof(uint64_t),

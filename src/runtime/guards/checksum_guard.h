@@ -20,8 +20,6 @@ class ChecksumGuard {
 
   /// Call before the host writes `bytes` at `offset`. Blocks if they cover only part of a block.
   void rebase(Queue& queue, Memory& data, size_t offset, std::span<const std::byte> bytes);
-  /// Takes what the device holds for right. Blocks.
-  void rebaseFromDevice(Queue& queue, const DeviceArgument& data, BlockRange blocks);
 
   /// The last check must have been collected.
   void start(Queue& queue, const DeviceArgument& data, BlockRange blocks);
