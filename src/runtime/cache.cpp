@@ -137,7 +137,8 @@ std::optional<fs::path> Cache::folderForCupy() const {
 
 // Listing a full cache takes longer than a small entry is worth, so room is made for many at once.
 void Cache::makeRoom(size_t bytes) const {
-  if ((allowance_ -= static_cast<int64_t>(bytes)) >= 0) return;
+  allowance_ -= static_cast<int64_t>(bytes);
+  if (allowance_ >= 0) return;
   const uint64_t allowance = limit_ / 16;
   allowance_ = static_cast<int64_t>(allowance);
   std::vector<StoredFile> files;
