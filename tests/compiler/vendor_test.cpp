@@ -53,6 +53,12 @@ std::string clangOutput(const std::string& code, const std::vector<std::string>&
   return result.output;
 }
 
+// Without a CUDA toolkit clang would take a version of PTX that is too old.
+std::string nvidiaAssembly(const std::string& code) {
+  return clangOutput(code, {"--target=nvptx64-nvidia-nvcl", "-march=sm_80", "-O1", "-Xclang",
+                            "-target-feature", "-Xclang", "+ptx70"});
+}
+
 std::string amdAssembly(const std::string& processor, const Variant& variant = {}) {
   return clangOutput(printedFor(Architecture::Amd, kSmallKernel, variant),
                      {"--target=amdgcn-amd-amdhsa", "-mcpu=" + processor, "-nogpulib", "-O1"});
@@ -88,10 +94,9 @@ TEST_F(ThroughClang, EachVendorPairsLanesByItsOwnShuffle) {
 
 TEST_F(ThroughClang, NvidiaPairsLanesWithoutLocalMemoryOrAFence) {
   const auto ptxFor = [](const Variant& variant) {
-    return clangOutput(
-        printedFor(Architecture::Nvidia,
-                   "kernel void k(global int* a) { a[get_global_id(0)] += 1; }", variant),
-        {"--target=nvptx64-nvidia-nvcl", "-march=sm_80", "-O1"});
+    return nvidiaAssembly(printedFor(Architecture::Nvidia,
+                                     "kernel void k(global int* a) { a[get_global_id(0)] += 1; }",
+                                     variant));
   };
   EXPECT_THAT(ptxFor(kShuffling), AllOf(HasSubstr("shfl.sync.bfly"), Not(HasSubstr(".shared")),
                                         Not(HasSubstr("membar"))));
@@ -114,9 +119,8 @@ TEST_F(ThroughClang, NvidiaReadsItsSmAndKeepsInlinePtx) {
         __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 0x1f, 0xffffffff;"
                          : "=f"(a[lane]) : "f"(a[lane]), "r"(lane ^ 1));
       })");
-  EXPECT_THAT(
-      clangOutput(code, {"--target=nvptx64-nvidia-nvcl", "-march=sm_80", "-O1"}),
-      AllOf(HasSubstr(", %smid;"), HasSubstr(", %laneid;"), HasSubstr("shfl.sync.idx.b32")));
+  EXPECT_THAT(nvidiaAssembly(code), AllOf(HasSubstr(", %smid;"), HasSubstr(", %laneid;"),
+                                          HasSubstr("shfl.sync.idx.b32")));
 }
 
 TEST(ThroughOcloc, IntelReadsItsStateRegisterAndShufflesItsLanes) {
