@@ -29,8 +29,8 @@ outside/outside picture.png
 
 mkdir wrong
 printf 'cmake_minimum_required(VERSION 3.25)\nproject(Wrong CXX)\nfind_package(Twofold REQUIRED COMPONENTS rais)\n' >wrong/CMakeLists.txt
-if cmake -S wrong -B wrong/build -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$2" >wrong.log 2>&1; then exit 1; fi
-grep -q 'Twofold::rais cannot be used' wrong.log
+if cmake -S wrong -B wrong/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$2" >wrong.log 2>&1; then exit 1; fi
+grep -q 'Twofold::rais cannot be used' wrong.log || { cat wrong.log && exit 1; }
 
 # shellcheck source=/dev/null
 source "$prefix/share/bash-completion/completions/twofold"
