@@ -19,6 +19,7 @@ Mask<Width> isValid(const Ray<Width>& ray) {
 /// for each triangle, and lanes may differ.
 template <int Width>
 struct Shear {
+  Shear() = default;
   explicit Shear(const Ray<Width>& ray) : origin(ray.origin) {
     const Vec3<Width>& along = ray.direction;
     const Floats<Width> largest = largestMagnitude(along);
@@ -107,15 +108,19 @@ inline Box<> paddedBox(const Triangle<>& triangle) {
 /// nothing for each box. The two margins also settle rays that lie in a box's face.
 template <int Width>
 struct Slabs {
-  explicit Slabs(const Ray<Width>& ray) {
-    const Floats<Width> least = largestMagnitude(ray.direction) * 0x1p-40F;
-    const auto invert = [&](Floats<Width> part) {
-      return 1.0F / (abs(part) < least ? least : part);
-    };
-    inverse = {invert(ray.direction.x), invert(ray.direction.y), invert(ray.direction.z)};
-    const Floats<Width> margin = largestMagnitude(ray.origin) * kMargin;
-    atLow = (Vec3<Width>{-margin, -margin, -margin} - ray.origin) * inverse;
-    atHigh = (Vec3<Width>{margin, margin, margin} - ray.origin) * inverse;
+  Slabs() = default;
+  explicit Slabs(const Ray<Width>& ray) : Slabs(ray.origin, inverseOf(ray.direction)) {}
+  Slabs(const Vec3<Width>& origin, const Vec3<Width>& inverseDirection) : inverse(inverseDirection) {
+    const Floats<Width> margin = largestMagnitude(origin) * kMargin;
+    atLow = (Vec3<Width>{-margin, -margin, -margin} - origin) * inverse;
+    atHigh = (Vec3<Width>{margin, margin, margin} - origin) * inverse;
+  }
+
+  /// A ray parallel to an axis strays from it, by far less than the margin.
+  static Vec3<Width> inverseOf(const Vec3<Width>& direction) {
+    const Floats<Width> least = largestMagnitude(direction) * 0x1p-40F;
+    const auto invert = [&](Floats<Width> part) { return 1.0F / (abs(part) < least ? least : part); };
+    return {invert(direction.x), invert(direction.y), invert(direction.z)};
   }
 
   Vec3<Width> inverse, atLow, atHigh;

@@ -19,15 +19,18 @@ constexpr bool isLeaf(Link link) { return link >> 31 != 0; }
 constexpr uint32_t firstInLeaf(Link link) { return link << 1 >> 5; }
 constexpr uint32_t countInLeaf(Link link) { return link & 15; }
 
+/// Query::Any needs no near hit, and goes first to where a hit comes cheapest.
+inline constexpr uint32_t kAnyRightFirst = 8;
+
 /// It holds its children's boxes, so that one cache line decides a step.
 struct alignas(64) Node {
   Box<> leftBox, rightBox;
   Link left, right, parent;
-  /// Along which the left child comes first.
-  uint32_t axis;
+  /// Bits 0 to 2: the axis along which the left child comes first. And kAnyRightFirst.
+  uint32_t order;
 };
 
-/// Unused lanes have empty boxes.
+/// The lanes are in the order for Query::Any. Unused ones have empty boxes.
 template <int Width>
 struct WideNode {
   Box<Width> boxes;

@@ -30,7 +30,7 @@ class Probe {
     const auto mostFall = [&](Floats<Width> part) -> uint32_t {
       return 2 * std::popcount(bitsOf(valid & (part < 0.0F))) > std::popcount(bitsOf(valid));
     };
-    falling_ =
+    reverses_ = query == Query::Any ? kAnyRightFirst :
         mostFall(ray.direction.x) | mostFall(ray.direction.y) << 1 | mostFall(ray.direction.z) << 2;
   }
 
@@ -43,11 +43,8 @@ class Probe {
     ++visits_;
     const Passage<Width> left = intersect(slabs_, node.leftBox);
     const Passage<Width> right = intersect(slabs_, node.rightBox);
-    const auto enters = [&](const Passage<Width>& box, Floats<Width> to) {
-      return any(max(box.enters, from_) <= min(box.leaves, to));
-    };
-    return {enters(left, to_), enters(right, to_), enters(left, firstTo_), enters(right, firstTo_),
-            Width == 1 ? any(right.enters < left.enters) : (falling_ >> node.axis & 1) != 0};
+    return {reaches(left, to_), reaches(right, to_), reaches(left, firstTo_), reaches(right, firstTo_),
+            Width == 1 && query_ == Query::Nearest ? any(right.enters < left.enters) : (reverses_ & node.order) != 0};
   }
 
   /// True if the query is answered.
@@ -56,26 +53,40 @@ class Probe {
     const auto* next = static_cast<const LeafTriangles<1>*>(tree_.triangles) + firstInLeaf(leaf);
 #pragma nounroll
     for (uint32_t left = countInLeaf(leaf); left != 0; --left, ++next) {
-      const auto [inside, t, u, v] = intersect(shear_, next->corners);
-      if (!any(inside)) continue;
-      const Uints<Width> number = next->number;
-      const Mask<Width> better =
-          inside & (t >= from_) & ((t < to_) | ((t == to_) & (number < hit_.triangle)));
-      hit_ = {better ? t : hit_.t, better ? u : hit_.u, better ? v : hit_.v,
-              better ? number : hit_.triangle};
-      to_ = better ? (query_ == Query::Any ? Floats<Width>(-kInfinity) : t) : to_;
-      if (!any(from_ <= to_)) return true;
+      if (test(next->corners, next->number)) return true;
     }
     return false;
   }
 
+  /// True if the query is answered.
+  [[gnu::always_inline]] bool test(const Triangle<>& triangle, uint32_t itsNumber) {
+    const auto [inside, t, u, v] = intersect(shear_, triangle);
+    if (!any(inside)) return false;
+    const Uints<Width> number = itsNumber;
+    const Mask<Width> better =
+        inside & (t >= from_) & ((t < to_) | ((t == to_) & (number < hit_.triangle)));
+    hit_ = {better ? t : hit_.t, better ? u : hit_.u, better ? v : hit_.v,
+            better ? number : hit_.triangle};
+    to_ = better ? (query_ == Query::Any ? Floats<Width>(-kInfinity) : t) : to_;
+    return !any(from_ <= to_);
+  }
+
+  [[gnu::always_inline]] bool enters(const Box<>& box) const { return reaches(intersect(slabs_, box), to_); }
+  /// Where each ray ends by now.
+  Floats<Width> to() const { return to_; }
+
  private:
+  bool reaches(const Passage<Width>& box, Floats<Width> to) const {
+    return any(max(box.enters, from_) <= min(box.leaves, to));
+  }
+
   BvhView tree_;
   Slabs<Width> slabs_;
   Shear<Width> shear_;
   Floats<Width> from_, to_, firstTo_;
   Hit<Width> hit_;
-  uint32_t falling_;
+  /// The bits of Node::order at which the right child comes first.
+  uint32_t reverses_;
   uint32_t visits_ = 0;
   Query query_;
 };

@@ -90,6 +90,16 @@ Vector max(Vector a, Vector b) {
 }
 
 template <class Vector>
+float largestLane(Vector values) {
+  if constexpr (kWidthOf<Vector> == 4) {
+    const Vector pairs = max(values, Vector(values.zwxy));
+    return max(pairs.x, pairs.y);
+  } else {
+    return largestLane(max(Floats<4>(values.lo), Floats<4>(values.hi)));
+  }
+}
+
+template <class Vector>
 Vector abs(Vector value) {
   return __builtin_elementwise_abs(value);
 }

@@ -1,113 +1,269 @@
-// One ray against four or eight boxes at a time, which keeps a CPU's lanes busy when neighbouring
-// rays go different ways.
+// Ways through a tree whose nodes have four or eight boxes, which are tested at once. They keep a
+// CPU's lanes busy even when neighbouring rays go different ways.
 #pragma once
 
-#include <twofold/rays/intersections.h>
-#include <twofold/rays/nodes.h>
+#include <twofold/rays/probe.h>
+#include <twofold/rays/records.h>
 
 namespace twofold::rays {
 namespace detail {
 
-/// The ray's direction tells which plane of a slab comes first, so boxes need no sorting.
 template <int Width>
-class OrderedSlab {
+class WideTree {
  public:
-  OrderedSlab(uint32_t axis, float inverse, float atLow, float atHigh)
-      : inverse_(inverse),
-        atFront_(inverse < 0 ? atHigh : atLow),
-        atBack_(inverse < 0 ? atLow : atHigh),
-        front_((inverse < 0 ? 3 + axis : axis) * sizeof(Floats<Width>)),
-        back_((inverse < 0 ? axis : 3 + axis) * sizeof(Floats<Width>)) {}
+  explicit WideTree(const BvhView& tree) : tree_(tree) {}
 
-  Floats<Width> enters(const Box<Width>& boxes) const {
-    return multiplyAdd(planes(boxes, front_), inverse_, atFront_);
+  const WideNode<Width>& node(Link link) const {
+    return static_cast<const WideNode<Width>*>(tree_.nodes)[link];
   }
-  Floats<Width> leaves(const Box<Width>& boxes) const {
-    return multiplyAdd(planes(boxes, back_), inverse_, atBack_);
+  std::span<const LeafTriangles<kWideLeaf>> leaf(Link link) const {
+    return {static_cast<const LeafTriangles<kWideLeaf>*>(tree_.triangles) + firstInLeaf(link),
+            countInLeaf(link)};
+  }
+
+  /// Also asks for the child's cache lines, all at once.
+  Link child(Link parent, int lane) const {
+    const Link link = node(parent).children[lane];
+    if (!TWOFOLD_RAYS_ON_GPU) {
+      const void* start = isLeaf(link) ? static_cast<const void*>(leaf(link).data()) : &node(link);
+      for (size_t offset = 0; offset < sizeof(WideNode<Width>); offset += 64)
+        __builtin_prefetch(static_cast<const char*>(start) + offset);
+    }
+    return link;
   }
 
  private:
-  static Floats<Width> planes(const Box<Width>& boxes, size_t offset) {
-    return *reinterpret_cast<const Floats<Width>*>(reinterpret_cast<const char*>(&boxes) + offset);
-  }
-
-  float inverse_, atFront_, atBack_;
-  size_t front_, back_;
+  BvhView tree_;
 };
 
-/// Shortens the ray to the best hit.
-[[gnu::always_inline]] inline void visitWideLeaf(const BvhView& tree, Link leaf,
-                                                 const Shear<1>& shear, Ray<>& ray, Hit<>& hit) {
-  const auto* next =
-      static_cast<const LeafTriangles<kWideLeaf>*>(tree.triangles) + firstInLeaf(leaf);
-#pragma nounroll
-  for (uint32_t left = countInLeaf(leaf); left != 0; --left, ++next) {
-    const auto [inside, t, u, v] = intersect(shear, next->corners);
-    for (uint32_t lanes = bitsOf(inside & (t >= ray.from) & (t <= ray.to)); lanes != 0;
-         lanes &= lanes - 1) {
+/// The sign of a direction tells which plane of a slab comes first, so boxes need no sorting. It
+/// enters as one ray does and leaves as another of the same signs, and so covers all between them.
+template <int Width>
+class OrderedSlabs {
+ public:
+  [[gnu::always_inline]] OrderedSlabs(const Slabs<1>& early, const Slabs<1>& late)
+      : front_{planeOf<&Vec3<>::x>(early, 0, true), planeOf<&Vec3<>::y>(early, 1, true),
+               planeOf<&Vec3<>::z>(early, 2, true)},
+        back_{planeOf<&Vec3<>::x>(late, 0, false), planeOf<&Vec3<>::y>(late, 1, false),
+              planeOf<&Vec3<>::z>(late, 2, false)} {}
+
+  /// Gives a bit for each box that it enters, and where.
+  [[gnu::always_inline]] uint32_t test(const Box<Width>& boxes, Floats<Width> from,
+                                       Floats<Width> to, Floats<Width>& enters) const {
+    const auto at = [&](const Plane& plane) {
+      const char* field = reinterpret_cast<const char*>(&boxes) + plane.offset;
+      return multiplyAdd(*reinterpret_cast<const Floats<Width>*>(field), plane.inverse, plane.atZero);
+    };
+    enters = max(max(at(front_[0]), at(front_[1])), max(at(front_[2]), from));
+    return bitsOf(enters <= min(min(at(back_[0]), at(back_[1])), min(at(back_[2]), to)));
+  }
+
+ private:
+  struct Plane {
+    float inverse, atZero;
+    size_t offset;
+  };
+
+  template <float Vec3<>::* Part>
+  static Plane planeOf(const Slabs<1>& ray, uint32_t axis, bool isFront) {
+    const bool isHigh = (ray.inverse.*Part < 0) == isFront;
+    return {ray.inverse.*Part, isHigh ? ray.atHigh.*Part : ray.atLow.*Part,
+            (isHigh ? 3 + axis : axis) * sizeof(Floats<Width>)};
+  }
+
+  std::array<Plane, 3> front_, back_;
+};
+
+/// One valid ray, against all boxes of a node or several triangles at a time.
+template <int Width>
+struct LoneProbe {
+  [[gnu::always_inline]] uint32_t visit(const Box<Width>& boxes, Floats<Width>& enters) const {
+    return slabs.test(boxes, from, to, enters);
+  }
+
+  /// True if it has a hit.
+  [[gnu::always_inline]] bool visit(const LeafTriangles<kWideLeaf>& block) {
+    const auto [inside, t, u, v] = intersect(shear, block.corners);
+    for (uint32_t lanes = bitsOf(inside & (t >= from) & (t <= to)); lanes != 0; lanes &= lanes - 1) {
       const int lane = std::countr_zero(lanes);
-      if (t[lane] < ray.to || (t[lane] == ray.to && next->number[lane] < hit.triangle)) {
-        hit = {t[lane], u[lane], v[lane], next->number[lane]};
-        ray.to = hit.t;
+      if (t[lane] < to || (t[lane] == to && block.number[lane] < hit.triangle)) {
+        hit = {t[lane], u[lane], v[lane], block.number[lane]};
+        to = hit.t;
       }
     }
+    return hit.triangle != kNoTriangle;
   }
-}
 
-}  // namespace detail
+  OrderedSlabs<Width> slabs;
+  Shear<1> shear;
+  float from, to;
+  Hit<> hit;
+};
 
-/// Adds the nodes and leaves that it visits to `visits`.
+/// A packet from one point. Its hull picks boxes, and only those meet the rays themselves.
 template <int Width>
-Hit<> walkWide(const BvhView& tree, Ray<> ray, Query query, uint32_t& visits) {
+struct BeamProbe {
+  [[gnu::always_inline]] uint32_t visit(const Box<Width>& boxes, Floats<Width>& enters) const {
+    uint32_t entered = 0;
+    for (uint32_t lanes = hull.test(boxes, 0, to, enters); lanes != 0; lanes &= lanes - 1) {
+      const int lane = std::countr_zero(lanes);
+      entered |= uint32_t{rays.enters(laneOf(boxes, lane))} << lane;
+    }
+    return entered;
+  }
+
+  /// True if Query::Any is answered.
+  [[gnu::always_inline]] bool visit(const LeafTriangles<kWideLeaf>& block) {
+#pragma nounroll
+    for (int lane = 0; lane < kWideLeaf; ++lane) {
+      if (rays.test(laneOf(block.corners, lane), block.number[lane])) return true;
+    }
+    to = largestLane(rays.to());
+    return false;
+  }
+
+  OrderedSlabs<Width> hull;
+  Probe<Width> rays;
+  float to;
+};
+
+// These two give the number of nodes and leaves that they visited.
+
+template <int Width>
+[[gnu::always_inline]] inline uint32_t walkToNearest(const WideTree<Width>& tree, auto& probe) {
   struct Waiting {
     Link link;
     float enters;
   };
 
-  Hit<> hit;
-  if (!isValid(ray)) return hit;
-  const Shear<1> shear(ray);
-  const Slabs<1> slabs(ray);
-  const detail::OrderedSlab<Width> x(0, slabs.inverse.x, slabs.atLow.x, slabs.atHigh.x);
-  const detail::OrderedSlab<Width> y(1, slabs.inverse.y, slabs.atLow.y, slabs.atHigh.y);
-  const detail::OrderedSlab<Width> z(2, slabs.inverse.z, slabs.atLow.z, slabs.atHigh.z);
   std::array<Waiting, kMaxDepth*(Width - 1) + 1> stack;
   uint32_t top = 0;
   Link at = kRoot;
-  while (true) {
-    ++visits;
-    if (isLeaf(at)) {
-      detail::visitWideLeaf(tree, at, shear, ray, hit);
-      if (query == Query::Any && hit.triangle != kNoTriangle) return hit;
-    } else {
-      const auto& [boxes, children] = static_cast<const WideNode<Width>*>(tree.nodes)[at];
-      const Floats<Width> enters =
-          max(max(x.enters(boxes), y.enters(boxes)), max(z.enters(boxes), Floats<Width>(ray.from)));
-      const Floats<Width> leaves =
-          min(min(x.leaves(boxes), y.leaves(boxes)), min(z.leaves(boxes), Floats<Width>(ray.to)));
-      if (uint32_t lanes = bitsOf(enters <= leaves); lanes != 0) {
-        const auto lowestOf = [&](uint32_t bits) {
-          const int lane = std::countr_zero(bits);
-          return Waiting{children[lane], enters[lane]};
-        };
-        Waiting nearest = lowestOf(lanes);
-        for (const uint32_t bottom = top; (lanes &= lanes - 1) != 0;) {
-          Waiting other = lowestOf(lanes);
-          if (other.enters < nearest.enters) std::swap(other, nearest);
-          uint32_t place = top++;
-          for (; place > bottom && stack[place - 1].enters < other.enters; --place)
-            stack[place] = stack[place - 1];
-          stack[place] = other;
-        }
-        at = nearest.link;
-        continue;
+  for (uint32_t visits = 1;; ++visits) {
+    if (Floats<Width> enters; isLeaf(at)) {
+#pragma nounroll
+      for (const auto& block : tree.leaf(at)) probe.visit(block);
+    } else if (uint32_t lanes = probe.visit(tree.node(at).boxes, enters); lanes != 0) {
+      const auto lowestOf = [&](uint32_t bits) {
+        const int lane = std::countr_zero(bits);
+        return Waiting{tree.child(at, lane), enters[lane]};
+      };
+      Waiting nearest = lowestOf(lanes);
+      for (const uint32_t bottom = top; (lanes &= lanes - 1) != 0;) {
+        Waiting other = lowestOf(lanes);
+        if (other.enters < nearest.enters) std::swap(other, nearest);
+        uint32_t place = top++;
+        for (; place > bottom && stack[place - 1].enters < other.enters; --place)
+          stack[place] = stack[place - 1];
+        stack[place] = other;
       }
+      at = nearest.link;
+      continue;
     }
     do {
-      if (top == 0) return hit;
-    } while (stack[--top].enters > ray.to);
+      if (top == 0) return visits;
+    } while (stack[--top].enters > probe.to);
     at = stack[top].link;
   }
+}
+
+/// Nothing is sorted, so one entry holds all children of a node that wait.
+template <int Width>
+[[gnu::always_inline]] inline uint32_t walkToAny(const WideTree<Width>& tree, auto& probe) {
+  struct Waiting {
+    Link parent;
+    uint32_t lanes;
+  };
+
+  std::array<Waiting, kMaxDepth> stack;
+  uint32_t top = 0;
+  Link at = kRoot;
+  for (uint32_t visits = 1;; ++visits) {
+    Waiting next{at, 0};
+    if (Floats<Width> enters; isLeaf(at)) {
+#pragma nounroll
+      for (const auto& block : tree.leaf(at)) {
+        if (probe.visit(block)) return visits;
+      }
+    } else {
+      next.lanes = probe.visit(tree.node(at).boxes, enters);
+    }
+    if (next.lanes == 0) {
+      if (top == 0) return visits;
+      next = stack[--top];
+    }
+    at = tree.child(next.parent, std::countr_zero(next.lanes));
+    next.lanes &= next.lanes - 1;
+    stack[top] = next;
+    top += next.lanes != 0;
+  }
+}
+
+template <int Width>
+[[gnu::always_inline]] inline uint32_t walk(const BvhView& view, auto& probe, Query query) {
+  const WideTree<Width> tree(view);
+  return query == Query::Any ? walkToAny(tree, probe) : walkToNearest(tree, probe);
+}
+
+/// Whether the rays are valid, go forward from one point, and stay close within one octant.
+template <int Width>
+bool isBeam(const Ray<Width>& rays, const Slabs<Width>& slabs) {
+  constexpr float kWidestAngle = 1.0F / 32;
+  const Ray<> first = laneOf(rays, 0);
+  const Vec3<Width> signs = slabs.inverse * laneOf(slabs.inverse, 0);
+  const Mask<Width> fits = isValid(rays) & (rays.from >= 0.0F) &
+                           (largestMagnitude(rays.origin - first.origin) == 0.0F) &
+                           (min(min(signs.x, signs.y), signs.z) > 0.0F) &
+                           (largestMagnitude(rays.direction - first.direction) <=
+                            kWidestAngle * largestMagnitude(first.direction));
+  return !any(fits == 0);
+}
+
+/// On each axis the beam's fastest ray enters a slab first, and its slowest leaves it last.
+template <int Width>
+OrderedSlabs<Width> hullOf(const Vec3<>& origin, const Vec3<Width>& inverse) {
+  const auto extreme = [&](float sense) {
+    const auto of = [&](Floats<Width> part) {
+      return (part[0] < 0 ? -sense : sense) * largestLane(abs(part) * sense);
+    };
+    return Slabs<1>(origin, {of(inverse.x), of(inverse.y), of(inverse.z)});
+  };
+  return {extreme(-1), extreme(1)};
+}
+
+}  // namespace detail
+
+// Both add the nodes and leaves that they visit to `visits`.
+
+template <int Width>
+Hit<> walkWide(const BvhView& tree, const Ray<>& ray, Query query, uint32_t& visits) {
+  if (!isValid(ray)) return {};
+  const Slabs<1> slabs(ray);
+  detail::LoneProbe<Width> probe{{slabs, slabs}, Shear<1>(ray), ray.from, ray.to};
+  visits += detail::walk<Width>(tree, probe, query);
+  return probe.hit;
+}
+
+/// Takes a sensor's neighbouring rays through the tree together, and all others one by one.
+template <int Width>
+Hit<Width> walkBeam(const BvhView& tree, const Ray<Width>& rays, Query query, uint32_t& visits) {
+  const Slabs<Width> slabs(rays);
+  if (detail::isBeam(rays, slabs)) {
+    detail::BeamProbe<Width> probe{detail::hullOf(laneOf(rays.origin, 0), slabs.inverse),
+                                   {tree, rays, query}, largestLane(rays.to)};
+    visits += detail::walk<Width>(tree, probe, query);
+    return probe.rays.hit();
+  }
+  const Shear<Width> shears(rays);
+  Hit<Width> hits;
+  for (uint32_t lanes = bitsOf(isValid(rays)); lanes != 0; lanes &= lanes - 1) {
+    const int lane = std::countr_zero(lanes);
+    const Slabs<1> own = laneOf(slabs, lane);
+    detail::LoneProbe<Width> probe{{own, own}, laneOf(shears, lane), rays.from[lane], rays.to[lane]};
+    visits += detail::walk<Width>(tree, probe, query);
+    setLane(hits, lane, probe.hit);
+  }
+  return hits;
 }
 
 }  // namespace twofold::rays

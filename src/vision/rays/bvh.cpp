@@ -22,6 +22,14 @@ Census censusOf(const SahTree& tree, const Subtree& node) {
   return {1 + std::max(one.depth, other.depth), 1 + one.nodes + other.nodes};
 }
 
+float halfArea(const Box<>& box) {
+  const Vec3<> size = box.high - box.low;
+  return size.x * (size.y + size.z) + size.y * size.z;
+}
+
+int gMode;
+float promise(const Subtree& node) { return gMode == 0 ? halfArea(node.box) : gMode == 1 ? halfArea(node.box) / toFloats(node.end - node.first) : -toFloats(node.end - node.first); }
+
 class BinaryLayout {
  public:
   BinaryLayout(const SahTree& tree, std::span<const Triangle<>> triangles, Census census,
@@ -55,7 +63,7 @@ class BinaryLayout {
                     : isImplicit_  ? 2 * at + side
                                    : unused_++;
     }
-    nodes[at] = {children[0].box, children[1].box, links[0], links[1], parent, axis};
+    nodes[at] = {children[0].box, children[1].box, links[0], links[1], parent, 1U << axis | (promise(children[1]) > promise(children[0]) ? kAnyRightFirst : 0)};
     for (uint32_t side = 0; side < 2; ++side) {
       if (!isLeaf(links[side])) fill(links[side], at, children[side]);
     }
@@ -81,10 +89,7 @@ class WideLayout {
  private:
   /// Opens the largest of its descendants until the lanes are full.
   Link addNode(const Subtree& top) {
-    const auto urgency = [](const Subtree& node) {
-      const Vec3<> size = node.box.high - node.box.low;
-      return node.isLeaf() ? -1 : size.x * (size.y + size.z) + size.y * size.z;
-    };
+    const auto urgency = [](const Subtree& node) { return node.isLeaf() ? -1 : halfArea(node.box); };
     std::array<Subtree, Width> parts{top};
     int count = 1;
     for (; count < Width; ++count) {
@@ -96,6 +101,7 @@ class WideLayout {
       largest = left;
       parts[count] = right;
     }
+    std::ranges::sort(std::span(parts).first(count), std::greater(), promise);
     const auto at = static_cast<Link>(nodes.size());
     nodes.push_back({Box<Width>::empty(), {}});
     for (int lane = 0; lane < count; ++lane) {
