@@ -48,6 +48,7 @@ add_subdirectory(service)
 add_subdirectory(tiling)
 add_subdirectory(offload)
 add_subdirectory(governor)
+add_subdirectory(rays)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

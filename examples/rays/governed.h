@@ -32,8 +32,11 @@ inline twofold::rays::Shot govern(twofold::rays::Renderer& renderer, twofold::ra
   renderer.render(shot);
   const Source source =
       arguments.has("joules") ? budget(arguments.number("joules", 0), gpuMeter()) : battery();
+  const double wanted =
+      60.0 * arguments.number("wanted-minutes", static_cast<float>(length.count() / 60));
+  if (wanted <= 0) throw twofold::UsageError("--wanted-minutes must be above 0");
   const Preferences preferences(arguments.has("choices") ? readChoices(arguments.text("choices"))
-                                                         : madeUpChoices(shot, length.count()));
+                                                         : madeUpChoices(shot, wanted));
   Governor governor(preferences, source, [&](Resolution next) {
     shot.width = next.width;
     shot.height = next.height;

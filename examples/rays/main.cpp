@@ -17,8 +17,8 @@ constexpr const char* kUsage = R"(usage: raytrace COMMAND [MODEL.obj...] [OPTION
   render   --out FILE.png [PICTURE] [--timeline FILE.json]
   lidar    --out FILE.ply [--size STEPSxBEAMS] [--eye X,Y,Z] [--elevations TOP,BOTTOM] [--range R]
   map      [PICTURE]: times the mappings, and names the best
-  govern   --out FILE.png [PICTURE] [--seconds S] [--joules J] [--choices FILE.csv]: renders frames
-           at the resolution that the governor picks, on the battery or on a budget for the GPU
+  govern   --out FILE.png [PICTURE] [--seconds S] [--joules J] [--choices FILE.csv | --wanted-minutes M]:
+           renders frames at the resolution that the governor picks, on the battery or on a budget for the GPU
 
   PICTURE  [--view normals|depth|silhouette|heat|occlusion|path] [--size WIDTHxHEIGHT] [--samples N]
            [--bounces N] [--eye X,Y,Z] [--target X,Y,Z] [--degrees D] [--light X,Y,Z,RADIUS,INTENSITY]
@@ -130,6 +130,9 @@ void reportProtection(const RunRecord& record) {
     if (kernel.unprotectedReason)
       say(formatted("  {}: {}", kernel.name, *kernel.unprotectedReason));
   }
+  if (record.faults.empty()) return;
+  say(formatted("{}, {} recovered", counted(record.faults.size(), "fault", "faults"),
+                std::ranges::count(record.faults, true, &FaultRecord::recovered)));
   for (const FaultRecord& fault : record.faults) say(fault.description + "; " + fault.resolution);
 }
 
@@ -139,7 +142,7 @@ std::string optionNamesOf(const std::string& command) {
   if (command == "render") return picture + "out timeline";
   if (command == "lidar") return always + "out elevations range";
   if (command == "map") return picture;
-  if (command == "govern") return picture + "out seconds joules choices";
+  if (command == "govern") return picture + "out seconds joules choices wanted-minutes";
   throw UsageError(formatted("there is no command '{}'; see raytrace --help", command));
 }
 
@@ -165,6 +168,7 @@ void run(const std::string& command, const Arguments& arguments) {
   checkFiles(command, arguments, scene);
   Shot shot = (command == "lidar" ? sweepOf : pictureOf)(arguments, scene.cameras.front());
   Renderer renderer(scene, mapping, options);
+  if (renderer.bvh().size() == 0) throw UsageError("the scene has no triangle that a ray can hit");
   if (const size_t count = renderer.bvh().leftOut(); count != 0)
     say(formatted("{} left out", counted(count, "degenerate triangle", "degenerate triangles")));
 

@@ -20,15 +20,18 @@ enum class Traversal : uint8_t {
   ImplicitB,
   /// The lanes hold boxes, not rays. Its width is 4 or 8.
   Wide,
+  /// The same tree. Close rays from one point go together, 4 or 8 at a time, and others as in Wide.
+  Beam,
 };
 
-inline constexpr std::array kTraversalNames{"stack",       "group-stack", "trail",
-                                            "short-stack", "parents",     "sparse",
-                                            "implicit-a",  "implicit-b",  "wide"};
+inline constexpr std::array kTraversalNames{"stack",   "group-stack", "trail",      "short-stack",
+                                            "parents", "sparse",      "implicit-a", "implicit-b",
+                                            "wide",    "beam"};
 
 enum class TreeKind : uint8_t {
   Linked,
-  /// Shallow enough to be stored as a complete tree. It also has links, so it serves all but Wide.
+  /// Shallow enough to be stored as a complete tree. It also has links, and can stand in for
+  /// Linked.
   Implicit,
   Wide4,
   Wide8,
@@ -37,6 +40,7 @@ enum class TreeKind : uint8_t {
 struct Method {
   /// Throws UsageError for a width that the traversal lacks.
   TreeKind treeKind() const;
+  bool exists() const { return traversal < Traversal::Wide || width != 1; }
 
   Traversal traversal = Traversal::Stack;
   int width = 1;
@@ -62,6 +66,8 @@ class Bvh {
   size_t bytes() const { return nodes_.size() + triangles_.size(); }
   /// The most nodes above a leaf, before any were joined into wide ones.
   int depth() const { return depth_; }
+  /// The triangles in it.
+  size_t size() const { return size_; }
   /// The triangles that have two equal corners, or a coordinate that is NaN or too large.
   size_t leftOut() const { return leftOut_; }
 
@@ -69,6 +75,7 @@ class Bvh {
   Storage nodes_, triangles_;
   TreeKind kind_;
   int depth_ = 0;
+  size_t size_ = 0;
   size_t leftOut_ = 0;
 };
 

@@ -110,7 +110,8 @@ template <int Width>
 struct Slabs {
   Slabs() = default;
   explicit Slabs(const Ray<Width>& ray) : Slabs(ray.origin, inverseOf(ray.direction)) {}
-  Slabs(const Vec3<Width>& origin, const Vec3<Width>& inverseDirection) : inverse(inverseDirection) {
+  Slabs(const Vec3<Width>& origin, const Vec3<Width>& inverseDirection)
+      : inverse(inverseDirection) {
     const Floats<Width> margin = largestMagnitude(origin) * kMargin;
     atLow = (Vec3<Width>{-margin, -margin, -margin} - origin) * inverse;
     atHigh = (Vec3<Width>{margin, margin, margin} - origin) * inverse;
@@ -119,7 +120,9 @@ struct Slabs {
   /// A ray parallel to an axis strays from it, by far less than the margin.
   static Vec3<Width> inverseOf(const Vec3<Width>& direction) {
     const Floats<Width> least = largestMagnitude(direction) * 0x1p-40F;
-    const auto invert = [&](Floats<Width> part) { return 1.0F / (abs(part) < least ? least : part); };
+    const auto invert = [&](Floats<Width> part) {
+      return 1.0F / (abs(part) < least ? least : part);
+    };
     return {invert(direction.x), invert(direction.y), invert(direction.z)};
   }
 

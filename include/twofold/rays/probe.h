@@ -30,8 +30,9 @@ class Probe {
     const auto mostFall = [&](Floats<Width> part) -> uint32_t {
       return 2 * std::popcount(bitsOf(valid & (part < 0.0F))) > std::popcount(bitsOf(valid));
     };
-    reverses_ = query == Query::Any ? kAnyRightFirst :
-        mostFall(ray.direction.x) | mostFall(ray.direction.y) << 1 | mostFall(ray.direction.z) << 2;
+    reverses_ = query == Query::Any ? kAnyRightFirst
+                                    : mostFall(ray.direction.x) | mostFall(ray.direction.y) << 1 |
+                                          mostFall(ray.direction.z) << 2;
   }
 
   const Node& node(Link link) const { return static_cast<const Node*>(tree_.nodes)[link]; }
@@ -43,8 +44,10 @@ class Probe {
     ++visits_;
     const Passage<Width> left = intersect(slabs_, node.leftBox);
     const Passage<Width> right = intersect(slabs_, node.rightBox);
-    return {reaches(left, to_), reaches(right, to_), reaches(left, firstTo_), reaches(right, firstTo_),
-            Width == 1 && query_ == Query::Nearest ? any(right.enters < left.enters) : (reverses_ & node.order) != 0};
+    return {reaches(left, to_), reaches(right, to_), reaches(left, firstTo_),
+            reaches(right, firstTo_),
+            Width == 1 && query_ == Query::Nearest ? any(right.enters < left.enters)
+                                                   : (reverses_ & node.order) != 0};
   }
 
   /// True if the query is answered.
@@ -71,7 +74,9 @@ class Probe {
     return !any(from_ <= to_);
   }
 
-  [[gnu::always_inline]] bool enters(const Box<>& box) const { return reaches(intersect(slabs_, box), to_); }
+  [[gnu::always_inline]] bool enters(const Box<>& box) const {
+    return reaches(intersect(slabs_, box), to_);
+  }
   /// Where each ray ends by now.
   Floats<Width> to() const { return to_; }
 

@@ -52,7 +52,8 @@ class OrderedSlabs {
                                        Floats<Width> to, Floats<Width>& enters) const {
     const auto at = [&](const Plane& plane) {
       const char* field = reinterpret_cast<const char*>(&boxes) + plane.offset;
-      return multiplyAdd(*reinterpret_cast<const Floats<Width>*>(field), plane.inverse, plane.atZero);
+      return multiplyAdd(*reinterpret_cast<const Floats<Width>*>(field), plane.inverse,
+                         plane.atZero);
     };
     enters = max(max(at(front_[0]), at(front_[1])), max(at(front_[2]), from));
     return bitsOf(enters <= min(min(at(back_[0]), at(back_[1])), min(at(back_[2]), to)));
@@ -84,7 +85,8 @@ struct LoneProbe {
   /// True if it has a hit.
   [[gnu::always_inline]] bool visit(const LeafTriangles<kWideLeaf>& block) {
     const auto [inside, t, u, v] = intersect(shear, block.corners);
-    for (uint32_t lanes = bitsOf(inside & (t >= from) & (t <= to)); lanes != 0; lanes &= lanes - 1) {
+    for (uint32_t lanes = bitsOf(inside & (t >= from) & (t <= to)); lanes != 0;
+         lanes &= lanes - 1) {
       const int lane = std::countr_zero(lanes);
       if (t[lane] < to || (t[lane] == to && block.number[lane] < hit.triangle)) {
         hit = {t[lane], u[lane], v[lane], block.number[lane]};
@@ -100,14 +102,16 @@ struct LoneProbe {
   Hit<> hit;
 };
 
-/// A packet from one point. Its hull picks boxes, and only those meet the rays themselves.
+/// A packet from one point. Its hull stands in for the rays at boxes.
 template <int Width>
 struct BeamProbe {
   [[gnu::always_inline]] uint32_t visit(const Box<Width>& boxes, Floats<Width>& enters) const {
-    uint32_t entered = 0;
-    for (uint32_t lanes = hull.test(boxes, 0, to, enters); lanes != 0; lanes &= lanes - 1) {
+    uint32_t entered = hull.test(boxes, 0, to, enters);
+    if (std::popcount(entered) < Width / 2) return entered;
+    // So many may be small enough to lie between the rays.
+    for (uint32_t lanes = entered; lanes != 0; lanes &= lanes - 1) {
       const int lane = std::countr_zero(lanes);
-      entered |= uint32_t{rays.enters(laneOf(boxes, lane))} << lane;
+      entered ^= uint32_t{!rays.enters(laneOf(boxes, lane))} << lane;
     }
     return entered;
   }
@@ -246,11 +250,13 @@ Hit<> walkWide(const BvhView& tree, const Ray<>& ray, Query query, uint32_t& vis
 
 /// Takes a sensor's neighbouring rays through the tree together, and all others one by one.
 template <int Width>
-Hit<Width> walkBeam(const BvhView& tree, const Ray<Width>& rays, Query query, uint32_t& visits) {
+Hit<Width> walkBeam(const BvhView& tree, const Ray<Width>& rays, Query query,
+                    Uints<Width>& visits) {
   const Slabs<Width> slabs(rays);
   if (detail::isBeam(rays, slabs)) {
     detail::BeamProbe<Width> probe{detail::hullOf(laneOf(rays.origin, 0), slabs.inverse),
-                                   {tree, rays, query}, largestLane(rays.to)};
+                                   {tree, rays, query},
+                                   largestLane(rays.to)};
     visits += detail::walk<Width>(tree, probe, query);
     return probe.rays.hit();
   }
@@ -259,8 +265,9 @@ Hit<Width> walkBeam(const BvhView& tree, const Ray<Width>& rays, Query query, ui
   for (uint32_t lanes = bitsOf(isValid(rays)); lanes != 0; lanes &= lanes - 1) {
     const int lane = std::countr_zero(lanes);
     const Slabs<1> own = laneOf(slabs, lane);
-    detail::LoneProbe<Width> probe{{own, own}, laneOf(shears, lane), rays.from[lane], rays.to[lane]};
-    visits += detail::walk<Width>(tree, probe, query);
+    detail::LoneProbe<Width> probe{
+        {own, own}, laneOf(shears, lane), rays.from[lane], rays.to[lane]};
+    visits[lane] += detail::walk<Width>(tree, probe, query);
     setLane(hits, lane, probe.hit);
   }
   return hits;

@@ -1,11 +1,11 @@
-// The suite rays. It is a program of its own, so that `twofold` does not depend on oneTBB. Lines that
-// start with "=" are results, and the others are for the user.
+// The suite rays. It is a program of its own, so that `twofold` does not depend on oneTBB. Lines
+// that start with "=" are results, and the others are for the user.
 #include <algorithm>
 #include <cstdio>
 #include <map>
 #include <random>
 
-#include <twofold/rays/bvh.h>
+#include <twofold/rays/mapping.h>
 #include <twofold/rays/scene.h>
 
 #include "bench/rays/embree.h"
@@ -37,7 +37,8 @@ constexpr std::array kCases{
 constexpr std::array kTreeNames{"linked", "implicit", "wide4", "wide8"};
 
 std::string nameOf(Method method) {
-  return formatted("{}:{}", kTraversalNames.at(static_cast<size_t>(method.traversal)), method.width);
+  return formatted("{}:{}", kTraversalNames.at(static_cast<size_t>(method.traversal)),
+                   method.width);
 }
 
 /// Eight neighbours are 2 x 4 pixels, and 32 are 8 x 4.
@@ -60,9 +61,11 @@ std::vector<Ray<8>> cameraRays(const Camera& camera, const Size& size, bool cohe
 /// A processor with its trees, and the rays in its own memory.
 class Side {
  public:
-  Side(Agent agent, const std::vector<Triangle<>>& triangles) : queue_(agent), triangles_(&triangles) {}
+  Side(Agent agent, const std::vector<Triangle<>>& triangles)
+      : queue_(agent), triangles_(&triangles) {}
 
   const char* name() const { return queue_.agent().isGpu() ? "gpu" : "cpu"; }
+  Method usualMethod() const { return Mapping::on(queue_.agent()).method(); }
   void take(const std::vector<Ray<8>>& rays) {
     count_ = static_cast<uint32_t>(8 * rays.size());
     rays_ = Storage::copyOf(queue_, rays);
@@ -90,7 +93,8 @@ class Side {
  private:
   const Bvh& treeOf(TreeKind kind) {
     if (trees_.contains(kind)) return trees_.at(kind);
-    const double time = millisecondsOf([&] { trees_.try_emplace(kind, queue_, *triangles_, kind); });
+    const double time =
+        millisecondsOf([&] { trees_.try_emplace(kind, queue_, *triangles_, kind); });
     const Bvh& tree = trees_.at(kind);
     std::puts(formatted("{} tree for the {}: built in {:.2f} s, {:.1f} bytes a triangle, depth {}",
                         kTreeNames.at(static_cast<size_t>(kind)), name(), time / 1000,
@@ -119,8 +123,8 @@ void expectAgreement(const std::vector<Hit<8>>& hits, const std::vector<Hit<8>>&
   for (size_t packet = 0; packet < hits.size(); ++packet) {
     const Uints<8> one = hits[packet].triangle;
     const Uints<8> other = reference[packet].triangle;
-    differences += std::popcount(
-        bitsOf(query == Query::Any ? (one == kNoTriangle) != (other == kNoTriangle) : one != other));
+    differences += std::popcount(bitsOf(
+        query == Query::Any ? (one == kNoTriangle) != (other == kNoTriangle) : one != other));
   }
   if (differences > allowed) throw Error(formatted("{} differs in {} hits", what, differences));
 }
@@ -132,22 +136,21 @@ void runCase(const Case& test, const std::vector<Ray<8>>& rays, std::span<Side> 
   std::vector<Hit<8>> reference(rays.size());
   if (embree) {
     const auto way = [&](const char* name, Embree::Call call) {
-      const auto trace = [&, call] { embree->trace(rays, reference, test.query, call, test.coherent); };
+      const auto trace = [&, call] {
+        embree->trace(rays, reference, test.query, call, test.coherent);
+      };
       return Contender{name, [trace] { return millisecondsOf(trace); }};
     };
-    contenders.push_back(fastestOf({way("single", Embree::Call::Single),
-                                    way("packets", Embree::Call::Packet),
-                                    way("streams", Embree::Call::Stream)}));
+    contenders.push_back(
+        fastestOf({way("single", Embree::Call::Single), way("packets", Embree::Call::Packet),
+                   way("streams", Embree::Call::Stream)}));
     variants.emplace_back("embree");
   }
   for (Side& side : sides) {
     side.take(rays);
-    const auto way = [&](Method method) {
-      return Contender{nameOf(method), [&, method] { return side.milliseconds(method, test.query); }};
-    };
-    contenders.push_back(&side != sides.data() ? way({Traversal::Stack, 1})
-                         : test.coherent       ? way({Traversal::Stack, 8})
-                                               : way({Traversal::Wide, 8}));
+    const Method method = side.usualMethod();
+    contenders.push_back(
+        {nameOf(method), [&, method] { return side.milliseconds(method, test.query); }});
     variants.emplace_back(side.name());
   }
 
@@ -177,7 +180,8 @@ void compareTraversals(const Camera& camera, const Size& size, Side& side, bool 
   std::vector<Contender> contenders;
   contenders.reserve(methods.size());
   for (const Method method : methods)
-    contenders.push_back({nameOf(method), [&, method] { return side.milliseconds(method, Query::Nearest); }});
+    contenders.push_back(
+        {nameOf(method), [&, method] { return side.milliseconds(method, Query::Nearest); }});
   std::vector<TableRow> rows(methods.size() + 1);
   rows[0] = {"million rays a second", "coherent", "shuffled"};
   for (const bool coherent : {true, false}) {
@@ -186,7 +190,8 @@ void compareTraversals(const Camera& camera, const Size& size, Side& side, bool 
     for (size_t index = 0; index < results.size(); ++index) {
       const Result& row = results[index];
       if (coherent) rows[index + 1].push_back(row.variant);
-      rows[index + 1].push_back(formatted("{:.1f}", 1e-3 * size.width * size.height / row.medianMs));
+      rows[index + 1].push_back(
+          formatted("{:.1f}", 1e-3 * size.width * size.height / row.medianMs));
     }
   }
   std::fputs(formatTable(rows, "lrr").c_str(), stdout);
@@ -196,7 +201,8 @@ void run(bool withGpu, bool quick, const std::string& onlyCase) {
   if (withGpu && !Agent::gpu()) throw UsageError("ray tracing on a GPU needs CUDA");
   const bool comparesTraversals = onlyCase == "traversals";
   const auto isWanted = [&](const Case& test) {
-    return onlyCase.empty() || onlyCase == test.name || (comparesTraversals && &test == kCases.data());
+    return onlyCase.empty() || onlyCase == test.name ||
+           (comparesTraversals && &test == kCases.data());
   };
   if (std::ranges::none_of(kCases, isWanted)) return;
   const Size size = quick ? Size{3000, 16, 8, 3} : Size{1'000'000, 1280, 720, 11};

@@ -1,4 +1,6 @@
 // Lays a tree out for its traversals.
+#include <algorithm>
+
 #include <twofold/rays/bvh.h>
 
 #include "support/text.h"
@@ -27,8 +29,8 @@ float halfArea(const Box<>& box) {
   return size.x * (size.y + size.z) + size.y * size.z;
 }
 
-int gMode;
-float promise(const Subtree& node) { return gMode == 0 ? halfArea(node.box) : gMode == 1 ? halfArea(node.box) / toFloats(node.end - node.first) : -toFloats(node.end - node.first); }
+/// How likely a ray is to hit one of its triangles.
+float promise(const Subtree& node) { return halfArea(node.box) / toFloats(node.end - node.first); }
 
 class BinaryLayout {
  public:
@@ -63,7 +65,8 @@ class BinaryLayout {
                     : isImplicit_  ? 2 * at + side
                                    : unused_++;
     }
-    nodes[at] = {children[0].box, children[1].box, links[0], links[1], parent, 1U << axis | (promise(children[1]) > promise(children[0]) ? kAnyRightFirst : 0)};
+    const uint32_t forAny = promise(children[1]) > promise(children[0]) ? kAnyRightFirst : 0;
+    nodes[at] = {children[0].box, children[1].box, links[0], links[1], parent, 1U << axis | forAny};
     for (uint32_t side = 0; side < 2; ++side) {
       if (!isLeaf(links[side])) fill(links[side], at, children[side]);
     }
@@ -89,7 +92,9 @@ class WideLayout {
  private:
   /// Opens the largest of its descendants until the lanes are full.
   Link addNode(const Subtree& top) {
-    const auto urgency = [](const Subtree& node) { return node.isLeaf() ? -1 : halfArea(node.box); };
+    const auto urgency = [](const Subtree& node) {
+      return node.isLeaf() ? -1 : halfArea(node.box);
+    };
     std::array<Subtree, Width> parts{top};
     int count = 1;
     for (; count < Width; ++count) {
@@ -143,7 +148,8 @@ Bvh::Bvh(offload::Queue& queue, std::span<const Triangle<>> triangles, TreeKind 
   const Subtree& root = tree.root();
   const Census census = censusOf(tree, root);
   depth_ = std::max(census.depth, 1);
-  leftOut_ = triangles.size() - root.end;
+  size_ = root.end;
+  leftOut_ = triangles.size() - size_;
 
   const auto place = [&](const auto& layout) {
     nodes_ = Storage::copyOf(queue, layout.nodes);

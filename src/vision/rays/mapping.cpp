@@ -36,6 +36,10 @@ Site parseSite(const std::string& text) {
   return site;
 }
 
+Traversal usualTraversal(const Site& site) {
+  return site.agent.isGpu() || site.width == 1 ? Traversal::Stack : Traversal::Beam;
+}
+
 std::string textOf(const Site& site) {
   return formatted("{}:{}:{}", kAgentNames.at(site.agent.isGpu()), site.width,
                    kMemoryNames.at(static_cast<size_t>(site.memory)));
@@ -65,15 +69,14 @@ class Search {
 Mapping Mapping::on(Agent agent) {
   Mapping mapping;
   mapping.sites.fill({agent, agent.isGpu() ? 1 : 8});
-  if (agent.isGpu()) {
-    mapping.streaming.batchSize = 1 << 21;
-  } else {
-    mapping.traversal = Traversal::Wide;
-  }
+  mapping.traversal = usualTraversal(mapping[Step::Intersect]);
+  if (agent.isGpu()) mapping.streaming.batchSize = 1 << 21;
   return mapping;
 }
 
 Mapping Mapping::parse(const std::string& text, Mapping start) {
+  const Site before = start[Step::Intersect];
+  std::optional<Traversal> traversal;
   for (const std::string& word : split(text, " ,\t\r\n")) {
     const size_t equals = word.find('=');
     if (equals == std::string::npos)
@@ -82,12 +85,10 @@ Mapping Mapping::parse(const std::string& text, Mapping start) {
     const std::string value = word.substr(equals + 1);
     if (key == "all") {
       const Site site = parseSite(value);
-      const Mapping usual = on(site.agent);
       start.sites.fill(site);
-      start.traversal = site.width == 1 ? Traversal::Stack : usual.traversal;
-      start.streaming.batchSize = usual.streaming.batchSize;
+      start.streaming.batchSize = on(site.agent).streaming.batchSize;
     } else if (key == "traversal") {
-      start.traversal = parseChoice<Traversal>("traversal", value, kTraversalNames);
+      traversal = parseChoice<Traversal>("traversal", value, kTraversalNames);
     } else if (key == "layout") {
       start.layout = parseChoice<Layout>("layout", value, kLayoutNames);
     } else if (key == "order") {
@@ -100,6 +101,8 @@ Mapping Mapping::parse(const std::string& text, Mapping start) {
       start[parseChoice<Step>("stage", key, kStepNames)] = parseSite(value);
     }
   }
+  if (start[Step::Intersect] != before) start.traversal = usualTraversal(start[Step::Intersect]);
+  start.traversal = traversal.value_or(start.traversal);
   start.method().treeKind();
   return start;
 }
@@ -147,7 +150,7 @@ std::vector<TimedMapping> searchMappings(const Mapping& start,
     mapping = search.best();
     for (const Agent agent : Agent::all()) {
       for (const int width : {1, 4, 8}) {
-        if (step == Step::Intersect && mapping.traversal == Traversal::Wide && width == 1) continue;
+        if (step == Step::Intersect && !Method{mapping.traversal, width}.exists()) continue;
         for (const Memory memory : {Memory::Coarse, Memory::Fine}) {
           mapping[step] = {agent, width, memory};
           // Without a GPU the two memories are the same.

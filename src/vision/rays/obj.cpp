@@ -160,12 +160,14 @@ class ObjReader {
     if (!libraries_.insert(path.string()).second) return;
     mesh_.files.push_back(path.string());
     bool hasMaterial = false;
+    bool hasColour = false;
     for (Statements line(path); line.next();) {
       const std::string_view keyword = line.words[0];
       if (!hasMaterial && isOneOf(keyword, {"Kd", "Ke", "map_Kd"}))
         line.refuse(Statements::quoted(keyword) + " comes before any 'newmtl'");
       if (keyword == "newmtl") {
         hasMaterial = true;
+        hasColour = false;
         MaterialUse& material = materialOf(line);
         material.isDefined = true;
         library_ += formatted("newmtl m{}\nKd 0.7 0.7 0.7\n", material.number);
@@ -174,13 +176,14 @@ class ObjReader {
         if (line.words.size() == 2) line.words.resize(4, std::string_view(line.words[1]));
         line.expectNumbers(3, 3);
         append(library_, line);
-      } else if (keyword == "map_Kd") {
-        addTexture(line, path);
+        hasColour |= keyword == "Kd";
+      } else if (keyword == "map_Kd" && addTexture(line, path) && !hasColour) {
+        library_ += "Kd 1 1 1\n";
       }
     }
   }
 
-  void addTexture(const Statements& line, const fs::path& library) try {
+  bool addTexture(const Statements& line, const fs::path& library) try {
     std::string name;
     tinyobj::texture_option_t options{.scale = {1, 1, 1}};
     tinyobj::ParseTextureNameAndOption(&name, &options, line.rest().c_str());
@@ -196,8 +199,10 @@ class ObjReader {
       textures_[path.string()] = mesh_.textures.size() - 1;
     }
     library_ += formatted("map_Kd {}\n", textures_[path.string()]);
+    return true;
   } catch (const UsageError& error) {
     warnings_->push_back(line.about(formatted("{}; the texture is left out", error.what())));
+    return false;
   }
 
   void convert(const tinyobj::ObjReader& reader) {

@@ -14,6 +14,15 @@ constexpr uint32_t kGroupSize = 64;
 constexpr const char* kKernelName = "intersect";
 
 struct Job {
+  template <int Width>
+  void store(uint32_t first, const Hit<Width>& found, Uints<Width> visited) const {
+    hits.store(first, found);
+    if (!visits) return;
+    const auto counts = std::bit_cast<std::array<uint32_t, Width>>(visited);
+    for (uint32_t lane = 0; lane < Width && first + lane < rays.size(); ++lane)
+      visits[first + lane] = counts[lane];
+  }
+
   BvhView tree;
   Records<Ray> rays;
   Records<Hit> hits;
@@ -54,9 +63,7 @@ offload::Future tracePackets(offload::Queue& queue, const Job& job, int width,
       const uint32_t first = item.x() * Width;
       Probe<Width> probe(job.tree, job.rays.load<Width>(first), job.query);
       walk<Way>(probe, item);
-      job.hits.store(first, probe.hit());
-      for (uint32_t ray = first; job.visits && ray < first + Width && ray < job.rays.size(); ++ray)
-        job.visits[ray] = probe.visits();
+      job.store(first, probe.hit(), probe.visits());
     };
     return parallel_for(queue, packets.inGroupsOf(kGroupSize).withMemory(groupBytes), kernel,
                         kKernelName);
@@ -67,10 +74,22 @@ template <int Width>
 offload::Future traceWide(offload::Queue& queue, const Job& job) {
   const auto kernel = [job](int ray) {
     uint32_t visits = 0;
-    job.hits.store(ray, walkWide<Width>(job.tree, job.rays.load(ray), job.query, visits));
-    if (job.visits) job.visits[ray] = visits;
+    const Hit<> hit = walkWide<Width>(job.tree, job.rays.load(ray), job.query, visits);
+    job.store(ray, hit, visits);
   };
   return parallel_for(queue, job.rays.size(), kernel, kKernelName);
+}
+
+template <int Width>
+offload::Future traceBeams(offload::Queue& queue, const Job& job) {
+  const auto kernel = [job](int packet) {
+    const uint32_t first = packet * Width;
+    Uints<Width> visits = 0;
+    const Hit<Width> hits = walkBeam(job.tree, job.rays.load<Width>(first), job.query, visits);
+    job.store(first, hits, visits);
+  };
+  return parallel_for(queue, divideRoundingUp<uint32_t>(job.rays.size(), Width), kernel,
+                      kKernelName);
 }
 
 }  // namespace
@@ -79,8 +98,8 @@ TreeKind Method::treeKind() const {
   checkWidth(width);
   if (traversal == Traversal::ImplicitA || traversal == Traversal::ImplicitB)
     return TreeKind::Implicit;
-  if (traversal != Traversal::Wide) return TreeKind::Linked;
-  if (width == 1) throw UsageError("the wide traversal needs a width of 4 or 8");
+  if (traversal < Traversal::Wide) return TreeKind::Linked;
+  if (!exists()) throw UsageError("the wide and the beam traversal need a width of 4 or 8");
   return width == 4 ? TreeKind::Wide4 : TreeKind::Wide8;
 }
 
@@ -89,7 +108,7 @@ std::vector<Method> allMethods() {
   for (size_t index = 0; index < kTraversalNames.size(); ++index) {
     const auto traversal = static_cast<Traversal>(index);
     for (const int width : {1, 4, 8}) {
-      if (traversal != Traversal::Wide || width != 1) methods.push_back({traversal, width});
+      if (const Method method{traversal, width}; method.exists()) methods.push_back(method);
     }
   }
   return methods;
@@ -119,9 +138,10 @@ offload::Future Bvh::trace(offload::Queue& queue, Method method, Query query, Re
     case Sparse: return tracePackets<Sparse>(queue, job, width);
     case ImplicitA: return tracePackets<ImplicitA>(queue, job, width);
     case ImplicitB: return tracePackets<ImplicitB>(queue, job, width);
-    case Wide: break;
+    case Wide: return width == 4 ? traceWide<4>(queue, job) : traceWide<8>(queue, job);
+    case Beam: break;
   }
-  return width == 4 ? traceWide<4>(queue, job) : traceWide<8>(queue, job);
+  return width == 4 ? traceBeams<4>(queue, job) : traceBeams<8>(queue, job);
 }
 
 }  // namespace twofold::rays
