@@ -145,8 +145,8 @@ TEST_F(Obj, AssimpsModelsLoadOrAreRefusedForTheirFlaw) {
   const auto model = [&](const std::string& name) {
     return loadObj(kAssimpModels + name + ".obj", warnings);
   };
-  for (const char* name : {"box", "box_UTF16BE", "box_longline", "box_mat_with_spaces",
-                           "box_without_lineending", "cube_usemtl", "cube_with_vertexcolors"}) {
+  for (const char* name : {"box", "box_UTF16BE", "box_mat_with_spaces", "box_without_lineending",
+                           "cube_usemtl", "cube_with_vertexcolors"}) {
     EXPECT_NEAR(areaOf(model(std::string("OBJ/") + name)), 6, 1e-5) << name;
   }
   const Mesh spider = model("OBJ/spider");

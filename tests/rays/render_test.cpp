@@ -213,7 +213,8 @@ TEST_F(AgentRender, ViewsOfASquareHaveTheirKnownValues) {
   expect(View::Depth, isGrey(std::sqrt(4.5F)), kInfinity);
   expect(View::Silhouette, isGrey(1), 0);
   expect(View::Points, isNear({-0.5F, 0.5F, 0}), kNan);
-  expect(View::Heat, isGrey(2), 1);
+  // The root and a leaf. A binary root has an empty leaf too.
+  expect(View::Heat, isGrey(agent.isGpu() ? 3 : 2), 1);
   expect(View::Occlusion, isGrey(1), 1);
   // All that it reflects comes from the sky.
   expect(View::Path, isGrey(0.5F), 1);

@@ -477,8 +477,11 @@ void expectAsEmbree(const Scene& scene, size_t count, const std::vector<Method>&
     const float rate = abs(dot(normalised(cross(b - a, c - a)), rays[index].direction));
     const float tolerance = 1e-5F * size / rate;
     ASSERT_NEAR(ours.t, theirs.t, tolerance) << "ray " << index;
-    ASSERT_LT(length((b - a) * (ours.u - theirs.u) + (c - a) * (ours.v - theirs.v)),
-              tolerance * length(rays[index].direction));
+    // In slivers Embree's own u and v stray from the point at its t.
+    const Vec3<> point = rays[index].origin + rays[index].direction * theirs.t;
+    ASSERT_LT(length(a + (b - a) * ours.u + (c - a) * ours.v - point),
+              tolerance * length(rays[index].direction))
+        << "ray " << index;
   }
   EXPECT_LE(grazing, count / 10'000);
   EXPECT_GT(countHits(hits), count / 10);

@@ -88,7 +88,9 @@ template <int A, int B>
   const Numbers u = atB * scale;
   const Numbers v = atC * scale;
   const auto agree = detail::signsAgree(atA, atB, atC);
-  const Mask<kWider<A, B>> inside = agree & (area != 0.0F);
+  // A smaller area has no finite inverse.
+  const auto hasArea = abs(area) >= std::numeric_limits<float>::min();
+  const Mask<kWider<A, B>> inside = agree & hasArea;
   return {inside, atA * scale * dot(a, ray.z) + u * dot(b, ray.z) + v * dot(c, ray.z), u, v};
 }
 

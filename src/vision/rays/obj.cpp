@@ -187,6 +187,8 @@ class ObjReader {
     std::string name;
     tinyobj::texture_option_t options{.scale = {1, 1, 1}};
     tinyobj::ParseTextureNameAndOption(&name, &options, line.rest().c_str());
+    // It takes the name for a number that an option has left out.
+    if (name.empty() && line.words.size() > 1) name = line.words.back();
     const fs::path path = besideFile(library, name);
     if (!isFile(path)) throw UsageError("there is no file " + Statements::quoted(name));
     if (options.scale[0] != 1 || options.scale[1] != 1 || options.origin_offset[0] != 0 ||
@@ -208,6 +210,8 @@ class ObjReader {
   void convert(const tinyobj::ObjReader& reader) {
     const auto vectorAt = [](const float* parts) { return Vec3<>{parts[0], parts[1], parts[2]}; };
     for (const tinyobj::material_t& material : reader.GetMaterials()) {
+      // It makes one up for an empty library.
+      if (material.name.empty()) continue;
       const std::optional<uint64_t> texture = parseUnsigned(material.diffuse_texname);
       mesh_.materials.push_back({vectorAt(material.diffuse), vectorAt(material.emission),
                                  texture ? static_cast<int>(*texture) : -1});

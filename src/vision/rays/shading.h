@@ -113,11 +113,12 @@ class Shader {
   void sampleLight(const SurfacePoint& point, Dice<1>& dice, Shaded& shaded) const {
     const auto which = static_cast<uint32_t>(dice.roll() * toFloats(scene_.lightCount));
     const auto& [ball, intensity] = scene_.lights[which % scene_.lightCount];
-    const Vec3<> toLight = ball.centre + onSphere(dice) * ball.radius - point.departure;
+    const Vec3<> source = ball.centre + onSphere(dice) * ball.radius;
+    const Vec3<> toLight = source - point.position;
     const float distance = length(toLight);
     const float cosine = dot(point.normal, toLight) / distance;
     if (!(cosine > 0 && dot(point.faceNormal, toLight) > 0)) return;
-    shaded.shadow = {point.departure, 0, toLight, 1};
+    shaded.shadow = {point.departure, 0, source - point.departure, 1};
     shaded.deposit.ifClear = shaded.nextWeight * intensity *
                              (toFloats(scene_.lightCount) * std::numbers::inv_pi_v<float> * cosine /
                               (distance * distance));
