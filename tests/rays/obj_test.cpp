@@ -64,7 +64,8 @@ TEST_F(Obj, FilesAsPeopleSaveThemReadTheSame) {
   const std::vector<Triangle<>> expected{{{0, 0, 0}, {1, 0, 0}, {0, 1, 0}}};
   for (const std::string& text : std::vector<std::string>{
            plain, "\xef\xbb\xbf" + plain, utf16, "# caf\xe9\n" + plain,
-           "v 0 0 0\r\nv 1 0 0\r\nv 0 1 0\r\nf 1 2 3", "v 0 0 0\rv 1 0 0\rv 0 1 0\rf 1 2 3\r",
+           kCorners + "f\u00a01 2\u00a03", "v 0 0 0\r\nv 1 0 0\r\nv 0 1 0\r\nf 1 2 3",
+           "v 0 0 0\rv 1 0 0\rv 0 1 0\rf 1 2 3\r",
            "\n  v\t0 0  0 # here\nv +1. 0e3 0 1\nv 0 10E-1 0 .5 .5 .5\nf 1 2 \\\n 3 \n"}) {
     EXPECT_EQ(differences(sceneOf(load(text)).triangles(), expected), 0U) << text;
   }
@@ -97,6 +98,8 @@ TEST_F(Obj, DamageIsRefusedWithItsLineAndCause) {
 
   folder.write("m.mtl", "newmtl a\nKd 1 red 0\n");
   EXPECT_THAT(refusal("mtllib m.mtl\n"), HasSubstr("m.mtl:2: 'red' is not a number"));
+  folder.write("m.mtl", "newmtl a\n\x01newmtl b\n");
+  EXPECT_THAT(refusal("mtllib m.mtl\n"), HasSubstr("m.mtl:2: '?newmtl' is not a statement of MTL"));
   folder.write("m.mtl", "Kd 1 0 0\n");
   EXPECT_THAT(refusal("mtllib m.mtl\n"), HasSubstr("m.mtl:1: 'Kd' comes before any 'newmtl'"));
 }

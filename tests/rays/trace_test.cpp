@@ -254,10 +254,8 @@ class AgentTrace : public OnAgent {
 
 TEST_F(AgentTrace, AllTraversalsWidthsAndLayoutsGiveTheSameHits) { expectSameInSoup(methods()); }
 
-TEST_F(AgentTrace, SlowEveryMethodOnARealMeshGivesTheHitsOfTheCpu) {
-  if (!std::filesystem::exists(kBunny)) GTEST_SKIP() << "glmark2-data is not installed";
-  std::vector<std::string> warnings;
-  const Scene scene = sceneOf(loadObj(kBunny, warnings));
+TEST_F(AgentTrace, SlowEveryMethodGivesTheHitsOfTheCpuInALargerScene) {
+  const Scene scene = knotGarden(70'000);
   const Rays rays = raysInto(scene.bounds(), 20'003);
   const Hits expected = Tracer(Agent::cpu(), scene.triangles()).trace(rays, {});
   EXPECT_GT(expectHits(scene.triangles(), rays, expected, allMethods()), 5000U);
@@ -440,7 +438,7 @@ TEST(Tree, RefusesWhatDoesNotFit) {
 }
 
 /// Two right answers may differ for a ray that grazes an edge, or between triangles at one place.
-void expectAsEmbree(const Scene& scene, size_t count, const std::vector<Method>& methods) {
+void expectAsEmbree(const Scene& scene, size_t count) {
   const Triangles triangles = scene.triangles();
   const Box<> box = scene.bounds();
   const float size = length(box.high - box.low);
@@ -455,8 +453,8 @@ void expectAsEmbree(const Scene& scene, size_t count, const std::vector<Method>&
   embree.trace(packets, blocked, Query::Any);
 
   Tracer tracer(Agent::cpu(), triangles);
-  const Hits hits = tracer.trace(rays, methods[0]);
-  const Hits anyHits = tracer.trace(rays, methods[0], Query::Any);
+  const Hits hits = tracer.trace(rays, {});
+  const Hits anyHits = tracer.trace(rays, {}, Query::Any);
   size_t grazing = 0;
   for (size_t index = 0; index < count; ++index) {
     const Hit<>& ours = hits[index];
@@ -485,7 +483,7 @@ void expectAsEmbree(const Scene& scene, size_t count, const std::vector<Method>&
   }
   EXPECT_LE(grazing, count / 10'000);
   EXPECT_GT(countHits(hits), count / 10);
-  for (const Method method : methods)
+  for (const Method method : allMethods())
     EXPECT_EQ(differences(tracer.trace(rays, method), hits), 0U) << nameOf(method);
   std::puts(formatted("{} triangles: {} of {} rays hit; {} grazed an edge and differ",
                       triangles.size(), countHits(hits), count, grazing)
@@ -500,13 +498,13 @@ TEST(Embree, AgreesOnRealMeshes) {
     if (!std::filesystem::exists(file)) GTEST_SKIP() << file << " is not installed";
     SCOPED_TRACE(file);
     std::vector<std::string> warnings;
-    expectAsEmbree(sceneOf(loadObj(file, warnings)), 20'000, {{Traversal::Beam, 8}, {}});
+    expectAsEmbree(sceneOf(loadObj(file, warnings)), 10'000);
   }
 }
 
 TEST(Embree, SlowAgreesOnFiveMillionTriangles) {
   if (!bench::Embree::isInstalled()) GTEST_SKIP() << "Embree 3 is not installed";
-  expectAsEmbree(knotGarden(5'005'000), 200'000, allMethods());
+  expectAsEmbree(knotGarden(5'005'000), 200'000);
 }
 
 }  // namespace

@@ -34,26 +34,43 @@ Function* lookUp(const char* name) {
 constexpr size_t kPacketsInStream = 8;
 
 struct Tracing {
-  void inPacket(const Ray<8>& ray, Hit<8>& hit) {
+  void inPackets(std::span<const Ray<8>> rays, std::span<Hit<8>> hits, bool asStream) {
     alignas(32) static constexpr std::array kAll{-1, -1, -1, -1, -1, -1, -1, -1};
-    // Its first eight fields are those of Ray, but for the time.
-    RTCRayHit8 packet;
-    std::memcpy(&packet.ray, &ray, sizeof ray);
-    std::memcpy(packet.ray.tfar, &ray.to, sizeof ray.to);
-    for (int lane = 0; lane < 8; ++lane) {
-      packet.ray.time[lane] = 0;
-      packet.ray.flags[lane] = 0;
-      packet.ray.mask[lane] = packet.hit.geomID[lane] = packet.hit.primID[lane] = UINT32_MAX;
+    std::array<RTCRayHit8, kPacketsInStream> all;
+    const auto count = static_cast<uint32_t>(rays.size());
+    for (uint32_t index = 0; index < count; ++index) {
+      // Its first eight fields are those of Ray, but for the time.
+      RTCRayHit8& packet = all[index];
+      std::memcpy(&packet.ray, &rays[index], sizeof(Ray<8>));
+      std::memcpy(packet.ray.tfar, &rays[index].to, sizeof packet.ray.tfar);
+      for (int lane = 0; lane < 8; ++lane) {
+        packet.ray.time[lane] = 0;
+        packet.ray.flags[lane] = 0;
+        packet.ray.mask[lane] = packet.hit.geomID[lane] = packet.hit.primID[lane] = UINT32_MAX;
+      }
     }
-    if (query == Query::Any) {
-      EMBREE(rtcOccluded8)(kAll.data(), scene, &context, &packet.ray);
-      hit = {.triangle =
-                 std::bit_cast<Floats<8>>(packet.ray.tfar) < 0.0F ? 0U : Uints<8>(kNoTriangle)};
-      return;
+    if (asStream && query == Query::Any) {
+      EMBREE(rtcOccludedNM)(scene, &context, reinterpret_cast<RTCRayN*>(all.data()), 8, count,
+                            sizeof(RTCRayHit8));
+    } else if (asStream) {
+      EMBREE(rtcIntersectNM)(scene, &context, reinterpret_cast<RTCRayHitN*>(all.data()), 8, count,
+                             sizeof(RTCRayHit8));
     }
-    EMBREE(rtcIntersect8)(kAll.data(), scene, &context, &packet);
-    hit = {std::bit_cast<Floats<8>>(packet.ray.tfar), std::bit_cast<Floats<8>>(packet.hit.u),
-           std::bit_cast<Floats<8>>(packet.hit.v), std::bit_cast<Uints<8>>(packet.hit.primID)};
+    for (uint32_t index = 0; index < count; ++index) {
+      RTCRayHit8& packet = all[index];
+      if (!asStream && query == Query::Any)
+        EMBREE(rtcOccluded8)(kAll.data(), scene, &context, &packet.ray);
+      if (!asStream && query == Query::Nearest)
+        EMBREE(rtcIntersect8)(kAll.data(), scene, &context, &packet);
+      const auto t = std::bit_cast<Floats<8>>(packet.ray.tfar);
+      if (query == Query::Any) {
+        hits[index] = {.triangle = t < 0.0F ? 0U : Uints<8>(kNoTriangle)};
+      } else {
+        hits[index] = {t, std::bit_cast<Floats<8>>(packet.hit.u),
+                       std::bit_cast<Floats<8>>(packet.hit.v),
+                       std::bit_cast<Uints<8>>(packet.hit.primID)};
+      }
+    }
   }
 
   void oneByOne(std::span<const Ray<8>> rays, std::span<Hit<8>> hits, bool asStream) {
@@ -125,12 +142,12 @@ void Embree::trace(std::span<const Ray<8>> rays, std::span<Hit<8>> hits, Query q
     for (uint64_t stream = firstStream; stream < endStream; ++stream) {
       const size_t first = stream * kPacketsInStream;
       const size_t count = std::min(kPacketsInStream, rays.size() - first);
-      if (call != Call::Packet) {
+      if (call == Call::Single || call == Call::Stream) {
         tracing.oneByOne(rays.subspan(first, count), hits.subspan(first), call == Call::Stream);
-        continue;
+      } else {
+        tracing.inPackets(rays.subspan(first, count), hits.subspan(first),
+                          call == Call::PacketStream);
       }
-      for (size_t packet = first; packet < first + count; ++packet)
-        tracing.inPacket(rays[packet], hits[packet]);
     }
   });
 }

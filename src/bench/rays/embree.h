@@ -12,7 +12,7 @@ namespace twofold::bench {
 class Embree {
  public:
   /// Its ways to take rays.
-  enum class Call : uint8_t { Single, Packet, Stream };
+  enum class Call : uint8_t { Single, Packet, Stream, PacketStream };
 
   static bool isInstalled();
   /// Its default is faster, and not watertight.

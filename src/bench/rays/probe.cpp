@@ -61,10 +61,13 @@ std::vector<Ray<8>> cameraRays(const Camera& camera, const Size& size, bool cohe
 /// A processor with its trees, and the rays in its own memory.
 class Side {
  public:
-  Side(Agent agent, const std::vector<Triangle<>>& triangles)
-      : queue_(agent), triangles_(&triangles) {}
+  Side(const char* name, Agent agent, Scheme scheme, const std::vector<Triangle<>>& triangles)
+      : name_(name),
+        queue_(agent, scheme),
+        triangles_(&triangles),
+        isProtected_(scheme != Scheme::None) {}
 
-  const char* name() const { return queue_.agent().isGpu() ? "gpu" : "cpu"; }
+  const char* name() const { return name_; }
   Method usualMethod() const { return Mapping::on(queue_.agent()).method(); }
   void take(const std::vector<Ray<8>>& rays) {
     count_ = static_cast<uint32_t>(8 * rays.size());
@@ -85,6 +88,8 @@ class Side {
   }
 
   std::vector<Hit<8>> hits() {
+    if (isProtected_ && queue_.record().unprotectedLaunches != 0)
+      throw Error(formatted("{} ran unprotected", name_));
     std::vector<Hit<8>> copy(count_ / 8);
     queue_.copy(copy.data(), hits_.as(), hits_.size()).wait();
     return copy;
@@ -96,7 +101,7 @@ class Side {
     const double time =
         millisecondsOf([&] { trees_.try_emplace(kind, queue_, *triangles_, kind); });
     const Bvh& tree = trees_.at(kind);
-    std::puts(formatted("{} tree for the {}: built in {:.2f} s, {:.1f} bytes a triangle, depth {}",
+    std::puts(formatted("{} tree for {}: built in {:.2f} s, {:.1f} bytes a triangle, depth {}",
                         kTreeNames.at(static_cast<size_t>(kind)), name(), time / 1000,
                         static_cast<double>(tree.bytes()) / static_cast<double>(triangles_->size()),
                         tree.depth())
@@ -104,8 +109,10 @@ class Side {
     return tree;
   }
 
+  const char* name_;
   offload::Queue queue_;
   const std::vector<Triangle<>>* triangles_;
+  bool isProtected_;
   std::map<TreeKind, Bvh> trees_;
   Storage rays_, hits_;
   uint32_t count_ = 0;
@@ -141,9 +148,9 @@ void runCase(const Case& test, const std::vector<Ray<8>>& rays, std::span<Side> 
       };
       return Contender{name, [trace] { return millisecondsOf(trace); }};
     };
-    contenders.push_back(
-        fastestOf({way("single", Embree::Call::Single), way("packets", Embree::Call::Packet),
-                   way("streams", Embree::Call::Stream)}));
+    contenders.push_back(fastestOf(
+        {way("single", Embree::Call::Single), way("packets", Embree::Call::Packet),
+         way("streams", Embree::Call::Stream), way("packet streams", Embree::Call::PacketStream)}));
     variants.emplace_back("embree");
   }
   for (Side& side : sides) {
@@ -158,7 +165,8 @@ void runCase(const Case& test, const std::vector<Ray<8>>& rays, std::span<Side> 
   // Embree's default lets a ray at an edge take either triangle, or none.
   if (embree)
     expectAgreement(sides[0].hits(), reference, test.query, 1 + rays.size() / 100, "Embree");
-  if (sides.size() > 1) expectAgreement(sides[1].hits(), sides[0].hits(), test.query, 0, "the GPU");
+  for (Side& side : sides.subspan(1))
+    expectAgreement(side.hits(), sides[0].hits(), test.query, 0, side.name());
   std::vector<std::string> rates;
   for (size_t index = 0; index < results.size(); ++index) {
     const Result& row = results[index];
@@ -219,14 +227,18 @@ void run(bool withGpu, bool quick, const std::string& onlyCase) {
     std::puts("Embree 3 is not installed, so the CPU is the baseline.");
   }
   std::vector<Side> sides;
-  sides.emplace_back(Agent::cpu(), triangles);
-  if (withGpu) sides.emplace_back(*Agent::gpu(), triangles);
+  sides.emplace_back("cpu", Agent::cpu(), Scheme::None, triangles);
+  if (withGpu) {
+    sides.emplace_back("gpu", *Agent::gpu(), Scheme::None, triangles);
+    sides.emplace_back("gpu-diverse", *Agent::gpu(), Scheme::Diverse, triangles);
+  }
   for (const Case& test : kCases) {
     if (!isWanted(test)) continue;
     runCase(test, cameraRays(scene.cameras[0], size, test.coherent), sides,
             embree ? &*embree : nullptr, size.samples);
   }
-  if (comparesTraversals) compareTraversals(scene.cameras[0], size, sides.back(), withGpu);
+  if (comparesTraversals)
+    compareTraversals(scene.cameras[0], size, sides[withGpu ? 1 : 0], withGpu);
 }
 
 }  // namespace

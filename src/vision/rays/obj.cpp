@@ -163,6 +163,10 @@ class ObjReader {
     bool hasColour = false;
     for (Statements line(path); line.next();) {
       const std::string_view keyword = line.words[0];
+      // Exporters have statements of their own, but a damaged 'newmtl' would merge two materials.
+      if (!std::ranges::all_of(
+              keyword, [](unsigned char letter) { return std::isalnum(letter) || letter == '_'; }))
+        line.refuse(Statements::quoted(keyword) + " is not a statement of MTL");
       if (!hasMaterial && isOneOf(keyword, {"Kd", "Ke", "map_Kd"}))
         line.refuse(Statements::quoted(keyword) + " comes before any 'newmtl'");
       if (keyword == "newmtl") {

@@ -17,7 +17,8 @@ class Statements {
   static constexpr size_t kMaxBytes = size_t{2} << 30;
 
   explicit Statements(const std::filesystem::path& path)
-      : name_(path.string()), text_(decodeText(readFile(path, kMaxBytes), name_)) {}
+      : name_(path.string()),
+        text_(withPlainSpaces(decodeText(readFile(path, kMaxBytes), name_))) {}
 
   /// Skips comments and blank lines, and joins lines that end in a backslash.
   bool next() {
@@ -73,6 +74,18 @@ class Statements {
   std::vector<std::string_view> words;
 
  private:
+  /// Text from a web page has no-break spaces.
+  static std::string withPlainSpaces(std::string text) {
+    size_t kept = 0;
+    for (size_t at = 0; at < text.size(); ++at) {
+      const bool isNoBreak = text[at] == '\xc2' && text[at + 1] == '\xa0';
+      text[kept++] = isNoBreak ? ' ' : text[at];
+      at += isNoBreak;
+    }
+    text.resize(kept);
+    return text;
+  }
+
   void readLine() {
     const auto endsLine = [&] {
       return position_ == text_.size() || text_[position_] == '\n' || text_[position_] == '\r';
