@@ -193,13 +193,16 @@ void compareTraversals(const Camera& camera, const Size& size, Side& side, bool 
   std::vector<TableRow> rows(methods.size() + 1);
   rows[0] = {"million rays a second", "coherent", "shuffled"};
   for (const bool coherent : {true, false}) {
-    side.take(cameraRays(camera, size, coherent));
+    std::vector<Ray<8>> rays = cameraRays(camera, size, coherent);
+    // Packets are slow on these.
+    if (!onGpu && !coherent) rays.resize(rays.size() / 8);
+    side.take(rays);
     const std::vector<Result> results = timeSideBySide("", contenders, 3);
     for (size_t index = 0; index < results.size(); ++index) {
       const Result& row = results[index];
       if (coherent) rows[index + 1].push_back(row.variant);
       rows[index + 1].push_back(
-          formatted("{:.1f}", 1e-3 * size.width * size.height / row.medianMs));
+          formatted("{:.1f}", 8e-3 * static_cast<double>(rays.size()) / row.medianMs));
     }
   }
   std::fputs(formatTable(rows, "lrr").c_str(), stdout);
