@@ -138,7 +138,7 @@ void reportProtection(const RunRecord& record) {
 
 std::string optionNamesOf(const std::string& command) {
   const std::string always = "mapping scheme fault copies triangles size eye ";
-  const std::string picture = always + "view samples bounces target degrees light ";
+  std::string picture = always + "view samples bounces target degrees light ";
   if (command == "render") return picture + "out timeline";
   if (command == "lidar") return always + "out elevations range";
   if (command == "map") return picture;

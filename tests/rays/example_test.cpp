@@ -45,9 +45,10 @@ TEST_F(Example, WritesEachViewAndTheTimeline) {
         AllOf(HasSubstr("1 degenerate triangle left out"), ContainsRegex("intersect +cpu")));
     const codec::Picture picture = codec::readPicture(folder / "p.png", 3);
     ASSERT_THAT(picture.bytes, SizeIs(4 * 4 * 3));
-    EXPECT_EQ(picture.bytes[5 * 3 + 2], inside) << view;
+    // The blue of the sixth pixel and of the first; the sixth has some red in every view.
+    EXPECT_EQ(picture.bytes[17], inside) << view;
     EXPECT_EQ(picture.bytes[2], outside) << view;
-    EXPECT_NE(picture.bytes[5 * 3], 0) << view;
+    EXPECT_NE(picture.bytes[15], 0) << view;
   }
   EXPECT_THAT(readFile(folder / "t.json"), HasSubstr(R"({"name": "compact", "ph": "X")"));
 }

@@ -2,13 +2,15 @@
 // boxes, packed. Where two widths meet, the single shape goes with every lane of the other.
 #pragma once
 
+#include <algorithm>
+
 #include <twofold/rays/simd.h>
 
 namespace twofold::rays {
 
 template <int A, int B>
   requires(A == B || A == 1 || B == 1)
-inline constexpr int kWider = A > B ? A : B;
+inline constexpr int kWider = std::max(A, B);
 
 /// Triangles and rays with a larger coordinate hit nothing, since products would overflow.
 inline constexpr float kMaxCoordinate = 1e12F;
