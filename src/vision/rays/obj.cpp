@@ -160,12 +160,18 @@ class ObjReader {
     if (!libraries_.insert(path.string()).second) return;
     mesh_.files.push_back(path.string());
     bool hasMaterial = false;
+    bool hasColour = false;
     for (Statements line(path); line.next();) {
       const std::string_view keyword = line.words[0];
+      // Exporters have statements of their own, but a damaged 'newmtl' would merge two materials.
+      if (!std::ranges::all_of(
+              keyword, [](unsigned char letter) { return std::isalnum(letter) || letter == '_'; }))
+        line.refuse(Statements::quoted(keyword) + " is not a statement of MTL");
       if (!hasMaterial && isOneOf(keyword, {"Kd", "Ke", "map_Kd"}))
         line.refuse(Statements::quoted(keyword) + " comes before any 'newmtl'");
       if (keyword == "newmtl") {
         hasMaterial = true;
+        hasColour = false;
         MaterialUse& material = materialOf(line);
         material.isDefined = true;
         library_ += formatted("newmtl m{}\nKd 0.7 0.7 0.7\n", material.number);
@@ -174,16 +180,19 @@ class ObjReader {
         if (line.words.size() == 2) line.words.resize(4, std::string_view(line.words[1]));
         line.expectNumbers(3, 3);
         append(library_, line);
-      } else if (keyword == "map_Kd") {
-        addTexture(line, path);
+        hasColour |= keyword == "Kd";
+      } else if (keyword == "map_Kd" && addTexture(line, path) && !hasColour) {
+        library_ += "Kd 1 1 1\n";
       }
     }
   }
 
-  void addTexture(const Statements& line, const fs::path& library) try {
+  bool addTexture(const Statements& line, const fs::path& library) try {
     std::string name;
     tinyobj::texture_option_t options{.scale = {1, 1, 1}};
     tinyobj::ParseTextureNameAndOption(&name, &options, line.rest().c_str());
+    // It takes the name for a number that an option has left out.
+    if (name.empty() && line.words.size() > 1) name = line.words.back();
     const fs::path path = besideFile(library, name);
     if (!isFile(path)) throw UsageError("there is no file " + Statements::quoted(name));
     if (options.scale[0] != 1 || options.scale[1] != 1 || options.origin_offset[0] != 0 ||
@@ -196,13 +205,17 @@ class ObjReader {
       textures_[path.string()] = mesh_.textures.size() - 1;
     }
     library_ += formatted("map_Kd {}\n", textures_[path.string()]);
+    return true;
   } catch (const UsageError& error) {
     warnings_->push_back(line.about(formatted("{}; the texture is left out", error.what())));
+    return false;
   }
 
   void convert(const tinyobj::ObjReader& reader) {
     const auto vectorAt = [](const float* parts) { return Vec3<>{parts[0], parts[1], parts[2]}; };
     for (const tinyobj::material_t& material : reader.GetMaterials()) {
+      // It makes one up for an empty library.
+      if (material.name.empty()) continue;
       const std::optional<uint64_t> texture = parseUnsigned(material.diffuse_texname);
       mesh_.materials.push_back({vectorAt(material.diffuse), vectorAt(material.emission),
                                  texture ? static_cast<int>(*texture) : -1});
