@@ -48,9 +48,12 @@ class CpuQueue : public QueueState {
     });
   }
 
-  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes) override {
+  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes, Rows rows) override {
     return post([=, kept = std::array{placeOf(to, bytes), placeOf(from, bytes)}] {
-      std::memcpy(to, from, bytes);
+      for (size_t row = 0; row < rows.count; ++row) {
+        std::memcpy(static_cast<std::byte*>(to) + row * rows.toStride,
+                    static_cast<const std::byte*>(from) + row * rows.fromStride, bytes);
+      }
     });
   }
 

@@ -102,7 +102,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     });
   }
 
-  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes) override {
+  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes, Rows rows) override {
     const std::scoped_lock lock(gpu_->mutex);
     const cuda::CurrentContext current = gpu_->device->enter();
     const std::shared_ptr<Place> target = placeOf(to, bytes);
@@ -114,8 +114,25 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
       const auto fromAddress = reinterpret_cast<CUdeviceptr>(from);
       // A launch that follows pointers may have to read it again, and is not noted as its user.
       if (target && !target->ownership) stream_->settle();
-      if (source) beforeAccess(*source, {fromAddress, bytes}, Access::Read);
-      if (target) beforeAccess(*target, {toAddress, bytes}, Access::Write);
+      if (source)
+        beforeAccess(*source, {fromAddress, spanOf(bytes, rows.count, rows.fromStride)},
+                     Access::Read);
+      if (target)
+        beforeAccess(*target, {toAddress, spanOf(bytes, rows.count, rows.toStride)}, Access::Write);
+      if (rows.count > 1) {
+        const CUDA_MEMCPY2D plane{
+            .srcMemoryType = source ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_HOST,
+            .srcHost = from,
+            .srcDevice = fromAddress,
+            .srcPitch = rows.fromStride,
+            .dstMemoryType = target ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_HOST,
+            .dstHost = to,
+            .dstDevice = toAddress,
+            .dstPitch = rows.toStride,
+            .WidthInBytes = bytes,
+            .Height = rows.count};
+        return api_->check(api_->cuMemcpy2DAsync(&plane, handle()), "copying rows");
+      }
       api_->check(!source   ? api_->cuMemcpyHtoDAsync(toAddress, from, bytes, handle())
                   : !target ? api_->cuMemcpyDtoHAsync(to, fromAddress, bytes, handle())
                             : api_->cuMemcpyDtoDAsync(toAddress, fromAddress, bytes, handle()),

@@ -151,17 +151,22 @@ void Queue::after(const Future& future) {
   if (future.completion_) state_->after(future.completion_);
 }
 
-Future Queue::copy(void* to, const void* from, size_t bytes) {
-  if (bytes == 0) return {};
-  const ByteRange target{reinterpret_cast<uint64_t>(to), bytes};
-  for (const void* side : {static_cast<const void*>(to), from}) {
-    const auto place = detail::placeOf(side, bytes);
+Future Queue::copy(void* to, const void* from, size_t bytes, Rows rows) {
+  if (bytes == 0 || rows.count == 0) return {};
+  const auto checked = [&](const void* start, size_t stride) {
+    if (rows.count > 1 && (stride < bytes || stride > INT32_MAX || rows.count > INT32_MAX)) {
+      throw UsageError(formatted("a copy cannot have {} rows of {} bytes with a stride of {}",
+                                 rows.count, bytes, stride));
+    }
+    const size_t span = detail::spanOf(bytes, rows.count, stride);
+    const auto place = detail::placeOf(start, span);
     if (const std::string why = place ? place->whyOutOfReach(agent_) : ""; !why.empty())
       throw UsageError("a copy cannot use " + why);
-  }
-  if (target.overlaps({reinterpret_cast<uint64_t>(from), bytes}))
+    return ByteRange{reinterpret_cast<uint64_t>(start), span};
+  };
+  if (checked(to, rows.toStride).overlaps(checked(from, rows.fromStride)))
     throw UsageError("the two sides of a copy overlap");
-  return Future(state_->copy(to, from, bytes));
+  return Future(state_->copy(to, from, bytes, rows));
 }
 
 void Queue::handOver(CoarseMemory& memory, bool toDevice, Contents contents) {

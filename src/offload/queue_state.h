@@ -42,13 +42,18 @@ class HostCompletion : public Completion {
   std::shared_future<void> end_;
 };
 
+/// From the start of the first row to the end of the last.
+inline size_t spanOf(size_t bytes, size_t rows, size_t stride) {
+  return (rows - 1) * stride + bytes;
+}
+
 /// The launches that it gets are within the limits of abi.h, but may be empty.
 class QueueState {
  public:
   virtual ~QueueState() = default;
 
   virtual std::shared_ptr<Completion> launch(const Launch& launch) = 0;
-  virtual std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes) = 0;
+  virtual std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes, Rows rows) = 0;
   virtual void after(const std::shared_ptr<Completion>& completion) = 0;
   /// Copies blocks of coarse-grained memory, or only notes that they change. The queue is idle.
   virtual void handOver(std::span<const std::shared_ptr<Place>> blocks, bool toDevice,

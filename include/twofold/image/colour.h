@@ -55,6 +55,12 @@ inline float within(float value, float low, float high) {
   return smaller(larger(value, low), high);
 }
 
+/// Within a unit in the last place, for normal numbers. A GPU's division takes ten instructions.
+inline float roughReciprocal(float value) {
+  if (TWOFOLD_ON_GPU) return offload::detail::twofoldGpuReciprocal(value);
+  return 1 / value;
+}
+
 // A sum with this has no bits for a fraction, so its low bits hold the nearest whole number. GPUs
 // add eight times as fast as they convert, and SSE2 cannot round at all.
 inline constexpr float kRounder = 0x1.8p23F;

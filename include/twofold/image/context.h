@@ -78,6 +78,7 @@ class TWOFOLD_API Evaluation {
  public:
   /// A reduction has no output.
   Evaluation(const Context& context, const Surface* output, offload::KernelName name);
+  ~Evaluation();
 
   offload::Queue& queue() const { return context_.queue(); }
   offload::KernelName name() const { return name_; }

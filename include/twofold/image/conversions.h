@@ -13,12 +13,6 @@ inline constexpr float kHueTurn = std::same_as<T, uint8_t> ? 180 : 360;
 template <class T>
 inline constexpr float kChromaZero = std::integral<T> ? (kFull<T> + 1) / 2 : 0.5F;
 
-/// Within a few units in the last place, which takes a GPU a third of the instructions.
-inline float roughQuotient(float dividend, float divisor) {
-#pragma float_control(precise, off)
-  return dividend / divisor;
-}
-
 inline float luminance(Rgb rgb) { return 0.299F * rgb[0] + 0.587F * rgb[1] + 0.114F * rgb[2]; }
 
 template <class T>
@@ -31,25 +25,23 @@ Values<3> rgbToHsv(Rgb rgb) {
   const float sixths = value == red     ? green - blue
                        : value == green ? 2 * range + (blue - red)
                                         : 4 * range + (red - green);
-  // One division serves for both quotients.
-  const float safeRange = range + kTiny;
-  const float safeValue = __builtin_fabsf(value) + kTiny;
-  const float inverse = roughQuotient(1, safeRange * safeValue);
-  const float hue = sixths * (inverse * safeValue) * (kHueTurn<T> / 6);
+  const float hue = sixths * roughReciprocal(range * (6 / kHueTurn<T>)+kTiny);
+  const float saturation = range * roughReciprocal(__builtin_fabsf(value) * (1 / kFull<T>)+kTiny);
   // What would round to a full turn stays near zero.
-  constexpr float kLowest = std::integral<T> ? -0.5F : 0;
-  return {hue < kLowest ? hue + kHueTurn<T> : hue, range * (inverse * safeRange) * kFull<T>, value};
+  constexpr float kLowest = std::integral<T> ? -0.501F : 0;
+  return {hue < kLowest ? hue + kHueTurn<T> : hue, saturation, value};
 }
 
 template <class T>
 Rgb hsvToRgb(Values<3> hsv) {
-  // From cyan, in turns. Any hue wraps round.
-  float turns = hsv[0] * (1 / kHueTurn<T>)-0.5F;
-  turns -= nearest(turns);
+#pragma clang fp reassociate(off)
+  // From red, by up to half a turn either way. Any hue wraps round.
+  constexpr float kPerHue = 1 / kHueTurn<T>;
+  const float turns = hsv[0] * kPerHue - ((hsv[0] * kPerHue + kRounder) - kRounder);
   const float range = hsv[2] * hsv[1] * (1 / kFull<T>);
   const auto lacking = [&](float share) { return hsv[2] - range * within(share, 0, 1); };
-  return {lacking(2 - 6 * __builtin_fabsf(turns)), lacking(__builtin_fabsf(6 * turns + 1) - 1),
-          lacking(__builtin_fabsf(6 * turns - 1) - 1)};
+  return {lacking(6 * __builtin_fabsf(turns) - 1), lacking(2 - __builtin_fabsf(6 * turns + 1)),
+          lacking(2 - __builtin_fabsf(6 * turns - 1))};
 }
 
 template <class From, class To, class T>

@@ -164,11 +164,12 @@ struct Filter {
       unrolled<kChannels>([&](int channel) { row[channel][kHalo + lane] = value[channel]; });
     });
     if (border.mode == Border::Constant) {
-      const int width = isInside(state.y, extent.height) ? extent.width * S::kStep : 0;
+      // It depends on the row, or the GPU would keep a register for each lane's place.
+      const int edge = isInside(state.y, extent.height) ? -strip.x : INT32_MAX / 2;
       forLanes<Wide<S>>(strip, [&](int lane) {
         unrolled<kChannels>([&](int channel) {
           float& value = row[channel][kHalo + lane];
-          value = isInside(strip.x + lane, width) ? value : border.value;
+          value = isInside(lane - edge, extent.width * S::kStep) ? value : border.value;
         });
       });
     }
@@ -178,9 +179,9 @@ struct Filter {
     rule.withStep([&](const auto& step) {
       unrolled<kChannels>([&](int channel) {
         forLanes<S>(strip, [&](int lane) {
-          state.results[channel][lane] = step(
-              valuesOf<Rule::kWidth>([&](int x) { return row[channel][lane + x * S::kStep]; }),
-              [&](int index) -> float& { return state.kept[channel][index][lane]; });
+          state.results[channel][lane] =
+              step(valuesOf<Rule::kWidth>([&](int x) { return row[channel][lane + x * S::kStep]; }),
+                   [&](int index) -> float& { return state.kept[channel][index][lane]; });
         });
       });
     });

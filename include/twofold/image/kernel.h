@@ -9,7 +9,8 @@ namespace twofold::image::detail {
 using Item = offload::GroupItem<2>;
 
 inline constexpr int kGroupWidth = 32;
-inline constexpr int kGroupHeight = 4;
+inline constexpr int kGroupHeight = 8;
+inline int tuneHeight = 4, tuneRows = 16, tunePoint = 1;  // TUNING
 
 /// The strips of an expression whose results have the type T.
 template <class Node, class T, bool IsFlat>
@@ -33,17 +34,17 @@ struct Layout {
   offload::Groups<2> groups(offload::Agent agent) const {
     const int width = agent.isGpu() ? kGpuLanes : kCpuLanes;
     const offload::Range strips((lanes + width - 1) / width, (height + rows - 1) / rows);
-    return agent.isGpu() ? strips.inGroupsOf(kGroupWidth, kGroupHeight) : strips.inGroupsOf(1, 1);
+    return agent.isGpu() ? strips.inGroupsOf(kGroupWidth, tuneHeight) : strips.inGroupsOf(1, 1);
   }
 
   /// Calls `useRow(strip, y, valueOfLane)` for each row of the item's strip.
-  template <class S, class UseRow>
+  template <class S, bool IsOneRow = false, class UseRow>
   void walk(const Node& node, const Item& item, const UseRow& useRow) const {
     if (!item.inRange()) return;
     const int x = item.x() * S::kLanes;
     const Strip strip{x, std::min(+S::kLanes, lanes - x)};
-    const int top = item.y() * rows;
-    const int bottom = std::min(top + rows, height);
+    const int top = IsOneRow ? item.y() : item.y() * rows;
+    const int bottom = IsOneRow ? top + 1 : std::min(top + rows, height);
     typename Node::template State<S> state;
     node.template start<S>(state, strip, top);
 #pragma nounroll
@@ -62,6 +63,12 @@ struct Assignment {
   using Strips = Layout<Node, T, Node::kTraits.isFlat>;
   static constexpr int kPerLane = Strips::OnCpu::template kChannels<Space>;
   static constexpr bool kIsExact = Node::kTraits.isExact && std::same_as<T, typename Node::Storage>;
+  /// The elements of a row that a GPU's thread writes.
+  static constexpr int kCount = Strips::kGpuLanes * kPerLane;
+  static constexpr int kPerChunk = kChunkBytes / sizeof(T);
+  /// Such threads would fill only half of a memory sector with each store, so they swap parts.
+  static constexpr bool kSwaps =
+      !Node::kTraits.hasFilter && kCount > kPerChunk&& kCount % kPerChunk == 0;
 
   void operator()(const Item& item) const {
     if (TWOFOLD_ON_GPU) return onGpu(item);
@@ -81,25 +88,19 @@ struct Assignment {
 
   void onGpu(const Item& item) const {
     using S = Strips::OnGpu;
-    constexpr int kCount = S::kLanes * kPerLane;
-    constexpr int kPerChunk = kChunkBytes / sizeof(T);
-    // Such threads would fill only half of a memory sector with each store, so they swap parts.
-    constexpr bool kSwaps =
-        !Node::kTraits.hasFilter && kCount > kPerChunk && kCount % kPerChunk == 0;
     struct alignas(kChunkBytes) Rows {
       T elements[kGroupHeight][kGroupWidth * kCount];
     };
     T* swapped = nullptr;
     if constexpr (kSwaps) swapped = offload::groupMemory<Rows>(item).elements[item.local().y];
-    Strips known = strips;
-    if constexpr (!Node::kTraits.hasFilter) known.rows = 1;
-    known.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
-      Packed<T, kCount, kAlignmentOf<T, kCount>> results{};
+    strips.template walk<S, kSwaps>(node, item, [&](Strip strip, int y, const auto& valueOf) {
+      float values[kCount];
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
-        unrolled<kPerLane>(
-            [&](int c) { results.put(lane * kPerLane + c, toStorage<T, kIsExact>(value[c])); });
+        unrolled<kPerLane>([&](int c) { values[lane * kPerLane + c] = value[c]; });
       });
+      Packed<T, kCount> results;
+      results.template assign<kIsExact>(values);
       if (kSwaps) return results.store(swapped + item.local().x * kCount);
       output.store(results, strip.x * kPerLane, y);
     });
@@ -108,7 +109,7 @@ struct Assignment {
       if (item.y() >= strips.height) return;
       unrolled<kCount / kPerChunk>([&](int part) {
         const int offset = (part * kGroupWidth + item.local().x) * kPerChunk;
-        Packed<T, kPerChunk, kChunkBytes> chunk;
+        Packed<T, kPerChunk> chunk;
         chunk.load(swapped + offset);
         output.store(chunk, item.group().x * kGroupWidth * kCount + offset, item.y());
       });
@@ -125,8 +126,9 @@ void launchAssignment(Evaluation& evaluation, const Node& node, const Surface& o
   using Kernel = Assignment<Node, T>;
   const offload::Agent agent = evaluation.queue().agent();
   // A filter reads a few rows more than it writes, once for each strip.
-  int rows = !Node::kTraits.hasFilter ? 1 : agent.isGpu() ? 16 : 32;
-  if (Node::kTraits.hasFilter && getenv("ROWS")) rows = atoi(getenv("ROWS"));  // TUNING
+  const int rows = !Node::kTraits.hasFilter ? (agent.isGpu() && !Kernel::kSwaps ? tunePoint : 1)
+                   : agent.isGpu()          ? tuneRows
+                                            : 32;
   const Kernel kernel{node, Pixels<typename Node::Space, T>(output), {output.size, rows}};
   offload::parallel_for(evaluation.queue(), kernel.strips.groups(agent), kernel, evaluation.name());
 }

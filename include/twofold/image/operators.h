@@ -16,13 +16,22 @@ namespace detail {
 
 template <class T>
 struct Saturate {
-  float operator()(float value) const { return toStorage<T>(value); }
+  float operator()(float value) const {
+    if constexpr (!std::integral<T>) return value;
+    return nearest(within(value, std::numeric_limits<T>::min(), kFull<T>));
+  }
 };
 
-template <class T>
+template <class T, bool AreExact>
 struct Divide {
   float operator()(float left, float right) const {
     if constexpr (!std::integral<T>) return left / right;
+    if (TWOFOLD_ON_GPU && AreExact) {
+      // Whole numbers need none of a division's special cases. One correction makes ties exact.
+      const float inverse = right == 0 ? 0 : roughReciprocal(right);
+      const float rough = left * inverse;
+      return __builtin_fmaf(__builtin_fmaf(-rough, right, left), inverse, rough);
+    }
     // A GPU has a slow path for zeros on either side.
     const bool isZero = left == 0 || right == 0;
     const float quotient = (isZero ? 1 : left) / (isZero ? 1 : right);
@@ -40,11 +49,13 @@ struct Bitwise {
   }
 };
 
+template <class... Types>
+inline constexpr bool kAreExact = (NodeOf<Types>::kTraits.isExact && ...);
+
 template <class Operation, class... Types>
 auto bitwise(const Types&... operands) {
-  constexpr bool kAreExact = (NodeOf<Types>::kTraits.isExact && ...);
-  return eachChannel<Exactness::Always>(Bitwise<StorageOf<Types...>, Operation, kAreExact>(),
-                                        operands...);
+  return eachChannel<Exactness::Always>(
+      Bitwise<StorageOf<Types...>, Operation, kAreExact<Types...>>(), operands...);
 }
 
 template <class Space>
@@ -105,7 +116,8 @@ auto mapChannels(const Function& function, const Types&... operands) {
 /// An operator of your own: `function(Colour<its space, float>...)` gives a Colour<Space, float>.
 template <class Space, class Function, Expression... E>
 auto mapPixels(const Function& function, const E&... operands) {
-  using Operator = detail::EachPixel<Space, detail::StorageOf<E...>, Function, typename E::Space...>;
+  using Operator =
+      detail::EachPixel<Space, detail::StorageOf<E...>, Function, typename E::Space...>;
   return detail::point(Operator{function}, operands...);
 }
 
@@ -117,12 +129,12 @@ auto as(const E& operand) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TWOFOLD_IMAGE_OPERATOR(name, result)       \
-  template <class Left, class Right>               \
-    requires Operands<Left, Right>                 \
+#define TWOFOLD_IMAGE_OPERATOR(name, result)        \
+  template <class Left, class Right>                \
+    requires Operands<Left, Right>                  \
   auto name(const Left& left, const Right& right) { \
-    using namespace detail;                        \
-    return result;                                 \
+    using namespace detail;                         \
+    return result;                                  \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -130,7 +142,9 @@ TWOFOLD_IMAGE_OPERATOR(operator+, eachChannel(std::plus<float>(), left, right))
 TWOFOLD_IMAGE_OPERATOR(operator-, eachChannel(std::minus<float>(), left, right))
 TWOFOLD_IMAGE_OPERATOR(operator*, eachChannel(std::multiplies<float>(), left, right))
 /// For whole-number storage, a division by zero gives zero.
-TWOFOLD_IMAGE_OPERATOR(operator/, eachChannel(Divide<StorageOf<Left, Right>>(), left, right))
+TWOFOLD_IMAGE_OPERATOR(operator/,
+                       eachChannel(Divide<StorageOf<Left, Right>, kAreExact<Left, Right>>(), left,
+                                   right))
 // These round and saturate their operands first.
 TWOFOLD_IMAGE_OPERATOR(operator&, bitwise<std::bit_and<>>(left, right))
 TWOFOLD_IMAGE_OPERATOR(operator|, bitwise<std::bit_or<>>(left, right))
@@ -168,15 +182,15 @@ auto select(const Condition& condition, const Chosen& chosen, const Other& other
   using namespace detail;
   constexpr bool kIsGrey = std::same_as<typename Condition::Space, Grey>;
   using Given = SpaceOf<Chosen, Other>;
-  using Space = CommonSpace<
-      Given, std::conditional_t<kIsGrey && !std::is_void_v<Given>, void,
-                                typename Condition::Space>>::Type;
+  using Space = CommonSpace<Given, std::conditional_t<kIsGrey && !std::is_void_v<Given>, void,
+                                                      typename Condition::Space>>::Type;
   using Storage = std::conditional_t<Expression<Chosen> || Expression<Other>,
                                      StorageOf<Chosen, Other>, typename Condition::Storage>;
   const auto choose = [](float test, float yes, float no) { return test != 0 ? yes : no; };
-  return point(EachChannel<Space, Storage, Exactness::LikeOperands,
-                           std::same_as<Space, typename Condition::Space>, decltype(choose)>{choose},
-               condition, chosen, other);
+  return point(
+      EachChannel<Space, Storage, Exactness::LikeOperands,
+                  std::same_as<Space, typename Condition::Space>, decltype(choose)>{choose},
+      condition, chosen, other);
 }
 
 /// One channel, as a grey image.

@@ -11,12 +11,12 @@ namespace twofold::image::detail {
 inline constexpr int kChunkBytes = 16;
 
 /// Elements in a GPU's registers, packed as they are in memory.
-template <class T, int Count, int Alignment>
+template <class T, int Count>
 struct Packed {
+  static constexpr int kAlignment = std::gcd(kChunkBytes, Count* static_cast<int>(sizeof(T)));
   static constexpr int kPerWord = 4 / sizeof(T);
+  static constexpr int kWords = Count / kPerWord;
   static constexpr int kBits = 8 * sizeof(T);
-  static constexpr int kWordsPerAccess = Alignment / 4;
-  using Access [[gnu::vector_size(Alignment), gnu::may_alias]] = uint32_t;
 
   T get(int index) const {
     const uint32_t bits = words[index / kPerWord] >> (index % kPerWord * kBits);
@@ -26,40 +26,60 @@ struct Packed {
       return std::bit_cast<T>(bits);
     }
   }
-  /// Where there are zeros so far.
-  void put(int index, T value) {
-    if constexpr (std::integral<T>) {
-      const uint32_t bits = static_cast<std::make_unsigned_t<T>>(value);
-      words[index / kPerWord] |= bits << (index % kPerWord * kBits);
+
+  float valueAt(int index) const {
+    if constexpr (sizeof(T) == 1) {
+      // Puts the byte at the end of the bits of 2^23, since a GPU converts slowly.
+      constexpr float kOffset = 0x1p23F;
+      const uint32_t bits = offload::detail::twofoldGpuPermute(
+          std::bit_cast<uint32_t>(kOffset), words[index / 4], 0x3004 + index % 4);
+      return std::bit_cast<float>(bits) - kOffset;
     } else {
-      words[index] = std::bit_cast<uint32_t>(value);
+      return get(index);
     }
   }
-  void load(const T* from) {
-    unrolled<Count * sizeof(T) / Alignment>([&](int part) {
-      const Access access = reinterpret_cast<const Access*>(from)[part];
-      unrolled<kWordsPerAccess>([&](int i) { words[part * kWordsPerAccess + i] = access[i]; });
-    });
-  }
-  void store(T* to) const {
-    unrolled<Count * sizeof(T) / Alignment>([&](int part) {
-      Access access{};
-      unrolled<kWordsPerAccess>([&](int i) { access[i] = words[part * kWordsPerAccess + i]; });
-      reinterpret_cast<Access*>(to)[part] = access;
+
+  /// Rounds and saturates.
+  template <bool IsExact>
+  void assign(const float (&values)[Count]) {
+    unrolled<kWords>([&](int word) {
+      const float* own = values + word * kPerWord;
+      if constexpr (kPerWord == 4) {
+        words[word] = offload::detail::twofoldGpuPackBytes(own[0], own[1], own[2], own[3]);
+      } else if constexpr (kPerWord == 2) {
+        words[word] = static_cast<uint16_t>(toStorage<T, IsExact>(own[0])) |
+                      static_cast<uint32_t>(toStorage<T, IsExact>(own[1])) << kBits;
+      } else {
+        words[word] = std::bit_cast<uint32_t>(own[0]);
+      }
     });
   }
 
-  // For edges and unaligned images. Registers cannot be indexed, so the words move through them.
-  // Unrolled, these would take twice the registers of the whole kernel.
-  template <class Element>
-  void gather(const Element& elementAt) {
-    *this = {};
-#pragma nounroll
-    for (int first = 0; first < Count; first += kPerWord) {
-      dropFirstWord();
-      unrolled<kPerWord>([&](int i) { put(Count - kPerWord + i, elementAt(first + i)); });
-    }
+  /// From `row[first]` on, in aligned parts. Those without any of the row's elements give zeros.
+  template <int Alignment = kAlignment>
+  void load(const T* row, int first = 0, int length = Count) {
+    using Part [[gnu::vector_size(Alignment), gnu::may_alias]] = uint32_t;
+    constexpr int kPerPart = Alignment / 4;
+    unrolled<kWords / kPerPart>([&](int index) {
+      const int offset = index * kPerPart * kPerWord;
+      Part part{};
+      if (isInside(first + offset, length))
+        part = *reinterpret_cast<const Part*>(row + first + offset);
+      unrolled<kPerPart>([&](int i) { words[index * kPerPart + i] = part[i]; });
+    });
   }
+
+  void store(T* to) const {
+    using Part [[gnu::vector_size(kAlignment), gnu::may_alias]] = uint32_t;
+    constexpr int kPerPart = kAlignment / 4;
+    unrolled<kWords / kPerPart>([&](int index) {
+      Part part{};
+      unrolled<kPerPart>([&](int i) { part[i] = words[index * kPerPart + i]; });
+      reinterpret_cast<Part*>(to)[index] = part;
+    });
+  }
+
+  /// For edges and unaligned images. Registers cannot be indexed, so the words move through them.
   void scatter(T* to, int count) const {
     Packed rest = *this;
 #pragma nounroll
@@ -67,20 +87,12 @@ struct Packed {
       unrolled<kPerWord>([&](int i) {
         if (first + i < count) to[first + i] = rest.get(i);
       });
-      rest.dropFirstWord();
+      unrolled<kWords - 1>([&](int i) { rest.words[i] = rest.words[i + 1]; });
     }
   }
-  void dropFirstWord() {
-    constexpr int kLast = Count / kPerWord - 1;
-    unrolled<kLast>([&](int i) { words[i] = words[i + 1]; });
-    words[kLast] = 0;
-  }
 
-  uint32_t words[Count / kPerWord];
+  uint32_t words[kWords];
 };
-
-template <class T, int Count>
-inline constexpr int kAlignmentOf = std::gcd(kChunkBytes, Count* static_cast<int>(sizeof(T)));
 
 /// The node for an image, and the place for a result.
 template <class OfSpace, class T>
@@ -92,36 +104,43 @@ struct Pixels {
 
   explicit Pixels(const Surface& surface)
       : data(surface.data),
-        stride(surface.stride),
+        stride(static_cast<int>(surface.stride)),
         extent(surface.size),
         misalignment(static_cast<int>((reinterpret_cast<uintptr_t>(data) | stride) % kChunkBytes)) {
   }
 
   Size size() const { return extent; }
-  T* row(int y) const { return reinterpret_cast<T*>(data + y * stride); }
+  T* row(int y) const { return reinterpret_cast<T*>(data + int64_t{y} * stride); }
 
+  /// A strip's part of a row, in elements.
   template <class S>
-  struct GpuState {
+  struct Span {
     static constexpr int kPerLane = S::template kChannels<Space>;
-    static constexpr int kAlignment = kAlignmentOf<T, S::kLanes * kPerLane>;
-    static constexpr int kPerAccess = kAlignment / sizeof(T);
-    static constexpr int kMargin = (S::kHalo * kPerLane + kPerAccess - 1) / kPerAccess * kPerAccess;
-    static constexpr int kCount = S::kLanes * kPerLane + 2 * kMargin;
-
-    T get(int index) const { return packed.get(kMargin + index); }
-
-    Packed<T, kCount, kAlignment> packed;
+    static constexpr int kOwn = S::kLanes * kPerLane;
+    static constexpr int kHalo = S::kHalo * kPerLane;
   };
 
   template <class S>
-  struct CpuState {
-    static constexpr int kPerLane = S::template kChannels<Space>;
+  struct GpuState : Span<S> {
+    static constexpr int kAlignment = Packed<T, Span<S>::kOwn>::kAlignment;
+    static constexpr int kPerAccess = kAlignment / sizeof(T);
+    static constexpr int kMargin = (Span<S>::kHalo + kPerAccess - 1) / kPerAccess * kPerAccess;
+    static constexpr int kCount = Span<S>::kOwn + 2 * kMargin;
 
-    T get(int index) const { return first[index]; }
+    float get(int index) const { return packed.valueAt(kMargin + index); }
+
+    Packed<T, kCount> packed;
+  };
+
+  template <class S>
+  struct CpuState : Span<S> {
+    static constexpr int kCount = S::kHalo == 0 ? 1 : Span<S>::kOwn + 2 * Span<S>::kHalo;
+
+    float get(int index) const { return first[index]; }
 
     const T* first;
     /// A copy of a row that reaches over an edge.
-    T padded[S::kHalo == 0 ? 1 : (S::kLanes + 2 * S::kHalo) * kPerLane];
+    T padded[kCount];
   };
 
   template <class S>
@@ -131,45 +150,72 @@ struct Pixels {
   void start(State<S>& /*state*/, Strip /*strip*/, int /*y*/) const {}
 
   template <class S>
-  void load(State<S>& state, Strip strip, int y) const {
-    constexpr int kPerLane = State<S>::kPerLane;
-    constexpr int kHalo = S::kHalo * kPerLane;
-    const int first = strip.x * kPerLane;
+  void load(GpuState<S>& state, Strip strip, int y) const {
+    using Own = GpuState<S>;
+    constexpr int kRadius = Own::kHalo / kChannels;
+    const int first = strip.x * Own::kPerLane;
     const int length = extent.width * kChannels;
-    const T* line = row(y);
-    const auto folded = [&](int index) {
-      if constexpr (kHalo == 0) return line[std::min(first + index, length - 1)];
-      const unsigned shifted = first + index + kHalo * kChannels;
-      const int x = static_cast<int>(shifted / kChannels) - kHalo;
-      return line[fold(x, extent.width, strip.border) * kChannels + shifted % kChannels];
+    const int end = first + Own::kOwn;
+    const bool isAligned = (misalignment & (Own::kAlignment - 1)) == 0;
+    // An aligned part cannot leave an allocation, and lanes past the row's end are dropped.
+    state.packed.template load<Own::kAlignment>(row(y), first - Own::kMargin,
+                                                isAligned ? length : 0);
+    const bool isBefore = kRadius != 0 && first < Own::kHalo;
+    const bool isAfter = kRadius != 0 && end + Own::kHalo > length;
+    if (isAligned && !isBefore && !isAfter) return;
+
+    alignas(kChunkBytes) T elements[Own::kCount];
+    state.packed.store(elements);
+    const auto fetch = [&](int left, int right) {
+      copyPixels(row(y), left, right, strip.border, elements, first - Own::kMargin);
     };
-    if constexpr (S::kOnGpu) {
-      constexpr int kMargin = State<S>::kMargin;
-      if ((misalignment & (State<S>::kAlignment - 1)) == 0 && first >= kMargin &&
-          first - kMargin + State<S>::kCount <= length) {
-        return state.packed.load(line + first - kMargin);
-      }
-      state.packed.gather([&](int index) { return folded(std::max(index - kMargin, -kHalo)); });
-    } else {
-      const int count = strip.lanes * kPerLane;
-      state.first = line + first;
-      if constexpr (kHalo != 0) {
-        if (first >= kHalo && first + count + kHalo <= length) return;
-        __builtin_memcpy(state.padded + kHalo, line + first, count * sizeof(T));
-        for (int index = 0; index < kHalo; ++index) {
-          state.padded[index] = folded(index - kHalo);
-          state.padded[kHalo + count + index] = folded(count + index);
-        }
-        state.first = state.padded + kHalo;
-      }
+    if (isBefore) fetch(-kRadius, 0);
+    const int right = std::min((end - 1) / kChannels + 1, extent.width) + kRadius;
+    fetch(isAligned ? extent.width : first / kChannels - kRadius, right);
+    state.packed.load(elements);
+  }
+
+  template <class S>
+  void load(CpuState<S>& state, Strip strip, int y) const {
+    constexpr int kHalo = CpuState<S>::kHalo;
+    constexpr int kRadius = kHalo / kChannels;
+    const int first = strip.x * CpuState<S>::kPerLane;
+    state.first = row(y) + first;
+    if constexpr (kHalo != 0) {
+      const int end = first + strip.lanes * CpuState<S>::kPerLane;
+      const int length = extent.width * kChannels;
+      if (first >= kHalo && end + kHalo <= length) return;
+      const int left = std::max(first - kHalo, 0);
+      __builtin_memcpy(state.padded + (left - first + kHalo), row(y) + left,
+                       (std::min(end + kHalo, length) - left) * sizeof(T));
+      copyPixels(row(y), -kRadius, 0, strip.border, state.padded, first - kHalo);
+      copyPixels(row(y), extent.width, extent.width + kRadius, strip.border, state.padded,
+                 first - kHalo);
+      state.first = state.padded + kHalo;
+    }
+  }
+
+  /// Those of the pixels [left, right) that fall into `window`, which starts at the element
+  /// `first`.
+  template <int Count>
+  void copyPixels(const T* line, int left, int right, Border::Mode border, T (&window)[Count],
+                  int first) const {
+#pragma nounroll
+    for (int x = left; x < right; ++x) {
+      const T* pixel = line + fold(x, extent.width, border) * kChannels;
+      T channels[kChannels];
+      unrolled<kChannels>([&](int channel) { channels[channel] = pixel[channel]; });
+      unrolled<kChannels>([&](int channel) {
+        const int index = x * kChannels + channel - first;
+        if (isInside(index, Count)) window[index] = channels[channel];
+      });
     }
   }
 
   template <class S>
   auto at(const State<S>& state, int lane) const {
     constexpr int kPerLane = State<S>::kPerLane;
-    return valuesOf<kPerLane>(
-        [&](int channel) { return static_cast<float>(state.get(lane * kPerLane + channel)); });
+    return valuesOf<kPerLane>([&](int channel) { return state.get(lane * kPerLane + channel); });
   }
 
   Values<kChannels> sample(int x, int y) const {
@@ -178,15 +224,16 @@ struct Pixels {
   }
 
   /// Writes those elements that lie within the row. `first` is a multiple of Count.
-  template <int Count, int Alignment>
-  void store(const Packed<T, Count, Alignment>& packed, int first, int y) const {
+  template <int Count>
+  void store(const Packed<T, Count>& packed, int first, int y) const {
     const int room = extent.width * kChannels - first;
-    if ((misalignment & (Alignment - 1)) == 0 && room >= Count) return packed.store(row(y) + first);
+    if ((misalignment & (Packed<T, Count>::kAlignment - 1)) == 0 && room >= Count)
+      return packed.store(row(y) + first);
     packed.scatter(row(y) + first, std::min(room, Count));
   }
 
   std::byte* data;
-  int64_t stride;
+  int stride;
   Size extent;
   int misalignment;
 };

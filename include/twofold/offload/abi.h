@@ -94,6 +94,12 @@ void* twofoldLaunchMemory() noexcept;
 void* twofoldScoped(void* address, int scope) noexcept;
 int64_t twofoldGpuNanoseconds() noexcept;
 void twofoldGpuPause() noexcept;
+/// Each digit of `choice` picks a byte of the result: 0 to 3 from `low`, 4 to 7 from `high`.
+uint32_t twofoldGpuPermute(uint32_t low, uint32_t high, uint32_t choice) noexcept;
+/// Rounds to even and saturates. `first` becomes the lowest byte, and NaN becomes 0.
+uint32_t twofoldGpuPackBytes(float first, float second, float third, float fourth) noexcept;
+/// Within one unit in the last place. Subnormal numbers count as zero.
+float twofoldGpuReciprocal(float value) noexcept;
 }
 
 // It adds calls to these to a logged sweep.

@@ -98,6 +98,13 @@ class TWOFOLD_API Future {
 /// Whether a hand-over copies the data.
 enum class Contents : uint8_t { Keep, Discard };
 
+/// Repeats a copy. The strides lead from one row to the next, in bytes, and are below 2 GiB.
+struct Rows {
+  size_t count = 1;
+  size_t toStride = 0;
+  size_t fromStride = 0;
+};
+
 /// Runs its work in order. Once some has failed, later work fails too. The destructor waits, and
 /// prints a failure that no wait has thrown.
 class TWOFOLD_API Queue {
@@ -118,7 +125,7 @@ class TWOFOLD_API Queue {
   /// unprotected queue of the GPU.
   void after(const Future& future);
   /// One side must be memory that this queue's kernels can reach. They must not overlap.
-  Future copy(void* to, const void* from, size_t bytes);
+  Future copy(void* to, const void* from, size_t bytes, Rows rows = {});
 
   // These wait for this queue's earlier work, and for the copy. Other queues must be done with the
   // memory. Neither does anything if the memory is there already.

@@ -1,7 +1,8 @@
-// twofold-image-probe cpu|gpu quick|full [CASE]: checks and times the cases of the suite image. It
-// prints one Result a line, and notes behind '#'.
+// twofold-image-probe cpu|gpu quick|full [CASE...]: checks and times the cases of the suite image.
+// It prints one Result a line, and notes behind '#'.
 #include <cmath>
 #include <cstdio>
+#include <deque>
 
 #include <dlfcn.h>
 
@@ -24,7 +25,7 @@ struct Case {
   /// For a point pipeline, the images that it reads and writes.
   int streams = 0;
   /// In levels. Other variants round between their operators, or round ties another way.
-  double tolerance = 1;
+  float tolerance = 1;
   bool isFloat = false;
 };
 
@@ -41,7 +42,7 @@ constexpr auto kCases = std::to_array<Case>({
     {"max", Max, 3, 0},
     {"add-float", Add, 3, 0, true},
     {"multiply-float", Multiply, 3, 0, true},
-    {"divide-float", Divide, 3, 1e-3, true},
+    {"divide-float", Divide, 3, 1e-3F, true},
     {"abs-diff-float", AbsDiff, 3, 0, true},
     {"min-float", Min, 3, 0, true},
     {"max-float", Max, 3, 0, true},
@@ -135,14 +136,28 @@ class Bench {
     const Images<T> images = plain_.imagesFor(pipeline);
     const Images<T> reference = (onCpu_ ? *onCpu_ : plain_).imagesFor(pipeline);
     runFused(pipeline, reference);
-    expected_ = reference.output.download();
+    download(reference.output, expected_);
 
     contenders_.clear();
     const std::function<void()> fused = [&] { runFused(pipeline, images); };
     std::function<void()> separate;
     if constexpr (std::integral<T>) separate = prepareSeparate(pipeline, images);
-    add(kind, "separate", separate ? separate : fused, images);
+    if (separate) add(kind, "separate", separate, images);
     add(kind, "fused", fused, images);
+    if (getenv("TUNE")) {  // TUNING
+      using namespace image::detail;
+      static std::deque<std::string> names;
+      const bool isFilter = pipeline >= Box3;
+      for (auto [h, r] : {std::pair{8, 1}, {2, 1}, {4, 2}, {4, 4}}) {
+        names.push_back(formatted("h{}r{}", h, r));
+        addTimed(names.back().c_str(), plain_.context.queue(), [=] {
+          tuneHeight = h, tunePoint = r, tuneRows = r == 1 ? 16 : r == 2 ? 32 : 10;
+          runFused(pipeline, images);
+          tuneHeight = 4, tunePoint = 1, tuneRows = 16;
+        });
+      }
+      (void)isFilter;
+    }
     for (const auto& [variant, prepare] : rivals_) {
       std::function<void()> run;
       prepare({pipeline, kind.isFloat, planeOf(images.first), planeOf(images.second),
@@ -151,7 +166,10 @@ class Bench {
       add(kind, variant, run, images);
     }
     if (protected_) addGpuVariants(kind);
-    std::vector<Result> results = timeSideBySide(kind.name, contenders_, isQuick_ ? 1 : 11);
+    std::vector<Result> results = timeSideBySide(kind.name, contenders_,
+                                                 isQuick_         ? 1
+                                                 : getenv("TUNE") ? 3
+                                                                  : 11);
     if (protected_) requireProtection();
     return results;
   }
@@ -177,15 +195,20 @@ class Bench {
     offload::Queue& queue = images.output.context()->queue();
     queue.finish();
     run();
-    const std::vector<T> found = images.output.download();
-    double worst = 0;
-    for (size_t index = 0; index < found.size(); ++index) {
-      const double error = std::abs(static_cast<double>(found[index]) - expected_[index]);
-      if (!(error <= worst)) worst = std::isnan(error) ? INFINITY : error;
+    download(images.output, found_);
+    uint32_t wrong = 0;
+    for (size_t index = 0; index < found_.size(); ++index) {
+      const float error = static_cast<float>(found_[index]) - static_cast<float>(expected_[index]);
+      wrong += std::abs(error) <= kind.tolerance ? 0 : 1;
     }
-    if (worst > kind.tolerance)
-      throw Error(formatted("{} is wrong by {} as {}", kind.name, worst, variant));
+    if (wrong != 0)
+      throw Error(formatted("{} has {} wrong values as {}", kind.name, wrong, variant));
     addTimed(variant, queue, run);
+  }
+
+  static void download(const image::View<image::RGB, T>& view, std::vector<T>& channels) {
+    channels.resize(size_t{3} * view.size().width * view.size().height);
+    view.download(channels.data());
   }
 
   void addTimed(const char* variant, offload::Queue& queue, const std::function<void()>& run) {
@@ -210,7 +233,7 @@ class Bench {
   Stage<T> plain_;
   std::optional<Stage<T>> onCpu_, protected_;
   std::vector<image::Image<image::RGB, T>> forCopies_;
-  std::vector<T> expected_;
+  std::vector<T> expected_, found_;
   std::vector<Contender> contenders_;
 };
 
@@ -225,7 +248,7 @@ void run(const std::vector<std::string>& arguments) {
   std::optional<Bench<uint8_t>> bytes;
   std::optional<Bench<float>> floats;
   for (const Case& kind : kCases) {
-    if (arguments.size() > 2 && arguments[2] != kind.name) continue;
+    if (arguments.size() > 2 && std::ranges::count(arguments, kind.name) == 0) continue;
     const auto timeWith = [&](auto& bench) {
       if (!bench) bench.emplace(*agent, size, isQuick, rivals);
       return bench->time(kind);
@@ -236,9 +259,13 @@ void run(const std::vector<std::string>& arguments) {
                           row.spread, row.samples)
                     .c_str());
     }
+    std::fflush(stdout);
     if (!agent->isGpu() || kind.streams == 0) continue;
+    const auto timeOf = [&](const char* variant) {
+      return std::ranges::find(results, variant, &Result::variant)->medianMs;
+    };
     std::puts(formatted("# {} reaches {:.0f}% of the copy's bandwidth", kind.name,
-                        100 * results.back().medianMs / results[1].medianMs)
+                        100 * timeOf("copy") / timeOf("fused"))
                   .c_str());
   }
 }

@@ -47,10 +47,7 @@ bool throws(StringRef name) {
 }
 
 bool isBuiltIn(StringRef name) {
-  return is_contained({"twofoldBarrier", "twofoldGroupMemory", "twofoldLaunchMemory",
-                       "twofoldScoped", "twofoldGpuNanoseconds", "twofoldGpuPause"},
-                      name) ||
-         embedded_kernel::isMathFunction(name);
+  return is_contained(kBuiltIns, name) || embedded_kernel::isMathFunction(name);
 }
 
 // The callee is read from a table whose address is read from the object.

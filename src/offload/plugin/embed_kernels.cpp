@@ -245,9 +245,9 @@ class Embedder {
 /// The originals of a kernel's functions stay, and the host may call some of them.
 bool defineBuiltIns(Module& module) {
   bool found = false;
-  for (const StringRef name :
-       {"twofoldOnGpu", "twofoldScoped", "twofoldKernel", "twofoldResume", "twofoldBarrier",
-        "twofoldGroupMemory", "twofoldLaunchMemory", "twofoldGpuNanoseconds", "twofoldGpuPause"}) {
+  SmallVector<StringRef> names{"twofoldOnGpu", "twofoldKernel", "twofoldResume"};
+  append_range(names, kBuiltIns);
+  for (const StringRef name : names) {
     Function* function = module.getFunction(name);
     if (!function || !function->isDeclaration()) continue;
     found = true;

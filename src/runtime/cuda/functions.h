@@ -70,6 +70,7 @@
   X(cuMemRelease)                                \
   X(cuMemSetAccess)                              \
   X(cuMemUnmap)                                  \
+  X(cuMemcpy2DAsync)                             \
   X(cuMemcpy3DAsync)                             \
   X(cuMemcpyDtoDAsync)                           \
   X(cuMemcpyDtoHAsync)                           \

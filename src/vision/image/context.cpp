@@ -76,12 +76,11 @@ Surface Surface::allocate(const Context& context, Size size, size_t pixelBytes) 
 
 Surface Surface::wrap(const Context& context, const void* data, Size size, size_t pixelBytes,
                       int64_t stride, size_t alignment) {
-  constexpr int64_t kMaxStride = int64_t{1} << 40;
   requireValid(size);
   require(data != nullptr, "the pointer to an image's pixels is null");
   const auto rowBytes = static_cast<int64_t>(size.width * pixelBytes);
   if (stride == 0) stride = rowBytes;
-  if (stride < rowBytes || stride > kMaxStride) {
+  if (stride < rowBytes || stride > INT32_MAX) {
     throw UsageError(
         formatted("a stride of {} bytes does not fit rows of {} bytes", stride, rowBytes));
   }
@@ -101,21 +100,9 @@ Surface Surface::region(int x, int y, Size part) const {
 }
 
 void Surface::copyFrom(const Surface& source) const {
-  require(!overlap(*this, source), "the two sides of an upload or a download overlap");
-  offload::Queue& queue = context.queue();
-  if (!queue.agent().isGpu()) {
-    queue.finish();
-    for (int y = 0; y < size.height; ++y)
-      std::copy_n(source.data + y * source.stride, rowBytes(), data + y * stride);
-    return;
-  }
-  if (stride == source.stride && std::cmp_equal(stride, rowBytes())) {
-    queue.copy(data, source.data, spanBytes());
-  } else {
-    for (int y = 0; y < size.height; ++y)
-      queue.copy(data + y * stride, source.data + y * source.stride, rowBytes());
-  }
-  queue.finish();
+  const offload::Rows rows{static_cast<size_t>(size.height), static_cast<size_t>(stride),
+                           static_cast<size_t>(source.stride)};
+  context.queue().copy(data, source.data, rowBytes(), rows).wait();
 }
 
 Evaluation::Evaluation(const Context& context, const Surface* output, offload::KernelName name)
@@ -124,6 +111,14 @@ Evaluation::Evaluation(const Context& context, const Surface* output, offload::K
       output_(output),
       name_(name),
       usesProgramsMemory_(output && !output->owner) {}
+
+// After an exception a shared part may still be reading the program's memory.
+Evaluation::~Evaluation() {
+  try {
+    end();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the queue throws it again to the next who waits
+  }
+}
 
 Surface Evaluation::read(const Surface& input, bool onlyAtSamePlace) {
   require(input.context == context_,
@@ -157,7 +152,7 @@ Surface Evaluation::once(const void* key, Size size, size_t pixelBytes,
 }
 
 void Evaluation::end() {
-  if (usesProgramsMemory_) queue().finish();
+  if (std::exchange(usesProgramsMemory_, false)) queue().finish();
 }
 
 std::byte* Evaluation::scratch(size_t bytes) {

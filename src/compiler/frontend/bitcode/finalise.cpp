@@ -45,8 +45,9 @@ class Nvptx {
                                   "-nvvm-reflect-add=__CUDA_PREC_SQRT=1",
                                   "-expand-fp-convert-bits=64"};
     LLVMParseCommandLineOptions(kOptions.size(), kOptions.data(), "");
-    // Newer devices take this too, and have instructions that the lifter lacks.
-    const std::string processor = formatted("sm_{}0", std::clamp(generation, 7U, 9U));
+    // From the oldest of CUDA 13. Newer devices take sm_90, and have instructions that the lifter
+    // lacks.
+    const std::string processor = formatted("sm_{}", std::clamp(10 * generation, 75U, 90U));
     machine_.reset(LLVMCreateTargetMachine(LLVMGetTargetFromName("nvptx64"), kTriple,
                                            processor.c_str(), "+ptx80", LLVMCodeGenLevelAggressive,
                                            LLVMRelocDefault, LLVMCodeModelDefault));

@@ -45,6 +45,20 @@ Value* groupMemory(IRBuilder<>& builder, uint64_t bytes, uint64_t alignment) {
   return builder.CreateAddrSpaceCast(memory, builder.getPtrTy());
 }
 
+// ptxas makes one instruction of each pair, where a clamp, a rounding and a shift take seven.
+Value* packBytes(IRBuilder<>& builder, const CallInst& call) {
+  Type* word = builder.getInt32Ty();
+  InlineAsm* shiftIn = InlineAsm::get(FunctionType::get(word, {word, word, word}, false),
+                                      "cvt.pack.sat.u8.s32.b32 $0, $1, $2, $3;", "=r,r,r,r", false);
+  const auto rounded = [&](unsigned index) {
+    return callNamed(builder, "llvm.nvvm.f2i.rn", word, call.getArgOperand(index));
+  };
+  CallInst* upper = builder.CreateCall(shiftIn, {rounded(3), rounded(2), builder.getInt32(0)});
+  CallInst* all = builder.CreateCall(shiftIn, {rounded(1), rounded(0), upper});
+  for (CallInst* part : {upper, all}) part->setDoesNotAccessMemory();
+  return all;
+}
+
 /// Null if it is none.
 Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) {
   constexpr uint32_t kPauseNanoseconds = 500;
@@ -59,6 +73,11 @@ Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) 
     return callNamed(builder, "llvm.nvvm.nanosleep", call.getType(),
                      builder.getInt32(kPauseNanoseconds));
   }
+  if (name == "twofoldGpuPackBytes") return packBytes(builder, call);
+  if (name == "twofoldGpuPermute")
+    return callNamed(builder, "llvm.nvvm.prmt", call.getType(), SmallVector<Value*>(call.args()));
+  if (name == "twofoldGpuReciprocal")
+    return callNamed(builder, "llvm.nvvm.rcp.approx.ftz.f", call.getType(), call.getArgOperand(0));
   if (name != "twofoldBarrier") return nullptr;
   return callNamed(builder, "llvm.nvvm.barrier.cta.sync.aligned.all", call.getType(),
                    builder.getInt32(0));

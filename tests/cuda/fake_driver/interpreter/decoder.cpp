@@ -28,7 +28,8 @@ void expect(bool condition) {
 /// Any other modifier may change the result in a way that the interpreter does not know.
 bool isUnderstood(const std::string& modifier) {
   static const auto* const kKnown = new std::vector<std::string>(twofold::split(
-      "v2 v4 to uni idx lo hi wide cc sat ftz noftz rn rz rm rp rni rzi rmi rpi approx full l r "
+      "v2 v4 to uni idx lo hi wide cc pack sat ftz noftz rn rz rm rp rni rzi rmi rpi approx full l "
+      "r "
       "clamp wrap shiftamt eq ne lt le gt ge ls hs equ neu ltu leu gtu geu num nan finite infinite "
       "number notanumber and or xor add min max inc dec cas exch sync red arrive aligned popc warp "
       "up down bfly all any ballot volatile weak relaxed acquire release acq_rel sc cta cluster "

@@ -182,6 +182,12 @@ Operation conversion(const Instruction& instruction) {
   const auto isKnown = [](const Type& type) {
     return type.kind != Type::Kind::Float || Format::isKnown(type);
   };
+  if (instruction.has("pack") && types.size() == 3 && types[0].name == "u8") {
+    const auto byte = [to = types[0], from = types[1]](uint64_t slot) {
+      return saturated(integerIn(slot, from), to);
+    };
+    return FAKE_OPERATION(lowBits(c << 16 | byte(a) << 8 | byte(b), 32));
+  }
   if (types.size() != 2 || !std::ranges::all_of(types, isKnown)) return nullptr;
   return rounded(instruction, unroundedConversion(instruction, types[0], types[1]));
 }
