@@ -9,7 +9,7 @@ BUILD_PACKAGES=(
   ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
   libegl-dev libeigen3-dev libembree-dev libgles-dev libtinyobjloader-dev
   liblz4-dev libpolly-22-dev libstdc++-12-dev libtbb-dev libtomlplusplus-dev libxml2-dev
-  libjpeg-dev libpcap-dev libstb-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
+  libjpeg-dev libpcap-dev libpng-dev libstb-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
   ninja-build nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd zlib1g-dev libgmock-dev libgtest-dev
 )
 

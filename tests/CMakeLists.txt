@@ -47,6 +47,7 @@ add_subdirectory(schedule)
 add_subdirectory(service)
 add_subdirectory(tiling)
 add_subdirectory(offload)
+add_subdirectory(image)
 add_subdirectory(governor)
 
 # The examples check their own results.

@@ -7,3 +7,4 @@
 #include <twofold/image/geometry.h>
 #include <twofold/image/operators.h>
 #include <twofold/image/reductions.h>
+#include <twofold/image/resize.h>

@@ -13,6 +13,10 @@
 
 #include <twofold/session.h>
 
+namespace twofold::offload {
+class Queue;
+}
+
 namespace twofold::schedule {
 
 using Duration = std::chrono::nanoseconds;
@@ -150,6 +154,10 @@ struct ProfileOptions {
 /// energies where NVML or RAPL can be read. `work.onGpu` must launch in `session`, whose scheme is
 /// thus part of the cost; a launch that the scheme leaves unprotected is a UsageError.
 TWOFOLD_API Plan profile(Plan plan, const Work& work, Session& session,
+                         const ProfileOptions& options = {});
+
+/// The same where `work.onGpu` launches on a queue, of either agent.
+TWOFOLD_API Plan profile(Plan plan, const Work& work, offload::Queue& queue,
                          const ProfileOptions& options = {});
 
 struct ExecuteOptions {

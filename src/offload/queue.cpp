@@ -124,7 +124,7 @@ Future Future::then(std::function<void()> function) const {
 
 Queue::Queue(Agent agent, Scheme scheme) : Queue(agent, Options{.scheme = scheme}) {}
 
-Queue::Queue(Agent agent, const Options& options) : agent_(agent) {
+Queue::Queue(Agent agent, const Options& options) : agent_(agent), scheme_(options.scheme) {
   if (options.guardAll) throw UsageError("a queue cannot take Options::guardAll");
   state_ = agent.isGpu() ? theGpu()->createQueue(options) : detail::createCpuQueue(options);
 }

@@ -1,6 +1,7 @@
 // Colour spaces, and the types in which channels are stored.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <concepts>
 #include <limits>
@@ -74,11 +75,15 @@ inline float nearest(float value) {
 /// `IsExact` promises that T holds the value as it is.
 template <Storable T, bool IsExact = false>
 T toStorage(float value) {
-  if constexpr (std::integral<T>) {
-    if constexpr (!IsExact) value = within(value, std::numeric_limits<T>::min(), kFull<T>);
+  if constexpr (!std::integral<T>) {
+    return value;
+  } else if constexpr (IsExact) {
     return static_cast<T>(std::bit_cast<uint32_t>(value + kRounder));
   } else {
-    return value;
+    // The bits keep growing with the value, and x86 clamps whole numbers as it packs them.
+    constexpr int kLeast = std::numeric_limits<T>::min();
+    const int whole = std::bit_cast<int>(larger(value, kLeast) + kRounder) - std::bit_cast<int>(kRounder);
+    return static_cast<T>(std::clamp<int>(whole, kLeast, std::numeric_limits<T>::max()));
   }
 }
 

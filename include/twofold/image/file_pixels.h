@@ -1,4 +1,4 @@
-// What files.h needs of the library twofold_image_files. Not for programs.
+// What files.h needs of the library Twofold::image. Not for programs.
 #pragma once
 
 #include <twofold/image/context.h>

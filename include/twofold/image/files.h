@@ -1,4 +1,4 @@
-// PNG and JPEG. A program that uses these links twofold_image_files.
+// PNG and JPEG. A program that uses these links Twofold::image.
 #pragma once
 
 #include <twofold/image/file_pixels.h>

@@ -158,7 +158,7 @@ struct Filter {
   void takeRow(State<S>& state, Strip strip) const {
     constexpr int kChannels = State<S>::kChannels;
     constexpr int kHalo = Wide<S>::kHalo;
-    float row[kChannels][S::kLanes + 2 * kHalo];
+    alignas(S::kOnGpu ? 4 : 64) float row[kChannels][S::kLanes + 2 * kHalo];
     forLanes<Wide<S>>(strip, [&](int lane) {
       const auto value = source.template at<Wide<S>>(state.source, lane);
       unrolled<kChannels>([&](int channel) { row[channel][kHalo + lane] = value[channel]; });
@@ -180,7 +180,7 @@ struct Filter {
       unrolled<kChannels>([&](int channel) {
         forLanes<S>(strip, [&](int lane) {
           state.results[channel][lane] =
-              step(valuesOf<Rule::kWidth>([&](int x) { return row[channel][lane + x * S::kStep]; }),
+              step(valuesOf<Rule::kWidth>([&](int x) { return row[channel][kHalo + lane + (x - Rule::kWidth / 2) * S::kStep]; }),
                    [&](int index) -> float& { return state.kept[channel][index][lane]; });
         });
       });

@@ -28,6 +28,11 @@ struct Homography {
 
 namespace detail {
 
+template <int Channels>
+Values<Channels> mix(const Values<Channels>& from, const Values<Channels>& to, float share) {
+  return valuesOf<Channels>([&](int c) { return (to[c] - from[c]) * share + from[c]; });
+}
+
 struct Scaling {
   Position operator()(float x, float y) const {
     return {(x + 0.5F) * across - 0.5F, (y + 0.5F) * down - 0.5F};
@@ -80,13 +85,10 @@ struct Warp {
       return fetch(floorOf(place.x + 0.5F), floorOf(place.y + 0.5F));
     const int left = floorOf(place.x);
     const int top = floorOf(place.y);
-    const auto mix = [](const Value& from, const Value& to, float share) {
-      return valuesOf<Space::kChannels>([&](int c) { return (to[c] - from[c]) * share + from[c]; });
-    };
-    const float right = place.x - static_cast<float>(left);
-    return mix(mix(fetch(left, top), fetch(left + 1, top), right),
-               mix(fetch(left, top + 1), fetch(left + 1, top + 1), right),
-               place.y - static_cast<float>(top));
+    const float below = place.y - static_cast<float>(top);
+    return mix(mix(fetch(left, top), fetch(left, top + 1), below),
+               mix(fetch(left + 1, top), fetch(left + 1, top + 1), below),
+               place.x - static_cast<float>(left));
   }
 
   static int floorOf(float value) {
@@ -130,18 +132,6 @@ auto warp(const E& operand, Size size, const Map& map, Border border = Border::C
   const auto source = detail::sharedIf<(E::kTraits.hasFilter || E::kTraits.hasWarp)>(operand);
   return detail::Warp<How, Map, std::remove_const_t<decltype(source)>>{source, map, border, size,
                                                                        operand.size()};
-}
-
-/// It does not smooth: to shrink by more than half, blur first.
-template <Sampling How = Sampling::Linear>
-auto resize(const Expression auto& operand, Size size) {
-  detail::requireValid(size);
-  const auto ratio = [](int from, int to) {
-    return static_cast<float>(from) / static_cast<float>(to);
-  };
-  const Size from = operand.size();
-  return warp<How>(operand, size,
-                   detail::Scaling{ratio(from.width, size.width), ratio(from.height, size.height)});
 }
 
 /// Anticlockwise about the centre. The size stays.

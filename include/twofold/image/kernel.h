@@ -23,8 +23,8 @@ struct Layout {
       kTraits.hasWarp     ? 4
       : kTraits.hasFilter ? (kKept <= 8 ? 8 : 4)
                           : kChunkBytes / std::max(sizeof(T), sizeof(typename Node::Storage));
-  // Long enough for the prefetcher, unless the filters would outgrow the cache.
-  static constexpr int kCpuLanes = kKept <= 8 ? 1024 : kKept <= 64 ? 256 : 64;
+  // As long as all that it keeps fits the first cache.
+  static constexpr int kCpuLanes = kKept == 0 && !kTraits.hasWarp ? 2048 : kKept <= 8 ? 512 : kKept <= 64 ? 256 : 64;
   using OnGpu = Shape<true, kGpuLanes, kStep>;
   using OnCpu = Shape<false, kCpuLanes, kStep>;
 
@@ -75,6 +75,7 @@ struct Assignment {
     using S = Strips::OnCpu;
     strips.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
       // Twins log each write to the image, and so would get no vectors without this.
+      output.template prefetch<S>(strip, y);
       alignas(64) T results[S::kLanes * kPerLane];
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
@@ -126,7 +127,7 @@ void launchAssignment(Evaluation& evaluation, const Node& node, const Surface& o
   using Kernel = Assignment<Node, T>;
   const offload::Agent agent = evaluation.queue().agent();
   // A filter reads a few rows more than it writes, once for each strip.
-  const int rows = !Node::kTraits.hasFilter ? (agent.isGpu() && !Kernel::kSwaps ? tunePoint : 1)
+  const int rows = !agent.isGpu() && Node::kTraits.hasWarp ? 32 : !Node::kTraits.hasFilter ? (agent.isGpu() && !Kernel::kSwaps ? tunePoint : 1)
                    : agent.isGpu()          ? tuneRows
                                             : 32;
   const Kernel kernel{node, Pixels<typename Node::Space, T>(output), {output.size, rows}};

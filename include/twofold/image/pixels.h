@@ -178,9 +178,10 @@ struct Pixels {
   template <class S>
   void load(CpuState<S>& state, Strip strip, int y) const {
     constexpr int kHalo = CpuState<S>::kHalo;
-    constexpr int kRadius = kHalo / kChannels;
+    constexpr int kRadius = (kHalo + kChannels - 1) / kChannels;
     const int first = strip.x * CpuState<S>::kPerLane;
     state.first = row(y) + first;
+    prefetch<S>(strip, y);
     if constexpr (kHalo != 0) {
       const int end = first + strip.lanes * CpuState<S>::kPerLane;
       const int length = extent.width * kChannels;
@@ -193,6 +194,16 @@ struct Pixels {
                  first - kHalo);
       state.first = state.padded + kHalo;
     }
+  }
+
+  /// The strip's next row, since a CPU does not foresee the way down.
+  template <class S>
+  void prefetch(Strip strip, int y) const {
+    constexpr int kPerLine = 64 / sizeof(T);
+    constexpr int kPerLane = Span<S>::kPerLane;
+    const T* first = row(std::min(y + 1, extent.height - 1)) + strip.x * kPerLane;
+    for (int index = 0; index < strip.lanes * kPerLane; index += kPerLine)
+      __builtin_prefetch(first + index);
   }
 
   /// Those of the pixels [left, right) that fall into `window`, which starts at the element

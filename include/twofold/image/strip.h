@@ -70,8 +70,9 @@ struct Shape {
   static constexpr int kHalo = Halo;
   template <class Space>
   static constexpr int kChannels = Step > 1 ? 1 : Space::kChannels;
+  /// On the CPU both sides together fill whole vectors.
   template <int Radius>
-  using Widened = Shape<OnGpu, Lanes, Step, Radius * Step>;
+  using Widened = Shape<OnGpu, Lanes, Step, OnGpu ? Radius * Step : (Radius * Step + 15) / 16 * 16>;
 };
 
 struct Strip {
@@ -117,8 +118,8 @@ void forLanes(Strip strip, const Body& body) {
 #pragma unroll
     for (int lane = -S::kHalo; lane < S::kLanes + S::kHalo; ++lane) body(lane);
   } else {
-    // x86 has good code for interleaved bytes only from 16 on.
-#pragma clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1) unroll(disable)
+    // x86 packs and interleaves bytes best in whole vectors of them.
+#pragma clang loop vectorize(assume_safety) vectorize_width(32) interleave_count(1) unroll(disable)
     for (int lane = -S::kHalo; lane < strip.lanes + S::kHalo; ++lane) body(lane);
   }
 }

@@ -114,12 +114,14 @@ class TWOFOLD_API Queue {
   Queue(Queue&&) noexcept = default;
   Queue& operator=(Queue&& other) noexcept {
     std::swap(agent_, other.agent_);
+    std::swap(scheme_, other.scheme_);
     std::swap(state_, other.state_);
     return *this;
   }
   ~Queue();
 
   Agent agent() const { return agent_; }
+  Scheme scheme() const { return scheme_; }
 
   /// Later work waits for it. A queue of the GPU blocks here, unless the future is that of an
   /// unprotected queue of the GPU.
@@ -147,6 +149,7 @@ class TWOFOLD_API Queue {
   void handOver(CoarseMemory& memory, bool toDevice, Contents contents);
 
   Agent agent_;
+  Scheme scheme_;
   std::shared_ptr<detail::QueueState> state_;
 };
 

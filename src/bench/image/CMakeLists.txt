@@ -6,9 +6,17 @@ endif()
 add_executable(twofold-image-probe fused.cpp probe.cpp separate.cpp ../timing.cpp)
 twofold_enable_offload(twofold-image-probe STATIC)
 add_dependencies(twofold_bench twofold-image-probe)
-# OpenCV and Halide choose these instructions at run time.
+# OpenCV and Halide choose their instructions at run time; the probe takes those of this machine.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  target_compile_options(twofold-image-probe PRIVATE -mavx2 -mfma)
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v4\"); }" TWOFOLD_HAS_AVX512)
+  if(TWOFOLD_HAS_AVX512)
+    set(level x86-64-v4)
+  else()
+    set(level x86-64-v3)
+  endif()
+  target_compile_options(twofold-image-probe PRIVATE -march=${level} -mprefer-vector-width=512)
+  target_compile_definitions(twofold_image_suite PRIVATE TWOFOLD_PROBE_LEVEL="${level}")
 endif()
 
 # The probe loads a comparison only on a CPU, and runs without it.

@@ -11,9 +11,9 @@
 namespace twofold::bench {
 
 std::vector<Result> imageSuite(const Arguments& arguments, const DeviceInfo& device) {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-    throw UsageError("the suite image needs a CPU with AVX2 and FMA");
+#ifdef TWOFOLD_PROBE_LEVEL
+  if (!__builtin_cpu_supports(TWOFOLD_PROBE_LEVEL))
+    throw UsageError("the suite image was built for " TWOFOLD_PROBE_LEVEL ", which this CPU lacks");
 #endif
   std::vector<std::string> command{installedFile("bin/twofold-image-probe")};
   command.insert(command.end(), {device.isCpu ? "cpu" : "gpu", arguments.quick ? "quick" : "full"});

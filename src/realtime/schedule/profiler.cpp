@@ -1,7 +1,8 @@
+#include "realtime/schedule/profiler.h"
+
 #include <algorithm>
 #include <thread>
 
-#include "realtime/schedule/energy.h"
 #include "realtime/schedule/plan.h"
 #include "runtime/clock.h"
 #include "runtime/session_state.h"
@@ -96,7 +97,7 @@ void expectProtected(const RunRecord& before, const RunRecord& after, Scheme sch
                 twofold::nameOf(scheme), join(reasons, "; ")));
 }
 
-void profileGpu(Plan& plan, const Work& work, Session& session, const ProfileOptions& options) {
+void profileGpu(Plan& plan, const Work& work, const Launcher& launcher, const ProfileOptions& options) {
   Gpu& gpu = *plan.gpu;
   std::vector<Item> items;
   while (items.size() < gpu.batches.back().size) items.push_back(someItem(plan, items.size()));
@@ -105,20 +106,19 @@ void profileGpu(Plan& plan, const Work& work, Session& session, const ProfileOpt
   for (Batch& batch : gpu.batches) {
     subjects.push_back({&batch.cost, [&, size = batch.size] {
                           work.onGpu(std::span(items).first(size));
-                          session.finish();
+                          launcher.finish();
                         }});
   }
-  const Protector& protector = *Internals::of(session).protector;
-  gpu.scheme = protector.run().options.scheme;
-  session.finish();
-  const RunRecord before = session.record();
-  measure(subjects, EnergyMeter::ofDevice(protector.device().info()), gpu, "GPU", options);
-  expectProtected(before, session.record(), *gpu.scheme);
+  gpu.scheme = launcher.scheme;
+  launcher.finish();
+  const RunRecord before = launcher.record();
+  measure(subjects, launcher.meter(), gpu, "GPU", options);
+  expectProtected(before, launcher.record(), *gpu.scheme);
 }
 
 }  // namespace
 
-Plan profile(Plan plan, const Work& work, Session& session, const ProfileOptions& options) {
+Plan profile(Plan plan, const Work& work, const Launcher& launcher, const ProfileOptions& options) {
   validateShape(plan);
   expectFunctionsFor(plan, work);
   if (options.samples == 0 || !(options.headroom >= 1 && options.headroom <= 1000))
@@ -128,8 +128,17 @@ Plan profile(Plan plan, const Work& work, Session& session, const ProfileOptions
     measure({{&plan.cpu->item, [&] { work.onCpu(someItem(plan, count++), 0); }}},
             EnergyMeter::ofHost(), *plan.cpu, "CPU", options);
   }
-  if (plan.gpu) profileGpu(plan, work, session, options);
+  if (plan.gpu) profileGpu(plan, work, launcher, options);
   return plan;
+}
+
+Plan profile(Plan plan, const Work& work, Session& session, const ProfileOptions& options) {
+  const Protector& protector = *Internals::of(session).protector;
+  return profile(std::move(plan), work,
+                 {protector.run().options.scheme, [&] { session.finish(); },
+                  [&] { return session.record(); },
+                  [&] { return EnergyMeter::ofDevice(protector.device().info()); }},
+                 options);
 }
 
 }  // namespace twofold::schedule

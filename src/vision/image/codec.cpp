@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <twofold/error.h>
 
 #include "support/files.h"
@@ -32,6 +34,13 @@ void requireSize(int64_t width, int64_t height) {
     throw UsageError(formatted("it has {} x {} pixels, and may have 1 to {} a side and {} in all",
                                width, height, kMaxSide, kMaxPixels));
   }
+}
+
+uint8_t* growTo(Picture& picture, int row) {
+  const size_t rowBytes = size_t{1} * picture.width * picture.channels;
+  picture.bytes.reserve(rowBytes * picture.height);
+  picture.bytes.resize(std::max(picture.bytes.size(), rowBytes * (row + 1)));
+  return &picture.bytes[rowBytes * row];
 }
 
 Picture decodePicture(std::string_view file, int channels, const std::string& name) try {

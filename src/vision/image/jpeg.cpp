@@ -1,4 +1,4 @@
-// JPEG through libjpeg-turbo. Unlike stb it notices coded data that is missing or left over.
+// JPEG through libjpeg-turbo. Coded data that is missing or left over is an error.
 #include <array>
 #include <csetjmp>
 #include <cstdio>
@@ -57,6 +57,15 @@ J_COLOR_SPACE spaceOf(int channels) {
   return channels == 1 ? JCS_GRAYSCALE : channels == 3 ? JCS_RGB : JCS_EXT_RGBA;
 }
 
+std::string exifOf(const jpeg_decompress_struct& state) {
+  constexpr std::string_view kLabel("Exif\0\0", 6);
+  for (const auto* marker = state.marker_list; marker; marker = marker->next) {
+    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (data.starts_with(kLabel)) return std::string(data.substr(kLabel.size()));
+  }
+  return "";
+}
+
 }  // namespace
 
 Picture decodeJpeg(std::string_view file, int channels) {
@@ -65,6 +74,7 @@ Picture decodeJpeg(std::string_view file, int channels) {
   session.run([&] {
     jpeg_create_decompress(&state);
     jpeg_mem_src(&state, reinterpret_cast<const uint8_t*>(file.data()), file.size());
+    jpeg_save_markers(&state, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(&state, TRUE);
   });
   requireSize(state.image_width, state.image_height);
@@ -72,18 +82,16 @@ Picture decodeJpeg(std::string_view file, int channels) {
   state.out_color_space = spaceOf(channels);
   Picture picture{static_cast<int>(state.image_width), static_cast<int>(state.image_height),
                   channels};
-  const size_t rowBytes = size_t{state.image_width} * channels;
-  // Pages are touched only as rows arrive, so a header that lies costs little.
-  picture.bytes.reserve(rowBytes * picture.height);
+  const std::string exif = exifOf(state);
   session.run([&] {
     jpeg_start_decompress(&state);
     while (state.output_scanline < state.output_height) {
-      picture.bytes.resize(rowBytes * (state.output_scanline + 1));
-      uint8_t* row = &picture.bytes[rowBytes * state.output_scanline];
+      uint8_t* row = growTo(picture, static_cast<int>(state.output_scanline));
       jpeg_read_scanlines(&state, &row, 1);
     }
     jpeg_finish_decompress(&state);
   });
+  turnUpright(picture, exif);
   return picture;
 }
 

@@ -1,0 +1,7 @@
+if(NOT TWOFOLD_CAN_OFFLOAD)
+  return()
+endif()
+
+add_executable(perception main.cpp)
+target_link_libraries(perception PRIVATE Twofold::image)
+twofold_enable_offload(perception)

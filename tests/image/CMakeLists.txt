@@ -1,0 +1,24 @@
+if(NOT TWOFOLD_CAN_OFFLOAD)
+  return()
+endif()
+
+find_path(OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
+find_library(OPENCV_CORE opencv_core REQUIRED)
+find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
+
+twofold_add_test(image_tests SOURCES agreement_test.cpp files_test.cpp language_test.cpp
+                 LIBRARIES Twofold::image twofold_support ${OPENCV_CORE} ${OPENCV_IMGPROC})
+twofold_enable_offload(image_tests)
+target_include_directories(image_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+target_compile_definitions(image_tests PRIVATE CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+                           SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
+add_dependencies(image_tests perception)
+if(TARGET fake_cuda)
+  twofold_add_cuda_tests(image_tests)
+endif()
+
+# Unlike the tests it is optimised. It checks its results against OpenCV's and Halide's.
+twofold_add_offload_check(image_probe twofold-image-probe cpu quick)
+if(TARGET fake_cuda)
+  twofold_add_offload_check(cuda_image_suite twofold bench --suite image --quick --device CUDA --case desaturate)
+endif()
