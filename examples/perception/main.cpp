@@ -49,7 +49,8 @@ Image<RGB> makeChessboard(const Context& context) {
   const Size size{640, 480};
   std::vector<Colour<RGB>> pixels;
   for (int y = 0; y < size.height; ++y) {
-    for (int x = 0; x < size.width; ++x) pixels.emplace_back(x / 3, y / 2, (x / 40 + y / 40) % 2 * 255);
+    for (int x = 0; x < size.width; ++x)
+      pixels.emplace_back(x / 3, y / 2, (x / 40 + y / 40) % 2 * 255);
   }
   Image<RGB> scene(context, size);
   scene.upload(pixels.front().channels);
@@ -114,7 +115,8 @@ int run(const std::vector<std::string>& arguments) {
   const double cycles = std::max(std::ceil(kSeconds / timetable.cycle().seconds()), 2.0);
   size_t served = 0;
   size_t late = 0;
-  for (const auto& stream : execute(plan, timetable, work, {.cycles = static_cast<uint32_t>(cycles)})) {
+  for (const auto& stream :
+       execute(plan, timetable, work, {.cycles = static_cast<uint32_t>(cycles)})) {
     served += stream.served;
     late += stream.missed;
   }
@@ -126,9 +128,10 @@ int run(const std::vector<std::string>& arguments) {
                 1e3 * fault.secondsToRecovery.value_or(0), fault.resolution.c_str());
   }
   const auto recovered = std::ranges::count(record.faults, true, &FaultRecord::recovered);
-  std::printf("%zu frames, %zu late, %zu wrong, %zu unprotected; faults: %zu planted, %td recovered\n",
-              served, late, footage.wrong, size_t{record.unprotectedLaunches},
-              size_t{record.plantedFaults}, recovered);
+  std::printf(
+      "%zu frames, %zu late, %zu wrong, %zu unprotected; faults: %zu planted, %td recovered\n",
+      served, late, footage.wrong, size_t{record.unprotectedLaunches}, size_t{record.plantedFaults},
+      recovered);
   const bool isOneKernel = record.protectedLaunches == served + 1;
   if (footage.wrong > 0 || recovered != 1 || !isOneKernel) return kExitWrong;
   return late > 0 ? kExitMissed : 0;

@@ -41,7 +41,8 @@ class Agreement : public InContext {
  protected:
   std::vector<Mat> pictures() const {
     // The last two take several strips and groups, across and down.
-    constexpr std::array<Size, 7> kSizes{{{1, 1}, {2, 1}, {1, 5}, {3, 3}, {33, 19}, {1027, 2}, {5, 71}}};
+    constexpr std::array<Size, 7> kSizes{
+        {{1, 1}, {2, 1}, {1, 5}, {3, 3}, {33, 19}, {1027, 2}, {5, 71}}};
     std::vector<Mat> all;
     all.reserve(kSizes.size());
     for (const Size size : kSizes) all.push_back(cutOut(size));
@@ -65,7 +66,8 @@ TEST_F(Agreement, Arithmetic) {
     EXPECT_TRUE(agree(compute((a & b) ^ (~a | b)), (left & right) ^ (~left | right)));
     Mat distance;
     cv::absdiff(right, left, distance);
-    EXPECT_TRUE(agree(compute(max(min(a, b), absDiff(b, a))), cv::max(Mat(cv::min(left, right)), distance)));
+    EXPECT_TRUE(agree(compute(max(min(a, b), absDiff(b, a))),
+                      cv::max(Mat(cv::min(left, right)), distance)));
   }
 }
 
@@ -88,7 +90,9 @@ TEST_F(Agreement, ThresholdAndSelect) {
     Mat green;
     cv::extractChannel(picture, green, 1);
     expected.setTo(cv::Scalar(1, 2, 3), green >= 130);
-    EXPECT_TRUE(agree(compute(select(channel<1>(in) >= 130, Colour<RGB>(1, 2, 3), threshold(in, 100))), expected));
+    EXPECT_TRUE(
+        agree(compute(select(channel<1>(in) >= 130, Colour<RGB>(1, 2, 3), threshold(in, 100))),
+              expected));
   }
 }
 
@@ -96,7 +100,8 @@ TEST_F(Agreement, ColourSpaces) {
   for (const Mat& picture : pictures()) {
     const Image in = imageOf(picture);
     EXPECT_TRUE(agree(compute(convert<Grey>(in)), converted(picture, cv::COLOR_RGB2GRAY), 1));
-    EXPECT_TRUE(agree(compute(convert<RGBA>(imageOf<BGR>(picture))), converted(picture, cv::COLOR_BGR2RGBA)));
+    EXPECT_TRUE(agree(compute(convert<RGBA>(imageOf<BGR>(picture))),
+                      converted(picture, cv::COLOR_BGR2RGBA)));
 
     const Mat lumaAndChroma = converted(picture, cv::COLOR_RGB2YCrCb);
     EXPECT_TRUE(agree(compute(convert<YCrCb>(in)), lumaAndChroma, 1));
@@ -110,8 +115,10 @@ TEST_F(Agreement, ColourSpaces) {
     // A hue of 179 lies next to one of 0.
     distance = cv::min(distance, Mat(cv::Scalar(180, 255, 255) - distance));
     EXPECT_LE(cv::norm(distance, cv::NORM_INF), 1);
-    EXPECT_LT(cv::norm(found.reshape(1, static_cast<int>(found.total())).col(0), cv::NORM_INF), 180);
-    EXPECT_TRUE(agree(compute(convert<RGB>(imageOf<HSV>(hsv))), converted(hsv, cv::COLOR_HSV2RGB), 1));
+    EXPECT_LT(cv::norm(found.reshape(1, static_cast<int>(found.total())).col(0), cv::NORM_INF),
+              180);
+    EXPECT_TRUE(
+        agree(compute(convert<RGB>(imageOf<HSV>(hsv))), converted(hsv, cv::COLOR_HSV2RGB), 1));
   }
 }
 
@@ -131,7 +138,8 @@ TEST_F(Agreement, AFusedPipelineIsThatOfOpenCvInFloat) {
     cv::merge(planes, sharp);
     const auto colours = convert<YCrCb>(imageOf(picture));
     const auto luma = channel<0>(colours);
-    EXPECT_TRUE(agree(compute(convert<RGB>(withChannel<0>(colours, luma + (luma - gaussian<5>(luma)) * 1.5))),
+    EXPECT_TRUE(agree(
+        compute(convert<RGB>(withChannel<0>(colours, luma + (luma - gaussian<5>(luma)) * 1.5))),
         stored(converted(sharp, cv::COLOR_YCrCb2RGB), CV_8U, 255), 1));
   }
 }
@@ -176,7 +184,8 @@ TEST_F(Agreement, Filters) {
     const auto brightest = [](const Window<3, 3>& around) {
       return std::max({around(-1, -1), around(0, 0), around(1, 0), around(0, 1)});
     };
-    cv::dilate(picture, expected, cv::Mat_<uint8_t>({3, 3}, {1, 0, 0, 0, 1, 1, 0, 1, 0}), {-1, -1}, 1, cv::BORDER_REPLICATE);
+    cv::dilate(picture, expected, cv::Mat_<uint8_t>({3, 3}, {1, 0, 0, 0, 1, 1, 0, 1, 0}), {-1, -1},
+               1, cv::BORDER_REPLICATE);
     EXPECT_TRUE(agree(compute(stencil<3>(brightest, in, Border::Replicate)), expected));
 
     const Mat floats = stored(grey, CV_32F, 1.0 / 255);
@@ -190,15 +199,18 @@ TEST_F(Agreement, Resizing) {
   for (const Mat& picture : pictures()) {
     const Image in = imageOf(picture);
     const auto [width, height] = in.size();
-    for (const Size size : {Size{width * 3 / 4 + 1, height * 3 / 4 + 1}, Size{width + 6, height + 1}, Size{width / 5 + 1, 1}}) {
+    for (const Size size : {Size{width * 3 / 4 + 1, height * 3 / 4 + 1},
+                            Size{width + 6, height + 1}, Size{width / 5 + 1, 1}}) {
       EXPECT_TRUE(agree(compute(resize(in, size)), resized(picture, size), 1));
     }
     const Size wider{3 * width, height};
-    EXPECT_TRUE(agree(compute(resize<Sampling::Nearest>(in, wider)), resized(picture, wider, cv::INTER_NEAREST)));
+    EXPECT_TRUE(agree(compute(resize<Sampling::Nearest>(in, wider)),
+                      resized(picture, wider, cv::INTER_NEAREST)));
 
     const Size half{width / 2 + 1, height / 2 + 1};
     EXPECT_TRUE(agree(compute(gaussian<3>(resize(gaussian<7>(in), half))),
-                      stored(blurred(resized(blurred(stored(picture, CV_32F), 7), half), 3), CV_8U), 1));
+                      stored(blurred(resized(blurred(stored(picture, CV_32F), 7), half), 3), CV_8U),
+                      1));
   }
 }
 
@@ -213,13 +225,16 @@ TEST_F(Agreement, Warps) {
     const Size size{std::min(picture.cols, 400) + 9, picture.rows + 2};
     const auto warped = [&](Homography& map, int border) {
       Mat result;
-      cv::warpPerspective(picture, result, Mat(3, 3, CV_32F, &map.matrix), {size.width, size.height},
-                          cv::INTER_LINEAR + cv::WARP_INVERSE_MAP, border, cv::Scalar::all(50));
+      cv::warpPerspective(picture, result, Mat(3, 3, CV_32F, &map.matrix),
+                          {size.width, size.height}, cv::INTER_LINEAR + cv::WARP_INVERSE_MAP,
+                          border, cv::Scalar::all(50));
       return result;
     };
     for (const auto& [mode, inOpenCv] : kBorders)
-      EXPECT_TRUE(agree(compute(warp(in, size, shear, {mode, 50})), warped(shear, inOpenCv), 1)) << inOpenCv;
-    EXPECT_TRUE(agree(compute(warp(in, size, tilt, {Border::Constant, 50})), warped(tilt, cv::BORDER_CONSTANT), kSteps));
+      EXPECT_TRUE(agree(compute(warp(in, size, shear, {mode, 50})), warped(shear, inOpenCv), 1))
+          << inOpenCv;
+    EXPECT_TRUE(agree(compute(warp(in, size, tilt, {Border::Constant, 50})),
+                      warped(tilt, cv::BORDER_CONSTANT), kSteps));
 
     const cv::Point2f centre = cv::Point2f(cv::Point(picture.cols - 1, picture.rows - 1)) / 2;
     Mat turned;

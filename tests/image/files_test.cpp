@@ -30,8 +30,9 @@ class Files : public InFolder {
   static const fs::path& samples() {
     static const TemporaryDirectory folder;
     if (!fs::is_empty(folder.path())) return folder.path();
-    const SubprocessResult result = run({{"/usr/bin/python3", SOURCE_DIRECTORY "/tests/image/write_samples.py",
-                                          photographPaths().front(), folder.path()}});
+    const SubprocessResult result =
+        run({{"/usr/bin/python3", SOURCE_DIRECTORY "/tests/image/write_samples.py",
+              photographPaths().front(), folder.path()}});
     EXPECT_EQ(result.status, 0) << result.errors;
     return folder.path();
   }
@@ -80,7 +81,9 @@ TEST_F(Files, WhatIsWrittenReadsBack) {
 TEST_F(Files, AFailedWriteLeavesTheOldFile) {
   const Image<RGBA> image(context, {2, 2});
   replaceFile(pathOf("a.jpg"), "old");
-  const auto writing = [&](const char* name) { return [&, name] { writeImage(pathOf(name), image); }; };
+  const auto writing = [&](const char* name) {
+    return [&, name] { writeImage(pathOf(name), image); };
+  };
   EXPECT_THAT(writing("a.jpg"), ThrowsMessage<UsageError>(HasSubstr("JPEG has no alpha")));
   EXPECT_THAT(writing("a.bmp"), ThrowsMessage<UsageError>(HasSubstr("must end in .png")));
   EXPECT_THAT(writing("no/a.png"), ThrowsMessage<UsageError>(HasSubstr("No such file")));
@@ -131,11 +134,14 @@ TEST_F(Example, RecoversFromItsFaultAndServesEachFrame) {
     gpu = {scheme = "diverse", power = "1 W", batches = [{size = 1, time = "1 ms"}]})");
   writeImage(pathOf("scene.png"), imageOf(cutOut({40, 16})));
   const auto perceive = [&](const char* output) {
-    return run({{installedFile("bin/perception"), pathOf("plan.toml"), pathOf("scene.png"), pathOf(output)}});
+    return run({{installedFile("bin/perception"), pathOf("plan.toml"), pathOf("scene.png"),
+                 pathOf(output)}});
   };
   const SubprocessResult result = perceive("last.png");
   EXPECT_EQ(result.status, 0) << result.output << result.errors;
-  EXPECT_THAT(result.output, HasSubstr("4 frames, 0 late, 0 wrong, 0 unprotected; faults: 1 planted, 1 recovered"));
+  EXPECT_THAT(
+      result.output,
+      HasSubstr("4 frames, 0 late, 0 wrong, 0 unprotected; faults: 1 planted, 1 recovered"));
   const Mat last = toMat(readImage<RGB>(context, pathOf("last.png")));
   Mat isRed;
   cv::inRange(last, cv::Scalar(255, 0, 0), cv::Scalar(255, 0, 0), isRed);

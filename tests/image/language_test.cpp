@@ -48,7 +48,8 @@ auto sharpened(const View<Space, T>& in) {
 
 Mat sharpenedByOpenCv(const Mat& in) {
   Mat out;
-  cv::filter2D(in.clone(), out, -1, cv::Mat_<float>({3, 3}, {-1, -1, -1, -1, 17, -1, -1, -1, -1}) / 9);
+  cv::filter2D(in.clone(), out, -1,
+               cv::Mat_<float>({3, 3}, {-1, -1, -1, -1, 17, -1, -1, -1, -1}) / 9);
   return out;
 }
 
@@ -77,14 +78,17 @@ TEST_F(Language, EachQuotientOfBytesIsRoundedCorrectly) {
   Mat dividends(256, 256, CV_8U);
   dividends.forEach<uint8_t>([](uint8_t& value, const int* place) { value = place[0]; });
   const Mat divisors = dividends.t();
-  EXPECT_TRUE(agree(compute(imageOf<Grey>(dividends) / imageOf<Grey>(divisors)), dividends / divisors));
+  EXPECT_TRUE(
+      agree(compute(imageOf<Grey>(dividends) / imageOf<Grey>(divisors)), dividends / divisors));
 }
 
 TEST_F(Language, UsersDefineOperators) {
   Image<RGB> in(context, {2, 1});
   in.upload(std::array<uint8_t, 6>{1, 4, 9, 16, 25, 36}.data());
-  const auto roots = mapChannels([](float value, float gain) { return gain * std::sqrt(value); }, in, 10);
-  const auto spread = mapPixels<Grey>([](Colour<RGB, float> colour) { return Colour<Grey, float>(colour[2] + colour[0]); }, roots);
+  const auto roots =
+      mapChannels([](float value, float gain) { return gain * std::sqrt(value); }, in, 10);
+  const auto spread = mapPixels<Grey>(
+      [](Colour<RGB, float> colour) { return Colour<Grey, float>(colour[2] + colour[0]); }, roots);
   Image<Grey> out(context, {2, 1});
   out = warp(spread, {2, 1}, [](float x, float y) { return Position{1 - x, y}; });
   EXPECT_THAT(out.download(), ElementsAre(100, 40));
@@ -239,7 +243,8 @@ TEST_F(Language, MixedColourSpacesDoNotCompile) {
       run({{CXX_COMPILER, "-std=c++20", "-DTWOFOLD_OFFLOAD", "-I" + source + "/include",
             "-fsyntax-only", source + "/tests/image/refused_expressions.cc"}});
   const std::vector<std::string> errors{
-      "RGB, twofold::image::HSV[^\n]*colour spaces differ: bring one side to the other's with convert",
+      "RGB, twofold::image::HSV[^\n]*colour spaces differ: bring one side to the other's with "
+      "convert",
       "HSV, twofold::image::Grey[^\n]*colour spaces differ",
       "YCrCb, twofold::image::HSV[^\n]*colour spaces differ",
       "RGB, twofold::image::YCrCb[^\n]*colour spaces differ",
@@ -263,7 +268,8 @@ class Protection : public Language {
   RunRecord checkedRecord() const {
     context.queue().finish();
     RunRecord record = context.queue().record();
-    for (const KernelRecord& kernel : record.kernels) EXPECT_EQ(kernel.unprotectedReason, std::nullopt);
+    for (const KernelRecord& kernel : record.kernels)
+      EXPECT_EQ(kernel.unprotectedReason, std::nullopt);
     return record;
   }
 };
@@ -277,7 +283,8 @@ TEST_F(Protection, NoSchemeChangesAResult) {
     return toMat(image);
   };
   const Mat expected = pipeline();
-  for (const Scheme scheme : {Scheme::Diverse, Scheme::DiverseFull, Scheme::Twice, Scheme::IntraPermute, Scheme::InterFp}) {
+  for (const Scheme scheme : {Scheme::Diverse, Scheme::DiverseFull, Scheme::Twice,
+                              Scheme::IntraPermute, Scheme::InterFp}) {
     SCOPED_TRACE(static_cast<int>(scheme));
     context = Context(agent, scheme);
     EXPECT_TRUE(agree(pipeline(), expected));

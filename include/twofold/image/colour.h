@@ -82,7 +82,8 @@ T toStorage(float value) {
   } else {
     // The bits keep growing with the value, and x86 clamps whole numbers as it packs them.
     constexpr int kLeast = std::numeric_limits<T>::min();
-    const int whole = std::bit_cast<int>(larger(value, kLeast) + kRounder) - std::bit_cast<int>(kRounder);
+    const int whole =
+        std::bit_cast<int>(larger(value, kLeast) + kRounder) - std::bit_cast<int>(kRounder);
     return static_cast<T>(std::clamp<int>(whole, kLeast, std::numeric_limits<T>::max()));
   }
 }

@@ -180,7 +180,9 @@ struct Filter {
       unrolled<kChannels>([&](int channel) {
         forLanes<S>(strip, [&](int lane) {
           state.results[channel][lane] =
-              step(valuesOf<Rule::kWidth>([&](int x) { return row[channel][kHalo + lane + (x - Rule::kWidth / 2) * S::kStep]; }),
+              step(valuesOf<Rule::kWidth>([&](int x) {
+                     return row[channel][kHalo + lane + (x - Rule::kWidth / 2) * S::kStep];
+                   }),
                    [&](int index) -> float& { return state.kept[channel][index][lane]; });
         });
       });

@@ -80,7 +80,8 @@ struct Warp {
     Position place = map(static_cast<float>(x), static_cast<float>(y));
     // Far enough to be outside of any image. NaN goes there too.
     constexpr float kFar = 0x1p21F;
-    if constexpr (!kOnlyScales) place = {within(place.x, -kFar, kFar), within(place.y, -kFar, kFar)};
+    if constexpr (!kOnlyScales)
+      place = {within(place.x, -kFar, kFar), within(place.y, -kFar, kFar)};
     if constexpr (How == Sampling::Nearest)
       return fetch(floorOf(place.x + 0.5F), floorOf(place.y + 0.5F));
     const int left = floorOf(place.x);

@@ -24,7 +24,10 @@ struct Layout {
       : kTraits.hasFilter ? (kKept <= 8 ? 8 : 4)
                           : kChunkBytes / std::max(sizeof(T), sizeof(typename Node::Storage));
   // As long as all that it keeps fits the first cache.
-  static constexpr int kCpuLanes = kKept == 0 && !kTraits.hasWarp ? 2048 : kKept <= 8 ? 512 : kKept <= 64 ? 256 : 64;
+  static constexpr int kCpuLanes = kKept == 0 && !kTraits.hasWarp ? 2048
+                                   : kKept <= 8                   ? 512
+                                   : kKept <= 64                  ? 256
+                                                                  : 64;
   using OnGpu = Shape<true, kGpuLanes, kStep>;
   using OnCpu = Shape<false, kCpuLanes, kStep>;
 
@@ -127,9 +130,10 @@ void launchAssignment(Evaluation& evaluation, const Node& node, const Surface& o
   using Kernel = Assignment<Node, T>;
   const offload::Agent agent = evaluation.queue().agent();
   // A filter reads a few rows more than it writes, once for each strip.
-  const int rows = !agent.isGpu() && Node::kTraits.hasWarp ? 32 : !Node::kTraits.hasFilter ? (agent.isGpu() && !Kernel::kSwaps ? tunePoint : 1)
-                   : agent.isGpu()          ? tuneRows
-                                            : 32;
+  const int rows = !agent.isGpu() && Node::kTraits.hasWarp ? 32
+                   : !Node::kTraits.hasFilter ? (agent.isGpu() && !Kernel::kSwaps ? tunePoint : 1)
+                   : agent.isGpu()            ? tuneRows
+                                              : 32;
   const Kernel kernel{node, Pixels<typename Node::Space, T>(output), {output.size, rows}};
   offload::parallel_for(evaluation.queue(), kernel.strips.groups(agent), kernel, evaluation.name());
 }

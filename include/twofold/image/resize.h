@@ -60,12 +60,15 @@ struct LinearResize : Warp<Sampling::Linear, Scaling, Source> {
         blendRows<kSpan>(blend, first, count, placeOf(0, y).y);
         // Past the source's edge, where the share is zero.
         *reinterpret_cast<Vector*>(blend + count * kChannels) = Vector{};
-        const int stop = std::lower_bound(state.lefts + lane, state.lefts + strip.lanes, first + kSpan - 1) - state.lefts;
+        const int stop =
+            std::lower_bound(state.lefts + lane, state.lefts + strip.lanes, first + kSpan - 1) -
+            state.lefts;
         for (; lane < stop; ++lane) {
           const float* left = blend + (state.lefts[lane] - first) * kChannels;
           const Vector from = *reinterpret_cast<const Vector*>(left);
           const Vector to = *reinterpret_cast<const Vector*>(left + kChannels);
-          *reinterpret_cast<Vector*>(state.results + lane * kChannels) = (to - from) * state.shares[lane] + from;
+          *reinterpret_cast<Vector*>(state.results + lane * kChannels) =
+              (to - from) * state.shares[lane] + from;
         }
       }
     }
@@ -74,7 +77,8 @@ struct LinearResize : Warp<Sampling::Linear, Scaling, Source> {
   template <class S>
   auto at(const State<S>& state, int lane) const {
     if constexpr (kBlendsRows<S>) {
-      return valuesOf<kChannels>([&](int channel) { return state.results[lane * kChannels + channel]; });
+      return valuesOf<kChannels>(
+          [&](int channel) { return state.results[lane * kChannels + channel]; });
     } else {
       return Base::template at<S>(state, lane);
     }
@@ -83,7 +87,8 @@ struct LinearResize : Warp<Sampling::Linear, Scaling, Source> {
   Position placeOf(int x, int y) const {
     const Position place = this->map(static_cast<float>(x), static_cast<float>(y));
     const auto [width, height] = this->sourceExtent;
-    return {within(place.x, 0, static_cast<float>(width - 1)), within(place.y, 0, static_cast<float>(height - 1))};
+    return {within(place.x, 0, static_cast<float>(width - 1)),
+            within(place.y, 0, static_cast<float>(height - 1))};
   }
 
   template <int Span>
@@ -98,7 +103,8 @@ struct LinearResize : Warp<Sampling::Linear, Scaling, Source> {
     this->source.template load<S>(upper, strip, top);
     this->source.template load<S>(lower, strip, std::min(top + 1, this->sourceExtent.height - 1));
     forLanes<S>(strip, [&](int lane) {
-      const auto value = mix(this->source.template at<S>(upper, lane), this->source.template at<S>(lower, lane), share);
+      const auto value = mix(this->source.template at<S>(upper, lane),
+                             this->source.template at<S>(lower, lane), share);
       unrolled<kPerLane>([&](int channel) { blend[lane * kPerLane + channel] = value[channel]; });
     });
   }
@@ -114,8 +120,9 @@ auto resize(const Expression auto& operand, Size size) {
     return static_cast<float>(from) / static_cast<float>(to);
   };
   const Size from = operand.size();
-  const auto node = warp<How>(operand, size,
-                   detail::Scaling{ratio(from.width, size.width), ratio(from.height, size.height)});
+  const auto node =
+      warp<How>(operand, size,
+                detail::Scaling{ratio(from.width, size.width), ratio(from.height, size.height)});
   if constexpr (How == Sampling::Linear) {
     return detail::LinearResize<decltype(node.source)>{node};
   } else {

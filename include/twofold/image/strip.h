@@ -72,7 +72,7 @@ struct Shape {
   static constexpr int kChannels = Step > 1 ? 1 : Space::kChannels;
   /// On the CPU both sides together fill whole vectors.
   template <int Radius>
-  using Widened = Shape<OnGpu, Lanes, Step, OnGpu ? Radius * Step : (Radius * Step + 15) / 16 * 16>;
+  using Widened = Shape<OnGpu, Lanes, Step, OnGpu ? Radius * Step : (Radius* Step + 15) / 16 * 16>;
 };
 
 struct Strip {

@@ -97,7 +97,8 @@ void expectProtected(const RunRecord& before, const RunRecord& after, Scheme sch
                 twofold::nameOf(scheme), join(reasons, "; ")));
 }
 
-void profileGpu(Plan& plan, const Work& work, const Launcher& launcher, const ProfileOptions& options) {
+void profileGpu(Plan& plan, const Work& work, const Launcher& launcher,
+                const ProfileOptions& options) {
   Gpu& gpu = *plan.gpu;
   std::vector<Item> items;
   while (items.size() < gpu.batches.back().size) items.push_back(someItem(plan, items.size()));
@@ -134,11 +135,11 @@ Plan profile(Plan plan, const Work& work, const Launcher& launcher, const Profil
 
 Plan profile(Plan plan, const Work& work, Session& session, const ProfileOptions& options) {
   const Protector& protector = *Internals::of(session).protector;
-  return profile(std::move(plan), work,
-                 {protector.run().options.scheme, [&] { session.finish(); },
-                  [&] { return session.record(); },
-                  [&] { return EnergyMeter::ofDevice(protector.device().info()); }},
-                 options);
+  return profile(
+      std::move(plan), work,
+      {protector.run().options.scheme, [&] { session.finish(); }, [&] { return session.record(); },
+       [&] { return EnergyMeter::ofDevice(protector.device().info()); }},
+      options);
 }
 
 }  // namespace twofold::schedule

@@ -23,8 +23,8 @@ struct Picture {
 
 // All of these throw a UsageError that names the file.
 
-/// Tells the format by the contents, converts to `channels`, and turns a JPEG upright. Refuses a damaged file, and one
-/// past the limits before it allocates the picture.
+/// Tells the format by the contents, converts to `channels`, and turns a JPEG upright. Refuses a
+/// damaged file, and one past the limits before it allocates the picture.
 Picture readPicture(const std::filesystem::path& path, int channels);
 Picture decodePicture(std::string_view file, int channels, const std::string& name);
 

@@ -35,7 +35,8 @@ void turnUpright(Picture& picture, std::string_view tiff) {
   // Of the stored picture.
   const bool transposes = orientation >= 5;
   const bool mirrorsX = orientation == 2 || orientation == 3 || orientation >= 7;
-  const bool mirrorsY = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool mirrorsY =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   const auto [width, height, channels, stored] = picture;
   if (transposes) std::swap(picture.width, picture.height);
   for (int y = 0; y < height; ++y) {
