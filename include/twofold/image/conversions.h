@@ -29,7 +29,7 @@ Values<3> rgbToHsv(Rgb rgb) {
   const float saturation = range * roughReciprocal(__builtin_fabsf(value) * (1 / kFull<T>)+kTiny);
   // What would round to a full turn stays near zero.
   constexpr float kLowest = std::integral<T> ? -0.501F : 0;
-  return {hue < kLowest ? hue + kHueTurn<T> : hue, saturation, value};
+  return {static_cast<float>(hue < kLowest) * kHueTurn<T> + hue, saturation, value};
 }
 
 template <class T>

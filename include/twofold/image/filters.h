@@ -131,6 +131,7 @@ struct Filter {
       __builtin_memset(state.kept, 0, sizeof state.kept);
     }
     state.y = y - kAbove;
+    source.template start<Wide<S>>(state.source, strip, state.y);
     loadSource<S>(state, strip);
   }
 

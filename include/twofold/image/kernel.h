@@ -9,7 +9,7 @@ namespace twofold::image::detail {
 using Item = offload::GroupItem<2>;
 
 inline constexpr int kGroupWidth = 32;
-inline constexpr int kGroupHeight = 8;
+inline constexpr int kGroupHeight = 4;
 inline int tuneHeight = 4, tuneRows = 16, tunePoint = 1;  // TUNING
 
 /// The strips of an expression whose results have the type T.
@@ -21,7 +21,7 @@ struct Layout {
   // As wide as the widest load, unless a thread would need too many registers.
   static constexpr int kGpuLanes =
       kTraits.hasWarp     ? 4
-      : kTraits.hasFilter ? (kKept <= 8 ? 8 : 4)
+      : kTraits.hasFilter ? (kKept <= 8 ? TLANES : 4)
                           : kChunkBytes / std::max(sizeof(T), sizeof(typename Node::Storage));
   // As long as all that it keeps fits the first cache.
   static constexpr int kCpuLanes = kKept == 0 && !kTraits.hasWarp ? 2048
@@ -71,14 +71,14 @@ struct Assignment {
   static constexpr int kPerChunk = kChunkBytes / sizeof(T);
   /// Such threads would fill only half of a memory sector with each store, so they swap parts.
   static constexpr bool kSwaps =
-      !Node::kTraits.hasFilter && kCount > kPerChunk&& kCount % kPerChunk == 0;
+      TSWAP && !Node::kTraits.hasFilter && kCount % kPerChunk == 0 && kCount != kPerChunk;
 
   void operator()(const Item& item) const {
     if (TWOFOLD_ON_GPU) return onGpu(item);
     using S = Strips::OnCpu;
     strips.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
+      output.template prefetch<S>(strip, y + 1);
       // Twins log each write to the image, and so would get no vectors without this.
-      output.template prefetch<S>(strip, y);
       alignas(64) T results[S::kLanes * kPerLane];
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
@@ -111,12 +111,23 @@ struct Assignment {
     if constexpr (kSwaps) {
       item.barrier();
       if (item.y() >= strips.height) return;
-      unrolled<kCount / kPerChunk>([&](int part) {
-        const int offset = (part * kGroupWidth + item.local().x) * kPerChunk;
+      constexpr int kOfGroup = kGroupWidth * kCount;
+      const int first = item.group().x * kOfGroup;
+      const auto chunkAt = [&](int offset) {
         Packed<T, kPerChunk> chunk;
         chunk.load(swapped + offset);
-        output.store(chunk, item.group().x * kGroupWidth * kCount + offset, item.y());
-      });
+        return chunk;
+      };
+      const int own = item.local().x * kPerChunk;
+      if (output.holdsChunks(first, kOfGroup)) {
+        return unrolled<kCount / kPerChunk>([&](int part) {
+          const int offset = own + part * kGroupWidth * kPerChunk;
+          chunkAt(offset).store(output.row(item.y()) + first + offset);
+        });
+      }
+#pragma nounroll
+      for (int offset = own; offset < kOfGroup; offset += kGroupWidth * kPerChunk)
+        output.store(chunkAt(offset), first + offset, item.y());
     }
   }
 

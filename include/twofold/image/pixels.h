@@ -7,6 +7,12 @@
 
 namespace twofold::image::detail {
 
+#ifndef TPF
+#define TPF 4
+#define TPL 2
+#define TLANES 8
+#define TSWAP 1
+#endif
 /// The widest access of a GPU's thread.
 inline constexpr int kChunkBytes = 16;
 
@@ -101,6 +107,8 @@ struct Pixels {
   using Storage = T;
   static constexpr Traits kTraits{.isExact = true};
   static constexpr int kChannels = Space::kChannels;
+  /// A filter takes so many registers that few threads are left to wait for the GPU's memory.
+  static constexpr int kRowsAhead = TPF;
 
   explicit Pixels(const Surface& surface)
       : data(surface.data),
@@ -147,7 +155,10 @@ struct Pixels {
   using State = std::conditional_t<S::kOnGpu, GpuState<S>, CpuState<S>>;
 
   template <class S>
-  void start(State<S>& /*state*/, Strip /*strip*/, int /*y*/) const {}
+  void start(State<S>& /*state*/, Strip strip, int y) const {
+    if constexpr (S::kOnGpu && S::kHalo != 0 && TPF > 0)
+      unrolled<kRowsAhead - 1>([&](int index) { prefetch<S>(strip, std::max(y + 1 + index, 0)); });
+  }
 
   template <class S>
   void load(GpuState<S>& state, Strip strip, int y) const {
@@ -157,6 +168,9 @@ struct Pixels {
     const int length = extent.width * kChannels;
     const int end = first + Own::kOwn;
     const bool isAligned = (misalignment & (Own::kAlignment - 1)) == 0;
+    if constexpr (kRadius != 0 && TPF > 0) prefetch<S>(strip, y + kRowsAhead);
+    if (isAligned && first >= Own::kMargin && end + Own::kMargin <= length)
+      return state.packed.template load<Own::kAlignment>(row(y) + first - Own::kMargin);
     // An aligned part cannot leave an allocation, and lanes past the row's end are dropped.
     state.packed.template load<Own::kAlignment>(row(y), first - Own::kMargin,
                                                 isAligned ? length : 0);
@@ -181,7 +195,7 @@ struct Pixels {
     constexpr int kRadius = (kHalo + kChannels - 1) / kChannels;
     const int first = strip.x * CpuState<S>::kPerLane;
     state.first = row(y) + first;
-    prefetch<S>(strip, y);
+    prefetch<S>(strip, y + 1);
     if constexpr (kHalo != 0) {
       const int end = first + strip.lanes * CpuState<S>::kPerLane;
       const int length = extent.width * kChannels;
@@ -196,12 +210,13 @@ struct Pixels {
     }
   }
 
-  /// The strip's next row, since a CPU does not foresee the way down.
+  /// Neither agent foresees the way down a strip.
   template <class S>
   void prefetch(Strip strip, int y) const {
     constexpr int kPerLine = 64 / sizeof(T);
     constexpr int kPerLane = Span<S>::kPerLane;
-    const T* first = row(std::min(y + 1, extent.height - 1)) + strip.x * kPerLane;
+    const T* first = row(std::min(y, extent.height - 1)) + strip.x * kPerLane;
+    if constexpr (S::kOnGpu) return __builtin_prefetch(first, 0, TPL);
     for (int index = 0; index < strip.lanes * kPerLane; index += kPerLine)
       __builtin_prefetch(first + index);
   }
@@ -232,6 +247,11 @@ struct Pixels {
   Values<kChannels> sample(int x, int y) const {
     const T* pixel = row(y) + x * kChannels;
     return valuesOf<kChannels>([&](int channel) { return static_cast<float>(pixel[channel]); });
+  }
+
+  /// Whether `count` elements from `first` on can be written in whole chunks.
+  bool holdsChunks(int first, int count) const {
+    return misalignment == 0 && first + count <= extent.width * kChannels;
   }
 
   /// Writes those elements that lie within the row. `first` is a multiple of Count.

@@ -148,7 +148,7 @@ class Bench {
       using namespace image::detail;
       static std::deque<std::string> names;
       const bool isFilter = pipeline >= Box3;
-      for (auto [h, r] : {std::pair{8, 1}, {2, 1}, {4, 2}, {4, 4}}) {
+      for (auto [h, r] : {std::pair{4, 4}}) {
         names.push_back(formatted("h{}r{}", h, r));
         addTimed(names.back().c_str(), plain_.context.queue(), [=] {
           tuneHeight = h, tunePoint = r, tuneRows = r == 1 ? 16 : r == 2 ? 32 : 10;
