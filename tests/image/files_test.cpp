@@ -45,7 +45,8 @@ class Files : public InFolder {
 
 TEST_F(Files, AllKindsReadAsInPillow) {
   int count = 0;
-  for (const fs::path path : fs::directory_iterator(samples() / "good")) {
+  for (const auto& entry : fs::directory_iterator(samples() / "good")) {
+    const fs::path& path = entry.path();
     if (path.extension() == ".rgb") continue;
     SCOPED_TRACE(path);
     ++count;

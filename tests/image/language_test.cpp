@@ -103,7 +103,7 @@ TEST_F(Language, AnExpressionIsOneKernelAndASharedPartOneMore) {
   Image<RGB> out(context, kOdd);
   EXPECT_EQ(launchesOf([&] { out = desaturated(in); }), 1U);
   EXPECT_EQ(launchesOf([&] { out = sharpened(in); }), 1U);
-  EXPECT_EQ(launchesOf([&] { histogram(desaturated(in)); }), 1U);
+  EXPECT_EQ(launchesOf([&] { statistics(desaturated(in)); }), 1U);
 
   const auto smooth = box<3>(in);
   EXPECT_EQ(launchesOf([&] { out = smooth * smooth / 200; }), 1U);
@@ -300,7 +300,7 @@ TEST_F(Protection, AFlipInAnAssignmentOrAReductionIsRecovered) {
   const auto results = [&] {
     const Image in = imageOf(picture);
     return std::tuple(std::vector<uint8_t>(compute(sharpened(in)).reshape(1, 1)),
-                      statistics(in, "sums")[0].sum, histogram(desaturated(in), {}, "counts"));
+                      statistics(desaturated(in), "sums")[0].sum, histogram(desaturated(in), {}, "counts"));
   };
   const auto expected = results();
   for (const std::string kernel : {"image", "sums", "counts"}) {

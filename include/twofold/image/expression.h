@@ -61,17 +61,24 @@ using NodeOf = decltype(toNode(std::declval<const Operand&>()));
 template <class Node>
 using Lowered = decltype(std::declval<const Node&>().lower(std::declval<Evaluation&>(), true));
 
+/// The first that is not void.
 template <class... Spaces>
 struct CommonSpace {
   using Type = void;
 };
 template <class First, class... Rest>
 struct CommonSpace<First, Rest...> {
-  using Other = CommonSpace<Rest...>::Type;
-  static_assert(std::is_void_v<First> || std::is_void_v<Other> || std::same_as<First, Other>,
-                "colour spaces differ: bring one side to the other's with convert<Space>(...)");
-  using Type = std::conditional_t<std::is_void_v<First>, Other, First>;
+  using Type = std::conditional_t<std::is_void_v<First>, typename CommonSpace<Rest...>::Type, First>;
 };
+
+/// A function, so that the error spoils no type and brings no others with it.
+template <class Space, class Other>
+void requireSpace() {
+  if constexpr (!std::is_void_v<Other>) {
+    static_assert(std::is_same_v<Space, Other>,
+                  "colour spaces differ: bring one side to the other's with convert<Space>(...)");
+  }
+}
 
 /// The widest, and float for signed with unsigned words.
 template <class... Types>
@@ -186,6 +193,7 @@ using StorageOf = CommonStorage<typename NodeOf<Operands>::Storage...>::Type;
 
 template <Exactness Exact = Exactness::Never, class Function, class... Operands>
 auto eachChannel(const Function& function, const Operands&... operands) {
+  (requireSpace<SpaceOf<Operands...>, SpaceOf<Operands>>(), ...);
   using Operator = EachChannel<SpaceOf<Operands...>, StorageOf<Operands...>, Exact, true, Function>;
   return point(Operator{function}, operands...);
 }

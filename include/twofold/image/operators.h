@@ -180,10 +180,9 @@ auto threshold(const E& operand, float level, float high = kFull<typename E::Sto
 template <Expression Condition, Operand Chosen, Operand Other>
 auto select(const Condition& condition, const Chosen& chosen, const Other& other) {
   using namespace detail;
-  constexpr bool kIsGrey = std::same_as<typename Condition::Space, Grey>;
-  using Given = SpaceOf<Chosen, Other>;
-  using Space = CommonSpace<Given, std::conditional_t<kIsGrey && !std::is_void_v<Given>, void,
-                                                      typename Condition::Space>>::Type;
+  using Space = SpaceOf<Chosen, Other, Condition>;
+  requireSpace<Space, SpaceOf<Other>>();
+  if constexpr (!std::same_as<SpaceOf<Condition>, Grey>) requireSpace<Space, SpaceOf<Condition>>();
   using Storage = std::conditional_t<Expression<Chosen> || Expression<Other>,
                                      StorageOf<Chosen, Other>, typename Condition::Storage>;
   const auto choose = [](float test, float yes, float no) { return test != 0 ? yes : no; };
@@ -205,7 +204,7 @@ template <int Index, Expression E, Operand Replacement>
 auto withChannel(const E& operand, const Replacement& replacement) {
   using namespace detail;
   static_assert(Index >= 0 && Index < E::Space::kChannels, "the colour space has no such channel");
-  static_assert(std::same_as<typename CommonSpace<Grey, SpaceOf<Replacement>>::Type, Grey>);
+  requireSpace<Grey, SpaceOf<Replacement>>();
   return point(WithChannel<Index, typename E::Space, StorageOf<E, Replacement>>(), operand,
                replacement);
 }

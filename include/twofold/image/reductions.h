@@ -31,7 +31,7 @@ struct Scan {
   static constexpr int kChannels = Node::Space::kChannels;
 
   Scan(const Node& source, Size size, offload::Agent agent)
-      : node(source), strips(size, agent.isGpu() ? 8 : 64) {}
+      : node(source), strips(size, agent.isGpu() ? std::max(8, size.height / 256) : 64) {}
 
   /// Calls `visit(channel, value)` for all of the item's pixels, in order.
   template <class Visit>
@@ -138,14 +138,16 @@ auto histogram(const E& operand, Bins bins = {},
   Evaluation evaluation(*operand.context(), nullptr, name);
   offload::Queue& queue = evaluation.queue();
   const Scan scan(operand.lower(evaluation, true), operand.size(), queue.agent());
-  std::vector<uint32_t> all(size_t{1} * kChannels * bins.count);
-  const size_t bytes = all.size() * sizeof(uint32_t);
+  const offload::Groups<2> groups = scan.strips.groups(queue.agent());
+  const int groupCount = groupsIn(groups, 0) * groupsIn(groups, 1);
+  const int end = kChannels * bins.count;
+  const size_t bytes = end * sizeof(uint32_t);
+  // Atomic sums would be an update in place, which a GPU could not run again after a fault.
+  auto* ofGroups = reinterpret_cast<uint32_t*>(evaluation.temporary({groupCount, 1}, bytes).data);
   auto* counts = reinterpret_cast<uint32_t*>(evaluation.temporary({1, 1}, bytes).data);
-  queue.copy(counts, all.data(), bytes).wait();
   const auto kernel = [=](const Item& item) {
     uint32_t* ofGroup = offload::launchMemory<uint32_t>(item).data();
     const int items = item.groupSize().x * item.groupSize().y;
-    const int end = kChannels * bins.count;
     for (int bin = item.localIndex(); bin < end; bin += items) ofGroup[bin] = 0;
     // On the CPU a group is one item.
     if (TWOFOLD_ON_GPU) item.barrier();
@@ -155,11 +157,17 @@ auto histogram(const E& operand, Bins bins = {},
       offload::atomically<offload::Scope::Group>(ofGroup[channel * bins.count + bin]).add(1);
     });
     if (TWOFOLD_ON_GPU) item.barrier();
-    for (int bin = item.localIndex(); bin < end; bin += items) {
-      if (ofGroup[bin] != 0) offload::atomically(counts[bin]).add(ofGroup[bin]);
-    }
+    const int64_t group = item.group().y * item.groupCount().x + item.group().x;
+    for (int bin = item.localIndex(); bin < end; bin += items) ofGroups[group * end + bin] = ofGroup[bin];
   };
-  offload::parallel_for(queue, scan.strips.groups(queue.agent()).withMemory(bytes), kernel, name);
+  offload::parallel_for(queue, groups.withMemory(bytes), kernel, name);
+  const auto addUp = [=](int bin) {
+    uint32_t sum = 0;
+    for (int64_t group = 0; group < groupCount; ++group) sum += ofGroups[group * end + bin];
+    counts[bin] = sum;
+  };
+  offload::parallel_for(queue, end, addUp, name);
+  std::vector<uint32_t> all(end);
   queue.copy(all.data(), counts, bytes).wait();
 
   std::array<std::vector<uint32_t>, kChannels> result;

@@ -80,9 +80,9 @@ class View {
  private:
   template <class Source>
   static auto inSpace(const Source& source) {
-    using Common = detail::CommonSpace<Space, typename Source::Space>::Type;
+    detail::requireSpace<Space, typename Source::Space>();
     if constexpr (std::is_void_v<typename Source::Storage>) {
-      return detail::Constant<Common, Storage, sizeof source.value / sizeof(float)>{
+      return detail::Constant<Space, Storage, sizeof source.value / sizeof(float)>{
           detail::valuesOf<sizeof source.value / sizeof(float)>([&](int channel) {
             return static_cast<float>(detail::toStorage<Storage>(source.value[channel]));
           })};

@@ -81,7 +81,9 @@ Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) 
   if (name.starts_with("llvm.prefetch")) {
     Value* address = call.getArgOperand(0);
     FunctionType* type = FunctionType::get(call.getType(), address->getType(), false);
-    return builder.CreateCall(InlineAsm::get(type, number(2) == 3 ? "prefetch.L1 [$0];" : "prefetch.L2 [$0];", "l", true), address);
+    return builder.CreateCall(
+        InlineAsm::get(type, number(2) == 3 ? "prefetch.L1 [$0];" : "prefetch.L2 [$0];", "l", true),
+        address);
   }
   if (name != "twofoldBarrier") return nullptr;
   return callNamed(builder, "llvm.nvvm.barrier.cta.sync.aligned.all", call.getType(),
