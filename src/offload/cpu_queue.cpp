@@ -57,6 +57,10 @@ class CpuQueue : public QueueState {
     });
   }
 
+  std::shared_ptr<Completion> mark() override {
+    return post([] {});
+  }
+
   void after(const std::shared_ptr<Completion>& completion) override {
     post([completion] { completion->wait(); });
   }
@@ -64,7 +68,7 @@ class CpuQueue : public QueueState {
   void handOver(std::span<const std::shared_ptr<Place>> /*blocks*/, bool /*toDevice*/,
                 Contents /*contents*/) override {}
   void finish() override {
-    post([] {})->wait();
+    mark()->wait();
   }
   RunRecord record() const override { return run_.journal->read(); }
 

@@ -74,7 +74,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
           formatted("kernel {} asks for {} bytes of group memory, and the GPU has {} left",
                     readableName(kernel.symbol), launch.launchBytes, kernel.mostLaunchBytes));
     }
-    if (volume(grid.global) == 0) return enqueue([] {});
+    if (volume(grid.global) == 0) return mark();
     const Places captured = capturedPlaces(launch, kernel);
     const std::string parameters(reinterpret_cast<const char*>(launch.parameters.data()),
                                  launch.parameters.size());
@@ -139,6 +139,11 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
                             : api_->cuMemcpyDtoDAsync(toAddress, fromAddress, bytes, handle()),
                   "copying");
     });
+  }
+
+  std::shared_ptr<Completion> mark() override {
+    const std::scoped_lock lock(gpu_->mutex);
+    return enqueue([] {});
   }
 
   void after(const std::shared_ptr<Completion>& completion) override {

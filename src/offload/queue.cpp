@@ -152,7 +152,7 @@ void Queue::after(const Future& future) {
 }
 
 Future Queue::copy(void* to, const void* from, size_t bytes, Rows rows) {
-  if (bytes == 0 || rows.count == 0) return {};
+  if (bytes == 0 || rows.count == 0) return Future(state_->mark());
   const auto checked = [&](const void* start, size_t stride) {
     if (rows.count > 1 && (stride < bytes || stride > INT32_MAX || rows.count > INT32_MAX)) {
       throw UsageError(formatted("a copy cannot have {} rows of {} bytes with a stride of {}",

@@ -54,6 +54,8 @@ class QueueState {
 
   virtual std::shared_ptr<Completion> launch(const Launch& launch) = 0;
   virtual std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes, Rows rows) = 0;
+  /// Of the work so far.
+  virtual std::shared_ptr<Completion> mark() = 0;
   virtual void after(const std::shared_ptr<Completion>& completion) = 0;
   /// Copies blocks of coarse-grained memory, or only notes that they change. The queue is idle.
   virtual void handOver(std::span<const std::shared_ptr<Place>> blocks, bool toDevice,

@@ -152,14 +152,22 @@ class TwinLaunch {
 
 void runOnPairs(TwinLaunch& launch, std::span<const std::array<uint32_t, 2>> processors) {
   std::vector<Pair> pairs(processors.size());
+  bool mayStart = false;
   std::vector<std::jthread> threads;
   threads.reserve(2 * pairs.size());
+  // If the system refuses a thread, this promise breaks, and no other waits for a partner in vain.
+  std::promise<void> allExist;
+  const std::shared_future<void> start = allExist.get_future();
   for (size_t index = 0; index < pairs.size(); ++index) {
     for (const uint32_t side : {0U, 1U}) {
-      threads.emplace_back(
-          [&, index, side] { launch.work(pairs[index], side, processors[index].at(side)); });
+      threads.emplace_back([&launch, &pair = pairs[index], &mayStart, start, side, processor = processors[index].at(side)] {
+        start.wait();
+        if (mayStart) launch.work(pair, side, processor);
+      });
     }
   }
+  mayStart = true;
+  allExist.set_value();
 }
 
 FaultRecord describeDispute(const TwinLaunch& launch, Policy policy, FaultRecord fault) {

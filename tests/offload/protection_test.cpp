@@ -131,6 +131,21 @@ TEST_F(Protection, ContainersAreFollowedAndUnprotectedWritesRaiseNoAlarm) {
   expectAllProtected(checked, 2);
 }
 
+TEST_F(Protection, FineMemoryBehindAPointerInCoarseMemoryIsNeverWrittenTwice) {
+  Queue queue(agent, Scheme::Diverse);
+  FineVector<int> numbers(kCount, 1);
+  CoarseMemory memory(agent);
+  const auto pointer = makeCoarse<int*>(memory, numbers.data());
+  queue.handToDevice(memory);
+  const Future end = parallel_for(queue, kCount, [pointer = pointer.get()](int item) { (*pointer)[item] *= 3; });
+  if (agent.isGpu()) {
+    EXPECT_THAT([&] { end.wait(); }, ThrowsMessage<FaultDetected>(HasSubstr("pointer")));
+  } else {
+    end.wait();
+  }
+  EXPECT_THAT(numbers, Each(3));
+}
+
 TEST_F(Protection, AHistogramCountsOnceAlsoAfterAFault) {
   Queue queue(agent, {.fault = "launch=2", .checkpoint = true});
   FineVector<int> bins(4);

@@ -219,6 +219,20 @@ TEST_F(Queues, CopiesAreOrderedWithKernels) {
   EXPECT_THAT(queue.record().faults, testing::IsEmpty());
 }
 
+TEST_F(Queues, ACopyTakesRowsAndAnEmptyOneKeepsItsPlaceInTheOrder) {
+  Queue queue(agent, {.fault = "bit=3", .onMismatch = Policy::Stop});
+  FineVector<int> numbers = countingUpTo(8);
+  std::vector<int> out(5, -1);
+  queue.copy(out.data(), numbers.data(), 8, {.count = 2, .toStride = 12, .fromStride = 24}).wait();
+  EXPECT_THAT(out, ElementsAre(0, 1, -1, 6, 7));
+  EXPECT_THROW(queue.copy(out.data(), numbers.data(), 8, {2, 4, 8}), UsageError);
+  EXPECT_THROW(queue.copy(out.data(), numbers.data(), 8, {2, 8, 64}), UsageError);
+
+  if (agent.units() < 2) GTEST_SKIP() << "twins need two cores";
+  update(queue, numbers, 2, 1);
+  EXPECT_THROW(queue.copy(nullptr, nullptr, 0).wait(), FaultDetected);
+}
+
 TEST_F(Queues, AllocationsAreAlignedAndApart) {
   CoarseMemory memory(agent);
   const auto churn = [](auto allocator) {

@@ -1,6 +1,8 @@
 // Between colour spaces, by way of RGB. Scales and coefficients are those of OpenCV.
 #pragma once
 
+#include <array>
+
 #include <twofold/image/view.h>
 
 namespace twofold::image {
@@ -15,21 +17,33 @@ inline constexpr float kChromaZero = std::integral<T> ? (kFull<T> + 1) / 2 : 0.5
 
 inline float luminance(Rgb rgb) { return 0.299F * rgb[0] + 0.587F * rgb[1] + 0.114F * rgb[2]; }
 
-template <class T>
+/// The least and the most.
+template <bool AreUnsigned>
+Values<2> extremesOf(Rgb rgb) {
+  if constexpr (AreUnsigned) {
+    // Their bits have the same order, and a GPU compares three whole numbers at once.
+    const auto [red, green, blue] = std::bit_cast<std::array<int, 3>>(rgb);
+    return {std::bit_cast<float>(std::min(std::min(red, green), blue)),
+            std::bit_cast<float>(std::max(std::max(red, green), blue))};
+  }
+  return {smaller(smaller(rgb[0], rgb[1]), rgb[2]), larger(larger(rgb[0], rgb[1]), rgb[2])};
+}
+
+template <class T, bool IsExact>
 Values<3> rgbToHsv(Rgb rgb) {
   // Keeps black and grey from dividing by zero.
   constexpr float kTiny = 1e-18F;
   const auto [red, green, blue] = rgb.values;
-  const float value = larger(larger(red, green), blue);
-  const float range = value - smaller(smaller(red, green), blue);
-  const float sixths = value == red     ? green - blue
-                       : value == green ? 2 * range + (blue - red)
-                                        : 4 * range + (red - green);
-  const float hue = sixths * roughReciprocal(range * (6 / kHueTurn<T>)+kTiny);
-  const float saturation = range * roughReciprocal(__builtin_fabsf(value) * (1 / kFull<T>)+kTiny);
-  // What would round to a full turn stays near zero.
-  constexpr float kLowest = std::integral<T> ? -0.501F : 0;
-  return {static_cast<float>(hue < kLowest) * kHueTurn<T> + hue, saturation, value};
+  const auto [least, value] = extremesOf<(IsExact && std::is_unsigned_v<T>)>(rgb).values;
+  const float range = value - least;
+  // Whichever channel is the largest, this over the range is the sixths of a turn from red.
+  const float sixths = (green + blue - red) + (value - 2 * least);
+  const float fromRed = sixths * roughReciprocal(range * (6 / kHueTurn<T>) + kTiny);
+  const float saturation = range * roughReciprocal(__builtin_fabsf(value) * (1 / kFull<T>) + kTiny);
+  // What would round to a full turn stays just below zero.
+  constexpr float kNear = std::integral<T> ? 0.501F : 0;
+  const float backwards = static_cast<float>(fromRed > kNear) * kHueTurn<T> - fromRed;
+  return {green < blue ? backwards : fromRed, saturation, value};
 }
 
 template <class T>
@@ -44,7 +58,7 @@ Rgb hsvToRgb(Values<3> hsv) {
           lacking(2 - __builtin_fabsf(6 * turns - 1))};
 }
 
-template <class From, class To, class T>
+template <class From, class To, class T, bool IsExact>
 struct Conversion {
   static_assert(!std::same_as<T, int16_t>, "int16_t has no white: use as<T>(...) first");
   using Space = To;
@@ -76,7 +90,7 @@ struct Conversion {
   Values<To::kChannels> operator()(Values<From::kChannels> from) const {
     const Rgb rgb = toRgb(from);
     if constexpr (std::same_as<To, HSV>) {
-      return rgbToHsv<T>(rgb);
+      return rgbToHsv<T, (IsExact && kIsRgb<From>)>(rgb);
     } else if constexpr (std::same_as<To, YCrCb>) {
       const float luma = luminance(rgb);
       return {luma, (rgb[0] - luma) * 0.713F + kChromaZero<T>,
@@ -102,7 +116,7 @@ auto convert(const E& operand) {
   if constexpr (std::same_as<Space, typename E::Space>) {
     return detail::toNode(operand);
   } else {
-    return detail::point(detail::Conversion<typename E::Space, Space, typename E::Storage>(),
+    return detail::point(detail::Conversion<typename E::Space, Space, typename E::Storage, E::kTraits.isExact>(),
                          operand);
   }
 }

@@ -19,6 +19,7 @@ namespace detail {
 
 // A rule sees the source one row at a time. `step(taps, kept)` gets a lane's neighbours in the
 // newest row, updates the kKept floats of that lane, and gives the result whose window ends there.
+// With `use(step, 1)` they form a ring, whose first becomes the last after each row.
 
 /// Each kept sum lacks one row more than the one before, so that nothing has to be moved.
 template <int Height, class Kept, class Term>
@@ -46,8 +47,14 @@ struct Separable {
   void withStep(const auto& use) const {
     use([&](const Values<Width>& taps, const auto& kept) {
       const float row = addProducts(-0.0F, across, taps);
-      return accumulate<Height>(kept, [&](int y, float sum) { return down[y] * row + sum; });
-    });
+      if (TWOFOLD_ON_GPU)
+        return accumulate<Height>(kept, [&](int y, float sum) { return down[y] * row + sum; });
+      // The same sum with one store. Registers cannot form a ring.
+      float sum = -0.0F;
+      unrolled<kKept>([&](int y) { sum = down[y] * kept(y) + sum; });
+      kept(0) = row;
+      return down[kKept] * row + sum;
+    }, 1);
   }
 
   float across[Width], down[Height];
@@ -98,6 +105,7 @@ struct Filter {
       Source::kTraits +
       Traits{.hasFilter = true, .keptFlat = Rule::kKept, .kept = Rule::kKept * Space::kChannels};
   static constexpr int kAbove = Rule::kHeight / 2;
+  static constexpr int kRows = std::max(+Rule::kKept, 1);
   template <class S>
   using Wide = S::template Widened<Rule::kWidth / 2>;
 
@@ -107,11 +115,13 @@ struct Filter {
     // On the CPU the gap keeps the rows from all falling into the same sets of the cache.
     static constexpr int kLength = S::kLanes + (S::kOnGpu ? 0 : 16);
 
-    alignas(S::kOnGpu ? 4 : 64) float kept[kChannels][std::max(+Rule::kKept, 1)][kLength];
+    alignas(S::kOnGpu ? 4 : 64) float kept[kChannels][kRows][kLength];
     float results[kChannels][kLength];
     Source::template State<Wide<S>> source;
     /// The row that the source has loaded.
     int y;
+    /// Where the ring of kept rows starts on the CPU.
+    unsigned turn;
   };
 
   Size size() const { return extent; }
@@ -123,13 +133,13 @@ struct Filter {
   template <class S>
   void start(State<S>& state, Strip strip, int y) const {
     if constexpr (S::kOnGpu) {
-      constexpr int kRows = std::max(+Rule::kKept, 1);
       unrolled<State<S>::kChannels * kRows>([&](int row) {
         unrolled<S::kLanes>([&](int lane) { state.kept[row / kRows][row % kRows][lane] = 0; });
       });
     } else {
       __builtin_memset(state.kept, 0, sizeof state.kept);
     }
+    state.turn = 0;
     state.y = y - kAbove;
     source.template start<Wide<S>>(state.source, strip, state.y);
     loadSource<S>(state, strip);
@@ -177,14 +187,16 @@ struct Filter {
     // The GPU fetches the next row while it works on this one.
     ++state.y;
     loadSource<S>(state, strip);
-    rule.withStep([&](const auto& step) {
+    rule.withStep([&](const auto& step, unsigned turns = 0) {
+      const unsigned turn = S::kOnGpu ? 0 : state.turn;
+      state.turn += turns;
       unrolled<kChannels>([&](int channel) {
         forLanes<S>(strip, [&](int lane) {
           state.results[channel][lane] =
               step(valuesOf<Rule::kWidth>([&](int x) {
                      return row[channel][kHalo + lane + (x - Rule::kWidth / 2) * S::kStep];
                    }),
-                   [&](int index) -> float& { return state.kept[channel][index][lane]; });
+                   [&](int index) -> float& { return state.kept[channel][(turn + index) % kRows][lane]; });
         });
       });
     });

@@ -10,7 +10,6 @@ using Item = offload::GroupItem<2>;
 
 inline constexpr int kGroupWidth = 32;
 inline constexpr int kGroupHeight = 4;
-inline int tuneHeight = 4, tuneRows = 16, tunePoint = 1;  // TUNING
 
 /// The strips of an expression whose results have the type T.
 template <class Node, class T, bool IsFlat>
@@ -21,13 +20,17 @@ struct Layout {
   // As wide as the widest load, unless a thread would need too many registers.
   static constexpr int kGpuLanes =
       kTraits.hasWarp     ? 4
-      : kTraits.hasFilter ? (kKept <= 8 ? TLANES : 4)
+      : kTraits.hasFilter ? (kKept <= 8 ? 8 : 4)
                           : kChunkBytes / std::max(sizeof(T), sizeof(typename Node::Storage));
   // As long as all that it keeps fits the first cache.
   static constexpr int kCpuLanes = kKept == 0 && !kTraits.hasWarp ? 2048
                                    : kKept <= 8                   ? 512
                                    : kKept <= 64                  ? 256
                                                                   : 64;
+  // Of an assignment. A filter reads more rows than it writes, and resizing prepares its columns,
+  // once for each strip.
+  static constexpr int kGpuRows = kTraits.hasFilter ? std::clamp(2 * kTraits.keptFlat + 2, 10, 32) : 1;
+  static constexpr int kCpuRows = kTraits.hasFilter || kTraits.hasWarp ? 32 : 1;
   using OnGpu = Shape<true, kGpuLanes, kStep>;
   using OnCpu = Shape<false, kCpuLanes, kStep>;
 
@@ -37,7 +40,7 @@ struct Layout {
   offload::Groups<2> groups(offload::Agent agent) const {
     const int width = agent.isGpu() ? kGpuLanes : kCpuLanes;
     const offload::Range strips((lanes + width - 1) / width, (height + rows - 1) / rows);
-    return agent.isGpu() ? strips.inGroupsOf(kGroupWidth, tuneHeight) : strips.inGroupsOf(1, 1);
+    return agent.isGpu() ? strips.inGroupsOf(kGroupWidth, kGroupHeight) : strips.inGroupsOf(1, 1);
   }
 
   /// Calls `useRow(strip, y, valueOfLane)` for each row of the item's strip.
@@ -45,7 +48,7 @@ struct Layout {
   void walk(const Node& node, const Item& item, const UseRow& useRow) const {
     if (!item.inRange()) return;
     const int x = item.x() * S::kLanes;
-    const Strip strip{x, std::min(+S::kLanes, lanes - x)};
+    const Strip strip{x, std::min(+S::kLanes, lanes - x), rows > 1};
     const int top = IsOneRow ? item.y() : item.y() * rows;
     const int bottom = IsOneRow ? top + 1 : std::min(top + rows, height);
     typename Node::template State<S> state;
@@ -71,22 +74,20 @@ struct Assignment {
   static constexpr int kPerChunk = kChunkBytes / sizeof(T);
   /// Such threads would fill only half of a memory sector with each store, so they swap parts.
   static constexpr bool kSwaps =
-      TSWAP && !Node::kTraits.hasFilter && kCount % kPerChunk == 0 && kCount != kPerChunk;
+      !Node::kTraits.hasFilter && kCount % kPerChunk == 0 && kCount != kPerChunk;
 
   void operator()(const Item& item) const {
     if (TWOFOLD_ON_GPU) return onGpu(item);
     using S = Strips::OnCpu;
     strips.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
-      output.template prefetch<S>(strip, y + 1);
-      // Twins log each write to the image, and so would get no vectors without this.
-      alignas(64) T results[S::kLanes * kPerLane];
+      if (strip.goesDown) output.template prefetch<S>(strip, y + 1);
+      // Twins would get no vectors if they logged each write.
+      T* results = static_cast<T*>(offload::detail::twofoldWriting(output.row(y) + strip.x * kPerLane, sizeof(T) * strip.lanes * kPerLane));
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
         unrolled<kPerLane>(
             [&](int c) { results[lane * kPerLane + c] = toStorage<T, kIsExact>(value[c]); });
       });
-      __builtin_memcpy(output.row(y) + strip.x * kPerLane, results,
-                       sizeof(T) * strip.lanes * kPerLane);
     });
   }
 
@@ -140,11 +141,7 @@ template <class T, class Node>
 void launchAssignment(Evaluation& evaluation, const Node& node, const Surface& output) {
   using Kernel = Assignment<Node, T>;
   const offload::Agent agent = evaluation.queue().agent();
-  // A filter reads a few rows more than it writes, once for each strip.
-  const int rows = !agent.isGpu() && Node::kTraits.hasWarp ? 32
-                   : !Node::kTraits.hasFilter ? (agent.isGpu() && !Kernel::kSwaps ? tunePoint : 1)
-                   : agent.isGpu()            ? tuneRows
-                                              : 32;
+  const int rows = agent.isGpu() ? Kernel::Strips::kGpuRows : Kernel::Strips::kCpuRows;
   const Kernel kernel{node, Pixels<typename Node::Space, T>(output), {output.size, rows}};
   offload::parallel_for(evaluation.queue(), kernel.strips.groups(agent), kernel, evaluation.name());
 }

@@ -7,12 +7,6 @@
 
 namespace twofold::image::detail {
 
-#ifndef TPF
-#define TPF 4
-#define TPL 2
-#define TLANES 8
-#define TSWAP 1
-#endif
 /// The widest access of a GPU's thread.
 inline constexpr int kChunkBytes = 16;
 
@@ -33,9 +27,12 @@ struct Packed {
     }
   }
 
-  float valueAt(int index) const {
+  /// A GPU's converter takes one instruction but eight cycles, so it gets half of the bytes at most.
+  float valueAt(int index, bool usesConverter) const {
     if constexpr (sizeof(T) == 1) {
-      // Puts the byte at the end of the bits of 2^23, since a GPU converts slowly.
+      if (usesConverter && index % 2 == 0)
+        return offload::detail::twofoldGpuByteToFloat(words[index / 4] >> index % 4 * 8);
+      // Puts the byte at the end of the bits of 2^23.
       constexpr float kOffset = 0x1p23F;
       const uint32_t bits = offload::detail::twofoldGpuPermute(
           std::bit_cast<uint32_t>(kOffset), words[index / 4], 0x3004 + index % 4);
@@ -108,7 +105,7 @@ struct Pixels {
   static constexpr Traits kTraits{.isExact = true};
   static constexpr int kChannels = Space::kChannels;
   /// A filter takes so many registers that few threads are left to wait for the GPU's memory.
-  static constexpr int kRowsAhead = TPF;
+  static constexpr int kRowsAhead = 4;
 
   explicit Pixels(const Surface& surface)
       : data(surface.data),
@@ -135,7 +132,8 @@ struct Pixels {
     static constexpr int kMargin = (Span<S>::kHalo + kPerAccess - 1) / kPerAccess * kPerAccess;
     static constexpr int kCount = Span<S>::kOwn + 2 * kMargin;
 
-    float get(int index) const { return packed.valueAt(kMargin + index); }
+    /// Only point operators take whole chunks, and have the threads to hide the converter's delay.
+    float get(int index) const { return packed.valueAt(kMargin + index, S::kLanes == kChunkBytes); }
 
     Packed<T, kCount> packed;
   };
@@ -156,7 +154,7 @@ struct Pixels {
 
   template <class S>
   void start(State<S>& /*state*/, Strip strip, int y) const {
-    if constexpr (S::kOnGpu && S::kHalo != 0 && TPF > 0)
+    if constexpr (S::kOnGpu && S::kHalo != 0)
       unrolled<kRowsAhead - 1>([&](int index) { prefetch<S>(strip, std::max(y + 1 + index, 0)); });
   }
 
@@ -168,7 +166,7 @@ struct Pixels {
     const int length = extent.width * kChannels;
     const int end = first + Own::kOwn;
     const bool isAligned = (misalignment & (Own::kAlignment - 1)) == 0;
-    if constexpr (kRadius != 0 && TPF > 0) prefetch<S>(strip, y + kRowsAhead);
+    if constexpr (kRadius != 0) prefetch<S>(strip, y + kRowsAhead);
     if (isAligned && first >= Own::kMargin && end + Own::kMargin <= length)
       return state.packed.template load<Own::kAlignment>(row(y) + first - Own::kMargin);
     // An aligned part cannot leave an allocation, and lanes past the row's end are dropped.
@@ -195,7 +193,7 @@ struct Pixels {
     constexpr int kRadius = (kHalo + kChannels - 1) / kChannels;
     const int first = strip.x * CpuState<S>::kPerLane;
     state.first = row(y) + first;
-    prefetch<S>(strip, y + 1);
+    if (strip.goesDown) prefetch<S>(strip, y + 1);
     if constexpr (kHalo != 0) {
       const int end = first + strip.lanes * CpuState<S>::kPerLane;
       const int length = extent.width * kChannels;
@@ -216,7 +214,7 @@ struct Pixels {
     constexpr int kPerLine = 64 / sizeof(T);
     constexpr int kPerLane = Span<S>::kPerLane;
     const T* first = row(std::min(y, extent.height - 1)) + strip.x * kPerLane;
-    if constexpr (S::kOnGpu) return __builtin_prefetch(first, 0, TPL);
+    if constexpr (S::kOnGpu) return __builtin_prefetch(first);
     for (int index = 0; index < strip.lanes * kPerLane; index += kPerLine)
       __builtin_prefetch(first + index);
   }

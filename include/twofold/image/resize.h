@@ -96,7 +96,7 @@ struct LinearResize : Warp<Sampling::Linear, Scaling, Source> {
     constexpr int kStep = Source::kTraits.isFlat ? kChannels : 1;
     constexpr int kPerLane = kChannels / kStep;
     using S = Shape<false, Span * kStep, kStep>;
-    const Strip strip{first * kStep, count * kStep};
+    const Strip strip{first * kStep, count * kStep, true};
     const int top = static_cast<int>(y);
     const float share = y - static_cast<float>(top);
     typename Source::template State<S> upper, lower;

@@ -80,6 +80,8 @@ struct Strip {
   int x;
   /// Those within the image. The GPU computes the others too.
   int lanes;
+  /// Whether it has more than one row.
+  bool goesDown;
   Border::Mode border = Border::Replicate;
 };
 

@@ -92,10 +92,14 @@ void* twofoldGroupMemory(size_t bytes, size_t alignment) noexcept;
 void* twofoldLaunchMemory() noexcept;
 /// Gives `address` back, and the scope to the atomic operation on it.
 void* twofoldScoped(void* address, int scope) noexcept;
+/// Gives `address` back, for writes to just these bytes, which twins then log at once. CPU only.
+void* twofoldWriting(void* address, size_t bytes) noexcept;
 int64_t twofoldGpuNanoseconds() noexcept;
 void twofoldGpuPause() noexcept;
 /// Each digit of `choice` picks a byte of the result: 0 to 3 from `low`, 4 to 7 from `high`.
 uint32_t twofoldGpuPermute(uint32_t low, uint32_t high, uint32_t choice) noexcept;
+/// The value of the lowest byte.
+float twofoldGpuByteToFloat(uint32_t word) noexcept;
 /// Rounds to even and saturates. `first` becomes the lowest byte, and NaN becomes 0.
 uint32_t twofoldGpuPackBytes(float first, float second, float third, float fourth) noexcept;
 /// Within one unit in the last place. Subnormal numbers count as zero.

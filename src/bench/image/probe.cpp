@@ -2,7 +2,6 @@
 // It prints one Result a line, and notes behind '#'.
 #include <cmath>
 #include <cstdio>
-#include <deque>
 
 #include <dlfcn.h>
 
@@ -144,20 +143,6 @@ class Bench {
     if constexpr (std::integral<T>) separate = prepareSeparate(pipeline, images);
     if (separate) add(kind, "separate", separate, images);
     add(kind, "fused", fused, images);
-    if (getenv("TUNE")) {  // TUNING
-      using namespace image::detail;
-      static std::deque<std::string> names;
-      const bool isFilter = pipeline >= Box3;
-      for (auto [h, r] : {std::pair{4, 4}}) {
-        names.push_back(formatted("h{}r{}", h, r));
-        addTimed(names.back().c_str(), plain_.context.queue(), [=] {
-          tuneHeight = h, tunePoint = r, tuneRows = r == 1 ? 16 : r == 2 ? 32 : 10;
-          runFused(pipeline, images);
-          tuneHeight = 4, tunePoint = 1, tuneRows = 16;
-        });
-      }
-      (void)isFilter;
-    }
     for (const auto& [variant, prepare] : rivals_) {
       std::function<void()> run;
       prepare({pipeline, kind.isFloat, planeOf(images.first), planeOf(images.second),
@@ -167,9 +152,7 @@ class Bench {
     }
     if (protected_) addGpuVariants(kind);
     std::vector<Result> results = timeSideBySide(kind.name, contenders_,
-                                                 isQuick_         ? 1
-                                                 : getenv("TUNE") ? 3
-                                                                  : 11);
+                                                 isQuick_ ? 1 : 11);
     if (protected_) requireProtection();
     return results;
   }

@@ -13,7 +13,7 @@ namespace twofold::plugin {
 inline constexpr llvm::StringRef kBuiltIns[] = {
     "twofoldBarrier",    "twofoldGroupMemory",    "twofoldLaunchMemory",
     "twofoldScoped",     "twofoldGpuNanoseconds", "twofoldGpuPause",
-    "twofoldGpuPermute", "twofoldGpuPackBytes",   "twofoldGpuReciprocal"};
+    "twofoldGpuPermute", "twofoldGpuByteToFloat", "twofoldGpuPackBytes",   "twofoldGpuReciprocal"};
 
 /// A GPU cannot run the kernel. The text holds the call chain.
 struct Unsupported : std::runtime_error {

@@ -164,6 +164,9 @@ class Embedder {
     ValueToValueMapTy values;
     Function& logged = *CloneFunction(&plain, values);
     const std::string whyNoTwins = logWrites(logged);
+    for (Function* function : {&plain, &logged}) {
+      for (CallBase* call : callsTo("twofoldWriting", *function)) replaceCall(*call, call->getArgOperand(0));
+    }
     Constant* sweep = makeSweep(functionAt(kSweep), plain);
     Constant* loggedSweep = ConstantPointerNull::get(builder_.getPtrTy());
     if (whyNoTwins.empty()) {
@@ -245,7 +248,7 @@ class Embedder {
 /// The originals of a kernel's functions stay, and the host may call some of them.
 bool defineBuiltIns(Module& module) {
   bool found = false;
-  SmallVector<StringRef> names{"twofoldOnGpu", "twofoldKernel", "twofoldResume"};
+  SmallVector<StringRef> names{"twofoldOnGpu", "twofoldKernel", "twofoldResume", "twofoldWriting"};
   append_range(names, kBuiltIns);
   for (const StringRef name : names) {
     Function* function = module.getFunction(name);
@@ -256,7 +259,7 @@ bool defineBuiltIns(Module& module) {
     IRBuilder<> builder(BasicBlock::Create(module.getContext(), "", function));
     if (name == "twofoldOnGpu") {
       builder.CreateRet(builder.getFalse());
-    } else if (name == "twofoldScoped") {
+    } else if (name == "twofoldScoped" || name == "twofoldWriting") {
       builder.CreateRet(function->getArg(0));
     } else {
       builder.CreateIntrinsic(Intrinsic::trap, {});

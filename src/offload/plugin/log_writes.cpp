@@ -14,11 +14,17 @@ using namespace llvm;
 using offload::detail::AtomicOperation;
 namespace {
 
-/// Whether it surely points to the item's variables, to group memory or to the launch's own data.
+bool announcesWrites(const Value* value) {
+  const auto* call = dyn_cast<CallBase>(value);
+  return call && call->getCalledOperand()->getName() == "twofoldWriting";
+}
+
+/// Whether it surely points to the item's variables, to group memory, to the launch's own data or
+/// to bytes that are logged already.
 bool isOwn(const Value* pointer) {
   SmallVector<const Value*> objects;
   getUnderlyingObjects(pointer, objects, nullptr, 0);
-  return all_of(objects, [](const Value* object) { return isa<AllocaInst, Argument>(object); });
+  return all_of(objects, [](const Value* object) { return isa<AllocaInst, Argument>(object) || announcesWrites(object); });
 }
 
 std::optional<AtomicOperation> operationOf(const AtomicRMWInst& update) {
@@ -55,7 +61,7 @@ std::string obstacleInCall(const CallBase& call) {
     return !argument->getType()->isPtrOrPtrVectorTy() || isOwn(argument);
   });
   const bool harmless = isa<MemIntrinsic>(call) || call.doesNotAccessMemory() ||
-                        name == "twofoldBarrier" || (call.doesNotReturn() && call.doesNotThrow()) ||
+                        name == "twofoldBarrier" || announcesWrites(&call) || (call.doesNotReturn() && call.doesNotThrow()) ||
                         isAssumeLikeIntrinsic(&call) || name.starts_with("llvm.prefetch") ||
                         (embedded_kernel::isMathFunction(name) && keepsToItself);
   return harmless ? "" : "it calls " + readableName(*callee) + ", which cannot be undone";
@@ -98,6 +104,8 @@ class Logger {
       : instruction_(&instruction), builder_(&instruction), defersAtomics_(defersAtomics) {}
 
   void instrument() {
+    if (announcesWrites(instruction_))
+      return call("twofoldBeforeWrite", {instruction_->getOperand(0), instruction_->getOperand(1)});
     if (auto* bulk = dyn_cast<MemIntrinsic>(instruction_)) {
       Value* bytes = builder_.CreateZExt(bulk->getLength(), builder_.getInt64Ty());
       if (auto* copy = dyn_cast<MemTransferInst>(bulk)) beforeRead(copy->getRawSource(), bytes);

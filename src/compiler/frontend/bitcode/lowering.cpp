@@ -45,18 +45,24 @@ Value* groupMemory(IRBuilder<>& builder, uint64_t bytes, uint64_t alignment) {
   return builder.CreateAddrSpaceCast(memory, builder.getPtrTy());
 }
 
+/// For one that has no effect but its result.
+Value* callInstruction(IRBuilder<>& builder, const char* text, const char* constraints, Type* result, ArrayRef<Value*> words) {
+  const SmallVector<Type*> types(words.size(), builder.getInt32Ty());
+  CallInst* call = builder.CreateCall(InlineAsm::get(FunctionType::get(result, types, false), text, constraints, false), words);
+  call->setDoesNotAccessMemory();
+  return call;
+}
+
 // ptxas makes one instruction of each pair, where a clamp, a rounding and a shift take seven.
 Value* packBytes(IRBuilder<>& builder, const CallInst& call) {
-  Type* word = builder.getInt32Ty();
-  InlineAsm* shiftIn = InlineAsm::get(FunctionType::get(word, {word, word, word}, false),
-                                      "cvt.pack.sat.u8.s32.b32 $0, $1, $2, $3;", "=r,r,r,r", false);
   const auto rounded = [&](unsigned index) {
-    return callNamed(builder, "llvm.nvvm.f2i.rn", word, call.getArgOperand(index));
+    return callNamed(builder, "llvm.nvvm.f2i.rn", call.getType(), call.getArgOperand(index));
   };
-  CallInst* upper = builder.CreateCall(shiftIn, {rounded(3), rounded(2), builder.getInt32(0)});
-  CallInst* all = builder.CreateCall(shiftIn, {rounded(1), rounded(0), upper});
-  for (CallInst* part : {upper, all}) part->setDoesNotAccessMemory();
-  return all;
+  Value* word = builder.getInt32(0);
+  for (const unsigned first : {2, 0}) {
+    word = callInstruction(builder, "cvt.pack.sat.u8.s32.b32 $0, $1, $2, $3;", "=r,r,r,r", call.getType(), {rounded(first + 1), rounded(first), word});
+  }
+  return word;
 }
 
 /// Null if it is none.
@@ -74,6 +80,9 @@ Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) 
                      builder.getInt32(kPauseNanoseconds));
   }
   if (name == "twofoldGpuPackBytes") return packBytes(builder, call);
+  // Only with this rounding does ptxas fold a shift into it.
+  if (name == "twofoldGpuByteToFloat")
+    return callInstruction(builder, "cvt.rm.f32.u8 $0, $1;", "=f,r", call.getType(), call.getArgOperand(0));
   if (name == "twofoldGpuPermute")
     return callNamed(builder, "llvm.nvvm.prmt", call.getType(), SmallVector<Value*>(call.args()));
   if (name == "twofoldGpuReciprocal")
@@ -82,7 +91,7 @@ Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) 
     Value* address = call.getArgOperand(0);
     FunctionType* type = FunctionType::get(call.getType(), address->getType(), false);
     return builder.CreateCall(
-        InlineAsm::get(type, number(2) == 3 ? "prefetch.L1 [$0];" : "prefetch.L2 [$0];", "l", true),
+        InlineAsm::get(type, "prefetch.L2 [$0];", "l", true),
         address);
   }
   if (name != "twofoldBarrier") return nullptr;
