@@ -67,9 +67,7 @@ class CpuQueue : public QueueState {
 
   void handOver(std::span<const std::shared_ptr<Place>> /*blocks*/, bool /*toDevice*/,
                 Contents /*contents*/) override {}
-  void finish() override {
-    mark()->wait();
-  }
+  void finish() override { mark()->wait(); }
   RunRecord record() const override { return run_.journal->read(); }
 
  private:

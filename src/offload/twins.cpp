@@ -160,7 +160,8 @@ void runOnPairs(TwinLaunch& launch, std::span<const std::array<uint32_t, 2>> pro
   const std::shared_future<void> start = allExist.get_future();
   for (size_t index = 0; index < pairs.size(); ++index) {
     for (const uint32_t side : {0U, 1U}) {
-      threads.emplace_back([&launch, &pair = pairs[index], &mayStart, start, side, processor = processors[index].at(side)] {
+      threads.emplace_back([&launch, &pair = pairs[index], &mayStart, start, side,
+                            processor = processors[index].at(side)] {
         start.wait();
         if (mayStart) launch.work(pair, side, processor);
       });

@@ -65,6 +65,10 @@ TEST_F(Language, AnAssignmentRoundsToEvenAndSaturates) {
   EXPECT_THAT(bytes.download(), Each(255));
 }
 
+TEST_F(Language, AnImageStartsAsZeros) {
+  EXPECT_THAT(Image<RGB>(context, {150, 41}).download(), Each(0));
+}
+
 TEST_F(Language, OnlyAsSaturatesWithinAnExpression) {
   const Image in = rowOf<uint8_t>({10, 200});
   Image<Grey> out(context, in.size());
@@ -300,7 +304,8 @@ TEST_F(Protection, AFlipInAnAssignmentOrAReductionIsRecovered) {
   const auto results = [&] {
     const Image in = imageOf(picture);
     return std::tuple(std::vector<uint8_t>(compute(sharpened(in)).reshape(1, 1)),
-                      statistics(desaturated(in), "sums")[0].sum, histogram(desaturated(in), {}, "counts"));
+                      statistics(desaturated(in), "sums")[0].sum,
+                      histogram(desaturated(in), {}, "counts"));
   };
   const auto expected = results();
   for (const std::string kernel : {"image", "sums", "counts"}) {

@@ -137,13 +137,12 @@ TEST_F(Protection, FineMemoryBehindAPointerInCoarseMemoryIsNeverWrittenTwice) {
   CoarseMemory memory(agent);
   const auto pointer = makeCoarse<int*>(memory, numbers.data());
   queue.handToDevice(memory);
-  const Future end = parallel_for(queue, kCount, [pointer = pointer.get()](int item) { (*pointer)[item] *= 3; });
-  if (agent.isGpu()) {
-    EXPECT_THAT([&] { end.wait(); }, ThrowsMessage<FaultDetected>(HasSubstr("pointer")));
-  } else {
-    end.wait();
-  }
+  const Future end =
+      parallel_for(queue, kCount, [pointer = pointer.get()](int item) { (*pointer)[item] *= 3; });
+  end.wait();
   EXPECT_THAT(numbers, Each(3));
+  if (!agent.isGpu()) return expectAllProtected(queue, 1);
+  EXPECT_THAT(onlyReason(queue), HasSubstr("followed a pointer"));
 }
 
 TEST_F(Protection, AHistogramCountsOnceAlsoAfterAFault) {

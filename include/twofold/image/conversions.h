@@ -23,8 +23,8 @@ Values<2> extremesOf(Rgb rgb) {
   if constexpr (AreUnsigned) {
     // Their bits have the same order, and a GPU compares three whole numbers at once.
     const auto [red, green, blue] = std::bit_cast<std::array<int, 3>>(rgb);
-    return {std::bit_cast<float>(std::min(std::min(red, green), blue)),
-            std::bit_cast<float>(std::max(std::max(red, green), blue))};
+    return {std::bit_cast<float>(__builtin_elementwise_min(__builtin_elementwise_min(red, green), blue)),
+            std::bit_cast<float>(__builtin_elementwise_max(__builtin_elementwise_max(red, green), blue))};
   }
   return {smaller(smaller(rgb[0], rgb[1]), rgb[2]), larger(larger(rgb[0], rgb[1]), rgb[2])};
 }
@@ -38,8 +38,8 @@ Values<3> rgbToHsv(Rgb rgb) {
   const float range = value - least;
   // Whichever channel is the largest, this over the range is the sixths of a turn from red.
   const float sixths = (green + blue - red) + (value - 2 * least);
-  const float fromRed = sixths * roughReciprocal(range * (6 / kHueTurn<T>) + kTiny);
-  const float saturation = range * roughReciprocal(__builtin_fabsf(value) * (1 / kFull<T>) + kTiny);
+  const float fromRed = sixths * roughReciprocal(range * (6 / kHueTurn<T>)+kTiny);
+  const float saturation = range * roughReciprocal(__builtin_fabsf(value) * (1 / kFull<T>)+kTiny);
   // What would round to a full turn stays just below zero.
   constexpr float kNear = std::integral<T> ? 0.501F : 0;
   const float backwards = static_cast<float>(fromRed > kNear) * kHueTurn<T> - fromRed;
@@ -116,8 +116,9 @@ auto convert(const E& operand) {
   if constexpr (std::same_as<Space, typename E::Space>) {
     return detail::toNode(operand);
   } else {
-    return detail::point(detail::Conversion<typename E::Space, Space, typename E::Storage, E::kTraits.isExact>(),
-                         operand);
+    return detail::point(
+        detail::Conversion<typename E::Space, Space, typename E::Storage, E::kTraits.isExact>(),
+        operand);
   }
 }
 

@@ -68,7 +68,8 @@ struct CommonSpace {
 };
 template <class First, class... Rest>
 struct CommonSpace<First, Rest...> {
-  using Type = std::conditional_t<std::is_void_v<First>, typename CommonSpace<Rest...>::Type, First>;
+  using Type =
+      std::conditional_t<std::is_void_v<First>, typename CommonSpace<Rest...>::Type, First>;
 };
 
 /// A function, so that the error spoils no type and brings no others with it.
@@ -85,10 +86,10 @@ template <class... Types>
 struct CommonStorage {
   template <class T>
   static constexpr bool kHas = (std::same_as<T, Types> || ...);
-  using Type = std::conditional_t<
-      kHas<float> || (kHas<int16_t> && kHas<uint16_t>), float,
-      std::conditional_t<kHas<int16_t>, int16_t,
-                         std::conditional_t<kHas<uint16_t>, uint16_t, uint8_t>>>;
+  using Type =
+      std::conditional_t<kHas<float> || (kHas<int16_t> && kHas<uint16_t>), float,
+                         std::conditional_t<kHas<int16_t>, int16_t,
+                                            std::conditional_t<kHas<uint16_t>, uint16_t, uint8_t>>>;
 };
 
 template <size_t Index, class T>

@@ -45,16 +45,18 @@ struct Separable {
   static constexpr int kWidth = Width, kHeight = Height, kKept = Height - 1;
 
   void withStep(const auto& use) const {
-    use([&](const Values<Width>& taps, const auto& kept) {
-      const float row = addProducts(-0.0F, across, taps);
-      if (TWOFOLD_ON_GPU)
-        return accumulate<Height>(kept, [&](int y, float sum) { return down[y] * row + sum; });
-      // The same sum with one store. Registers cannot form a ring.
-      float sum = -0.0F;
-      unrolled<kKept>([&](int y) { sum = down[y] * kept(y) + sum; });
-      kept(0) = row;
-      return down[kKept] * row + sum;
-    }, 1);
+    use(
+        [&](const Values<Width>& taps, const auto& kept) {
+          const float row = addProducts(-0.0F, across, taps);
+          if (TWOFOLD_ON_GPU)
+            return accumulate<Height>(kept, [&](int y, float sum) { return down[y] * row + sum; });
+          // The same sum with one store. Registers cannot form a ring.
+          float sum = -0.0F;
+          unrolled<kKept>([&](int y) { sum = down[y] * kept(y) + sum; });
+          kept(0) = row;
+          return down[kKept] * row + sum;
+        },
+        1);
   }
 
   float across[Width], down[Height];
@@ -196,7 +198,9 @@ struct Filter {
               step(valuesOf<Rule::kWidth>([&](int x) {
                      return row[channel][kHalo + lane + (x - Rule::kWidth / 2) * S::kStep];
                    }),
-                   [&](int index) -> float& { return state.kept[channel][(turn + index) % kRows][lane]; });
+                   [&](int index) -> float& {
+                     return state.kept[channel][(turn + index) % kRows][lane];
+                   });
         });
       });
     });

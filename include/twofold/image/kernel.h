@@ -29,7 +29,8 @@ struct Layout {
                                                                   : 64;
   // Of an assignment. A filter reads more rows than it writes, and resizing prepares its columns,
   // once for each strip.
-  static constexpr int kGpuRows = kTraits.hasFilter ? std::clamp(2 * kTraits.keptFlat + 2, 10, 32) : 1;
+  static constexpr int kGpuRows =
+      kTraits.hasFilter ? std::clamp(2 * kTraits.keptFlat + 2, 10, 32) : 1;
   static constexpr int kCpuRows = kTraits.hasFilter || kTraits.hasWarp ? 32 : 1;
   using OnGpu = Shape<true, kGpuLanes, kStep>;
   using OnCpu = Shape<false, kCpuLanes, kStep>;
@@ -82,7 +83,8 @@ struct Assignment {
     strips.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
       if (strip.goesDown) output.template prefetch<S>(strip, y + 1);
       // Twins would get no vectors if they logged each write.
-      T* results = static_cast<T*>(offload::detail::twofoldWriting(output.row(y) + strip.x * kPerLane, sizeof(T) * strip.lanes * kPerLane));
+      T* results = static_cast<T*>(offload::detail::twofoldWriting(
+          output.row(y) + strip.x * kPerLane, sizeof(T) * strip.lanes * kPerLane));
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
         unrolled<kPerLane>(

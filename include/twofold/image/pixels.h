@@ -27,7 +27,8 @@ struct Packed {
     }
   }
 
-  /// A GPU's converter takes one instruction but eight cycles, so it gets half of the bytes at most.
+  /// A GPU's converter takes one instruction but eight cycles, so it gets half of the bytes at
+  /// most.
   float valueAt(int index, bool usesConverter) const {
     if constexpr (sizeof(T) == 1) {
       if (usesConverter && index % 2 == 0)

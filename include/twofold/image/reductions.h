@@ -158,7 +158,8 @@ auto histogram(const E& operand, Bins bins = {},
     });
     if (TWOFOLD_ON_GPU) item.barrier();
     const int64_t group = item.group().y * item.groupCount().x + item.group().x;
-    for (int bin = item.localIndex(); bin < end; bin += items) ofGroups[group * end + bin] = ofGroup[bin];
+    for (int bin = item.localIndex(); bin < end; bin += items)
+      ofGroups[group * end + bin] = ofGroup[bin];
   };
   offload::parallel_for(queue, groups.withMemory(bytes), kernel, name);
   const auto addUp = [=](int bin) {

@@ -39,12 +39,6 @@ constexpr auto kCases = std::to_array<Case>({
     {"abs-diff", AbsDiff, 3, 0},
     {"min", Min, 3, 0},
     {"max", Max, 3, 0},
-    {"add-float", Add, 3, 0, true},
-    {"multiply-float", Multiply, 3, 0, true},
-    {"divide-float", Divide, 3, 1e-3F, true},
-    {"abs-diff-float", AbsDiff, 3, 0, true},
-    {"min-float", Min, 3, 0, true},
-    {"max-float", Max, 3, 0, true},
     {"brighten", Brighten, 2},
     {"desaturate", Desaturate, 2},
     {"downsample", Downsample},
@@ -54,6 +48,12 @@ constexpr auto kCases = std::to_array<Case>({
     {"gaussian-5", Gaussian5},
     {"unsharp-rgb", UnsharpRgb, 0, 2},
     {"unsharp-ycrcb", UnsharpYCrCb, 0, 4},
+    {"add-float", Add, 3, 0, true},
+    {"multiply-float", Multiply, 3, 0, true},
+    {"divide-float", Divide, 3, 1e-3F, true},
+    {"abs-diff-float", AbsDiff, 3, 0, true},
+    {"min-float", Min, 3, 0, true},
+    {"max-float", Max, 3, 0, true},
 });
 
 struct Rival {
@@ -97,8 +97,10 @@ class Stage {
  public:
   Stage(const Context& ofContext, Size size)
       : context(ofContext), first_(context, size), second_(context, size), output_(context, size) {
-    first_.upload(pattern<T>(size, 1).data());
-    second_.upload(pattern<T>(size, 2).data());
+    // A run has one size.
+    static const std::array<std::vector<T>, 2> inputs{pattern<T>(size, 1), pattern<T>(size, 2)};
+    first_.upload(inputs[0].data());
+    second_.upload(inputs[1].data());
   }
 
   Images<T> imagesFor(Pipeline pipeline) const {
@@ -151,8 +153,7 @@ class Bench {
       add(kind, variant, run, images);
     }
     if (protected_) addGpuVariants(kind);
-    std::vector<Result> results = timeSideBySide(kind.name, contenders_,
-                                                 isQuick_ ? 1 : 11);
+    std::vector<Result> results = timeSideBySide(kind.name, contenders_, isQuick_ ? 1 : 11);
     if (protected_) requireProtection();
     return results;
   }

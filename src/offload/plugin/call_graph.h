@@ -11,9 +11,9 @@ namespace twofold::plugin {
 
 /// The functions of twofold/offload/abi.h that are still called once a kernel is flattened.
 inline constexpr llvm::StringRef kBuiltIns[] = {
-    "twofoldBarrier",    "twofoldGroupMemory",    "twofoldLaunchMemory",
-    "twofoldScoped",     "twofoldGpuNanoseconds", "twofoldGpuPause",
-    "twofoldGpuPermute", "twofoldGpuByteToFloat", "twofoldGpuPackBytes",   "twofoldGpuReciprocal"};
+    "twofoldBarrier",        "twofoldGroupMemory",  "twofoldLaunchMemory", "twofoldScoped",
+    "twofoldGpuNanoseconds", "twofoldGpuPause",     "twofoldGpuPermute",   "twofoldGpuByteToFloat",
+    "twofoldGpuPackBytes",   "twofoldGpuReciprocal"};
 
 /// A GPU cannot run the kernel. The text holds the call chain.
 struct Unsupported : std::runtime_error {

@@ -165,7 +165,8 @@ class Embedder {
     Function& logged = *CloneFunction(&plain, values);
     const std::string whyNoTwins = logWrites(logged);
     for (Function* function : {&plain, &logged}) {
-      for (CallBase* call : callsTo("twofoldWriting", *function)) replaceCall(*call, call->getArgOperand(0));
+      for (CallBase* call : callsTo("twofoldWriting", *function))
+        replaceCall(*call, call->getArgOperand(0));
     }
     Constant* sweep = makeSweep(functionAt(kSweep), plain);
     Constant* loggedSweep = ConstantPointerNull::get(builder_.getPtrTy());

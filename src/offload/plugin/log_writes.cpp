@@ -24,7 +24,9 @@ bool announcesWrites(const Value* value) {
 bool isOwn(const Value* pointer) {
   SmallVector<const Value*> objects;
   getUnderlyingObjects(pointer, objects, nullptr, 0);
-  return all_of(objects, [](const Value* object) { return isa<AllocaInst, Argument>(object) || announcesWrites(object); });
+  return all_of(objects, [](const Value* object) {
+    return isa<AllocaInst, Argument>(object) || announcesWrites(object);
+  });
 }
 
 std::optional<AtomicOperation> operationOf(const AtomicRMWInst& update) {
@@ -61,7 +63,8 @@ std::string obstacleInCall(const CallBase& call) {
     return !argument->getType()->isPtrOrPtrVectorTy() || isOwn(argument);
   });
   const bool harmless = isa<MemIntrinsic>(call) || call.doesNotAccessMemory() ||
-                        name == "twofoldBarrier" || announcesWrites(&call) || (call.doesNotReturn() && call.doesNotThrow()) ||
+                        name == "twofoldBarrier" || announcesWrites(&call) ||
+                        (call.doesNotReturn() && call.doesNotThrow()) ||
                         isAssumeLikeIntrinsic(&call) || name.starts_with("llvm.prefetch") ||
                         (embedded_kernel::isMathFunction(name) && keepsToItself);
   return harmless ? "" : "it calls " + readableName(*callee) + ", which cannot be undone";

@@ -1,4 +1,4 @@
-#include <deque>
+#include <array>
 #include <utility>
 
 #include <twofold/image/context.h>
@@ -14,14 +14,29 @@ namespace {
 // A line of the GPU's cache.
 constexpr size_t kRowAlignment = 128;
 
-using Bytes = offload::CoarseVector<std::byte>;
+struct Block {
+  std::shared_ptr<std::byte> bytes;
+  size_t size = 0;
+};
 
-std::shared_ptr<Bytes> allocateOnDevice(offload::Queue& queue, size_t count) {
-  offload::CoarseMemory memory(queue.agent());
+/// Its contents are undefined. For a GPU it takes no pages of the host.
+Block allocateOnDevice(offload::Queue& queue, size_t size) {
   // Smaller allocations are less aligned.
-  auto bytes = std::make_shared<Bytes>(std::max(count, offload::detail::kMaxAlignment), memory);
-  queue.handToDevice(memory);
-  return bytes;
+  size = std::max(size, offload::detail::kMaxAlignment);
+  offload::CoarseMemory memory(queue.agent());
+  offload::CoarseAllocator<std::byte> allocator(memory);
+  const std::shared_ptr<std::byte> bytes(allocator.allocate(size), [allocator, size](std::byte* start) mutable { allocator.deallocate(start, size); });
+  queue.handToDevice(memory, offload::Contents::Discard);
+  return {bytes, size};
+}
+
+/// Each copy doubles the zeros.
+void clear(offload::Queue& queue, const Block& block) {
+  static constexpr std::array<std::byte, 4096> kZeros{};
+  std::byte* start = block.bytes.get();
+  queue.copy(start, kZeros.data(), std::min(kZeros.size(), block.size));
+  for (size_t done = kZeros.size(); done < block.size; done *= 2)
+    queue.copy(start + done, start, std::min(done, block.size - done));
 }
 
 int64_t strideFor(Size size, size_t pixelBytes) {
@@ -44,7 +59,7 @@ struct ContextState {
 
   std::mutex mutex;
   /// The queue runs in order, so each evaluation can use them all again.
-  std::deque<std::shared_ptr<Bytes>> scratch;
+  std::vector<Block> scratch;
   /// Last, so that it ends its work first.
   offload::Queue queue;
 };
@@ -70,8 +85,9 @@ Size commonSize(Size left, Size right) {
 Surface Surface::allocate(const Context& context, Size size, size_t pixelBytes) {
   requireValid(size);
   const int64_t stride = strideFor(size, pixelBytes);
-  const std::shared_ptr<Bytes> bytes = allocateOnDevice(context.queue(), stride * size.height);
-  return {context, bytes, bytes->data(), size, pixelBytes, stride};
+  const Block block = allocateOnDevice(context.queue(), stride * size.height);
+  clear(context.queue(), block);
+  return {context, block.bytes, block.bytes.get(), size, pixelBytes, stride};
 }
 
 Surface Surface::wrap(const Context& context, const void* data, Size size, size_t pixelBytes,
@@ -158,9 +174,9 @@ void Evaluation::end() {
 std::byte* Evaluation::scratch(size_t bytes) {
   auto& all = context_.state_->scratch;
   if (scratchInUse_ == all.size()) all.emplace_back();
-  std::shared_ptr<Bytes>& next = all[scratchInUse_++];
-  if (!next || next->size() < bytes) next = allocateOnDevice(queue(), bytes);
-  return next->data();
+  Block& next = all[scratchInUse_++];
+  if (next.size < bytes) next = allocateOnDevice(queue(), bytes);
+  return next.bytes.get();
 }
 
 }  // namespace detail

@@ -46,9 +46,11 @@ Value* groupMemory(IRBuilder<>& builder, uint64_t bytes, uint64_t alignment) {
 }
 
 /// For one that has no effect but its result.
-Value* callInstruction(IRBuilder<>& builder, const char* text, const char* constraints, Type* result, ArrayRef<Value*> words) {
+Value* callInstruction(IRBuilder<>& builder, const char* text, const char* constraints,
+                       Type* result, ArrayRef<Value*> words) {
   const SmallVector<Type*> types(words.size(), builder.getInt32Ty());
-  CallInst* call = builder.CreateCall(InlineAsm::get(FunctionType::get(result, types, false), text, constraints, false), words);
+  CallInst* call = builder.CreateCall(
+      InlineAsm::get(FunctionType::get(result, types, false), text, constraints, false), words);
   call->setDoesNotAccessMemory();
   return call;
 }
@@ -60,7 +62,8 @@ Value* packBytes(IRBuilder<>& builder, const CallInst& call) {
   };
   Value* word = builder.getInt32(0);
   for (const unsigned first : {2, 0}) {
-    word = callInstruction(builder, "cvt.pack.sat.u8.s32.b32 $0, $1, $2, $3;", "=r,r,r,r", call.getType(), {rounded(first + 1), rounded(first), word});
+    word = callInstruction(builder, "cvt.pack.sat.u8.s32.b32 $0, $1, $2, $3;", "=r,r,r,r",
+                           call.getType(), {rounded(first + 1), rounded(first), word});
   }
   return word;
 }
@@ -82,7 +85,8 @@ Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) 
   if (name == "twofoldGpuPackBytes") return packBytes(builder, call);
   // Only with this rounding does ptxas fold a shift into it.
   if (name == "twofoldGpuByteToFloat")
-    return callInstruction(builder, "cvt.rm.f32.u8 $0, $1;", "=f,r", call.getType(), call.getArgOperand(0));
+    return callInstruction(builder, "cvt.rm.f32.u8 $0, $1;", "=f,r", call.getType(),
+                           call.getArgOperand(0));
   if (name == "twofoldGpuPermute")
     return callNamed(builder, "llvm.nvvm.prmt", call.getType(), SmallVector<Value*>(call.args()));
   if (name == "twofoldGpuReciprocal")
@@ -90,9 +94,7 @@ Value* lowerBuiltIn(IRBuilder<>& builder, const CallInst& call, StringRef name) 
   if (name.starts_with("llvm.prefetch")) {
     Value* address = call.getArgOperand(0);
     FunctionType* type = FunctionType::get(call.getType(), address->getType(), false);
-    return builder.CreateCall(
-        InlineAsm::get(type, "prefetch.L2 [$0];", "l", true),
-        address);
+    return builder.CreateCall(InlineAsm::get(type, "prefetch.L2 [$0];", "l", true), address);
   }
   if (name != "twofoldBarrier") return nullptr;
   return callNamed(builder, "llvm.nvvm.barrier.cta.sync.aligned.all", call.getType(),
