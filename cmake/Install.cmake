@@ -59,5 +59,5 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/triggers)
 # These are loaded at run time, where dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ocl-icd-libopencl1 | libopencl1")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang-22, cmake, libtbb-dev, libjpeg-dev, libstb-dev, zlib1g-dev, glpk-utils")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clang-22, cmake, libtbb-dev, libjpeg-dev, libpng-dev, zlib1g-dev, glpk-utils")
 include(CPack)

@@ -25,6 +25,7 @@ add_subdirectory(cameras)
 add_subdirectory(packets)
 add_subdirectory(flow)
 add_subdirectory(offload)
+add_subdirectory(perception)
 add_subdirectory(governor)
 add_subdirectory(rays)
 

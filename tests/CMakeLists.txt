@@ -48,6 +48,7 @@ add_subdirectory(schedule)
 add_subdirectory(service)
 add_subdirectory(tiling)
 add_subdirectory(offload)
+add_subdirectory(image)
 add_subdirectory(governor)
 add_subdirectory(rays)
 

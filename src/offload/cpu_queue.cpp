@@ -48,10 +48,17 @@ class CpuQueue : public QueueState {
     });
   }
 
-  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes) override {
+  std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes, Rows rows) override {
     return post([=, kept = std::array{placeOf(to, bytes), placeOf(from, bytes)}] {
-      std::memcpy(to, from, bytes);
+      for (size_t row = 0; row < rows.count; ++row) {
+        std::memcpy(static_cast<std::byte*>(to) + row * rows.toStride,
+                    static_cast<const std::byte*>(from) + row * rows.fromStride, bytes);
+      }
     });
+  }
+
+  std::shared_ptr<Completion> mark() override {
+    return post([] {});
   }
 
   void after(const std::shared_ptr<Completion>& completion) override {
@@ -60,9 +67,7 @@ class CpuQueue : public QueueState {
 
   void handOver(std::span<const std::shared_ptr<Place>> /*blocks*/, bool /*toDevice*/,
                 Contents /*contents*/) override {}
-  void finish() override {
-    post([] {})->wait();
-  }
+  void finish() override { mark()->wait(); }
   RunRecord record() const override { return run_.journal->read(); }
 
  private:

@@ -131,6 +131,20 @@ TEST_F(Protection, ContainersAreFollowedAndUnprotectedWritesRaiseNoAlarm) {
   expectAllProtected(checked, 2);
 }
 
+TEST_F(Protection, FineMemoryBehindAPointerInCoarseMemoryIsNeverWrittenTwice) {
+  Queue queue(agent, Scheme::Diverse);
+  FineVector<int> numbers(kCount, 1);
+  CoarseMemory memory(agent);
+  const auto pointer = makeCoarse<int*>(memory, numbers.data());
+  queue.handToDevice(memory);
+  const Future end =
+      parallel_for(queue, kCount, [pointer = pointer.get()](int item) { (*pointer)[item] *= 3; });
+  end.wait();
+  EXPECT_THAT(numbers, Each(3));
+  if (!agent.isGpu()) return expectAllProtected(queue, 1);
+  EXPECT_THAT(onlyReason(queue), HasSubstr("followed a pointer"));
+}
+
 TEST_F(Protection, AHistogramCountsOnceAlsoAfterAFault) {
   Queue queue(agent, {.fault = "launch=2", .checkpoint = true});
   FineVector<int> bins(4);

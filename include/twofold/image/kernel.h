@@ -22,8 +22,16 @@ struct Layout {
       kTraits.hasWarp     ? 4
       : kTraits.hasFilter ? (kKept <= 8 ? 8 : 4)
                           : kChunkBytes / std::max(sizeof(T), sizeof(typename Node::Storage));
-  // Long enough for the prefetcher, unless the filters would outgrow the cache.
-  static constexpr int kCpuLanes = kKept <= 8 ? 1024 : kKept <= 64 ? 256 : 64;
+  // As long as all that it keeps fits the first cache.
+  static constexpr int kCpuLanes = kKept == 0 && !kTraits.hasWarp ? 2048
+                                   : kKept <= 8                   ? 512
+                                   : kKept <= 64                  ? 256
+                                                                  : 64;
+  // Of an assignment. A filter reads more rows than it writes, and resizing prepares its columns,
+  // once for each strip.
+  static constexpr int kGpuRows =
+      kTraits.hasFilter ? std::clamp(2 * kTraits.keptFlat + 2, 10, 32) : 1;
+  static constexpr int kCpuRows = kTraits.hasFilter || kTraits.hasWarp ? 32 : 1;
   using OnGpu = Shape<true, kGpuLanes, kStep>;
   using OnCpu = Shape<false, kCpuLanes, kStep>;
 
@@ -37,13 +45,13 @@ struct Layout {
   }
 
   /// Calls `useRow(strip, y, valueOfLane)` for each row of the item's strip.
-  template <class S, class UseRow>
+  template <class S, bool IsOneRow = false, class UseRow>
   void walk(const Node& node, const Item& item, const UseRow& useRow) const {
     if (!item.inRange()) return;
     const int x = item.x() * S::kLanes;
-    const Strip strip{x, std::min(+S::kLanes, lanes - x)};
-    const int top = item.y() * rows;
-    const int bottom = std::min(top + rows, height);
+    const Strip strip{x, std::min(+S::kLanes, lanes - x), rows > 1};
+    const int top = IsOneRow ? item.y() : item.y() * rows;
+    const int bottom = IsOneRow ? top + 1 : std::min(top + rows, height);
     typename Node::template State<S> state;
     node.template start<S>(state, strip, top);
 #pragma nounroll
@@ -62,56 +70,67 @@ struct Assignment {
   using Strips = Layout<Node, T, Node::kTraits.isFlat>;
   static constexpr int kPerLane = Strips::OnCpu::template kChannels<Space>;
   static constexpr bool kIsExact = Node::kTraits.isExact && std::same_as<T, typename Node::Storage>;
+  /// The elements of a row that a GPU's thread writes.
+  static constexpr int kCount = Strips::kGpuLanes * kPerLane;
+  static constexpr int kPerChunk = kChunkBytes / sizeof(T);
+  /// Such threads would fill only half of a memory sector with each store, so they swap parts.
+  static constexpr bool kSwaps =
+      !Node::kTraits.hasFilter && kCount % kPerChunk == 0 && kCount != kPerChunk;
 
   void operator()(const Item& item) const {
     if (TWOFOLD_ON_GPU) return onGpu(item);
     using S = Strips::OnCpu;
     strips.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
-      // Twins log each write to the image, and so would get no vectors without this.
-      alignas(64) T results[S::kLanes * kPerLane];
+      if (strip.goesDown) output.template prefetch<S>(strip, y + 1);
+      // Twins would get no vectors if they logged each write.
+      T* results = static_cast<T*>(offload::detail::twofoldWriting(
+          output.row(y) + strip.x * kPerLane, sizeof(T) * strip.lanes * kPerLane));
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
         unrolled<kPerLane>(
             [&](int c) { results[lane * kPerLane + c] = toStorage<T, kIsExact>(value[c]); });
       });
-      __builtin_memcpy(output.row(y) + strip.x * kPerLane, results,
-                       sizeof(T) * strip.lanes * kPerLane);
     });
   }
 
   void onGpu(const Item& item) const {
     using S = Strips::OnGpu;
-    constexpr int kCount = S::kLanes * kPerLane;
-    constexpr int kPerChunk = kChunkBytes / sizeof(T);
-    // Such threads would fill only half of a memory sector with each store, so they swap parts.
-    constexpr bool kSwaps =
-        !Node::kTraits.hasFilter && kCount > kPerChunk && kCount % kPerChunk == 0;
     struct alignas(kChunkBytes) Rows {
       T elements[kGroupHeight][kGroupWidth * kCount];
     };
     T* swapped = nullptr;
     if constexpr (kSwaps) swapped = offload::groupMemory<Rows>(item).elements[item.local().y];
-    Strips known = strips;
-    if constexpr (!Node::kTraits.hasFilter) known.rows = 1;
-    known.template walk<S>(node, item, [&](Strip strip, int y, const auto& valueOf) {
-      Packed<T, kCount, kAlignmentOf<T, kCount>> results{};
+    strips.template walk<S, kSwaps>(node, item, [&](Strip strip, int y, const auto& valueOf) {
+      float values[kCount];
       forLanes<S>(strip, [&](int lane) {
         const auto value = valueOf(lane);
-        unrolled<kPerLane>(
-            [&](int c) { results.put(lane * kPerLane + c, toStorage<T, kIsExact>(value[c])); });
+        unrolled<kPerLane>([&](int c) { values[lane * kPerLane + c] = value[c]; });
       });
+      Packed<T, kCount> results;
+      results.template assign<kIsExact>(values);
       if (kSwaps) return results.store(swapped + item.local().x * kCount);
       output.store(results, strip.x * kPerLane, y);
     });
     if constexpr (kSwaps) {
       item.barrier();
       if (item.y() >= strips.height) return;
-      unrolled<kCount / kPerChunk>([&](int part) {
-        const int offset = (part * kGroupWidth + item.local().x) * kPerChunk;
-        Packed<T, kPerChunk, kChunkBytes> chunk;
+      constexpr int kOfGroup = kGroupWidth * kCount;
+      const int first = item.group().x * kOfGroup;
+      const auto chunkAt = [&](int offset) {
+        Packed<T, kPerChunk> chunk;
         chunk.load(swapped + offset);
-        output.store(chunk, item.group().x * kGroupWidth * kCount + offset, item.y());
-      });
+        return chunk;
+      };
+      const int own = item.local().x * kPerChunk;
+      if (output.holdsChunks(first, kOfGroup)) {
+        return unrolled<kCount / kPerChunk>([&](int part) {
+          const int offset = own + part * kGroupWidth * kPerChunk;
+          chunkAt(offset).store(output.row(item.y()) + first + offset);
+        });
+      }
+#pragma nounroll
+      for (int offset = own; offset < kOfGroup; offset += kGroupWidth * kPerChunk)
+        output.store(chunkAt(offset), first + offset, item.y());
     }
   }
 
@@ -124,9 +143,7 @@ template <class T, class Node>
 void launchAssignment(Evaluation& evaluation, const Node& node, const Surface& output) {
   using Kernel = Assignment<Node, T>;
   const offload::Agent agent = evaluation.queue().agent();
-  // A filter reads a few rows more than it writes, once for each strip.
-  int rows = !Node::kTraits.hasFilter ? 1 : agent.isGpu() ? 16 : 32;
-  if (Node::kTraits.hasFilter && getenv("ROWS")) rows = atoi(getenv("ROWS"));  // TUNING
+  const int rows = agent.isGpu() ? Kernel::Strips::kGpuRows : Kernel::Strips::kCpuRows;
   const Kernel kernel{node, Pixels<typename Node::Space, T>(output), {output.size, rows}};
   offload::parallel_for(evaluation.queue(), kernel.strips.groups(agent), kernel, evaluation.name());
 }

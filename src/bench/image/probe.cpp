@@ -1,5 +1,5 @@
-// twofold-image-probe cpu|gpu quick|full [CASE]: checks and times the cases of the suite image. It
-// prints one Result a line, and notes behind '#'.
+// twofold-image-probe cpu|gpu quick|full [CASE...]: checks and times the cases of the suite image.
+// It prints one Result a line, and notes behind '#'.
 #include <cmath>
 #include <cstdio>
 
@@ -24,7 +24,7 @@ struct Case {
   /// For a point pipeline, the images that it reads and writes.
   int streams = 0;
   /// In levels. Other variants round between their operators, or round ties another way.
-  double tolerance = 1;
+  float tolerance = 1;
   bool isFloat = false;
 };
 
@@ -39,12 +39,6 @@ constexpr auto kCases = std::to_array<Case>({
     {"abs-diff", AbsDiff, 3, 0},
     {"min", Min, 3, 0},
     {"max", Max, 3, 0},
-    {"add-float", Add, 3, 0, true},
-    {"multiply-float", Multiply, 3, 0, true},
-    {"divide-float", Divide, 3, 1e-3, true},
-    {"abs-diff-float", AbsDiff, 3, 0, true},
-    {"min-float", Min, 3, 0, true},
-    {"max-float", Max, 3, 0, true},
     {"brighten", Brighten, 2},
     {"desaturate", Desaturate, 2},
     {"downsample", Downsample},
@@ -54,6 +48,12 @@ constexpr auto kCases = std::to_array<Case>({
     {"gaussian-5", Gaussian5},
     {"unsharp-rgb", UnsharpRgb, 0, 2},
     {"unsharp-ycrcb", UnsharpYCrCb, 0, 4},
+    {"add-float", Add, 3, 0, true},
+    {"multiply-float", Multiply, 3, 0, true},
+    {"divide-float", Divide, 3, 1e-3F, true},
+    {"abs-diff-float", AbsDiff, 3, 0, true},
+    {"min-float", Min, 3, 0, true},
+    {"max-float", Max, 3, 0, true},
 });
 
 struct Rival {
@@ -97,8 +97,10 @@ class Stage {
  public:
   Stage(const Context& ofContext, Size size)
       : context(ofContext), first_(context, size), second_(context, size), output_(context, size) {
-    first_.upload(pattern<T>(size, 1).data());
-    second_.upload(pattern<T>(size, 2).data());
+    // A run has one size.
+    static const std::array<std::vector<T>, 2> inputs{pattern<T>(size, 1), pattern<T>(size, 2)};
+    first_.upload(inputs[0].data());
+    second_.upload(inputs[1].data());
   }
 
   Images<T> imagesFor(Pipeline pipeline) const {
@@ -135,13 +137,13 @@ class Bench {
     const Images<T> images = plain_.imagesFor(pipeline);
     const Images<T> reference = (onCpu_ ? *onCpu_ : plain_).imagesFor(pipeline);
     runFused(pipeline, reference);
-    expected_ = reference.output.download();
+    download(reference.output, expected_);
 
     contenders_.clear();
     const std::function<void()> fused = [&] { runFused(pipeline, images); };
     std::function<void()> separate;
     if constexpr (std::integral<T>) separate = prepareSeparate(pipeline, images);
-    add(kind, "separate", separate ? separate : fused, images);
+    if (separate) add(kind, "separate", separate, images);
     add(kind, "fused", fused, images);
     for (const auto& [variant, prepare] : rivals_) {
       std::function<void()> run;
@@ -177,15 +179,20 @@ class Bench {
     offload::Queue& queue = images.output.context()->queue();
     queue.finish();
     run();
-    const std::vector<T> found = images.output.download();
-    double worst = 0;
-    for (size_t index = 0; index < found.size(); ++index) {
-      const double error = std::abs(static_cast<double>(found[index]) - expected_[index]);
-      if (!(error <= worst)) worst = std::isnan(error) ? INFINITY : error;
+    download(images.output, found_);
+    uint32_t wrong = 0;
+    for (size_t index = 0; index < found_.size(); ++index) {
+      const float error = static_cast<float>(found_[index]) - static_cast<float>(expected_[index]);
+      wrong += std::abs(error) <= kind.tolerance ? 0 : 1;
     }
-    if (worst > kind.tolerance)
-      throw Error(formatted("{} is wrong by {} as {}", kind.name, worst, variant));
+    if (wrong != 0)
+      throw Error(formatted("{} has {} wrong values as {}", kind.name, wrong, variant));
     addTimed(variant, queue, run);
+  }
+
+  static void download(const image::View<image::RGB, T>& view, std::vector<T>& channels) {
+    channels.resize(size_t{3} * view.size().width * view.size().height);
+    view.download(channels.data());
   }
 
   void addTimed(const char* variant, offload::Queue& queue, const std::function<void()>& run) {
@@ -210,7 +217,7 @@ class Bench {
   Stage<T> plain_;
   std::optional<Stage<T>> onCpu_, protected_;
   std::vector<image::Image<image::RGB, T>> forCopies_;
-  std::vector<T> expected_;
+  std::vector<T> expected_, found_;
   std::vector<Contender> contenders_;
 };
 
@@ -225,7 +232,7 @@ void run(const std::vector<std::string>& arguments) {
   std::optional<Bench<uint8_t>> bytes;
   std::optional<Bench<float>> floats;
   for (const Case& kind : kCases) {
-    if (arguments.size() > 2 && arguments[2] != kind.name) continue;
+    if (arguments.size() > 2 && std::ranges::count(arguments, kind.name) == 0) continue;
     const auto timeWith = [&](auto& bench) {
       if (!bench) bench.emplace(*agent, size, isQuick, rivals);
       return bench->time(kind);
@@ -236,9 +243,13 @@ void run(const std::vector<std::string>& arguments) {
                           row.spread, row.samples)
                     .c_str());
     }
+    std::fflush(stdout);
     if (!agent->isGpu() || kind.streams == 0) continue;
+    const auto timeOf = [&](const char* variant) {
+      return std::ranges::find(results, variant, &Result::variant)->medianMs;
+    };
     std::puts(formatted("# {} reaches {:.0f}% of the copy's bandwidth", kind.name,
-                        100 * results.back().medianMs / results[1].medianMs)
+                        100 * timeOf("copy") / timeOf("fused"))
                   .c_str());
   }
 }

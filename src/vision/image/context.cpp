@@ -1,4 +1,4 @@
-#include <deque>
+#include <array>
 #include <utility>
 
 #include <twofold/image/context.h>
@@ -14,14 +14,29 @@ namespace {
 // A line of the GPU's cache.
 constexpr size_t kRowAlignment = 128;
 
-using Bytes = offload::CoarseVector<std::byte>;
+struct Block {
+  std::shared_ptr<std::byte> bytes;
+  size_t size = 0;
+};
 
-std::shared_ptr<Bytes> allocateOnDevice(offload::Queue& queue, size_t count) {
-  offload::CoarseMemory memory(queue.agent());
+/// Its contents are undefined. For a GPU it takes no pages of the host.
+Block allocateOnDevice(offload::Queue& queue, size_t size) {
   // Smaller allocations are less aligned.
-  auto bytes = std::make_shared<Bytes>(std::max(count, offload::detail::kMaxAlignment), memory);
-  queue.handToDevice(memory);
-  return bytes;
+  size = std::max(size, offload::detail::kMaxAlignment);
+  offload::CoarseMemory memory(queue.agent());
+  offload::CoarseAllocator<std::byte> allocator(memory);
+  const std::shared_ptr<std::byte> bytes(allocator.allocate(size), [allocator, size](std::byte* start) mutable { allocator.deallocate(start, size); });
+  queue.handToDevice(memory, offload::Contents::Discard);
+  return {bytes, size};
+}
+
+/// Each copy doubles the zeros.
+void clear(offload::Queue& queue, const Block& block) {
+  static constexpr std::array<std::byte, 4096> kZeros{};
+  std::byte* start = block.bytes.get();
+  queue.copy(start, kZeros.data(), std::min(kZeros.size(), block.size));
+  for (size_t done = kZeros.size(); done < block.size; done *= 2)
+    queue.copy(start + done, start, std::min(done, block.size - done));
 }
 
 int64_t strideFor(Size size, size_t pixelBytes) {
@@ -44,7 +59,7 @@ struct ContextState {
 
   std::mutex mutex;
   /// The queue runs in order, so each evaluation can use them all again.
-  std::deque<std::shared_ptr<Bytes>> scratch;
+  std::vector<Block> scratch;
   /// Last, so that it ends its work first.
   offload::Queue queue;
 };
@@ -70,18 +85,18 @@ Size commonSize(Size left, Size right) {
 Surface Surface::allocate(const Context& context, Size size, size_t pixelBytes) {
   requireValid(size);
   const int64_t stride = strideFor(size, pixelBytes);
-  const std::shared_ptr<Bytes> bytes = allocateOnDevice(context.queue(), stride * size.height);
-  return {context, bytes, bytes->data(), size, pixelBytes, stride};
+  const Block block = allocateOnDevice(context.queue(), stride * size.height);
+  clear(context.queue(), block);
+  return {context, block.bytes, block.bytes.get(), size, pixelBytes, stride};
 }
 
 Surface Surface::wrap(const Context& context, const void* data, Size size, size_t pixelBytes,
                       int64_t stride, size_t alignment) {
-  constexpr int64_t kMaxStride = int64_t{1} << 40;
   requireValid(size);
   require(data != nullptr, "the pointer to an image's pixels is null");
   const auto rowBytes = static_cast<int64_t>(size.width * pixelBytes);
   if (stride == 0) stride = rowBytes;
-  if (stride < rowBytes || stride > kMaxStride) {
+  if (stride < rowBytes || stride > INT32_MAX) {
     throw UsageError(
         formatted("a stride of {} bytes does not fit rows of {} bytes", stride, rowBytes));
   }
@@ -101,21 +116,9 @@ Surface Surface::region(int x, int y, Size part) const {
 }
 
 void Surface::copyFrom(const Surface& source) const {
-  require(!overlap(*this, source), "the two sides of an upload or a download overlap");
-  offload::Queue& queue = context.queue();
-  if (!queue.agent().isGpu()) {
-    queue.finish();
-    for (int y = 0; y < size.height; ++y)
-      std::copy_n(source.data + y * source.stride, rowBytes(), data + y * stride);
-    return;
-  }
-  if (stride == source.stride && std::cmp_equal(stride, rowBytes())) {
-    queue.copy(data, source.data, spanBytes());
-  } else {
-    for (int y = 0; y < size.height; ++y)
-      queue.copy(data + y * stride, source.data + y * source.stride, rowBytes());
-  }
-  queue.finish();
+  const offload::Rows rows{static_cast<size_t>(size.height), static_cast<size_t>(stride),
+                           static_cast<size_t>(source.stride)};
+  context.queue().copy(data, source.data, rowBytes(), rows).wait();
 }
 
 Evaluation::Evaluation(const Context& context, const Surface* output, offload::KernelName name)
@@ -124,6 +127,14 @@ Evaluation::Evaluation(const Context& context, const Surface* output, offload::K
       output_(output),
       name_(name),
       usesProgramsMemory_(output && !output->owner) {}
+
+// After an exception a shared part may still be reading the program's memory.
+Evaluation::~Evaluation() {
+  try {
+    end();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the queue throws it again to the next who waits
+  }
+}
 
 Surface Evaluation::read(const Surface& input, bool onlyAtSamePlace) {
   require(input.context == context_,
@@ -157,15 +168,15 @@ Surface Evaluation::once(const void* key, Size size, size_t pixelBytes,
 }
 
 void Evaluation::end() {
-  if (usesProgramsMemory_) queue().finish();
+  if (std::exchange(usesProgramsMemory_, false)) queue().finish();
 }
 
 std::byte* Evaluation::scratch(size_t bytes) {
   auto& all = context_.state_->scratch;
   if (scratchInUse_ == all.size()) all.emplace_back();
-  std::shared_ptr<Bytes>& next = all[scratchInUse_++];
-  if (!next || next->size() < bytes) next = allocateOnDevice(queue(), bytes);
-  return next->data();
+  Block& next = all[scratchInUse_++];
+  if (next.size < bytes) next = allocateOnDevice(queue(), bytes);
+  return next.bytes.get();
 }
 
 }  // namespace detail
