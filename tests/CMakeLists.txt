@@ -27,6 +27,22 @@ function(twofold_set_test_environment name)
                        ENVIRONMENT TWOFOLD_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endfunction()
 
+# twofold_add_fuzzer(NAME MAIN READERS ... LIBRARIES ...) adds a libFuzzer target, which is built only
+# on request and needs libclang-rt-22-dev. READERS, from the project's root, are compiled again with
+# the sanitizers.
+function(twofold_add_fuzzer name main)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 2 fuzzer "" "" "READERS;LIBRARIES")
+  list(TRANSFORM fuzzer_READERS PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(${name} EXCLUDE_FROM_ALL ${main} ${fuzzer_READERS})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/examples)
+  target_link_libraries(${name} PRIVATE ${fuzzer_LIBRARIES} twofold_support)
+  target_compile_options(${name} PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
+endfunction()
+
 add_subdirectory(compiler)
 add_subdirectory(device)
 add_subdirectory(runtime)

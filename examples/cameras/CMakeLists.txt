@@ -1,5 +1,5 @@
 add_executable(scheduled-cameras corners.cpp main.cpp)
-target_link_libraries(scheduled-cameras PRIVATE Twofold::runtime)
+target_link_libraries(scheduled-cameras PRIVATE Twofold::runtime twofold_support)
 target_include_directories(scheduled-cameras PRIVATE ..)
 twofold_embed(scheduled-cameras cornersSource corners.cl)
 twofold_embed_as_ptx(scheduled-cameras cornersPtx corners.cl)

@@ -4,12 +4,13 @@
 #include <atomic>
 #include <cmath>
 #include <cstdio>
-#include <fstream>
 
 #include <getopt.h>
 #include <twofold/schedule.h>
 
 #include "cameras/corners.h"
+#include "support/files.h"
+#include "support/outputs.h"
 
 namespace cameras {
 namespace {
@@ -130,11 +131,8 @@ size_t printOutcomes(const Plan& plan, const std::vector<StreamOutcome>& outcome
   return missed;
 }
 
-void save(const std::string& path, const std::string& text) {
-  if (!(std::ofstream(path) << text << std::flush)) throw UsageError("cannot write " + path);
-}
-
 int run(const Arguments& arguments) {
+  checkOutputs({{"--save", arguments.save}}, {arguments.plan});
   Plan plan = readPlan(arguments.plan);
   const Scheme scheme = plan.gpu ? plan.gpu->scheme.value_or(Scheme::Diverse) : Scheme::Diverse;
   const Shape shape{arguments.rows / 12 * 16, arguments.rows / 16 * 16};
@@ -145,7 +143,7 @@ int run(const Arguments& arguments) {
 
   plan = profile(plan, work, session, arguments.profiling);
   const std::string measured = toToml(plan);
-  if (!arguments.save.empty()) save(arguments.save, measured);
+  if (!arguments.save.empty()) writeOutput(arguments.save, measured);
   std::printf("Measured for frames of %d x %d on %s:%s\n", shape.width, shape.height,
               session.deviceName().c_str(),
               measured.c_str() + measured.find(plan.cpu ? "\n[cpu]" : "\n[gpu]"));

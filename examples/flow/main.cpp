@@ -6,6 +6,7 @@
 #include "flow/image_files.h"
 #include "flow/views.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::flow {
@@ -73,6 +74,8 @@ void plan(LaunchSequence& sequence, const Arguments& arguments) {
 }
 
 int findFlow(const Arguments& arguments) {
+  checkOutputs({{"--save-plan", arguments.savedPlan}, {"--picture", arguments.picture}},
+               {arguments.first, arguments.second, arguments.loadedPlan});
   const Image first = readImage(arguments.first, arguments.scale);
   const Image second = readImage(arguments.second, arguments.scale);
   if (first.width != second.width || first.height != second.height) {

@@ -14,6 +14,7 @@
 #include "governor/plot.h"
 #include "support/csv.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace governed {
@@ -31,7 +32,8 @@ constexpr const char* kUsage =
 constexpr double kFramesPerSecond = 60;
 // Of the time, at the top resolution, unless --cameras is given.
 constexpr double kBusyShare = 0.75;
-constexpr double kSecondsPerSample = 1.2;
+// With measure()'s lead-in, this covers the second over which NVML averages the memory's power.
+constexpr double kSecondsPerSample = 1;
 
 struct Arguments {
   uint32_t rows = 2160;
@@ -87,6 +89,7 @@ Arguments parse(int count, char** words) {
   if (optind != count) throw UsageError(kUsage);
   if (given.statedWatts && !given.samples.empty())
     throw UsageError("a stated power gives no samples to save");
+  checkOutputs({{"--save", given.samples}, {"--plot", given.plot}}, {});
   return given;
 }
 
@@ -110,14 +113,14 @@ class Loop {
     count_ = std::max(1, static_cast<int>(kBusyShare / kFramesPerSecond / each));
   }
 
-  void frame(double perSecond = kFramesPerSecond) {
+  void frame(int cameras) {
     const Clock::time_point start = Clock::now();
-    cameras_.process(count_);
+    cameras_.process(cameras);
     busy_ += Clock::now() - start;
     ++frames_;
     // It catches up after a short delay only.
     due_ = std::max(due_, start - std::chrono::milliseconds(50)) +
-           std::chrono::ceil<Clock::duration>(Seconds(1 / perSecond));
+           std::chrono::ceil<Clock::duration>(Seconds(1 / kFramesPerSecond));
     std::this_thread::sleep_until(due_);
   }
 
@@ -147,27 +150,29 @@ Meter statedMeter(const Loop& loop, double busyWatts) {
   }};
 }
 
-// The first sample is of the top resolution at the full rate.
+// The last sample is of all cameras at the top resolution. The frame rate stays the same, so that
+// NVML's window for the utilisation holds whole frames.
 std::vector<Draw> survey(Loop& loop, const Meter& meter, const std::vector<Resolution>& resolutions,
                          const std::string& path) {
   std::vector<Draw> samples;
-  std::string text = "resolution,frames a second,utilisation,megahertz,watts,memory_watts\n";
-  std::puts("resolution  frames/s  busy    MHz      W  memory W  mJ a camera's frame");
-  for (const double thirds : {3, 2, 1}) {
-    for (const Resolution& resolution : resolutions) {
+  std::string text =
+      "resolution,cameras,frames a second,utilisation,megahertz,watts,memory_watts\n";
+  std::puts("resolution  cameras  frames/s  busy    MHz      W  memory W  mJ a camera's frame");
+  for (const int thirds : {1, 2, 3}) {
+    const int cameras = std::max(1, loop.count() * thirds / 3);
+    for (const Resolution& resolution : std::vector(resolutions.rbegin(), resolutions.rend())) {
       loop.cameras().setResolution(resolution);
       loop.restart();
-      const Measurement measured =
-          measure(meter, [&] { loop.frame(kFramesPerSecond * thirds / 3); }, kSecondsPerSample);
+      const Measurement measured = measure(meter, [&] { loop.frame(cameras); }, kSecondsPerSample);
       const auto& [watts, load, memoryWatts] = samples.emplace_back(measured.draw);
       if (!load) throw UsageError("NVML gives no utilisation and clock for this GPU");
       const std::string memory = memoryWatts ? formatted("{:.1f}", *memoryWatts) : "";
       const double rate = 1 / measured.secondsPerFrame;
-      std::printf("%10s %9.1f %4.0f%% %6.0f %6.1f %9s %20.2f\n", resolution.name().c_str(), rate,
-                  100 * load->utilisation, load->megahertz, watts, memory.c_str(),
-                  1e3 * measured.joulesPerFrame() / loop.count());
-      text += formatted("{},{:.1f},{},{},{:.1f},{}\n", resolution.name(), rate, load->utilisation,
-                        load->megahertz, watts, memory);
+      std::printf("%10s %8d %9.1f %4.0f%% %6.0f %6.1f %9s %20.2f\n", resolution.name().c_str(),
+                  cameras, rate, 100 * load->utilisation, load->megahertz, watts, memory.c_str(),
+                  1e3 * measured.joulesPerFrame() / cameras);
+      text += formatted("{},{},{:.1f},{},{},{:.1f},{}\n", resolution.name(), cameras, rate,
+                        load->utilisation, load->megahertz, watts, memory);
     }
   }
   if (!path.empty()) writeOutput(path, text);
@@ -183,7 +188,7 @@ Trace spend(const char* name, Loop& loop, const std::function<Reading()>& poll) 
     const Reading reading = poll();
     if (trace.empty() || reading.seconds != trace.back().reading.seconds)
       trace.push_back({reading, loop.cameras().resolution()});
-    loop.frame();
+    loop.frame(loop.count());
   }
   loop.cameras().check();
   std::printf("%s: %.1f s, %.0f frames, the last at %s\n", name, trace.back().reading.seconds,
@@ -211,11 +216,11 @@ void run(const Arguments& arguments) {
     const std::vector<Draw> samples = survey(loop, meter, resolutions, arguments.samples);
     settings.model = fitPowerModel(samples);
     std::fputs(describe(*settings.model).c_str(), stdout);
-    topWatts = samples.front().watts;
+    topWatts = samples.back().watts;
   }
   const double joules = arguments.joules.value_or(arguments.seconds * topWatts);
   const double seconds = joules / topWatts;
-  settings.settleSeconds = std::min(settings.settleSeconds, seconds / 7);
+  settings.settleSeconds = std::min(settings.settleSeconds, seconds / 5);
   settings.pollSeconds = std::min(settings.pollSeconds, seconds / 20);
   std::printf("budget: %.0f J\n", joules);
 
@@ -241,6 +246,7 @@ void run(const Arguments& arguments) {
 }  // namespace governed
 
 int main(int count, char** words) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
     governed::run(governed::parse(count, words));
     return 0;

@@ -21,8 +21,16 @@ size_t numbersIn(const Fields& fields) {
   return std::ranges::count_if(fields, [](auto field) { return numberIn(field).has_value(); });
 }
 
+// As in "1,5",2.
+bool quotesDecimalComma(const Line& line) {
+  const Fields fields = fieldsOf(line.text, ',');
+  return fields.size() > 1 && std::ranges::any_of(fields, [](std::string_view field) {
+           return field.find(',') != kNowhere && numberIn(field);
+         });
+}
+
 // By a line in the middle, which is no title and no total. A comma may be a decimal mark.
-char separatorOf(const std::vector<Line>& lines) {
+char separatorOf(const std::vector<Line>& lines, const ReadOptions& options) {
   const std::string_view line = lines[lines.size() / 2].text;
   for (const char separator : {';', '|'}) {
     if (fieldsOf(line, separator).size() > 1) return separator;
@@ -30,7 +38,9 @@ char separatorOf(const std::vector<Line>& lines) {
   const Fields atCommas = fieldsOf(line, ',');
   const bool blanksPartNumbers = std::ranges::any_of(
       atCommas, [](std::string_view field) { return numbersIn(fieldsOf(field, ' ')) > 1; });
-  if (atCommas.size() > 1 && !blanksPartNumbers) return ',';
+  if (atCommas.size() > 1 && !blanksPartNumbers &&
+      (options.decimalMark != ',' || std::ranges::any_of(lines, quotesDecimalComma)))
+    return ',';
   return numbersIn(fieldsOf(line, '\t')) >= std::max<size_t>(numbersIn(fieldsOf(line, ' ')), 2)
              ? '\t'
              : ' ';
@@ -64,15 +74,18 @@ class Reader {
   }
 
   PointsInFile finish() {
-    if (rows_ == 0) throw UsageError(name_ + " has no line with numbers");
+    if (rows_ == 0) {
+      throw UsageError(name_ + " has no line with numbers" +
+                       (options_.decimalMark == ',' ? ", if its commas are decimal marks" : ""));
+    }
     if (firstMark_ && !markIsCertain_) {
       refuse(firstMark_->line,
              formatted("'{}' may be a fraction or thousands; for a fraction give --decimal {}",
                        firstMark_->field, firstMark_->mark == ',' ? "comma" : "point"));
     }
     if (separator_ == ',' && headingFields_ == 1 && firstFields_.size() == 2 && !firstMark_) {
-      refuse(first_, formatted("it may be one number with a decimal comma; if it is two, give "
-                               "--skip {}",
+      refuse(first_, formatted("it may be one number with a decimal comma; give --decimal comma, "
+                               "or if it is two, --skip {}",
                                first_.number - 1));
     }
     PointsInFile result{{values_.size() / rows_, std::move(values_)}};
@@ -194,7 +207,7 @@ PointsInFile parsePoints(std::string_view bytes, const std::string& name,
   const std::string text = textOf(bytes, name);
   const std::vector<Line> lines = linesOf(text, options.skippedLines);
   if (lines.empty()) throw UsageError(name + " has no line with numbers");
-  Reader reader(name, options, separatorOf(lines));
+  Reader reader(name, options, separatorOf(lines, options));
   for (const Line& line : lines) reader.take(line);
   return reader.finish();
 }

@@ -11,6 +11,7 @@
 #include "packets/traffic.h"
 #include "report/table.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::packets {
@@ -165,11 +166,7 @@ std::string resultLines(const std::array<Share, 2>& shares, const std::vector<Ou
 }
 
 int classify(Arguments arguments) {
-  for (const std::string& input : {arguments.rules, arguments.capture}) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(input, arguments.results, ignored))
-      throw UsageError("--results would overwrite the input " + input);
-  }
+  checkOutputs({{"--results", arguments.results}}, {arguments.rules, arguments.capture});
   const std::vector<Rule> rules = rulesFor(arguments);
   const std::array<Share, 2> shares = splitByPriority(
       arguments.capture.empty() ? generatedTraffic(arguments, rules) : capturedTraffic(arguments),

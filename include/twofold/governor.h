@@ -98,7 +98,7 @@ struct PowerModel {
 TWOFOLD_API PowerModel fitPowerModel(std::span<const Draw> samples);
 /// The model and its error, in a few lines.
 TWOFOLD_API std::string describe(const PowerModel& model);
-/// CSV with the columns utilisation, megahertz, watts and optionally memory_watts.
+/// CSV with the columns utilisation, megahertz, watts and optionally memory_watts; or nvidia-smi's.
 TWOFOLD_API std::vector<Draw> readSamples(const std::string& path);
 
 // The energy left
@@ -214,7 +214,8 @@ class TWOFOLD_API Governor {
   Governor& operator=(Governor&&) noexcept;
   ~Governor();
 
-  /// Call it between frames. If the source or the knob throws, the resolution stays.
+  /// Call it between frames. If the source or the knob throws, the resolution stays. It also throws
+  /// UsageError once the source has shown no power for a minute, off mains.
   std::optional<Decision> update();
   void setCanCharge(bool canCharge);
 

@@ -4,6 +4,8 @@
 #include <csignal>
 #include <thread>
 
+#include <poll.h>
+#include <sys/inotify.h>
 #include <twofold/governor.h>
 #include <unistd.h>
 
@@ -40,6 +42,8 @@ std::string describeChoices(Choices choices) {
 int showFits(const GovernArguments& arguments) {
   if (arguments.choices.empty() && arguments.samples.empty())
     throw UsageError("give --choices or --samples; see 'twofold govern --help'");
+  if (arguments.joules || arguments.cannotChargeLoss || !arguments.gpu.empty())
+    throw UsageError("no program to govern; name it after '--'");
   std::string text;
   if (!arguments.choices.empty()) text += describeChoices(readChoices(arguments.choices));
   if (!arguments.samples.empty()) text += describe(fitPowerModel(readSamples(arguments.samples)));
@@ -79,10 +83,29 @@ std::jthread withoutSignals(const std::function<void(const std::stop_token&)>& w
   return thread;
 }
 
+// The library reads the scale for every frame, and nothing else reads in that folder.
+class ReadWatch {
+ public:
+  explicit ReadWatch(const std::filesystem::path& folder)
+      : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
+        watches_(inotify_add_watch(events_.get(), folder.c_str(), IN_ACCESS | IN_ONESHOT) >= 0) {}
+
+  bool sawNoRead() const {
+    pollfd events{.fd = events_.get(), .events = POLLIN};
+    return watches_ && poll(&events, 1, 0) == 0;
+  }
+
+ private:
+  FileDescriptor events_;
+  bool watches_;
+};
+
 }  // namespace
 
 int governCommand(const GovernArguments& arguments, const std::vector<std::string>& command) {
   if (command.empty()) return showFits(arguments);
+  if (!arguments.gpu.empty() && !arguments.joules && arguments.samples.empty())
+    throw UsageError("--gpu is for --budget or --samples");
   if (arguments.choices.empty()) throw UsageError("give --choices, to govern a program");
   const Preferences preferences(readChoices(arguments.choices));
   Settings settings{.cannotChargeLoss = arguments.cannotChargeLoss.value_or(1), .canCharge = false};
@@ -101,8 +124,13 @@ int governCommand(const GovernArguments& arguments, const std::vector<std::strin
   if (const auto others = environmentValue("LD_PRELOAD")) preload += ":" + *others;
   const std::jthread updater =
       withoutSignals([&](const std::stop_token& stop) { keepUpdating(governor, stop); });
-  return runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}})
-      .status;
+  const ReadWatch watch(directory.path());
+  const int status =
+      runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}})
+          .status;
+  if (watch.sawNoRead())
+    printMessage("nothing was governed: the program drew to no surface of the system's EGL");
+  return status;
 }
 
 }  // namespace twofold::cli

@@ -7,18 +7,13 @@
 #include "report/overview.h"
 #include "report/page/page.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool isSameFile(const fs::path& one, const fs::path& other) {
-  std::error_code ignored;
-  return fs::equivalent(one, other, ignored) ||
-         fs::absolute(one).lexically_normal() == fs::absolute(other).lexically_normal();
-}
 
 // What an output would replace, if that is a record.
 RecordSet recordAt(const std::string& path) {

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/schedule_views.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::cli {
@@ -10,21 +11,10 @@ namespace {
 
 constexpr int kExitInfeasible = 1;
 
-void refuseToOverwrite(const std::string& plan, const std::string& output) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(plan, output, ignored))
-    throw UsageError(formatted("{} is the plan itself; name another file to write", output));
-}
-
 }  // namespace
 
 int scheduleCommand(const ScheduleArguments& arguments) {
-  refuseToOverwrite(arguments.plan, arguments.json);
-  refuseToOverwrite(arguments.plan, arguments.gantt);
-  if (!arguments.json.empty() && !isStream(arguments.json) &&
-      std::filesystem::path(arguments.json).lexically_normal() ==
-          std::filesystem::path(arguments.gantt).lexically_normal())
-    throw UsageError("--json and --gantt need two files, not both " + arguments.json);
+  checkOutputs({{"--json", arguments.json}, {"--gantt", arguments.gantt}}, {arguments.plan});
   const schedule::Plan plan = schedule::readPlan(arguments.plan);
   try {
     const schedule::Schedule found = schedule::findSchedule(plan);

@@ -76,10 +76,5 @@ foreach(name cuda_bench_rmt cuda_bench_rmt_parts)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION FAKE_CUDA_PTXAS=unset:)
 endforeach()
 
-# Needs libclang-rt-22-dev. The fatbins in tests/cuda-files are good seeds.
-if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  add_executable(fatbin-fuzzer EXCLUDE_FROM_ALL fatbin_fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/ptx/fatbin.cpp)
-  target_link_libraries(fatbin-fuzzer PRIVATE twofold_support ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})
-  target_compile_options(fatbin-fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
-  target_link_options(fatbin-fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
-endif()
+twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp
+                   LIBRARIES ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})

@@ -26,3 +26,7 @@ if(TARGET governed-cameras)
   set_tests_properties(gpu_governed_cameras PROPERTIES LABELS gpu RUN_SERIAL ON
                        SKIP_REGULAR_EXPRESSION "there is no GPU;name one of these GPUs")
 endif()
+
+twofold_add_fuzzer(csv-fuzzer csv_fuzzer.cpp LIBRARIES twofold_core
+                   READERS src/support/csv.cpp src/realtime/governor/files.cpp src/realtime/governor/sheet.cpp
+                           examples/kmeans/read_points.cpp)

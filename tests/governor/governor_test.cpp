@@ -253,6 +253,15 @@ TEST(Governor, TakesTheTopResolutionOnMains) {
   }
 }
 
+TEST(Governor, WaitsAMinuteForABatteryThatShowsNoPower) {
+  Device device;
+  device.otherWatts = -6;
+  EXPECT_THAT(device.run(60), IsEmpty());
+  EXPECT_THAT([&] { device.run(1); }, ThrowsMessage<UsageError>(HasSubstr("shown no power")));
+  device.otherWatts = 4;
+  EXPECT_THAT(device.run(10), ElementsAre(hasCause(Cause::Start)));
+}
+
 TEST(Governor, RefusesImpossibleSettingsAndReadings) {
   for (const Settings& settings :
        {Settings{.thresholds = {50}}, Settings{.powerJump = 0}, Settings{.hysteresis = NAN},

@@ -1,4 +1,5 @@
 // Files, batteries, the command, and the preloaded library.
+#include <dlfcn.h>
 #include <twofold/governor.h>
 
 #include "cli/refusal.h"
@@ -60,6 +61,7 @@ TEST_F(ChoiceFile, LoadsTheSameAsSpreadsheetsSaveIt) {
            "B\t1.5\t1280x720\n1800\t\t0.25\t640x360\n",
            "choice,1280x720,640x360,note\n1280x720,90,120.5,\"two\n\nlines, "
            "\"\"quoted\"\"\"\n640x360,15,30\n",
+           "choice,1280x720,640x360,note\n1280x720,90,120.5,\"a\n\"\n640x360,15,30,\"b\n# c\"\n",
        }) {
     SCOPED_TRACE(text);
     const Choices choices = readChoices(fileWith(text));
@@ -109,8 +111,20 @@ TEST_F(SampleFile, TakesSharesOrPercent) {
     EXPECT_THAT(readSamples(fileWith(text)),
                 ElementsAre(FieldsAre(80, Optional(FieldsAre(0.25, 900)), Optional(20))));
   }
+  EXPECT_THAT(readSamples(fileWith("utilization.gpu [%], clocks.current.sm [MHz], power.draw [W]\n"
+                                   "1 %, 1980 MHz, 120.50 W\n")),
+              ElementsAre(FieldsAre(120.5, Optional(FieldsAre(0.01, 1980)), std::nullopt)));
+  EXPECT_THAT([&] { readSamples(fileWith("utilisation,megahertz,watts (mW)\n1,900,80")); },
+              ThrowsMessage<UsageError>(HasSubstr("in column 3 has another unit than W")));
   EXPECT_THAT([&] { readSamples(fileWith("utilisation,megahertz,watts\n25,900,80")); },
               ThrowsMessage<UsageError>(HasSubstr("line 2: the utilisation must be from 0 to 1")));
+}
+
+TEST(GpuMeter, ReadsPowerLoadAndEnergy) {
+  ASSERT_TRUE(dlopen(FAKE_NVML, RTLD_NOW)) << dlerror();
+  const Meter meter = gpuMeter("GPU-1");
+  EXPECT_THAT(meter.draw(), FieldsAre(250, Optional(FieldsAre(0.4, 1001)), Optional(60)));
+  EXPECT_DOUBLE_EQ(meter.joules(), 0x1p34 / 1000);
 }
 
 using Battery = WithFiles;
@@ -162,9 +176,18 @@ TEST_F(GovernCommand, RunsNothingWithoutAPowerSource) {
   EXPECT_EQ(govern({"--budget", "9", "--gpu", "GPU-1"}).output, "ran\n");
 }
 
-TEST_F(GovernCommand, EndsWithTheProgramsStatus) {
+TEST_F(GovernCommand, RefusesOptionsThatWouldDoNothing) {
+  expectRefusal(runTwofold({"govern", "--choices", kChoices, "--budget", "9"}), 125, "no program");
+  expectRefusal(runTwofold({"govern", "--choices", kChoices, "--gpu", "GPU-1", "--", "true"}), 125,
+                "--gpu is for");
+}
+
+TEST_F(GovernCommand, EndsWithTheProgramsStatusAndSaysIfItDrewNothing) {
   addLowBattery();
-  EXPECT_EQ(runTwofold({"govern", "--choices", kChoices, "--", "sh", "-c", "exit 3"}).status, 3);
+  const SubprocessResult result =
+      runTwofold({"govern", "--choices", kChoices, "--", "sh", "-c", "exit 3"});
+  EXPECT_EQ(result.status, 3);
+  EXPECT_THAT(result.errors, HasSubstr("nothing was governed"));
 }
 
 class Gles : public WithFiles {
@@ -218,6 +241,7 @@ TEST_F(Gles, ALowBatteryLowersTheResolution) {
       software());
   EXPECT_EQ(result.output, "32 ");
   EXPECT_THAT(result.errors, HasSubstr("start: 960x540 with 4% left at 12.0 W"));
+  EXPECT_THAT(result.errors, Not(HasSubstr("nothing was governed")));
 }
 
 }  // namespace

@@ -61,6 +61,12 @@ TEST(ReadPoints, OptionsSettleWhatTheFileLeavesOpen) {
     return parsePoints(text, "a.csv", options).points.values;
   };
   EXPECT_THAT(values("1,250;2\n", {.decimalMark = ','}), ElementsAre(1.25, 2));
+  for (const char* column : {"1,5\n7,25\n3\n", "x\n1,5\n7,25\n3\n", "\"x\"\n\"1,5\"\n7,25\n3"})
+    EXPECT_THAT(values(column, {.decimalMark = ','}), ElementsAre(1.5, 7.25, 3)) << column;
+  EXPECT_THAT(values("\"1,5\",2\n3,4\n7,6\n", {.decimalMark = ','}),
+              ElementsAre(1.5, 2, 3, 4, 7, 6));
+  EXPECT_THAT([&] { values("1,2,3\n", {.decimalMark = ','}); },
+              testing::ThrowsMessage<UsageError>(HasSubstr("if its commas are decimal marks")));
   EXPECT_THAT(values("4 1.5\n9 2.5\n", {.hasIds = true}), ElementsAre(1.5, 2.5));
   EXPECT_THAT(values("1,7\n2,9\n", {.hasIds = false}), ElementsAre(1, 7, 2, 9));
   EXPECT_THAT(values("2023,2024\n3,4\n", {.skippedLines = 1}), ElementsAre(3, 4));

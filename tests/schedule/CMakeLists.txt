@@ -14,3 +14,6 @@ if(TARGET fake_cuda)
   twofold_use_fake_cuda(cuda_schedule_tests)
   set_tests_properties(gpu_schedule_tests PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no device")
 endif()
+
+twofold_add_fuzzer(plan-fuzzer plan_fuzzer.cpp LIBRARIES twofold_core
+                   READERS src/realtime/schedule/plan.cpp src/realtime/schedule/plan_file.cpp)

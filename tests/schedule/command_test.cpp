@@ -170,7 +170,8 @@ TEST_F(Command, RefusesBadPlansWithPlaceAndCause) {
     expectRefusal(runOn(text), 125, message);
   }
   expectRefusal(runTwofold({"schedule", "missing.toml"}), 125, "cannot read missing.toml");
-  expectRefusal(runTwofold({"schedule", planFile, "--json", planFile}), 125, "the plan itself");
+  expectRefusal(runTwofold({"schedule", planFile, "--json", planFile}), 125,
+                "would overwrite the input");
   expectRefusal(runTwofold({"schedule", planFile, "--json", jsonFile, "--gantt", jsonFile}), 125,
                 "two files");
 }
@@ -219,6 +220,8 @@ TEST_F(OnDevice, TheExampleServesEveryFrameOnEitherProcessor) {
     EXPECT_THAT(result.output, HasSubstr("0 deadlines missed, 0 results wrong"));
     tableFor(readFile(measured));
   }
+  EXPECT_THAT(run({{installedFile("bin/scheduled-cameras"), planFile, "--save", planFile}}).errors,
+              HasSubstr("--save would overwrite the input"));
   EXPECT_EQ(record().at("scheme"), "diverse");
 }
 

@@ -56,6 +56,22 @@ int nvmlDeviceGetPowerUsage(const Gpu* gpu, uint32_t* milliwatts) {
   return gpu == &kServer ? kSuccess : kNotSupported;
 }
 
+// Of the GPU, and of its memory.
+int nvmlDeviceGetUtilizationRates(const Gpu* /*gpu*/, uint32_t* percent) {
+  percent[0] = 40;
+  percent[1] = 15;
+  return kSuccess;
+}
+
+// In words: the field, its scope, two times, the value's type, a status, and the value.
+int nvmlDeviceGetFieldValues(const Gpu* /*gpu*/, int /*count*/, uint32_t* words) {
+  const bool asksForMemoryPower = words[0] == 185 && words[1] == 2;
+  words[6] = 1;
+  words[7] = asksForMemoryPower ? kSuccess : kNotSupported;
+  words[8] = 60'000;
+  return kSuccess;
+}
+
 int nvmlDeviceGetTemperature(const Gpu* gpu, int sensor, uint32_t* celsius) {
   *celsius = gpu->celsius;
   return sensor == 0 ? kSuccess : kInvalidArgument;

@@ -18,3 +18,6 @@ if(TARGET fake_cuda)
   twofold_embed(service_tests serviceTestFunctionsByNvcc ${ptx})
   target_compile_definitions(service_tests PRIVATE TWOFOLD_HAS_CUDA)
 endif()
+
+twofold_add_fuzzer(packets-fuzzer packets_fuzzer.cpp
+                   READERS examples/packets/read_frame.cpp examples/packets/read_rules.cpp)

@@ -479,6 +479,21 @@ TEST_F(Example, SavesAPlanThatFitsOneSizeOnly) {
   EXPECT_THAT(larger.errors, HasSubstr("the plan is for other launches"));
 }
 
+TEST_F(Example, OverwritesNoInputAndNoOtherOutput) {
+  std::filesystem::create_directory_symlink(directory.path(), file("link"));
+  for (const auto& [options, cause] : std::vector<std::pair<std::vector<std::string>, std::string>>{
+           {{"-o", good}, "--picture would overwrite the input"},
+           {{"--save-plan", file("link/good.png")}, "--save-plan would overwrite the input"},
+           {{"--load-plan", file("a"), "-o", file("a")}, "--picture would overwrite the input"},
+           {{"--save-plan", file("a"), "-o", file("link/a")}, "need two files"},
+           {{"-o", file("absent/a")}, "there is no folder"}}) {
+    const SubprocessResult result = flowTo(good, options);
+    EXPECT_EQ(result.output, "");
+    EXPECT_THAT(result.errors, HasSubstr(cause));
+  }
+  EXPECT_EQ(readFile(good), frame);
+}
+
 TEST_F(Example, RefusesBadImages) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "is empty"},

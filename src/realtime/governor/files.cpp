@@ -59,8 +59,8 @@ std::vector<TimeColumn> timeColumnsOf(const Sheet& sheet) {
 }  // namespace
 
 Choices readChoices(const std::string& path) {
-  Sheet sheet(path, "choice");
-  const size_t chosenColumn = sheet.column("choice");
+  Sheet sheet(path, {"choice"});
+  const size_t chosenColumn = sheet.column({"choice"});
   const std::vector<TimeColumn> columns = timeColumnsOf(sheet);
   Choices choices;
   for (const TimeColumn& column : columns) choices.resolutions.push_back(column.resolution);
@@ -84,21 +84,24 @@ Choices readChoices(const std::string& path) {
 }
 
 std::vector<Draw> readSamples(const std::string& path) {
-  Sheet sheet(path, "watts");
-  const size_t utilisation =
-      sheet.find("utilization") ? sheet.column("utilization") : sheet.column("utilisation");
-  const size_t megahertz = sheet.column("megahertz");
-  const size_t watts = sheet.column("watts");
-  const std::optional<size_t> memoryWatts = sheet.find("memory_watts");
+  // The names with a point are nvidia-smi's.
+  const Sheet::Names wattsNames{"watts", "power.draw"};
+  Sheet sheet(path, wattsNames);
+  const size_t utilisation = sheet.column({"utilisation", "utilization", "utilization.gpu"}, "%");
+  const size_t megahertz = sheet.column({"megahertz", "clocks.current.sm"}, "MHz");
+  const size_t watts = sheet.column(wattsNames, "W");
+  std::optional<size_t> memoryWatts;
+  if (sheet.find({"memory_watts"})) memoryWatts = sheet.column({"memory_watts"}, "W");
   const bool allInPercent = Sheet::nameAndUnit(sheet.headings().fields[utilisation]).second == "%";
   std::vector<Draw> samples;
   for (const Sheet::Row& row : sheet.rows()) {
     const double whole = allInPercent || row.fields[utilisation].ends_with('%') ? 100 : 1;
     Draw& sample = samples.emplace_back();
-    sample.load = {sheet.number(row, utilisation, "%") / whole, sheet.number(row, megahertz)};
-    sample.watts = sheet.number(row, watts);
+    sample.load = {sheet.number(row, utilisation, "%") / whole,
+                   sheet.number(row, megahertz, "MHz")};
+    sample.watts = sheet.number(row, watts, "W");
     if (memoryWatts && !row.fields[*memoryWatts].empty())
-      sample.memoryWatts = sheet.number(row, *memoryWatts);
+      sample.memoryWatts = sheet.number(row, *memoryWatts, "W");
     if (const auto flaw = flawOfSample(sample)) sheet.refuse(row, *flaw);
   }
   sheet.checkMarks();

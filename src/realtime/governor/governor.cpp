@@ -16,6 +16,8 @@ namespace {
 constexpr double kThresholdBand = 0.02;
 // Keeps the logarithm finite once the energy is spent.
 constexpr double kShortestSeconds = 1e-3;
+// A battery shows no power for a while after the plug is pulled. Some never show any.
+constexpr double kLongestSilenceSeconds = 60;
 // A model of another workload may promise to save more than is drawn.
 constexpr double kLeastPowerShare = 0.05;
 
@@ -93,9 +95,12 @@ class Governor::State {
         std::clamp(passed_, thresholdsAbove(share), thresholdsAbove(share - kThresholdBand));
     if (std::exchange(passed_, passed) != passed && !reading.onMains) callFor(Cause::Threshold);
 
-    // A battery shows no power for a while after the plug is pulled.
-    if (reading.onMains || reading.draw.watts <= 0) {
+    const bool isSilent = !reading.onMains && reading.draw.watts <= 0;
+    silentSince_ = isSilent ? silentSince_.value_or(reading.seconds) : std::optional<double>();
+    if (reading.onMains || isSilent) {
       window_.clear();
+      require(!isSilent || reading.seconds - *silentSince_ < kLongestSilenceSeconds,
+              "source has shown no power for a minute");
       return;
     }
     window_.push_back(reading);
@@ -183,6 +188,7 @@ class Governor::State {
   std::optional<Reading> latest_;
   std::deque<Reading> window_;
   std::optional<double> usualWatts_;
+  std::optional<double> silentSince_;
   ptrdiff_t passed_ = 0;
   /// Waits until the power has settled.
   std::optional<Cause> pending_ = Cause::Start;

@@ -27,29 +27,40 @@ bool quoteStartsField(std::string_view text, char separator) {
   return last.empty() || csv::trimmed(text.substr(0, last.data() - text.data())).ends_with('"');
 }
 
+// Up to a line's end that is not in quotes.
+std::string_view firstRow(std::string_view text) {
+  bool quoted = false;
+  const auto end = std::ranges::find_if(text, [&](char letter) {
+    quoted ^= letter == '"';
+    return !quoted && (letter == '\r' || letter == '\n');
+  });
+  return {text.begin(), end};
+}
+
 }  // namespace
 
-Sheet::Sheet(const std::string& path, std::string_view key)
+Sheet::Sheet(const std::string& path, Names key)
     : path_(path), text_(csv::textOf(readFile(path, kMostBytes), path)) {
   const std::vector<csv::Line> lines = csv::linesOf(text_);
   auto next = std::ranges::find_if(lines, [&](auto& line) { return findHeadings(line, key); });
-  if (next == lines.end())
-    throw UsageError(printable(formatted("{} has no line of headings with '{}'", path_, key)));
+  if (next == lines.end()) {
+    throw UsageError(
+        printable(formatted("{} has no line of headings with '{}'", path_, *key.begin())));
+  }
   while (++next != lines.end()) {
     csv::Line line = *next;
     // A note may have several lines.
-    bool open = leavesQuoteOpen(line.text);
-    if (open && quoteStartsField(line.text, separator_)) {
-      while (open && next + 1 != lines.end()) open ^= leavesQuoteOpen((++next)->text);
-      line.text = {line.text.begin(), next->text.end()};
+    if (leavesQuoteOpen(line.text) && quoteStartsField(line.text, separator_)) {
+      line.text = firstRow(std::string_view(text_).substr(line.text.data() - text_.data()));
+      while (next + 1 != lines.end() && next[1].text.begin() < line.text.end()) ++next;
     }
-    if (open) refuse({line.number}, "a quotation mark is not closed");
+    if (leavesQuoteOpen(line.text)) refuse({line.number}, "a quotation mark is not closed");
     addRow(line);
   }
   if (rows_.empty()) refuse(headings_, "no row follows the headings");
 }
 
-bool Sheet::findHeadings(const csv::Line& line, std::string_view key) {
+bool Sheet::findHeadings(const csv::Line& line, Names key) {
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
     // A title may have the word too.
     if (separator == ' ' && line.text.find_first_of("0123456789") == kNowhere) break;
@@ -83,19 +94,23 @@ std::pair<std::string, std::string> Sheet::nameAndUnit(std::string_view heading)
           folded(csv::trimmed(heading.substr(bracket), "()[]"))};
 }
 
-std::optional<size_t> Sheet::find(std::string_view name) const {
+std::optional<size_t> Sheet::find(Names names) const {
   std::optional<size_t> found;
   for (size_t at = 0; at < headings_.fields.size(); ++at) {
-    if (nameAndUnit(headings_.fields[at]).first != folded(name)) continue;
+    if (std::ranges::count(names, nameAndUnit(headings_.fields[at]).first, folded) == 0) continue;
     if (found) refuse(headings_, at, "is there twice");
     found = at;
   }
   return found;
 }
 
-size_t Sheet::column(std::string_view name) const {
-  if (const auto found = find(name)) return *found;
-  refuse(headings_, formatted("there is no column '{}'", name));
+size_t Sheet::column(Names names, std::string_view unit) const {
+  const std::optional<size_t> found = find(names);
+  if (!found) refuse(headings_, formatted("there is no column '{}'", *names.begin()));
+  const std::string given = nameAndUnit(headings_.fields[*found]).second;
+  if (!unit.empty() && !given.empty() && given != folded(unit))
+    refuse(headings_, *found, formatted("has another unit than {}", unit));
+  return *found;
 }
 
 double Sheet::number(const Row& row, size_t column, std::string_view suffix) {

@@ -17,8 +17,11 @@ class Sheet {
     csv::Fields fields;
   };
 
-  /// The headings are in the first line that has a column named `key`.
-  Sheet(const std::string& path, std::string_view key);
+  /// What a column may be called. Messages use the first.
+  using Names = std::initializer_list<std::string_view>;
+
+  /// The headings are in the first line that has the column `key`.
+  Sheet(const std::string& path, Names key);
   Sheet(const Sheet&) = delete;
   Sheet& operator=(const Sheet&) = delete;
 
@@ -27,8 +30,9 @@ class Sheet {
 
   /// A heading's name, in lower case and without blanks or underscores, and its unit in brackets.
   static std::pair<std::string, std::string> nameAndUnit(std::string_view heading);
-  std::optional<size_t> find(std::string_view name) const;
-  size_t column(std::string_view name) const;
+  std::optional<size_t> find(Names names) const;
+  /// If its heading has a unit, it must be this one.
+  size_t column(Names names, std::string_view unit = "") const;
 
   /// A finite number, of which `suffix` may follow.
   double number(const Row& row, size_t column, std::string_view suffix = "");
@@ -45,7 +49,7 @@ class Sheet {
     size_t column;
   };
 
-  bool findHeadings(const csv::Line& line, std::string_view key);
+  bool findHeadings(const csv::Line& line, Names key);
   void addRow(const csv::Line& line);
 
   std::string path_;
