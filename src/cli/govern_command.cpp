@@ -125,10 +125,9 @@ int governCommand(const GovernArguments& arguments, const std::vector<std::strin
   const std::jthread updater =
       withoutSignals([&](const std::stop_token& stop) { keepUpdating(governor, stop); });
   const ReadWatch watch(directory.path());
-  const int status =
-      runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}})
-          .status;
-  if (watch.sawNoRead())
+  const auto [status, started] =
+      runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}});
+  if (started && watch.sawNoRead())
     printMessage("nothing was governed: the program drew to no surface of the system's EGL");
   return status;
 }

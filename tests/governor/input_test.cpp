@@ -188,6 +188,7 @@ TEST_F(GovernCommand, EndsWithTheProgramsStatusAndSaysIfItDrewNothing) {
       runTwofold({"govern", "--choices", kChoices, "--", "sh", "-c", "exit 3"});
   EXPECT_EQ(result.status, 3);
   EXPECT_THAT(result.errors, HasSubstr("nothing was governed"));
+  expectRefusal(runTwofold({"govern", "--choices", kChoices, "--", "absent"}), 127, "cannot run");
 }
 
 class Gles : public WithFiles {

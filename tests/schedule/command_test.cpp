@@ -5,6 +5,7 @@
 #include "schedule/checker.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/text.h"
 
 namespace twofold::test {
 namespace {
@@ -164,6 +165,9 @@ TEST_F(Command, RefusesBadPlansWithPlaceAndCause) {
       {gpu + "scheme = 'thrice'\n", ":6:10: unknown scheme 'thrice'"},
       {"format = 2\n", ":1:10: this version of Twofold reads only format = 1"},
       {kStream + "[cpu\n", "plan.toml:4:"},
+      {join(Strings(10'001, "a"), ".") + " = 1", ":1:1: unknown key 'a'"},
+      {join(Strings(200'000, "a"), ".") + " = 1", "more than the limit of 10000 dots"},
+      {b + "period = '-5 \u03BCs'\n" + kCpu, "the period of 'b' must be more than zero"},
       {std::string(2 << 20, '#'), "larger than the limit"}};
   for (const auto& [text, message] : cases) {
     SCOPED_TRACE(message);

@@ -98,9 +98,14 @@ TEST(Executor, RefusesWhatDoesNotFitThePlan) {
   Plan plan = mixedPlan();
   const Schedule schedule = checkedSchedule(plan);
   EXPECT_THAT([&] { execute(plan, schedule, {}); }, ThrowsMessage<UsageError>(HasSubstr("onCpu")));
+  Plan withoutBatches = plan;
+  withoutBatches.gpu->batches.front().size = 1;
+  withoutBatches.gpu->batches.resize(1);
   plan.streams.pop_back();
-  EXPECT_THAT([&] { execute(plan, schedule, workThat([](Item) {})); },
-              ThrowsMessage<UsageError>(HasSubstr("not made for this plan")));
+  for (const Plan& other : {plan, withoutBatches}) {
+    EXPECT_THAT([&] { execute(other, schedule, workThat([](Item) {})); },
+                ThrowsMessage<UsageError>(HasSubstr("not made for this plan")));
+  }
 }
 
 /// Stands in for /sys/class/powercap while it lives.

@@ -18,7 +18,8 @@ void expectMadeFor(const Plan& plan, const Schedule& schedule) {
               schedule.hyperperiods >= 1 && schedule.hyperperiods <= kMostHyperperiods;
   std::vector<int64_t> served(plan.streams.size());
   for (const Job& job : schedule.jobs) {
-    fits &= job.core ? plan.cpu && *job.core < plan.cpu->cores : plan.gpu.has_value();
+    fits &= job.core ? plan.cpu && *job.core < plan.cpu->cores && job.items.size() == 1
+                     : plan.gpu && job.items.size() <= plan.gpu->batches.back().size;
     for (const Item item : job.items) {
       fits &= item.stream < served.size();
       if (fits) ++served[item.stream];

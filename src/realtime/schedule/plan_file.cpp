@@ -13,6 +13,8 @@ namespace twofold::schedule {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{1} << 20;
+// toml++ recurses for each dot in a key, without a limit.
+constexpr ptrdiff_t kMostDots = 10'000;
 constexpr int64_t kFormat = 1;
 
 struct Unit {
@@ -59,7 +61,10 @@ Fraction parseNumber(std::string_view text) {
 
 Fraction parseQuantity(std::string_view text, std::span<const Unit> units) {
   const size_t end = text.find_last_of("0123456789") + 1;
-  const std::string name = join(split(text.substr(end), " \t"), " ");
+  std::string name = join(split(text.substr(end), " \t"), " ");
+  // The Greek letter looks just like the micro sign.
+  if (constexpr std::string_view kMu = "\u03BC"; name.starts_with(kMu))
+    name.replace(0, kMu.size(), "\u00B5");
   std::vector<std::string> names;
   for (const Unit& unit : units) {
     names.emplace_back(unit.name);
@@ -267,9 +272,12 @@ std::string energyFields(std::optional<double> watts, EnergySource source) {
 }  // namespace
 
 Plan readPlan(const std::string& path) {
+  const std::string text = decodeText(readFile(path, kMaxBytes), path);
+  if (std::ranges::count(text, '.') > kMostDots)
+    throw UsageError(formatted("{} holds more than the limit of {} dots", path, kMostDots));
   toml::table root;
   try {
-    root = toml::parse(decodeText(readFile(path, kMaxBytes), path), std::string_view(path));
+    root = toml::parse(text, std::string_view(path));
   } catch (const toml::parse_error& error) {
     fail(error.source(), std::string(error.description()));
   }
