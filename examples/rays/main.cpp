@@ -48,14 +48,16 @@ Scene loadModels(const Arguments& arguments) {
     std::vector<std::string> warnings;
     scene.instances.push_back({static_cast<uint32_t>(scene.meshes.size())});
     scene.meshes.push_back(loadObj(file, warnings));
-    for (const std::string& warning : warnings) std::fprintf(stderr, "raytrace: %s\n", warning.c_str());
+    for (const std::string& warning : warnings)
+      std::fprintf(stderr, "raytrace: %s\n", warning.c_str());
   }
   addCopies(scene, arguments.whole("copies", 1));
   const Box<> box = scene.bounds();
   const Vec3<> centre = (box.low + box.high) * 0.5F;
   const float size = max(length(box.high - box.low), 1e-6F);
   scene.cameras = {{centre + Vec3<>{0.35F, 0.45F, 1.2F} * size, centre}};
-  scene.lights = {{{centre + Vec3<>{-2, 3, 2} * size, 0.3F * size}, Vec3<>{40, 37, 32} * (size * size)}};
+  scene.lights = {
+      {{centre + Vec3<>{-2, 3, 2} * size, 0.3F * size}, Vec3<>{40, 37, 32} * (size * size)}};
   return scene;
 }
 
@@ -83,7 +85,8 @@ Shot pictureOf(const Arguments& arguments, const Camera& usual) {
                       arguments.number("degrees", usual.degrees)};
   const auto view = parseChoice<View>("view", arguments.text("view", "path"),
                                       std::span(kViewNames).first(kViewNames.size() - 1));
-  return {camera, view, width, height, arguments.whole("samples", 1), arguments.whole("bounces", 4)};
+  return {
+      camera, view, width, height, arguments.whole("samples", 1), arguments.whole("bounces", 4)};
 }
 
 Shot sweepOf(const Arguments& arguments, const Camera& usual) {
@@ -124,7 +127,8 @@ void reportProtection(const RunRecord& record) {
   say(formatted("{} protected, {} not", counted(record.protectedLaunches, "launch", "launches"),
                 record.unprotectedLaunches));
   for (const KernelRecord& kernel : record.kernels) {
-    if (kernel.unprotectedReason) say(formatted("  {}: {}", kernel.name, *kernel.unprotectedReason));
+    if (kernel.unprotectedReason)
+      say(formatted("  {}: {}", kernel.name, *kernel.unprotectedReason));
   }
   for (const FaultRecord& fault : record.faults) say(fault.description + "; " + fault.resolution);
 }

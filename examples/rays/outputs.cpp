@@ -53,9 +53,10 @@ size_t writePoints(const std::string& path, const std::vector<Vec3<>>& frame) {
     lines += formatted("{} {} {}\n", x, y, z);
     ++count;
   }
-  twofold::writeOutput(path, formatted("ply\nformat ascii 1.0\nelement vertex {}\nproperty float x\n"
-                                       "property float y\nproperty float z\nend_header\n{}",
-                                       count, lines));
+  twofold::writeOutput(path,
+                       formatted("ply\nformat ascii 1.0\nelement vertex {}\nproperty float x\n"
+                                 "property float y\nproperty float z\nend_header\n{}",
+                                 count, lines));
   return count;
 }
 

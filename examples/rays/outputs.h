@@ -7,8 +7,8 @@ namespace raytrace {
 
 using namespace twofold::rays;
 
-/// Depth goes from white for the nearest to dark for the farthest, and heat from black to yellow for
-/// the most visits.
+/// Depth goes from white for the nearest to dark for the farthest, and heat from black to yellow
+/// for the most visits.
 void writeFrame(const std::string& path, const Shot& shot, const std::vector<Vec3<>>& frame);
 
 /// As PLY, without the misses. Gives the number of points.

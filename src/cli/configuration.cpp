@@ -1,12 +1,12 @@
 #include "cli/configuration.h"
 
-#include <toml++/toml.h>
 #include <twofold/error.h>
 
 #include "runtime/schemes.h"
 #include "runtime/settings.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "support/toml.h"
 
 namespace twofold::cli {
 namespace {

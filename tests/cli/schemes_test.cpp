@@ -58,6 +58,7 @@ TEST_F(Schemes, AMalformedConfigurationNamesThePlace) {
            {"[[kernel]]\nmatch = \"a\\nb\"\nscheme = 'none'", "c.toml:2:9: match must be"},
            {"[kernel]\nmatch = 'k'", "c.toml:1:2: start each rule with [[kernel]]"},
            {"format = 2\n" + rule, "c.toml:1:10: this version of Twofold reads only format = 1"},
+           {"[[.kernel]]", "c.toml:1:3:"},
            {"# nothing", "holds no rule"},
            {std::string(100'000, '#'), "c.toml"}}) {
     expectRefusedAtOnce({"--config", save("c.toml", text)}, message);

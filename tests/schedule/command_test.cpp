@@ -165,6 +165,8 @@ TEST_F(Command, RefusesBadPlansWithPlaceAndCause) {
       {gpu + "scheme = 'thrice'\n", ":6:10: unknown scheme 'thrice'"},
       {"format = 2\n", ":1:10: this version of Twofold reads only format = 1"},
       {kStream + "[cpu\n", "plan.toml:4:"},
+      {"[=cpu]\n", "plan.toml:1:2:"},
+      {b + "period = 40 \u00B5s\n", ":3:13:"},
       {join(Strings(10'001, "a"), ".") + " = 1", ":1:1: unknown key 'a'"},
       {join(Strings(200'000, "a"), ".") + " = 1", "more than the limit of 10000 dots"},
       {b + "period = '-5 \u03BCs'\n" + kCpu, "the period of 'b' must be more than zero"},

@@ -45,7 +45,8 @@ struct Tracing {
     }
     if (query == Query::Any) {
       EMBREE(rtcOccluded8)(kAll.data(), scene, &context, &packet.ray);
-      hit = {.triangle = std::bit_cast<Floats<8>>(packet.ray.tfar) < 0.0F ? 0U : Uints<8>(kNoTriangle)};
+      hit = {.triangle =
+                 std::bit_cast<Floats<8>>(packet.ray.tfar) < 0.0F ? 0U : Uints<8>(kNoTriangle)};
       return;
     }
     EMBREE(rtcIntersect8)(kAll.data(), scene, &context, &packet);
@@ -57,7 +58,8 @@ struct Tracing {
     std::array<RTCRayHit, 8 * kPacketsInStream> all;
     const auto count = static_cast<uint32_t>(8 * rays.size());
     for (uint32_t index = 0; index < count; ++index) {
-      const auto [origin, from, direction, to] = laneOf(rays[index / 8], static_cast<int>(index % 8));
+      const auto [origin, from, direction, to] =
+          laneOf(rays[index / 8], static_cast<int>(index % 8));
       all[index].ray = {origin.x,    origin.y,    origin.z, from, direction.x,
                         direction.y, direction.z, 0,        to,   UINT32_MAX};
       all[index].hit.geomID = all[index].hit.primID = kNoTriangle;

@@ -2,12 +2,11 @@
 #include <charconv>
 #include <sstream>
 
-#include <toml++/toml.h>
-
 #include "realtime/schedule/plan.h"
 #include "runtime/settings.h"
 #include "support/choice.h"
 #include "support/files.h"
+#include "support/toml.h"
 
 namespace twofold::schedule {
 namespace {
