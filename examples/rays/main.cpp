@@ -143,12 +143,26 @@ std::string optionNamesOf(const std::string& command) {
   throw UsageError(formatted("there is no command '{}'; see raytrace --help", command));
 }
 
+void checkFiles(const std::string& command, const Arguments& arguments, const Scene& scene) {
+  std::vector<std::string> inputs, outputs;
+  for (const Mesh& mesh : scene.meshes)
+    inputs.insert(inputs.end(), mesh.files.begin(), mesh.files.end());
+  if (arguments.has("choices")) inputs.push_back(arguments.text("choices"));
+  for (const char* name : {"out", "timeline"}) {
+    if (arguments.has(name)) outputs.push_back(arguments.text(name));
+  }
+  checkOutputs(outputs, inputs);
+  if (command != "lidar" && command != "map" && !outputs[0].ends_with(".png"))
+    throw UsageError(formatted("a picture's name ends in .png, unlike '{}'", outputs[0]));
+}
+
 void run(const std::string& command, const Arguments& arguments) {
   if (command != "map" && !arguments.has("out")) throw UsageError(command + " needs --out");
   const Mapping mapping =
       Mapping::parse(arguments.text("mapping"), Mapping::on(offload::Agent::preferred()));
   const Options options = optionsOf(arguments);
   const Scene scene = sceneOf(arguments);
+  checkFiles(command, arguments, scene);
   Shot shot = (command == "lidar" ? sweepOf : pictureOf)(arguments, scene.cameras.front());
   Renderer renderer(scene, mapping, options);
   if (const size_t count = renderer.bvh().leftOut(); count != 0)

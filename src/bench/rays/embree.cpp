@@ -1,10 +1,12 @@
 #include "bench/rays/embree.h"
 
+#include <twofold/offload/queue.h>
+
+#ifdef TWOFOLD_HAS_EMBREE
 #include <numeric>
 
 #include <dlfcn.h>
 #include <embree3/rtcore.h>
-#include <twofold/offload/queue.h>
 
 namespace twofold::bench {
 namespace {
@@ -134,3 +136,17 @@ void Embree::trace(std::span<const Ray<8>> rays, std::span<Hit<8>> hits, Query q
 }
 
 }  // namespace twofold::bench
+#else
+namespace twofold::bench {
+
+bool Embree::isInstalled() { return false; }
+
+Embree::Embree(std::span<const rays::Triangle<>>, bool) {
+  throw UsageError("this build was made without Embree 3's headers");
+}
+
+void Embree::trace(std::span<const rays::Ray<8>>, std::span<rays::Hit<8>>, rays::Query, Call,
+                   bool) const {}
+
+}  // namespace twofold::bench
+#endif
