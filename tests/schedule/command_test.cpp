@@ -5,6 +5,7 @@
 #include "schedule/checker.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/text.h"
 
 namespace twofold::test {
 namespace {
@@ -164,13 +165,19 @@ TEST_F(Command, RefusesBadPlansWithPlaceAndCause) {
       {gpu + "scheme = 'thrice'\n", ":6:10: unknown scheme 'thrice'"},
       {"format = 2\n", ":1:10: this version of Twofold reads only format = 1"},
       {kStream + "[cpu\n", "plan.toml:4:"},
+      {"[=cpu]\n", "plan.toml:1:2:"},
+      {b + "period = 40 \u00B5s\n", ":3:13:"},
+      {join(Strings(10'001, "a"), ".") + " = 1", ":1:1: unknown key 'a'"},
+      {join(Strings(200'000, "a"), ".") + " = 1", "more than the limit of 10000 dots"},
+      {b + "period = '-5 \u03BCs'\n" + kCpu, "the period of 'b' must be more than zero"},
       {std::string(2 << 20, '#'), "larger than the limit"}};
   for (const auto& [text, message] : cases) {
     SCOPED_TRACE(message);
     expectRefusal(runOn(text), 125, message);
   }
   expectRefusal(runTwofold({"schedule", "missing.toml"}), 125, "cannot read missing.toml");
-  expectRefusal(runTwofold({"schedule", planFile, "--json", planFile}), 125, "the plan itself");
+  expectRefusal(runTwofold({"schedule", planFile, "--json", planFile}), 125,
+                "would overwrite the input");
   expectRefusal(runTwofold({"schedule", planFile, "--json", jsonFile, "--gantt", jsonFile}), 125,
                 "two files");
 }
@@ -219,6 +226,8 @@ TEST_F(OnDevice, TheExampleServesEveryFrameOnEitherProcessor) {
     EXPECT_THAT(result.output, HasSubstr("0 deadlines missed, 0 results wrong"));
     tableFor(readFile(measured));
   }
+  EXPECT_THAT(run({{installedFile("bin/scheduled-cameras"), planFile, "--save", planFile}}).errors,
+              HasSubstr("--save would overwrite the input"));
   EXPECT_EQ(record().at("scheme"), "diverse");
 }
 
