@@ -1,0 +1,183 @@
+// Generated kernels give under every scheme what they give unprotected. They run on the device that
+// TWOFOLD_DEVICE names. GENERATED_SEEDS=FIRST-LAST chooses those of the long form.
+#include <numeric>
+
+#include <gmock/gmock.h>
+#ifdef TWOFOLD_HAS_NVRTC
+#include <nvrtc.h>
+#endif
+
+#include "abuse/kernel_generator.h"
+#include "runtime/devices.h"
+#include "runtime/schemes.h"
+#include "runtime/settings.h"
+#include "support/text.h"
+
+namespace twofold::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Words = std::vector<uint32_t>;
+
+constexpr uint32_t kLaunches = 4;
+
+bool takesPtx() {
+  static const std::shared_ptr<Device> kDevice = openDevice("");
+  return kDevice->info().language == Language::Ptx;
+}
+
+std::string toPtx([[maybe_unused]] const std::string& source) {
+#ifdef TWOFOLD_HAS_NVRTC
+  nvrtcProgram program = nullptr;
+  nvrtcCreateProgram(&program, source.c_str(), "generated.cu", 0, nullptr, nullptr);
+  const std::array options{"-arch=compute_80", "-w"};
+  const bool compiled = nvrtcCompileProgram(program, options.size(), options.data()) == 0;
+  size_t size = 0;
+  (compiled ? nvrtcGetPTXSize : nvrtcGetProgramLogSize)(program, &size);
+  std::string text(size, '\0');
+  (compiled ? nvrtcGetPTX : nvrtcGetProgramLog)(program, text.data());
+  nvrtcDestroyProgram(&program);
+  if (!compiled) throw Error(text);
+  return text.substr(0, text.find('\0'));
+#else
+  throw Error("the test was built without NVRTC");
+#endif
+}
+
+struct Result {
+  std::vector<Words> buffers;
+  RunRecord record;
+};
+
+// The launches meet fresh and stale mirrors, an output as an input, and each kind of alias.
+Result runKernel(const std::string& code, const Range& range, const Options& options) {
+  const auto product = [](const std::vector<size_t>& sizes) {
+    return std::reduce(sizes.begin(), sizes.end(), size_t{1}, std::multiplies());
+  };
+  Session session(options);
+  const Kernel kernel = session.createKernel(code, "generated");
+  Words words(product(range.global) * kRowWords);
+  std::vector<Buffer> buffers;
+  uint32_t noise = 1;
+  while (buffers.size() < 6) {
+    for (uint32_t& word : words) word = std::rotl(noise = noise * 1664525 + 1013904223, 11);
+    buffers.push_back(session.createBuffer(words.size() * sizeof(uint32_t)));
+    session.write(buffers.back(), std::as_bytes(std::span(words)));
+  }
+  const auto launch = [&](uint32_t number, size_t in, size_t out, size_t data, size_t alias) {
+    session.launch(kernel, range,
+                   {buffers[in], buffers[out], buffers[data], buffers[alias], buffers[4],
+                    buffers[5], number, LocalMemory{product(range.local) * sizeof(uint32_t)}});
+  };
+  launch(0, 0, 1, 2, 3);
+  launch(1, 1, 0, 2, 2);
+  session.write(buffers[2], std::as_bytes(std::span(words).first(3)), sizeof(uint32_t));
+  launch(2, 3, 1, 2, 1);
+  launch(5, 2, 0, 0, 3);
+
+  Result result;
+  for (const Buffer& buffer : buffers) {
+    session.read(buffer, std::as_writable_bytes(std::span(words)));
+    result.buffers.push_back(words);
+  }
+  session.finish();
+  result.record = session.record();
+  return result;
+}
+
+std::string firstDifference(const Result& expected, const Result& seen) {
+  for (size_t buffer = 0; buffer < expected.buffers.size(); ++buffer) {
+    const Words& words = expected.buffers[buffer];
+    const auto [one, other] = std::ranges::mismatch(words, seen.buffers[buffer]);
+    if (one != words.end()) {
+      return formatted("word {} of buffer {} is {:#x}, not {:#x}", one - words.begin(), buffer,
+                       *other, *one);
+    }
+  }
+  return "";
+}
+
+std::vector<Options> settingsFor(uint64_t seed) {
+  const Placement other = takesPtx() ? Placement::Partition : Placement::Self;
+  std::vector<Options> settings{{.scheme = Scheme::Diverse},
+                                {.scheme = Scheme::DiverseFull},
+                                {.scheme = Scheme::Diverse, .placement = other},
+                                {.scheme = Scheme::DiverseFull, .placement = other},
+                                {.scheme = Scheme::Twice},
+                                {.scheme = Scheme::IntraLds},
+                                {.scheme = Scheme::IntraPermute},
+                                {.scheme = Scheme::Inter},
+                                {.scheme = Scheme::InterFp,
+                                 .hash = static_cast<Hash>(seed % 3),
+                                 .fpEvery = static_cast<uint32_t>(1 + seed % 5)}};
+  // Shows that the replicas are compared. Only fingerprints see a store that is overwritten.
+  settings.push_back({.placement = Placement::Self,
+                      .fault = formatted("launch=1,replica={},bit={}", seed % 2, seed % 8),
+                      .checkpoint = true});
+  return settings;
+}
+
+void checkRecord(const GeneratedKernel& kernel, const Options& options, const RunRecord& record) {
+  EXPECT_EQ(record.protectedLaunches + record.unprotectedLaunches, kLaunches);
+  const bool mayRefuse =
+      kernel.usesAtomicResult || (kernel.mixesAtomics && options.scheme == Scheme::Twice);
+  for (const KernelRecord& row : record.kernels) {
+    if (row.unprotectedReason) {
+      EXPECT_TRUE(mayRefuse) << *row.unprotectedReason;
+      EXPECT_THAT(*row.unprotectedReason, HasSubstr("atomic"));
+    } else if (row.scheme != nameOf(options.scheme)) {
+      EXPECT_TRUE(kernel.usesWarp && pairsLanes(options.scheme)) << join(record.notes, "\n");
+      EXPECT_THAT(record.notes, testing::Contains(HasSubstr("falls back")));
+    }
+  }
+  if (kernel.usesAtomicResult) EXPECT_EQ(record.protectedLaunches, 0);
+  EXPECT_EQ(record.faults.size(), record.plantedFaults);
+  for (const FaultRecord& fault : record.faults)
+    EXPECT_TRUE(fault.recovered && !options.fault.empty()) << fault.description;
+}
+
+void checkSeeds(uint64_t first, uint64_t last) {
+  uint64_t checked = 0;
+  uint64_t refused = 0;
+  uint64_t planted = 0;
+  for (uint64_t seed = first; seed <= last; ++seed) {
+    const GeneratedKernel kernel =
+        generateKernel(seed, takesPtx() ? Dialect::Cuda : Dialect::OpenCl);
+    // In case it crashes or hangs.
+    std::printf("seed %s\n", std::to_string(seed).c_str());
+    if (first == last) std::puts(kernel.source.c_str());
+    std::fflush(stdout);
+    const std::string code = takesPtx() ? toPtx(kernel.source) : kernel.source;
+    const Result expected = runKernel(code, kernel.range, {.scheme = Scheme::None});
+    for (const Options& options : settingsFor(seed)) {
+      SCOPED_TRACE(formatted("seed {}, {}, placement {} {}", seed, describeScheme(options),
+                             nameOf(options.placement), options.fault));
+      try {
+        const Result seen = runKernel(code, kernel.range, options);
+        EXPECT_THAT(firstDifference(expected, seen), IsEmpty());
+        checkRecord(kernel, options, seen.record);
+        checked += seen.record.protectedLaunches;
+        refused += seen.record.unprotectedLaunches;
+        planted += seen.record.plantedFaults;
+      } catch (const Error& error) {
+        ADD_FAILURE() << error.what();
+      }
+    }
+  }
+  std::puts(
+      formatted("{} launches protected, {} refused, {} faults planted", checked, refused, planted)
+          .c_str());
+  if (first != last) EXPECT_GT(planted, (last - first) / 2);
+}
+
+TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(1, takesPtx() ? 8 : 2); }
+
+TEST(GeneratedKernels, ManyComputeTheSameUnderEveryScheme) {
+  const std::vector<std::string> seeds =
+      split(environmentValue("GENERATED_SEEDS").value_or(takesPtx() ? "1-300" : "1-50"), "-");
+  checkSeeds(std::stoull(seeds.at(0)), std::stoull(seeds.back()));
+}
+
+}  // namespace
+}  // namespace twofold::test
