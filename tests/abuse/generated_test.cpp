@@ -173,7 +173,7 @@ void checkSeeds(uint64_t first, uint64_t last) {
 
 TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(1, takesPtx() ? 8 : 2); }
 
-TEST(GeneratedKernels, ManyComputeTheSameUnderEveryScheme) {
+TEST(GeneratedKernels, AtLengthManyComputeTheSameUnderEveryScheme) {
   const std::vector<std::string> seeds =
       split(environmentValue("GENERATED_SEEDS").value_or(takesPtx() ? "1-300" : "1-50"), "-");
   checkSeeds(std::stoull(seeds.at(0)), std::stoull(seeds.back()));

@@ -1,4 +1,4 @@
-// What takes several processes, several runs, or a long one.
+// What takes several processes or several runs.
 #include "intercept/protected_run.h"
 #include "support/files.h"
 
@@ -42,12 +42,6 @@ TEST(IncludedFile, CountsAsItWasAtTheBuild) {
   const ProtectedRun result = runProtected({}, client({"ChangingInclude", directory.path()}));
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.kernels, ElementsAre(listed("addAmount", 2)));
-}
-
-TEST(HostMemory, DoesNotGrowWithTheLaunches) {
-  const ProtectedRun result = runProtected({}, client({"ManyLaunches"}));
-  EXPECT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3000)));
 }
 
 }  // namespace

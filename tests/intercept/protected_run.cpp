@@ -49,20 +49,20 @@ Strings client(const Strings& arguments) {
   return Strings{installedFile("tests/opencl_client")} + arguments;
 }
 
-SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment) {
+SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment, std::chrono::minutes patience) {
   SubprocessResult result = run({.command = Strings{installedFile("bin/twofold")} + arguments,
                                  .environment = environment,
-                                 .timeout = std::chrono::minutes(2)});
+                                 .timeout = patience});
   EXPECT_FALSE(result.timedOut) << result.errors;
   return result;
 }
 
 ProtectedRun runProtected(const Strings& options, const Strings& command,
-                          const EnvironmentChanges& environment) {
+                          const EnvironmentChanges& environment, std::chrono::minutes patience) {
   const TemporaryDirectory directory;
   const std::string report = directory.path() / "record.json";
   ProtectedRun result{runTwofold(
-      Strings{"run", "--report", report} + options + Strings{"--"} + command, environment)};
+      Strings{"run", "--report", report} + options + Strings{"--"} + command, environment, patience)};
   readRecord(json::parse(readFile(report)), result);
   return result;
 }

@@ -15,6 +15,8 @@ using Units = std::vector<std::vector<uint32_t>>;
 /// The client's status when the device lacks something. Its output says what.
 inline constexpr int kSkipped = 77;
 
+inline constexpr std::chrono::minutes kPatience{2};
+
 struct ListedKernel {
   std::string name;
   std::string scheme;
@@ -45,11 +47,11 @@ Strings operator+(Strings first, const Strings& second);
 /// The command line of the test client.
 Strings client(const Strings& arguments);
 
-SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment = {});
+SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment = {}, std::chrono::minutes patience = kPatience);
 
 /// Also checks that the record's totals agree with its lists.
 ProtectedRun runProtected(const Strings& options, const Strings& command,
-                          const EnvironmentChanges& environment = {});
+                          const EnvironmentChanges& environment = {}, std::chrono::minutes patience = kPatience);
 
 /// Without a reason, protected launches; otherwise those whose reason contains it.
 testing::Matcher<ListedKernel> listed(const std::string& name, uint64_t launches,

@@ -9,7 +9,7 @@ add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/a
 
 add_library(cuda_client_scenarios OBJECT
   client.cpp launch_scenarios.cpp main.cpp memory_scenarios.cpp module_scenarios.cpp
-  observer_scenarios.cpp stream_scenarios.cpp)
+  observer_scenarios.cpp stream_scenarios.cpp stress_scenarios.cpp)
 target_include_directories(cuda_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_client_scenarios PUBLIC CUDA::toolkit Threads::Threads)
 target_compile_options(cuda_client_scenarios PRIVATE -O0)

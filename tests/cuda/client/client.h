@@ -100,5 +100,6 @@ Scenarios memoryScenarios();
 Scenarios moduleScenarios();
 Scenarios streamScenarios();
 Scenarios observerScenarios();
+Scenarios stressScenarios();
 
 }  // namespace client

@@ -105,5 +105,6 @@ Scenarios eventScenarios();
 Scenarios programScenarios();
 Scenarios lifetimeScenarios();
 Scenarios observerScenarios();
+Scenarios stressScenarios();
 
 }  // namespace client

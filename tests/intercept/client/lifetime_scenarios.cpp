@@ -3,7 +3,6 @@
 #include <csignal>
 #include <thread>
 
-#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -77,31 +76,6 @@ void programRegainedFromKernel(Client& client) {
   client.verify(data);
 }
 
-size_t heapBytes() {
-  const struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-}
-
-// A fresh buffer and a fresh event for each launch, so that a leak of either shows.
-void manyLaunches(Client& client) {
-  constexpr size_t kLaunches = 1500;
-  const auto launchMany = [&] {
-    for (size_t launch = 1; launch <= kLaunches; ++launch) {
-      Tracked data = client.track();
-      ok(cl.ReleaseEvent(client.advance(data)));
-      if (launch % 100 == 0) client.verify(data);
-      ok(cl.ReleaseMemObject(data.buffer));
-    }
-    ok(cl.Finish(client.queue));
-  };
-  launchMany();
-  const size_t before = heapBytes();
-  launchMany();
-  // Less than the smallest block that malloc gives, for each launch.
-  const bool flat = eventually([&] { return heapBytes() < before + kLaunches * 32; });
-  require(flat, "a flat heap, not growth by " + std::to_string(heapBytes() - before));
-}
-
 void launchAndCheck(Client& client) {
   Tracked data = client.track();
   client.advance(data);
@@ -131,7 +105,6 @@ Scenarios lifetimeScenarios() {
   return {{"DestructorCallback", destructorCallback},
           {"EarlyRelease", earlyRelease},
           {"ProgramRegainedFromKernel", programRegainedFromKernel},
-          {"ManyLaunches", manyLaunches},
           {"DieOfSignal", dieOfSignal},
           {"ExitWithoutWaiting", exitWithoutWaiting}};
 }

@@ -4,7 +4,7 @@ int main(int argc, char** argv) {
   using namespace client;
   Scenarios scenarios;
   for (const auto more : {launchScenarios, memoryScenarios, eventScenarios, programScenarios,
-                          lifetimeScenarios, observerScenarios}) {
+                          lifetimeScenarios, observerScenarios, stressScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");
