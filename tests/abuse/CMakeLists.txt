@@ -1,5 +1,6 @@
 twofold_add_test(generated_test SOURCES generated_test.cpp kernel_generator.cpp LIBRARIES twofold_core SLOW *.AtLength*)
 twofold_add_test(stress_test SOURCES stress_test.cpp LIBRARIES twofold_protected_run SLOW *.AtLength*)
+twofold_add_test(kill_test SOURCES kill_test.cpp LIBRARIES twofold_protected_run SLOW *.AtLength*)
 
 # Runs the quick and the slow cases of a program on the fake CUDA driver too.
 function(_twofold_repeat_on_fake_cuda program variable)
@@ -18,7 +19,8 @@ if(TARGET fake_cuda)
   _twofold_repeat_on_fake_cuda(stress_test STRESS_CLIENT=cuda_client)
 endif()
 if(TARGET fake_cuda AND TARGET CUDA::nvrtc)
-  target_link_libraries(generated_test PRIVATE CUDA::nvrtc)
+  # The target itself would link the driver too.
+  target_link_libraries(generated_test PRIVATE $<TARGET_FILE:CUDA::nvrtc>)
   target_compile_definitions(generated_test PRIVATE TWOFOLD_HAS_NVRTC)
   _twofold_repeat_on_fake_cuda(generated_test TWOFOLD_DEVICE=CUDA)
 endif()

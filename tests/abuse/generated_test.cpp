@@ -2,6 +2,7 @@
 // TWOFOLD_DEVICE names. GENERATED_SEEDS=FIRST-LAST chooses those of the long form.
 #include <numeric>
 
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #ifdef TWOFOLD_HAS_NVRTC
 #include <nvrtc.h>
@@ -11,6 +12,7 @@
 #include "runtime/devices.h"
 #include "runtime/schemes.h"
 #include "runtime/settings.h"
+#include "support/installation.h"
 #include "support/text.h"
 
 namespace twofold::test {
@@ -21,17 +23,30 @@ using testing::IsEmpty;
 using Words = std::vector<uint32_t>;
 
 constexpr uint32_t kLaunches = 4;
+#ifdef TWOFOLD_HAS_NVRTC
+constexpr bool kHasNvrtc = true;
+#else
+constexpr bool kHasNvrtc = false;
+#endif
 
-bool takesPtx() {
+const DeviceInfo& deviceInfo() {
   static const std::shared_ptr<Device> kDevice = openDevice("");
-  return kDevice->info().language == Language::Ptx;
+  return kDevice->info();
+}
+
+bool takesPtx() { return deviceInfo().language == Language::Ptx; }
+
+void say(const std::string& line) {
+  std::puts(line.c_str());
+  std::fflush(stdout);
 }
 
 std::string toPtx([[maybe_unused]] const std::string& source) {
 #ifdef TWOFOLD_HAS_NVRTC
   nvrtcProgram program = nullptr;
   nvrtcCreateProgram(&program, source.c_str(), "generated.cu", 0, nullptr, nullptr);
-  const std::array options{"-arch=compute_80", "-w"};
+  // Its cache is in the driver, and the fake one has none.
+  const std::array options{"-arch=compute_80", "-w", "--no-cache"};
   const bool compiled = nvrtcCompileProgram(program, options.size(), options.data()) == 0;
   size_t size = 0;
   (compiled ? nvrtcGetPTXSize : nvrtcGetProgramLogSize)(program, &size);
@@ -51,11 +66,12 @@ struct Result {
 };
 
 // The launches meet fresh and stale mirrors, an output as an input, and each kind of alias.
-Result runKernel(const std::string& code, const Range& range, const Options& options) {
+Result runKernel(const std::string& code, const Range& range, const Options& options,
+                 const std::string& device = "") {
   const auto product = [](const std::vector<size_t>& sizes) {
     return std::reduce(sizes.begin(), sizes.end(), size_t{1}, std::multiplies());
   };
-  Session session(options);
+  Session session(options, device);
   const Kernel kernel = session.createKernel(code, "generated");
   Words words(product(range.global) * kRowWords);
   std::vector<Buffer> buffers;
@@ -137,38 +153,59 @@ void checkRecord(const GeneratedKernel& kernel, const Options& options, const Ru
     EXPECT_TRUE(fault.recovered && !options.fault.empty()) << fault.description;
 }
 
-void checkSeeds(uint64_t first, uint64_t last) {
-  uint64_t checked = 0;
-  uint64_t refused = 0;
-  uint64_t planted = 0;
-  for (uint64_t seed = first; seed <= last; ++seed) {
-    const GeneratedKernel kernel =
-        generateKernel(seed, takesPtx() ? Dialect::Cuda : Dialect::OpenCl);
-    // In case it crashes or hangs.
-    std::printf("seed %s\n", std::to_string(seed).c_str());
-    if (first == last) std::puts(kernel.source.c_str());
-    std::fflush(stdout);
-    const std::string code = takesPtx() ? toPtx(kernel.source) : kernel.source;
-    const Result expected = runKernel(code, kernel.range, {.scheme = Scheme::None});
-    for (const Options& options : settingsFor(seed)) {
-      SCOPED_TRACE(formatted("seed {}, {}, placement {} {}", seed, describeScheme(options),
-                             nameOf(options.placement), options.fault));
-      try {
-        const Result seen = runKernel(code, kernel.range, options);
-        EXPECT_THAT(firstDifference(expected, seen), IsEmpty());
-        checkRecord(kernel, options, seen.record);
-        checked += seen.record.protectedLaunches;
-        refused += seen.record.unprotectedLaunches;
-        planted += seen.record.plantedFaults;
-      } catch (const Error& error) {
-        ADD_FAILURE() << error.what();
-      }
+// PoCL miscompiles some kernels with barriers, and their unprotected run then shows nothing.
+bool driverIsWrong(const GeneratedKernel& kernel, const Result& unprotected) {
+  if (!kHasNvrtc || !deviceInfo().isCpu) return false;
+  dlopen(installedFile("tests/fake-cuda/libcuda.so.1").c_str(), RTLD_NOW);
+  const Result second = runKernel(toPtx(kernel.source(Dialect::Cuda)), kernel.range,
+                                  {.scheme = Scheme::None}, "CUDA");
+  return second.buffers != unprotected.buffers;
+}
+
+struct Counts {
+  uint64_t kernels = 0;
+  uint64_t checkedLaunches = 0;
+  uint64_t refusedLaunches = 0;
+  uint64_t detectedFaults = 0;
+};
+
+void checkSeed(uint64_t seed, bool verbose, Counts& counts) {
+  const Dialect dialect = takesPtx() ? Dialect::Cuda : Dialect::OpenCl;
+  const GeneratedKernel kernel = generateKernel(seed, dialect);
+  say(verbose ? kernel.source(dialect) : formatted("seed {}", seed));
+  const std::string code = takesPtx() ? toPtx(kernel.source(dialect)) : kernel.source(dialect);
+  const Result expected = runKernel(code, kernel.range, {.scheme = Scheme::None});
+  if (driverIsWrong(kernel, expected))
+    return say("left out: unprotected, this driver and the fake CUDA driver disagree");
+  ++counts.kernels;
+  for (const Options& options : settingsFor(seed)) {
+    const std::string setting =
+        formatted("seed {}, {}, placement {} {}", seed, describeScheme(options),
+                  nameOf(options.placement), options.fault);
+    SCOPED_TRACE(setting);
+    if (verbose) say(setting);
+    try {
+      const Result seen = runKernel(code, kernel.range, options);
+      EXPECT_THAT(firstDifference(expected, seen), IsEmpty());
+      checkRecord(kernel, options, seen.record);
+      counts.checkedLaunches += seen.record.protectedLaunches;
+      counts.refusedLaunches += seen.record.unprotectedLaunches;
+      counts.detectedFaults += seen.record.faults.size();
+    } catch (const FaultDetected& fault) {
+      // A wrong value that is read back may become an address, from which there is no recovery.
+      EXPECT_THAT(options.fault, testing::Not(IsEmpty())) << fault.what();
+      EXPECT_THAT(fault.what(), HasSubstr("it wrote to other addresses"));
+      ++counts.detectedFaults;
     }
   }
-  std::puts(
-      formatted("{} launches protected, {} refused, {} faults planted", checked, refused, planted)
-          .c_str());
-  if (first != last) EXPECT_GT(planted, (last - first) / 2);
+}
+
+void checkSeeds(uint64_t first, uint64_t last) {
+  Counts counts;
+  for (uint64_t seed = first; seed <= last; ++seed) checkSeed(seed, first == last, counts);
+  say(formatted("{} kernels, {} launches protected, {} refused, {} faults detected", counts.kernels,
+                counts.checkedLaunches, counts.refusedLaunches, counts.detectedFaults));
+  if (first != last) EXPECT_GT(counts.detectedFaults, (last - first) / 2);
 }
 
 TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(1, takesPtx() ? 8 : 2); }

@@ -237,9 +237,7 @@ class Generator {
     kernel_.range = range();
     mixesAtomics_ = below(3) == 0;
 
-    std::string& source = kernel_.source;
-    source = std::string(dialect_ == Dialect::Cuda ? kCudaPrelude : kOpenClPrelude);
-    source += kOpening;
+    std::string& source = kernel_.statements;
     kernel_.usesAtomicResult = below(25) == 0;
     if (kernel_.usesAtomicResult) source += "atomic_add(&bins[0], atomic_add(&data[own], 1));\n";
     if ((have_ & Barriers) != 0)
@@ -336,6 +334,11 @@ class Generator {
 };
 
 }  // namespace
+
+std::string GeneratedKernel::source(Dialect dialect) const {
+  return formatted("{}{}{}", dialect == Dialect::Cuda ? kCudaPrelude : kOpenClPrelude, kOpening,
+                   statements);
+}
 
 GeneratedKernel generateKernel(uint64_t seed, Dialect dialect) {
   return Generator(seed, dialect).generate();

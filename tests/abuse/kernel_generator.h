@@ -16,7 +16,9 @@ inline constexpr size_t kRowWords = 8;
 /// The kernel `generated(in, out, data, alias, cells, bins, uint number, local scratch)`. Of its
 /// buffers, `out`, `data` and `alias` may be the same one. `scratch` holds a word for each item.
 struct GeneratedKernel {
-  std::string source;
+  std::string source(Dialect dialect) const;
+
+  std::string statements;
   Range range;
   // What gives a scheme a right to refuse it, or to fall back.
   bool usesAtomicResult = false;
@@ -24,7 +26,8 @@ struct GeneratedKernel {
   bool usesWarp = false;
 };
 
-/// The same seed gives the same kernel with any compiler and library.
+/// The same seed gives the same kernel with any compiler and library. One for OpenCL also has a
+/// source in CUDA.
 GeneratedKernel generateKernel(uint64_t seed, Dialect dialect);
 
 }  // namespace twofold::test

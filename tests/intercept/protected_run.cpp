@@ -49,7 +49,8 @@ Strings client(const Strings& arguments) {
   return Strings{installedFile("tests/opencl_client")} + arguments;
 }
 
-SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment, std::chrono::minutes patience) {
+SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment,
+                            std::chrono::minutes patience) {
   SubprocessResult result = run({.command = Strings{installedFile("bin/twofold")} + arguments,
                                  .environment = environment,
                                  .timeout = patience});
@@ -61,8 +62,9 @@ ProtectedRun runProtected(const Strings& options, const Strings& command,
                           const EnvironmentChanges& environment, std::chrono::minutes patience) {
   const TemporaryDirectory directory;
   const std::string report = directory.path() / "record.json";
-  ProtectedRun result{runTwofold(
-      Strings{"run", "--report", report} + options + Strings{"--"} + command, environment, patience)};
+  ProtectedRun result{
+      runTwofold(Strings{"run", "--report", report} + options + Strings{"--"} + command,
+                 environment, patience)};
   readRecord(json::parse(readFile(report)), result);
   return result;
 }

@@ -47,11 +47,13 @@ Strings operator+(Strings first, const Strings& second);
 /// The command line of the test client.
 Strings client(const Strings& arguments);
 
-SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment = {}, std::chrono::minutes patience = kPatience);
+SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment = {},
+                            std::chrono::minutes patience = kPatience);
 
 /// Also checks that the record's totals agree with its lists.
 ProtectedRun runProtected(const Strings& options, const Strings& command,
-                          const EnvironmentChanges& environment = {}, std::chrono::minutes patience = kPatience);
+                          const EnvironmentChanges& environment = {},
+                          std::chrono::minutes patience = kPatience);
 
 /// Without a reason, protected launches; otherwise those whose reason contains it.
 testing::Matcher<ListedKernel> listed(const std::string& name, uint64_t launches,
