@@ -24,9 +24,11 @@ int awaitExit(pid_t child, const sigset_t& signals) {
     const int signal = sigwaitinfo(&signals, &received);
     int status = 0;
     if (waitpid(child, &status, WNOHANG) == child) return shellStatus(status);
-    // A terminal signals the whole process group, so the child has those already.
+    // A terminal signals the whole process group, so the child has those already. Only when it
+    // closes does it tell the leader of its session alone.
     const bool fromProcess = received.si_code <= 0 && received.si_pid != child;
-    if (signal > 0 && signal != SIGCHLD && fromProcess) kill(child, signal);
+    const bool hungUp = signal == SIGHUP && received.si_code == SI_KERNEL && getsid(0) == getpid();
+    if (signal > 0 && signal != SIGCHLD && (fromProcess || hungUp)) kill(child, signal);
   }
 }
 
@@ -37,9 +39,11 @@ ChildResult runInForeground(const std::vector<std::string>& command,
   sigset_t signals;
   sigset_t before;
   sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM,
+                           SIGTERM, SIGXCPU, SIGWINCH}) {
     sigaddset(&signals, signal);
   }
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&signals, signal);
   sigprocmask(SIG_BLOCK, &signals, &before);
   const auto onChildExit = std::signal(SIGCHLD, SIG_DFL);
 
@@ -49,9 +53,11 @@ ChildResult runInForeground(const std::vector<std::string>& command,
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throwSystemError("cannot create a pipe");
   const FileDescriptor failures(ends[0]);
+  const pid_t parent = getpid();
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) _exit(kCannotExecute);
     std::signal(SIGCHLD, onChildExit);
     sigprocmask(SIG_SETMASK, &before, nullptr);
     execvpe(arguments[0], arguments.data(), variableArray.data());

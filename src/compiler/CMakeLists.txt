@@ -20,7 +20,7 @@ add_library(twofold_compiler STATIC
   passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
   passes/watch_records.cpp passes/bound_atomics.cpp passes/mark_read_only_loads.cpp
   analysis/local_writes.cpp passes/await.cpp passes/pair_groups.cpp passes/pair_lanes.cpp
-  passes/hoist_loads.cpp passes/probe_stores.cpp
+  passes/hoist_loads.cpp passes/meet_before_joins.cpp passes/probe_stores.cpp
   analysis/address_slice.cpp passes/place_on_part.cpp passes/trace_lines.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
   injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <exception>
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 int main(int argc, char** /*argv*/) try {
   using namespace twofold;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The caller may have died before that, and then nobody reads the result.
+  if (pollfd result{.fd = STDOUT_FILENO}; poll(&result, 1, 0) > 0) return 1;
   if (argc > 1 || isatty(STDIN_FILENO)) {
     printMessage("twofold-compile is run by Twofold itself; use 'twofold compile FILE'");
     return 2;

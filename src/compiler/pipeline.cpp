@@ -24,6 +24,7 @@
 #include "compiler/passes/locate_writer.h"
 #include "compiler/passes/make_repeatable.h"
 #include "compiler/passes/mark_read_only_loads.h"
+#include "compiler/passes/meet_before_joins.h"
 #include "compiler/passes/narrow_lane_stores.h"
 #include "compiler/passes/pair_lanes.h"
 #include "compiler/passes/place_on_grid.h"
@@ -210,6 +211,10 @@ Function& finish(Function& kernel, KernelManifest& manifest, const CompileReques
   Function& last = injects ? inject(kernel, manifest, request) : kernel;
   expandAwaits(last);
   finished("expand-awaits", last);
+  if (traitsOf(request.target).serialLanes) {
+    meetBeforeJoins(last);
+    finished("meet-before-joins", last);
+  }
   return last;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <thread>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -25,7 +26,15 @@ FileDescriptor memoryFile(std::string_view contents) {
   return file;
 }
 
-pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams) {
+std::array<FileDescriptor, 2> createPipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throwSystemError("cannot create a pipe");
+  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+}
+
+// The group 0 is a new one.
+pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams,
+            std::optional<pid_t> group) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int stream = 0; stream < 3; ++stream) {
@@ -34,7 +43,10 @@ pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams) {
   const std::vector<std::string> environment = changedEnvironment(process.environment);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  if (process.ownGroup) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  if (group) {
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setpgroup(&attributes, *group);
+  }
   pid_t child = 0;
   const int error = posix_spawnp(&child, process.command.front().c_str(), &actions, &attributes,
                                  execArray(process.command).data(), execArray(environment).data());
@@ -43,6 +55,50 @@ pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams) {
   errno = error;
   if (error != 0) throwSystemError("cannot start " + process.command.front());
   return child;
+}
+
+// A process group that ends with this object, and also when this process is killed: its leader is
+// a shell that waits for a pipe to close.
+class ProcessGroup {
+ public:
+  ProcessGroup() : pipe_(createPipe()) {
+    const FileDescriptor discarded = memoryFile("");
+    leader_ =
+        spawn({.command = {"/bin/sh", "-c", R"(trap '' HUP INT TERM; read -r member; read -r end
+                                  kill -s KILL -- ${member:+"-$member"} 0)"}},
+              {pipe_[0].get(), discarded.get(), discarded.get()}, 0);
+  }
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
+  ~ProcessGroup() {
+    if (member_ != 0) kill(-member_, SIGKILL);
+    kill(-leader_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(leader_, nullptr, 0));
+  }
+
+  pid_t id() const { return leader_; }
+  /// Also ends a group that this member makes for itself, as `timeout` and `setsid` do.
+  void follow(pid_t member) {
+    member_ = member;
+    writeAll(pipe_[1].get(), std::to_string(member) + "\n", "a pipe");
+  }
+
+ private:
+  std::array<FileDescriptor, 2> pipe_;
+  pid_t leader_ = 0;
+  pid_t member_ = 0;
+};
+
+// Returns false if the deadline came first. The child keeps its id until it is reaped.
+bool awaitEnd(pid_t child, std::chrono::steady_clock::time_point deadline) {
+  using std::chrono::microseconds;
+  for (microseconds pause(50);; pause = std::min(pause * 5 / 4, microseconds(10'000))) {
+    siginfo_t end{};
+    if (waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid != 0)
+      return true;
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 // Returns false if the deadline came before the end of the stream.
@@ -90,18 +146,19 @@ int shellStatus(int waitStatus) {
 SubprocessResult run(const Subprocess& process) {
   const FileDescriptor input = memoryFile(process.input);
   const FileDescriptor errors = memoryFile("");
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throwSystemError("cannot create a pipe");
-  const FileDescriptor output(ends[0]);
-  const pid_t child = [&] {
-    const FileDescriptor childOutput(ends[1]);
-    return spawn(process, {input.get(), childOutput.get(), errors.get()});
-  }();
+  std::optional<ProcessGroup> group;
+  if (process.ownGroup) group.emplace();
+  auto [output, childOutput] = createPipe();
+  const pid_t child = spawn(process, {input.get(), childOutput.get(), errors.get()},
+                            group ? std::optional(group->id()) : std::nullopt);
+  childOutput = FileDescriptor();
+  if (group) group->follow(child);
 
   SubprocessResult result;
   const auto deadline = std::chrono::steady_clock::now() + process.timeout;
-  result.timedOut = !drain(output.get(), deadline, result.output);
-  if (result.timedOut) kill(process.ownGroup ? -child : child, SIGKILL);
+  result.timedOut = !drain(output.get(), deadline, result.output) || !awaitEnd(child, deadline);
+  if (result.timedOut) kill(child, SIGKILL);
+  group.reset();
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child) {
     result.status = shellStatus(status);

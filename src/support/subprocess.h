@@ -23,7 +23,7 @@ struct Subprocess {
   EnvironmentChanges environment;
   std::string input;
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
-  /// The time-out then ends its children too, and a terminal's signals do not reach it.
+  /// Its children then end with it, all end with this process, and no terminal signals them.
   bool ownGroup = false;
 };
 

@@ -230,6 +230,8 @@ class Generator {
   GeneratedKernel generate() {
     have_ = (random_() | (below(4) == 0 ? random_() : 0)) & AllFeatures;
     if (dialect_ == Dialect::OpenCl || below(2) == 0) have_ &= ~Warps;
+    // Most of what PoCL gets wrong needs them.
+    if (dialect_ == Dialect::OpenCl && below(2) == 0) have_ |= Barriers;
     // Only CUDA lets a thread return while others go on to a barrier.
     have_ |= (have_ & Returns) != 0 && (dialect_ == Dialect::Cuda || (have_ & Barriers) == 0)
                  ? MayReturn
@@ -242,7 +244,9 @@ class Generator {
     if (kernel_.usesAtomicResult) source += "atomic_add(&bins[0], atomic_add(&data[own], 1));\n";
     if ((have_ & Barriers) != 0)
       source += "tile[local_id] = v0; scratch[local_id] = v1; BARRIER;\n";
-    for (size_t steps = 2 + below(12); steps != 0; --steps) source += expand("$step\n");
+    // PoCL takes seconds for a large kernel.
+    for (size_t steps = 2 + below(dialect_ == Dialect::Cuda ? 12 : 5); steps != 0; --steps)
+      source += expand("$step\n");
     have_ |= MayReturn;
     source += expand("$block\nout[own + 7] = v0 + 3 * v1 + 5 * v2 + 7 * v3 + $value;\n}\n");
     kernel_.usesWarp = source.find("_sync(") != std::string::npos;
@@ -292,7 +296,8 @@ class Generator {
         return rule.text.find(part) != rule.text.npos;
       };
       if ((rule.needs & ~have_) != 0) return false;
-      return isExpression ? expressionDepth_ < 2 || !has(itself) : blockDepth_ < 3 || !has("lock");
+      return isExpression ? expressionDepth_ < 2 || !has(itself)
+                          : blockDepth_ < (dialect_ == Dialect::Cuda ? 3 : 2) || !has("lock");
     };
     const std::vector<Rule>& rules = kGrammar.at(name);
     const Rule* rule = nullptr;

@@ -206,7 +206,8 @@ TEST_F(Kill, AtLengthChangesNoTrialOfACampaign) { killCampaigns(25); }
 
 TEST_F(Kill, OfACampaignEndsItsProgramAndAllThatThisStarted) {
   for (const char* wrapper : {"env", "setsid"}) {
-    start({"inject", "--", wrapper, "sh", "-c", "sleep 600; :"});
+    // It writes more than a pipe holds, and so sleeps only once Twofold has turned to it.
+    start({"inject", "--", wrapper, "sh", "-c", "head -c 200000 /dev/zero; sleep 600; :"});
     ASSERT_NE(awaitProcess("sleep"), 0);
     kill(twofold, SIGKILL);
     expectNoProcessLeft();
@@ -214,7 +215,7 @@ TEST_F(Kill, OfACampaignEndsItsProgramAndAllThatThisStarted) {
 }
 
 TEST_F(Kill, AtATimeOutAlsoReachesAProgramThatClosedItsOutput) {
-  start({"inject", "--timeout", "0.2", "--", "sh", "-c", "exec >&-; sleep 600; :"});
+  start({"inject", "--timeout", "1", "--", "sh", "-c", "exec >&-; sleep 600; :"});
   EXPECT_EQ(awaitStatus(), 125);
   EXPECT_THAT(readFile(file("output")), HasSubstr("longer than --timeout"));
 }

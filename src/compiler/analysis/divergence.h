@@ -19,9 +19,10 @@ class Divergence {
   llvm::ArrayRef<llvm::BasicBlock*> branches() const { return branches_; }
   /// The blocks between a branch and the place where its paths meet again.
   llvm::SetVector<llvm::BasicBlock*> regionOf(llvm::BasicBlock* branching) const;
+  /// That place. Null if they never do.
+  llvm::BasicBlock* joinOf(llvm::BasicBlock* branching) const;
 
  private:
-  llvm::BasicBlock* joinOf(llvm::BasicBlock* branching) const;
   void addInfluence(llvm::BasicBlock* branching);
 
   llvm::PostDominatorTree tree_;
