@@ -35,6 +35,7 @@ find_package(CLI11 REQUIRED)
 find_package(CUDAToolkit 13.0 QUIET)
 include(cmake/Embed.cmake)
 include(cmake/Precompile.cmake)
+include(cmake/Sanitize.cmake)
 
 set(TWOFOLD_PARTS_OF_RUNTIME guards schedule service tiling governor)
 add_subdirectory(src)

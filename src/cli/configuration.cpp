@@ -22,7 +22,7 @@ class Reader {
   std::vector<KernelRule> read() const {
     toml::table root;
     try {
-      root = toml::parse(decodeText(readFile(path_, kMaxBytes), path_));
+      root = readToml(path_, kMaxBytes);
     } catch (const toml::parse_error& error) {
       fail(error.source(), std::string(error.description()));
     }

@@ -14,10 +14,17 @@ if(CUDAToolkit_FOUND)
   target_link_libraries(twofold-intercept PRIVATE twofold_fatbin)
   target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
 endif()
-# The program may have loaded an older libstdc++, and must see none of our C++ symbols.
-target_link_options(twofold-intercept PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:-z,nodelete
+if(TWOFOLD_SANITIZE)
+  # A sanitizer calls dlsym before it has started.
+  set_source_files_properties(lookup.cpp real_symbols.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+else()
+  # The program may have loaded an older libstdc++. A sanitizer sees only into the shared one.
+  target_link_options(twofold-intercept PRIVATE -static-libstdc++)
+endif()
+# The program must see none of our C++ symbols.
+target_link_options(twofold-intercept PRIVATE LINKER:--gc-sections LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-add_dependencies(twofold-intercept twofold-compile)
+twofold_runs(twofold-intercept twofold-compile)
 
 add_library(twofold_environment STATIC environment.cpp)
 target_link_libraries(twofold_environment PUBLIC twofold_core)

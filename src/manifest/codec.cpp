@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "manifest/request.h"
+#include "support/json_depth.h"
 
 template <>
 struct nlohmann::adl_serializer<std::optional<std::string>> {
@@ -103,6 +104,7 @@ std::string toManifestText(const CompileResult& result, const Variant& variant) 
 }
 
 std::optional<CompileResult> fromManifestText(std::string_view text) try {
+  if (nestsTooDeeply(text)) return std::nullopt;
   return nlohmann::json::parse(text).get<CompileResult>();
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;

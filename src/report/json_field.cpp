@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <twofold/error.h>
 
+#include "support/json_depth.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -33,6 +34,8 @@ JsonField::JsonField(std::shared_ptr<const Document> document, const json& value
     : document_(std::move(document)), value_(&value), path_(std::move(path)) {}
 
 JsonField JsonField::parse(std::string_view text, const std::string& fileName) {
+  if (nestsTooDeeply(text))
+    throw UsageError(formatted("{} nests more than the limit of {} levels", fileName, kMostJsonDepth));
   try {
     const auto document = std::make_shared<Document>(Document{json::parse(text), fileName});
     return {document, document->root, ""};

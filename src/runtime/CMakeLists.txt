@@ -41,7 +41,7 @@ target_link_libraries(twofold_interface PUBLIC twofold_runtime)
 # For the programs and tests of this project, which reach past the public interface.
 add_library(twofold_core STATIC $<TARGET_OBJECTS:twofold_interface>)
 target_link_libraries(twofold_core PUBLIC twofold_runtime)
-add_dependencies(twofold_core twofold-compile)
+twofold_runs(twofold_core twofold-compile)
 
 add_library(twofold_library SHARED $<TARGET_OBJECTS:twofold_interface>)
 foreach(name runtime ${TWOFOLD_PARTS_OF_RUNTIME})
@@ -52,7 +52,7 @@ target_link_libraries(twofold_library PRIVATE twofold_runtime)
 target_link_options(twofold_library PRIVATE LINKER:--exclude-libs,ALL)
 target_include_directories(twofold_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(twofold_library INTERFACE cxx_std_20)
-add_dependencies(twofold_library twofold-compile)
+twofold_runs(twofold_library twofold-compile)
 
 # twofold_add_component(NAME SOURCE...) makes a part of the library that is built on the runtime.
 function(twofold_add_component name)

@@ -11,6 +11,7 @@
 #include "manifest/control_block.h"
 #include "runtime/utc_time.h"
 #include "support/files.h"
+#include "support/json_depth.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -21,7 +22,8 @@ using Json = nlohmann::ordered_json;
 using UnitsByDevice = std::map<std::string, std::set<uint32_t>>;
 
 constexpr int kFormat = 1;
-constexpr int kMostDepth = 64;
+// An object that keeps its order is searched key by key.
+constexpr size_t kMostKeys = 10'000;
 constexpr size_t kMostBytes = size_t{16} << 20;
 // Other records have a "format" too; this key tells the list from them.
 constexpr const char* kDevicesKey = "quarantine";
@@ -44,18 +46,23 @@ std::string keyOf(const DeviceInfo& device) {
 Json parseStrictly(const std::string& text, const std::string& path) {
   // The parser would take it for the end.
   if (text.find('\0') != std::string::npos) refuse(path, "it is not JSON: it holds a zero byte");
+  if (nestsTooDeeply(text)) refuse(path, "it is nested too deeply");
   std::vector<std::set<std::string>> keys;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > kMostDepth) refuse(path, "it is nested too deeply");
+  const auto watch = [&](int, Json::parse_event_t event, const Json& value) {
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     // Only the last would count, and the units under the first would be back in use.
     if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
       refuse(path, formatted("it has the key {} twice", value.dump()));
-    return true;
+    if (!keys.empty() && keys.back().size() > kMostKeys)
+      refuse(path, formatted("an object has more than the limit of {} keys", kMostKeys));
+    // Keeps no value, because with a callback the parser searches all that it has kept.
+    return event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start ||
+           event == Json::parse_event_t::key;
   };
   try {
-    return Json::parse(text, watch);
+    std::ignore = Json::parse(text, watch);
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     refuse(path, formatted("it is not JSON: {}", message.substr(message.find("] ") + 2, 200)));

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <twofold/error.h>
 #include <unistd.h>
 
@@ -37,6 +38,14 @@ void throwSystemError(const std::string& action) {
 }
 
 std::string readAll(int descriptor, const std::string& name, size_t limit) {
+  const auto refuseIfLarger = [&](size_t size) {
+    if (size <= limit) return;
+    const bool small = limit < (1 << 20);
+    throw UsageError(formatted("{} is larger than the limit of {} {}", name,
+                               limit >> (small ? 10 : 20), small ? "KiB" : "MiB"));
+  };
+  if (struct stat file{}; fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode))
+    refuseIfLarger(static_cast<size_t>(file.st_size));
   std::string bytes;
   std::array<char, 16384> block{};
   for (;;) {
@@ -45,9 +54,7 @@ std::string readAll(int descriptor, const std::string& name, size_t limit) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throwSystemError("cannot read " + name);
     bytes.append(block.data(), static_cast<size_t>(count));
-    if (bytes.size() > limit) {
-      throw UsageError(formatted("{} is larger than the limit of {} MiB", name, limit >> 20));
-    }
+    refuseIfLarger(bytes.size());
   }
 }
 

@@ -1,7 +1,13 @@
 // toml++, made safe for malformed files. Version 3.3 has two faults on its way to naming the error.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+
+#include <twofold/error.h>
+
+#include "support/files.h"
+#include "support/text.h"
 
 // "[=" fails an assertion, which NDEBUG would turn into an assumption.
 #pragma push_macro("NDEBUG")
@@ -18,3 +24,17 @@
 #pragma pop_macro("TOML_UNREACHABLE")
 
 #include <toml++/toml.h>
+
+namespace twofold {
+
+/// Throws a UsageError for a file past the limits, and toml::parse_error for a malformed one.
+inline toml::table readToml(const std::string& path, size_t mostBytes) {
+  // toml++ recurses for each dot in a key, without a limit.
+  constexpr ptrdiff_t kMostDots = 10'000;
+  const std::string text = decodeText(readFile(path, mostBytes), path);
+  if (std::ranges::count(text, '.') > kMostDots)
+    throw UsageError(formatted("{} holds more than the limit of {} dots", path, kMostDots));
+  return toml::parse(text, std::string_view(path));
+}
+
+}  // namespace twofold

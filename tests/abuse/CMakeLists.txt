@@ -1,6 +1,6 @@
 twofold_add_test(generated_test SOURCES generated_test.cpp kernel_generator.cpp LIBRARIES twofold_core SLOW *.AtLength*)
 twofold_add_test(stress_test SOURCES stress_test.cpp LIBRARIES twofold_protected_run SLOW *.AtLength*)
-twofold_add_test(kill_test SOURCES kill_test.cpp LIBRARIES twofold_protected_run SLOW *.AtLength*)
+twofold_add_test(abuse_test SOURCES kill_test.cpp limits_test.cpp LIBRARIES twofold_protected_run SLOW *.AtLength*)
 
 # Runs the quick and the slow cases of a program on the fake CUDA driver too.
 function(_twofold_repeat_on_fake_cuda program variable)
@@ -23,4 +23,19 @@ if(TARGET fake_cuda AND TARGET CUDA::nvrtc)
   target_link_libraries(generated_test PRIVATE $<TARGET_FILE:CUDA::nvrtc>)
   target_compile_definitions(generated_test PRIVATE TWOFOLD_HAS_NVRTC)
   _twofold_repeat_on_fake_cuda(generated_test TWOFOLD_DEVICE=CUDA)
+endif()
+
+twofold_add_fuzzer(core-fuzzer core_fuzzer.cpp LIBRARIES twofold_report twofold_core
+  READERS src/cli/configuration.cpp src/manifest/codec.cpp src/report/campaign_reader.cpp src/report/json_field.cpp
+          src/report/record_kind.cpp src/report/run_reader.cpp src/runtime/bundle.cpp src/runtime/journal.cpp
+          src/runtime/program_source.cpp src/runtime/quarantine.cpp src/runtime/settings.cpp)
+
+# What scripts/sanitize runs.
+add_custom_target(sanitized)
+add_dependencies(sanitized twofold-intercept stress_test intercept_scenario_test intercept_test)
+if(TARGET fake_cuda)
+  add_dependencies(sanitized cuda_scenario_test)
+endif()
+if(TWOFOLD_SANITIZE MATCHES address)
+  add_dependencies(sanitized runtime_tests fault_tests rmt_tests)
 endif()

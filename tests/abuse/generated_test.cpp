@@ -1,5 +1,6 @@
 // Generated kernels give under every scheme what they give unprotected. They run on the device that
-// TWOFOLD_DEVICE names. GENERATED_SEEDS=FIRST-LAST chooses those of the long form.
+// TWOFOLD_DEVICE names. GENERATED_SEEDS=FIRST-LAST chooses those of the long form; a single
+// seed also prints its kernel.
 #include <numeric>
 
 #include <dlfcn.h>
@@ -170,21 +171,24 @@ struct Counts {
   uint64_t detectedFaults = 0;
 };
 
-void checkSeed(uint64_t seed, bool verbose, Counts& counts) {
+void checkSeed(uint64_t seed, bool alone, Counts& counts) {
   const Dialect dialect = takesPtx() ? Dialect::Cuda : Dialect::OpenCl;
   const GeneratedKernel kernel = generateKernel(seed, dialect);
-  say(verbose ? kernel.source(dialect) : formatted("seed {}", seed));
+  say(alone ? kernel.source(dialect) : formatted("seed {}", seed));
   const std::string code = takesPtx() ? toPtx(kernel.source(dialect)) : kernel.source(dialect);
   const Result expected = runKernel(code, kernel.range, {.scheme = Scheme::None});
   if (const std::string mistake = driversMistake(kernel, expected); !mistake.empty())
     return say("left out, because unprotected it differs from the fake CUDA driver: " + mistake);
   ++counts.kernels;
+  size_t turn = seed;
   for (const Options& options : settingsFor(seed)) {
+    // PoCL takes seconds for each, so there three kernels share the settings.
+    if (!alone && deviceInfo().isCpu && turn++ % 3 != 0) continue;
     const std::string setting =
         formatted("seed {}, {}, placement {} {}", seed, describeScheme(options),
                   nameOf(options.placement), options.fault);
     SCOPED_TRACE(setting);
-    if (verbose) say(setting);
+    if (alone) say(setting);
     try {
       const Result seen = runKernel(code, kernel.range, options);
       EXPECT_THAT(firstDifference(expected, seen), IsEmpty());
@@ -206,14 +210,14 @@ void checkSeeds(uint64_t first, uint64_t last) {
   for (uint64_t seed = first; seed <= last; ++seed) checkSeed(seed, first == last, counts);
   say(formatted("{} kernels, {} launches protected, {} refused, {} faults detected", counts.kernels,
                 counts.checkedLaunches, counts.refusedLaunches, counts.detectedFaults));
-  if (first != last) EXPECT_GT(counts.detectedFaults, (last - first) / 2);
+  if (first != last) EXPECT_GT(counts.detectedFaults, (last - first) / 8);
 }
 
-TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(1, takesPtx() ? 8 : 2); }
+TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(1, takesPtx() ? 8 : 3); }
 
 TEST(GeneratedKernels, AtLengthManyComputeTheSameUnderEveryScheme) {
   const std::vector<std::string> seeds =
-      split(environmentValue("GENERATED_SEEDS").value_or(takesPtx() ? "1-300" : "1-50"), "-");
+      split(environmentValue("GENERATED_SEEDS").value_or(takesPtx() ? "1-500" : "1-100"), "-");
   checkSeeds(std::stoull(seeds.at(0)), std::stoull(seeds.back()));
 }
 

@@ -139,6 +139,7 @@ TEST_F(Execution, ProductsStayApartUnderThePragma) { expectSameResults({"no_cont
 TEST_F(Execution, VectorsAndUnions) { expectSameResults({"vectors"}); }
 TEST_F(Execution, StructuresTablesAndPointers) { expectSameResults({"aggregates"}); }
 TEST_F(Execution, ControlFlow) { expectSameResults({"control"}); }
+TEST_F(Execution, WorkItemsPartBehindABarrier) { expectSameResults({"parting"}); }
 TEST_F(Execution, IdsBarriersAndAsyncCopies) { expectSameResults({"groups"}); }
 
 TEST_F(Execution, UnusedAtomicsUnderOpenCl11) {

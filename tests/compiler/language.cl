@@ -386,3 +386,18 @@ kernel void halves(global const uint* in, global uint* out) {
   PUT(as_uint(pair) + (x < y));
 }
 #endif
+
+// Work-items part behind a barrier that some groups go around.
+kernel void parting(global const uint* in, global uint* out) {
+  local uint shared[GROUP];
+  BEGIN;
+  const uint lane = get_local_id(1) * get_local_size(0) + get_local_id(0);
+  if (get_group_id(1) == 3) return;
+  shared[lane] = a;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (b % 5 == 1) {
+    next[1] = shared[lane ^ 1] >> (c & 31);
+    return;
+  }
+  next[2] = mine[c & 15] + 3 * shared[lane ^ 2];
+}

@@ -12,8 +12,6 @@ namespace twofold::schedule {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{1} << 20;
-// toml++ recurses for each dot in a key, without a limit.
-constexpr ptrdiff_t kMostDots = 10'000;
 constexpr int64_t kFormat = 1;
 
 struct Unit {
@@ -271,12 +269,9 @@ std::string energyFields(std::optional<double> watts, EnergySource source) {
 }  // namespace
 
 Plan readPlan(const std::string& path) {
-  const std::string text = decodeText(readFile(path, kMaxBytes), path);
-  if (std::ranges::count(text, '.') > kMostDots)
-    throw UsageError(formatted("{} holds more than the limit of {} dots", path, kMostDots));
   toml::table root;
   try {
-    root = toml::parse(text, std::string_view(path));
+    root = readToml(path, kMaxBytes);
   } catch (const toml::parse_error& error) {
     fail(error.source(), std::string(error.description()));
   }
