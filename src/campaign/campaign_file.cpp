@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "report/record_kind.h"
 #include "support/text.h"
 
 namespace twofold::campaign {
@@ -24,9 +25,9 @@ CampaignFile::CampaignFile(std::string path)
   if (flock(trials_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw UsageError(
         formatted("another campaign is writing {}; give each shard its own file", path_));
-  const std::vector<std::string> lines = split(readAll(trials_.get(), trialsPath_, SIZE_MAX), "\n");
+  const std::vector<std::string> lines = split(readAll(trials_.get(), trialsPath_, kMaxRecordBytes), "\n");
   try {
-    earlier_ = parseCampaignRecord(readFile(path_, SIZE_MAX), path_);
+    earlier_ = parseCampaignRecord(readFile(path_, kMaxRecordBytes), path_);
   } catch (const UsageError& error) {
     if (lines.empty()) return;
     throw UsageError(

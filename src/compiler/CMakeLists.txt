@@ -44,7 +44,7 @@ target_precompile_headers(twofold_compiler PRIVATE <llvm/IR/IRBuilder.h> <llvm/I
 twofold_embed(twofold_compiler openclBaseHeader
               ${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include/opencl-c-base.h)
 
-add_executable(twofold-compile main.cpp)
+add_executable(twofold-compile main.cpp resource_limits.cpp)
 target_link_libraries(twofold-compile PRIVATE twofold_compiler)
 target_link_options(twofold-compile PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "compiler/pipeline.h"
+#include "compiler/resource_limits.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -19,6 +20,7 @@ int main(int argc, char** /*argv*/) try {
     printMessage("twofold-compile is run by Twofold itself; use 'twofold compile FILE'");
     return 2;
   }
+  compiler::limitResources();
   const auto request = decode<CompileRequest>(readAll(STDIN_FILENO, "the request"));
   if (!request) {
     printMessage("the request is damaged, or from another version of Twofold");

@@ -35,7 +35,8 @@ JsonField::JsonField(std::shared_ptr<const Document> document, const json& value
 
 JsonField JsonField::parse(std::string_view text, const std::string& fileName) {
   if (nestsTooDeeply(text))
-    throw UsageError(formatted("{} nests more than the limit of {} levels", fileName, kMostJsonDepth));
+    throw UsageError(
+        formatted("{} nests more than the limit of {} levels", fileName, kMostJsonDepth));
   try {
     const auto document = std::make_shared<Document>(Document{json::parse(text), fileName});
     return {document, document->root, ""};

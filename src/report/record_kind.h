@@ -6,6 +6,8 @@
 namespace twofold {
 
 inline constexpr int kRecordFormat = 1;
+/// Some millions of trials.
+inline constexpr size_t kMaxRecordBytes = size_t{1} << 30;
 
 enum class RecordKind : uint8_t { Run, Campaign };
 

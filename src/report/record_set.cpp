@@ -14,9 +14,6 @@
 namespace twofold {
 namespace {
 
-// Some millions of trials.
-constexpr size_t kMaxRecordBytes = size_t{1} << 30;
-
 struct Shard {
   std::string file;
   CampaignRecord record;

@@ -57,8 +57,8 @@ Json parseStrictly(const std::string& text, const std::string& path) {
     if (!keys.empty() && keys.back().size() > kMostKeys)
       refuse(path, formatted("an object has more than the limit of {} keys", kMostKeys));
     // Keeps no value, because with a callback the parser searches all that it has kept.
-    return event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start ||
-           event == Json::parse_event_t::key;
+    return event == Json::parse_event_t::object_start ||
+           event == Json::parse_event_t::array_start || event == Json::parse_event_t::key;
   };
   try {
     std::ignore = Json::parse(text, watch);

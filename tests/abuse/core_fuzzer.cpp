@@ -85,8 +85,9 @@ void readProgram(const std::string& input) {
   require(decode<ProgramSource>(encode(source))->options == source.options);
 }
 
-const CompileResult kResult{.kernels = {{.name = "k", .arguments = {{"out"}}, .extraParameters = {{}}}},
-                            .code = "kernel void k() {}"};
+const CompileResult kResult{
+    .kernels = {{.name = "k", .arguments = {{"out"}}, .extraParameters = {{}}}},
+    .code = "kernel void k() {}"};
 
 template <class Message>
 void readMessage(const std::string& bytes) {
@@ -118,7 +119,11 @@ std::string sampleRun() {
       .programStatus = 0,
       .record = {{{"k", "diverse", "gpu", 2, {}, {{{0, 2}, {1}}}, 0.5, Latency{1, 2}, {1, 2}},
                   {"j", "diverse", "gpu", 1, "why"}},
-                 {kFault}, 2, 1, 0, {"note"}}});
+                 {kFault},
+                 2,
+                 1,
+                 0,
+                 {"note"}}});
 }
 
 std::string sampleCampaign() {
@@ -127,8 +132,9 @@ std::string sampleCampaign() {
       .devices = {"gpu"},
       .launches = 2,
       .notInjected = {{"j", "", "", 1, "why"}},
-      .trials = {{.number = 0, .outcome = Outcome::SilentCorruption, .kernel = "k", .buffer = "k: a"},
-                 {.number = 2, .outcome = Outcome::Recovered, .site = "s", .secondsToVerdict = 1}}});
+      .trials = {
+          {.number = 0, .outcome = Outcome::SilentCorruption, .kernel = "k", .buffer = "k: a"},
+          {.number = 2, .outcome = Outcome::Recovered, .site = "s", .secondsToVerdict = 1}}});
 }
 
 std::string sampleJournal() {
@@ -167,7 +173,8 @@ const std::vector<Reader>& readers() {
       {readConfiguration,
        "format = 1\n[[kernel]]\nmatch = \"g*\"\nscheme = 'inter-fp'\nhash = 'xor'\nfp-every = 4\n"},
       {readProgram, "-I x \"-DA=1 2\"\n#include \"self\"\n#if cl_khr_fp64 \\\r\n || __x\n#endif\n"},
-      {readMessage<CompileRequest>, encode(CompileRequest{.source = {.deviceMacros = {{"A", {}}}}})},
+      {readMessage<CompileRequest>,
+       encode(CompileRequest{.source = {.deviceMacros = {{"A", {}}}}})},
       {readMessage<CompileResult>, encode(kResult)},
       {readManifest, toManifestText(kResult, {})},
       {showRecords, sampleRun()},
