@@ -25,7 +25,8 @@ CampaignFile::CampaignFile(std::string path)
   if (flock(trials_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw UsageError(
         formatted("another campaign is writing {}; give each shard its own file", path_));
-  const std::vector<std::string> lines = split(readAll(trials_.get(), trialsPath_, kMaxRecordBytes), "\n");
+  const std::vector<std::string> lines =
+      split(readAll(trials_.get(), trialsPath_, kMaxRecordBytes), "\n");
   try {
     earlier_ = parseCampaignRecord(readFile(path_, kMaxRecordBytes), path_);
   } catch (const UsageError& error) {

@@ -1,4 +1,5 @@
-// Keeps a source that nests or expands without end from looking like a crash, or filling the machine.
+// Keeps a source that nests or expands without end from looking like a crash, or filling the
+// machine.
 #pragma once
 
 namespace twofold::compiler {

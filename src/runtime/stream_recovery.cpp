@@ -13,6 +13,9 @@ namespace {
 
 constexpr const char* kInPlace =
     "it updates its data in place, so its inputs are gone; --checkpoint saves them";
+constexpr const char* kNoCheckpoint =
+    "it updates its data in place, and there was no checkpoint: a user event was open, or memory "
+    "ran out";
 constexpr const char* kLaterLaunchesRan = "later launches have already run on its result";
 constexpr const char* kNoSpare = "no spare unit is left to keep the replicas apart";
 
@@ -205,7 +208,8 @@ std::optional<Stream::Judgement> Stream::recoverFirst(const Judgement& judgement
         (fault.diagnosis == "permanent" && fault.quarantined.empty()))
       return resolve(kNoSpare);
     if (run > 0 && !fewerUnits) break;
-    if (plan.inPlace && !plan.checkpointed) return resolve(kInPlace);
+    if (plan.inPlace && !plan.checkpointed)
+      return resolve(protector_->run().options.checkpoint ? kNoCheckpoint : kInPlace);
     if (fewerUnits) {
       for (Pending& launch : pending_) {
         if (launch.plan.arrangement == Arrangement::Partitioned) leavePartitions(launch.plan);

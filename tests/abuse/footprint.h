@@ -29,12 +29,14 @@ struct Footprint {
 };
 
 /// Does the rounds in two halves, and compares the process after each. Prints both footprints.
-inline bool staysFlat(size_t rounds, const std::function<void(size_t)>& doRounds) {
+/// `driversLeak` is in bytes for each round.
+inline bool staysFlat(size_t rounds, const std::function<void(size_t)>& doRounds,
+                      size_t driversLeak = 0) {
   doRounds(rounds / 2);
   const Footprint before = Footprint::now();
   doRounds(rounds - rounds / 2);
   // Less than the smallest block that malloc gives, for each round.
-  const size_t heapSlack = std::min<size_t>(rounds / 2 * 31, 128 << 10);
+  const size_t heapSlack = std::min<size_t>(rounds / 2 * 31, 128 << 10) + rounds / 2 * driversLeak;
   constexpr size_t kResidentSlack = 4 << 20;
   Footprint after;
   bool flat = false;

@@ -6,11 +6,14 @@
 namespace twofold::test {
 namespace {
 
+bool plantsFault(const Strings& options) { return std::ranges::count(options, "--fault") != 0; }
+
 ProtectedRun runScenario(const Strings& options, const std::string& scenario, size_t rounds) {
   const std::string client = environmentValue("STRESS_CLIENT").value_or("opencl_client");
-  ProtectedRun result =
-      runProtected(options, {installedFile("tests/" + client), scenario, std::to_string(rounds)},
-                   {}, std::chrono::minutes(rounds < 10'000 ? 5 : 50));
+  ProtectedRun result = runProtected(
+      options, {installedFile("tests/" + client), scenario, std::to_string(rounds)},
+      {{"CLIENT_NO_USER_EVENTS", plantsFault(options) ? std::optional("1") : std::nullopt}},
+      std::chrono::minutes(rounds < 10'000 ? 5 : 50));
   EXPECT_EQ(result.status, 0) << result.output << result.errors;
   return result;
 }
@@ -28,7 +31,7 @@ void runCrowd(const Strings& options, size_t rounds) {
   SCOPED_TRACE(join(options, " "));
   const ProtectedRun result = runScenario(options, "Crowd", rounds);
   EXPECT_EQ(result.output, formatted("{}\n", protectedLaunches(result)));
-  EXPECT_EQ(result.faults.empty(), std::ranges::count(options, "--fault") == 0);
+  EXPECT_EQ(result.faults.size(), plantsFault(options) ? 1 : 0);
 }
 
 void expectFlat(const std::string& scenario, size_t rounds) {

@@ -5,7 +5,10 @@ add_library(fake_cuda_interpreter OBJECT
   interpreter/thread.cpp)
 target_include_directories(fake_cuda_interpreter PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fake_cuda_interpreter PUBLIC twofold_ptx CUDA::toolkit)
-target_compile_options(fake_cuda_interpreter PRIVATE -frounding-math $<$<BOOL:${TWOFOLD_SANITIZE}>:-fno-sanitize=all>)
+target_compile_options(fake_cuda_interpreter PRIVATE -frounding-math)
+if(TWOFOLD_SANITIZE)
+  target_compile_options(fake_cuda_interpreter PRIVATE -fno-sanitize=all)
+endif()
 
 add_library(fake_cuda SHARED
   code_image.cpp contexts.cpp copies.cpp devices.cpp driver.cpp entry_points.cpp graphs.cpp
