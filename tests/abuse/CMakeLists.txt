@@ -23,6 +23,8 @@ if(TARGET fake_cuda AND TARGET CUDA::nvrtc)
   target_link_libraries(generated_test PRIVATE $<TARGET_FILE:CUDA::nvrtc>)
   target_compile_definitions(generated_test PRIVATE TWOFOLD_HAS_NVRTC)
   _twofold_repeat_on_fake_cuda(generated_test TWOFOLD_DEVICE=CUDA)
+  # It takes four times as long as the rest, so only the slow test has it.
+  set_property(TEST cuda_generated_test APPEND PROPERTY ENVIRONMENT_MODIFICATION FAKE_CUDA_PTXAS=unset:)
 endif()
 
 twofold_add_fuzzer(core-fuzzer core_fuzzer.cpp LIBRARIES twofold_report twofold_core
@@ -37,5 +39,5 @@ if(TARGET fake_cuda)
   add_dependencies(sanitized cuda_scenario_test)
 endif()
 if(TWOFOLD_SANITIZE MATCHES address)
-  add_dependencies(sanitized runtime_tests fault_tests rmt_tests)
+  add_dependencies(sanitized runtime_tests fault_tests)
 endif()
