@@ -20,7 +20,7 @@ add_library(twofold_compiler STATIC
   passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
   passes/watch_records.cpp passes/bound_atomics.cpp passes/mark_read_only_loads.cpp
   analysis/local_writes.cpp passes/await.cpp passes/pair_groups.cpp passes/pair_lanes.cpp
-  passes/hoist_loads.cpp passes/probe_stores.cpp
+  passes/hoist_loads.cpp passes/meet_before_joins.cpp passes/probe_stores.cpp
   analysis/address_slice.cpp passes/place_on_part.cpp passes/trace_lines.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
   injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp
@@ -44,7 +44,7 @@ target_precompile_headers(twofold_compiler PRIVATE <llvm/IR/IRBuilder.h> <llvm/I
 twofold_embed(twofold_compiler openclBaseHeader
               ${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include/opencl-c-base.h)
 
-add_executable(twofold-compile main.cpp)
+add_executable(twofold-compile main.cpp resource_limits.cpp)
 target_link_libraries(twofold-compile PRIVATE twofold_compiler)
 target_link_options(twofold-compile PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 
