@@ -5,7 +5,6 @@ endif()
 
 add_executable(twofold-image-probe fused.cpp probe.cpp separate.cpp ../timing.cpp)
 twofold_enable_offload(twofold-image-probe STATIC)
-add_dependencies(twofold_bench twofold-image-probe)
 # OpenCV and Halide choose their instructions at run time; the probe takes those of this machine.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   include(CheckCXXSourceRuns)

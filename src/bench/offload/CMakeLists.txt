@@ -6,7 +6,6 @@ endif()
 # A program of its own, so that `twofold` does not depend on oneTBB.
 add_executable(twofold-offload-probe probe.cpp workloads.cpp ../timing.cpp)
 twofold_enable_offload(twofold-offload-probe STATIC)
-add_dependencies(twofold_bench twofold-offload-probe)
 
 if(CUDAToolkit_FOUND)
   set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/baselines.fatbin)
