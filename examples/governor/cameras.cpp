@@ -1,8 +1,8 @@
 #include "governor/cameras.h"
 
 #include <twofold/image/filters.h>
-#include <twofold/image/geometry.h>
 #include <twofold/image/operators.h>
+#include <twofold/image/resize.h>
 
 namespace governed {
 namespace {
