@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "realtime/schedule/energy.h"
+#include "support/terminal.h"
+#include "support/text.h"
 
 namespace twofold::bench {
 
@@ -34,6 +36,8 @@ std::vector<Result> timeSideBySide(const std::string& caseName,
   for (size_t index = 0; index < contenders.size(); ++index) {
     results.push_back(summariseSamples(caseName, contenders[index].variant, times[index],
                                        results.empty() ? nullptr : &results.front()));
+    printDetail(formatted("{} {}: {:.4g} ms, {:.3f}x", caseName, results.back().variant,
+                          results.back().medianMs, results.back().ratio));
   }
   return results;
 }

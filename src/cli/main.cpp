@@ -98,6 +98,10 @@ CLI::Option* addNumberOption(CLI::App& command, const char* name, std::array<uin
   return command.add_option_function<std::string>(name, parse, help)->type_name("N");
 }
 
+CLI::Option* addVerboseFlag(CLI::App& command, const char* help) {
+  return command.add_flag_callback("-v,--verbose", [] { setVerbosity(Verbosity::Verbose); }, help);
+}
+
 void addProgram(CLI::App& command, Options& options, std::vector<std::string>& program) {
   addProtectionOptions(command, options);
   addSplitOption(command, options);
@@ -151,9 +155,7 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
           ->type_name("DIRECTORY");
   run.add_flag("--freeze", options.freeze, "Add the kernels that the bundle lacks to it")
       ->needs(bundle);
-  run.add_flag_callback(
-         "-v,--verbose", [] { setVerbosity(Verbosity::Verbose); },
-         "Also show the environment, the devices and each compilation")
+  addVerboseFlag(run, "Also show the environment, the devices and each compilation")
       ->excludes(
           addQuietFlag(run, "Say nothing if every launch was protected and there was no fault"));
   run.footer(
@@ -253,6 +255,7 @@ CLI::App& addBench(CLI::App& app, bench::Arguments& arguments) {
   command.add_option("--cell", arguments.onlyCell, "For the suite faults: only this MODEL-SCHEME");
   command.add_flag("--quick", arguments.quick,
                    "Tiny sizes: checks the suite, measures nothing useful");
+  addVerboseFlag(command, "Show each case as it ends, in the suites that run in this process");
   command.footer("Example: twofold bench --suite diverse --json b.json");
   return command;
 }

@@ -40,6 +40,7 @@ Results run(FaultModel model, const Options& options, const std::string& kernel,
   return results;
 }
 
+constexpr size_t kManyWaves = 256;
 const Options kNone{.scheme = Scheme::None};
 const Options kFull{.scheme = Scheme::DiverseFull};
 
@@ -72,10 +73,11 @@ TEST(Campaign, ATrialIsTheSameAloneAsAmongOthers) {
 }
 
 TEST(Campaign, PermanentFaultsEscapeOnlyWhereTheReplicasShareAUnit) {
-  const Results same =
-      run(FaultModel::Permanent, {.placement = Placement::Same}, "scale", {120, 1});
+  // In floats, because any other stuck bit mostly breaks the protocol too, and is then found.
+  const Results same = run(FaultModel::Permanent, {.placement = Placement::Same}, "scale_floats",
+                           {120, 1}, kManyWaves);
   EXPECT_GE(same.count(Outcome::SilentCorruption), 1);
-  const Results full = run(FaultModel::Permanent, kFull, "scale", {90, 1});
+  const Results full = run(FaultModel::Permanent, kFull, "scale_floats", {90, 1}, kManyWaves);
   EXPECT_EQ(full.count(Outcome::SilentCorruption), 0);
   EXPECT_GE(full.count(Outcome::Detected) + full.count(Outcome::Recovered), 1);
 }
@@ -100,9 +102,7 @@ TEST(Campaign, CommonCauseFaultsFireWithinTheirWindow) {
 }
 
 TEST(Campaign, MemoryFaultsHitEveryBufferAtEveryMoment) {
-  // While all groups run at once, a flip comes after the reads and before the writes, and is
-  // masked.
-  constexpr size_t kManyWaves = 256;
+  // If all groups ran at once, a flip would come after the reads and before the writes.
   const Results bare = run(FaultModel::Memory, kNone, "scale", {60, 1}, kManyWaves);
   EXPECT_EQ(bare.count(Outcome::NotActivated), 0);
   EXPECT_THAT(
