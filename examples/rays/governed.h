@@ -45,8 +45,10 @@ inline twofold::rays::Shot govern(twofold::rays::Renderer& renderer, twofold::ra
   size_t frames = 0;
   do {
     const Clock::time_point due = Clock::now() + kFrame;
-    if (const std::optional<Decision> decision = governor.update())
+    if (const std::optional<Decision> decision = governor.update()) {
       std::puts(describe(*decision).c_str());
+      std::fflush(stdout);
+    }
     renderer.render(shot);
     ++frames;
     std::this_thread::sleep_until(due);
