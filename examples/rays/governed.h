@@ -30,8 +30,9 @@ inline twofold::rays::Shot govern(twofold::rays::Renderer& renderer, twofold::ra
   if (length.count() <= 0) throw twofold::UsageError("--seconds must be above 0");
   // The first frame compiles, which is no measure of the power.
   renderer.render(shot);
-  const Source source =
-      arguments.has("joules") ? budget(arguments.number("joules", 0), gpuMeter()) : battery();
+  const Source source = arguments.has("joules")
+                            ? budget(arguments.number("joules", 0), gpuMeter(arguments.text("gpu")))
+                            : battery();
   const double wanted =
       60.0 * arguments.number("wanted-minutes", static_cast<float>(length.count() / 60));
   if (wanted <= 0) throw twofold::UsageError("--wanted-minutes must be above 0");

@@ -17,8 +17,9 @@ constexpr const char* kUsage = R"(usage: raytrace COMMAND [MODEL.obj...] [OPTION
   render   --out FILE.png [PICTURE] [--timeline FILE.json]
   lidar    --out FILE.ply [--size STEPSxBEAMS] [--eye X,Y,Z] [--elevations TOP,BOTTOM] [--range R]
   map      [PICTURE]: times the mappings, and names the best
-  govern   --out FILE.png [PICTURE] [--seconds S] [--joules J] [--choices FILE.csv | --wanted-minutes M]:
-           renders frames at the resolution that the governor picks, on the battery or on a budget for the GPU
+  govern   --out FILE.png [PICTURE] [--seconds S] [--joules J [--gpu UUID]]
+           [--choices FILE.csv | --wanted-minutes M]: renders frames at the resolution that the
+           governor picks, on the battery or on a budget for the GPU
 
   PICTURE  [--view normals|depth|silhouette|heat|occlusion|path] [--size WIDTHxHEIGHT] [--samples N]
            [--bounces N] [--eye X,Y,Z] [--target X,Y,Z] [--degrees D] [--light X,Y,Z,RADIUS,INTENSITY]
@@ -142,7 +143,7 @@ std::string optionNamesOf(const std::string& command) {
   if (command == "render") return picture + "out timeline";
   if (command == "lidar") return always + "out elevations range";
   if (command == "map") return picture;
-  if (command == "govern") return picture + "out seconds joules choices wanted-minutes";
+  if (command == "govern") return picture + "out seconds joules gpu choices wanted-minutes";
   throw UsageError(formatted("there is no command '{}'; see raytrace --help", command));
 }
 
