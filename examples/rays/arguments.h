@@ -44,7 +44,8 @@ class Arguments {
         refuse("'{}' in --{} is not a number", part, name);
     }
     if (all.size() != count)
-      refuse("--{} takes {}, not '{}'", name, twofold::counted(count, "number", "numbers"), text(name));
+      refuse("--{} takes {}, not '{}'", name, twofold::counted(count, "number", "numbers"),
+             text(name));
     return all;
   }
   float number(const std::string& name, float usual) const {

@@ -12,9 +12,9 @@
 namespace twofold::bench {
 
 std::vector<Result> raysSuite(const Arguments& arguments, const DeviceInfo& device) {
-  const SubprocessResult outcome =
-      twofold::run(Subprocess{{installedFile("bin/twofold-rays-probe"), device.isCpu ? "cpu" : "gpu",
-                               arguments.quick ? "quick" : "full", arguments.onlyCase}});
+  const SubprocessResult outcome = twofold::run(
+      Subprocess{{installedFile("bin/twofold-rays-probe"), device.isCpu ? "cpu" : "gpu",
+                  arguments.quick ? "quick" : "full", arguments.onlyCase}});
   if (outcome.status != 0) throw Error("the ray probe failed: " + firstError(outcome.errors));
 
   std::vector<Result> results;
@@ -24,8 +24,8 @@ std::vector<Result> raysSuite(const Arguments& arguments, const DeviceInfo& devi
       continue;
     }
     Result& row = results.emplace_back();
-    std::istringstream(line.substr(1)) >> row.caseName >> row.variant >> row.medianMs >> row.ratio >>
-        row.spread >> row.samples;
+    std::istringstream(line.substr(1)) >> row.caseName >> row.variant >> row.medianMs >>
+        row.ratio >> row.spread >> row.samples;
   }
   return results;
 }
