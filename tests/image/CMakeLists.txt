@@ -20,5 +20,5 @@ endif()
 # Unlike the tests it is optimised. It checks its results against OpenCV's and Halide's.
 twofold_add_offload_check(image_probe twofold-image-probe cpu quick)
 if(TARGET fake_cuda)
-  twofold_add_offload_check(cuda_image_suite twofold bench --suite image --quick --device CUDA --case desaturate)
+  twofold_add_offload_check(cuda_image_suite twofold bench --suite image --quick --device CUDA)
 endif()

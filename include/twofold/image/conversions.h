@@ -23,8 +23,10 @@ Values<2> extremesOf(Rgb rgb) {
   if constexpr (AreUnsigned) {
     // Their bits have the same order, and a GPU compares three whole numbers at once.
     const auto [red, green, blue] = std::bit_cast<std::array<int, 3>>(rgb);
-    return {std::bit_cast<float>(__builtin_elementwise_min(__builtin_elementwise_min(red, green), blue)),
-            std::bit_cast<float>(__builtin_elementwise_max(__builtin_elementwise_max(red, green), blue))};
+    return {std::bit_cast<float>(
+                __builtin_elementwise_min(__builtin_elementwise_min(red, green), blue)),
+            std::bit_cast<float>(
+                __builtin_elementwise_max(__builtin_elementwise_max(red, green), blue))};
   }
   return {smaller(smaller(rgb[0], rgb[1]), rgb[2]), larger(larger(rgb[0], rgb[1]), rgb[2])};
 }

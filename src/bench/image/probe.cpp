@@ -155,6 +155,10 @@ class Bench {
     if (protected_) addGpuVariants(kind);
     std::vector<Result> results = timeSideBySide(kind.name, contenders_, isQuick_ ? 1 : 11);
     if (protected_) requireProtection();
+    if (!separate) {
+      // One operator is one kernel either way.
+      results.insert(results.begin(), Result(results.front()))->variant = "separate";
+    }
     return results;
   }
 

@@ -25,7 +25,9 @@ Block allocateOnDevice(offload::Queue& queue, size_t size) {
   size = std::max(size, offload::detail::kMaxAlignment);
   offload::CoarseMemory memory(queue.agent());
   offload::CoarseAllocator<std::byte> allocator(memory);
-  const std::shared_ptr<std::byte> bytes(allocator.allocate(size), [allocator, size](std::byte* start) mutable { allocator.deallocate(start, size); });
+  const std::shared_ptr<std::byte> bytes(
+      allocator.allocate(size),
+      [allocator, size](std::byte* start) mutable { allocator.deallocate(start, size); });
   queue.handToDevice(memory, offload::Contents::Discard);
   return {bytes, size};
 }
