@@ -2,6 +2,7 @@
 // does not, as preloaded symbols and through dlsym. Whichever a call takes, it meets the hooks
 // once, because they call what lies below the layer.
 #include <cstring>
+#include <forward_list>
 
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
@@ -77,7 +78,10 @@ TWOFOLD_EXPORT cl_int clInitLayer(cl_uint entries, const Api* below, cl_uint* en
   std::memcpy(&known, below, std::min(entries, kEntries) * sizeof(void*));
   const Api& hooked = twofold::opencl::Interceptor::start(known).hooked;
   // One table for each loader, each with that loader's own functions where there is no hook.
-  auto* table = new Api(known);
+  static std::mutex mutex;
+  static auto& tables = *new std::forward_list<Api>;
+  const std::scoped_lock lock(mutex);
+  Api* table = &tables.emplace_front(known);
 #define TWOFOLD_INSTALL(name, parameters) table->name = hooked.name;
   TWOFOLD_INTERCEPTED_OPENCL_FUNCTIONS(TWOFOLD_INSTALL)
   *layer = table;

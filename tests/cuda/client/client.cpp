@@ -40,7 +40,7 @@ std::string contentsOf(const std::string& path) {
 Words pattern(uint32_t seed, size_t count) {
   Words words(count);
   for (uint32_t index = 0; index < count; ++index)
-    words[index] = (index + seed * 7919) * 2654435761;
+    words[index] = (index + seed * 7919) * 2654435761U;
   return words;
 }
 
