@@ -44,6 +44,7 @@ function(twofold_add_fuzzer name main)
   target_compile_options(${name}-readers PUBLIC -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   add_executable(${name} EXCLUDE_FROM_ALL ${main})
   target_link_libraries(${name} PRIVATE ${name}-readers)
+  set_target_properties(${name} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
 endfunction()
 
