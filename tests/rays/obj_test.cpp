@@ -57,6 +57,21 @@ TEST_F(Obj, GivesCornersMaterialsAndTextures) {
   EXPECT_TRUE(sameBits(vertexAt(2), Vertex{{0, 1, 0}, {0, 0, 1}, 0, 0}));
 }
 
+TEST_F(Obj, MaterialsWhoseNamesHaveANumberSignStayApart) {
+  folder.write("m.mtl",
+               "newmtl Material #1\nKd 1\nnewmtl Material #2\nKd 0.5 #grey\n"
+               "newmtl #000\nKd 0\nnewmtl #444 # dark\nKd 0.25\n");
+  std::string text = "mtllib m.mtl\n" + kCorners;
+  for (const char* name : {"Material #1 # white", "Material #2", "#000", "#444"})
+    text += formatted("usemtl {}\nf 1 2 3\n", name);
+  const Mesh mesh = load(text);
+  std::vector<float> greys(mesh.faces.size());
+  for (size_t face = 0; face < greys.size(); ++face)
+    greys[face] = mesh.materials.at(mesh.faces[face].material).colour.x;
+  EXPECT_THAT(greys, ElementsAre(1, 0.5F, 0, 0.25F));
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
 TEST_F(Obj, FilesAsPeopleSaveThemReadTheSame) {
   const std::string plain = kCorners + "f 1 2 3\n";
   std::string utf16 = "\xff\xfe";

@@ -86,6 +86,11 @@ class Statements {
     return text;
   }
 
+  /// As in 'Material #25' or '#ff0000'. There only a '#' on its own starts a comment.
+  bool namesMaterial() const {
+    return !words.empty() && (words[0] == "usemtl" || words[0] == "newmtl");
+  }
+
   void readLine() {
     const auto endsLine = [&] {
       return position_ == text_.size() || text_[position_] == '\n' || text_[position_] == '\r';
@@ -94,7 +99,7 @@ class Statements {
     for (bool inComment = false; !endsLine();) {
       const size_t start = position_;
       while (!endsLine() && !isBlank()) ++position_;
-      inComment |= text_[start] == '#';
+      inComment |= text_[start] == '#' && !(position_ > start + 1 && namesMaterial());
       if (!inComment && position_ > start) words.emplace_back(&text_[start], position_ - start);
       while (isBlank()) ++position_;
     }
