@@ -8,7 +8,7 @@
 
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
-#include <GLES3/gl3.h>
+#include <GLES3/gl32.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -127,6 +127,27 @@ class Client {
     CHECK(!copiesToSurface || pixelAt(side_ - 1, side_ - 1)[0] == side_);
   }
 
+  void beginFrame() const {
+    glDisable(GL_SCISSOR_TEST);
+    glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT);
+    draw(0.6F);
+  }
+
+  // As before a shadow map is bound.
+  void widenViewport() const {
+    CALL(glViewport)(0, 0, 4 * side_, 4 * side_);
+    CHECK(pixelAt(4, 4)[1] == 153);
+  }
+
+  void useOtherNames() const {
+    constexpr GLenum kBack = GL_BACK;
+    reinterpret_cast<decltype(&glDrawBuffers)>(eglGetProcAddress("glDrawBuffersEXT"))(1, &kBack);
+    CHECK(glGetError() == GL_NO_ERROR);
+    std::array<GLubyte, 4> pixel{};
+    CALL(glReadnPixels)(4, 4, 1, 1, GL_RGBA, GL_UNSIGNED_BYTE, pixel.size(), pixel.data());
+    CHECK(pixel[1] == 153);
+  }
+
   int frame() {
     constexpr GLenum kBack = GL_BACK;
     constexpr GLenum kDepth = GL_DEPTH;
@@ -186,8 +207,11 @@ int main(int count, char** words) {
     if (step == "rebind") client.rebind();
     if (step == "grow") client.replaceSurface(2 * kSide);
     if (step == "texture" || step == "copy") client.drawElsewhere(step == "copy");
-    if (step.starts_with("write:")) {
+    if (step == "aliases" || step.starts_with("amid:")) client.beginFrame();
+    if (step == "aliases") client.useOtherNames();
+    if (step.starts_with("write:") || step.starts_with("amid:")) {
       std::ofstream(std::getenv("TWOFOLD_GLES_SCALE_FILE")) << step.substr(step.find(':') + 1);
+      if (step.starts_with("amid:")) client.widenViewport();
       client.swap();
     }
     if (step == "await") {

@@ -218,9 +218,10 @@ class Gles : public WithFiles {
 
 TEST_F(Gles, DrawsSmallerHoweverTheProgramFindsItsFunctions) {
   for (const char* lookup : {"linked", "dlsym", "egl"}) {
-    const SubprocessResult result = scaled({lookup, "frame", "texture", "rebind", "grow", "copy"},
-                                           {{"TWOFOLD_GLES_SCALE", "0.5"}});
-    EXPECT_EQ(result.output, "32 32 32 64 128 ") << lookup;
+    const SubprocessResult result =
+        scaled({lookup, "frame", "aliases", "texture", "rebind", "grow", "copy"},
+               {{"TWOFOLD_GLES_SCALE", "0.5"}});
+    EXPECT_EQ(result.output, "32 32 32 32 64 128 ") << lookup;
     EXPECT_THAT(result.errors,
                 AllOf(HasSubstr("a shader uses gl_FragCoord"),
                       HasSubstr("stays at its full resolution: the program copies")));
@@ -233,6 +234,13 @@ TEST_F(Gles, FollowsTheFileAndKeepsTheLastGoodScale) {
              {{"TWOFOLD_GLES_SCALE_FILE", fileWith("1")}});
   EXPECT_EQ(result.output, "64 16 16 16 64 48 ");
   EXPECT_THAT(result.errors, HasSubstr("must give a number above 0 and up to 1"));
+}
+
+TEST_F(Gles, ANewScaleLosesNothingOfTheFrameUnderWay) {
+  EXPECT_EQ(scaled({"linked", "frame", "amid:0.25", "amid:1"},
+                   {{"TWOFOLD_GLES_SCALE_FILE", fileWith("0.5")}})
+                .output,
+            "32 16 64 ");
 }
 
 TEST_F(Gles, ALowBatteryLowersTheResolution) {

@@ -105,6 +105,19 @@ void beforeRead() {
   if (readsFromScaledSurface()) activeBuffer()->present();
 }
 
+void beforeBlit(GLbitfield parts) {
+  // It has drawn its frame elsewhere at the full size, so nothing would be saved.
+  if (drawsToSmallBuffer()) activeBuffer()->giveUp("the program copies its frames into it");
+  if (parts != GL_COLOR_BUFFER_BIT && readsFromScaledSurface())
+    activeBuffer()->giveUp("the program copies its depth or stencil");
+  beforeRead();
+}
+
+const GLenum* inTarget(GLsizei count, const GLenum* buffers) {
+  static constexpr GLenum kColour = GL_COLOR_ATTACHMENT0;
+  return drawsToSmallBuffer() && count == 1 && *buffers == GL_BACK ? &kColour : buffers;
+}
+
 /// Whether the whole surface may have changed.
 bool beforeSwap(EGLSurface surface) {
   Pairing* pairing = current.get();
@@ -192,7 +205,7 @@ TWOFOLD_EXPORT EGLBoolean eglSwapBuffers(EGLDisplay display, EGLSurface surface)
   return REAL(eglSwapBuffers)(display, surface);
 }
 
-// Extensions come only from eglGetProcAddress, so these four are not exported.
+// Extensions come only from eglGetProcAddress, so their hooks are not exported.
 
 EGLBoolean eglSwapBuffersWithDamageKHR(EGLDisplay display, EGLSurface surface, const EGLint* boxes,
                                        EGLint count) {
@@ -277,15 +290,39 @@ TWOFOLD_EXPORT void glGetFramebufferAttachmentParameteriv(GLenum target, GLenum 
 }
 
 TWOFOLD_EXPORT void glDrawBuffers(GLsizei count, const GLenum* buffers) {
-  constexpr GLenum kColour = GL_COLOR_ATTACHMENT0;
-  const bool namesSurface = drawsToSmallBuffer() && count == 1 && *buffers == GL_BACK;
-  REAL(glDrawBuffers)(count, namesSurface ? &kColour : buffers);
+  REAL(glDrawBuffers)(count, inTarget(count, buffers));
+}
+
+void glDrawBuffersEXT(GLsizei count, const GLenum* buffers) {
+  REAL(glDrawBuffersEXT)(count, inTarget(count, buffers));
+}
+
+void glDrawBuffersNV(GLsizei count, const GLenum* buffers) {
+  REAL(glDrawBuffersNV)(count, inTarget(count, buffers));
 }
 
 TWOFOLD_EXPORT void glReadPixels(GLint x, GLint y, GLsizei width, GLsizei height, GLenum format,
                                  GLenum type, void* pixels) {
   beforeRead();
   REAL(glReadPixels)(x, y, width, height, format, type, pixels);
+}
+
+TWOFOLD_EXPORT void glReadnPixels(GLint x, GLint y, GLsizei width, GLsizei height, GLenum format,
+                                  GLenum type, GLsizei bytes, void* pixels) {
+  beforeRead();
+  REAL(glReadnPixels)(x, y, width, height, format, type, bytes, pixels);
+}
+
+void glReadnPixelsEXT(GLint x, GLint y, GLsizei width, GLsizei height, GLenum format, GLenum type,
+                      GLsizei bytes, void* pixels) {
+  beforeRead();
+  REAL(glReadnPixelsEXT)(x, y, width, height, format, type, bytes, pixels);
+}
+
+void glReadnPixelsKHR(GLint x, GLint y, GLsizei width, GLsizei height, GLenum format, GLenum type,
+                      GLsizei bytes, void* pixels) {
+  beforeRead();
+  REAL(glReadnPixelsKHR)(x, y, width, height, format, type, bytes, pixels);
 }
 
 TWOFOLD_EXPORT void glCopyTexImage2D(GLenum target, GLint level, GLenum format, GLint x, GLint y,
@@ -309,13 +346,25 @@ TWOFOLD_EXPORT void glCopyTexSubImage3D(GLenum target, GLint level, GLint toX, G
 TWOFOLD_EXPORT void glBlitFramebuffer(GLint left, GLint bottom, GLint right, GLint top,
                                       GLint toLeft, GLint toBottom, GLint toRight, GLint toTop,
                                       GLbitfield parts, GLenum filter) {
-  // It has drawn its frame elsewhere at the full size, so nothing would be saved.
-  if (drawsToSmallBuffer()) activeBuffer()->giveUp("the program copies its frames into it");
-  if (parts != GL_COLOR_BUFFER_BIT && readsFromScaledSurface())
-    activeBuffer()->giveUp("the program copies its depth or stencil");
-  beforeRead();
+  beforeBlit(parts);
   REAL(glBlitFramebuffer)(left, bottom, right, top, toLeft, toBottom, toRight, toTop, parts,
                           filter);
+}
+
+void glBlitFramebufferNV(GLint left, GLint bottom, GLint right, GLint top, GLint toLeft,
+                         GLint toBottom, GLint toRight, GLint toTop, GLbitfield parts,
+                         GLenum filter) {
+  beforeBlit(parts);
+  REAL(glBlitFramebufferNV)(left, bottom, right, top, toLeft, toBottom, toRight, toTop, parts,
+                            filter);
+}
+
+void glBlitFramebufferANGLE(GLint left, GLint bottom, GLint right, GLint top, GLint toLeft,
+                            GLint toBottom, GLint toRight, GLint toTop, GLbitfield parts,
+                            GLenum filter) {
+  beforeBlit(parts);
+  REAL(glBlitFramebufferANGLE)(left, bottom, right, top, toLeft, toBottom, toRight, toTop, parts,
+                               filter);
 }
 
 TWOFOLD_EXPORT void glShaderSource(GLuint shader, GLsizei count, const GLchar* const* texts,
@@ -367,11 +416,18 @@ void* substitute(std::string_view name, void* function) {
                                      HOOK(glGetFloatv),
                                      HOOK(glGetFramebufferAttachmentParameteriv),
                                      HOOK(glDrawBuffers),
+                                     HOOK(glDrawBuffersEXT),
+                                     HOOK(glDrawBuffersNV),
                                      HOOK(glReadPixels),
+                                     HOOK(glReadnPixels),
+                                     HOOK(glReadnPixelsEXT),
+                                     HOOK(glReadnPixelsKHR),
                                      HOOK(glCopyTexImage2D),
                                      HOOK(glCopyTexSubImage2D),
                                      HOOK(glCopyTexSubImage3D),
                                      HOOK(glBlitFramebuffer),
+                                     HOOK(glBlitFramebufferNV),
+                                     HOOK(glBlitFramebufferANGLE),
                                      HOOK(glShaderSource)}) {
     if (name == hooked) return hook;
   }

@@ -5,8 +5,8 @@
 #define GL_GLEXT_PROTOTYPES
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
-#include <GLES3/gl3.h>
-// It needs the types of gl3.h.
+#include <GLES3/gl32.h>
+// It needs the types of gl32.h.
 #include <GLES2/gl2ext.h>
 
 namespace twofold::gles {

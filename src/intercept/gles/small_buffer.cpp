@@ -178,8 +178,10 @@ void SmallBuffer::bindTarget(GLuint framebuffer) {
 void SmallBuffer::setViewport(const Box& box) {
   viewport_ = box;
   std::apply(REAL(glViewport), inTarget(viewport_));
-  // The first sign that a window has grown.
-  if (isTarget() && (box[2] > full_.width || box[3] > full_.height)) refit();
+  // The first sign that a window has grown. If it has not, a new scale must wait for the swap, or
+  // this frame's drawing would be lost.
+  if (!isTarget() || (box[2] <= full_.width && box[3] <= full_.height)) return;
+  if (full_ != Size{ofSurface(EGL_WIDTH), ofSurface(EGL_HEIGHT)}) refit();
 }
 
 void SmallBuffer::setScissor(const Box& box) {
