@@ -18,13 +18,18 @@ class Arguments {
   Arguments(int count, char** words, const std::string& names) {
     const std::vector<std::string> known = twofold::split(names, " ");
     std::vector<option> table(known.size() + 1);
-    for (size_t index = 0; index < known.size(); ++index)
-      table[index] = {known[index].c_str(), required_argument};
+    // getopt refuses an ambiguous abbreviation only among options whose keys differ.
+    constexpr int kFirstKey = 256;
+    for (int index = 0; index < std::ssize(known); ++index)
+      table[index] = {known[index].c_str(), required_argument, nullptr, kFirstKey + index};
     opterr = 0;
     for (int index = 0, found = 0;
          (found = getopt_long(count, words, ":", table.data(), &index)) != -1;) {
       if (found == ':') refuse("{} needs a value", words[optind - 1]);
-      if (found != 0) refuse("{} has no option '{}'", words[0], words[optind - 1]);
+      if (found == '?' && optopt != 0)
+        refuse("{} has no option '-{:c}'; options begin with '--'", words[0],
+               static_cast<char>(optopt));
+      if (found == '?') refuse("{} has no option '{}'", words[0], words[optind - 1]);
       values_[known[index]] = optarg;
     }
     files.assign(words + optind, words + count);

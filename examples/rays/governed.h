@@ -28,6 +28,12 @@ inline twofold::rays::Shot govern(twofold::rays::Renderer& renderer, twofold::ra
   constexpr std::chrono::microseconds kFrame(33'333);
   const std::chrono::duration<double> length(arguments.number("seconds", 60));
   if (length.count() <= 0) throw twofold::UsageError("--seconds must be above 0");
+  if (arguments.has("gpu") && !arguments.has("joules"))
+    throw twofold::UsageError("--gpu is for --joules");
+  for (const std::string name : {"size", "wanted-minutes"}) {
+    if (arguments.has("choices") && arguments.has(name))
+      throw twofold::UsageError("--" + name + " is for synthetic preferences, not for --choices");
+  }
   // The first frame compiles, which is no measure of the power.
   renderer.render(shot);
   const Source source = arguments.has("joules")

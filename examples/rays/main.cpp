@@ -6,6 +6,7 @@
 #include "outputs.h"
 #include "runtime/settings.h"
 #include "support/choice.h"
+#include "support/files.h"
 
 namespace raytrace {
 namespace {
@@ -124,12 +125,16 @@ void map(Renderer& renderer, const Mapping& start, const Shot& shot) {
   say(formatted("The best of {}: --mapping '{}'", tried.size(), tried.front().mapping.text()));
 }
 
-void reportProtection(const RunRecord& record) {
+void reportProtection(const RunRecord& record, const Options& options) {
   say(formatted("{} protected, {} not", counted(record.protectedLaunches, "launch", "launches"),
                 record.unprotectedLaunches));
   for (const KernelRecord& kernel : record.kernels) {
     if (kernel.unprotectedReason)
       say(formatted("  {}: {}", kernel.name, *kernel.unprotectedReason));
+  }
+  if (!options.fault.empty() && record.faults.empty()) {
+    say(record.plantedFaults == 0 ? "the fault was NOT planted: no checked write matched it"
+                                  : "the fault was planted and NOT detected");
   }
   if (record.faults.empty()) return;
   say(formatted("{}, {} recovered", counted(record.faults.size(), "fault", "faults"),
@@ -156,8 +161,15 @@ void checkFiles(const std::string& command, const Arguments& arguments, const Sc
     if (arguments.has(name)) outputs.push_back(arguments.text(name));
   }
   checkOutputs(outputs, inputs);
-  if (command != "lidar" && command != "map" && !outputs[0].ends_with(".png"))
-    throw UsageError(formatted("a picture's name ends in .png, unlike '{}'", outputs[0]));
+  // With its own name forgotten, an output would take the model's that follows.
+  const auto expect = [&](const char* option, const char* ending, bool mayBeStream) {
+    const std::string path = arguments.text(option);
+    if (arguments.has(option) && !path.ends_with(ending) && !(mayBeStream && isStream(path)))
+      throw UsageError(
+          formatted("--{} takes a name that ends in {}, not '{}'", option, ending, path));
+  };
+  expect("out", command == "lidar" ? ".ply" : ".png", command == "lidar");
+  expect("timeline", ".json", true);
 }
 
 void run(const std::string& command, const Arguments& arguments) {
@@ -189,7 +201,7 @@ void run(const std::string& command, const Arguments& arguments) {
     if (arguments.has("timeline")) writeTimeline(arguments.text("timeline"), timeline);
     std::fputs(summarise(timeline).c_str(), stdout);
   }
-  if (options.scheme != Scheme::None) reportProtection(renderer.record());
+  if (options.scheme != Scheme::None) reportProtection(renderer.record(), options);
 }
 
 }  // namespace

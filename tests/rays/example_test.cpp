@@ -74,6 +74,7 @@ TEST_F(Example, ReportsItsProtection) {
   const std::string words = "render @m.obj --size 8x8 --view depth --out @p.png --scheme diverse";
   EXPECT_THAT(outputOf(words + " --fault kernel=shade"),
               AllOf(HasSubstr("5 launches protected, 0 not"), HasSubstr("1 fault, 1 recovered")));
+  EXPECT_THAT(outputOf(words + " --fault kernel=shape"), HasSubstr("the fault was NOT planted"));
 }
 
 TEST_F(Example, TheGovernorSetsTheSizeOfTheFrames) {
@@ -114,6 +115,12 @@ TEST_F(Example, RefusesMistakesAndLosesNothing) {
            {"render @m.obj --out @p.png --timeline @./p.png", "would replace"},
            {"render @m.obj --out @none/p.png", "no such folder"},
            {"render @m.obj --out @p.gif", "ends in .png"},
+           {"render --out @p.png --timeline @m.obj", "ends in .json"},
+           {"lidar --out @m.obj", "ends in .ply"},
+           {"render @m.obj --out @p.png --s 4", "no option '--s'"},
+           {"render @m.obj -out @p.png", "no option '-o'"},
+           {"govern @m.obj --out @p.png --gpu x", "--gpu is for --joules"},
+           {"govern @m.obj --out @p.png --choices @c.csv --size 4x4", "not for --choices"},
            {"render @wood.obj --out @wood.png", "would replace"},
            {"lidar @m.obj --out @m.obj", "would replace"}}) {
     const SubprocessResult result = raytrace(words);

@@ -130,6 +130,7 @@ TEST(Mappings, TheirTextIsReadBackAndMistakesAreNamed) {
   EXPECT_EQ(mappingOf(text).text(), text);
   EXPECT_EQ(mappingOf("intersect=cpu:1").traversal, Traversal::Stack);
   EXPECT_EQ(mappingOf("traversal=trail all=cpu:4").traversal, Traversal::Trail);
+  EXPECT_EQ(mappingOf("batch=100 all=cpu:4").streaming.batchSize, 100U);
   for (const auto& [wrong, cause] :
        std::vector<std::array<std::string, 2>>{{"shade", "is not KEY=VALUE"},
                                                {"paint=cpu", "unknown stage 'paint'"},

@@ -78,6 +78,7 @@ Mapping Mapping::on(Agent agent) {
 Mapping Mapping::parse(const std::string& text, Mapping start) {
   const Site before = start[Step::Intersect];
   std::optional<Traversal> traversal;
+  std::optional<uint32_t> batchSize;
   for (const std::string& word : split(text, " ,\t\r\n")) {
     const size_t equals = word.find('=');
     if (equals == std::string::npos)
@@ -95,7 +96,7 @@ Mapping Mapping::parse(const std::string& text, Mapping start) {
     } else if (key == "order") {
       start.shuffles = parseChoice<bool>("order", value, kOrderNames);
     } else if (key == "batch") {
-      start.streaming.batchSize = static_cast<uint32_t>(numberIn(value, key, TaskGraph::kMaxBatch));
+      batchSize = static_cast<uint32_t>(numberIn(value, key, TaskGraph::kMaxBatch));
     } else if (key == "megabytes") {
       start.streaming.bytesInFlight = numberIn(value, key, 1 << 20) << kMegabyteBits;
     } else {
@@ -104,6 +105,7 @@ Mapping Mapping::parse(const std::string& text, Mapping start) {
   }
   if (start[Step::Intersect] != before) start.traversal = usualTraversal(start[Step::Intersect]);
   start.traversal = traversal.value_or(start.traversal);
+  start.streaming.batchSize = batchSize.value_or(start.streaming.batchSize);
   start.method().treeKind();
   return start;
 }
