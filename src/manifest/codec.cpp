@@ -1,6 +1,4 @@
 // CBOR rather than JSON text, because sources need not be UTF-8.
-#include <utility>
-
 #include <nlohmann/json.hpp>
 
 #include "manifest/request.h"
@@ -84,13 +82,8 @@ std::optional<Message> decode(std::string_view bytes) {
 }
 
 std::string lastingIdentity(CompileRequest request) {
-  ProgramSource& source = request.source;
-  const std::string directory = std::exchange(source.workingDirectory, "");
-  for (auto& [path, text] : std::exchange(source.includes, {})) {
-    const bool isBelow = !directory.empty() && path.starts_with(directory + "/");
-    source.includes[isBelow ? path.substr(directory.size() + 1) : path] = std::move(text);
-  }
-  return toCbor({{"source", withoutDefaults(source)},
+  request.source.workingDirectory.clear();
+  return toCbor({{"source", withoutDefaults(request.source)},
                  {"target", withoutDefaults(request.target)},
                  {"variant", withoutDefaults(request.variant)},
                  {"kernel", request.kernel}});

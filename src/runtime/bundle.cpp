@@ -7,6 +7,7 @@
 #include <sha2.h>
 #include <twofold/error.h>
 
+#include "runtime/program_source.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -114,14 +115,17 @@ void Bundle::add(const std::map<std::string, std::string>& files) {
 
 CompileResult Bundle::kernel(const CompileRequest& request,
                              const std::function<CompileResult()>& compile) try {
-  const std::string stem =
-      stemFor(request.kernel.empty() ? "twofold" : request.kernel, lastingIdentity(request));
+  CompileRequest movable = request;
+  movable.source.includes = includesAsSpelled(request.source);
+  const std::string stem = stemFor(request.kernel.empty() ? "twofold" : request.kernel,
+                                   lastingIdentity(std::move(movable)));
   const std::string manifestFile = stem + ".json";
   const std::string codeFile =
       stem + (request.source.language == Language::OpenCl ? ".cl" : ".ptx");
   if (grows_ && !read(manifestFile)) {
     const CompileResult result = compile();
-    if (!result.reproducible)
+    // A source that the front end rejects is kept as such, and runs unprotected.
+    if (!result.reproducible && result.error.empty())
       throw Error("it includes a file through a macro, so a change there would go unnoticed");
     add({{manifestFile, toManifestText(result, request.variant)}, {codeFile, result.code}});
   }

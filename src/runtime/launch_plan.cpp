@@ -68,6 +68,39 @@ Variant likelyVariant(Protector& protector, const ProtectedKernel& kernel, Schem
           .sameUnit = selfPlaced && protector.run().options.placement == Placement::Same};
 }
 
+// Every form that diagnosis or a quarantine can give a launch. Under a quarantine the schemes of
+// redundant multithreading fall back to these too.
+void freezeSelfPlacedForms(const Protector& protector, ProtectedKernel& kernel, Scheme scheme,
+                           const Variant& shape) {
+  const Options& options = protector.run().options;
+  if (!options.freeze || scheme == Scheme::None || scheme == Scheme::Twice) return;
+  for (const Instrument instrument : {Instrument::None, Instrument::Fingerprint}) {
+    for (const bool twinInputs : {false, true}) {
+      kernel.prepare({.instrument = instrument,
+                      .twinInputs = twinInputs,
+                      .plantFault = shape.plantFault,
+                      .boundAtomics = shape.boundAtomics,
+                      .sameUnit = options.placement == Placement::Same});
+    }
+  }
+}
+
+const KernelManifest& manifestUnder(Protector& protector, ProtectedKernel& kernel, Scheme scheme) {
+  // First, since a kernel that cannot be protected is looked up too.
+  freezeSelfPlacedForms(protector, kernel, scheme, {});
+  return kernel.manifest(likelyVariant(protector, kernel, scheme));
+}
+
+// A bundle must know the source even of a kernel that runs unchanged.
+[[noreturn]] void leaveUnchanged(Protector& protector, ProtectedKernel& kernel) {
+  try {
+    if (protector.run().bundle) manifestUnder(protector, kernel, Scheme::None);
+  } catch (const Unprotectable& why) {
+    if (Bundle::isAboutAbsence(why.what())) throw;
+  }
+  throw Unprotectable(whyNoScheme(kernel.method()));
+}
+
 class Planner {
  public:
   Planner(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel, const Grid& grid,
@@ -87,9 +120,9 @@ class Planner {
     plan_.fault = faultToPlant();
     if (plan_.arrangement == Arrangement::Single && !plan_.fault && !plan_.injector &&
         !protector_->guard())
-      throw Unprotectable(whyNoScheme(plan_.kernel->method()));
+      leaveUnchanged(*protector_, *plan_.kernel);
     plan_.stagger = duplicates_ && !sameUnit();
-    manifest_ = &plan_.kernel->manifest(likelyVariant(*protector_, *plan_.kernel, plan_.scheme));
+    manifest_ = &manifestUnder(*protector_, *plan_.kernel, plan_.scheme);
 
     takeArguments(std::move(arguments));
     cutGrid();
@@ -107,7 +140,8 @@ class Planner {
     if (plan_.heedsHalt() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
       plan_.variant = &plan_.kernel->variant(plan_.shape, plan_.launchedGroupSize());
     }
-    if (protector_->run().options.freeze) freezeWhatRecoveryNeeds();
+    if (protector_->run().options.freeze) plan_.kernel->prepare(kLocator);
+    freezeSelfPlacedForms(*protector_, *plan_.kernel, plan_.scheme, plan_.shape);
     if (pairsGroups(plan_.scheme)) addMail();
     for (PlannedArgument& argument : plan_.arguments) attachTwin(argument);
     plan_.expected.chunks = plan_.heedsHalt() ? plan_.chunking.chunks : 0;
@@ -140,22 +174,6 @@ class Planner {
     variant.plantFault = plan_.fault != nullptr;
     variant.boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics);
     return variant;
-  }
-
-  // The locator, and every shape that diagnosis or a quarantine can give this launch.
-  void freezeWhatRecoveryNeeds() const {
-    plan_.kernel->prepare(kLocator);
-    if (!diverse()) return;
-    Variant shape = plan_.shape;
-    shape.wrapping = Wrapping::SelfPlaced;
-    shape.stagger = false;
-    for (const Instrument instrument : {Instrument::None, Instrument::Fingerprint}) {
-      for (const bool twinInputs : {false, true}) {
-        shape.instrument = instrument;
-        shape.twinInputs = twinInputs;
-        plan_.kernel->prepare(shape);
-      }
-    }
   }
 
   void addMail() {
@@ -424,13 +442,13 @@ std::string whyNotTwice(const KernelManifest& kernel) {
 const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel) {
   Scheme scheme = kernel.method().scheme;
   if (scheme == Scheme::None && !protector.run().plansEveryLaunch())
-    throw Unprotectable(whyNoScheme(kernel.method()));
+    leaveUnchanged(protector, kernel);
   if (scheme == Scheme::Automatic) scheme = candidatesFor(protector.run().options.coverage).front();
   try {
-    return kernel.manifest(likelyVariant(protector, kernel, scheme));
+    return manifestUnder(protector, kernel, scheme);
   } catch (const Unprotectable&) {
     if (!isMultithreading(scheme)) throw;
-    return kernel.manifest(likelyVariant(protector, kernel, Scheme::Diverse));
+    return manifestUnder(protector, kernel, Scheme::Diverse);
   }
 }
 

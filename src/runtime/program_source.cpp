@@ -43,22 +43,44 @@ std::vector<fs::path> includeDirectories(const ProgramSource& source) {
   return directories;
 }
 
-void captureIncludes(std::string_view text, const fs::path& includer, ProgramSource& source) {
+// Every place where a file that `text` includes could be, as the source and its options spell it.
+std::vector<fs::path> placesToSearch(std::string_view text, const fs::path& includer,
+                                     const ProgramSource& source) {
+  std::vector<fs::path> directories = includeDirectories(source);
+  directories.push_back(includer.parent_path());
+  std::vector<fs::path> places;
   for (const std::string_view directive : directivesOf(text)) {
     const size_t open = directive.find_first_of("\"<");
     if (!directive.starts_with("include") || open == std::string_view::npos) continue;
     const auto name =
         directive.substr(open + 1, directive.find_first_of("\">", open + 1) - open - 1);
-    std::vector<fs::path> directories = includeDirectories(source);
-    directories.push_back(includer.parent_path());
-    for (const fs::path& directory : directories) {
-      const fs::path path = (fs::current_path() / directory / name).lexically_normal();
-      if (source.includes.contains(path) || source.includes.size() == kMaxIncludes) continue;
-      if (const auto contents = tryReadFile(path, kMaxIncludeBytes)) {
-        captureIncludes(source.includes[path] = *contents, path, source);
-      }
-    }
+    for (const fs::path& directory : directories)
+      places.push_back((directory / name).lexically_normal());
+  }
+  return places;
+}
+
+void captureIncludes(std::string_view text, const fs::path& includer, ProgramSource& source) {
+  for (const fs::path& place : placesToSearch(text, includer, source)) {
     source.workingDirectory = fs::current_path();
+    const fs::path path = (source.workingDirectory / place).lexically_normal();
+    if (source.includes.contains(path) || source.includes.size() == kMaxIncludes) continue;
+    if (const auto contents = tryReadFile(path, kMaxIncludeBytes)) {
+      captureIncludes(source.includes[path] = *contents, path, source);
+    }
+  }
+}
+
+// An absolute spelling wins, since it finds the file from any working directory.
+void addSpellings(std::string_view text, const fs::path& includer, const ProgramSource& source,
+                  std::map<std::string, fs::path>& spellings) {
+  for (const fs::path& place : placesToSearch(text, includer, source)) {
+    const auto file = source.includes.find((source.workingDirectory / place).lexically_normal());
+    if (file == source.includes.end()) continue;
+    fs::path& known = spellings[file->first];
+    if (known.is_absolute() || (!known.empty() && place.is_relative())) continue;
+    known = place;
+    addSpellings(file->second, place, source, spellings);
   }
 }
 
@@ -97,6 +119,16 @@ ProgramSource captureSource(std::string text, const std::string& options, std::s
     source.workingDirectory.clear();  // It was deleted; the compiler names what it cannot find.
   }
   return source;
+}
+
+std::map<std::string, std::string> includesAsSpelled(const ProgramSource& source) {
+  if (source.includes.empty()) return {};
+  std::map<std::string, fs::path> spellings;
+  addSpellings(source.text, source.name, source, spellings);
+  std::map<std::string, std::string> includes;
+  for (const auto& [path, text] : source.includes)
+    includes[spellings.try_emplace(path, path).first->second] = text;
+  return includes;
 }
 
 std::vector<std::string> driverMacrosTestedBy(const ProgramSource& source) {

@@ -16,4 +16,7 @@ ProgramSource captureSource(std::string text, const std::string& options,
 /// The macros that the source tests and that a driver might predefine.
 std::vector<std::string> driverMacrosTestedBy(const ProgramSource& source);
 
+/// Its included files, by a relative path where only a relative one led to them.
+std::map<std::string, std::string> includesAsSpelled(const ProgramSource& source);
+
 }  // namespace twofold

@@ -108,7 +108,8 @@ void Session::State::launch(const PreparedLaunch& launch) const {
     protector->tally(code->name(), reason).countLaunch();
   };
   // Without the exception, which takes as long as the launch.
-  if (code->method().scheme == Scheme::None && !protector->run().plansEveryLaunch())
+  const RunState& run = protector->run();
+  if (code->method().scheme == Scheme::None && !run.plansEveryLaunch() && !run.bundle)
     return launchUnprotected(whyNoScheme(code->method()));
   try {
     stream->launch(

@@ -60,8 +60,9 @@ TEST_F(Frozen, RefusesAnotherKernelOrSchemeBeforeItLaunches) {
   freeze(client({"InPlace"}));
   expectRefused(deploy({installedFile("bin/edge-pipeline")}), "refused: it is not in the bundle");
   expectRefused(deploy(client({"InPlace"}), {"--scheme", "intra-lds"}), "advance is refused");
-  expectRefused(deploy(client({"InPlace"}), {"--scheme", "none"}), "not let it run unprotected");
-  expectRefused(deploy(client({"InPlace"}), {"--mirror-limit", "1"}), "no memory for a mirror");
+  expectRefused(deploy(client({"InPlace"}), {"--scheme", "none"}), "not in the bundle");
+  expectRefused(deploy(client({"InPlace"}), {"--mirror-limit", "1"}),
+                "not let it run unprotected, and there is no memory for a mirror");
 }
 
 TEST_F(Frozen, AKernelThatRanUnprotectedStillDoes) {
@@ -69,6 +70,14 @@ TEST_F(Frozen, AKernelThatRanUnprotectedStillDoes) {
   EXPECT_THAT(deploy(client({"InPlace"}), {"--scheme", "none"}).kernels,
               ElementsAre(listed("advance", 3, "none")));
   expectRefused(deploy(client({"InPlace"})), "it is not in the bundle");
+}
+
+TEST_F(Frozen, AKernelThatRunsUnchangedMustHaveItsFrozenSource) {
+  const Strings none{"--scheme", "none"};
+  freeze(client({"InPlace"}), none);
+  // What is left is a bundle that knows the kernel's name alone.
+  ASSERT_EQ(run({{"sed", "-i", "/[.]json$/d", bundle / "SHA256SUMS"}}).status, 0);
+  expectRefused(deploy(client({"InPlace"}), none), "advance is refused: it is not in the bundle");
 }
 
 TEST_F(Frozen, HoldsWhatRecoveryNeeds) {

@@ -261,6 +261,41 @@ TEST_F(Driver, AProgramFinishesOnABadSmWhichIsNamed) {
   EXPECT_EQ(result.faults.size(), 1U);
 }
 
+class Frozen : public Driver {
+ protected:
+  ProtectedRun deploy(const Strings& options, const std::string& scenario) const {
+    return runProtected(options + Strings{"--bundle", bundle}, cudaClient({scenario}), {kNoPtxas});
+  }
+  void freeze(const Strings& options, const std::string& scenario) const {
+    const ProtectedRun result = deploy(options + Strings{"--freeze"}, scenario);
+    EXPECT_EQ(result.status, 0) << result.errors;
+  }
+
+  TemporaryDirectory directory;
+  std::string bundle = directory.path() / "bundle";
+};
+
+TEST_F(Frozen, HoldsWhatAQuarantineNeeds) {
+  const Strings quarantine{"--quarantine", directory.path() / "bad.json"};
+  runProtected(quarantine + Strings{"--checkpoint", "--fault", "unit=2,launch=all"},
+               cudaClient({"ManyLaunches"}), {kNoPtxas});
+  for (const Strings& options : {Strings{"--placement", "partition"}, {"--scheme", "intra-lds"}}) {
+    std::filesystem::remove_all(bundle);
+    freeze(options, "UsedAtomicResult");
+    const ProtectedRun result = deploy(options + quarantine, "UsedAtomicResult");
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_THAT(result.notes, testing::Contains(HasSubstr("quarantined units")));
+  }
+}
+
+TEST_F(Frozen, AGraphThatRunsUnchangedMustHaveItsFrozenKernels) {
+  freeze({}, "WholeGraphAlone");
+  EXPECT_EQ(deploy({}, "WholeGraphAlone").status, 0);
+  const ProtectedRun result = deploy({"--scheme", "twice"}, "WholeGraphAlone");
+  EXPECT_EQ(result.status, 125);
+  EXPECT_THAT(result.kernels, testing::ElementsAre());
+}
+
 class Injection : public Driver, public testing::WithParamInterface<const char*> {};
 
 // A fault that gets past the guards, and so makes the driver fail, ends the campaign with an error.

@@ -31,9 +31,9 @@ CUresult launchWhole(Interceptor& state, const StreamPlace& place, GraphEntry& g
   const GraphSteps& steps = graph.steps;
   std::vector<UnprotectedKernel> kernels;
   for (CUfunction kernel : steps.kernels()) {
-    kernels.push_back(
-        {nameOf(state.kernelFor(kernel)),
-         steps.obstacle ? steps.obstacle : whyUnprotectable(state, *place.context, kernel)});
+    kernels.push_back({nameOf(state.kernelFor(kernel)),
+                       steps.obstacle ? reasonFor(steps.obstacle, state, *place.context, kernel)
+                                      : whyUnprotectable(state, *place.context, kernel)});
   }
   // Its kernels may be hidden in conditional nodes.
   if (kernels.empty() && !steps.graph) kernels.push_back({"(graph)", steps.obstacle});

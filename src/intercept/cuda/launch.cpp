@@ -62,7 +62,7 @@ Grid gridOf(const Api& api, const LaunchCall& call, const KernelInContext& kerne
 void launchProtected(Interceptor& state, const StreamPlace& place, const LaunchCall& call,
                      KernelInContext& kernel) {
   ContextEntry& context = *place.context;
-  if (call.obstacle) throw Unprotectable(call.obstacle);
+  if (call.obstacle) throw Unprotectable(reasonFor(call.obstacle, state, context, call.kernel));
   if (state.openCaptures != 0) throw Unprotectable("a graph was being captured meanwhile");
   const CurrentContext current = context.device->enter();
   const KernelManifest& manifest = manifestOf(*context.protector, *kernel.code);
@@ -99,6 +99,13 @@ std::string whyUnprotectable(Interceptor& state, ContextEntry& context, CUfuncti
   } catch (const Unprotectable& why) {
     return why.what();
   }
+}
+
+std::string reasonFor(const char* obstacle, Interceptor& state, ContextEntry& context,
+                      CUfunction kernel) {
+  if (!context.protector->run().bundle) return obstacle;
+  const std::string why = whyUnprotectable(state, context, kernel);
+  return Bundle::isAboutAbsence(why) ? why : obstacle;
 }
 
 CUresult runUnprotected(Interceptor& state, const StreamPlace& place, uint64_t number,

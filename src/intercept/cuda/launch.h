@@ -22,6 +22,9 @@ CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnch
 
 /// Why no launch of the kernel in that context can be protected, or nothing.
 std::string whyUnprotectable(Interceptor& state, ContextEntry& context, CUfunction kernel);
+/// The obstacle, or that the bundle lacks the kernel's source, which refuses the launch.
+std::string reasonFor(const char* obstacle, Interceptor& state, ContextEntry& context,
+                      CUfunction kernel);
 
 /// The name under which a kernel is listed.
 const std::string& nameOf(KernelEntry& kernel);

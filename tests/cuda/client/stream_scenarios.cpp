@@ -212,11 +212,26 @@ void graphWithHostNode(Client& client) {
   require(calls == 2, "one call for each replay");
 }
 
+/// No launch before it shows the kernel to Twofold.
+void wholeGraphAlone(Client& client) {
+  Tracked data = track();
+  CUgraph graph = captureAdvance(client, data);
+  CUgraphNode node = nullptr;
+  const CUDA_HOST_NODE_PARAMS idle{[](void*) {}, nullptr};
+  ok(cu.GraphAddHostNode(&node, graph, nullptr, 0, &idle));
+  CUgraphExec executable = nullptr;
+  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  ok(cu.GraphLaunch(executable, nullptr));
+  advanceOnHost(data.expected);
+  verify(data);
+}
+
 }  // namespace
 
 Scenarios streamScenarios() {
   return {{"SeveralStreams", severalStreams},
           {"LegacyStream", legacyStream},
+          {"WholeGraphAlone", wholeGraphAlone},
           {"DestroyedStream", destroyedStream},
           {"Threads", threads},
           {"TimedEvents", timedEvents},
