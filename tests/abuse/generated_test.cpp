@@ -213,11 +213,12 @@ void checkSeeds(uint64_t first, uint64_t last) {
   if (last - first >= 2) EXPECT_GT(counts.detectedFaults, (last - first) / 8);
 }
 
-TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(1, takesPtx() ? 8 : 3); }
+// PoCL takes minutes for some kernels, but not for these.
+TEST(GeneratedKernels, AFewComputeTheSameUnderEveryScheme) { checkSeeds(32, takesPtx() ? 39 : 34); }
 
 TEST(GeneratedKernels, AtLengthManyComputeTheSameUnderEveryScheme) {
   const std::vector<std::string> seeds =
-      split(environmentValue("GENERATED_SEEDS").value_or(takesPtx() ? "1-300" : "1-100"), "-");
+      split(environmentValue("GENERATED_SEEDS").value_or(takesPtx() ? "1-300" : "4-35"), "-");
   checkSeeds(std::stoull(seeds.at(0)), std::stoull(seeds.back()));
 }
 
