@@ -143,8 +143,12 @@ struct Pixels {
   struct CpuState : Span<S> {
     static constexpr int kCount = S::kHalo == 0 ? 1 : Span<S>::kOwn + 2 * Span<S>::kHalo;
 
-    float get(int index) const { return first[index]; }
+    float get(int index) const {
+      if constexpr (S::kHalo == 0) return first[index];
+      return (first ? first : padded + Span<S>::kHalo)[index];
+    }
 
+    /// Null stands for `padded`. A pointer to it would let any write seem to change the state.
     const T* first;
     /// A copy of a row that reaches over an edge.
     T padded[kCount];
@@ -205,7 +209,7 @@ struct Pixels {
       copyPixels(row(y), -kRadius, 0, strip.border, state.padded, first - kHalo);
       copyPixels(row(y), extent.width, extent.width + kRadius, strip.border, state.padded,
                  first - kHalo);
-      state.first = state.padded + kHalo;
+      state.first = nullptr;
     }
   }
 
