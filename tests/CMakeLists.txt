@@ -11,7 +11,7 @@ function(twofold_add_test name)
   target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Tests spend their time in the product; optimising them only slows the build.
   target_compile_options(${name} PRIVATE -O0)
-  add_dependencies(${name} twofold)
+  twofold_runs(${name} twofold)
   if(test_SLOW)
     set(quick --gtest_filter=-${test_SLOW})
     add_test(NAME ${name}_slow COMMAND ${name} --gtest_filter=${test_SLOW})
@@ -25,6 +25,28 @@ endfunction()
 function(twofold_set_test_environment name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
                        ENVIRONMENT TWOFOLD_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endfunction()
+
+# twofold_add_fuzzer(NAME MAIN READERS ... LIBRARIES ...) adds a libFuzzer target, which is built only
+# on request and needs libclang-rt-22-dev. READERS, from the project's root, are compiled again with
+# the sanitizers.
+function(twofold_add_fuzzer name main)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 2 fuzzer "" "" "READERS;LIBRARIES")
+  list(TRANSFORM fuzzer_READERS PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_library(${name}-readers OBJECT EXCLUDE_FROM_ALL ${fuzzer_READERS})
+  # Otherwise clang-tidy would check them twice.
+  set_target_properties(${name}-readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(${name}-readers PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/examples)
+  target_link_libraries(${name}-readers PUBLIC ${fuzzer_LIBRARIES} twofold_support)
+  target_compile_options(${name}-readers PUBLIC -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  add_executable(${name} EXCLUDE_FROM_ALL ${main})
+  set_target_properties(${name} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  target_link_libraries(${name} PRIVATE ${name}-readers)
+  set_target_properties(${name} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
 endfunction()
 
 add_subdirectory(compiler)
@@ -42,6 +64,7 @@ endif()
 add_subdirectory(ptx)
 add_subdirectory(faults)
 add_subdirectory(rmt)
+add_subdirectory(abuse)
 add_subdirectory(guards)
 add_subdirectory(screen)
 add_subdirectory(schedule)
@@ -50,6 +73,7 @@ add_subdirectory(tiling)
 add_subdirectory(offload)
 add_subdirectory(image)
 add_subdirectory(governor)
+add_subdirectory(rays)
 
 # The examples check their own results.
 add_test(NAME example_protected_saxpy COMMAND protected-saxpy)

@@ -1,12 +1,12 @@
 #include "cli/configuration.h"
 
-#include <toml++/toml.h>
 #include <twofold/error.h>
 
 #include "runtime/schemes.h"
 #include "runtime/settings.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "support/toml.h"
 
 namespace twofold::cli {
 namespace {
@@ -22,7 +22,7 @@ class Reader {
   std::vector<KernelRule> read() const {
     toml::table root;
     try {
-      root = toml::parse(decodeText(readFile(path_, kMaxBytes), path_));
+      root = readToml(path_, kMaxBytes);
     } catch (const toml::parse_error& error) {
       fail(error.source(), std::string(error.description()));
     }

@@ -1,11 +1,11 @@
-// The suite rays. It is a program of its own, so that `twofold` does not depend on oneTBB. Lines that
-// start with "=" are results, and the others are for the user.
+// The suite rays. It is a program of its own, so that `twofold` does not depend on oneTBB. Lines
+// that start with "=" are results, and the others are for the user.
 #include <algorithm>
 #include <cstdio>
 #include <map>
 #include <random>
 
-#include <twofold/rays/bvh.h>
+#include <twofold/rays/mapping.h>
 #include <twofold/rays/scene.h>
 
 #include "bench/rays/embree.h"
@@ -37,7 +37,8 @@ constexpr std::array kCases{
 constexpr std::array kTreeNames{"linked", "implicit", "wide4", "wide8"};
 
 std::string nameOf(Method method) {
-  return formatted("{}:{}", kTraversalNames.at(static_cast<size_t>(method.traversal)), method.width);
+  return formatted("{}:{}", kTraversalNames.at(static_cast<size_t>(method.traversal)),
+                   method.width);
 }
 
 /// Eight neighbours are 2 x 4 pixels, and 32 are 8 x 4.
@@ -60,9 +61,14 @@ std::vector<Ray<8>> cameraRays(const Camera& camera, const Size& size, bool cohe
 /// A processor with its trees, and the rays in its own memory.
 class Side {
  public:
-  Side(Agent agent, const std::vector<Triangle<>>& triangles) : queue_(agent), triangles_(&triangles) {}
+  Side(const char* name, Agent agent, Scheme scheme, const std::vector<Triangle<>>& triangles)
+      : name_(name),
+        queue_(agent, scheme),
+        triangles_(&triangles),
+        isProtected_(scheme != Scheme::None) {}
 
-  const char* name() const { return queue_.agent().isGpu() ? "gpu" : "cpu"; }
+  const char* name() const { return name_; }
+  Method usualMethod() const { return Mapping::on(queue_.agent()).method(); }
   void take(const std::vector<Ray<8>>& rays) {
     count_ = static_cast<uint32_t>(8 * rays.size());
     rays_ = Storage::copyOf(queue_, rays);
@@ -82,6 +88,8 @@ class Side {
   }
 
   std::vector<Hit<8>> hits() {
+    if (isProtected_ && queue_.record().unprotectedLaunches != 0)
+      throw Error(formatted("{} ran unprotected", name_));
     std::vector<Hit<8>> copy(count_ / 8);
     queue_.copy(copy.data(), hits_.as(), hits_.size()).wait();
     return copy;
@@ -90,9 +98,10 @@ class Side {
  private:
   const Bvh& treeOf(TreeKind kind) {
     if (trees_.contains(kind)) return trees_.at(kind);
-    const double time = millisecondsOf([&] { trees_.try_emplace(kind, queue_, *triangles_, kind); });
+    const double time =
+        millisecondsOf([&] { trees_.try_emplace(kind, queue_, *triangles_, kind); });
     const Bvh& tree = trees_.at(kind);
-    std::puts(formatted("{} tree for the {}: built in {:.2f} s, {:.1f} bytes a triangle, depth {}",
+    std::puts(formatted("{} tree for {}: built in {:.2f} s, {:.1f} bytes a triangle, depth {}",
                         kTreeNames.at(static_cast<size_t>(kind)), name(), time / 1000,
                         static_cast<double>(tree.bytes()) / static_cast<double>(triangles_->size()),
                         tree.depth())
@@ -100,8 +109,10 @@ class Side {
     return tree;
   }
 
+  const char* name_;
   offload::Queue queue_;
   const std::vector<Triangle<>>* triangles_;
+  bool isProtected_;
   std::map<TreeKind, Bvh> trees_;
   Storage rays_, hits_;
   uint32_t count_ = 0;
@@ -119,8 +130,8 @@ void expectAgreement(const std::vector<Hit<8>>& hits, const std::vector<Hit<8>>&
   for (size_t packet = 0; packet < hits.size(); ++packet) {
     const Uints<8> one = hits[packet].triangle;
     const Uints<8> other = reference[packet].triangle;
-    differences += std::popcount(
-        bitsOf(query == Query::Any ? (one == kNoTriangle) != (other == kNoTriangle) : one != other));
+    differences += std::popcount(bitsOf(
+        query == Query::Any ? (one == kNoTriangle) != (other == kNoTriangle) : one != other));
   }
   if (differences > allowed) throw Error(formatted("{} differs in {} hits", what, differences));
 }
@@ -132,22 +143,21 @@ void runCase(const Case& test, const std::vector<Ray<8>>& rays, std::span<Side> 
   std::vector<Hit<8>> reference(rays.size());
   if (embree) {
     const auto way = [&](const char* name, Embree::Call call) {
-      const auto trace = [&, call] { embree->trace(rays, reference, test.query, call, test.coherent); };
+      const auto trace = [&, call] {
+        embree->trace(rays, reference, test.query, call, test.coherent);
+      };
       return Contender{name, [trace] { return millisecondsOf(trace); }};
     };
-    contenders.push_back(fastestOf({way("single", Embree::Call::Single),
-                                    way("packets", Embree::Call::Packet),
-                                    way("streams", Embree::Call::Stream)}));
+    contenders.push_back(fastestOf(
+        {way("single", Embree::Call::Single), way("packets", Embree::Call::Packet),
+         way("streams", Embree::Call::Stream), way("packet streams", Embree::Call::PacketStream)}));
     variants.emplace_back("embree");
   }
   for (Side& side : sides) {
     side.take(rays);
-    const auto way = [&](Method method) {
-      return Contender{nameOf(method), [&, method] { return side.milliseconds(method, test.query); }};
-    };
-    contenders.push_back(&side != sides.data() ? way({Traversal::Stack, 1})
-                         : test.coherent       ? way({Traversal::Stack, 8})
-                                               : way({Traversal::Wide, 8}));
+    const Method method = side.usualMethod();
+    contenders.push_back(
+        {nameOf(method), [&, method] { return side.milliseconds(method, test.query); }});
     variants.emplace_back(side.name());
   }
 
@@ -155,7 +165,8 @@ void runCase(const Case& test, const std::vector<Ray<8>>& rays, std::span<Side> 
   // Embree's default lets a ray at an edge take either triangle, or none.
   if (embree)
     expectAgreement(sides[0].hits(), reference, test.query, 1 + rays.size() / 100, "Embree");
-  if (sides.size() > 1) expectAgreement(sides[1].hits(), sides[0].hits(), test.query, 0, "the GPU");
+  for (Side& side : sides.subspan(1))
+    expectAgreement(side.hits(), sides[0].hits(), test.query, 0, side.name());
   std::vector<std::string> rates;
   for (size_t index = 0; index < results.size(); ++index) {
     const Result& row = results[index];
@@ -177,16 +188,21 @@ void compareTraversals(const Camera& camera, const Size& size, Side& side, bool 
   std::vector<Contender> contenders;
   contenders.reserve(methods.size());
   for (const Method method : methods)
-    contenders.push_back({nameOf(method), [&, method] { return side.milliseconds(method, Query::Nearest); }});
+    contenders.push_back(
+        {nameOf(method), [&, method] { return side.milliseconds(method, Query::Nearest); }});
   std::vector<TableRow> rows(methods.size() + 1);
   rows[0] = {"million rays a second", "coherent", "shuffled"};
   for (const bool coherent : {true, false}) {
-    side.take(cameraRays(camera, size, coherent));
+    std::vector<Ray<8>> rays = cameraRays(camera, size, coherent);
+    // Packets are slow on these.
+    if (!onGpu && !coherent) rays.resize(rays.size() / 8);
+    side.take(rays);
     const std::vector<Result> results = timeSideBySide("", contenders, 3);
     for (size_t index = 0; index < results.size(); ++index) {
       const Result& row = results[index];
       if (coherent) rows[index + 1].push_back(row.variant);
-      rows[index + 1].push_back(formatted("{:.1f}", 1e-3 * size.width * size.height / row.medianMs));
+      rows[index + 1].push_back(
+          formatted("{:.1f}", 8e-3 * static_cast<double>(rays.size()) / row.medianMs));
     }
   }
   std::fputs(formatTable(rows, "lrr").c_str(), stdout);
@@ -196,7 +212,8 @@ void run(bool withGpu, bool quick, const std::string& onlyCase) {
   if (withGpu && !Agent::gpu()) throw UsageError("ray tracing on a GPU needs CUDA");
   const bool comparesTraversals = onlyCase == "traversals";
   const auto isWanted = [&](const Case& test) {
-    return onlyCase.empty() || onlyCase == test.name || (comparesTraversals && &test == kCases.data());
+    return onlyCase.empty() || onlyCase == test.name ||
+           (comparesTraversals && &test == kCases.data());
   };
   if (std::ranges::none_of(kCases, isWanted)) return;
   const Size size = quick ? Size{3000, 16, 8, 3} : Size{1'000'000, 1280, 720, 11};
@@ -213,14 +230,18 @@ void run(bool withGpu, bool quick, const std::string& onlyCase) {
     std::puts("Embree 3 is not installed, so the CPU is the baseline.");
   }
   std::vector<Side> sides;
-  sides.emplace_back(Agent::cpu(), triangles);
-  if (withGpu) sides.emplace_back(*Agent::gpu(), triangles);
+  sides.emplace_back("cpu", Agent::cpu(), Scheme::None, triangles);
+  if (withGpu) {
+    sides.emplace_back("gpu", *Agent::gpu(), Scheme::None, triangles);
+    sides.emplace_back("gpu-diverse", *Agent::gpu(), Scheme::Diverse, triangles);
+  }
   for (const Case& test : kCases) {
     if (!isWanted(test)) continue;
     runCase(test, cameraRays(scene.cameras[0], size, test.coherent), sides,
             embree ? &*embree : nullptr, size.samples);
   }
-  if (comparesTraversals) compareTraversals(scene.cameras[0], size, sides.back(), withGpu);
+  if (comparesTraversals)
+    compareTraversals(scene.cameras[0], size, sides[withGpu ? 1 : 0], withGpu);
 }
 
 }  // namespace

@@ -2,12 +2,11 @@
 #include <charconv>
 #include <sstream>
 
-#include <toml++/toml.h>
-
 #include "realtime/schedule/plan.h"
 #include "runtime/settings.h"
 #include "support/choice.h"
 #include "support/files.h"
+#include "support/toml.h"
 
 namespace twofold::schedule {
 namespace {
@@ -59,7 +58,10 @@ Fraction parseNumber(std::string_view text) {
 
 Fraction parseQuantity(std::string_view text, std::span<const Unit> units) {
   const size_t end = text.find_last_of("0123456789") + 1;
-  const std::string name = join(split(text.substr(end), " \t"), " ");
+  std::string name = join(split(text.substr(end), " \t"), " ");
+  // The Greek letter looks just like the micro sign.
+  if (constexpr std::string_view kMu = "\u03BC"; name.starts_with(kMu))
+    name.replace(0, kMu.size(), "\u00B5");
   std::vector<std::string> names;
   for (const Unit& unit : units) {
     names.emplace_back(unit.name);
@@ -269,7 +271,7 @@ std::string energyFields(std::optional<double> watts, EnergySource source) {
 Plan readPlan(const std::string& path) {
   toml::table root;
   try {
-    root = toml::parse(decodeText(readFile(path, kMaxBytes), path), std::string_view(path));
+    root = readToml(path, kMaxBytes);
   } catch (const toml::parse_error& error) {
     fail(error.source(), std::string(error.description()));
   }

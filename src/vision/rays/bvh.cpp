@@ -1,4 +1,6 @@
 // Lays a tree out for its traversals.
+#include <algorithm>
+
 #include <twofold/rays/bvh.h>
 
 #include "support/text.h"
@@ -21,6 +23,14 @@ Census censusOf(const SahTree& tree, const Subtree& node) {
   const Census other = censusOf(tree, right);
   return {1 + std::max(one.depth, other.depth), 1 + one.nodes + other.nodes};
 }
+
+float halfArea(const Box<>& box) {
+  const Vec3<> size = box.high - box.low;
+  return size.x * (size.y + size.z) + size.y * size.z;
+}
+
+/// How likely a ray is to hit one of its triangles.
+float promise(const Subtree& node) { return halfArea(node.box) / toFloats(node.end - node.first); }
 
 class BinaryLayout {
  public:
@@ -55,7 +65,8 @@ class BinaryLayout {
                     : isImplicit_  ? 2 * at + side
                                    : unused_++;
     }
-    nodes[at] = {children[0].box, children[1].box, links[0], links[1], parent, axis};
+    const uint32_t forAny = promise(children[1]) > promise(children[0]) ? kAnyRightFirst : 0;
+    nodes[at] = {children[0].box, children[1].box, links[0], links[1], parent, 1U << axis | forAny};
     for (uint32_t side = 0; side < 2; ++side) {
       if (!isLeaf(links[side])) fill(links[side], at, children[side]);
     }
@@ -82,8 +93,7 @@ class WideLayout {
   /// Opens the largest of its descendants until the lanes are full.
   Link addNode(const Subtree& top) {
     const auto urgency = [](const Subtree& node) {
-      const Vec3<> size = node.box.high - node.box.low;
-      return node.isLeaf() ? -1 : size.x * (size.y + size.z) + size.y * size.z;
+      return node.isLeaf() ? -1 : halfArea(node.box);
     };
     std::array<Subtree, Width> parts{top};
     int count = 1;
@@ -96,6 +106,7 @@ class WideLayout {
       largest = left;
       parts[count] = right;
     }
+    std::ranges::sort(std::span(parts).first(count), std::greater(), promise);
     const auto at = static_cast<Link>(nodes.size());
     nodes.push_back({Box<Width>::empty(), {}});
     for (int lane = 0; lane < count; ++lane) {
@@ -137,7 +148,8 @@ Bvh::Bvh(offload::Queue& queue, std::span<const Triangle<>> triangles, TreeKind 
   const Subtree& root = tree.root();
   const Census census = censusOf(tree, root);
   depth_ = std::max(census.depth, 1);
-  leftOut_ = triangles.size() - root.end;
+  size_ = root.end;
+  leftOut_ = triangles.size() - size_;
 
   const auto place = [&](const auto& layout) {
     nodes_ = Storage::copyOf(queue, layout.nodes);
