@@ -82,8 +82,8 @@ class View {
   static auto inSpace(const Source& source) {
     detail::requireSpace<Space, typename Source::Space>();
     if constexpr (std::is_void_v<typename Source::Storage>) {
-      return detail::Constant<Space, Storage, sizeof source.value / sizeof(float)>{
-          detail::valuesOf<sizeof source.value / sizeof(float)>([&](int channel) {
+      return detail::Constant<Space, Storage, Space::kChannels>{
+          detail::valuesOf<Space::kChannels>([&](int channel) {
             return static_cast<float>(detail::toStorage<Storage>(source.value[channel]));
           })};
     } else {
