@@ -195,6 +195,19 @@ TEST_F(Agreement, Filters) {
   }
 }
 
+TEST_F(Agreement, TheLongestAndThinnestWindows) {
+  for (const Mat& picture : pictures()) {
+    const Mat four = converted(picture, cv::COLOR_RGB2RGBA);
+    const Image in = imageOf<RGBA>(four);
+    Mat expected;
+    cv::blur(four, expected, {31, 1});
+    EXPECT_TRUE(agree(compute(box<31, 1>(in)), expected, 1));
+    const Size wider{four.cols + 3, four.rows};
+    cv::blur(resized(stored(four, CV_32F), wider), expected, {1, 31});
+    EXPECT_TRUE(agree(compute(box<1, 31>(resize(in, wider))), stored(expected, CV_8U), 1));
+  }
+}
+
 TEST_F(Agreement, Resizing) {
   for (const Mat& picture : pictures()) {
     const Image in = imageOf(picture);

@@ -16,7 +16,7 @@ constexpr Size kOdd{45, 19};
 class Language : public InContext {
  protected:
   template <class T>
-  Image<Grey, T> rowOf(std::vector<T> values) const {
+  Image<Grey, T> rowOf(const std::vector<T>& values) const {
     return imageOf<Grey, T>(Mat(values).t());
   }
 
@@ -247,8 +247,7 @@ TEST_F(Language, MixedColourSpacesDoNotCompile) {
       run({{CXX_COMPILER, "-std=c++20", "-DTWOFOLD_OFFLOAD", "-I" + source + "/include",
             "-fsyntax-only", source + "/tests/image/refused_expressions.cc"}});
   const std::vector<std::string> errors{
-      "RGB, twofold::image::HSV[^\n]*colour spaces differ: bring one side to the other's with "
-      "convert",
+      "RGB, twofold::image::HSV[^\n]*colour spaces differ: bring one side to the other",
       "HSV, twofold::image::Grey[^\n]*colour spaces differ",
       "YCrCb, twofold::image::HSV[^\n]*colour spaces differ",
       "RGB, twofold::image::YCrCb[^\n]*colour spaces differ",

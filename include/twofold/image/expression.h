@@ -52,7 +52,7 @@ auto toNode(const Colour<Space, T>& colour) {
 }
 /// An Image gives its View.
 template <Expression E>
-typename E::Node toNode(const E& expression) {
+E::Node toNode(const E& expression) {
   return expression;
 }
 
@@ -166,7 +166,7 @@ struct PointOf<Operator, std::index_sequence<Indices...>, Operands...>
 /// Throws UsageError if the sizes differ.
 template <class Operator, class... Operands>
 auto point(const Operator& function, const Operands&... operands) {
-  const Point<Operator, NodeOf<Operands>...> node{{toNode(operands)}..., function};
+  Point<Operator, NodeOf<Operands>...> node{{toNode(operands)}..., function};
   node.size();
   return node;
 }

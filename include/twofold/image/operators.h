@@ -172,7 +172,7 @@ auto abs(const Expression auto& operand) {
 
 /// `high` where the operand is above the level, and 0 elsewhere.
 template <Expression E>
-auto threshold(const E& operand, float level, float high = kFull<typename E::Storage>) {
+auto threshold(const E& operand, float level, float high = kFull<detail::StorageOf<E>>) {
   return mapChannels([=](float value) { return value > level ? high : 0; }, operand);
 }
 

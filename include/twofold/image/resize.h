@@ -120,7 +120,7 @@ auto resize(const Expression auto& operand, Size size) {
     return static_cast<float>(from) / static_cast<float>(to);
   };
   const Size from = operand.size();
-  const auto node =
+  auto node =
       warp<How>(operand, size,
                 detail::Scaling{ratio(from.width, size.width), ratio(from.height, size.height)});
   if constexpr (How == Sampling::Linear) {

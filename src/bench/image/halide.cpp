@@ -130,7 +130,7 @@ class Builder {
   Expr define() {
     using enum Pipeline;
     const std::vector gaussian{0.0625F, 0.25F, 0.375F, 0.25F, 0.0625F};
-    const Expr first = in_(x_, y_, c_);
+    Expr first = in_(x_, y_, c_);
     const Expr second = other_(x_, y_, c_);
     const Expr wide = cast(job_.isFloat ? type_ : UInt(16), first);
     switch (job_.pipeline) {

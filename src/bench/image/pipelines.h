@@ -18,6 +18,6 @@ void runFused(Pipeline pipeline, Images<float> images);
 
 /// One kernel for each operator, with the narrowest images between them that hold the values. Null
 /// for a case that is one operator.
-std::function<void()> prepareSeparate(Pipeline pipeline, Images<uint8_t> images);
+std::function<void()> prepareSeparate(Pipeline pipeline, const Images<uint8_t>& images);
 
 }  // namespace twofold::bench

@@ -26,7 +26,7 @@ auto sharpening(const View<RGB>& model) {
 
 }  // namespace
 
-std::function<void()> prepareSeparate(Pipeline pipeline, Images<uint8_t> images) {
+std::function<void()> prepareSeparate(Pipeline pipeline, const Images<uint8_t>& images) {
   const View<RGB>& in = images.first;
   View<RGB> out = images.output;
   switch (pipeline) {
