@@ -12,7 +12,7 @@ foreach(target IN LISTS programs archives)
 endforeach()
 install(DIRECTORY include/twofold DESTINATION include)
 install(DIRECTORY docs examples DESTINATION share/doc/twofold)
-install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/twofold)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/twofold)
 install(FILES LICENSE DESTINATION share/doc/twofold RENAME copyright)
 
 function(_twofold_install_generated kind path)
