@@ -187,7 +187,11 @@ void Kill::killCampaigns(int rounds) {
     const SubprocessResult result = runTwofold(campaign(report), environment);
     EXPECT_EQ(result.status, 0) << result.errors;
     const std::string record = readFile(file(report));
-    return record.substr(record.rfind(R"("trials")"));
+    std::string trials = record.substr(record.rfind(R"("trials")"));
+    // Which unit ran a group is chance.
+    for (size_t at = 0; (at = trials.find(", on unit", at)) != std::string::npos;)
+      trials.erase(at, trials.find('"', at) - at);
+    return trials;
   };
   const std::string expected = trialsAfter("whole.json");
   const std::chrono::microseconds length = timeOf([&] { trialsAfter("timed.json"); });
