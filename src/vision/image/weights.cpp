@@ -12,8 +12,11 @@ namespace twofold::image::detail {
 void fillGaussian(std::span<float> weights, float sigma) {
   if (!std::isfinite(sigma) || sigma < 0)
     throw UsageError(formatted("a Gaussian's sigma is {}, and must be 0 or more", sigma));
-  static const std::vector<std::vector<double>> usual{
-      {1}, {1, 2, 1}, {1, 4, 6, 4, 1}, {2, 7, 14, 18, 14, 7, 2}, {4, 13, 30, 51, 60, 51, 30, 13, 4}};
+  static const std::vector<std::vector<double>> usual{{1},
+                                                      {1, 2, 1},
+                                                      {1, 4, 6, 4, 1},
+                                                      {2, 7, 14, 18, 14, 7, 2},
+                                                      {4, 13, 30, 51, 60, 51, 30, 13, 4}};
   const size_t radius = weights.size() / 2;
   std::vector<double> shape;
   if (sigma == 0 && radius < usual.size()) shape = usual[radius];
