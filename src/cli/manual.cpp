@@ -58,10 +58,10 @@ std::string bashCompletion(const Commands& commands) {
   for (const CommandHelp& command : commands) {
     names.push_back(command.name);
     std::vector<std::string> words;
-    std::string positional = "return";
+    std::string positional = "return 0";
     for (const OptionHelp& option : command.options) {
       const std::string action =
-          option.choices.empty() ? "return" : "words=" + shellQuoted(join(option.choices, " "));
+          option.choices.empty() ? "return 0" : "words=" + shellQuoted(join(option.choices, " "));
       if (option.names.empty()) positional = action;
       for (const std::string& name : option.names) {
         words.push_back(name);
@@ -77,7 +77,7 @@ std::string bashCompletion(const Commands& commands) {
   for ((index = 2; index < COMP_CWORD; index++)); do
     [[ ${{COMP_WORDS[index]}} == -- ]] || continue
     if declare -F _command_offset >/dev/null; then _command_offset $((index + 1)); fi
-    return
+    return 0
   done
   if ((COMP_CWORD == 1)); then
     words='{} --help --version'

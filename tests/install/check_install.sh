@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs a build, moves the installation, and uses it as a user would.
-set -euo pipefail
+set -Eeuo pipefail
 build=$1
 source=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+trap 'echo "Line $LINENO failed." >&2' ERR
 cd "$work"
 
 cmake --install "$build" --prefix "$work/first" >/dev/null
