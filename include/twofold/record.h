@@ -69,6 +69,8 @@ struct RunRecord {
   uint64_t plantedFaults = 0;
   /// Problems that cost time but no protection, such as an unwritable cache.
   std::vector<std::string> notes;
+  /// The errors, other than faults, for which `twofold run` ended a process. The library throws.
+  std::vector<std::string> stops;
 };
 
 }  // namespace twofold

@@ -27,9 +27,8 @@ void printSummary(const RunOutcome& outcome, RunVerdict verdict) {
     return;
   const std::string text = summarise(outcome);
   const size_t lastLine = text.rfind('\n', text.size() - 2) + 1;
-  const Colour colour = clean                          ? Colour::Green
-                        : verdict == RunVerdict::Fault ? Colour::Red
-                                                       : Colour::Yellow;
+  const bool failed = verdict == RunVerdict::Fault || verdict == RunVerdict::Stopped;
+  const Colour colour = clean ? Colour::Green : failed ? Colour::Red : Colour::Yellow;
   const std::string verdictLine = text.substr(lastLine, text.size() - 1 - lastLine);
   std::fputs((text.substr(0, lastLine) + inColour(verdictLine, colour) + "\n").c_str(), stderr);
 }
@@ -72,6 +71,7 @@ int runCommand(const RunArguments& arguments) {
   }
 
   if (verdict == RunVerdict::Fault) return kExitMismatch;
+  if (verdict == RunVerdict::Stopped) return kExitOwnError;
   if (child.started && arguments.requireAll && verdict != RunVerdict::Checked)
     return kExitUnprotected;
   return child.status;

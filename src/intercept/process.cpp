@@ -20,6 +20,17 @@ std::unique_ptr<Journal> openJournal() {
   }
 }
 
+// Whoever started this process may ignore its status. The journal is a new one, because the error
+// may be that the process got none.
+void recordStop(const char* cause) {
+  const auto directory = environmentValue(kRunDirectoryVariable);
+  try {
+    if (directory) Journal(*directory).addStop(cause);
+  } catch (const std::exception& error) {
+    printMessage(formatted("that is in no record: {}", error.what()));
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<RunState> processRun() {
@@ -48,6 +59,7 @@ void stopProgram() {
     if (!directory || access(directory->c_str(), F_OK) != 0) printMessage(fault.what());
   } catch (const std::exception& error) {
     printMessage(formatted("stopping the program: {}", error.what()));
+    recordStop(error.what());
   }
   // All that the program printed so far came from checked data.
   if (ftrylockfile(stdout) == 0) fflush(stdout);

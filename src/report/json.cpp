@@ -67,7 +67,8 @@ std::string toJson(const RunOutcome& outcome) {
                     {"events", events}}},
                   {"kernels", kernels},
                   {"shared_by_replicas", sharedInRun(outcome)},
-                  {"notes", record.notes}};
+                  {"notes", record.notes},
+                  {"stops", record.stops}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

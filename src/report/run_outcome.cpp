@@ -49,6 +49,7 @@ RunVerdict verdictOf(const RunOutcome& outcome) {
   if (!outcome.programStatus) return RunVerdict::Running;
   const FaultCounts faults = faultCountsOf(outcome);
   if (faults.recovered < faults.detected) return RunVerdict::Fault;
+  if (!record.stops.empty()) return RunVerdict::Stopped;
   if (record.protectedLaunches == 0) return RunVerdict::NothingChecked;
   return record.unprotectedLaunches > 0 ? RunVerdict::PartlyChecked : RunVerdict::Checked;
 }
@@ -61,6 +62,7 @@ std::string verdictNameOf(const RunOutcome& outcome) {
   switch (verdictOf(outcome)) {
     case RunVerdict::Running: return "incomplete";
     case RunVerdict::Fault: return "fault";
+    case RunVerdict::Stopped: return "stopped";
     case RunVerdict::NothingChecked: return "nothing_checked";
     case RunVerdict::PartlyChecked: return "partly_checked";
     case RunVerdict::Checked: break;

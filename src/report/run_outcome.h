@@ -29,7 +29,7 @@ struct RunOutcome {
   FaultCounts unlistedFaults;
 };
 
-enum class RunVerdict : uint8_t { Running, Fault, NothingChecked, PartlyChecked, Checked };
+enum class RunVerdict : uint8_t { Running, Fault, Stopped, NothingChecked, PartlyChecked, Checked };
 
 struct DeviceTime {
   double protectedSeconds = 0;

@@ -133,6 +133,7 @@ RunOutcome readRunRecord(const JsonField& root) {
                      .policy = root.textOr("policy")};
   if (const auto command = root.find("command")) outcome.command = command->texts();
   if (const auto notes = root.find("notes")) outcome.record.notes = notes->texts();
+  if (const auto stops = root.find("stops")) outcome.record.stops = stops->texts();
   readLaunches(root, outcome.record);
   readFaults(root["faults"], outcome);
   if (outcome.scheme.empty() && !outcome.record.kernels.empty())

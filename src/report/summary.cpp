@@ -65,6 +65,7 @@ std::string verdictLine(const RunOutcome& outcome) {
     case RunVerdict::Running: return "INCOMPLETE: twofold did not see the end of the run";
     case RunVerdict::Fault:
       return "FAULT: " + describeConsequence(outcome) + "; " + share + recovery;
+    case RunVerdict::Stopped: return "STOPPED: Twofold had to end a process; " + share + recovery;
     case RunVerdict::NothingChecked:
       return "NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share) +
              recovery;
@@ -93,6 +94,7 @@ std::string summarise(const RunOutcome& outcome) {
   std::string text = kernelTables(outcome);
   if (!text.empty()) text = messageLine("kernels") + text;
   for (const std::string& note : record.notes) text += messageLine("note: " + note);
+  for (const std::string& cause : record.stops) text += messageLine("stopped: " + cause);
   if (outcome.faultRequested && record.plantedFaults == 0) {
     text += messageLine(
         "the fault was NOT planted: no checked write matched its kernel, launch, replica, "

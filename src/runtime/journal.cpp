@@ -240,6 +240,11 @@ void Journal::addNote(const std::string& note) {
   if (notes_.insert(note).second) append(Kind::Note, {note});
 }
 
+void Journal::addStop(const std::string& cause) {
+  const std::scoped_lock lock(mutex_);
+  append(Kind::Stop, {cause});
+}
+
 void Journal::merge(std::string_view bytes, RunRecord& record) {
   for (size_t offset = 0; offset + sizeof(Tally::Entry) <= bytes.size();) {
     Tally::Entry entry{};
@@ -253,8 +258,9 @@ void Journal::merge(std::string_view bytes, RunRecord& record) {
     if (entry.kind == Kind::Fault) record.faults.push_back(parseFault(fields));
     if (entry.kind == Kind::Resolution) replaceFault(parseFault(fields), record);
     if (entry.kind == Kind::Planted) ++record.plantedFaults;
-    if (entry.kind == Kind::Note && std::ranges::count(record.notes, fields[0]) == 0) {
-      record.notes.push_back(fields[0]);
+    if (entry.kind == Kind::Note || entry.kind == Kind::Stop) {
+      std::vector<std::string>& texts = entry.kind == Kind::Note ? record.notes : record.stops;
+      if (std::ranges::count(texts, fields[0]) == 0) texts.push_back(fields[0]);
     }
     if (entry.kind != Kind::Kernel) continue;
     const auto add = [&](KernelRecord kernel) {

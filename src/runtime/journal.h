@@ -57,13 +57,14 @@ class Journal {
   void addPlantedFault();
   /// A repeated note is kept once.
   void addNote(const std::string& note);
+  void addStop(const std::string& cause);
 
   RunRecord read() const;
   /// The journals of all processes of a run, merged.
   static RunRecord readDirectory(const std::filesystem::path& directory);
 
  private:
-  enum class Kind : uint8_t { None, Kernel, Fault, Planted, Note, Resolution };
+  enum class Kind : uint8_t { None, Kernel, Fault, Planted, Note, Resolution, Stop };
 
   Tally::Entry* append(Kind kind, const std::vector<std::string>& fields);
   static void merge(std::string_view bytes, RunRecord& record);

@@ -243,7 +243,7 @@ class Planner {
 
   void cutGrid() {
     const Extent& global = plan_.originalGrid.global;
-    if (std::ranges::count(global, 0) != 0) throw Unprotectable("its grid is empty");
+    if (std::ranges::count(global, 0) != 0) throw Unprotectable(kEmptyGrid);
     plan_.groupSize = groupSize();
     Extent groups{};
     size_t total = 1;

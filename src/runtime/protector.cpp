@@ -191,13 +191,7 @@ void Protector::beforeUncontainedLaunch(const std::string& kernel,
                                         const std::string& reason) const {
   if (run_->injector)
     run_->injector->beforeUncontainedLaunch(kernel, reason, device_->info().isCpu);
-  try {
-    if (run_->bundle) run_->bundle->admitUnprotected(kernel, reason);
-  } catch (const UsageError& refusal) {
-    // Whoever started this process may ignore its status.
-    run_->journal->addNote(refusal.what());
-    throw;
-  }
+  if (run_->bundle && reason != kEmptyGrid) run_->bundle->admitUnprotected(kernel, reason);
 }
 
 void Protector::reportDetected(FaultRecord& fault) const {

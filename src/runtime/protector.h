@@ -29,6 +29,9 @@ class Unprotectable : public Error {
   using Error::Error;
 };
 
+/// The reason of a launch in which no code runs.
+inline constexpr const char* kEmptyGrid = "its grid is empty";
+
 /// How the replicas of a launch get onto the device.
 enum class Arrangement : uint8_t {
   SelfPlaced,

@@ -37,7 +37,7 @@ class Frozen : public testing::Test {
   static void expectRefused(const ProtectedRun& result, const std::string& text) {
     EXPECT_EQ(result.status, 125);
     EXPECT_THAT(result.kernels, ElementsAre());
-    EXPECT_THAT(result.notes, Contains(HasSubstr(text)));
+    EXPECT_THAT(result.stops, Contains(HasSubstr(text)));
   }
 
   TemporaryDirectory directory;
@@ -63,6 +63,26 @@ TEST_F(Frozen, RefusesAnotherKernelOrSchemeBeforeItLaunches) {
   expectRefused(deploy(client({"InPlace"}), {"--scheme", "none"}), "not in the bundle");
   expectRefused(deploy(client({"InPlace"}), {"--mirror-limit", "1"}),
                 "not let it run unprotected, and there is no memory for a mirror");
+}
+
+TEST_F(Frozen, ARefusalCountsAlthoughAScriptIgnoresIt) {
+  freeze(client({"InPlace"}));
+  const ProtectedRun result = deploy(Strings{"sh", "-c", R"("$0" InPlace; "$1"; true)"} +
+                                     client({}) + Strings{installedFile("bin/edge-pipeline")});
+  EXPECT_EQ(result.status, 125);
+  EXPECT_EQ(result.programStatus, 0);
+  EXPECT_EQ(result.verdict, "stopped");
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3)));
+  EXPECT_THAT(result.stops, ElementsAre(HasSubstr("blur is refused")));
+}
+
+TEST_F(Frozen, AnEmptyLaunchNeedsNoPermissionAndGivesNone) {
+  freeze(client({"InPlace"}));
+  const ProtectedRun result = deploy(client({"EmptyGrid"}));
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, Contains(listed("advance", 2)));
+  freeze(client({"EmptyGrid"}));
+  EXPECT_THAT(filesEndingIn(".unprotected"), ElementsAre());
 }
 
 TEST_F(Frozen, AKernelThatRanUnprotectedStillDoes) {

@@ -19,6 +19,7 @@ void readRecord(const json& record, ProtectedRun& run) {
   run.verdict = record.at("verdict");
   run.programStatus = record.at("program_status");
   run.notes = record.at("notes");
+  run.stops = record.at("stops");
   uint64_t checked = 0;
   uint64_t unchecked = 0;
   for (const json& kernel : record.at("kernels")) {

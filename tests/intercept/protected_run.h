@@ -40,6 +40,7 @@ struct ProtectedRun : SubprocessResult {
   std::vector<ListedKernel> kernels;
   std::vector<ListedFault> faults;
   Strings notes;
+  Strings stops;
 };
 
 Strings operator+(Strings first, const Strings& second);

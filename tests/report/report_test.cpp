@@ -164,9 +164,12 @@ TEST(CampaignSummary, SaysWhatIsMissing) {
 }
 
 TEST(RunJson, ReadsBackWithItsVerdict) {
+  RunOutcome stopped = cleanRun();
+  stopped.record.stops = {"kernel blur is refused"};
   for (const auto& [outcome, verdict] : {std::pair{cleanRun(), "checked"},
                                          {runWithFault(true), "recovered"},
                                          {runWithFault(false), "fault"},
+                                         {stopped, "stopped"},
                                          {partlyChecked(runWithFault(true)), "partly_checked"},
                                          {{}, "incomplete"}}) {
     const JsonField json = JsonField::parse(toJson(outcome), "");
@@ -253,8 +256,13 @@ TEST(Page, KeepsAllTextOfARecordText) {
   for (Trial& trial : campaign.trials)
     trial.kernel = trial.buffer = trial.site = trial.description = text;
 
-  const std::string page = toHtml({{{text, run}}, {{{text}, campaign}, {{text}, shard()}}}, text);
+  RunOutcome stopped = run;
+  stopped.record.stops = {text};
+
+  const std::string page =
+      toHtml({{{text, run}, {text, stopped}}, {{{text}, campaign}, {{text}, shard()}}}, text);
   EXPECT_THAT(page, HasSubstr("&quot;&gt;&lt;script&gt;&amp;"));
+  EXPECT_THAT(page, HasSubstr("The cause: &quot;&gt;&lt;script&gt;"));
   for (const char* banned : {"<script", "\xFF", "\x1B", "http:", "https:", "url(", "src="})
     EXPECT_EQ(page.find(banned), std::string::npos) << banned;
 }

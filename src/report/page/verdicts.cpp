@@ -49,6 +49,10 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
           Tone::Fail,
           amount(faults.detected - faults.recovered, "fault was", "faults were") + " not recovered",
           {sentence(describeConsequence(outcome)), share}};
+    case RunVerdict::Stopped:
+      return {Tone::Fail,
+              "Twofold had to end a process",
+              {"The cause: " + join(record.stops, "; ") + ".", share}};
     case RunVerdict::NothingChecked:
       return {Tone::Warn,
               "Nothing was checked",

@@ -151,6 +151,18 @@ void print(Client& client) {
 }
 
 // Prints each status, which must match a bare run.
+// Before OpenCL 2.1 it is an error, which programs ignore.
+void emptyGrid(Client& client) {
+  Tracked data = client.track();
+  client.advance(data);
+  cl_kernel kernel = client.kernel("advance");
+  setArguments(kernel, data.buffer);
+  const size_t none = 0;
+  cl.EnqueueNDRangeKernel(client.queue, kernel, 1, nullptr, &none, &kGroup, 0, nullptr, nullptr);
+  client.advance(data);
+  client.verify(data);
+}
+
 void invalidCalls(Client& client) {
   Tracked data = client.track();
   cl_command_queue queue = client.queue;
@@ -209,6 +221,7 @@ Scenarios launchScenarios() {
           {"UnusedAtomicResult", unusedAtomicResult},
           {"UsedAtomicResult", usedAtomicResult},
           {"Printf", print},
+          {"EmptyGrid", emptyGrid},
           {"InvalidCalls", invalidCalls}};
 }
 
