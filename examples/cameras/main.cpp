@@ -11,6 +11,7 @@
 #include "cameras/corners.h"
 #include "support/files.h"
 #include "support/outputs.h"
+#include "support/terminal.h"
 
 namespace cameras {
 namespace {
@@ -167,6 +168,7 @@ int fail(const std::exception& error, int status) {
 }  // namespace cameras
 
 int main(int count, char** words) try {
+  if (twofold::answersHelp({words, words + count}, cameras::kUsage)) return 0;
   return cameras::run(cameras::parse(count, words));
 } catch (const twofold::schedule::Infeasible& error) {
   return cameras::fail(error, cameras::kExitInfeasible);

@@ -15,6 +15,7 @@
 #include "support/csv.h"
 #include "support/files.h"
 #include "support/outputs.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace governed {
@@ -248,6 +249,7 @@ void run(const Arguments& arguments) {
 int main(int count, char** words) {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
+    if (twofold::answersHelp({words, words + count}, governed::kUsage)) return 0;
     governed::run(governed::parse(count, words));
     return 0;
   } catch (const std::exception& error) {

@@ -15,6 +15,7 @@ using namespace twofold;
 using namespace twofold::image;
 using Frame = std::vector<uint8_t>;
 
+constexpr const char* kUsage = "usage: perception PLAN.toml [SCENE.png|jpg [LAST_FRAME.png|jpg]]";
 constexpr int kExitWrong = 1;
 constexpr int kExitMissed = 2;
 constexpr double kSeconds = 2;
@@ -90,7 +91,7 @@ class Footage {
 
 int run(const std::vector<std::string>& arguments) {
   if (arguments.empty() || arguments.size() > 3 || arguments[0].starts_with('-'))
-    throw UsageError("usage: perception PLAN.toml [SCENE.png|jpg [LAST_FRAME.png|jpg]]");
+    throw UsageError(kUsage);
   std::error_code missing;
   if (arguments.size() == 3 && std::filesystem::equivalent(arguments[1], arguments[2], missing))
     throw UsageError("the last frame would overwrite the scene");
@@ -141,7 +142,10 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace perception
 
 int main(int count, char** words) try {
-  return perception::run({words + 1, words + count});
+  const std::vector<std::string> arguments(words + 1, words + count);
+  if (std::ranges::count(arguments, "--help") == 0) return perception::run(arguments);
+  std::puts(perception::kUsage);
+  return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "perception: %s\n", error.what());
   return dynamic_cast<const twofold::FaultDetected*>(&error) ? 86 : 125;

@@ -7,6 +7,8 @@
 #include "runtime/settings.h"
 #include "support/choice.h"
 #include "support/files.h"
+#include "support/outputs.h"
+#include "support/terminal.h"
 
 namespace raytrace {
 namespace {
@@ -25,8 +27,7 @@ constexpr const char* kUsage = R"(usage: raytrace COMMAND [MODEL.obj...] [OPTION
   PICTURE  [--view normals|depth|silhouette|heat|occlusion|path] [--size WIDTHxHEIGHT] [--samples N]
            [--bounces N] [--eye X,Y,Z] [--target X,Y,Z] [--degrees D] [--light X,Y,Z,RADIUS,INTENSITY]
   always   [--mapping WORDS] [--scheme SCHEME] [--fault SPEC]
-           [--copies N] of the models in a grid, or without a model [--triangles N] of knots
-)";
+           [--copies N] of the models in a grid, or without a model [--triangles N] of knots)";
 
 constexpr uint32_t kMaxCopies = 1'000'000;
 
@@ -125,21 +126,24 @@ void map(Renderer& renderer, const Mapping& start, const Shot& shot) {
   say(formatted("The best of {}: --mapping '{}'", tried.size(), tried.front().mapping.text()));
 }
 
-void reportProtection(const RunRecord& record, const Options& options) {
-  say(formatted("{} protected, {} not", counted(record.protectedLaunches, "launch", "launches"),
-                record.unprotectedLaunches));
+std::string describeProtection(const RunRecord& record, const Options& options) {
+  std::string text =
+      formatted("{} protected, {} not\n", counted(record.protectedLaunches, "launch", "launches"),
+                record.unprotectedLaunches);
   for (const KernelRecord& kernel : record.kernels) {
     if (kernel.unprotectedReason)
-      say(formatted("  {}: {}", kernel.name, *kernel.unprotectedReason));
+      text += formatted("  {}: {}\n", kernel.name, *kernel.unprotectedReason);
   }
   if (!options.fault.empty() && record.faults.empty()) {
-    say(record.plantedFaults == 0 ? "the fault was NOT planted: no checked write matched it"
-                                  : "the fault was planted and NOT detected");
+    text += record.plantedFaults == 0 ? "the fault was NOT planted: no checked write matched it\n"
+                                      : "the fault was planted and NOT detected\n";
   }
-  if (record.faults.empty()) return;
-  say(formatted("{}, {} recovered", counted(record.faults.size(), "fault", "faults"),
-                std::ranges::count(record.faults, true, &FaultRecord::recovered)));
-  for (const FaultRecord& fault : record.faults) say(fault.description + "; " + fault.resolution);
+  if (record.faults.empty()) return text;
+  text += formatted("{}, {} recovered\n", counted(record.faults.size(), "fault", "faults"),
+                    std::ranges::count(record.faults, true, &FaultRecord::recovered));
+  for (const FaultRecord& fault : record.faults)
+    text += formatted("{}; {}\n", fault.description, fault.resolution);
+  return text;
 }
 
 std::string optionNamesOf(const std::string& command) {
@@ -153,14 +157,12 @@ std::string optionNamesOf(const std::string& command) {
 }
 
 void checkFiles(const std::string& command, const Arguments& arguments, const Scene& scene) {
-  std::vector<std::string> inputs, outputs;
+  std::vector<std::string> inputs;
   for (const Mesh& mesh : scene.meshes)
     inputs.insert(inputs.end(), mesh.files.begin(), mesh.files.end());
   if (arguments.has("choices")) inputs.push_back(arguments.text("choices"));
-  for (const char* name : {"out", "timeline"}) {
-    if (arguments.has(name)) outputs.push_back(arguments.text(name));
-  }
-  checkOutputs(outputs, inputs);
+  checkOutputs({{"--out", arguments.text("out")}, {"--timeline", arguments.text("timeline")}},
+               inputs);
   // With its own name forgotten, an output would take the model's that follows.
   const auto expect = [&](const char* option, const char* ending, bool mayBeStream) {
     const std::string path = arguments.text(option);
@@ -182,38 +184,36 @@ void run(const std::string& command, const Arguments& arguments) {
   Shot shot = (command == "lidar" ? sweepOf : pictureOf)(arguments, scene.cameras.front());
   Renderer renderer(scene, mapping, options);
   if (renderer.bvh().size() == 0) throw UsageError("the scene has no triangle that a ray can hit");
+  std::string report;
   if (const size_t count = renderer.bvh().leftOut(); count != 0)
-    say(formatted("{} left out", counted(count, "degenerate triangle", "degenerate triangles")));
+    report = counted(count, "degenerate triangle", "degenerate triangles") + " left out\n";
 
   const std::string out = arguments.text("out");
   if (command == "map") {
     map(renderer, mapping, shot);
   } else if (command == "govern") {
     shot = govern(renderer, shot, arguments);
-    writeFrame(out, shot, renderer.picture());
+    report += writeFrame(out, shot, renderer.picture());
   } else if (command == "lidar") {
     renderer.render(shot);
-    say(formatted("{} of {} beams came back", writePoints(out, renderer.picture()),
-                  shot.width * shot.height));
+    report += formatted("{} of {} beams came back\n", writePoints(out, renderer.picture()),
+                        shot.width * shot.height);
   } else {
     const std::vector<Span> timeline = renderer.render(shot);
-    writeFrame(out, shot, renderer.picture());
+    report += writeFrame(out, shot, renderer.picture()) + summarise(timeline);
     if (arguments.has("timeline")) writeTimeline(arguments.text("timeline"), timeline);
-    std::fputs(summarise(timeline).c_str(), stdout);
   }
-  if (options.scheme != Scheme::None) reportProtection(renderer.record(), options);
+  if (options.scheme != Scheme::None) report += describeProtection(renderer.record(), options);
+  std::fputs(report.c_str(),
+             isStream(out) || isStream(arguments.text("timeline")) ? stderr : stdout);
 }
 
 }  // namespace
 }  // namespace raytrace
 
 int main(int count, char** words) try {
-  using namespace std::string_view_literals;
-  const bool asksForHelp = std::find(words, words + count, "--help"sv) != words + count;
-  if (count < 2 || asksForHelp) {
-    std::fputs(raytrace::kUsage, asksForHelp ? stdout : stderr);
-    return asksForHelp ? 0 : 2;
-  }
+  if (twofold::answersHelp({words, words + count}, raytrace::kUsage)) return 0;
+  if (count < 2) throw twofold::UsageError("a command is missing; see raytrace --help");
   raytrace::run(words[1], {count - 1, words + 1, raytrace::optionNamesOf(words[1])});
   return 0;
 } catch (const std::exception& error) {

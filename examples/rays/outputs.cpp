@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "report/table.h"
 #include "support/files.h"
@@ -13,7 +12,6 @@ namespace raytrace {
 namespace {
 
 using twofold::formatted;
-using twofold::UsageError;
 
 float toSrgb(float linear) {
   return linear <= 0.0031308F ? 12.92F * linear : 1.055F * std::pow(linear, 1 / 2.4F) - 0.055F;
@@ -23,27 +21,8 @@ const char* processorOf(const Span& span) { return span.onGpu ? "gpu" : "cpu"; }
 
 }  // namespace
 
-void checkOutputs(const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const auto resolved = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  for (const std::string& output : outputs) {
-    if (twofold::isStream(output)) continue;
-    if (output.empty() || fs::is_directory(output, ignored))
-      throw UsageError(formatted("'{}' is not the name of a file", output));
-    if (!fs::is_directory(resolved(output).parent_path(), ignored))
-      throw UsageError(formatted("cannot write {}: there is no such folder", output));
-    for (const std::string& input : inputs) {
-      if (resolved(output) == resolved(input) || fs::equivalent(output, input, ignored))
-        throw UsageError(formatted("the output {} would replace {}", output, input));
-    }
-    inputs.push_back(output);
-  }
-}
-
-void writeFrame(const std::string& path, const Shot& shot, const std::vector<Vec3<>>& frame) {
+std::string writeFrame(const std::string& path, const Shot& shot,
+                       const std::vector<Vec3<>>& frame) {
   float least = kInfinity;
   float most = 0;
   for (const Vec3<>& pixel : frame) {
@@ -66,10 +45,8 @@ void writeFrame(const std::string& path, const Shot& shot, const std::vector<Vec
   }
   twofold::codec::writePicture(path, picture);
   if (shot.view == View::Depth && least <= most)
-    std::puts(
-        formatted("White is a distance of {:g}, the darkest grey {:g}.", least, most).c_str());
-  if (shot.view == View::Heat)
-    std::puts(formatted("Black is {} visits, yellow {}.", least, most).c_str());
+    return formatted("White is a distance of {:g}, the darkest grey {:g}.\n", least, most);
+  return shot.view == View::Heat ? formatted("Black is {} visits, yellow {}.\n", least, most) : "";
 }
 
 size_t writePoints(const std::string& path, const std::vector<Vec3<>>& frame) {

@@ -7,12 +7,8 @@ namespace raytrace {
 
 using namespace twofold::rays;
 
-/// Throws UsageError, before any work is spent, if an output has no folder or would replace an
-/// input or another output.
-void checkOutputs(const std::vector<std::string>& outputs, std::vector<std::string> inputs);
-
-/// Depth and heat are stretched over all shades, so it prints their legend.
-void writeFrame(const std::string& path, const Shot& shot, const std::vector<Vec3<>>& frame);
+/// Depth and heat are stretched over all shades, so it gives their legend as a line.
+std::string writeFrame(const std::string& path, const Shot& shot, const std::vector<Vec3<>>& frame);
 
 /// As PLY, without the misses. Gives the number of points.
 size_t writePoints(const std::string& path, const std::vector<Vec3<>>& frame);

@@ -32,6 +32,8 @@ void checkOutputs(const std::vector<NamedOutput>& outputs, const std::vector<std
           formatted("{} and {} need two files, not both {}", earlier->option, option, path));
     }
     std::error_code ignored;
+    if (fs::is_directory(path, ignored))
+      throw UsageError(formatted("cannot write {}: it is a folder", path));
     if (const fs::path folder = fs::absolute(path).parent_path();
         !fs::is_directory(folder, ignored))
       throw UsageError(formatted("cannot write {}: there is no folder {}", path, folder.string()));

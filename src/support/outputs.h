@@ -15,8 +15,8 @@ struct NamedOutput {
 /// Also through links, and if the file is yet to be made.
 bool isSameFile(const std::string& one, const std::string& other);
 
-/// Throws a UsageError if an output would replace an input or another output, or if its folder is
-/// missing. Call it before the work.
+/// Throws a UsageError if an output would replace an input or another output, is a folder, or
+/// lacks one. Call it before the work.
 void checkOutputs(const std::vector<NamedOutput>& outputs, const std::vector<std::string>& inputs);
 
 }  // namespace twofold

@@ -1,6 +1,8 @@
 #include "support/terminal.h"
 
+#include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 
 #include <unistd.h>
@@ -27,6 +29,12 @@ void setVerbosity(Verbosity level) {
 void printDetail(std::string_view message) {
   // A misspelt level must not cost a kernel its protection.
   if (environmentValue(kVariable) == kLevels.back()) printMessage(message);
+}
+
+bool answersHelp(std::span<char* const> words, const char* usage) {
+  if (std::ranges::count(words, std::string_view("--help")) == 0) return false;
+  std::puts(usage);
+  return true;
 }
 
 std::string inColour(const std::string& text, Colour colour) {

@@ -1,7 +1,8 @@
-// How much Twofold says on stderr, and in what colour.
+// How much Twofold says, and in what colour.
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,9 @@ void setVerbosity(Verbosity level);
 
 /// printMessage, if the verbosity asks for details.
 void printDetail(std::string_view message);
+
+/// Prints the usage on stdout, if one of the words is --help.
+bool answersHelp(std::span<char* const> words, const char* usage);
 
 /// The values are those of ECMA-48.
 enum class Colour : uint8_t { Red = 31, Green = 32, Yellow = 33 };

@@ -58,6 +58,8 @@ TEST_F(Example, WritesTheLidarsPoints) {
               HasSubstr("1 of 2 beams came back"));
   EXPECT_THAT(readFile(folder / "p.ply"),
               ContainsRegex("element vertex 1\n.*end_header\n[^ ]+ [^ ]+ 0\n$"));
+  EXPECT_EQ(outputOf("lidar @m.obj --eye 0,0,-2 --size 2x1 --elevations 0,0 --out /dev/stdout"),
+            readFile(folder / "p.ply"));
 }
 
 TEST_F(Example, NamesABestMappingThatItTakes) {
@@ -112,8 +114,9 @@ TEST_F(Example, RefusesMistakesAndLosesNothing) {
            {"render @m.obj --out @p.png --view x", "unknown view 'x'"},
            {"render @m.obj --out @p.png --range 1", "no option '--range'"},
            {"render @m.obj --out @p.png --mapping all=gpu", "there is none"},
-           {"render @m.obj --out @p.png --timeline @./p.png", "would replace"},
-           {"render @m.obj --out @none/p.png", "no such folder"},
+           {"render @m.obj --out @p.png --timeline @./p.png", "need two files"},
+           {"render @m.obj --out @none/p.png", "there is no folder"},
+           {"render @m.obj --out @", "it is a folder"},
            {"render @m.obj --out @p.gif", "ends in .png"},
            {"render --out @p.png --timeline @m.obj", "ends in .json"},
            {"lidar --out @m.obj", "ends in .ply"},
@@ -121,8 +124,8 @@ TEST_F(Example, RefusesMistakesAndLosesNothing) {
            {"render @m.obj -out @p.png", "no option '-o'"},
            {"govern @m.obj --out @p.png --gpu x", "--gpu is for --joules"},
            {"govern @m.obj --out @p.png --choices @c.csv --size 4x4", "not for --choices"},
-           {"render @wood.obj --out @wood.png", "would replace"},
-           {"lidar @m.obj --out @m.obj", "would replace"}}) {
+           {"render @wood.obj --out @wood.png", "would overwrite the input"},
+           {"lidar @m.obj --out @m.obj", "would overwrite the input"}}) {
     const SubprocessResult result = raytrace(words);
     EXPECT_EQ(result.status, 2) << words;
     EXPECT_THAT(result.errors, HasSubstr(cause));
