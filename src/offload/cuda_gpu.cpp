@@ -96,7 +96,9 @@ bool CudaGpu::reaches(uint64_t address) const {
 
 const FinalisedKernel& CudaGpu::finalised(const Launch& launch, const Extent& groupSize,
                                           RunState& run) {
-  std::tuple key(launch.code->digest, groupSize, launch.name.line, std::string(launch.name.text));
+  // Each bundle must be asked, whatever other queues have launched.
+  KernelKey key(launch.code->digest, groupSize, launch.name.line, launch.name.text,
+                run.options.bundle, run.options.freeze);
   if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
 
   const std::string symbol = symbolOf(launch.name);

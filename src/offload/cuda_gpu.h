@@ -42,9 +42,11 @@ class CudaGpu : public Gpu {
   std::vector<std::weak_ptr<Stream>> protectedStreams;
 
  private:
+  using KernelKey = std::tuple<uint64_t, Extent, uint32_t, std::string, std::string, bool>;
+
   std::optional<cuda::Heap> heap_;
   std::shared_ptr<Memory> staging_;
-  std::map<std::tuple<uint64_t, Extent, uint32_t, std::string>, FinalisedKernel> kernels_;
+  std::map<KernelKey, FinalisedKernel> kernels_;
 };
 
 }  // namespace twofold::offload::detail

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "offload/on_agent.h"
+#include "support/files.h"
 
 namespace twofold::offload::test {
 namespace {
@@ -58,6 +59,30 @@ TEST_F(Protection, SchemesGiveTheSameResultsInBothKindsOfMemory) {
     EXPECT_EQ(fine.back(), 81 * (kCount - 1));
     expectAllProtected(queue, 4);
   }
+}
+
+TEST_F(Protection, ABundleHoldsForAQueueWhateverOthersHaveLaunched) {
+  if (!agent.isGpu()) GTEST_SKIP() << "kernels for the CPU are part of the program";
+  const TemporaryDirectory directory;
+  const std::string frozen = directory.path() / "frozen";
+  const std::string deployed = directory.path() / "deployed";
+  FineVector<int> numbers = countingUpTo(kCount);
+  const auto clear = [&](Queue& queue) {
+    parallel_for(queue, 1, [first = numbers.data()](int item) { first[item] = 0; }).wait();
+  };
+  Queue plain(agent);
+  triple(plain, numbers, numbers).wait();
+  clear(plain);
+  Queue freezing(agent, {.bundle = frozen, .freeze = true});
+  triple(freezing, numbers, numbers).wait();
+
+  std::filesystem::copy(frozen, deployed);
+  Queue queue(agent, {.bundle = deployed});
+  triple(queue, numbers, numbers).wait();
+  EXPECT_EQ(numbers[1], 27);
+  expectAllProtected(queue, 1);
+  Queue bare(agent, {.scheme = Scheme::None, .bundle = deployed});
+  EXPECT_THAT([&] { clear(bare); }, ThrowsMessage<Error>(HasSubstr("not in the bundle")));
 }
 
 TEST_F(Protection, TwinsRunOnDisjointUnits) {
