@@ -1,6 +1,10 @@
-if(NOT PROJECT_IS_TOP_LEVEL OR NOT TWOFOLD_CAN_OFFLOAD)
+if(NOT TWOFOLD_CAN_OFFLOAD)
   return()
 endif()
 
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_install.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
 twofold_set_test_environment(install)
+
+add_test(NAME subproject COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_subproject.sh ${CMAKE_CXX_COMPILER})
+add_test(NAME subproject_slow COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_subproject.sh ${CMAKE_CXX_COMPILER} --build)
+set_tests_properties(subproject_slow PROPERTIES LABELS slow TIMEOUT 3600)
