@@ -1,6 +1,7 @@
 // Generated kernels give under every scheme what they give unprotected. They run on the device that
 // TWOFOLD_DEVICE names. GENERATED_SEEDS=FIRST-LAST chooses those of the long form; a single
 // seed also prints its kernel.
+#include <csignal>
 #include <numeric>
 
 #include <dlfcn.h>
@@ -14,6 +15,7 @@
 #include "runtime/schemes.h"
 #include "runtime/settings.h"
 #include "support/installation.h"
+#include "support/subprocess.h"
 #include "support/text.h"
 
 namespace twofold::test {
@@ -59,6 +61,12 @@ std::string toPtx([[maybe_unused]] const std::string& source) {
 #else
   throw Error("the test was built without NVRTC");
 #endif
+}
+
+Dialect dialect() { return takesPtx() ? Dialect::Cuda : Dialect::OpenCl; }
+
+std::string codeOf(const GeneratedKernel& kernel) {
+  return takesPtx() ? toPtx(kernel.source(dialect())) : kernel.source(dialect());
 }
 
 struct Result {
@@ -164,6 +172,15 @@ std::string driversMistake(const GeneratedKernel& kernel, const Result& unprotec
   return firstDifference(second, unprotected);
 }
 
+// PoCL's compiler dies of some jumps into loops, so another process tries each kernel first.
+bool killsDriver(uint64_t seed) {
+  if (!deviceInfo().isCpu) return false;
+  const SubprocessResult trial =
+      run({.command = {"/proc/self/exe", "--gtest_filter=*.OneRunsUnprotected"},
+           .environment = {{"GENERATED_SEEDS", std::to_string(seed)}}});
+  return trial.signal == SIGSEGV;
+}
+
 struct Counts {
   uint64_t kernels = 0;
   uint64_t checkedLaunches = 0;
@@ -172,10 +189,10 @@ struct Counts {
 };
 
 void checkSeed(uint64_t seed, bool alone, Counts& counts) {
-  const Dialect dialect = takesPtx() ? Dialect::Cuda : Dialect::OpenCl;
-  const GeneratedKernel kernel = generateKernel(seed, dialect);
-  say(alone ? kernel.source(dialect) : formatted("seed {}", seed));
-  const std::string code = takesPtx() ? toPtx(kernel.source(dialect)) : kernel.source(dialect);
+  const GeneratedKernel kernel = generateKernel(seed, dialect());
+  say(alone ? kernel.source(dialect()) : formatted("seed {}", seed));
+  if (killsDriver(seed)) return say("left out, because unprotected it crashes the driver");
+  const std::string code = codeOf(kernel);
   const Result expected = runKernel(code, kernel.range, {.scheme = Scheme::None});
   if (const std::string mistake = driversMistake(kernel, expected); !mistake.empty())
     return say("left out, because unprotected it differs from the fake CUDA driver: " + mistake);
@@ -211,6 +228,13 @@ void checkSeeds(uint64_t first, uint64_t last) {
   say(formatted("{} kernels, {} launches protected, {} refused, {} faults detected", counts.kernels,
                 counts.checkedLaunches, counts.refusedLaunches, counts.detectedFaults));
   if (last - first >= 2) EXPECT_GT(counts.detectedFaults, (last - first) / 8);
+}
+
+TEST(GeneratedKernels, OneRunsUnprotected) {
+  const uint64_t seed = std::stoull(environmentValue("GENERATED_SEEDS").value_or("32"));
+  const GeneratedKernel kernel = generateKernel(seed, dialect());
+  const Result result = runKernel(codeOf(kernel), kernel.range, {.scheme = Scheme::None});
+  EXPECT_EQ(result.record.unprotectedLaunches, kLaunches);
 }
 
 // PoCL takes minutes for some kernels, but not for these.
