@@ -11,7 +11,9 @@ cd "$work"
 cmake --install "$build" --prefix "$work/first" >/dev/null
 prefix="$work/moved here"
 mv first "$prefix"
-if grep -rlF -e "$source/" -e "$build/" -e "$work/first" "$prefix"/{bin,include,lib/cmake,lib/*.so*,share}; then
+# By its entries, since a checkout at /twofold would match any path with a folder of that name.
+printf '%s\n' "$source"/* "$build/" "$work/first" >paths
+if grep -rlFf paths "$prefix"/{bin,include,lib/cmake,lib/*.so*,share}; then
   echo "These name the checkout, the build or the first prefix." >&2
   exit 1
 fi

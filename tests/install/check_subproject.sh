@@ -19,9 +19,9 @@ if(CMAKE_BUILD_TYPE OR NOT BUILD_TESTING OR TARGET edge-pipeline OR TARGET twofo
   message(FATAL_ERROR "Twofold changed the outer project's choices, or added its own examples or tests")
 endif()
 END
-cmake -B build -G Ninja -DCMAKE_CXX_COMPILER="$1" >/dev/null
+cmake -B build -G Ninja -DCMAKE_C_COMPILER="$1" -DCMAKE_CXX_COMPILER="$2" >/dev/null
 
-if [[ ${2:-} == --build ]]; then
+if [[ ${3:-} == --build ]]; then
   cmake --build build --parallel "$(nproc)"
   TWOFOLD_CACHE_DIR=$work/cache build/outside/outside picture.png
 fi
