@@ -228,6 +228,7 @@ void checkSeeds(uint64_t first, uint64_t last) {
   say(formatted("{} kernels, {} launches protected, {} refused, {} faults detected", counts.kernels,
                 counts.checkedLaunches, counts.refusedLaunches, counts.detectedFaults));
   if (last - first >= 2) EXPECT_GT(counts.detectedFaults, (last - first) / 8);
+  if (counts.kernels == 0) GTEST_SKIP() << "every kernel was left out";
 }
 
 TEST(GeneratedKernels, OneRunsUnprotected) {

@@ -11,8 +11,10 @@ cd "$work"
 cmake --install "$build" --prefix "$work/first" >/dev/null
 prefix="$work/moved here"
 mv first "$prefix"
-# By its entries, since a checkout at /twofold would match any path with a folder of that name.
-printf '%s\n' "$source"/* "$build/" "$work/first" >paths
+checkout=("$source/")
+# A checkout at /twofold would match any path with a folder of that name.
+[[ $(dirname "$source") != / ]] || checkout=("$source"/*)
+printf '%s\n' "${checkout[@]}" "$build/" "$work/first" >paths
 if grep -rlFf paths "$prefix"/{bin,include,lib/cmake,lib/*.so*,share}; then
   echo "These name the checkout, the build or the first prefix." >&2
   exit 1
