@@ -4,24 +4,33 @@
 #include "runtime/cuda/device.h"
 
 namespace twofold::cuda {
+namespace {
 
 // Only the results of one split are sure to be disjoint.
+std::array<CUdevResource, 2> halvesOf(const Api& api, CUdevice device) {
+  CUdevResource whole{};
+  api.check(api.cuDeviceGetDevResource(device, &whole, CU_DEV_RESOURCE_TYPE_SM),
+            "cuDeviceGetDevResource");
+  // The finer split wastes fewer SMs, but fails the clusters of cuBLAS's half-precision kernels.
+  for (const unsigned flags : {0U, unsigned{CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING}}) {
+    // The driver rounds sizes up, and may then find room for only one.
+    for (unsigned size = whole.sm.smCount / 4 * 2; size != 0; size -= 2) {
+      std::array<CUdevResource, 2> halves{};
+      unsigned count = 2;
+      api.check(
+          api.cuDevSmResourceSplitByCount(halves.data(), &count, &whole, nullptr, flags, size),
+          "cuDevSmResourceSplitByCount");
+      if (count == 2) return halves;
+    }
+  }
+  throw DriverError("the device cannot be split in two");
+}
+
+}  // namespace
+
 void CudaDevice::split() {
   const Api& api = *api_;
-  CUdevResource whole{};
-  api.check(api.cuDeviceGetDevResource(handle_, &whole, CU_DEV_RESOURCE_TYPE_SM),
-            "cuDeviceGetDevResource");
-  std::array<CUdevResource, 2> halves{};
-  unsigned count = 0;
-  // The driver rounds sizes up, and may then find room for only one.
-  for (unsigned size = whole.sm.smCount / 4 * 2; count < 2; size -= 2) {
-    if (size == 0) throw DriverError("the device cannot be split in two");
-    count = 2;
-    api.check(
-        api.cuDevSmResourceSplitByCount(halves.data(), &count, &whole, nullptr,
-                                        CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, size),
-        "cuDevSmResourceSplitByCount");
-  }
+  std::array<CUdevResource, 2> halves = halvesOf(api, handle_);
   for (size_t partition = 0; partition < 2; ++partition) {
     CUdevResourceDesc description = nullptr;
     api.check(api.cuDevResourceGenerateDesc(&description, &halves.at(partition), 1),
