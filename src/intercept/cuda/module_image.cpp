@@ -12,7 +12,8 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr const char* kKeepPtx =
-    "build with nvcc -arch=sm_{0} or -gencode arch=compute_{0},code=compute_{0}, which keep it";
+    "build with nvcc -arch=sm_{0} or -gencode arch=compute_{0},code=compute_{0}, which keep it, "
+    "and without -dc or -rdc=true";
 
 bool isClosedLibrary(std::string_view file) {
   return std::ranges::any_of(
