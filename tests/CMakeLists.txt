@@ -45,7 +45,6 @@ function(twofold_add_fuzzer name main)
   add_executable(${name} EXCLUDE_FROM_ALL ${main})
   set_target_properties(${name} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   target_link_libraries(${name} PRIVATE ${name}-readers)
-  set_target_properties(${name} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
 endfunction()
 

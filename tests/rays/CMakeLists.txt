@@ -28,9 +28,8 @@ if(TARGET fake_cuda)
 endif()
 add_test(NAME rays_probe COMMAND twofold-rays-probe cpu quick traversals)
 
-# Needs libclang-rt-22-dev. Small OBJ files are good seeds.
-add_executable(obj-fuzzer EXCLUDE_FROM_ALL obj_fuzzer.cpp ${PROJECT_SOURCE_DIR}/src/vision/rays/obj.cpp
-               ${PROJECT_SOURCE_DIR}/src/vision/rays/scene.cpp)
-target_link_libraries(obj-fuzzer PRIVATE twofold_image_codec)
-target_compile_options(obj-fuzzer PRIVATE -O1 -Wno-psabi -fsanitize=fuzzer,address,undefined)
-target_link_options(obj-fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
+twofold_add_fuzzer(obj-fuzzer obj_fuzzer.cpp LIBRARIES twofold_image_codec
+                   READERS src/vision/rays/obj.cpp src/vision/rays/scene.cpp)
+if(TARGET obj-fuzzer)
+  target_compile_options(obj-fuzzer-readers PUBLIC -Wno-psabi)
+endif()
