@@ -179,11 +179,12 @@ void runCase(const Case& test, const std::vector<Ray<8>>& rays, std::span<Side> 
   std::puts(formatted("{}, million rays a second: {}", test.name, join(rates, ", ")).c_str());
 }
 
-/// On the GPU a thread takes one ray.
+/// On the GPU it leaves out the packets of those traversals that can take a single ray.
 void compareTraversals(const Camera& camera, const Size& size, Side& side, bool onGpu) {
   std::vector<Method> methods = allMethods();
   std::erase_if(methods, [&](Method method) {
-    return onGpu && method.width != 1 && method.traversal != Traversal::Wide;
+    return onGpu && method.width != 1 && method.traversal != Traversal::Wide &&
+           method.traversal != Traversal::Beam;
   });
   std::vector<Contender> contenders;
   contenders.reserve(methods.size());
