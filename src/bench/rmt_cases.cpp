@@ -113,7 +113,7 @@ double upsample(const Inputs& in, int x, int y) {
 
 }  // namespace
 
-Case pairedStoresCase() { return {"Upsample", "upsample", {64, 1}, false, false, upsample, 2}; }
+Case pairedStoresCase() { return {"Upsample", "upsample_mix", {64, 1}, false, false, upsample, 2}; }
 
 std::vector<Case> multithreadingCases(const std::string& name) {
   return selectCases({casesNamed("MxMtiled").front(),

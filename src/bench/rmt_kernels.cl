@@ -151,7 +151,7 @@ __kernel void sweep(PARAMETERS) {
 }
 
 // Doubles each sample of a mix, so a wrong result is wrong alike in two stores. Only for campaigns.
-__kernel void upsample(PARAMETERS) {
+__kernel void upsample_mix(PARAMETERS) {
   const int i = get_global_id(0);
   const float mixed = 0.25f * a[i] + 0.75f * b[i];
   c[2 * i] = mixed;

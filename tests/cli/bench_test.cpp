@@ -45,6 +45,19 @@ TEST(Bench, SetupsSuite) {
 
 TEST(Bench, LaunchSuite) { expectResults("launch", "tiny-launch", kSchemes); }
 
+TEST(Bench, RecoverySuite) { expectResults("recovery", "ReLU", {"stop", "recover", "checkpoint"}); }
+
+TEST(Bench, FaultsSuiteLeavesRecordsToReport) {
+  const TemporaryDirectory directory;
+  const SubprocessResult result =
+      runTwofold({"bench", "--suite", "faults", "--quick", "--case", "Upsample", "--cell",
+                  "transient-diverse", "--records", directory.path()});
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(runTwofold({"report", directory.path() / "transient-diverse.json"}).output,
+              testing::AllOf(testing::HasSubstr("scheme diverse; model transient"),
+                             testing::HasSubstr("2 activated")));
+}
+
 TEST(Bench, RefusesUnknownNames) {
   expectRefusal(runTwofold({"bench", "--suite", "vax"}), 125, "unknown suite 'vax'");
   expectRefusal(runTwofold({"bench", "--case", "vax"}), 125, "unknown case 'vax'");
