@@ -140,6 +140,7 @@ class Planner {
     if (plan_.heedsHalt() || plan_.fault || plan_.injector || device_->language == Language::Ptx) {
       plan_.variant = &plan_.kernel->variant(plan_.shape, plan_.launchedGroupSize());
     }
+    buildForLaterFault();
     if (protector_->run().options.freeze) plan_.kernel->prepare(kLocator);
     freezeSelfPlacedForms(*protector_, *plan_.kernel, plan_.scheme, plan_.shape);
     if (pairsGroups(plan_.scheme)) addMail();
@@ -200,6 +201,20 @@ class Planner {
         (run.fault->permanent || (!run.faultPlanted && run.fault->launch == plan_.number)) &&
         (run.fault->kernel.empty() || plan_.kernel->answersTo(run.fault->kernel));
     return here ? &*run.fault : nullptr;
+  }
+
+  // So that under deadlines a planted fault costs its recovery, and not also a compilation.
+  void buildForLaterFault() const try {
+    const std::optional<FaultSpec>& fault = protector_->run().fault;
+    if (!fault || fault->launch <= plan_.number || fault->kernel.empty() ||
+        !plan_.kernel->answersTo(fault->kernel))
+      return;
+    Variant planted = plan_.shape;
+    planted.plantFault = true;
+    plan_.kernel->variant(planted, plan_.launchedGroupSize());
+  } catch (const Unprotectable&) {
+    // The launch that needs it gives the reason.
+    return;
   }
 
   void takeArguments(std::vector<LaunchArgument> arguments) {

@@ -1,4 +1,5 @@
 #include "faults/work.h"
+#include "own_cache.h"
 #include "runtime/quarantine.h"
 #include "runtime/settings.h"
 #include "support/files.h"
@@ -162,6 +163,22 @@ TEST(Quarantining, AllUnitsButOneStopsTheProgramInsteadOfLeavingItUnprotected) {
   Work work(session);
   EXPECT_THAT([&] { work.launch("update", {work.in}); },
               ThrowsMessage<UsageError>(HasSubstr("no spare unit")));
+}
+
+TEST(PlantedFault, IsCompiledBeforeTheLaunchThatItHits) {
+  const OwnCache cache;
+  const auto entries = [&] {
+    return std::ranges::distance(std::filesystem::directory_iterator(cache.folder()));
+  };
+  Session session({.fault = "kernel=scale,launch=2,bit=9"});
+  Work work(session);
+  work.launch("scale", {work.in, work.out});
+  session.finish();
+  const auto afterFirst = entries();
+  work.launch("scale", {work.in, work.out});
+  EXPECT_EQ(entries(), afterFirst);
+  EXPECT_EQ(work.read(work.out), work.after(1));
+  EXPECT_EQ(session.record().faults.size(), 1);
 }
 
 TEST(Deadline, ReportsALaunchThatIsStillRunning) {

@@ -1,4 +1,5 @@
 // Schemes that are chosen by a kernel's name, or by timing.
+#include "own_cache.h"
 #include "rmt/work.h"
 #include "runtime/scheme_timings.h"
 #include "runtime/schemes.h"
@@ -57,13 +58,7 @@ TEST(Rules, AnIntervalOfZeroIsRefused) {
 }
 
 class Automatic : public testing::Test {
- protected:
-  void SetUp() override { setenv("TWOFOLD_CACHE_DIR", directory_.path().c_str(), 1); }
-  void TearDown() override { setenv("TWOFOLD_CACHE_DIR", usual_.c_str(), 1); }
-
- private:
-  TemporaryDirectory directory_;
-  std::string usual_ = environmentValue("TWOFOLD_CACHE_DIR").value_or("");
+  OwnCache cache_;
 };
 
 TEST_F(Automatic, RemembersTheCandidateWithTheLeastTime) {

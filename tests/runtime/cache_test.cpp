@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <twofold/error.h>
 
+#include "own_cache.h"
 #include "support/digest.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -16,14 +17,8 @@ using testing::HasSubstr;
 
 class SmallCache : public testing::Test {
  protected:
-  SmallCache() {
-    setenv("TWOFOLD_CACHE_DIR", folder.c_str(), 1);
-    setenv("TWOFOLD_CACHE_MIB", "1", 1);
-  }
-  ~SmallCache() override {
-    setenv("TWOFOLD_CACHE_DIR", before.c_str(), 1);
-    unsetenv("TWOFOLD_CACHE_MIB");
-  }
+  SmallCache() { setenv("TWOFOLD_CACHE_MIB", "1", 1); }
+  ~SmallCache() override { unsetenv("TWOFOLD_CACHE_MIB"); }
 
   Cache open() {
     return Cache([this](const std::string& note) { notes.push_back(note); });
@@ -33,9 +28,8 @@ class SmallCache : public testing::Test {
     return kind + "-" + digest({std::to_string(number)});
   }
 
-  std::string before = environmentValue("TWOFOLD_CACHE_DIR").value_or("");
-  TemporaryDirectory directory;
-  fs::path folder = directory.path() / "cache";
+  test::OwnCache own;
+  fs::path folder = own.folder();
   std::vector<std::string> notes;
 };
 
