@@ -8,12 +8,12 @@ namespace {
 
 bool plantsFault(const Strings& options) { return std::ranges::count(options, "--fault") != 0; }
 
-ProtectedRun runScenario(const Strings& options, const std::string& scenario, size_t rounds) {
+ProtectedRun runScenario(const Strings& options, const std::string& scenario, size_t rounds,
+                         const EnvironmentChanges& environment) {
   const std::string client = environmentValue("STRESS_CLIENT").value_or("opencl_client");
-  ProtectedRun result = runProtected(
-      options, {installedFile("tests/" + client), scenario, std::to_string(rounds)},
-      {{"CLIENT_NO_USER_EVENTS", plantsFault(options) ? std::optional("1") : std::nullopt}},
-      std::chrono::minutes(rounds < 10'000 ? 5 : 50));
+  ProtectedRun result =
+      runProtected(options, {installedFile("tests/" + client), scenario, std::to_string(rounds)},
+                   environment, std::chrono::minutes(rounds < 10'000 ? 5 : 50));
   EXPECT_EQ(result.status, 0) << result.output << result.errors;
   return result;
 }
@@ -29,13 +29,17 @@ uint64_t protectedLaunches(const ProtectedRun& result) {
 
 void runCrowd(const Strings& options, size_t rounds) {
   SCOPED_TRACE(join(options, " "));
-  const ProtectedRun result = runScenario(options, "Crowd", rounds);
+  const ProtectedRun result = runScenario(
+      options, "Crowd", rounds,
+      {{"CLIENT_NO_USER_EVENTS", plantsFault(options) ? std::optional("1") : std::nullopt}});
   EXPECT_EQ(result.output, formatted("{}\n", protectedLaunches(result)));
   EXPECT_EQ(result.faults.size(), plantsFault(options) ? 1 : 0);
 }
 
 void expectFlat(const std::string& scenario, size_t rounds) {
-  const ProtectedRun result = runScenario({}, scenario, rounds);
+  // glibc counts the freed blocks in its threads' caches as in use, which varies by tens of KiB.
+  const ProtectedRun result =
+      runScenario({}, scenario, rounds, {{"GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"}});
   EXPECT_EQ(protectedLaunches(result), rounds);
   std::printf("%s, halfway and at the end:\n%s", scenario.c_str(), result.output.c_str());
 }

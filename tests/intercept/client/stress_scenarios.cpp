@@ -219,7 +219,7 @@ void freshPrograms(Client& client) {
   const unsigned char* bytes = binary.data();
   ok(cl.GetProgramInfo(built, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes),
                        nullptr));
-  // PoCL 3.1 loses about 120 bytes for each program, and Twofold builds a second one.
+  // PoCL 3.1 loses up to 120 bytes for each program, and Twofold builds a second one.
   constexpr size_t kDriversLeak = 2 * size_t{128};
   requireFlat(
       client,
