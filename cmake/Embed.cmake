@@ -28,7 +28,7 @@ endfunction()
 # so that both back ends run the same source.
 function(twofold_embed_as_ptx target function)
   find_program(TWOFOLD_CLANG NAMES clang-22 clang REQUIRED)
-  set(files ${PROJECT_SOURCE_DIR}/src/runtime/cuda/opencl_builtins.cl)
+  set(files ${PROJECT_SOURCE_DIR}/src/device/cuda/opencl_builtins.cl)
   foreach(file IN LISTS ARGN)
     cmake_path(ABSOLUTE_PATH file)
     list(APPEND files ${file})

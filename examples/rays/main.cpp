@@ -4,7 +4,7 @@
 #include "arguments.h"
 #include "governed.h"
 #include "outputs.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 #include "support/choice.h"
 #include "support/files.h"
 #include "support/outputs.h"

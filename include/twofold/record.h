@@ -59,6 +59,9 @@ struct FaultRecord {
   double secondsToVerdict = 0;
   /// From the verdict, if it was recovered.
   std::optional<double> secondsToRecovery;
+  /// What showed that the inputs of a recovered launch were intact: any of "duplicate",
+  /// "checkpoint", "baseline" and "ecc". Empty if the launch reads no memory.
+  std::vector<std::string> evidence;
 };
 
 struct RunRecord {

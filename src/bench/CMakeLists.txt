@@ -1,6 +1,6 @@
 add_library(twofold_bench STATIC bench.cpp cases.cpp diverse_suite.cpp fault_suites.cpp launch_suite.cpp results.cpp
             setups_suite.cpp timing.cpp)
-target_link_libraries(twofold_bench PUBLIC twofold_environment twofold_report
+target_link_libraries(twofold_bench PUBLIC twofold_launcher twofold_report
                       PRIVATE nlohmann_json::nlohmann_json)
 twofold_embed(twofold_bench benchmarkKernels kernels.cl)
 target_sources(twofold_bench PRIVATE rmt_cases.cpp rmt_suites.cpp)

@@ -7,7 +7,7 @@
 
 #include "bench/results.h"
 #include "bench/suites.h"
-#include "runtime/cuda/available.h"
+#include "device/cuda/available.h"
 #include "support/files.h"
 #include "support/text.h"
 

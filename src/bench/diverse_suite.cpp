@@ -3,9 +3,9 @@
 #include "bench/case_in_session.h"
 #include "bench/original.h"
 #include "bench/suites.h"
-#include "runtime/compiler_client.h"
-#include "runtime/devices.h"
-#include "runtime/settings.h"
+#include "device/devices.h"
+#include "runtime/config/settings.h"
+#include "runtime/kernels/compiler_client.h"
 
 namespace twofold::bench {
 namespace {

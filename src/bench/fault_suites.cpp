@@ -4,7 +4,7 @@
 #include "bench/case_in_session.h"
 #include "bench/suites.h"
 #include "report/campaign_record.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 #include "support/campaign_names.h"
 #include "support/files.h"
 

@@ -6,7 +6,7 @@
 
 #include <twofold/error.h>
 
-#include "runtime/devices.h"
+#include "device/devices.h"
 #include "support/text.h"
 
 int main(int argc, char** argv) try {

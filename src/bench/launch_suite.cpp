@@ -1,10 +1,10 @@
 #include <twofold/error.h>
 
 #include "bench/suites.h"
-#include "intercept/environment.h"
-#include "runtime/compiler_client.h"
-#include "runtime/journal.h"
-#include "runtime/settings.h"
+#include "launcher/environment.h"
+#include "record/journal.h"
+#include "runtime/config/settings.h"
+#include "runtime/kernels/compiler_client.h"
 #include "support/files.h"
 #include "support/installation.h"
 #include "support/text.h"

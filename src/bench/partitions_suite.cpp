@@ -5,8 +5,8 @@
 #include <twofold/partitions.h>
 
 #include "bench/suites.h"
-#include "runtime/cuda/device.h"
-#include "runtime/devices.h"
+#include "device/cuda/device.h"
+#include "device/devices.h"
 #include "support/text.h"
 
 namespace twofold::bench {

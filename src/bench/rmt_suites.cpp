@@ -4,10 +4,10 @@
 #include "bench/case_in_session.h"
 #include "bench/original.h"
 #include "bench/suites.h"
+#include "device/devices.h"
 #include "realtime/schedule/energy.h"
-#include "runtime/devices.h"
-#include "runtime/program_source.h"
-#include "runtime/stream.h"
+#include "runtime/kernels/program_source.h"
+#include "runtime/launch/stream.h"
 #include "support/text.h"
 
 namespace twofold::bench {

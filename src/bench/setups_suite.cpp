@@ -2,9 +2,9 @@
 
 #include "bench/bare_run.h"
 #include "bench/suites.h"
+#include "device/devices.h"
 #include "manifest/control_block.h"
-#include "runtime/devices.h"
-#include "runtime/enqueue_replicas.h"
+#include "runtime/launch/enqueue_replicas.h"
 #include "support/text.h"
 
 namespace twofold::bench {

@@ -2,7 +2,7 @@
 
 #include "bench/bench.h"
 #include "bench/timing.h"
-#include "runtime/device.h"
+#include "device/device.h"
 
 namespace twofold::bench {
 

@@ -1,2 +1,2 @@
 add_library(twofold_campaign STATIC campaign_file.cpp conductor.cpp program_campaign.cpp program_runs.cpp)
-target_link_libraries(twofold_campaign PUBLIC twofold_environment twofold_report)
+target_link_libraries(twofold_campaign PUBLIC twofold_launcher twofold_report)

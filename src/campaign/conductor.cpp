@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 #include "support/digest.h"
 #include "support/text.h"
 

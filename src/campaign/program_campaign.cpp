@@ -8,8 +8,8 @@
 
 #include "campaign/campaign_file.h"
 #include "campaign/conductor.h"
-#include "runtime/clock.h"
-#include "runtime/settings.h"
+#include "device/clock.h"
+#include "runtime/config/settings.h"
 #include "support/campaign_names.h"
 #include "support/terminal.h"
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <csignal>
 
-#include "intercept/environment.h"
-#include "runtime/clock.h"
-#include "runtime/journal.h"
+#include "device/clock.h"
+#include "launcher/environment.h"
+#include "record/journal.h"
 #include "support/text.h"
 
 namespace twofold::campaign {

@@ -2,8 +2,8 @@
 
 #include <twofold/error.h>
 
-#include "runtime/schemes.h"
-#include "runtime/settings.h"
+#include "runtime/config/schemes.h"
+#include "runtime/config/settings.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/toml.h"

@@ -2,14 +2,14 @@
 #include <cstdio>
 
 #include "cli/commands.h"
-#include "intercept/environment.h"
+#include "device/cuda/available.h"
+#include "device/devices.h"
+#include "device/opencl/device.h"
+#include "launcher/environment.h"
 #include "report/table.h"
-#include "runtime/compiler_client.h"
-#include "runtime/cuda/available.h"
-#include "runtime/devices.h"
-#include "runtime/opencl/device.h"
-#include "runtime/probes.h"
+#include "runtime/kernels/compiler_client.h"
 #include "runtime/protector.h"
+#include "runtime/units/probes.h"
 #include "support/text.h"
 
 namespace twofold::cli {
@@ -49,7 +49,8 @@ void addSplit(Protector& protector, std::vector<TableRow>& rows) {
   }
   if (units[0].empty() || units[1].empty() ||
       std::ranges::find_first_of(units[0], units[1]) != units[0].end()) {
-    throw Unprotectable("its sides are not disjoint; check CPU affinity and POCL_AFFINITY");
+    throw Unprotectable(ReasonCode::NoPlacement,
+                        "its sides are not disjoint; check CPU affinity and POCL_AFFINITY");
   }
 }
 

@@ -9,10 +9,10 @@
 #include <twofold/governor.h>
 #include <unistd.h>
 
-#include "cli/child_process.h"
 #include "cli/commands.h"
-#include "intercept/environment.h"
 #include "intercept/gles/scale.h"
+#include "launcher/child_process.h"
+#include "launcher/environment.h"
 #include "report/table.h"
 #include "support/files.h"
 #include "support/text.h"

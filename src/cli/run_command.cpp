@@ -2,16 +2,16 @@
 
 #include <twofold/error.h>
 
-#include "cli/child_process.h"
 #include "cli/commands.h"
-#include "intercept/environment.h"
+#include "launcher/child_process.h"
+#include "launcher/environment.h"
+#include "record/event_log.h"
+#include "record/journal.h"
 #include "report/json.h"
 #include "report/summary.h"
-#include "runtime/event_log.h"
-#include "runtime/journal.h"
+#include "runtime/config/settings.h"
 #include "runtime/protector.h"
-#include "runtime/quarantine.h"
-#include "runtime/settings.h"
+#include "runtime/units/quarantine.h"
 #include "support/files.h"
 #include "support/terminal.h"
 #include "support/text.h"

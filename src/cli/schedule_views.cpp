@@ -6,7 +6,7 @@
 
 #include "realtime/schedule/plan.h"
 #include "report/table.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 #include "support/text.h"
 
 namespace twofold::cli {

@@ -6,9 +6,9 @@
 #include <twofold/error.h>
 
 #include "cli/commands.h"
-#include "runtime/event_log.h"
-#include "runtime/quarantine.h"
-#include "runtime/settings.h"
+#include "record/event_log.h"
+#include "runtime/config/settings.h"
+#include "runtime/units/quarantine.h"
 #include "screen/screen.h"
 #include "screen/views.h"
 #include "support/text.h"

@@ -13,15 +13,15 @@ add_library(twofold_compiler STATIC
   frontend/inline_ptx.cpp frontend/lower_builtins.cpp frontend/opencl_builtin.cpp
   frontend/opencl_frontend.cpp
   analysis/buffer_uses.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
-  passes/bind_parameters.cpp passes/define_undefined.cpp passes/expand_memory_intrinsics.cpp
-  passes/fingerprint.cpp passes/flatten.cpp passes/keep_products_in_sums.cpp
-  passes/locate_writer.cpp passes/narrow_lane_stores.cpp passes/carry_values.cpp
-  passes/place_on_grid.cpp passes/plant_fault.cpp passes/self_place.cpp passes/separate_shadow.cpp
-  passes/simplify.cpp passes/split_odd_accesses.cpp passes/virtualize_ids.cpp
-  passes/watch_records.cpp passes/bound_atomics.cpp passes/mark_read_only_loads.cpp
-  analysis/local_writes.cpp passes/await.cpp passes/pair_groups.cpp passes/pair_lanes.cpp
-  passes/hoist_loads.cpp passes/meet_before_joins.cpp passes/probe_stores.cpp
-  analysis/address_slice.cpp passes/place_on_part.cpp passes/trace_lines.cpp
+  passes/place/bind_parameters.cpp passes/prepare/define_undefined.cpp passes/prepare/expand_memory_intrinsics.cpp
+  passes/compare/fingerprint.cpp passes/prepare/flatten.cpp passes/prepare/keep_products_in_sums.cpp
+  passes/instrument/locate_writer.cpp passes/prepare/narrow_lane_stores.cpp passes/prepare/carry_values.cpp
+  passes/place/place_on_grid.cpp passes/instrument/plant_fault.cpp passes/place/self_place.cpp passes/place/separate_shadow.cpp
+  passes/prepare/simplify.cpp passes/prepare/split_odd_accesses.cpp passes/place/virtualize_ids.cpp
+  passes/compare/watch_records.cpp passes/compare/bound_atomics.cpp passes/tune/mark_read_only_loads.cpp
+  analysis/local_writes.cpp passes/compare/await.cpp passes/compare/pair_groups.cpp passes/compare/pair_lanes.cpp
+  passes/tune/hoist_loads.cpp passes/place/meet_before_joins.cpp passes/compare/probe_stores.cpp
+  analysis/address_slice.cpp passes/place/place_on_part.cpp passes/instrument/trace_lines.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
   injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp
   targets/opencl/aliasing.cpp targets/opencl/body_printer.cpp targets/opencl/c_types.cpp
@@ -32,8 +32,8 @@ add_library(twofold_compiler STATIC
   frontend/ptx/frame.cpp frontend/ptx/instruction_table.cpp frontend/ptx/lifter.cpp
   frontend/ptx/module_variables.cpp frontend/ptx/operands.cpp frontend/ptx/pass_through.cpp
   analysis/address_origins.cpp analysis/early_returns.cpp analysis/ptx_facts.cpp
-  passes/make_repeatable.cpp passes/wait_in_one_place.cpp passes/translate_addresses.cpp
-  passes/sink_products.cpp passes/zero_private_memory.cpp
+  passes/place/make_repeatable.cpp passes/place/wait_in_one_place.cpp passes/prepare/translate_addresses.cpp
+  passes/prepare/sink_products.cpp passes/prepare/zero_private_memory.cpp
   targets/ptx/body_printer.cpp targets/ptx/lower_primitives.cpp targets/ptx/module_printer.cpp
   targets/ptx/registers.cpp targets/ptx/select_instructions.cpp)
 target_include_directories(twofold_compiler SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})

@@ -26,8 +26,4 @@ target_link_options(twofold-intercept PRIVATE LINKER:--gc-sections LINKER:-z,nod
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 twofold_runs(twofold-intercept twofold-compile)
 
-add_library(twofold_environment STATIC environment.cpp)
-target_link_libraries(twofold_environment PUBLIC twofold_core)
-add_dependencies(twofold_environment twofold-intercept)
-
 add_subdirectory(gles)

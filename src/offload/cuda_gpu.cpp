@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/cuda/available.h"
+#include "device/cuda/available.h"
 #include "support/arithmetic.h"
 #include "support/files.h"
 #include "support/symbols.h"

@@ -1,9 +1,9 @@
 // What the queues of the CUDA device share.
 #pragma once
 
+#include "device/cuda/device.h"
+#include "device/cuda/heap.h"
 #include "offload/gpu.h"
-#include "runtime/cuda/device.h"
-#include "runtime/cuda/heap.h"
 #include "runtime/protector.h"
 
 namespace twofold::offload::detail {

@@ -1,7 +1,8 @@
-// A queue of the GPU. It turns captured pointers into the buffers that runtime/stream.h protects.
+// A queue of the GPU. It turns captured pointers into the buffers that runtime/launch/stream.h
+// protects.
+#include "device/cuda/queue.h"
 #include "offload/cuda_gpu.h"
-#include "runtime/cuda/queue.h"
-#include "runtime/stream.h"
+#include "runtime/launch/stream.h"
 #include "support/arithmetic.h"
 #include "support/symbols.h"
 #include "support/text.h"
@@ -88,7 +89,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
         if (!kernel.pointers.refusal.empty() &&
             (kernel.pointers.followsPointers ||
              std::ranges::count(captured, nullptr, &Place::ownership) != 0)) {
-          throw Unprotectable(kernel.pointers.refusal);
+          throw Unprotectable(ReasonCode::UnsupportedMemory, kernel.pointers.refusal);
         }
         const KernelManifest& manifest = manifestOf(*protector_, *here.code);
         protector_->heap = gpu_->heap().range();
@@ -326,20 +327,23 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     std::vector<LaunchArgument> arguments{{parameters}};
     for (const ArgumentInfo& root : std::span(manifest.arguments).subspan(1)) {
       if (!root.source.symbol.empty())
-        throw Unprotectable("it uses a constant that holds pointers");
+        throw Unprotectable(ReasonCode::UnsupportedMemory,
+                            "it uses a constant that holds pointers");
       const uint64_t address = pointerAt(launch, root.source.offset);
       const std::shared_ptr<Place> place = placeOf(address);
       const bool isFine = place && !place->ownership;
       // The shadow would read the primary's writes through a pointer that it follows.
       if (isFine && manifest.followsPointers && (root.written || manifest.writesThroughPointers)) {
         throw Unprotectable(
+            ReasonCode::UnsupportedMemory,
             "it follows pointers in memory and may write fine-grained memory; write to "
             "coarse-grained memory");
       }
       if (place && !(isFine && manifest.followsPointers)) {
         arguments.push_back(argumentAt(*place, address));
       } else if (!place && root.written && address >= kLowestAddress && gpu_->reaches(address)) {
-        throw Unprotectable("it writes memory that is not from Twofold's allocators");
+        throw Unprotectable(ReasonCode::UnsupportedMemory,
+                            "it writes memory that is not from Twofold's allocators");
       } else {
         arguments.push_back({std::make_shared<cuda::CudaMemory>(address)});
       }

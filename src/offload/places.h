@@ -7,7 +7,7 @@
 
 #include <twofold/offload/queue.h>
 
-#include "runtime/allocation.h"
+#include "runtime/memory/allocation.h"
 
 namespace twofold::offload::detail {
 

@@ -5,9 +5,9 @@
 
 #include <sched.h>
 
+#include "device/clock.h"
+#include "device/opencl/device_info.h"
 #include "offload/write_log.h"
-#include "runtime/clock.h"
-#include "runtime/opencl/device_info.h"
 #include "support/arithmetic.h"
 #include "support/symbols.h"
 #include "support/text.h"
@@ -220,8 +220,8 @@ std::string Twins::whyNot(const CpuLaunch& launch) {
 
 void Twins::countUnprotected(const CpuLaunch& launch, const std::string& reason) const {
   run_->journal
-      ->tally(readableName(launch.symbol), nameOf(run_->options.scheme), Agent::cpu().name(),
-              reason)
+      ->tally(readableName(launch.symbol), nameOf(run_->options.scheme),
+              {.name = Agent::cpu().name()}, Reason{ReasonCode::NotRewritable, reason})
       .countLaunch();
 }
 
@@ -255,8 +255,8 @@ void Twins::run(const CpuLaunch& launch) {
     }
   }
   if (wereApart) {
-    Journal::Tally tally =
-        run_->journal->tally(fault.kernel, nameOf(Scheme::Diverse), fault.device, "");
+    Journal::Tally tally = run_->journal->tally(fault.kernel, nameOf(Scheme::Diverse),
+                                                {.name = fault.device}, std::nullopt);
     tally.countLaunch();
     tally.countVerdict(masks, {}, HostClock::now() - start);
   } else {

@@ -8,7 +8,7 @@
 
 #include <twofold/offload/abi.h>
 
-#include "runtime/range_set.h"
+#include "support/range_set.h"
 
 namespace twofold::offload::detail {
 

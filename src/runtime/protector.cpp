@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "manifest/control_block.h"
-#include "runtime/chunking.h"
-#include "runtime/compiler_client.h"
-#include "runtime/probes.h"
-#include "runtime/sides.h"
+#include "runtime/kernels/compiler_client.h"
+#include "runtime/launch/chunking.h"
+#include "runtime/units/probes.h"
+#include "runtime/units/sides.h"
 #include "support/digest.h"
 #include "support/terminal.h"
 #include "support/text.h"
@@ -70,14 +70,15 @@ Arrangement Protector::arrangement(Scheme scheme) {
   if (scheme == Scheme::None) return Arrangement::Single;
   if (scheme == Scheme::Twice) return Arrangement::BackToBack;
   if (isMultithreading(scheme)) {
-    if (!quarantined_.empty()) throw Unprotectable("it would run on a quarantined unit");
+    if (!quarantined_.empty())
+      throw Unprotectable(ReasonCode::NoPlacement, "it would run on a quarantined unit");
     return pairsLanes(scheme) ? Arrangement::PairedLanes : Arrangement::SelfPlaced;
   }
   const DeviceInfo& info = device_->info();
   if (info.units < 2) {
-    throw Unprotectable(
-        "the device has one compute unit, so replicas cannot be kept apart; "
-        "--scheme twice still finds transient faults");
+    throw Unprotectable(ReasonCode::NoPlacement,
+                        "the device has one compute unit, so replicas cannot be kept apart; "
+                        "--scheme twice still finds transient faults");
   }
   // Not Unprotectable: the program would then run on the bad unit, unchecked.
   if (!quarantined_.empty() && !hasSpareUnits()) {
@@ -93,16 +94,18 @@ Arrangement Protector::arrangement(Scheme scheme) {
                                                  : options.placement == Placement::Partition);
   if (prefersPartitions && device_->hasPartitions()) return Arrangement::Partitioned;
   if (options.placement == Placement::Partition && !mustPlaceItself) {
-    throw Unprotectable("the device cannot be partitioned; try --placement self");
+    throw Unprotectable(ReasonCode::NoPlacement,
+                        "the device cannot be partitioned; try --placement self");
   }
   if (options.split == Split::Gpc && sides().empty()) {
     throw Unprotectable(
+        ReasonCode::NoPlacement,
         "the device's GPCs cannot be found; --split gpc needs CUDA on Hopper or later");
   }
   if (!info.hasUnitIds()) {
-    throw Unprotectable(
-        "Twofold cannot read this device's unit ids, so replicas cannot be kept "
-        "apart; --scheme twice still finds transient faults");
+    throw Unprotectable(ReasonCode::NoPlacement,
+                        "Twofold cannot read this device's unit ids, so replicas cannot be kept "
+                        "apart; --scheme twice still finds transient faults");
   }
   return Arrangement::SelfPlaced;
 }
@@ -227,19 +230,22 @@ std::unique_ptr<DeviceProgram> Protector::build(const std::string& code,
 void Protector::createMirror(Allocation& allocation) {
   const auto mirror = std::make_shared<CountedMirror>(run_, allocation.size());
   if (run_->mirrorBytes > run_->options.mirrorLimit.value_or(UINT64_MAX)) {
-    throw Unprotectable("there is no memory for a mirror within --mirror-limit");
+    throw Unprotectable(ReasonCode::NoMemory,
+                        "there is no memory for a mirror within --mirror-limit");
   }
   try {
     mirror->memory = allocation.allocateMirror ? allocation.allocateMirror()
                                                : device_->allocate(allocation.size(), {});
   } catch (const DriverError& error) {
-    throw Unprotectable(formatted("there is no memory for a mirror ({})", error.what()));
+    throw Unprotectable(ReasonCode::NoMemory,
+                        formatted("there is no memory for a mirror ({})", error.what()));
   }
   allocation.setMirror({mirror, mirror->memory.get()});
 }
 
 Journal::Tally Protector::tally(const std::string& kernel, const std::string& reason) {
-  return run_->journal->tally(kernel, nameOf(run_->options.scheme), device_->info().name, reason);
+  return run_->journal->tally(kernel, nameOf(run_->options.scheme), device_->info(),
+                              Reason{.text = reason});
 }
 
 bool Protector::checkerIsAlive(Queue& queue, size_t launches) {

@@ -9,25 +9,19 @@
 
 #include <twofold/error.h>
 
-#include "runtime/allocation.h"
-#include "runtime/bundle.h"
-#include "runtime/cache.h"
-#include "runtime/checker.h"
-#include "runtime/event_log.h"
+#include "record/event_log.h"
+#include "record/journal.h"
+#include "runtime/check/checker.h"
+#include "runtime/config/schemes.h"
+#include "runtime/config/settings.h"
 #include "runtime/guards/auto_guard.h"
 #include "runtime/injection/device_injector.h"
-#include "runtime/journal.h"
-#include "runtime/quarantine.h"
-#include "runtime/schemes.h"
-#include "runtime/settings.h"
+#include "runtime/kernels/bundle.h"
+#include "runtime/kernels/cache.h"
+#include "runtime/memory/allocation.h"
+#include "runtime/units/quarantine.h"
 
 namespace twofold {
-
-/// A launch cannot be protected. Nothing that the program can see has happened yet.
-class Unprotectable : public Error {
- public:
-  using Error::Error;
-};
 
 /// The reason of a launch in which no code runs.
 inline constexpr const char* kEmptyGrid = "its grid is empty";

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runtime/devices.h"
+#include "device/devices.h"
 #include "screen/exercise.h"
 #include "screen/result.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/cache.h"
-#include "runtime/compiler_client.h"
+#include "runtime/kernels/cache.h"
+#include "runtime/kernels/compiler_client.h"
 #include "support/text.h"
 
 namespace twofold {

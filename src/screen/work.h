@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/device.h"
+#include "device/device.h"
 #include "screen/known_answers.h"
 
 namespace twofold::screen {

@@ -2,15 +2,15 @@
 // the rest with a UsageError; what it accepts must be fit for use, and survive being written again.
 #include "cli/configuration.h"
 #include "memory_file.h"
+#include "record/journal.h"
 #include "report/json.h"
 #include "report/overview.h"
 #include "report/page/page.h"
-#include "runtime/bundle.h"
-#include "runtime/journal.h"
-#include "runtime/program_source.h"
-#include "runtime/quarantine.h"
-#include "runtime/schemes.h"
-#include "runtime/settings.h"
+#include "runtime/config/schemes.h"
+#include "runtime/config/settings.h"
+#include "runtime/kernels/bundle.h"
+#include "runtime/kernels/program_source.h"
+#include "runtime/units/quarantine.h"
 #include "support/text.h"
 
 namespace twofold::test {
@@ -140,7 +140,7 @@ std::string sampleCampaign() {
 std::string sampleJournal() {
   const TemporaryDirectory folder;
   Journal journal(folder.path());
-  journal.tally("k", "diverse", "gpu", "").countLaunch();
+  journal.tally("k", "diverse", {.name = "gpu"}, std::nullopt).countLaunch();
   journal.addFault(kFault);
   journal.resolveFault(kFault);
   return readFile(*fs::directory_iterator(folder.path())).substr(0, 3800);

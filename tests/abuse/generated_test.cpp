@@ -11,9 +11,9 @@
 #endif
 
 #include "abuse/kernel_generator.h"
-#include "runtime/devices.h"
-#include "runtime/schemes.h"
-#include "runtime/settings.h"
+#include "device/devices.h"
+#include "runtime/config/schemes.h"
+#include "runtime/config/settings.h"
 #include "support/installation.h"
 #include "support/subprocess.h"
 #include "support/text.h"

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "runtime/compiler_client.h"
+#include "runtime/kernels/compiler_client.h"
 #include "support/text.h"
 
 namespace twofold {

@@ -7,7 +7,7 @@
 #include <twofold/session.h>
 
 #include "compile.h"
-#include "runtime/devices.h"
+#include "device/devices.h"
 #include "support/text.h"
 
 namespace twofold {

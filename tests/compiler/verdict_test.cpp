@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "compile.h"
-#include "runtime/compiler_client.h"
+#include "runtime/kernels/compiler_client.h"
 
 namespace twofold {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/devices.h"
-#include "runtime/probes.h"
+#include "device/devices.h"
 #include "runtime/protector.h"
+#include "runtime/units/probes.h"
 
 namespace twofold {
 namespace embedded {

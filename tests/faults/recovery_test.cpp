@@ -1,7 +1,7 @@
 #include "faults/work.h"
 #include "own_cache.h"
-#include "runtime/quarantine.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
+#include "runtime/units/quarantine.h"
 #include "support/files.h"
 
 namespace twofold {

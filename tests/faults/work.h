@@ -6,7 +6,7 @@
 #include <gmock/gmock.h>
 #include <twofold/session.h>
 
-#include "runtime/devices.h"
+#include "device/devices.h"
 
 namespace twofold {
 namespace embedded {

@@ -6,7 +6,7 @@
 #include <twofold/campaign.h>
 #include <twofold/guards.h>
 
-#include "runtime/devices.h"
+#include "device/devices.h"
 #include "runtime/guards/checksum_guard.h"
 #include "runtime/protector.h"
 

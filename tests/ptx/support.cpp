@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "runtime/compiler_client.h"
+#include "runtime/kernels/compiler_client.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -1,8 +1,8 @@
 // Schemes that are chosen by a kernel's name, or by timing.
 #include "own_cache.h"
 #include "rmt/work.h"
-#include "runtime/scheme_timings.h"
-#include "runtime/schemes.h"
+#include "runtime/config/schemes.h"
+#include "runtime/launch/scheme_timings.h"
 #include "support/files.h"
 #include "support/text.h"
 

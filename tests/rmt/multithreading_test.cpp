@@ -2,7 +2,7 @@
 #include <twofold/campaign.h>
 
 #include "rmt/work.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 #include "support/text.h"
 
 namespace twofold::test {

@@ -1,10 +1,10 @@
 // Which sources a bundle takes for the ones that it holds.
-#include "runtime/bundle.h"
+#include "runtime/kernels/bundle.h"
 
 #include <gmock/gmock.h>
 #include <twofold/error.h>
 
-#include "runtime/program_source.h"
+#include "runtime/kernels/program_source.h"
 #include "support/files.h"
 
 namespace twofold {

@@ -1,4 +1,4 @@
-#include "runtime/cache.h"
+#include "runtime/kernels/cache.h"
 
 #include <gmock/gmock.h>
 #include <twofold/error.h>

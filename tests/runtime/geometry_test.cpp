@@ -3,9 +3,9 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/chunking.h"
-#include "runtime/range_set.h"
-#include "runtime/sides.h"
+#include "runtime/launch/chunking.h"
+#include "runtime/units/sides.h"
+#include "support/range_set.h"
 #include "support/symbols.h"
 
 namespace twofold {

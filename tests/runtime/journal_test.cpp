@@ -1,4 +1,4 @@
-#include "runtime/journal.h"
+#include "record/journal.h"
 
 #include <gmock/gmock.h>
 
@@ -12,12 +12,15 @@ TEST(Journal, MergesProcessesAndUnitesTheirUnits) {
   const TemporaryDirectory directory;
   for (const uint32_t unit : {0, 33}) {
     Journal journal(directory.path());
-    Journal::Tally tally = journal.tally("blur", "diverse", "gpu", "");
+    Journal::Tally tally = journal.tally("blur", "diverse", {.name = "gpu"}, std::nullopt);
     std::vector<uint32_t> masks{0, 0, 0b100, 0};
     masks[unit / 32] = 1U << unit % 32;
     tally.countLaunch();
     tally.countVerdict(masks, {}, {});
-    journal.tally("blur", "diverse", "gpu", "it reads a clock").countLaunch();
+    journal
+        .tally("blur", "diverse", {.name = "gpu"},
+               Reason{ReasonCode::NotRewritable, "it reads a clock"})
+        .countLaunch();
     journal.addNote("the same note");
   }
   const RunRecord record = Journal::readDirectory(directory.path());
@@ -32,7 +35,7 @@ TEST(Journal, MergesProcessesAndUnitesTheirUnits) {
 
 TEST(Journal, ALaunchWithoutAVerdictIsNotProtected) {
   Journal journal;
-  journal.tally("blur", "diverse", "gpu", "").countLaunch();
+  journal.tally("blur", "diverse", {.name = "gpu"}, std::nullopt).countLaunch();
   const RunRecord record = journal.read();
   EXPECT_EQ(record.protectedLaunches, 0);
   EXPECT_THAT(record.kernels.at(0).unprotectedReason.value(), HasSubstr("ended before"));
@@ -42,7 +45,10 @@ TEST(Journal, KeepsEveryEntryAcrossSegments) {
   const TemporaryDirectory directory;
   Journal journal(directory.path());
   for (size_t kernel = 1; kernel <= 900; ++kernel) {
-    journal.tally(std::string(kernel, 'k'), "none", "gpu", "why").countLaunch();
+    journal
+        .tally(std::string(kernel, 'k'), "none", {.name = "gpu"},
+               Reason{ReasonCode::NotRewritable, "why"})
+        .countLaunch();
   }
   journal.addFault({"mismatch", "blur", 3, std::array{4U, 7U}, {{{1}, {2, 3}}}, "words"});
   const RunRecord record = Journal::readDirectory(directory.path());

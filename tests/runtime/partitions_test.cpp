@@ -3,8 +3,8 @@
 #include <twofold/partitions.h>
 #include <twofold/partitions_c.h>
 
-#include "runtime/checker.h"
-#include "runtime/opencl/device.h"
+#include "device/opencl/device.h"
+#include "runtime/check/checker.h"
 
 namespace twofold {
 namespace {

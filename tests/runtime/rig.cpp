@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "runtime/devices.h"
+#include "device/devices.h"
 
 namespace twofold {
 namespace {

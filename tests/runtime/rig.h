@@ -6,7 +6,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/stream.h"
+#include "runtime/launch/stream.h"
 
 namespace twofold {
 

@@ -6,10 +6,10 @@
 #include <twofold/error.h>
 #include <unistd.h>
 
-#include "runtime/device_uuid.h"
-#include "runtime/event_log.h"
-#include "runtime/nvml.h"
-#include "runtime/quarantine.h"
+#include "device/device_uuid.h"
+#include "device/nvml.h"
+#include "record/event_log.h"
+#include "runtime/units/quarantine.h"
 #include "support/fault_json.h"
 #include "support/text.h"
 

@@ -5,9 +5,9 @@
 
 #include <gmock/gmock.h>
 
+#include "api/session_state.h"
+#include "device/opencl/device.h"
 #include "realtime/service/dispatcher.h"
-#include "runtime/opencl/device.h"
-#include "runtime/session_state.h"
 
 namespace twofold {
 namespace embedded {

@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 #include <twofold/guards.h>
 
+#include "device/devices.h"
 #include "flow/flow.h"
 #include "realtime/tiling/tracer.h"
-#include "runtime/devices.h"
 #include "support/installation.h"
 #include "support/subprocess.h"
 

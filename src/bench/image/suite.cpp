@@ -4,7 +4,7 @@
 #include <twofold/error.h>
 
 #include "bench/suites.h"
-#include "runtime/compiler_client.h"
+#include "runtime/kernels/compiler_client.h"
 #include "support/installation.h"
 #include "support/subprocess.h"
 

@@ -9,9 +9,9 @@
 #include "support/text.h"
 
 #ifdef TWOFOLD_HAS_CUDA
-#include "runtime/cuda/available.h"
-#include "runtime/cuda/program.h"
-#include "runtime/cuda/queue.h"
+#include "device/cuda/available.h"
+#include "device/cuda/program.h"
+#include "device/cuda/queue.h"
 
 namespace twofold::embedded {
 std::string_view offloadBaselines();

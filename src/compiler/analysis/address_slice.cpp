@@ -8,7 +8,7 @@
 #include "compiler/analysis/pointer_origins.h"
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/ptx_instruction.h"
-#include "compiler/passes/keep_products_in_sums.h"
+#include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "compiler/refusal.h"
 #include "support/text.h"
 

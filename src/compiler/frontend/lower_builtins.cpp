@@ -8,7 +8,7 @@
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/memory_access.h"
-#include "compiler/passes/keep_products_in_sums.h"
+#include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "compiler/refusal.h"
 
 namespace twofold::compiler {

@@ -1,7 +1,7 @@
 #include "compiler/injection/fault_logic.h"
 
 #include "compiler/ir/builder.h"
-#include "compiler/passes/pair_lanes.h"
+#include "compiler/passes/compare/pair_lanes.h"
 
 namespace twofold::compiler {
 using namespace llvm;

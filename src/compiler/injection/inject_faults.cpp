@@ -8,7 +8,7 @@
 #include "compiler/injection/make_containable.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/ptx_instruction.h"
-#include "compiler/passes/wait_in_one_place.h"
+#include "compiler/passes/place/wait_in_one_place.h"
 
 namespace twofold::compiler {
 using namespace llvm;

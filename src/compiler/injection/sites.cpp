@@ -4,7 +4,7 @@
 
 #include "compiler/injection/make_containable.h"
 #include "compiler/ir/ptx_instruction.h"
-#include "compiler/passes/keep_products_in_sums.h"
+#include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "manifest/injection_block.h"
 
 namespace twofold::compiler {

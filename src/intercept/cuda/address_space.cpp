@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "device/cuda/device.h"
 #include "intercept/process.h"
-#include "runtime/cuda/device.h"
 #include "support/text.h"
 
 namespace twofold::cuda {

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "runtime/allocation.h"
-#include "runtime/cuda/heap.h"
+#include "device/cuda/heap.h"
+#include "runtime/memory/allocation.h"
 
 namespace twofold::cuda {
 

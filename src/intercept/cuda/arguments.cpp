@@ -37,7 +37,7 @@ class Resolver {
     size_t offset = 0;
     if (state_->api.cuFuncGetParamInfo(kernel_->function, index, &offset, &size) != CUDA_SUCCESS ||
         offset + size > packed.size()) {
-      throw Unprotectable(kInvalid);
+      throw Unprotectable(ReasonCode::InvalidLaunch, kInvalid);
     }
     return std::string(packed.substr(offset, size));
   }
@@ -56,7 +56,8 @@ class Resolver {
                                     symbol.c_str());
     if (status != CUDA_SUCCESS) {
       address = 0;
-      throw Unprotectable(formatted("the driver does not find its variable {}", symbol));
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          formatted("the driver does not find its variable {}", symbol));
     }
     state_->memory.addVariable(device_->context(), device_->handle(), module.handle,
                                {address, size});
@@ -69,7 +70,8 @@ class Resolver {
       requireNumber(value);
       return {std::make_shared<CudaMemory>(value)};
     }
-    if (entry->device != device_->handle()) throw Unprotectable("it uses another device's memory");
+    if (entry->device != device_->handle())
+      throw Unprotectable(ReasonCode::UnsupportedMemory, "it uses another device's memory");
     return {value == entry->address() ? entry->memory
                                       : entry->memory->view(value - entry->address(), 0),
             entry->whole(), entry->memory};
@@ -85,7 +87,8 @@ class Resolver {
       if (entry.device == device_->handle()) {
         arguments.push_back({entry.memory, entry.whole(), entry.memory});
       } else if (state_->memory.heap()->allowsAccess(entry.device, device_->handle())) {
-        throw Unprotectable("it follows pointers in memory, which may lead to another device's");
+        throw Unprotectable(ReasonCode::UnsupportedMemory,
+                            "it follows pointers in memory, which may lead to another device's");
       }
     }
   }
@@ -94,7 +97,8 @@ class Resolver {
   void requireNumber(CUdeviceptr value) const {
     if (value < kLowestAddress || value >= kHighestAddress) return;
     if (state_->memory.isInHeap(value))
-      throw Unprotectable("it gets a pointer that lies outside every allocation");
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          "it gets a pointer that lies outside every allocation");
     const Api& api = state_->api;
     unsigned type = 0;
     if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, value) != CUDA_SUCCESS) {
@@ -108,6 +112,7 @@ class Resolver {
             ? "mapped host memory"
             : "memory that is shared, belongs to a graph or was mapped by the program";
     throw Unprotectable(
+        ReasonCode::UnsupportedMemory,
         formatted("it uses {}; only memory from cudaMalloc and its like has a mirror",
                   managed != 0 ? "managed memory" : kind));
   }

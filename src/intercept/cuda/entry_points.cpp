@@ -4,11 +4,11 @@
 
 #include <dlfcn.h>
 
+#include "device/cuda/api.h"
 #include "intercept/cuda/hooks.h"
 #include "intercept/exports.h"
 #include "intercept/lookup.h"
 #include "intercept/process.h"
-#include "runtime/cuda/api.h"
 
 namespace twofold::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/cuda/queue.h"
+#include "device/cuda/queue.h"
 
 namespace twofold::cuda {
 namespace {

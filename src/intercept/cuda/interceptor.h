@@ -8,7 +8,7 @@
 #include "intercept/cuda/launch_timer.h"
 #include "intercept/cuda/module_image.h"
 #include "intercept/process.h"
-#include "runtime/stream.h"
+#include "runtime/launch/stream.h"
 
 namespace twofold::cuda {
 

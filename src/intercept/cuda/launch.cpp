@@ -1,7 +1,7 @@
 #include "intercept/cuda/launch.h"
 
+#include "device/cuda/queue.h"
 #include "intercept/cuda/arguments.h"
-#include "runtime/cuda/queue.h"
 #include "support/symbols.h"
 
 namespace twofold::cuda {
@@ -32,7 +32,8 @@ KernelInContext& prepare(Interceptor& state, ContextEntry& context, CUfunction h
   known.maxGroupSize =
       attributeOf(state.api, known.function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   try {
-    if (!kernel.module) throw Unprotectable("Twofold did not see its module loaded");
+    if (!kernel.module)
+      throw Unprotectable(ReasonCode::NoSource, "Twofold did not see its module loaded");
     const size_t virtualSm = attributeOf(state.api, known.function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
     known.code = std::make_shared<ProtectedKernel>(
         context.protector,
@@ -51,7 +52,7 @@ Grid gridOf(const Api& api, const LaunchCall& call, const KernelInContext& kerne
       (call.sharedBytes != 0 &&
        call.sharedBytes >
            attributeOf(api, kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))) {
-    throw Unprotectable("its launch is not valid");
+    throw Unprotectable(ReasonCode::InvalidLaunch, "its launch is not valid");
   }
   Grid grid{.dimensions = 3, .local = call.threads, .sharedBytes = call.sharedBytes};
   for (size_t axis = 0; axis < 3; ++axis)
@@ -62,8 +63,11 @@ Grid gridOf(const Api& api, const LaunchCall& call, const KernelInContext& kerne
 void launchProtected(Interceptor& state, const StreamPlace& place, const LaunchCall& call,
                      KernelInContext& kernel) {
   ContextEntry& context = *place.context;
-  if (call.obstacle) throw Unprotectable(reasonFor(call.obstacle, state, context, call.kernel));
-  if (state.openCaptures != 0) throw Unprotectable("a graph was being captured meanwhile");
+  if (call.obstacle)
+    throw Unprotectable(ReasonCode::UnsupportedLaunch,
+                        reasonFor(call.obstacle, state, context, call.kernel));
+  if (state.openCaptures != 0)
+    throw Unprotectable(ReasonCode::Capturing, "a graph was being captured meanwhile");
   const CurrentContext current = context.device->enter();
   const KernelManifest& manifest = manifestOf(*context.protector, *kernel.code);
   const Grid grid = gridOf(state.api, call, kernel);

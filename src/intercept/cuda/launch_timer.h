@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "runtime/cuda/device.h"
-#include "runtime/journal.h"
+#include "device/cuda/device.h"
+#include "record/journal.h"
 
 namespace twofold::cuda {
 

@@ -80,7 +80,7 @@ void ModuleImage::take(const ptx::Image& image, bool staysLoaded) {
 }
 
 std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {
-  if (!whyNoPtx_.empty()) throw Unprotectable(whyNoPtx_);
+  if (!whyNoPtx_.empty()) throw Unprotectable(ReasonCode::NoSource, whyNoPtx_);
   const std::string_view bytes = borrowed_.empty() ? copy_ : borrowed_;
   if (kind_ == ptx::ImageKind::Ptx) return std::string(bytes);
   if (kind_ == ptx::ImageKind::Cubin) {
@@ -92,10 +92,11 @@ std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) 
       const std::optional<std::string> ptx = ptx::ptxIn(bytes, virtualSm);
       if (ptx && targetOf(*ptx) == virtualSm) return *ptx;
     } catch (const UsageError& damage) {
-      throw Unprotectable(damage.what());
+      throw Unprotectable(ReasonCode::NoSource, damage.what());
     }
   }
-  throw Unprotectable("its machine code comes without its PTX; " + formatted(kKeepPtx, virtualSm));
+  throw Unprotectable(ReasonCode::NoSource,
+                      "its machine code comes without its PTX; " + formatted(kKeepPtx, virtualSm));
 }
 
 std::shared_ptr<const ProgramSource> ModuleImage::source(const std::string& kernel,

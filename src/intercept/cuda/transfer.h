@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "runtime/cuda/api.h"
-#include "runtime/range_set.h"
+#include "device/cuda/api.h"
+#include "support/range_set.h"
 
 namespace twofold::cuda {
 

@@ -7,10 +7,10 @@
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
 
+#include "device/opencl/functions.h"
 #include "intercept/exports.h"
 #include "intercept/lookup.h"
 #include "intercept/opencl/interceptor.h"
-#include "runtime/opencl/functions.h"
 
 namespace twofold::opencl {
 namespace {

@@ -1,6 +1,6 @@
 #include "intercept/opencl/interceptor.h"
 
-#include "runtime/opencl/functions.h"
+#include "device/opencl/functions.h"
 
 namespace twofold::opencl {
 namespace {

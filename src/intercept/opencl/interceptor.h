@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
+#include "device/opencl/queue.h"
 #include "intercept/opencl/handle_table.h"
 #include "intercept/process.h"
 #include "intercept/worker.h"
-#include "runtime/opencl/queue.h"
-#include "runtime/stream.h"
+#include "runtime/launch/stream.h"
 
 namespace twofold::opencl {
 

@@ -56,12 +56,14 @@ std::shared_ptr<ProtectedKernel> protectedKernel(const KernelEntry& kernel,
                                                  const QueueEntry& queue) {
   ProgramEntry* program = kernel.program.get();
   if (!program || !program->source || program->context != queue.context) {
-    throw Unprotectable(program && !program->whyNoSource.empty() ? program->whyNoSource
-                                                                 : kNoSource);
+    throw Unprotectable(ReasonCode::NoSource, program && !program->whyNoSource.empty()
+                                                  ? program->whyNoSource
+                                                  : kNoSource);
   }
   const bool allSet =
       std::ranges::all_of(kernel.arguments, [](const auto& value) { return value.has_value(); });
-  if (kernel.followsSharedPointers || !allSet) throw Unprotectable(kSharedMemory);
+  if (kernel.followsSharedPointers || !allSet)
+    throw Unprotectable(ReasonCode::UnsupportedMemory, kSharedMemory);
   std::shared_ptr<ProtectedKernel>& known = program->kernels[{queue.device, kernel.name}];
   if (!known) {
     known = std::make_shared<ProtectedKernel>(queue.protector, program->source, kernel.name,
@@ -75,7 +77,8 @@ std::shared_ptr<ProtectedKernel> protectedKernel(const KernelEntry& kernel,
 
 OpenClQueue::SpanEvents submit(Stream& stream, const LaunchCall& call, const KernelEntry& kernel,
                                const QueueEntry& entry, bool wantEvents) {
-  if (!call.grid) throw Unprotectable("its range or wait list is not valid");
+  if (!call.grid)
+    throw Unprotectable(ReasonCode::InvalidLaunch, "its range or wait list is not valid");
   const std::shared_ptr<ProtectedKernel> code = protectedKernel(kernel, entry);
   auto& queue = static_cast<OpenClQueue&>(stream.queue());
   queue.beginSpan(call.waitList, wantEvents);

@@ -4,7 +4,7 @@
 
 #include "intercept/binary_index.h"
 #include "intercept/opencl/interceptor.h"
-#include "runtime/program_source.h"
+#include "runtime/kernels/program_source.h"
 
 namespace twofold::opencl {
 namespace {

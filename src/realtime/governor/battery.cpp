@@ -4,8 +4,8 @@
 
 #include <twofold/governor.h>
 
+#include "device/clock.h"
 #include "realtime/governor/limits.h"
-#include "runtime/clock.h"
 #include "support/files.h"
 #include "support/text.h"
 

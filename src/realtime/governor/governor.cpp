@@ -5,8 +5,8 @@
 
 #include <twofold/governor.h>
 
+#include "device/clock.h"
 #include "realtime/governor/limits.h"
-#include "runtime/clock.h"
 #include "support/text.h"
 
 namespace twofold::governor {

@@ -1,9 +1,9 @@
 #include <twofold/governor.h>
 
+#include "device/clock.h"
+#include "device/nvml.h"
 #include "realtime/governor/limits.h"
 #include "realtime/schedule/energy.h"
-#include "runtime/clock.h"
-#include "runtime/nvml.h"
 #include "support/text.h"
 
 namespace twofold::governor {

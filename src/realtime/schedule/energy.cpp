@@ -4,8 +4,8 @@
 #include <atomic>
 #include <thread>
 
-#include "runtime/clock.h"
-#include "runtime/nvml.h"
+#include "device/clock.h"
+#include "device/nvml.h"
 #include "support/files.h"
 #include "support/text.h"
 

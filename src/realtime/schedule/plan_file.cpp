@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "realtime/schedule/plan.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 #include "support/choice.h"
 #include "support/files.h"
 #include "support/toml.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <thread>
 
+#include "api/session_state.h"
+#include "device/clock.h"
 #include "realtime/schedule/plan.h"
-#include "runtime/clock.h"
-#include "runtime/session_state.h"
-#include "runtime/settings.h"
+#include "runtime/config/settings.h"
 
 namespace twofold::schedule {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <twofold/service.h>
 
-#include "runtime/clock.h"
+#include "device/clock.h"
 
 namespace twofold::service {
 

@@ -3,10 +3,10 @@
 
 #include <twofold/service.h>
 
+#include "api/session_state.h"
 #include "realtime/service/dispatcher.h"
 #include "realtime/service/kernels.h"
 #include "realtime/service/mailbox.h"
-#include "runtime/session_state.h"
 
 namespace twofold {
 namespace service {

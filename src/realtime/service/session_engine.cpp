@@ -1,6 +1,6 @@
+#include "api/session_state.h"
 #include "realtime/service/engine.h"
 #include "realtime/service/kernels.h"
-#include "runtime/session_state.h"
 #include "support/arithmetic.h"
 
 namespace twofold::service {

@@ -1,10 +1,10 @@
 // The engines whose kernels read items from the host's memory and write results there.
 #include <cstring>
 
+#include "api/session_state.h"
 #include "realtime/service/engine.h"
 #include "realtime/service/kernels.h"
 #include "realtime/service/mailbox.h"
-#include "runtime/session_state.h"
 
 namespace twofold::service {
 namespace {

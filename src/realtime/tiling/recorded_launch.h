@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/session_state.h"
+#include "api/session_state.h"
 
 namespace twofold::tiling {
 

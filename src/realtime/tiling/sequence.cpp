@@ -4,7 +4,7 @@
 #include "realtime/tiling/measure.h"
 #include "realtime/tiling/plan_file.h"
 #include "realtime/tiling/tracer.h"
-#include "runtime/chunking.h"
+#include "runtime/launch/chunking.h"
 #include "support/files.h"
 
 namespace twofold {
@@ -204,12 +204,16 @@ class LaunchSequence::State {
 
   TracedLaunch trace(const RecordedLaunch& launch, Tracer& tracer, size_t cacheBytes) const {
     if (launch.isProtected)
-      throw Unprotectable("the session protects it, guards it or injects faults into it");
+      throw Unprotectable(ReasonCode::UnsupportedLaunch,
+                          "the session protects it, guards it or injects faults into it");
     if (!launch.hasGroups())
-      throw Unprotectable("its group size does not divide its grid into 1 to 2^31 groups");
-    if (bytesInReach(launch) <= cacheBytes / 2) throw Unprotectable(kFitsCache);
+      throw Unprotectable(ReasonCode::UnsupportedLaunch,
+                          "its group size does not divide its grid into 1 to 2^31 groups");
+    if (bytesInReach(launch) <= cacheBytes / 2)
+      throw Unprotectable(ReasonCode::UnsupportedLaunch, kFitsCache);
     TracedLaunch traced{tracer.trace(launch), launch.buffers};
-    if (traced.footprint->bytes <= cacheBytes / 2) throw Unprotectable(kFitsCache);
+    if (traced.footprint->bytes <= cacheBytes / 2)
+      throw Unprotectable(ReasonCode::UnsupportedLaunch, kFitsCache);
     replayer_.variantFor(launch, Step::Kind::Part);
     return traced;
   }

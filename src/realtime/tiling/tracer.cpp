@@ -135,20 +135,22 @@ uint64_t madeUpAddress(const RecordedLaunch& launch, size_t argument) {
 std::shared_ptr<const Footprint> Tracer::trace(const RecordedLaunch& launch) {
   const std::vector<size_t> sizes = bufferSizes(launch);
   if (sizes.size() > trace::kMostBuffers)
-    throw Unprotectable(formatted("it takes more than {} buffers", trace::kMostBuffers));
+    throw Unprotectable(ReasonCode::UnsupportedLaunch,
+                        formatted("it takes more than {} buffers", trace::kMostBuffers));
   // Half a window, so that an access in front of one buffer is not taken for one to another.
   if (std::ranges::any_of(sizes,
                           [](size_t size) { return size > kWindowLines / 2 * trace::kLineBytes; }))
-    throw Unprotectable("one of its buffers is larger than 2 GiB");
+    throw Unprotectable(ReasonCode::UnsupportedLaunch, "one of its buffers is larger than 2 GiB");
   const BuiltVariant& tracer = launch.onPart(Instrument::Trace, false);
   const std::pair key(&tracer, whatDecidesTrace(launch, tracer.manifest));
   auto found = known_.find(key);
   if (found == known_.end()) found = known_.emplace(key, run(launch, tracer)).first;
-  if (!found->second) throw Unprotectable("one of its groups touches too many lines");
+  if (!found->second)
+    throw Unprotectable(ReasonCode::UnsupportedLaunch, "one of its groups touches too many lines");
   for (const std::vector<LineRun>& slice : found->second->slices) {
     for (const LineRun& run : slice) {
       if (run.argument >= sizes.size() || (run.end - 1) * trace::kLineBytes >= sizes[run.argument])
-        throw Unprotectable("it reaches outside its buffers");
+        throw Unprotectable(ReasonCode::UnsupportedLaunch, "it reaches outside its buffers");
     }
   }
   return found->second;

@@ -6,8 +6,8 @@
 // Calls that take a queue block, so none may come while that could deadlock.
 #pragma once
 
-#include "runtime/allocation.h"
 #include "runtime/guards/guard_kernels.h"
+#include "runtime/memory/allocation.h"
 
 namespace twofold {
 

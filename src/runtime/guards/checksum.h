@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/range_set.h"
+#include "support/range_set.h"
 
 namespace twofold {
 

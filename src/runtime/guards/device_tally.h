@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "runtime/device.h"
+#include "device/device.h"
 
 namespace twofold {
 

@@ -1,7 +1,7 @@
 // The host's side of guards.cl. Nothing here blocks.
 #pragma once
 
-#include "runtime/device.h"
+#include "device/device.h"
 #include "runtime/guards/checksum.h"
 
 namespace twofold {

@@ -1,6 +1,6 @@
 #include "runtime/injection/device_injector.h"
 
-#include "runtime/launch_plan.h"
+#include "runtime/launch/launch_plan.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -113,10 +113,10 @@ void DeviceInjector::begin(Queue& queue, const Command& command) {
 void DeviceInjector::extend(const KernelManifest& manifest, DeviceArguments& arguments,
                             uint32_t replica, std::span<const DeviceArgument> inReach) {
   if (inReach.size() > kRangesInReach) {
-    throw Unprotectable(
-        formatted("it follows pointers among more than {} allocations, which the "
-                  "injector's range check cannot hold",
-                  kRangesInReach / 2));
+    throw Unprotectable(ReasonCode::UnsupportedMemory,
+                        formatted("it follows pointers among more than {} allocations, which the "
+                                  "injector's range check cannot hold",
+                                  kRangesInReach / 2));
   }
   if (armed_ && injector_->order().model == FaultModel::Transient) sites_ = manifest.sites;
   const size_t own = arguments.size();

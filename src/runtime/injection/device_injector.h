@@ -2,7 +2,7 @@
 // command that the fault is planned in, and reads what happened.
 #pragma once
 
-#include "runtime/checker.h"
+#include "runtime/check/checker.h"
 #include "runtime/injection/injector.h"
 
 namespace twofold {

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/device.h"
+#include "device/device.h"
 #include "runtime/injection/planned_fault.h"
 #include "support/files.h"
 

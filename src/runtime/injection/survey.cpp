@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/clock.h"
+#include "device/clock.h"
 #include "runtime/injection/device_injector.h"
-#include "runtime/launch_plan.h"
-#include "runtime/probes.h"
+#include "runtime/launch/launch_plan.h"
+#include "runtime/units/probes.h"
 #include "support/arithmetic.h"
 #include "support/text.h"
 

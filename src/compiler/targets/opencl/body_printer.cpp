@@ -6,7 +6,7 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Dominators.h>
 
-#include "compiler/passes/keep_products_in_sums.h"
+#include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "support/text.h"
 
 namespace twofold::compiler {

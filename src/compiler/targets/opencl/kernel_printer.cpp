@@ -7,7 +7,7 @@
 
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/builder.h"
-#include "compiler/passes/keep_products_in_sums.h"
+#include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "compiler/targets/opencl/body_printer.h"
 #include "compiler/targets/opencl/prelude.h"
 #include "support/text.h"

@@ -8,8 +8,8 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "compiler/ir/ptx_instruction.h"
-#include "compiler/passes/define_undefined.h"
-#include "compiler/passes/simplify.h"
+#include "compiler/passes/prepare/define_undefined.h"
+#include "compiler/passes/prepare/simplify.h"
 #include "compiler/refusal.h"
 #include "compiler/targets/ptx/lower_primitives.h"
 #include "support/text.h"

@@ -1,0 +1,39 @@
+#include "compiler/passes/compare/probe_stores.h"
+
+#include "manifest/control_block.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+
+Value* emitStoreProbe(Builder& builder, Value* wanted) {
+  using namespace layout;
+  constexpr uint32_t kSpreading = 0x9E3779B1;
+  Type* word = builder.getInt32Ty();
+  AllocaInst* wrong = createVariable(*builder.GetInsertBlock()->getParent(), word, "wrong_bits");
+  builder.CreateStore(builder.getInt32(0), wrong);
+  Value* lane = emitLinearLocalId(builder);
+  Value* probes = builder.CreateICmpULT(lane, builder.getInt32(kProbedLanes), "probes");
+  emitIf(builder, builder.CreateAnd(wanted, probes), [&] {
+    Value* unit = builder.CreateAnd(emit(builder, Primitive::Unit), kProbedUnits - 1);
+    Value* place = builder.CreateAdd(builder.CreateMul(unit, builder.getInt32(kProbedLanes)), lane);
+    // Groups that share a place store the same, and an earlier launch has left something else.
+    Value* pattern = builder.CreateMul(
+        builder.CreateAdd(emitParameter(builder, Parameter::Epoch), builder.CreateShl(place, 16)),
+        builder.getInt32(kSpreading), "pattern");
+    Value* control = emitParameter(builder, Parameter::Control);
+    const std::array cells{
+        std::pair(emitWord(builder, control, builder.CreateAdd(builder.getInt32(kProbes), place)),
+                  pattern),
+        std::pair(
+            emitWord(builder, control, builder.CreateSub(builder.getInt32(kFirstSlot - 1), place)),
+            builder.CreateNot(pattern))};
+    for (const auto& [cell, value] : cells) builder.CreateStore(value, cell, true);
+    Value* bits = builder.getInt32(0);
+    for (const auto& [cell, value] : cells)
+      bits = builder.CreateOr(builder.CreateXor(builder.CreateLoad(word, cell, true), value), bits);
+    builder.CreateStore(bits, wrong);
+  });
+  return load(builder, wrong);
+}
+
+}  // namespace twofold::compiler

@@ -1,0 +1,89 @@
+// The CUDA back end.
+#pragma once
+
+#include <optional>
+
+#include "device/cuda/api.h"
+#include "device/device.h"
+
+namespace twofold::cuda {
+
+class CudaMemory : public Memory {
+ public:
+  /// `owner` keeps it allocated.
+  explicit CudaMemory(ByteRange extent, std::shared_ptr<const void> owner = nullptr)
+      : address_(extent.offset), extent_(extent), owner_(std::move(owner)) {}
+  /// Of an unknown extent.
+  explicit CudaMemory(CUdeviceptr address) : CudaMemory(ByteRange{address, 0}) {}
+
+  std::shared_ptr<Memory> view(size_t offset, size_t /*size*/) override {
+    const auto part = std::make_shared<CudaMemory>(*this);
+    part->address_ += offset;
+    return part;
+  }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as the CUDA runtime has it
+  void* handle() const override { return reinterpret_cast<void*>(address_); }
+  uint64_t address() const override { return address_; }
+  ByteRange extent() const override { return extent_; }
+
+ private:
+  CUdeviceptr address_;
+  ByteRange extent_;
+  std::shared_ptr<const void> owner_;
+};
+
+class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice> {
+ public:
+  CudaDevice(const Api& api, Owned<CUcontext> context);
+
+  const Api& api() const { return *api_; }
+  CUdevice handle() const { return handle_; }
+  CUcontext context() const { return context_.get(); }
+  CurrentContext enter() const { return {*api_, context()}; }
+  int attribute(CUdevice_attribute key) const;
+
+  /// The program has destroyed the context, and with it all that was made in it.
+  void noteContextLost() { lost_ = true; }
+  Owned<CUevent> createEvent(unsigned flags);
+  /// Only if hasPartitions(). Its work runs on that partition's units.
+  Owned<CUstream> createPartitionStream(size_t partition);
+
+  const DeviceInfo& info() const override { return info_; }
+  bool hasPartitions() override;
+  /// Two SMs form a TPC.
+  uint32_t clusterOf(uint32_t unit) const override { return unit / 2; }
+  std::vector<std::vector<uint32_t>> findGpcs() override;
+  std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
+  std::shared_ptr<Memory> allocateHostVisible(size_t size) override;
+  std::unique_ptr<Queue> createQueue() override;
+  std::shared_ptr<Memory> adoptMemory(void* handle) override;
+  std::unique_ptr<Queue> adoptQueue(void* handle) override;
+  std::unique_ptr<DeviceProgram> build(const std::string& code,
+                                       const std::vector<std::string>& options) override;
+  std::unique_ptr<DeviceProgram> load(const std::string& binary,
+                                      const std::vector<std::string>& options) override;
+
+ private:
+  /// Calls `destroy` in the context, unless that is gone.
+  template <class Object>
+  std::shared_ptr<Object> own(Object* object, const std::function<void()>& destroy) {
+    return {object, [device = shared_from_this(), destroy](Object*) {
+              if (device->lost_) return;
+              const CurrentContext current = device->enter();
+              destroy();
+            }};
+  }
+  void split();
+
+  const Api* api_;
+  Owned<CUcontext> context_;
+  CUdevice handle_ = 0;
+  DeviceInfo info_;
+  bool lost_ = false;
+  bool triedSplit_ = false;
+  std::array<Owned<CUgreenCtx>, 2> partitions_;
+};
+
+DeviceInfo describeDevice(const Api& api, CUdevice device);
+
+}  // namespace twofold::cuda

@@ -1,0 +1,86 @@
+// The OpenCL back end.
+#pragma once
+
+#include <optional>
+
+#include "device/devices.h"
+#include "device/opencl/api.h"
+
+namespace twofold::opencl {
+
+class OpenClMemory : public Memory {
+ public:
+  /// `storage` is the host's memory that the buffer stands on, if it has to be kept allocated.
+  OpenClMemory(const Api& api, MemoryHandle handle, std::shared_ptr<void> storage = nullptr)
+      : api_(&api), storage_(std::move(storage)), handle_(std::move(handle)) {}
+
+  cl_mem get() const { return handle_.get(); }
+  std::shared_ptr<Memory> view(size_t offset, size_t size) override;
+  void* handle() const override { return get(); }
+  ByteRange extent() const override {
+    return {0, query<size_t>(api_->clGetMemObjectInfo, get(), CL_MEM_SIZE)};
+  }
+  std::byte* hostBytes() const override { return static_cast<std::byte*>(storage_.get()); }
+
+ private:
+  const Api* api_;
+  std::shared_ptr<void> storage_;
+  MemoryHandle handle_;
+};
+
+class OpenClKernel : public DeviceKernel {
+ public:
+  OpenClKernel(const Api& api, cl_program program, const std::string& name);
+
+  bool takesMemory(size_t argument) const override;
+  /// Sets the arguments and gives the kernel to enqueue.
+  cl_kernel withArguments(const DeviceArguments& arguments);
+
+ private:
+  const Api* api_;
+  KernelHandle handle_;
+  size_t parameters_;
+};
+
+class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDevice> {
+ public:
+  OpenClDevice(const Api& api, ContextHandle context, cl_device_id device);
+
+  const Api& api() const { return *api_; }
+  /// Only if hasPartitions().
+  std::array<QueueHandle, 2> createPartitionQueues();
+
+  const DeviceInfo& info() const override { return info_; }
+  bool hasPartitions() override;
+  uint32_t clusterOf(uint32_t unit) const override;
+  std::shared_ptr<Memory> allocate(size_t size, std::span<const std::byte> contents) override;
+  /// Unlike a plain buffer, it must outlive the commands that use it.
+  std::shared_ptr<Memory> allocateHostVisible(size_t size) override;
+  std::unique_ptr<Queue> createQueue() override;
+  std::shared_ptr<Memory> adoptMemory(void* handle) override;
+  std::unique_ptr<Queue> adoptQueue(void* handle) override;
+  std::unique_ptr<DeviceProgram> build(const std::string& code,
+                                       const std::vector<std::string>& options) override;
+  std::unique_ptr<DeviceProgram> load(const std::string& binary,
+                                      const std::vector<std::string>& options) override;
+
+ private:
+  QueueHandle createQueueOn(cl_device_id device) const;
+  std::unique_ptr<DeviceProgram> finishBuild(ProgramHandle program,
+                                             const std::vector<std::string>& options) const;
+  uint32_t partitionSize() const;
+
+  const Api* api_;
+  ContextHandle context_;
+  cl_device_id device_;
+  DeviceInfo info_;
+  std::vector<uint32_t> cores_;
+  std::optional<bool> hasPartitions_;
+  std::array<cl_device_id, 2> partitions_{};
+};
+
+std::vector<AvailableDevice> availableDevices();
+/// In the queue's own context. Throws UsageError if it is no queue.
+std::shared_ptr<Device> deviceOfQueue(void* queue);
+
+}  // namespace twofold::opencl

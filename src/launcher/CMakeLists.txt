@@ -1,0 +1,3 @@
+add_library(twofold_launcher STATIC child_process.cpp environment.cpp)
+target_link_libraries(twofold_launcher PUBLIC twofold_core)
+add_dependencies(twofold_launcher twofold-intercept)

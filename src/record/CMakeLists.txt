@@ -1,0 +1,2 @@
+add_library(twofold_record STATIC event_log.cpp fault.cpp journal.cpp)
+target_link_libraries(twofold_record PUBLIC twofold_device PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,62 @@
+// A fault as the runtime handles it. The public FaultRecord spells the same in words.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <twofold/record.h>
+
+namespace twofold {
+
+enum class FaultKind : uint8_t {
+  /// The replicas disagreed.
+  Mismatch,
+  /// Their agreement could not be shown.
+  Checker,
+  Deadline,
+  /// A buffer changed without a write.
+  Guard,
+};
+
+enum class Diagnosis : uint8_t { Transient, Permanent, Unexplained };
+
+/// What showed that an input of a recovered launch was intact.
+enum class Evidence : uint8_t {
+  /// A second copy of it, which agreed with the first.
+  Duplicate,
+  /// A copy that was saved before the launch.
+  Checkpoint,
+  /// Checksums from before the launch.
+  Baseline,
+  /// The memory corrects its errors, and no store went to a wrong address.
+  Ecc,
+};
+
+struct Fault {
+  FaultKind kind = FaultKind::Mismatch;
+  std::string kernel;
+  uint64_t launch = 0;
+  std::optional<std::array<uint32_t, 2>> groups;
+  ReplicaUnits units;
+  std::string description;
+  std::optional<Diagnosis> diagnosis;
+  std::vector<uint32_t> quarantined;
+  std::string resolution;
+  double secondsToVerdict = 0;
+  /// Set if, and only if, it was recovered.
+  std::optional<double> secondsToRecovery;
+  /// Of a recovered launch. Empty if it reads no memory.
+  std::set<Evidence> evidence;
+};
+
+const char* nameOf(FaultKind kind);
+const char* nameOf(Diagnosis diagnosis);
+const char* nameOf(Evidence evidence);
+
+FaultRecord toRecord(const Fault& fault, const std::string& device);
+
+}  // namespace twofold

@@ -1,0 +1,65 @@
+#include "runtime/launch/chunking.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "device/clock.h"
+#include "manifest/control_block.h"
+#include "support/arithmetic.h"
+
+namespace twofold {
+namespace {
+
+// Bounds the records at 1 MiB.
+constexpr size_t kMaxChunks = 16384;
+// A ticket costs about as much as a tiny group, so tiny groups want many to a ticket; but a
+// resident group that draws few tickets leaves units idle at the end.
+constexpr size_t kTicketsPerResidentGroup = 18;
+constexpr size_t kMaxGroupsPerUnit = 32;
+
+Chunking cut(const Extent& groups, size_t groupsPerChunk) {
+  return {groups, static_cast<uint32_t>(groupsPerChunk),
+          static_cast<uint32_t>(divideRoundingUp(volume(groups), groupsPerChunk))};
+}
+
+}  // namespace
+
+Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device) {
+  size_t perUnit = std::clamp<size_t>(device.residentItems / groupSize, 1, kMaxGroupsPerUnit);
+  // A CPU's threads take groups in batches; with one each, the first awake would take them all.
+  if (device.isCpu) perUnit = kMaxGroupsPerUnit;
+  const size_t resident = perUnit * device.units;
+  const size_t total = volume(groups);
+  Chunking chunking = cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
+                                           2 * total / (resident * kTicketsPerResidentGroup)));
+  // The same number on every unit, and enough for both sides.
+  const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
+  chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;
+  return chunking;
+}
+
+MailPlan planMail(Chunking& chunking, size_t cellsPerMessageOfGroup,
+                  std::optional<size_t> groupsPerUnit, const DeviceInfo& device) {
+  // So that mailboxes start on a line of the cache.
+  constexpr uint32_t kLineCells = 16;
+  // A twin on a GPU may be a whole chunk behind. On a CPU it may have no core for long.
+  const uint32_t patienceInMicroseconds = device.isCpu ? 10'000 : 100'000;
+  if (device.isCpu) groupsPerUnit = 1;
+  size_t groups = chunking.residentGroups;
+  if (groupsPerUnit) groups = std::min(groups, *groupsPerUnit * device.units);
+  const size_t pairs = std::clamp<size_t>(groups / 2, 1, chunking.chunks);
+  // A CPU's threads take groups in batches, and those that find no mailbox leave at once.
+  if (!device.isCpu) chunking.residentGroups = 2 * pairs;
+  const uint32_t first =
+      divideRoundingUp<uint32_t>(layout::kFirstChunkCell + chunking.chunks, kLineCells) *
+      kLineCells;
+  return {static_cast<uint32_t>(pairs), first,
+          sizeof(uint64_t) * (first + pairs * layout::kMailboxDepth * cellsPerMessageOfGroup),
+          patienceInMicroseconds * clockTicksPerMicrosecond(device)};
+}
+
+Chunking chunkForGrid(const Extent& groups) {
+  return cut(groups, std::bit_ceil(divideRoundingUp(volume(groups), kMaxGridChunks)));
+}
+
+}  // namespace twofold

@@ -1,0 +1,173 @@
+#include "runtime/launch/enqueue_replicas.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace twofold {
+namespace {
+
+constexpr uint32_t kNoReplica = 2;
+
+struct Binding {
+  const LaunchPlan* plan;
+  const LaunchSite* site;
+  uint32_t replica = 0;
+  uint32_t watchArgument = 0;
+  uint64_t watchOffset = 0;
+};
+
+DeviceArgument word(size_t value) { return byValue(static_cast<uint32_t>(value)); }
+
+// The shadow starts half-way through the slowest dimension that has more than one group.
+size_t groupStagger(const Binding& binding, size_t dimension) {
+  const Extent& groups = binding.plan->chunking.groups;
+  for (size_t slower = dimension + 1; slower < 3; ++slower) {
+    if (groups.at(slower) > 1) return 0;
+  }
+  return binding.replica * groups.at(dimension) / 2;
+}
+
+DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) {
+  const LaunchPlan& plan = *binding.plan;
+  const Chunking& chunking = plan.chunking;
+  switch (parameter.kind) {
+    case Parameter::Control: return binding.site->control;
+    case Parameter::Records: return binding.site->records;
+    case Parameter::FirstRecord: return word(binding.site->firstRecord);
+    case Parameter::Watches: return word(plan.watchesRecords ? 1 : 0);
+    case Parameter::Slot: return word(binding.site->slot);
+    case Parameter::Epoch: return word(binding.site->epoch);
+    case Parameter::Replica: return word(binding.replica);
+    case Parameter::GroupCount: return word(chunking.groups.at(parameter.index));
+    case Parameter::GroupTotal: return word(volume(chunking.groups));
+    case Parameter::ChunkSize: return word(chunking.groupsPerChunk);
+    case Parameter::ChunkShift: return word(std::countr_zero(chunking.groupsPerChunk));
+    case Parameter::ChunkCount: return word(chunking.chunks);
+    case Parameter::ChunkStagger: return word(plan.stagger ? chunking.chunks / 2 : 0);
+    case Parameter::GroupStagger: return word(groupStagger(binding, parameter.index));
+    case Parameter::Twin: return plan.arguments.at(parameter.index).twin;
+    case Parameter::ShadowStores: return word(plan.arguments.at(parameter.index).mirrored ? 1 : 0);
+    case Parameter::LocalBytes: {
+      const auto* local = std::get_if<LocalBytes>(&plan.arguments.at(parameter.index).value);
+      return word(local ? local->size : 0);
+    }
+    case Parameter::FaultReplica:
+      return word(plan.faultIsSpent ? kNoReplica : plan.fault->replica.value_or(kAnywhere));
+    case Parameter::FaultUnit: return word(plan.fault->unit.value_or(kAnywhere));
+    case Parameter::FaultGroup: return word(plan.fault->group.value_or(kAnywhere));
+    case Parameter::FaultBit: return word(plan.fault->bit);
+    case Parameter::FaultRepeats: return word(plan.fault->permanent ? 1 : 0);
+    case Parameter::WatchArgument: return word(binding.watchArgument);
+    case Parameter::WatchOffset: return byValue(binding.watchOffset);
+    case Parameter::HeapBase: return byValue(uint64_t{plan.heap.offset});
+    case Parameter::HeapBytes: return byValue(uint64_t{plan.heap.size});
+    case Parameter::Mail: return binding.site->mail;
+    case Parameter::FirstMailbox: return word(plan.mail.firstMailbox);
+    case Parameter::Mailboxes: return word(plan.mail.mailboxes);
+    case Parameter::Patience: return word(plan.mail.patience);
+    default: break;
+  }
+  throw Unprotectable(ReasonCode::CompilerFailed,
+                      "its manifest asks for a parameter that this version does not know");
+}
+
+void addInjectorsArguments(const KernelManifest& manifest, const Binding& binding,
+                           DeviceArguments& arguments) {
+  const LaunchPlan& plan = *binding.plan;
+  DeviceArguments inReach;
+  for (const PlannedArgument& argument : plan.arguments) {
+    if (!manifest.followsPointers || !argument.region) continue;
+    inReach.push_back(argument.regionMemory());
+    inReach.push_back(argument.mirror);
+  }
+  plan.injector->extend(manifest, arguments, binding.replica, inReach);
+}
+
+DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding) {
+  std::span own(binding.plan->arguments);
+  bool passTwins = binding.replica == 1;
+  DeviceArguments arguments;
+  if (variant) {
+    const KernelManifest& manifest = variant->manifest;
+    own = own.first(manifest.arguments.size());
+    passTwins = passTwins && std::ranges::count(manifest.extraParameters, Parameter::Twin,
+                                                &ExtraParameter::kind) == 0;
+    arguments.reserve(own.size() + manifest.extraParameters.size());
+  }
+  for (const PlannedArgument& argument : own) {
+    arguments.push_back(passTwins ? argument.twin : argument.value);
+  }
+  if (!variant) return arguments;
+  for (const ExtraParameter& parameter : variant->manifest.extraParameters) {
+    if (parameter.kind < Parameter::InjectionBlock)
+      arguments.push_back(valueOf(parameter, binding));
+  }
+  if (binding.plan->injector) addInjectorsArguments(variant->manifest, binding, arguments);
+  return arguments;
+}
+
+Grid fullGrid(const LaunchPlan& plan) {
+  Grid grid = plan.originalGrid;
+  grid.local = plan.launchedGroupSize();
+  if (plan.shape.pairsLanes()) grid.global[0] *= 2;
+  return grid;
+}
+
+Grid residentGrid(const LaunchPlan& plan) {
+  Grid grid = fullGrid(plan);
+  grid.global = plan.groupSize;
+  grid.global[0] *= plan.chunking.residentGroups;
+  return grid;
+}
+
+}  // namespace
+
+void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& site) {
+  const auto arguments = [&](uint32_t replica) {
+    return argumentsFor(plan.variant, {&plan, &site, replica});
+  };
+  const auto launchOne = [&](uint32_t replica) {
+    if (plan.variant) {
+      queue.launch(*plan.variant->code, arguments(replica), fullGrid(plan));
+    } else {
+      queue.launch(plan.kernel->original(), arguments(replica), plan.originalGrid);
+    }
+  };
+  if (plan.mail.bytes != 0) queue.zero(*site.mail, 0, plan.mail.bytes);
+  if (plan.injector) {
+    const bool selfPlaced = plan.arrangement == Arrangement::SelfPlaced;
+    plan.injector->begin(queue, {.launch = site.launch,
+                                 .grid = selfPlaced ? residentGrid(plan) : fullGrid(plan),
+                                 .chunks = selfPlaced ? plan.chunking.chunks : 0});
+  }
+  switch (plan.arrangement) {
+    case Arrangement::SelfPlaced:
+      queue.launch(*plan.variant->code, arguments(0), residentGrid(plan));
+      break;
+    case Arrangement::Partitioned:
+      queue.launchOnPartitions(*plan.variant->code, {arguments(0), arguments(1)}, fullGrid(plan));
+      break;
+    case Arrangement::BackToBack:
+      launchOne(1);
+      launchOne(0);
+      break;
+    case Arrangement::PairedLanes:
+    case Arrangement::Single: launchOne(0); break;
+  }
+  if (plan.injector) plan.injector->end(queue);
+}
+
+void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site, uint32_t argument,
+                    uint64_t offset) {
+  const BuiltVariant& locator = plan.kernel->variant(kLocator, plan.groupSize);
+  if (const auto& surrounding = plan.arguments.at(argument).surrounding) {
+    offset += surrounding->address();
+  }
+  LaunchPlan onGrid = plan;
+  onGrid.chunking = chunkForGrid(plan.chunking.groups);
+  if (plan.injector) plan.injector->begin(queue, {.grid = fullGrid(plan)});
+  queue.launch(*locator.code, argumentsFor(&locator, {&onGrid, &site, 1, argument, offset}),
+               fullGrid(plan));
+}
+
+}  // namespace twofold

@@ -1,0 +1,69 @@
+#include "runtime/recovery/first_run.h"
+
+#include <algorithm>
+
+#include "manifest/control_block.h"
+
+namespace twofold {
+using namespace layout;
+namespace {
+
+constexpr const char* kOtherInputs =
+    "a second run repeats neither replica of the first, so its inputs may not be intact";
+
+}  // namespace
+
+std::array<std::vector<std::byte>, 2> readBlock(Queue& queue, const PlannedArgument& argument,
+                                                uint32_t block) {
+  const size_t size = argument.region.range.size;
+  const size_t offset = std::min<size_t>(block, blocksIn(size) - 1) * kBlockBytes;
+  const auto bytesOf = [&](const DeviceArgument& buffer) {
+    std::vector<std::byte> bytes(std::min<size_t>(kBlockBytes, size - offset));
+    queue.read(memoryOf(buffer), offset, bytes);
+    return bytes;
+  };
+  return {bytesOf(argument.regionMemory()), bytesOf(argument.mirror)};
+}
+
+FirstRun::FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
+                   std::span<const uint32_t> slot) {
+  if (!plan.usesFingerprints()) {
+    const uint32_t argument = slot[kBadArgument] - 1;
+    if (argument >= plan.arguments.size() || !plan.arguments[argument].compared) return;
+    argument_ = argument;
+    block_ = ~slot[kFirstBadBlock];
+    contents_ = readBlock(queue, plan.arguments[argument], block_);
+    return;
+  }
+  primaryWasHeld_ = plan.shape.pairing == Pairing::Groups && plan.shape.storesPerHash <= 1 &&
+                    slot[kTwinsMissed] == 0 && slot[kFirstDisputedGroup] != 0;
+  // The checker has added up and zeroed the records that agreed, and left the others.
+  const size_t chunks = plan.chunking.chunks;
+  const std::vector<uint32_t> records = readWords(
+      queue, *site.records, size_t{site.firstRecord} * kRecordWords, 2 * chunks * kRecordWords);
+  totals_.fill({slot[kAgreedValues], slot[kAgreedAddresses]});
+  for (size_t record = 0; record < 2 * chunks; ++record) {
+    Totals& totals = totals_.at(record / chunks);
+    totals.values += records[record * kRecordWords + kValueSumLow];
+    totals.addresses += records[record * kRecordWords + kAddressSum];
+  }
+}
+
+std::string FirstRun::doubtAbout(Queue& queue, const LaunchPlan& plan,
+                                 std::span<const uint32_t> slot) const {
+  if (!plan.usesFingerprints()) {
+    if (!argument_) return "";
+    const std::vector<std::byte> now = readBlock(queue, plan.arguments[*argument_], block_)[0];
+    return std::ranges::count(contents_, now) != 0 ? "" : kOtherInputs;
+  }
+  const Totals agreed{slot[kAgreedValues], slot[kAgreedAddresses]};
+  if (std::ranges::count(totals_, agreed) == 0) return kOtherInputs;
+  const bool shadowStores = std::ranges::any_of(
+      plan.arguments, [](const PlannedArgument& each) { return each.written && each.mirrored; });
+  const bool strayed = (!primaryWasHeld_ && totals_[0].addresses != agreed.addresses) ||
+                       (shadowStores && totals_[1].addresses != agreed.addresses);
+  return strayed ? "it wrote to other addresses than it should, and may have damaged other data"
+                 : "";
+}
+
+}  // namespace twofold

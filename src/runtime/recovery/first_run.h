@@ -1,0 +1,42 @@
+// What a launch that failed its check left behind. Two replicas that agree on a second run may both
+// have read what the first damaged, so the second must also repeat what one of them did in the
+// first.
+#pragma once
+
+#include "runtime/launch/launch_plan.h"
+
+namespace twofold {
+
+class FirstRun {
+ public:
+  /// Before anything else runs. Blocks.
+  FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
+           std::span<const uint32_t> slot);
+
+  /// Why a second run, on which the replicas agreed, cannot be trusted. Empty if it can.
+  std::string doubtAbout(Queue& queue, const LaunchPlan& plan,
+                         std::span<const uint32_t> slot) const;
+
+ private:
+  struct Totals {
+    uint32_t values = 0;
+    uint32_t addresses = 0;
+
+    bool operator==(const Totals&) const = default;
+  };
+
+  /// Under fingerprints, for each replica.
+  std::array<Totals, 2> totals_;
+  /// It committed no store that the shadow did not confirm.
+  bool primaryWasHeld_ = false;
+  /// Otherwise the first block that differs, if any.
+  std::optional<uint32_t> argument_;
+  uint32_t block_ = 0;
+  std::array<std::vector<std::byte>, 2> contents_;
+};
+
+/// A block of the original and of the mirror.
+std::array<std::vector<std::byte>, 2> readBlock(Queue& queue, const PlannedArgument& argument,
+                                                uint32_t block);
+
+}  // namespace twofold

@@ -1,0 +1,28 @@
+// Questions that only a kernel on the device can answer. Each blocks, on a queue of its own.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/device.h"
+
+namespace twofold {
+
+class Protector;
+
+/// The ids of the units on which a launch that fills the device lands.
+std::vector<uint32_t> probeUnits(Protector& protector);
+/// The same for each of the two partitions.
+std::array<std::vector<uint32_t>, 2> probePartitions(Protector& protector);
+
+/// The group size that the driver picks for a launch that gives none.
+Extent probeGroupSize(Protector& protector, const Grid& grid);
+
+/// What the driver's compiler predefines the macros as, under a program's options.
+std::map<std::string, std::optional<std::string>> probeMacros(
+    Protector& protector, const std::vector<std::string>& names,
+    const std::vector<std::string>& options);
+
+}  // namespace twofold

@@ -1,0 +1,58 @@
+#include "support/range_set.h"
+
+#include <algorithm>
+
+namespace twofold {
+namespace {
+
+// The first range that ends at or after `offset`.
+auto firstReaching(auto& ranges, size_t offset) {
+  auto next = ranges.upper_bound(offset);
+  return next != ranges.begin() && std::prev(next)->second >= offset ? std::prev(next) : next;
+}
+
+}  // namespace
+
+void RangeSet::add(ByteRange range) {
+  if (range.size == 0) return;
+  size_t begin = range.offset;
+  size_t end = range.end();
+  for (auto other = firstReaching(endByOffset_, begin);
+       other != endByOffset_.end() && other->first <= end; other = endByOffset_.erase(other)) {
+    begin = std::min(begin, other->first);
+    end = std::max(end, other->second);
+  }
+  endByOffset_[begin] = end;
+}
+
+void RangeSet::remove(ByteRange range) {
+  for (const ByteRange& part : within(range)) {
+    const auto holder = std::prev(endByOffset_.upper_bound(part.offset));
+    const auto [begin, end] = *holder;
+    endByOffset_.erase(holder);
+    if (begin < part.offset) endByOffset_[begin] = part.offset;
+    if (part.end() < end) endByOffset_[part.end()] = end;
+  }
+}
+
+std::vector<ByteRange> RangeSet::within(ByteRange range) const {
+  std::vector<ByteRange> parts;
+  for (auto other = firstReaching(endByOffset_, range.offset);
+       other != endByOffset_.end() && other->first < range.end(); ++other) {
+    const size_t begin = std::max(other->first, range.offset);
+    const size_t end = std::min(other->second, range.end());
+    if (begin < end) parts.push_back({begin, end - begin});
+  }
+  return parts;
+}
+
+std::optional<size_t> RangeSet::take(size_t size) {
+  for (const auto [offset, end] : endByOffset_) {
+    if (end - offset < size) continue;
+    remove({offset, size});
+    return offset;
+  }
+  return std::nullopt;
+}
+
+}  // namespace twofold
