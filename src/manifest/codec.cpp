@@ -29,15 +29,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, l
                                                 orderDependentThroughPointers, messageCells, sites)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, text, options,
-                                                workingDirectory, includes, deviceMacros)
+                                                workingDirectory, includes, testedFiles,
+                                                deviceMacros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, wrapping, instrument, twinInputs, stagger,
                                                 bare, plantFault, boundAtomics, sameUnit, injection,
                                                 pairing, mostLanes, storesPerHash, hash, omission,
                                                 startsEarly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileRequest, source, target, variant, kernel,
-                                                ownVariants)
+                                                ownVariants, asksDriver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileResult, error, kernels, code, buildOptions,
-                                                reproducible)
+                                                reproducible, otherFiles, questions)
 
 namespace {
 
@@ -83,6 +84,7 @@ std::optional<Message> decode(std::string_view bytes) {
 
 std::string lastingIdentity(CompileRequest request) {
   request.source.workingDirectory.clear();
+  request.source.testedFiles.clear();
   return toCbor({{"source", withoutDefaults(request.source)},
                  {"target", withoutDefaults(request.target)},
                  {"variant", withoutDefaults(request.variant)},

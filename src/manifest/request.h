@@ -32,6 +32,12 @@ enum class Language : uint8_t { OpenCl, Ptx, Bitcode };
 /// Stands in transformed PTX where a .maxntid directive may be put.
 inline constexpr std::string_view kPtxGroupSizeMarker = "// twofold-group-size";
 
+/// What the device's own compiler says to each question, or nothing if it does not define the name
+/// in it. The answer to "NAME" is that macro's expansion; to "defined NAME", 1; and to a test such
+/// as "__has_builtin(NAME)", its value.
+using DriverAnswers = std::map<std::string, std::optional<std::string>>;
+inline constexpr std::string_view kWhetherDefined = "defined ";
+
 struct ProgramSource {
   Language language = Language::OpenCl;
   /// Appears in diagnostics.
@@ -41,8 +47,11 @@ struct ProgramSource {
   std::string workingDirectory;
   /// Included files by absolute path, as they were when the program was built.
   std::map<std::string, std::string> includes;
-  /// What the device's own compiler predefines, or, without a value, does not.
-  std::map<std::string, std::optional<std::string>> deviceMacros;
+  /// The files that __has_include would have found then.
+  std::vector<std::string> testedFiles;
+  /// When that was, in nanoseconds of the system clock. It is not encoded.
+  int64_t capturedAt = 0;
+  DriverAnswers deviceMacros;
 };
 
 enum class Wrapping : uint8_t {
@@ -123,6 +132,8 @@ struct CompileRequest {
   std::string kernel;
   /// If it is not empty, only these kernels are compiled, each as its own variant.
   std::map<std::string, Variant> ownVariants;
+  /// The caller can answer CompileResult::questions. Otherwise clang's own answers stand.
+  bool asksDriver = false;
 };
 
 struct CompileResult {
@@ -135,6 +146,11 @@ struct CompileResult {
   std::vector<std::string> buildOptions;
   /// False if the source read a file that the request does not hold.
   bool reproducible = true;
+  /// Those files.
+  std::vector<std::string> otherFiles;
+  /// What the source leaves to the driver's compiler, and ProgramSource::deviceMacros does not yet
+  /// say. While there are any, nothing is compiled.
+  std::vector<std::string> questions;
 };
 
 std::string encode(const ProgramSource& source);
@@ -147,7 +163,7 @@ std::optional<Message> decode(std::string_view bytes);
 
 // For bundles, which outlive a release. So a new field needs a default that means what its absence
 // did, and a new enumerator goes last.
-/// The request without its defaults, and without the directory in which the program ran.
+/// The request without its defaults, and without what it says of the place where the program ran.
 std::string lastingIdentity(CompileRequest request);
 /// JSON of all but the code.
 std::string toManifestText(const CompileResult& result, const Variant& variant);
