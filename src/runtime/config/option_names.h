@@ -13,5 +13,6 @@ inline constexpr std::array kCoverages{"transient", "before-commit", "permanent"
 inline constexpr std::array kPlacements{"auto", "self", "partition", "same"};
 inline constexpr std::array kSplits{"tpc", "gpc"};
 inline constexpr std::array kPolicies{"recover", "stop", "continue"};
+inline constexpr std::array kGuards{"off", "auto"};
 
 }  // namespace twofold

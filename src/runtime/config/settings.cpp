@@ -7,8 +7,10 @@
 
 #include "manifest/control_block.h"
 #include "runtime/config/option_names.h"
+#include "runtime/config/option_table.h"
 #include "support/choice.h"
 #include "support/digest.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -16,13 +18,10 @@ namespace {
 
 uint32_t parseField(const std::string& key, const std::string& value, uint32_t least,
                     uint32_t most) {
-  const auto number = parseUnsigned(value);
-  if (!number || *number < least || *number > most) {
-    throw UsageError(formatted("the fault's {} is '{}', but must be a number from {} to {}", key,
-                               value, least, most));
-  }
-  return static_cast<uint32_t>(*number);
+  return static_cast<uint32_t>(parseNumber("the fault's " + key, value, least, most));
 }
+
+}  // namespace
 
 // A line for each, since no kernel's name holds a line break. The pattern comes last.
 std::string encodeRules(const Options& options) {
@@ -52,8 +51,6 @@ std::vector<KernelRule> decodeRules(const std::string& text) {
   return rules;
 }
 
-}  // namespace
-
 Hash parseHash(const std::string& name) { return parseChoice<Hash>("hash", name, kHashes); }
 
 Coverage parseCoverage(const std::string& name) {
@@ -61,12 +58,7 @@ Coverage parseCoverage(const std::string& name) {
 }
 
 uint32_t parseFpEvery(const std::string& text) {
-  const auto number = parseUnsigned(text);
-  if (!number || *number < 1 || *number > INT32_MAX) {
-    throw UsageError(
-        formatted("fp-every is '{}', but must be a number from 1 to {}", text, INT32_MAX));
-  }
-  return static_cast<uint32_t>(*number);
+  return static_cast<uint32_t>(parseNumber("fp-every", text, 1, INT32_MAX));
 }
 
 Scheme parseScheme(const std::string& name) {
@@ -137,49 +129,16 @@ FaultSpec parseFaultSpec(const std::string& text) {
 }
 
 EnvironmentChanges toEnvironment(const Options& options) {
-  return {{"TWOFOLD_SCHEME", nameOf(options.scheme)},
-          {"TWOFOLD_PLACEMENT", nameOf(options.placement)},
-          {"TWOFOLD_SPLIT", kSplits.at(static_cast<size_t>(options.split))},
-          {"TWOFOLD_FAULT", options.fault},
-          {"TWOFOLD_MIRROR_LIMIT", options.mirrorLimit ? std::to_string(*options.mirrorLimit) : ""},
-          {"TWOFOLD_ON_MISMATCH", nameOf(options.onMismatch)},
-          {"TWOFOLD_CHECKPOINT", options.checkpoint ? "1" : ""},
-          {"TWOFOLD_DEADLINE", options.deadline ? std::to_string(options.deadline->count()) : ""},
-          {"TWOFOLD_QUARANTINE", options.quarantineFile},
-          {"TWOFOLD_LOG", options.logFile},
-          {"TWOFOLD_GUARD", options.guardAll ? "auto" : ""},
-          {"TWOFOLD_HASH", nameOf(options.hash)},
-          {"TWOFOLD_FP_EVERY", std::to_string(options.fpEvery)},
-          {"TWOFOLD_COVERAGE", kCoverages.at(static_cast<size_t>(options.coverage))},
-          {"TWOFOLD_RULES", encodeRules(options)},
-          {"TWOFOLD_BUNDLE", options.bundle},
-          {"TWOFOLD_FREEZE", options.freeze ? "1" : ""}};
+  EnvironmentChanges variables;
+  for (const OptionSpec& spec : optionTable()) variables[spec.variable()] = spec.get(options);
+  return variables;
 }
 
 Options optionsFromEnvironment() {
-  const auto text = [](const char* name, const char* otherwise = "") {
-    return environmentValue(name).value_or(otherwise);
-  };
-  Options options{.scheme = parseScheme(text("TWOFOLD_SCHEME", kSchemes[0])),
-                  .placement = parsePlacement(text("TWOFOLD_PLACEMENT", kPlacements[0])),
-                  .fault = text("TWOFOLD_FAULT"),
-                  .mirrorLimit = parseUnsigned(text("TWOFOLD_MIRROR_LIMIT")),
-                  .split = parseSplit(text("TWOFOLD_SPLIT", kSplits[0])),
-                  .onMismatch = parsePolicy(text("TWOFOLD_ON_MISMATCH", kPolicies[0])),
-                  .checkpoint = !text("TWOFOLD_CHECKPOINT").empty(),
-                  .quarantineFile = text("TWOFOLD_QUARANTINE"),
-                  .logFile = text("TWOFOLD_LOG"),
-                  .hash = parseHash(text("TWOFOLD_HASH", kHashes[0])),
-                  .rules = decodeRules(text("TWOFOLD_RULES")),
-                  .guardAll = !text("TWOFOLD_GUARD").empty(),
-                  .bundle = text("TWOFOLD_BUNDLE"),
-                  .freeze = !text("TWOFOLD_FREEZE").empty()};
-  if (const auto every = environmentValue("TWOFOLD_FP_EVERY"))
-    options.fpEvery = parseFpEvery(*every);
-  if (const auto name = environmentValue("TWOFOLD_COVERAGE"))
-    options.coverage = parseCoverage(*name);
-  if (const auto milliseconds = parseUnsigned(text("TWOFOLD_DEADLINE")))
-    options.deadline.emplace(*milliseconds);
+  Options options;
+  for (const OptionSpec& spec : optionTable()) {
+    if (const auto text = environmentValue(spec.variable().c_str())) spec.set(options, *text);
+  }
   return options;
 }
 

@@ -47,6 +47,11 @@ std::string nameOf(Hash hash);
 /// The scheme's name, then whatever else tells its campaigns apart.
 std::string describeScheme(const Options& options);
 
+/// The rules as text, with what they leave open filled in from the other options.
+std::string encodeRules(const Options& options);
+std::vector<KernelRule> decodeRules(const std::string& text);
+
+/// A variable for every row of the option table, so that none is inherited from an outer run.
 EnvironmentChanges toEnvironment(const Options& options);
 Options optionsFromEnvironment();
 

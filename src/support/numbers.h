@@ -1,0 +1,15 @@
+// Numbers that a user has typed. Each function throws a UsageError that begins with `what`.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace twofold {
+
+/// In decimal, without a sign.
+uint64_t parseNumber(std::string_view what, std::string_view text, uint64_t least, uint64_t most);
+
+/// A number of bytes, or of a unit from K to E. In any case, K, KB, Ki and KiB all mean 1,024.
+uint64_t parseBytes(std::string_view what, std::string_view text);
+
+}  // namespace twofold
