@@ -4,13 +4,17 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+CORE_PACKAGES=(
+  ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
+  liblz4-dev libmd-dev libpolly-22-dev libstdc++-12-dev libtomlplusplus-dev libxml2-dev libxxhash-dev
+  libzstd-dev lld-22 llvm-22-dev ninja-build nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd
+  zlib1g-dev
+)
+# With those of the optional components, their examples, and the tests.
 # shellcheck disable=SC2034  # For the scripts that source this.
 BUILD_PACKAGES=(
-  ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
-  libegl-dev libeigen3-dev libgles-dev libtinyobjloader-dev
-  liblz4-dev libpolly-22-dev libstdc++-12-dev libtbb-dev libtomlplusplus-dev libxml2-dev
-  libjpeg-dev libmd-dev libpcap-dev libpng-dev libstb-dev libxxhash-dev libzstd-dev lld-22 llvm-22-dev
-  ninja-build nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd zlib1g-dev libgmock-dev libgtest-dev
+  "${CORE_PACKAGES[@]}" libegl-dev libeigen3-dev libgles-dev libgmock-dev libgtest-dev libjpeg-dev
+  libpcap-dev libpng-dev libstb-dev libtbb-dev libtinyobjloader-dev
 )
 
 # Installs those of the given Debian packages that are missing.
@@ -36,12 +40,14 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-CMAKE_OPTIONS=()
+# configure PRESET [OPTION...] sets up build/.
+configure() {
+  cmake --log-level=WARNING --preset "$@" >/dev/null
+}
 
 # Builds the given targets into build/.
 build() {
   # Lets ccache work with the precompiled header.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-  cmake --preset default --log-level=WARNING "${CMAKE_OPTIONS[@]}" >/dev/null
   cmake --build build --parallel "$(nproc)" --target "$@"
 }

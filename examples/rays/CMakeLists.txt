@@ -1,4 +1,4 @@
-if(NOT TWOFOLD_CAN_OFFLOAD)
+if(NOT TARGET Twofold::rays)
   return()
 endif()
 

@@ -56,15 +56,19 @@ struct GovernArguments {
   std::optional<double> joules;
   std::string gpu;
   std::optional<double> cannotChargeLoss;
+  /// Empty if it is only to show what it learns from the files.
+  std::vector<std::string> command;
 };
 
-int governCommand(const GovernArguments& arguments, const std::vector<std::string>& command);
+int governCommand(const GovernArguments& arguments);
 int scheduleCommand(const ScheduleArguments& arguments);
 int reportCommand(const ReportArguments& arguments);
 int screenCommand(const ScreenArguments& arguments);
 int runCommand(const RunArguments& arguments);
 int compileCommand(const CompileArguments& arguments);
 int devicesCommand(const Options& options);
+/// Replaces this process by `twofold-bench`, with the words that followed "bench".
+int benchCommand(std::vector<std::string> words);
 
 std::vector<std::string> targetNames();
 

@@ -102,8 +102,8 @@ class ReadWatch {
 
 }  // namespace
 
-int governCommand(const GovernArguments& arguments, const std::vector<std::string>& command) {
-  if (command.empty()) return showFits(arguments);
+int governCommand(const GovernArguments& arguments) {
+  if (arguments.command.empty()) return showFits(arguments);
   if (!arguments.gpu.empty() && !arguments.joules && arguments.samples.empty())
     throw UsageError("--gpu is for --budget or --samples");
   if (arguments.choices.empty()) throw UsageError("give --choices, to govern a program");
@@ -125,8 +125,8 @@ int governCommand(const GovernArguments& arguments, const std::vector<std::strin
   const std::jthread updater =
       withoutSignals([&](const std::stop_token& stop) { keepUpdating(governor, stop); });
   const ReadWatch watch(directory.path());
-  const auto [status, started] =
-      runInForeground(command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}});
+  const auto [status, started] = runInForeground(
+      arguments.command, {{"LD_PRELOAD", preload}, {gles::kScaleFileVariable, scaleFile}});
   if (started && watch.sawNoRead())
     printMessage("nothing was governed: the program drew to no surface of the system's EGL");
   return status;

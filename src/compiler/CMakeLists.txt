@@ -48,7 +48,7 @@ add_executable(twofold-compile main.cpp resource_limits.cpp)
 target_link_libraries(twofold-compile PRIVATE twofold_compiler)
 target_link_options(twofold-compile PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 
-if(CUDAToolkit_FOUND)
+if(CUDAToolkit_FOUND AND TWOFOLD_WITH_OFFLOAD)
   find_file(TWOFOLD_LIBDEVICE libdevice.10.bc REQUIRED
             HINTS ${CUDAToolkit_BIN_DIR}/../nvvm/libdevice ${CUDAToolkit_LIBRARY_ROOT}/nvvm/libdevice)
   twofold_embed(twofold_compiler libdevice ${TWOFOLD_LIBDEVICE})

@@ -1,5 +1,5 @@
 twofold_add_test(cli_test
-  SOURCES bench_test.cpp bundle_test.cpp compile_test.cpp degraded_test.cpp devices_test.cpp
+  SOURCES bundle_test.cpp compile_test.cpp degraded_test.cpp devices_test.cpp
           run_test.cpp schemes_test.cpp usage_test.cpp
   LIBRARIES twofold_protected_run)
 

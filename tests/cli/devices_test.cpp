@@ -36,8 +36,7 @@ TEST(Devices, SaysWhatIsMissing) {
 
 TEST(NoDevice, GetsOneLine) {
   const TemporaryDirectory empty;
-  for (const char* command : {"devices", "bench"})
-    expectRefusal(runTwofold({command}, onlyDriversIn(empty)), 125, "there is no OpenCL device");
+  expectRefusal(runTwofold({"devices"}, onlyDriversIn(empty)), 125, "there is no OpenCL device");
 }
 
 TEST(NoDevice, LeavesTheProgramItsOwnError) {

@@ -28,6 +28,9 @@ TEST(Usage, WrongOptionsKeepTheProgramFromRunning) {
       {{"--fault", ""}, "the fault is empty"},
       {{"--mirror-limit", "much"}, "--mirror-limit"},
       {{"--mirror-limit", "-1"}, "--mirror-limit"},
+      {{"--deadline", "0"}, "--deadline is '0', but must be a number from 1"},
+      {{"--log", ""}, "--log: the file name is empty"},
+      {{"--rules", "none xor 1 k"}, "--rules"},
       {{"--report", "/dev/null/record.json"}, "/dev/null/record.json"},
       {{"--report", ""}, "--report"},
       {{"--report"}, "--report"}};
@@ -56,6 +59,15 @@ TEST(Usage, EachCommandHasHelpWithAnExampleAndIsInTheManPage) {
   }
   EXPECT_THAT(runTwofold({"--version"}).output, testing::MatchesRegex("twofold [0-9.]+\n"));
   expectRefusal(runTwofold({"generate", "csh"}), 125, "choose from man, bash");
+}
+
+TEST(Usage, BenchHasHelpButCannotRunWithoutItsProgram) {
+  const TemporaryDirectory prefix;
+  const std::filesystem::path twofold = prefix.path() / "bin/twofold";
+  std::filesystem::create_directory(twofold.parent_path());
+  std::filesystem::copy_file(installedFile("bin/twofold"), twofold);
+  EXPECT_THAT(run({{twofold, "bench", "--help"}}).output, testing::HasSubstr("--suite"));
+  expectRefusal(run({{twofold, "bench", "--quick"}}), 125, "bin/twofold-bench is missing");
 }
 
 TEST(Levels, QuietHidesOnlyGoodNews) {

@@ -67,23 +67,5 @@ set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRES
 
 twofold_add_cuda_tests(device_tests)
 
-add_test(NAME cuda_bench COMMAND twofold bench --suite cuda --quick --case saxpy)
-twofold_set_test_environment(cuda_bench)
-twofold_use_fake_cuda(cuda_bench)
-
-# At this size cuBLAS's half-precision product launches large clusters.
-add_test(NAME gpu_bench_partitions COMMAND twofold bench --suite partitions --quick)
-twofold_set_test_environment(gpu_bench_partitions)
-set_tests_properties(gpu_bench_partitions PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no device")
-
-# Each checks its kernels against their references.
-add_test(NAME cuda_bench_rmt COMMAND twofold bench --suite rmt --device CUDA --quick)
-add_test(NAME cuda_bench_rmt_parts COMMAND twofold bench --suite rmt-parts --device CUDA --quick --case Sweep)
-foreach(name cuda_bench_rmt cuda_bench_rmt_parts)
-  twofold_set_test_environment(${name})
-  twofold_use_fake_cuda(${name})
-  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION FAKE_CUDA_PTXAS=unset:)
-endforeach()
-
 twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp
                    LIBRARIES ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})

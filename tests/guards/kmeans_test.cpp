@@ -1,4 +1,4 @@
-// The k-means example: its reader, its result, its experiment, and its benchmark.
+// The k-means example: its reader, its result and its experiment.
 #include <gmock/gmock.h>
 
 #include "kmeans/read_points.h"
@@ -140,14 +140,6 @@ TEST(KMeans, TheProgramClustersAFileAndProfilesItsArrays) {
   runProgram("bin/guarded-kmeans", {file, "-k", "2", "--faults", "12", "--profile", record});
   EXPECT_THAT(runProgram("bin/twofold", {"report", record, "--coverage", "50"}).output,
               HasSubstr("to cover 50% of wrong results, guard"));
-}
-
-TEST(KMeans, TheBenchmarkHasEachPlacement) {
-  const SubprocessResult result =
-      runProgram("bin/twofold", {"bench", "--suite", "guards", "--quick"});
-  EXPECT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.output, AllOf(HasSubstr("unguarded (ms)"), HasSubstr("gpu-only"),
-                                   HasSubstr("cooperative"), HasSubstr("bytes to host")));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-if(NOT TWOFOLD_CAN_OFFLOAD)
+if(NOT (TWOFOLD_WITH_VISION AND TWOFOLD_CAN_OFFLOAD))
   return()
 endif()
 
@@ -20,10 +20,4 @@ target_compile_definitions(image_tests PRIVATE CXX_COMPILER="${CMAKE_CXX_COMPILE
 add_dependencies(image_tests perception)
 if(TARGET fake_cuda)
   twofold_add_cuda_tests(image_tests)
-endif()
-
-# Unlike the tests it is optimised. It checks its results against OpenCV's and Halide's.
-twofold_add_offload_check(image_probe twofold-image-probe cpu quick)
-if(TARGET fake_cuda)
-  twofold_add_offload_check(cuda_image_suite twofold bench --suite image --quick --device CUDA)
 endif()

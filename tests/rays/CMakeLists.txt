@@ -1,4 +1,4 @@
-if(NOT TWOFOLD_CAN_OFFLOAD)
+if(NOT TARGET twofold_embree)
   return()
 endif()
 
@@ -21,12 +21,7 @@ if(TARGET fake_cuda)
   endforeach()
   twofold_use_fake_cuda(cuda_rays_tests)
   set_tests_properties(gpu_rays_tests PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no device")
-
-  add_test(NAME cuda_rays_suite COMMAND twofold bench --suite rays --quick --device CUDA)
-  twofold_set_test_environment(cuda_rays_suite)
-  twofold_use_fake_cuda(cuda_rays_suite)
 endif()
-add_test(NAME rays_probe COMMAND twofold-rays-probe cpu quick traversals)
 
 twofold_add_fuzzer(obj-fuzzer obj_fuzzer.cpp LIBRARIES twofold_image_codec
                    READERS src/vision/rays/obj.cpp src/vision/rays/scene.cpp)

@@ -1,7 +1,12 @@
+# They compare with the optimum that the benchmarks find.
+if(NOT TWOFOLD_WITH_BENCHMARKS)
+  return()
+endif()
+
 twofold_add_test(schedule_tests
   SOURCES checker.cpp command_test.cpp execution_test.cpp planner_test.cpp
-  LIBRARIES twofold_bench twofold_core twofold_protected_run)
-add_dependencies(schedule_tests scheduled-cameras)
+  LIBRARIES twofold_schedule_optimum twofold_core twofold_protected_run)
+add_dependencies(schedule_tests scheduled-cameras twofold-bench)
 target_compile_definitions(schedule_tests PRIVATE SAMPLE_PLAN="${PROJECT_SOURCE_DIR}/examples/cameras/plan.toml")
 
 if(TARGET fake_cuda)

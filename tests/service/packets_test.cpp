@@ -139,14 +139,6 @@ TEST_F(Packets, TheClassifierAgreesWithThePlainOneAndDropsAreAccountedFor) {
   }
 }
 
-TEST_F(Packets, TheBenchmarkGivesPercentilesAndLosses) {
-  const SubprocessResult result = run(
-      {{installedFile("bin/twofold"), "bench", "--suite", "service", "--quick", "--case", "ramp"}});
-  EXPECT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.output, AllOf(HasSubstr("loses nothing is 1\n"), HasSubstr("p99"),
-                                   testing::ContainsRegex("ramp +adaptive  .* 0 of [1-9]")));
-}
-
 std::string littleEndian(std::initializer_list<uint32_t> words) {
   std::string bytes;
   for (const uint32_t word : words) {

@@ -5,7 +5,3 @@ add_dependencies(tiling_tests tiled-flow)
 if(TARGET fake_cuda)
   twofold_add_cuda_tests(tiling_tests)
 endif()
-
-# The suite checks that all its variants give the same bits.
-add_test(NAME tiling_suite COMMAND twofold bench --suite tiling --quick)
-twofold_set_test_environment(tiling_suite)

@@ -1,3 +1,8 @@
+# It serves the governor.
+if(NOT TWOFOLD_WITH_REALTIME)
+  return()
+endif()
+
 # Only for the headers: the program brings the libraries.
 find_path(TWOFOLD_EGL_HEADERS EGL/eglext.h)
 find_path(TWOFOLD_GLES_HEADERS GLES3/gl3.h)

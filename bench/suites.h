@@ -6,6 +6,9 @@
 
 namespace twofold::bench {
 
+/// The path of the program in which the suite measures. Throws a UsageError if it was not built.
+std::string probeFor(const std::string& suite);
+
 /// Each scheme through the public library, checking included, against the original kernel.
 std::vector<Result> diverseSuite(const Arguments& arguments, const DeviceInfo& device);
 

@@ -3,7 +3,7 @@ if(NOT TWOFOLD_CAN_OFFLOAD)
   return()
 endif()
 
-# A program of its own, so that `twofold` does not depend on oneTBB.
+# A program of its own, so that `twofold-bench` does not depend on oneTBB.
 add_executable(twofold-offload-probe probe.cpp workloads.cpp ../timing.cpp)
 twofold_enable_offload(twofold-offload-probe STATIC)
 

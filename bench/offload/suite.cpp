@@ -6,15 +6,14 @@
 
 #include "bench/suites.h"
 #include "runtime/kernels/compiler_client.h"
-#include "support/installation.h"
 #include "support/subprocess.h"
 #include "support/text.h"
 
 namespace twofold::bench {
 
 std::vector<Result> offloadSuite(const Arguments& arguments, const DeviceInfo& device) {
-  Subprocess probe{{installedFile("bin/twofold-offload-probe"), device.isCpu ? "cpu" : "gpu",
-                    arguments.quick ? "quick" : "full"}};
+  Subprocess probe{
+      {probeFor("offload"), device.isCpu ? "cpu" : "gpu", arguments.quick ? "quick" : "full"}};
   if (!arguments.onlyCase.empty()) probe.command.push_back(arguments.onlyCase);
   const SubprocessResult outcome = twofold::run(probe);
   if (outcome.status != 0) throw Error("the offload probe failed: " + firstError(outcome.errors));

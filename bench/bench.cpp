@@ -8,14 +8,17 @@
 #include "bench/results.h"
 #include "bench/suites.h"
 #include "device/cuda/available.h"
+#include "support/choice.h"
 #include "support/files.h"
+#include "support/installation.h"
 #include "support/text.h"
 
 namespace twofold::bench {
 namespace {
 
 struct Suite {
-  const char* name;
+  std::string_view name;
+  /// Null if it is not in this build.
   std::vector<Result> (*run)(const Arguments&, const DeviceInfo&);
   /// Whether a mean over its cases says anything.
   bool hasMeans;
@@ -24,6 +27,14 @@ struct Suite {
   /// For one whose ratios are not of times.
   bool printsOwnTable = false;
 };
+
+#ifdef TWOFOLD_HAS_CUDA
+constexpr auto kCudaSuite = diverseSuite;
+constexpr auto kPartitionsSuite = partitionsSuite;
+#else
+constexpr auto kCudaSuite = nullptr;
+constexpr auto kPartitionsSuite = nullptr;
+#endif
 
 constexpr std::array kSuites{
     Suite{"diverse", diverseSuite, true},
@@ -41,27 +52,24 @@ constexpr std::array kSuites{
     Suite{"offload", offloadSuite, false, std::nullopt},
     Suite{"image", imageSuite, false, std::nullopt},
     Suite{"rays", raysSuite, false, std::nullopt},
-#ifdef TWOFOLD_HAS_CUDA
-    Suite{"cuda", diverseSuite, true, Language::Ptx},
-    Suite{"partitions", partitionsSuite, false, Language::Ptx},
-#endif
+    Suite{"cuda", kCudaSuite, true, Language::Ptx},
+    Suite{"partitions", kPartitionsSuite, false, Language::Ptx},
 };
+static_assert(std::ranges::equal(kSuites, cli::kSuiteNames, {}, &Suite::name));
 
 }  // namespace
 
-std::vector<std::string> suiteNames() {
-  std::vector<std::string> names;
-  names.reserve(kSuites.size());
-  for (const Suite& suite : kSuites) names.emplace_back(suite.name);
-  return names;
+std::string probeFor(const std::string& suite) {
+  std::string path = installedFile(formatted("bin/twofold-{}-probe", suite));
+  if (!std::filesystem::exists(path))
+    throw UsageError(formatted("the suite {} is not in this build: {} is missing", suite, path));
+  return path;
 }
 
 int run(Arguments arguments) {
-  const auto* suite = std::ranges::find(kSuites, arguments.suite, &Suite::name);
-  if (suite == kSuites.end()) {
-    throw UsageError(
-        formatted("unknown suite '{}'; choose from {}", arguments.suite, join(suiteNames(), ", ")));
-  }
+  const Suite* suite = &kSuites.at(parseChoice<size_t>("suite", arguments.suite, cli::kSuiteNames));
+  if (!suite->run)
+    throw UsageError(formatted("the suite {} needs a build with CUDA and cuBLAS", suite->name));
   const bool onCuda = suite->language == Language::Ptx;
   // Through OpenCL, an NVIDIA GPU has no graphs, and cannot run a persistent kernel.
   const bool prefersCuda = (suite->run == tilingSuite || suite->run == serviceSuite) &&
@@ -86,7 +94,7 @@ int run(Arguments arguments) {
                stdout);
   }
   if (!arguments.json.empty())
-    replaceFile(arguments.json, resultsJson(suite->name, device.name, results));
+    replaceFile(arguments.json, resultsJson(arguments.suite, device.name, results));
   return 0;
 }
 

@@ -7,13 +7,16 @@
 namespace twofold::test {
 namespace {
 
+using testing::AllOf;
+using testing::HasSubstr;
+
 void expectResults(const std::string& suite, const std::string& name, const Strings& variants) {
   const TemporaryDirectory directory;
   const std::string file = directory.path() / "bench.json";
   const SubprocessResult result =
       runTwofold({"bench", "--suite", suite, "--quick", "--case", name, "--json", file});
   ASSERT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.output, testing::HasSubstr(name));
+  EXPECT_THAT(result.output, HasSubstr(name));
   const auto json = nlohmann::json::parse(readFile(file));
   EXPECT_EQ(json.at("format"), 1);
   const double baseline = json.at("results").at(0).at("median_ms");
@@ -54,8 +57,30 @@ TEST(Bench, FaultsSuiteLeavesRecordsToReport) {
                   "transient-diverse", "--records", directory.path()});
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(runTwofold({"report", directory.path() / "transient-diverse.json"}).output,
-              testing::AllOf(testing::HasSubstr("scheme diverse; model transient"),
-                             testing::HasSubstr("2 activated")));
+              AllOf(HasSubstr("scheme diverse; model transient"), HasSubstr("2 activated")));
+}
+
+TEST(Bench, RefusesAMachineWithoutADevice) {
+  const TemporaryDirectory empty;
+  const EnvironmentChanges noDrivers{{"OCL_ICD_VENDORS", empty.path() / ""},
+                                     {"OCL_ICD_FILENAMES", std::nullopt},
+                                     {"TWOFOLD_DEVICE", std::nullopt}};
+  expectRefusal(runTwofold({"bench"}, noDrivers), 125, "there is no OpenCL device");
+}
+
+TEST(BenchOnAnyDevice, GuardsSuiteHasEachPlacement) {
+  const SubprocessResult result = runTwofold({"bench", "--suite", "guards", "--quick"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.output, AllOf(HasSubstr("unguarded (ms)"), HasSubstr("gpu-only"),
+                                   HasSubstr("cooperative"), HasSubstr("bytes to host")));
+}
+
+TEST(BenchOnAnyDevice, ServiceSuiteGivesPercentilesAndLosses) {
+  const SubprocessResult result =
+      runTwofold({"bench", "--suite", "service", "--quick", "--case", "ramp"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.output, AllOf(HasSubstr("loses nothing is 1\n"), HasSubstr("p99"),
+                                   testing::ContainsRegex("ramp +adaptive  .* 0 of [1-9]")));
 }
 
 TEST(Bench, RefusesUnknownNames) {

@@ -1,5 +1,5 @@
 twofold_add_suite(twofold_image_suite suite.cpp)
-if(NOT TWOFOLD_CAN_OFFLOAD)
+if(NOT (TWOFOLD_WITH_VISION AND TWOFOLD_CAN_OFFLOAD))
   return()
 endif()
 

@@ -1,11 +1,12 @@
 twofold_add_suite(twofold_rays_suite suite.cpp)
-if(NOT TWOFOLD_CAN_OFFLOAD)
+if(NOT TARGET Twofold::rays)
   return()
 endif()
 
 # Embree is loaded at run time, so that the suite also runs where it is missing.
 add_library(twofold_embree STATIC embree.cpp)
 target_link_libraries(twofold_embree PUBLIC twofold_rays twofold_support)
+target_include_directories(twofold_embree INTERFACE ${PROJECT_SOURCE_DIR})
 twofold_use_rays_headers(twofold_embree)
 find_path(EMBREE_INCLUDE_DIR embree3/rtcore.h)
 if(EMBREE_INCLUDE_DIR)

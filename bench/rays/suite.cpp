@@ -5,16 +5,15 @@
 
 #include "bench/suites.h"
 #include "runtime/kernels/compiler_client.h"
-#include "support/installation.h"
 #include "support/subprocess.h"
 #include "support/text.h"
 
 namespace twofold::bench {
 
 std::vector<Result> raysSuite(const Arguments& arguments, const DeviceInfo& device) {
-  const SubprocessResult outcome = twofold::run(
-      Subprocess{{installedFile("bin/twofold-rays-probe"), device.isCpu ? "cpu" : "gpu",
-                  arguments.quick ? "quick" : "full", arguments.onlyCase}});
+  const SubprocessResult outcome =
+      twofold::run(Subprocess{{probeFor("rays"), device.isCpu ? "cpu" : "gpu",
+                               arguments.quick ? "quick" : "full", arguments.onlyCase}});
   if (outcome.status != 0) throw Error("the ray probe failed: " + firstError(outcome.errors));
 
   std::vector<Result> results;

@@ -5,7 +5,6 @@
 
 #include "bench/suites.h"
 #include "runtime/kernels/compiler_client.h"
-#include "support/installation.h"
 #include "support/subprocess.h"
 
 namespace twofold::bench {
@@ -15,7 +14,7 @@ std::vector<Result> imageSuite(const Arguments& arguments, const DeviceInfo& dev
   if (!__builtin_cpu_supports(TWOFOLD_PROBE_LEVEL))
     throw UsageError("the suite image was built for " TWOFOLD_PROBE_LEVEL ", which this CPU lacks");
 #endif
-  std::vector<std::string> command{installedFile("bin/twofold-image-probe")};
+  std::vector<std::string> command{probeFor("image")};
   command.insert(command.end(), {device.isCpu ? "cpu" : "gpu", arguments.quick ? "quick" : "full"});
   if (!arguments.onlyCase.empty()) command.push_back(arguments.onlyCase);
   const SubprocessResult outcome = twofold::run({command});

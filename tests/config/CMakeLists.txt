@@ -1,0 +1,1 @@
+twofold_add_test(config_test SOURCES option_table_test.cpp LIBRARIES twofold_core)
