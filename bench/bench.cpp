@@ -11,6 +11,7 @@
 #include "support/choice.h"
 #include "support/files.h"
 #include "support/installation.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::bench {
@@ -70,6 +71,9 @@ int run(Arguments arguments) {
   const Suite* suite = &kSuites.at(parseChoice<size_t>("suite", arguments.suite, cli::kSuiteNames));
   if (!suite->run)
     throw UsageError(formatted("the suite {} needs a build with CUDA and cuBLAS", suite->name));
+  if (suite->run == faultsSuite && !arguments.records.empty())
+    std::filesystem::create_directories(arguments.records);
+  checkOutputs({{"--json", arguments.json, FileKind::BenchResults}}, {});
   const bool onCuda = suite->language == Language::Ptx;
   // Through OpenCL, an NVIDIA GPU has no graphs, and cannot run a persistent kernel.
   const bool prefersCuda = (suite->run == tilingSuite || suite->run == serviceSuite) &&
@@ -93,8 +97,9 @@ int run(Arguments arguments) {
                    .c_str(),
                stdout);
   }
+  std::fflush(stdout);
   if (!arguments.json.empty())
-    replaceFile(arguments.json, resultsJson(arguments.suite, device.name, results));
+    writeOutput(arguments.json, resultsJson(arguments.suite, device.name, results));
   return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/config/settings.h"
 #include "support/campaign_names.h"
 #include "support/files.h"
+#include "support/outputs.h"
 
 namespace twofold::bench {
 namespace {
@@ -65,6 +66,42 @@ double addTrials(const Arguments& arguments, const DeviceInfo& device, const Opt
   return milliseconds / static_cast<double>(record.trials.size() - first);
 }
 
+std::string cellOf(const char* model, const Options& options) {
+  return formatted("{}-{}", model, variantName(options));
+}
+
+std::vector<Options> protectionsFor(const Arguments& arguments, const char* model) {
+  std::vector<Options> protections{Options{.scheme = Scheme::None},
+                                   Options{.scheme = Scheme::Twice},
+                                   Options{.placement = Placement::Same},
+                                   Options{},
+                                   Options{.scheme = Scheme::DiverseFull},
+                                   Options{.scheme = Scheme::IntraLds},
+                                   Options{.scheme = Scheme::IntraPermute},
+                                   Options{.scheme = Scheme::Inter},
+                                   Options{.scheme = Scheme::InterFp, .hash = Hash::Xor},
+                                   Options{.scheme = Scheme::InterFp, .hash = Hash::Crc32}};
+  std::erase_if(protections, [&](const Options& options) {
+    return !arguments.onlyCell.empty() && arguments.onlyCell != cellOf(model, options);
+  });
+  return protections;
+}
+
+std::string recordFileOf(const Arguments& arguments, const char* model, const Options& options) {
+  return formatted("{}/{}.json", arguments.records, cellOf(model, options));
+}
+
+void checkRecordFiles(const Arguments& arguments) {
+  if (arguments.records.empty()) return;
+  std::vector<NamedOutput> outputs{{"--json", arguments.json, FileKind::BenchResults}};
+  for (const char* model : kModelNames) {
+    for (const Options& options : protectionsFor(arguments, model))
+      outputs.emplace_back("--records", recordFileOf(arguments, model, options),
+                           FileKind::CampaignRecord);
+  }
+  checkOutputs(outputs, {});
+}
+
 }  // namespace
 
 std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& device) {
@@ -72,18 +109,11 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
       casesFor(arguments, {"MxM", "ReLU", "Mconv", "NN", "MxMtiled", "saxpy"});
   const uint64_t wanted =
       arguments.quick ? 2 : (arguments.faults + cases.size() - 1) / cases.size();
-  if (!arguments.records.empty()) std::filesystem::create_directories(arguments.records);
+  checkRecordFiles(arguments);
   std::vector<Result> results;
   for (const char* model : kModelNames) {
     const size_t baseline = results.size();
-    for (const Options& options :
-         {Options{.scheme = Scheme::None}, Options{.scheme = Scheme::Twice},
-          Options{.placement = Placement::Same}, Options{}, Options{.scheme = Scheme::DiverseFull},
-          Options{.scheme = Scheme::IntraLds}, Options{.scheme = Scheme::IntraPermute},
-          Options{.scheme = Scheme::Inter}, Options{.scheme = Scheme::InterFp, .hash = Hash::Xor},
-          Options{.scheme = Scheme::InterFp, .hash = Hash::Crc32}}) {
-      const std::string cell = formatted("{}-{}", model, variantName(options));
-      if (!arguments.onlyCell.empty() && arguments.onlyCell != cell) continue;
+    for (const Options& options : protectionsFor(arguments, model)) {
       CampaignRecord record{
           .identity = {.command = {"twofold", "bench", "--suite", arguments.suite},
                        .scheme = describeScheme(options),
@@ -99,7 +129,7 @@ std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& de
         times.push_back(addTrials(arguments, device, options, benchmark, wanted, record));
       record.identity.trials = record.trials.size();
       if (!arguments.records.empty()) {
-        replaceFile(formatted("{}/{}.json", arguments.records, cell), toJson(record));
+        replaceFile(recordFileOf(arguments, model, options), toJson(record));
       }
       results.push_back(summariseSamples(model, variantName(options), times,
                                          results.size() > baseline ? &results[baseline] : nullptr));

@@ -133,7 +133,7 @@ size_t printOutcomes(const Plan& plan, const std::vector<StreamOutcome>& outcome
 }
 
 int run(const Arguments& arguments) {
-  checkOutputs({{"--save", arguments.save}}, {arguments.plan});
+  checkOutputs({{"--save", arguments.save, FileKind::StreamPlan}}, {arguments.plan});
   Plan plan = readPlan(arguments.plan);
   const Scheme scheme = plan.gpu ? plan.gpu->scheme.value_or(Scheme::Diverse) : Scheme::Diverse;
   const Shape shape{arguments.rows / 12 * 16, arguments.rows / 16 * 16};

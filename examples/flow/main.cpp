@@ -74,7 +74,8 @@ void plan(LaunchSequence& sequence, const Arguments& arguments) {
 }
 
 int findFlow(const Arguments& arguments) {
-  checkOutputs({{"--save-plan", arguments.savedPlan}, {"--picture", arguments.picture}},
+  checkOutputs({{"--save-plan", arguments.savedPlan, FileKind::TilingPlan},
+                {"--picture", arguments.picture, FileKind::Picture}},
                {arguments.first, arguments.second, arguments.loadedPlan});
   const Image first = readImage(arguments.first, arguments.scale);
   const Image second = readImage(arguments.second, arguments.scale);

@@ -90,7 +90,9 @@ Arguments parse(int count, char** words) {
   if (optind != count) throw UsageError(kUsage);
   if (given.statedWatts && !given.samples.empty())
     throw UsageError("a stated power gives no samples to save");
-  checkOutputs({{"--save", given.samples}, {"--plot", given.plot}}, {});
+  checkOutputs(
+      {{"--save", given.samples, FileKind::PowerSamples}, {"--plot", given.plot, FileKind::Chart}},
+      {});
   return given;
 }
 
@@ -156,8 +158,7 @@ Meter statedMeter(const Loop& loop, double busyWatts) {
 std::vector<Draw> survey(Loop& loop, const Meter& meter, const std::vector<Resolution>& resolutions,
                          const std::string& path) {
   std::vector<Draw> samples;
-  std::string text =
-      "resolution,cameras,frames a second,utilisation,megahertz,watts,memory_watts\n";
+  std::string text = formatted("{}\n", kPowerSamplesHeading);
   std::puts("resolution  cameras  frames/s  busy    MHz      W  memory W  mJ a camera's frame");
   for (const int thirds : {1, 2, 3}) {
     const int cameras = std::max(1, loop.count() * thirds / 3);

@@ -8,6 +8,7 @@
 #include "kmeans/reference.h"
 #include "kmeans/views.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::kmeans {
@@ -155,6 +156,10 @@ int run(int count, char** words) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 125;
   }
+  checkOutputs({{"--membership", arguments.membership, FileKind::Membership},
+                {"--plot", arguments.plot, FileKind::Chart},
+                {"--profile", arguments.profile, FileKind::CampaignRecord}},
+               {arguments.file});
   const Points points = pointsFor(arguments);
   return arguments.faults == 0 ? cluster(arguments, points)
                                : experiment(arguments, points, {words, words + count});

@@ -166,7 +166,8 @@ std::string resultLines(const std::array<Share, 2>& shares, const std::vector<Ou
 }
 
 int classify(Arguments arguments) {
-  checkOutputs({{"--results", arguments.results}}, {arguments.rules, arguments.capture});
+  checkOutputs({{"--results", arguments.results, FileKind::PacketResults}},
+               {arguments.rules, arguments.capture});
   const std::vector<Rule> rules = rulesFor(arguments);
   const std::array<Share, 2> shares = splitByPriority(
       arguments.capture.empty() ? generatedTraffic(arguments, rules) : capturedTraffic(arguments),

@@ -8,6 +8,8 @@
 #include <twofold/image.h>
 #include <twofold/schedule.h>
 
+#include "support/outputs.h"
+
 namespace perception {
 namespace {
 
@@ -92,9 +94,8 @@ class Footage {
 int run(const std::vector<std::string>& arguments) {
   if (arguments.empty() || arguments.size() > 3 || arguments[0].starts_with('-'))
     throw UsageError(kUsage);
-  std::error_code missing;
-  if (arguments.size() == 3 && std::filesystem::equivalent(arguments[1], arguments[2], missing))
-    throw UsageError("the last frame would overwrite the scene");
+  if (arguments.size() == 3)
+    checkOutputs({{"the last frame", arguments[2], FileKind::Picture}}, {arguments[1]}, "scene");
   schedule::Plan plan = schedule::readPlan(arguments[0]);
   if (plan.cpu || !plan.gpu) throw UsageError("the plan must have a [gpu], and no [cpu]");
   const Scheme scheme = plan.gpu->scheme.value_or(Scheme::Diverse);

@@ -161,7 +161,10 @@ void checkFiles(const std::string& command, const Arguments& arguments, const Sc
   for (const Mesh& mesh : scene.meshes)
     inputs.insert(inputs.end(), mesh.files.begin(), mesh.files.end());
   if (arguments.has("choices")) inputs.push_back(arguments.text("choices"));
-  checkOutputs({{"--out", arguments.text("out")}, {"--timeline", arguments.text("timeline")}},
+  using twofold::FileKind;
+  checkOutputs({{"--out", arguments.text("out"),
+                 command == "lidar" ? FileKind::PointCloud : FileKind::Picture},
+                {"--timeline", arguments.text("timeline"), FileKind::Timeline}},
                inputs);
   // With its own name forgotten, an output would take the model's that follows.
   const auto expect = [&](const char* option, const char* ending, bool mayBeStream) {

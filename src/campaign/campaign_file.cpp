@@ -8,16 +8,17 @@
 #include <unistd.h>
 
 #include "report/record_kind.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::campaign {
 namespace fs = std::filesystem;
 
-CampaignFile::CampaignFile(std::string path)
+CampaignFile::CampaignFile(std::string path, const std::vector<std::string>& inputs)
     : path_(std::move(path)), trialsPath_(path_ + ".trials") {
+  checkOutputs({{"--report", path_, FileKind::CampaignRecord}}, inputs);
   if (path_.empty() || isStream(path_)) return;
-  if (fs::is_directory(path_))
-    throw UsageError(formatted("cannot write {}: it is a directory", path_));
+  checkOutputs({{"--report", trialsPath_, FileKind::CampaignTrials}}, inputs);
   trials_ =
       FileDescriptor(open(trialsPath_.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!trials_) throwSystemError("cannot write " + path_);

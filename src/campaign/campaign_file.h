@@ -11,7 +11,7 @@ namespace twofold::campaign {
 class CampaignFile {
  public:
   /// Reads what an earlier start left. With an empty path it keeps nothing.
-  explicit CampaignFile(std::string path);
+  CampaignFile(std::string path, const std::vector<std::string>& inputs);
   CampaignFile(const CampaignFile&) = delete;
   CampaignFile& operator=(const CampaignFile&) = delete;
   ~CampaignFile();

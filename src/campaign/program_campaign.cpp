@@ -11,6 +11,7 @@
 #include "device/clock.h"
 #include "runtime/config/settings.h"
 #include "support/campaign_names.h"
+#include "support/outputs.h"
 #include "support/terminal.h"
 
 namespace twofold::campaign {
@@ -106,7 +107,9 @@ int run(const Arguments& arguments) {
     numbers.push_back(number);
   const size_t total = numbers.size();
 
-  CampaignFile file(arguments.report);
+  std::vector<std::string> words = arguments.program.command;
+  words.push_back(arguments.program.judging.check);
+  CampaignFile file(arguments.report, filesNamedIn(words));
   // A shard without trials still needs the survey for its record.
   const Conductor conductor(arguments, numbers.empty() ? std::vector{arguments.shard} : numbers);
   CampaignRecord record = conductor.emptyRecord();

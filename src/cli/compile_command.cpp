@@ -13,6 +13,7 @@
 #include "runtime/kernels/program_source.h"
 #include "runtime/launch/launch_plan.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/symbols.h"
 #include "support/text.h"
 
@@ -179,10 +180,6 @@ ProgramSource ptxSource(const CompileArguments& arguments, std::string text) {
 }
 
 ProgramSource readSource(const CompileArguments& arguments) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
-    throw UsageError(formatted("the output would overwrite the source {}", arguments.file));
-  }
   const std::filesystem::path extension = std::filesystem::path(arguments.file).extension();
   const bool namedPtx = strcasecmp(extension.c_str(), ".ptx") == 0;
   std::string text = decodeText(readFile(arguments.file, namedPtx ? kMaxPtxBytes : kMaxSourceBytes),
@@ -211,6 +208,9 @@ std::vector<std::string> targetNames() {
 int compileCommand(const CompileArguments& arguments) {
   const Options& options = arguments.options;
   CompileRequest request{readSource(arguments), targetNamed(arguments.target)};
+  std::vector sources{arguments.file};
+  for (const auto& [path, text] : request.source.includes) sources.push_back(path);
+  checkOutputs({{"--output", arguments.output, FileKind::GeneratedCode}}, sources, "source");
   const bool uniform = options.rules.empty() && !isMultithreading(options.scheme);
   // Otherwise this run only finds the kernels.
   request.variant = variantFor({uniform ? options.scheme : Scheme::Twice}, options, request);
@@ -233,7 +233,10 @@ int compileCommand(const CompileArguments& arguments) {
   if (arguments.output.empty()) {
     writeAll(STDOUT_FILENO, code, "the standard output");
   } else {
-    replaceFile(arguments.output, code);
+    // Also code that stays as it was needs the mark, so that the next run may replace it.
+    if (!beginsAs(FileKind::GeneratedCode, code))
+      code = formatted("{}\n{}", kGeneratedCodeMark, code);
+    writeOutput(arguments.output, code);
   }
   for (const Choice& choice : choices) explain(choice);
   return 0;

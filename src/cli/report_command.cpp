@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 // What an output would replace, if that is a record.
 RecordSet recordAt(const std::string& path) {
   std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored)) return {};
+  if (isStream(path) || !fs::is_regular_file(path, ignored)) return {};
   try {
     return readRecords({path});
   } catch (const UsageError&) {
@@ -26,26 +26,8 @@ RecordSet recordAt(const std::string& path) {
   }
 }
 
-void refuseInputAsOutput(const char* option, const std::string& output,
-                         const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    if (isSameFile(output, input))
-      throw UsageError(formatted("{} would overwrite the input {}", option, input));
-  }
-}
-
-// In `--html *.json` and `--json shard-*.json` the shell makes the first record the output.
-void checkHtmlOutput(const ReportArguments& arguments) {
-  refuseInputAsOutput("--html", arguments.html, arguments.files);
-  if (!arguments.json.empty() && isSameFile(arguments.html, arguments.json))
-    throw UsageError("--html and --json both name " + arguments.html);
-  const RecordSet old = recordAt(arguments.html);
-  if (!old.runs.empty() || !old.campaigns.empty())
-    throw UsageError("--html would overwrite the record " + arguments.html);
-}
-
+// In `--json shard-*.json` the shell makes the first shard the output.
 void checkJsonOutput(const ReportArguments& arguments, const RecordSet& records) {
-  refuseInputAsOutput("--json", arguments.json, arguments.files);
   if (records.campaigns.size() != 1) {
     throw UsageError(
         formatted("--json needs the shards of exactly one campaign, and these files hold {}",
@@ -79,15 +61,17 @@ double coverageFor(const ReportArguments& arguments, const RecordSet& records) {
 }  // namespace
 
 int reportCommand(const ReportArguments& arguments) {
+  checkOutputs({{"--html", arguments.html, FileKind::ReportPage},
+                {"--json", arguments.json, FileKind::CampaignRecord}},
+               arguments.files);
   const RecordSet records = readRecords(arguments.files);
   const double coverage = coverageFor(arguments, records);
-  if (!arguments.html.empty()) checkHtmlOutput(arguments);
   if (!arguments.json.empty()) {
     checkJsonOutput(arguments, records);
-    replaceFile(arguments.json, toJson(records.campaigns.front().record));
+    writeOutput(arguments.json, toJson(records.campaigns.front().record));
   }
   if (!arguments.html.empty())
-    replaceFile(arguments.html, toHtml(records, TWOFOLD_VERSION, coverage));
+    writeOutput(arguments.html, toHtml(records, TWOFOLD_VERSION, coverage));
   if (arguments.html != "/dev/stdout" && arguments.json != "/dev/stdout")
     writeAll(STDOUT_FILENO, summarise(records, coverage), "the report");
   return 0;

@@ -13,6 +13,7 @@
 #include "runtime/protector.h"
 #include "runtime/units/quarantine.h"
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
@@ -33,9 +34,22 @@ void printSummary(const RunOutcome& outcome, RunVerdict verdict) {
   std::fputs((text.substr(0, lastLine) + inColour(verdictLine, colour) + "\n").c_str(), stderr);
 }
 
+void checkFiles(const RunArguments& arguments) {
+  const Options& options = arguments.options;
+  std::vector<std::string> inputs = filesNamedIn(arguments.command);
+  if (!options.bundle.empty())
+    inputs.insert(inputs.end(),
+                  {options.bundle, options.bundle + "/format", options.bundle + "/SHA256SUMS"});
+  checkOutputs({{"--quarantine", options.quarantineFile, kCheckedByItsWriter},
+                {"--log", options.logFile, FileKind::EventLog},
+                {"--report", arguments.report, FileKind::RunRecord}},
+               inputs);
+}
+
 }  // namespace
 
 int runCommand(const RunArguments& arguments) {
+  checkFiles(arguments);
   Options options = arguments.options;
   // The program may change its directory. Opening them shows a bad file before it runs.
   for (std::string* file : {&options.quarantineFile, &options.logFile, &options.bundle}) {

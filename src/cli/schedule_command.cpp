@@ -14,7 +14,9 @@ constexpr int kExitInfeasible = 1;
 }  // namespace
 
 int scheduleCommand(const ScheduleArguments& arguments) {
-  checkOutputs({{"--json", arguments.json}, {"--gantt", arguments.gantt}}, {arguments.plan});
+  checkOutputs({{"--json", arguments.json, FileKind::Schedule},
+                {"--gantt", arguments.gantt, FileKind::Chart}},
+               {arguments.plan});
   const schedule::Plan plan = schedule::readPlan(arguments.plan);
   try {
     const schedule::Schedule found = schedule::findSchedule(plan);

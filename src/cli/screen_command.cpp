@@ -11,6 +11,8 @@
 #include "runtime/units/quarantine.h"
 #include "screen/screen.h"
 #include "screen/views.h"
+#include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::cli {
@@ -62,18 +64,20 @@ int screenCommand(const ScreenArguments& arguments) {
   const screen::Request request{.duration = screen::Seconds(arguments.seconds),
                                 .seed = std::random_device()(),
                                 .fault = parsePlantedFault(arguments.fault)};
+  checkOutputs({{"--quarantine", arguments.quarantineFile, kCheckedByItsWriter},
+                {"--log", arguments.logFile, FileKind::EventLog},
+                {"--json", arguments.json, FileKind::ScreenResult}},
+               {});
   Quarantine quarantine(arguments.quarantineFile);
   const EventLog log(arguments.logFile);
   const std::vector<AvailableDevice> devices = chooseDevices(arguments.device);
   std::vector<screen::DeviceResult> results;
   const auto save = [&](bool finished) {
     if (!arguments.json.empty())
-      replaceFile(arguments.json, screen::toJson(results, request.fault, finished));
+      writeOutput(arguments.json, screen::toJson(results, request.fault, finished));
   };
-  // A bad path shows before the wait, and an earlier pass does not outlive an interruption. A pipe
-  // gets one record only.
-  std::error_code ignored;
-  if (!std::filesystem::is_other(arguments.json, ignored)) save(false);
+  // An earlier pass must not outlive an interruption. A stream gets one record only.
+  if (!isStream(arguments.json)) save(false);
 
   for (const AvailableDevice& device : devices) {
     try {

@@ -9,6 +9,7 @@
 
 #include "device/nvml.h"
 #include "support/fault_json.h"
+#include "support/outputs.h"
 #include "support/text.h"
 #include "support/utc_time.h"
 
@@ -58,6 +59,7 @@ Json headerOf(const char* event, const DeviceInfo& device) {
 
 EventLog::EventLog(const std::string& path) : path_(path) {
   if (path.empty()) return;
+  requireReplaceable("the event log", path, FileKind::EventLog);
   file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
   if (!file_) throwSystemError("cannot write " + path);
   std::error_code ignored;

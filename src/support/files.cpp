@@ -110,8 +110,9 @@ void lockExclusively(const FileDescriptor& file, const std::string& name) {
 
 bool isStream(const std::string& path) {
   std::error_code ignored;
-  return fs::is_other(path, ignored) || path.starts_with("/dev/std") ||
-         path.starts_with("/dev/fd/");
+  return fs::is_other(path, ignored) || path == "/dev/stdin" || path == "/dev/stdout" ||
+         path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/self/fd/");
 }
 
 void writeOutput(const std::string& path, std::string_view bytes) {

@@ -36,6 +36,18 @@ const Strings kSchemes{"original", "diverse", "diverse-full", "twice"};
 
 TEST(Bench, DiverseSuite) { expectResults("diverse", "ReLU", kSchemes); }
 
+TEST(Bench, ReplacesNoFileOfAnotherKind) {
+  const TemporaryDirectory directory;
+  const std::string file = directory.path() / "memory-none.json";
+  replaceFile(file, "mine");
+  expectRefusal(runTwofold({"bench", "--quick", "--json", file}), 125,
+                "not the results of a benchmark");
+  expectRefusal(
+      runTwofold({"bench", "--suite", "faults", "--quick", "--records", directory.path()}), 125,
+      "not the record of a campaign");
+  EXPECT_EQ(readFile(file), "mine");
+}
+
 TEST(Bench, RmtSuite) {
   expectResults("rmt", "Mesh",
                 {"original", "intra-lds", "intra-permute", "inter", "inter-fp", "diverse"});

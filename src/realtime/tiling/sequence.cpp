@@ -6,6 +6,7 @@
 #include "realtime/tiling/tracer.h"
 #include "runtime/launch/chunking.h"
 #include "support/files.h"
+#include "support/outputs.h"
 
 namespace twofold {
 
@@ -155,7 +156,8 @@ class LaunchSequence::State {
     const std::string text = writePlan(plan_, launches_, device().info().name);
     if (text.size() > kMostPlanBytes)
       throw UsageError(formatted("a saved plan can have at most {} MiB", kMostPlanBytes >> 20));
-    replaceFile(path, text);
+    requireReplaceable("savePlan", path, FileKind::TilingPlan);
+    writeOutput(path, text);
   }
 
   void load(const std::filesystem::path& path) {

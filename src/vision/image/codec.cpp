@@ -3,6 +3,7 @@
 #include <twofold/error.h>
 
 #include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 #include "vision/image/formats.h"
 
@@ -63,6 +64,7 @@ void writePicture(const std::filesystem::path& path, const Picture& picture, int
   } catch (const UsageError& error) {
     throw UsageError(formatted("cannot write {}: {}", path.string(), error.what()));
   }
+  requireReplaceable("the picture", path, FileKind::Picture);
   replaceFile(path, file);
 }
 
