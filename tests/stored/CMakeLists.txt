@@ -1,0 +1,16 @@
+# The files were written on the fake driver, whose devices are the same on every machine.
+if(NOT TARGET fake_cuda)
+  return()
+endif()
+
+twofold_add_test(stored_files_test SOURCES core_test.cpp LIBRARIES twofold_core twofold_protected_run twofold_report)
+add_dependencies(stored_files_test cuda_client)
+twofold_use_fake_cuda(stored_files_test)
+target_compile_definitions(stored_files_test PRIVATE STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/0.1.0")
+if(TWOFOLD_WITH_REALTIME)
+  target_sources(stored_files_test PRIVATE realtime_test.cpp)
+endif()
+if(TWOFOLD_WITH_BENCHMARKS AND TARGET CUDA::cublas)
+  target_sources(stored_files_test PRIVATE benchmark_test.cpp)
+  add_dependencies(stored_files_test twofold-bench)
+endif()
