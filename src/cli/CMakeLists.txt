@@ -15,9 +15,10 @@ set_source_files_properties(bench_arguments.cpp command_line.cpp configuration.c
                             PROPERTIES COMPILE_OPTIONS -O0)
 
 if(TWOFOLD_WITH_REALTIME)
-  target_sources(twofold PRIVATE gantt_chart.cpp govern_command.cpp schedule_command.cpp schedule_views.cpp)
+  target_sources(twofold PRIVATE realtime/gantt_chart.cpp realtime/govern_command.cpp
+                 realtime/schedule_command.cpp realtime/schedule_views.cpp)
 else()
-  target_sources(twofold PRIVATE without_realtime.cpp)
+  target_sources(twofold PRIVATE realtime/absent.cpp)
 endif()
 if(TARGET twofold-gles)
   add_dependencies(twofold twofold-gles)

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/schedule_views.h"
+#include "cli/realtime/schedule_views.h"
 #include "realtime/schedule/plan.h"
 #include "report/page/html.h"
 #include "support/text.h"

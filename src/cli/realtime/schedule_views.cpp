@@ -1,4 +1,4 @@
-#include "cli/schedule_views.h"
+#include "cli/realtime/schedule_views.h"
 
 #include <algorithm>
 

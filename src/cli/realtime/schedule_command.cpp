@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "cli/commands.h"
-#include "cli/schedule_views.h"
+#include "cli/realtime/schedule_views.h"
 #include "support/files.h"
 #include "support/outputs.h"
 #include "support/text.h"
