@@ -1,8 +1,9 @@
 # Headers here are included as "bench/...".
 include_directories(${PROJECT_SOURCE_DIR})
 
-add_executable(twofold-bench bench.cpp cases.cpp diverse_suite.cpp fault_suites.cpp guards_suite.cpp launch_suite.cpp
-               main.cpp results.cpp rmt_cases.cpp rmt_suites.cpp setups_suite.cpp timing.cpp)
+add_executable(twofold-bench bench.cpp cases.cpp counted_launch_suite.cpp diverse_suite.cpp fault_suites.cpp
+               guards_suite.cpp launch_suite.cpp main.cpp results.cpp rmt_cases.cpp rmt_suites.cpp
+               setups_suite.cpp timing.cpp)
 target_link_libraries(twofold-bench PRIVATE twofold_flags twofold_kmeans twofold_launcher twofold_report)
 twofold_embed(twofold-bench benchmarkKernels kernels.cl)
 twofold_embed(twofold-bench multithreadingKernels rmt_kernels.cl)
@@ -11,6 +12,13 @@ twofold_embed(twofold-bench multithreadingKernels rmt_kernels.cl)
 add_executable(twofold-launch-probe launch_probe.cpp)
 target_link_libraries(twofold-launch-probe PRIVATE twofold_core)
 add_dependencies(twofold-bench twofold-launch-probe)
+
+if(CUDAToolkit_FOUND)
+  add_executable(twofold-counted-probe counted_launch_probe.cpp ../src/intercept/real_symbols.cpp)
+  target_include_directories(twofold-counted-probe SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(twofold-counted-probe PRIVATE twofold_support)
+  add_dependencies(twofold-bench twofold-counted-probe)
+endif()
 
 if(TARGET CUDA::cublas)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)

@@ -42,7 +42,7 @@ constexpr std::array kSuites{
     Suite{"rmt", multithreadingSuite, true, std::nullopt},
     Suite{"rmt-parts", multithreadingPartsSuite, false, std::nullopt},
     Suite{"setups", setupsSuite, true},
-    Suite{"launch", launchSuite, false},
+    Suite{"launch", launchSuite, false, std::nullopt},
     Suite{"faults", faultsSuite, false, std::nullopt},
     Suite{"recovery", recoverySuite, false, std::nullopt},
     Suite{"guards", guardsSuite, false, std::nullopt},

@@ -39,6 +39,7 @@ ProbeTimes runProbe(const std::string& device, size_t launches, std::optional<Sc
 }  // namespace
 
 std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& device) {
+  if (device.language == Language::Ptx) return countedLaunchSuite(arguments, device);
   // By name, so that a probe that does not see the device fails instead of taking another.
   const std::string choice = arguments.device.empty() ? device.name : arguments.device;
   std::vector<Result> results;

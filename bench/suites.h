@@ -16,8 +16,12 @@ std::vector<Result> diverseSuite(const Arguments& arguments, const DeviceInfo& d
 /// the paper, nothing is compared.
 std::vector<Result> setupsSuite(const Arguments& arguments, const DeviceInfo& device);
 
-/// What interception adds to a tiny launch and to start-up, in a separate process.
+/// What interception adds to a tiny launch and to start-up, in a separate process. On a CUDA device
+/// it is countedLaunchSuite.
 std::vector<Result> launchSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// What the host pays for a CUDA launch that Twofold only counts, over the driver's own launch.
+std::vector<Result> countedLaunchSuite(const Arguments& arguments, const DeviceInfo& device);
 
 /// Campaigns through the library for each fault model and scheme, and the time for a trial.
 std::vector<Result> faultsSuite(const Arguments& arguments, const DeviceInfo& device);

@@ -1,8 +1,9 @@
 # The programs find each other and the libraries by relative path, so bin/ and lib/ are fixed.
 include(CMakePackageConfigHelpers)
 
-set(programs twofold twofold-compile twofold-bench twofold-launch-probe twofold-offload-probe
-    twofold-image-probe twofold-rays-probe twofold_library twofold-intercept twofold-gles twofold-offload-plugin)
+set(programs twofold twofold-compile twofold-bench twofold-launch-probe twofold-counted-probe
+    twofold-offload-probe twofold-image-probe twofold-rays-probe
+    twofold_library twofold-intercept twofold-gles twofold-offload-plugin)
 set(archives twofold_offload_threads twofold_image_files twofold_image_codec twofold_rays twofold_support)
 foreach(target IN LISTS programs archives)
   if(TARGET ${target})

@@ -95,6 +95,27 @@ TEST(BenchOnAnyDevice, ServiceSuiteGivesPercentilesAndLosses) {
                                    testing::ContainsRegex("ramp +adaptive  .* 0 of [1-9]")));
 }
 
+TEST(BenchOnCuda, LaunchSuiteGivesWhatCountingAdds) {
+  const TemporaryDirectory directory;
+  const std::string file = directory.path() / "bench.json";
+  const SubprocessResult result =
+      runTwofold({"bench", "--suite", "launch", "--device", "CUDA", "--quick", "--json", file});
+  if (result.errors.find("there is no device") != std::string::npos)
+    GTEST_SKIP() << "it needs CUDA";
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.output, HasSubstr("no-ptx: counting adds"));
+  const auto json = nlohmann::json::parse(readFile(file));
+  Strings seen;
+  for (const auto& row : json.at("results")) {
+    seen.push_back(row.at("case").get<std::string>() + " " + row.at("variant").get<std::string>());
+    if (row.at("variant") != "counted") continue;
+    EXPECT_LE(row.at("added_us_low"), row.at("added_us"));
+    EXPECT_LE(row.at("added_us"), row.at("added_us_high"));
+  }
+  EXPECT_EQ(seen, (Strings{"no-ptx driver", "no-ptx counted", "scheme-none driver",
+                           "scheme-none counted"}));
+}
+
 TEST(Bench, RefusesUnknownNames) {
   expectRefusal(runTwofold({"bench", "--suite", "vax"}), 125, "unknown suite 'vax'");
   expectRefusal(runTwofold({"bench", "--case", "vax"}), 125, "unknown case 'vax'");
