@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include "failing_calls/failing_calls.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -201,6 +202,34 @@ TEST_F(FakeDriver, SpoilsACaptureThatIsInterrupted) {
   ASSERT_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
   EXPECT_EQ(cuMemAlloc(&results, 4), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
+TEST_F(FakeDriver, HoldsWorkBehindAWaitForAValue) {
+  CUstream held = nullptr;
+  ASSERT_OK(cuStreamCreate(&held, CU_STREAM_NON_BLOCKING));
+  ASSERT_OK(cuMemsetD32(results, 0, 2));
+  ASSERT_OK(cuStreamWaitValue32(held, results, 3, CU_STREAM_WAIT_VALUE_GEQ));
+  ASSERT_OK(cuMemsetD32Async(results + 4, 7, 1, held));
+  EXPECT_EQ(cuStreamQuery(held), CUDA_ERROR_NOT_READY);
+  EXPECT_THAT(read(2), ElementsAre(0, 0));
+  ASSERT_OK(cuMemsetD32(results, 4, 1));
+  ASSERT_OK(cuStreamSynchronize(held));
+  EXPECT_THAT(read(2), ElementsAre(4, 7));
+}
+
+TEST_F(FakeDriver, FailsTheChosenCallOnceOrFromThenOn) {
+  const auto threeCalls = [&] {
+    return std::vector{cuMemsetD32(results, 1, 1), cuMemsetD32(results, 2, 1),
+                       cuMemsetD32(results, 3, 1)};
+  };
+  failDriverCall(2, /*lasting=*/false);
+  EXPECT_THAT(threeCalls(), ElementsAre(CUDA_SUCCESS, CUDA_ERROR_OUT_OF_MEMORY, CUDA_SUCCESS));
+  failDriverCall(2, /*lasting=*/true);
+  EXPECT_THAT(threeCalls(),
+              ElementsAre(CUDA_SUCCESS, CUDA_ERROR_LAUNCH_FAILED, CUDA_ERROR_LAUNCH_FAILED));
+  EXPECT_EQ(driverCallsCounted(), 3U);
+  failDriverCall(0, /*lasting=*/false);
+  EXPECT_THAT(read(1), ElementsAre(1));
 }
 
 TEST_F(FakeDriver, ServesEntryPointsByVersionAndStreamMode) {

@@ -1,9 +1,10 @@
 find_package(OpenCL REQUIRED)
 
 add_library(opencl_client_scenarios OBJECT
-  client/client.cpp client/event_scenarios.cpp client/launch_scenarios.cpp
+  client/client.cpp client/event_scenarios.cpp client/failure_scenarios.cpp client/launch_scenarios.cpp
   client/lifetime_scenarios.cpp client/main.cpp client/memory_scenarios.cpp
-  client/observer_scenarios.cpp client/program_scenarios.cpp client/stress_scenarios.cpp)
+  client/observer_scenarios.cpp client/program_scenarios.cpp client/stress_scenarios.cpp
+  client/unordered_scenarios.cpp)
 target_include_directories(opencl_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests ${OpenCL_INCLUDE_DIRS})
 target_compile_options(opencl_client_scenarios PRIVATE -O0)
 

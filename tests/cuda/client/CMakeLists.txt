@@ -8,10 +8,10 @@ add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/a
                   ${cuda_files}/advance.zstd.fatbin)
 
 add_library(cuda_client_scenarios OBJECT
-  client.cpp launch_scenarios.cpp main.cpp memory_scenarios.cpp module_scenarios.cpp
-  observer_scenarios.cpp stream_scenarios.cpp stress_scenarios.cpp)
+  blocking_scenarios.cpp client.cpp failure_scenarios.cpp launch_scenarios.cpp main.cpp
+  memory_scenarios.cpp module_scenarios.cpp observer_scenarios.cpp stream_scenarios.cpp stress_scenarios.cpp)
 target_include_directories(cuda_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(cuda_client_scenarios PUBLIC CUDA::toolkit Threads::Threads)
+target_link_libraries(cuda_client_scenarios PUBLIC CUDA::toolkit Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(cuda_client_scenarios PRIVATE -O0)
 add_dependencies(cuda_client_scenarios cuda_kernels)
 
@@ -19,6 +19,6 @@ add_dependencies(cuda_client_scenarios cuda_kernels)
 add_executable(cuda_client linked_api.cpp)
 target_link_libraries(cuda_client PRIVATE cuda_client_scenarios fake_cuda)
 add_executable(cuda_client_dlopen loaded_api.cpp)
-target_link_libraries(cuda_client_dlopen PRIVATE cuda_client_scenarios ${CMAKE_DL_LIBS})
+target_link_libraries(cuda_client_dlopen PRIVATE cuda_client_scenarios)
 set_target_properties(cuda_client cuda_client_dlopen PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests SKIP_BUILD_RPATH ON)

@@ -27,7 +27,7 @@
   F(ModuleGetFunction) F(ModuleGetGlobal) F(ModuleLoad) F(ModuleLoadData) F(ModuleLoadDataEx)      \
   F(ModuleLoadFatBinary) F(ModuleUnload) F(PointerGetAttribute) F(StreamAddCallback)               \
   F(StreamBeginCapture) F(StreamCreate) F(StreamDestroy) F(StreamEndCapture) F(StreamQuery)        \
-  F(StreamSynchronize) F(StreamWaitEvent) F(StreamWriteValue32)
+  F(StreamSynchronize) F(StreamWaitEvent) F(StreamWaitValue32) F(StreamWriteValue32)
 // clang-format on
 
 namespace client {

@@ -101,5 +101,7 @@ Scenarios moduleScenarios();
 Scenarios streamScenarios();
 Scenarios observerScenarios();
 Scenarios stressScenarios();
+Scenarios blockingScenarios();
+Scenarios failureScenarios();
 
 }  // namespace client

@@ -109,3 +109,20 @@ KERNEL publish(uint32_t** row, uint32_t* data) {
 KERNEL accumulate(const uint32_t* data) { totals[item()] += data[item()] * weights[item() % 4]; }
 
 KERNEL advanceTotals() { advanceAt(totalsByPointer, item()); }
+
+KERNEL trapIf(uint32_t* word, uint32_t traps) {
+  if (traps != 0) __trap();
+  *word = 1;
+}
+
+KERNEL spinUntilSet(const volatile uint32_t* flag) {
+  while (*flag == 0) __nanosleep(100'000);
+}
+
+/// Which of the threads that reach a cell marks it is a race, but all would write the same value.
+KERNEL markReached(uint32_t* marks, uint32_t cells, uint32_t mark) {
+  uint32_t* cell = &marks[item() % cells];
+  if (*cell == mark) return;
+  if (threadIdx.x == 0) __nanosleep(10);
+  *cell = mark;
+}

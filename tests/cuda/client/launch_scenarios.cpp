@@ -234,10 +234,21 @@ void invalidCalls(Client& client) {
   verify(data);
 }
 
+void benignRace(Client& client) {
+  constexpr uint32_t kCells = 5 * kBlock;
+  Tracked marks = track(Words(kCells, 0));
+  for (uint32_t mark = 1; mark <= 3; ++mark) {
+    launch(client.kernel("markReached"), {.blocks = 4 * kBlocks}, marks.address, kCells, mark);
+    marks.expected.assign(kCells, mark);
+  }
+  verify(marks);
+}
+
 }  // namespace
 
 Scenarios launchScenarios() {
-  return {{"InPlace", inPlace},
+  return {{"BenignRace", benignRace},
+          {"InPlace", inPlace},
           {"ManyLaunches", manyLaunches},
           {"Dimensions", dimensions},
           {"OneBlock", oneBlock},

@@ -32,6 +32,7 @@ void push(CUcontext context) {
 }
 
 void destroyContents(CUcontext context) {
+  awaitBackground(context);
   Driver& all = driver();
   const auto belongs = [&](const auto& object) { return object.context == context; };
   for (CUmodule module : all.modules.select(belongs)) unloadModule(module);
@@ -161,7 +162,7 @@ CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
 
 CUresult cuCtxSynchronize_v2(CUcontext context) {
   return call([&] {
-    awaitBackground();
+    awaitBackground(givenOrCurrent(context).owner);
     CUcontext owner = givenOrCurrent(context).owner;
     for (const auto& capture : driver().captures) {
       if (capture->origin->context->owner == owner) refuseIfCapturing(*capture->origin);

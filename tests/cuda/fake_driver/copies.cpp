@@ -69,6 +69,11 @@ CUresult copy1D(CUmemorytype toType, uint64_t to, CUmemorytype fromType, uint64_
   return copy2D(&flat, stream);
 }
 
+/// A copy without a stream has ended when it returns, unless it stays on the device.
+CUresult finished(CUresult status) {
+  return status != CUDA_SUCCESS ? status : call([] { await(streamOf(nullptr).running); });
+}
+
 template <class Element>
 CUresult fill2D(CUdeviceptr to, size_t pitch, Element value, size_t width, size_t height,
                 CUstream stream) {
@@ -90,6 +95,14 @@ void fake::copy(const CUDA_MEMCPY3D& what) {
       std::memmove(to.row(y, z), from.row(y, z), what.WidthInBytes);
     }
   }
+}
+
+bool fake::touchesPageableMemory(const CUDA_MEMCPY3D& what) {
+  const auto isPageable = [](CUmemorytype type, const void* host, uint64_t device) {
+    return driver().memory.find(type == CU_MEMORYTYPE_HOST ? addressOf(host) : device) == nullptr;
+  };
+  return isPageable(what.srcMemoryType, what.srcHost, what.srcDevice) ||
+         isPageable(what.dstMemoryType, what.dstHost, what.dstDevice);
 }
 
 void fake::fill(const CUDA_MEMSET_NODE_PARAMS& what) {
@@ -130,13 +143,13 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D* what, CUstream stream) {
 }
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-  return cuMemcpyAsync(to, from, bytes, nullptr);
+  return finished(cuMemcpyAsync(to, from, bytes, nullptr));
 }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
-  return cuMemcpyHtoDAsync(to, from, bytes, nullptr);
+  return finished(cuMemcpyHtoDAsync(to, from, bytes, nullptr));
 }
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
-  return cuMemcpyDtoHAsync(to, from, bytes, nullptr);
+  return finished(cuMemcpyDtoHAsync(to, from, bytes, nullptr));
 }
 CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
   return cuMemcpyDtoDAsync(to, from, bytes, nullptr);
@@ -144,9 +157,9 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes) {
   return cuMemcpyDtoD(to, from, bytes);
 }
-CUresult cuMemcpy2D(const CUDA_MEMCPY2D* what) { return copy2D(what, nullptr); }
-CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* what) { return copy2D(what, nullptr); }
-CUresult cuMemcpy3D(const CUDA_MEMCPY3D* what) { return copy3D(what, nullptr); }
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D* what) { return finished(copy2D(what, nullptr)); }
+CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* what) { return cuMemcpy2D(what); }
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D* what) { return finished(copy3D(what, nullptr)); }
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned) {
   return fill2D(to, 0, value, 1, 1, stream);

@@ -32,6 +32,7 @@ uint32_t attributeOf(CUdevice device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: return 1U << 16;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 1U << 20;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1'000'000;
+    case CU_DEVICE_ATTRIBUTE_ECC_ENABLED: return settingOr("FAKE_CUDA_ECC", 0) != 0 ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return device + 1;
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM:
@@ -65,6 +66,14 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice device) {
   return call([&] {
     require(capacity > 0);
     std::snprintf(&at(name), capacity, "Fake CUDA device %d", validDevice(device));
+  });
+}
+
+CUresult cuDeviceGetPCIBusId(char* id, int capacity, CUdevice device) {
+  return call([&] {
+    require(capacity > 0);
+    std::snprintf(&at(id), capacity, "0000:%02X:00.0",
+                  attributeOf(validDevice(device), CU_DEVICE_ATTRIBUTE_PCI_BUS_ID));
   });
 }
 

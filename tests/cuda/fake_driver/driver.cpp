@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "failing_calls/failing_calls.h"
+
 namespace fake {
 
 Driver& driver() {
@@ -20,6 +22,9 @@ CUresult call(const std::function<void()>& body) {
   const std::lock_guard lock(driver().mutex);
   try {
     require(driver().initialized, CUDA_ERROR_NOT_INITIALIZED);
+    const failing_calls::Failure planned = failing_calls::countCall();
+    require(planned != failing_calls::Failure::Passing, CUDA_ERROR_OUT_OF_MEMORY);
+    require(planned != failing_calls::Failure::Lasting, CUDA_ERROR_LAUNCH_FAILED);
     body();
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {

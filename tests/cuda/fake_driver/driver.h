@@ -1,5 +1,5 @@
 // A libcuda.so.1 that needs no GPU. It interprets PTX, and does all work when it is enqueued,
-// except the kernels that FAKE_CUDA_BACKGROUND names.
+// except waits for a value, the kernels that FAKE_CUDA_BACKGROUND names, and what is behind them.
 #pragma once
 
 #include <algorithm>
@@ -56,7 +56,7 @@ struct CapturePoint {
   std::vector<CUgraphNode> after;
 };
 
-/// Expires when a kernel in the background ends.
+/// Expires when work in the background ends.
 using Running = std::weak_ptr<const void>;
 
 }  // namespace fake
@@ -175,7 +175,8 @@ struct Driver {
   Handles<CUgraph_st, CUDA_ERROR_INVALID_VALUE> graphs;
   Handles<CUgraphNode_st, CUDA_ERROR_INVALID_VALUE> nodes;
   std::vector<std::shared_ptr<Capture>> captures;
-  std::vector<Running> background;
+  /// With the context that owns each.
+  std::vector<std::pair<CUcontext, Running>> background;
 };
 
 /// What each thread has to itself. It is trivial, because exit handlers still call the driver.
@@ -190,7 +191,8 @@ struct ThreadState {
 Driver& driver();
 ThreadState& thisThread();
 
-/// Runs the body of an entry point under the driver's lock.
+/// Runs the body of an entry point under the driver's lock, unless this is the call that is to
+/// fail.
 CUresult call(const std::function<void()>& body);
 
 CUdevice validDevice(CUdevice device);
@@ -210,13 +212,21 @@ void refuseDuringCapture();
 void refuseIfCapturing(CUstream_st& stream);
 
 void copy(const CUDA_MEMCPY3D& what);
+/// Whether a driver would have to wait for the stream before it returns.
+bool touchesPageableMemory(const CUDA_MEMCPY3D& what);
 void fill(const CUDA_MEMSET_NODE_PARAMS& what);
 void launch(const KernelWork& work, CUctx_st& context, const std::function<void()>& onSleep = {});
-/// If FAKE_CUDA_BACKGROUND is part of the kernel's name, starts it on a thread of its own.
+/// If FAKE_CUDA_BACKGROUND is part of the kernel's name, starts it in the background.
 bool launchInBackground(const KernelWork& work, CUstream_st& stream);
+/// Returns at once. The work comes behind the stream's earlier work.
+void runInBackground(CUstream_st& stream, std::function<void()> work);
+/// Does the work now if the stream is idle.
+void runInOrder(CUstream_st& stream, std::function<void()> work);
 // These let go of the driver's lock while they wait.
-void await(Running kernel);
-void awaitBackground();
+void letOthersCall();
+void await(Running work);
+void awaitBackground(CUcontext owner);
+
 CUgraphNode addNode(CUgraph graph, const Work& work, std::vector<CUgraphNode> dependencies);
 void destroyGraph(CUgraph graph);
 

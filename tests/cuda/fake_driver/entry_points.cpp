@@ -14,6 +14,7 @@
   F(cuDevSmResourceSplitByCount, 12040) F(cuDeviceCanAccessPeer, 4000) F(cuDeviceGet, 2000)        \
   F(cuDeviceGetAttribute, 2000) F(cuDeviceGetCount, 2000) F(cuDeviceGetDefaultMemPool, 11020)      \
   F(cuDeviceGetDevResource, 12040) F(cuDeviceGetName, 2000) F(cuDeviceGetUuid, 11040)              \
+  F(cuDeviceGetPCIBusId, 4010)                                                                     \
   F(cuDevicePrimaryCtxGetState, 7000) F(cuDevicePrimaryCtxRelease, 11000)                          \
   F(cuDevicePrimaryCtxReset, 11000) F(cuDevicePrimaryCtxRetain, 7000)                              \
   F(cuDevicePrimaryCtxSetFlags, 11000) F(cuDeviceTotalMem, 3020) F(cuDriverGetVersion, 2020)       \
@@ -69,7 +70,7 @@
   PTSZ(cuStreamGetDevice, 12080) PTSZ(cuStreamGetFlags, 5050) PTSZ(cuStreamGetPriority, 5050)      \
   PTSZ(cuStreamIsCapturing, 10000) PTSZ(cuStreamQuery, 2000) PTSZ(cuStreamSynchronize, 2000)       \
   PTSZ(cuStreamWaitEvent, 3020) PTSZ(cuStreamWriteValue32, 11070)                                  \
-  F(cuThreadExchangeStreamCaptureMode, 10010)
+  PTSZ(cuStreamWaitValue32, 11070) F(cuThreadExchangeStreamCaptureMode, 10010)
 // clang-format on
 
 namespace {

@@ -65,12 +65,6 @@ void checkCluster(const KernelWork& work) {
   }
 }
 
-void letOthersCall() {
-  driver().mutex.unlock();
-  std::this_thread::sleep_for(std::chrono::microseconds(10));
-  driver().mutex.lock();
-}
-
 }  // namespace
 
 KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) : node(given) {
@@ -112,24 +106,9 @@ void fake::launch(const KernelWork& work, CUctx_st& context, const std::function
 bool fake::launchInBackground(const KernelWork& work, CUstream_st& stream) {
   const auto part = twofold::environmentValue("FAKE_CUDA_BACKGROUND");
   if (!part || work.node.func->kernel->name.find(*part) == std::string::npos) return false;
-  auto token = std::make_shared<bool>();
-  std::erase_if(driver().background, [](const Running& kernel) { return kernel.expired(); });
-  stream.running = driver().background.emplace_back(token);
-  std::thread([work, context = stream.context, token]() mutable {
-    const std::lock_guard lock(driver().mutex);
-    launch(work, *context, letOthersCall);
-    token.reset();
-  }).detach();
+  runInBackground(stream,
+                  [work, context = stream.context] { launch(work, *context, letOthersCall); });
   return true;
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): its owner may go meanwhile
-void fake::await(Running kernel) {
-  while (!kernel.expired()) letOthersCall();
-}
-
-void fake::awaitBackground() {
-  for (const Running& kernel : std::vector(driver().background)) await(kernel);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,

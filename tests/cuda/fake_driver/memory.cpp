@@ -19,7 +19,6 @@ uint64_t allocate(uint64_t bytes, MemoryKind kind) {
 
 void release(uint64_t address, std::initializer_list<MemoryKind> kinds,
              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
-  awaitBackground();
   const Region* region = driver().memory.find(address);
   require(region != nullptr && region->base == address &&
               std::ranges::find(kinds, region->kind) != kinds.end(),
@@ -97,7 +96,7 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
 
 CUresult cuMemFree(CUdeviceptr address) {
   return call([&] {
-    currentContext();
+    awaitBackground(currentContext().owner);
     refuseDuringCapture();
     if (address != 0)
       release(address, {MemoryKind::Device, MemoryKind::Pooled, MemoryKind::Managed});
@@ -119,8 +118,9 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPoo
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   return call([&] {
-    uncapturedStream(stream);
-    if (address != 0) release(address, {MemoryKind::Device, MemoryKind::Pooled});
+    runInOrder(uncapturedStream(stream), [address] {
+      if (address != 0) release(address, {MemoryKind::Device, MemoryKind::Pooled});
+    });
   });
 }
 
@@ -151,7 +151,7 @@ CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned) {
 
 CUresult cuMemFreeHost(void* pointer) {
   return call([&] {
-    currentContext();
+    awaitBackground(currentContext().owner);
     refuseDuringCapture();
     if (pointer != nullptr) release(addressOf(pointer), {MemoryKind::Pinned});
   });
@@ -170,6 +170,7 @@ CUresult cuMemHostRegister(void* pointer, size_t bytes, unsigned) {
 
 CUresult cuMemHostUnregister(void* pointer) {
   return call([&] {
+    awaitBackground(currentContext().owner);
     release(addressOf(pointer), {MemoryKind::Registered}, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
   });
 }

@@ -107,7 +107,7 @@ CUfunc_st& fake::functionOf(void* handle, CUcontext context) {
 }
 
 void fake::unloadModule(CUmodule module) {
-  awaitBackground();
+  awaitBackground(driver().modules[module].context);
   Driver& all = driver();
   for (const auto& [name, function] : all.modules[module].functions)
     all.functions.destroy(function);

@@ -79,10 +79,15 @@ void submit(CUstream handle, const Work& work) {
   CUstream_st& stream = streamOf(handle);
   const auto capture = stream.point.capture.lock();
   if (!capture) {
-    await(stream.running);
     const auto* kernel = std::get_if<KernelWork>(&work);
-    if (kernel == nullptr || !launchInBackground(*kernel, stream)) perform(work, *stream.context);
-    return;
+    if (kernel != nullptr && launchInBackground(*kernel, stream)) return;
+    // The caller may free pageable memory, or change a graph, as soon as this returns.
+    const auto* copied = std::get_if<CUDA_MEMCPY3D>(&work);
+    if ((copied != nullptr && touchesPageableMemory(*copied)) ||
+        std::holds_alternative<CUgraph>(work)) {
+      await(stream.running);
+    }
+    return runInOrder(stream, [work, context = stream.context] { perform(work, *context); });
   }
   require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   stream.point.after = {addNode(capture->graph, work, stream.point.after)};
@@ -180,7 +185,8 @@ CUresult cuStreamGetPriority(CUstream stream, int* priority) {
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
   return call([&] {
-    await(driver().events[event].running);
+    if (const Running pending = driver().events[event].running; !pending.expired())
+      runInBackground(streamOf(handle), [pending] { await(pending); });
     CapturePoint& point = streamOf(handle).point;
     const CapturePoint& awaited = driver().events[event].point;
     const auto own = point.capture.lock();
@@ -207,7 +213,8 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* d
   return call([&] {
     require(callback != nullptr && flags == 0);
     refuseIfCapturing(streamOf(stream));
-    callHostFunction([&] { callback(stream, CUDA_SUCCESS, data); });
+    runInOrder(streamOf(stream),
+               [=] { callHostFunction([&] { callback(stream, CUDA_SUCCESS, data); }); });
   });
 }
 
@@ -285,6 +292,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
     for (CUevent event : {start, end}) {
       require(completedEvent(event).time && (event->flags & CU_EVENT_DISABLE_TIMING) == 0,
               CUDA_ERROR_INVALID_HANDLE);
+      require(event->running.expired(), CUDA_ERROR_NOT_READY);
     }
     at(milliseconds) = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   });

@@ -22,7 +22,8 @@
   F(GetProgramBuildInfo) F(GetProgramInfo) F(LinkProgram) F(ReleaseCommandQueue) F(ReleaseContext) \
   F(ReleaseEvent) F(ReleaseKernel) F(ReleaseMemObject) F(ReleaseProgram) F(ReleaseSampler)         \
   F(RetainCommandQueue) F(RetainKernel) F(RetainMemObject) F(RetainProgram) F(SetEventCallback)    \
-  F(SetKernelArg) F(SetMemObjectDestructorCallback) F(SetUserEventStatus) F(WaitForEvents)
+  F(SetKernelArg) F(SetMemObjectDestructorCallback) F(SetUserEventStatus) F(WaitForEvents) \
+  F(SetKernelArgSVMPointer) F(SVMAlloc)
 // clang-format on
 
 namespace client {

@@ -106,5 +106,7 @@ Scenarios programScenarios();
 Scenarios lifetimeScenarios();
 Scenarios observerScenarios();
 Scenarios stressScenarios();
+Scenarios failureScenarios();
+Scenarios unorderedScenarios();
 
 }  // namespace client

@@ -3,8 +3,9 @@
 int main(int argc, char** argv) {
   using namespace client;
   Scenarios scenarios;
-  for (const auto more : {launchScenarios, memoryScenarios, eventScenarios, programScenarios,
-                          lifetimeScenarios, observerScenarios, stressScenarios}) {
+  for (const auto more :
+       {launchScenarios, memoryScenarios, eventScenarios, programScenarios, lifetimeScenarios,
+        observerScenarios, stressScenarios, failureScenarios, unorderedScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");
