@@ -87,6 +87,7 @@ int run(Arguments arguments) {
     throw UsageError(
         formatted("the suite {} needs {} device", suite->name, onCuda ? "a CUDA" : "an OpenCL"));
   }
+  const Origin origin = currentOrigin();
   const std::vector<Result> results = suite->run(arguments, device);
   if (results.empty()) {
     throw UsageError(formatted("the suite {} has no case '{}'", suite->name, arguments.onlyCase));
@@ -99,7 +100,7 @@ int run(Arguments arguments) {
   }
   std::fflush(stdout);
   if (!arguments.json.empty())
-    writeOutput(arguments.json, resultsJson(arguments.suite, device.name, results));
+    writeOutput(arguments.json, resultsJson(arguments.suite, device, origin, results));
   return 0;
 }
 

@@ -2,10 +2,8 @@
 
 #include "bench/suites.h"
 #include "launcher/environment.h"
-#include "record/journal.h"
 #include "runtime/config/settings.h"
 #include "runtime/kernels/compiler_client.h"
-#include "support/files.h"
 #include "support/installation.h"
 #include "support/text.h"
 
@@ -21,14 +19,13 @@ ProbeTimes runProbe(const std::string& device, size_t launches, std::optional<Sc
   SubprocessResult result;
   ProbeTimes times;
   times.processMs = millisecondsOf([&] {
-    const TemporaryDirectory directory;
-    const Interception interception =
-        scheme ? prepareInterception({.scheme = *scheme}, directory.path()) : Interception{};
+    std::optional<Interception> interception;
+    if (scheme) interception.emplace(Options{.scheme = *scheme});
     result = twofold::run(
         {.command = {installedFile("bin/twofold-launch-probe"), std::to_string(launches), device},
-         .environment = interception.environment});
+         .environment = interception ? interception->environment() : EnvironmentChanges()});
     if (result.status != 0) throw Error("the launch probe failed: " + firstError(result.errors));
-    if (scheme && Journal::readDirectory(interception.journals).protectedLaunches != launches + 1) {
+    if (scheme && interception->record().protectedLaunches != launches + 1) {
       throw Error(formatted("{} did not protect all of the probe's launches", nameOf(*scheme)));
     }
   });

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <nlohmann/json.hpp>
-
+#include "record/journal.h"
 #include "report/table.h"
+#include "support/origin_json.h"
 #include "support/text.h"
 
 namespace twofold::bench {
@@ -64,9 +64,12 @@ std::string resultsTable(const std::vector<Result>& results, bool withMeans) {
          energyTable(results);
 }
 
-std::string resultsJson(const std::string& suite, const std::string& device,
+std::string resultsJson(const std::string& suite, const DeviceInfo& device, const Origin& origin,
                         const std::vector<Result>& results) {
-  nlohmann::ordered_json json{{"format", 1}, {"device", device}};
+  Json json{{"format", 1}, {"device", device.name}};
+  json.update(originToJson(origin));
+  json["devices"] = Json::array({deviceToJson(recordOf(device))});
+  json["processes"] = Json::array({processToJson(currentProcess())});
   for (const Result& result : results) {
     json["results"].push_back({{"suite", suite},
                                {"case", result.caseName},

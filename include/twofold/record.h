@@ -34,6 +34,10 @@ struct KernelRecord {
   std::optional<Latency> verdictLatency;
   /// All zero where the device has no clock that Twofold can read, or the scheme keeps no records.
   TwinGaps twinGaps{};
+  /// Tells identical devices apart. Empty if unknown.
+  std::string deviceUuid;
+  /// The kind of `unprotectedReason`, such as "no_source". Unlike that text, it never changes.
+  std::string reasonCode;
 };
 
 struct FaultRecord {
@@ -62,6 +66,32 @@ struct FaultRecord {
   /// What showed that the inputs of a recovered launch were intact: any of "duplicate",
   /// "checkpoint", "baseline" and "ecc". Empty if the launch reads no memory.
   std::vector<std::string> evidence;
+  std::string deviceUuid;
+  /// The id of the process in which it happened. 0 if unknown.
+  uint32_t process = 0;
+};
+
+/// A text is empty where the driver does not say.
+struct DeviceRecord {
+  std::string name;
+  std::string uuid;
+  std::string pciAddress;
+  std::string driver;
+
+  bool operator==(const DeviceRecord&) const = default;
+};
+
+/// A process that used a device.
+struct ProcessRecord {
+  uint32_t id = 0;
+  /// As torchrun, MPI or Slurm numbered it.
+  std::optional<uint64_t> rank;
+  /// The path of its executable.
+  std::string program;
+  /// "xxh128:" and the hash of that file. Empty if it cannot be read.
+  std::string programHash;
+
+  bool operator==(const ProcessRecord&) const = default;
 };
 
 struct RunRecord {
@@ -74,6 +104,11 @@ struct RunRecord {
   std::vector<std::string> notes;
   /// The errors, other than faults, for which `twofold run` ended a process. The library throws.
   std::vector<std::string> stops;
+  /// Why there may have been launches that are not counted here, such as a process out of reach.
+  std::vector<std::string> gaps;
+  std::vector<DeviceRecord> devices;
+  /// Only under `twofold run`.
+  std::vector<ProcessRecord> processes;
 };
 
 }  // namespace twofold

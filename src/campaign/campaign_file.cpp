@@ -55,6 +55,10 @@ CampaignFile::~CampaignFile() {
 void CampaignFile::begin(CampaignRecord& record) {
   if (earlier_ && earlier_->identity == record.identity) {
     record.trials = std::move(earlier_->trials);
+    // A sitting that finds nothing left to do has no part in the trials.
+    if (isComplete(record) && !earlier_->sittings.empty()) record.sittings.clear();
+    record.sittings.insert(record.sittings.begin(), earlier_->sittings.begin(),
+                           earlier_->sittings.end());
     for (const std::string& device : earlier_->devices) {
       if (std::ranges::count(record.devices, device) == 0) record.devices.push_back(device);
     }

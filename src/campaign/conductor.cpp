@@ -28,6 +28,7 @@ const char* whyNotAlike(const Judging& judging) {
 
 Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& trials)
     : arguments_(&arguments),
+      origin_(currentOrigin(arguments.program.options.bundle)),
       order_{.model = arguments.model,
              .seed = arguments.seed,
              .allowsUncontained = arguments.allowUncontained},
@@ -66,12 +67,12 @@ ProgramRun Conductor::runReference(const InjectionOrder& order) const {
 // The journal lists every launch of the scheme none as unprotected.
 std::vector<KernelRecord> Conductor::notInjected() const {
   std::map<std::string, int64_t> uncounted;
-  for (const KernelRecord& kernel : survey_.kernels)
+  for (const KernelRecord& kernel : survey_.record.kernels)
     uncounted[kernel.name] += static_cast<int64_t>(kernel.launches);
   for (const auto& [name, launches] : survey_.findings.launches)
     uncounted[name] -= static_cast<int64_t>(launches);
   std::vector<KernelRecord> kernels;
-  std::ranges::copy_if(survey_.kernels, std::back_inserter(kernels),
+  std::ranges::copy_if(survey_.record.kernels, std::back_inserter(kernels),
                        [&](const KernelRecord& kernel) {
                          return kernel.unprotectedReason &&
                                 uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches);
@@ -82,6 +83,7 @@ std::vector<KernelRecord> Conductor::notInjected() const {
 CampaignRecord Conductor::emptyRecord() const {
   const Program& program = arguments_->program;
   CampaignRecord record{.devices = survey_.findings.devices, .notInjected = notInjected()};
+  record.sittings.push_back({origin_, survey_.record.devices, survey_.record.processes});
   std::vector<std::string> work;
   if (program.judging.isExact()) work = reference_.findings.digests;
   std::ranges::sort(work);

@@ -22,6 +22,7 @@ class Conductor {
   std::vector<KernelRecord> notInjected() const;
 
   const Arguments* arguments_;
+  Origin origin_;
   InjectionOrder order_;
   ProgramRun reference_;
   ProgramRun survey_;

@@ -6,7 +6,6 @@
 
 #include "device/clock.h"
 #include "launcher/environment.h"
-#include "record/journal.h"
 #include "support/text.h"
 
 namespace twofold::campaign {
@@ -58,18 +57,19 @@ std::string Judging::inWords() const {
 ProgramRun runProgram(const Program& program, InjectionOrder order,
                       std::chrono::milliseconds timeout) {
   const TemporaryDirectory directory;
-  Interception interception = prepareInterception(program.options, directory.path());
-  interception.environment[kInjectionVariable] = directory.path();
+  const Interception interception(program.options);
+  EnvironmentChanges environment = interception.environment();
+  environment[kInjectionVariable] = directory.path();
   order.keepsData = program.judging.tolerance.has_value();
   writeOrder(directory.path(), order);
   const HostClock::time_point start = HostClock::now();
   ProgramRun result{run({.command = program.command,
-                         .environment = interception.environment,
+                         .environment = environment,
                          .timeout = timeout,
                          .ownGroup = true})};
   result.seconds = secondsSince(start);
   result.findings = readFindings(directory.path(), order.seed);
-  result.kernels = Journal::readDirectory(interception.journals).kernels;
+  result.record = interception.record();
   return result;
 }
 

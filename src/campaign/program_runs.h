@@ -28,7 +28,7 @@ struct Program {
 struct ProgramRun {
   SubprocessResult process;
   Findings findings;
-  std::vector<KernelRecord> kernels;
+  RunRecord record;
   double seconds = 0;
 };
 

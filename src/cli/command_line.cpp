@@ -35,8 +35,10 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   addConfiguration(run, arguments.options);
   addProgram(run, arguments.command);
   addFileOption(run, "--report", arguments.report, "Write the run record as JSON");
-  run.add_flag("--require-all", arguments.requireAll,
-               "Exit with 87 if a launch went unprotected, or none was seen");
+  run.add_flag("--allow-unchecked", arguments.allowUnchecked,
+               "Exit with the program's status even if nothing was checked")
+      ->excludes(run.add_flag("--require-all", arguments.requireAll,
+                              "Exit with 87 unless every launch was seen and protected"));
   addVerboseFlag(run, "Also show the environment, the devices and each compilation")
       ->excludes(
           addQuietFlag(run, "Say nothing if every launch was protected and there was no fault"));

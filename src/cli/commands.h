@@ -13,6 +13,7 @@ struct RunArguments {
   Options options;
   std::string report;
   bool requireAll = false;
+  bool allowUnchecked = false;
   std::vector<std::string> command;
 };
 

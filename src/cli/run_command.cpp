@@ -1,14 +1,16 @@
+#include <algorithm>
 #include <cstdio>
 
 #include <twofold/error.h>
 
 #include "cli/commands.h"
-#include "launcher/child_process.h"
-#include "launcher/environment.h"
+#include "launcher/follow.h"
+#include "launcher/unmatched_settings.h"
 #include "record/event_log.h"
 #include "record/journal.h"
 #include "report/json.h"
 #include "report/summary.h"
+#include "runtime/config/schemes.h"
 #include "runtime/config/settings.h"
 #include "runtime/protector.h"
 #include "runtime/units/quarantine.h"
@@ -46,6 +48,23 @@ void checkFiles(const RunArguments& arguments) {
                inputs);
 }
 
+void addNotesOnOptions(const Options& options, RunRecord& record) {
+  std::ranges::move(notesOnUnmatchedSettings(options, record), std::back_inserter(record.notes));
+  if (options.placement == Placement::Same && record.protectedLaunches > 0) {
+    record.notes.emplace_back(
+        "under --placement same the replicas shared a unit, so a lasting fault hits both alike");
+  }
+}
+
+int statusOf(const RunArguments& arguments, RunVerdict verdict, const ChildResult& child) {
+  if (verdict == RunVerdict::Fault) return kExitMismatch;
+  if (verdict == RunVerdict::Stopped) return kExitOwnError;
+  if (!child.started || verdict == RunVerdict::Checked) return child.status;
+  const bool wouldPassUnchecked = verdict == RunVerdict::NothingChecked && child.status == 0 &&
+                                  !arguments.allowUnchecked && !protectsNothing(arguments.options);
+  return arguments.requireAll || wouldPassUnchecked ? kExitUnprotected : child.status;
+}
+
 }  // namespace
 
 int runCommand(const RunArguments& arguments) {
@@ -58,23 +77,29 @@ int runCommand(const RunArguments& arguments) {
   const Quarantine quarantine(options.quarantineFile);
   const EventLog log(options.logFile);
   if (!options.bundle.empty()) RunState(options, std::make_unique<Journal>()).bundle->verify();
-  const TemporaryDirectory directory;
-  const Interception interception = prepareInterception(options, directory.path());
-  for (const auto& [name, value] : interception.environment) {
-    if (value && !value->empty()) printDetail(formatted("{}={}", name, *value));
+  const Interception interception(options);
+  for (const auto& [name, value] : interception.environment()) {
+    // Whoever knows the run's address can write to its record.
+    if (value && !value->empty() && name != kRunVariable)
+      printDetail(formatted("{}={}", name, *value));
   }
   RunOutcome outcome{.command = arguments.command,
                      .scheme = nameOf(arguments.options.scheme),
                      .faultRequested = !options.fault.empty(),
                      .placement = nameOf(options.placement),
-                     .policy = nameOf(options.onMismatch)};
+                     .policy = nameOf(options.onMismatch),
+                     .origin = currentOrigin(options.bundle)};
   // Shows a bad path before the program runs, and leaves no older record to pass for this run's.
   if (!arguments.report.empty() && !isStream(arguments.report))
     writeOutput(arguments.report, toJson(outcome));
 
-  const ChildResult child = runInForeground(arguments.command, interception.environment);
+  FollowedRun run = runAndFollow(arguments.command, interception);
+  const ChildResult child = run.child;
   outcome.programStatus = child.status;
-  outcome.record = Journal::readDirectory(interception.journals);
+  outcome.record = std::move(run.record);
+  // The program may have filled the bundle.
+  outcome.origin.bundle = describeBundle(options.bundle);
+  addNotesOnOptions(options, outcome.record);
   const RunVerdict verdict = verdictOf(outcome);
   if (child.started) printSummary(outcome, verdict);
   try {
@@ -84,11 +109,7 @@ int runCommand(const RunArguments& arguments) {
     printMessage(error.what());
   }
 
-  if (verdict == RunVerdict::Fault) return kExitMismatch;
-  if (verdict == RunVerdict::Stopped) return kExitOwnError;
-  if (child.started && arguments.requireAll && verdict != RunVerdict::Checked)
-    return kExitUnprotected;
-  return child.status;
+  return statusOf(arguments, verdict, child);
 }
 
 }  // namespace twofold::cli

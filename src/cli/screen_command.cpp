@@ -72,9 +72,10 @@ int screenCommand(const ScreenArguments& arguments) {
   const EventLog log(arguments.logFile);
   const std::vector<AvailableDevice> devices = chooseDevices(arguments.device);
   std::vector<screen::DeviceResult> results;
+  const Origin origin = currentOrigin();
   const auto save = [&](bool finished) {
     if (!arguments.json.empty())
-      writeOutput(arguments.json, screen::toJson(results, request.fault, finished));
+      writeOutput(arguments.json, screen::toJson(results, request.fault, finished, origin));
   };
   // An earlier pass must not outlive an interruption. A stream gets one record only.
   if (!isStream(arguments.json)) save(false);

@@ -1,5 +1,6 @@
 add_library(twofold_device STATIC clock.cpp device_uuid.cpp devices.cpp group_size.cpp nvml.cpp
-            opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/queue.cpp)
+            opencl/api.cpp opencl/device.cpp opencl/device_info.cpp opencl/pocl_affinity.cpp
+            opencl/queue.cpp)
 target_link_libraries(twofold_device PUBLIC twofold_manifest)
 target_compile_definitions(twofold_device PUBLIC CL_TARGET_OPENCL_VERSION=300)
 

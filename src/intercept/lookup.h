@@ -7,6 +7,9 @@
 
 namespace twofold {
 
+/// Whether it is spelt like a function of OpenCL, the CUDA driver or NVRTC.
+bool isDriverName(const char* name);
+
 /// The name, without folders, of the loaded file that holds an address. Empty if none does.
 std::string_view fileHolding(const void* address);
 

@@ -1,34 +1,55 @@
 #include "intercept/process.h"
 
+#include <atomic>
 #include <cstdio>
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "intercept/child_environment.h"
+#include "record/run_link.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace {
 
-std::unique_ptr<Journal> openJournal() {
-  try {
-    const auto directory = environmentValue(kRunDirectoryVariable);
-    if (!directory) throw UsageError("it was not started by 'twofold run'");
-    return std::make_unique<Journal>(*directory);
-  } catch (const UsageError& error) {
-    printMessage(formatted("process {} is checked, but in no record: {}", getpid(), error.what()));
-    return std::make_unique<Journal>();
-  }
+// A process that has changed its user must not be stopped for files that it can no longer open.
+Options optionsWithinReach(Journal& journal) {
+  Options options = optionsFromEnvironment();
+  const auto dropIfDenied = [&](std::string& file, int mode, const char* consequence) {
+    if (file.empty() || faccessat(AT_FDCWD, file.c_str(), mode, AT_EACCESS) == 0 || errno != EACCES)
+      return;
+    journal.addNote(formatted("a process of user {} may not open {}, so {}", geteuid(),
+                              std::exchange(file, ""), consequence));
+  };
+  dropIfDenied(options.logFile, W_OK, "its events are not in that log");
+  dropIfDenied(options.quarantineFile, R_OK, "it does not leave those units out");
+  return options;
 }
 
-// Whoever started this process may ignore its status. The journal is a new one, because the error
-// may be that the process got none.
-void recordStop(const char* cause) {
-  const auto directory = environmentValue(kRunDirectoryVariable);
-  try {
-    if (directory) Journal(*directory).addStop(cause);
-  } catch (const std::exception& error) {
-    printMessage(formatted("that is in no record: {}", error.what()));
+std::unique_ptr<Journal> openJournal() {
+  joinRun();
+  if (!RunLink::ofProcess()) {
+    printMessage(formatted(
+        "process {} is checked, but in no record: it was not started by 'twofold run'", getpid()));
   }
+  return std::make_unique<Journal>(RunLink::ofProcess());
+}
+
+// Whoever started this process may ignore its status.
+void recordStop(const char* cause) {
+  if (const RunLink* run = RunLink::ofProcess()) run->post(NoticeBoard::Kind::Stop, {cause});
+}
+
+// Of this process's run state, once it has one.
+std::atomic<const Journal*> processJournal = nullptr;
+
+// If the fault is in the run's record, the summary names it.
+void reportFault(const FaultDetected& fault) {
+  const Journal* journal = processJournal;
+  const bool isRecorded = journal && journal->isShared();
+  if (!isRecorded) recordStop(fault.what());
+  if (!isRecorded || !RunLink::ofProcess()->isReachable()) printMessage(fault.what());
 }
 
 }  // namespace
@@ -40,7 +61,11 @@ std::shared_ptr<RunState> processRun() {
   static int process = 0;
   const std::scoped_lock lock(mutex);
   if (process != getpid()) {
-    run = std::make_shared<RunState>(optionsFromEnvironment(), openJournal());
+    std::unique_ptr<Journal> journal = openJournal();
+    const Options options = optionsWithinReach(*journal);
+    const Journal* opened = journal.get();
+    run = std::make_shared<RunState>(options, std::move(journal));
+    processJournal = opened;
     if (const auto directory = environmentValue(kInjectionVariable))
       run->injector = std::make_unique<Injector>(std::filesystem::path(*directory));
     process = getpid();
@@ -54,9 +79,7 @@ void stopProgram() {
     throw;
   } catch (const FaultDetected& fault) {
     status = kExitMismatch;
-    // Under `twofold run` the summary names it.
-    const auto directory = environmentValue(kRunDirectoryVariable);
-    if (!directory || access(directory->c_str(), F_OK) != 0) printMessage(fault.what());
+    reportFault(fault);
   } catch (const std::exception& error) {
     printMessage(formatted("stopping the program: {}", error.what()));
     recordStop(error.what());

@@ -1,11 +1,21 @@
 // For the libraries that replace dlsym.
 #pragma once
 
+#include <dlfcn.h>
+
 namespace twofold {
 
 using Dlsym = void* (*)(void*, const char*);
 
 Dlsym realDlsym();
+
+/// The function that one of this library's own hides.
+template <class Function>
+Function nextFunction(const char* name) {
+  // Volatile rules out a tail call, after which the loader would see another caller.
+  void* volatile function = realDlsym()(RTLD_NEXT, name);
+  return reinterpret_cast<Function>(function);
+}
 
 }  // namespace twofold
 

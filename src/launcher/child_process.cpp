@@ -1,5 +1,6 @@
 #include "launcher/child_process.h"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <system_error>
@@ -15,15 +16,33 @@
 namespace twofold {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
 
-int awaitExit(pid_t child, const sigset_t& signals) {
-  for (;;) {
+// Gives -1 if the time comes first.
+int awaitSignal(const sigset_t& signals, siginfo_t& received, Clock::time_point until) {
+  if (until == Clock::time_point::max()) return sigwaitinfo(&signals, &received);
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t left = std::max<int64_t>(0, std::chrono::nanoseconds(until - Clock::now()).count());
+  const timespec patience{left / kSecond, left % kSecond};
+  return sigtimedwait(&signals, &received, &patience);
+}
+
+int awaitExit(pid_t child, const sigset_t& signals, const Patrol& patrol) {
+  for (auto nextPatrol = patrol ? Clock::now() : Clock::time_point::max();;) {
+    if (Clock::now() >= nextPatrol) {
+      const auto pause = patrol();
+      nextPatrol = Clock::now() + pause;
+    }
     siginfo_t received{};
-    const int signal = sigwaitinfo(&signals, &received);
+    const int signal = awaitSignal(signals, received, nextPatrol);
+    // The others are orphans that this process has adopted.
     int status = 0;
-    if (waitpid(child, &status, WNOHANG) == child) return shellStatus(status);
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == child) return shellStatus(status);
+    }
     // A terminal signals the whole process group, so the child has those already. Only when it
     // closes does it tell the leader of its session alone.
     const bool fromProcess = received.si_code <= 0 && received.si_pid != child;
@@ -35,7 +54,7 @@ int awaitExit(pid_t child, const sigset_t& signals) {
 }  // namespace
 
 ChildResult runInForeground(const std::vector<std::string>& command,
-                            const EnvironmentChanges& environment) {
+                            const EnvironmentChanges& environment, const Patrol& patrol) {
   sigset_t signals;
   sigset_t before;
   sigemptyset(&signals);
@@ -75,7 +94,7 @@ ChildResult runInForeground(const std::vector<std::string>& command,
     printMessage(
         formatted("cannot run '{}': {}", command.front(), std::generic_category().message(error)));
   }
-  return {awaitExit(child, signals), started};
+  return {awaitExit(child, signals, patrol), started};
 }
 
 }  // namespace twofold

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,12 @@ struct ChildResult {
   bool started = false;
 };
 
+/// Called now and then while a command runs. Gives the time until its next call.
+using Patrol = std::function<std::chrono::milliseconds()>;
+
 /// Runs a command on this process's own streams, and passes signals on to it. From the call on,
 /// those signals no longer end this process, so that it can write its record.
 ChildResult runInForeground(const std::vector<std::string>& command,
-                            const EnvironmentChanges& environment);
+                            const EnvironmentChanges& environment, const Patrol& patrol = {});
 
 }  // namespace twofold

@@ -1,13 +1,39 @@
 #include "launcher/environment.h"
 
-#include "device/opencl/api.h"
+#include <twofold/error.h>
+
+#include "device/opencl/pocl_affinity.h"
 #include "runtime/config/settings.h"
 #include "runtime/kernels/cache.h"
 #include "support/installation.h"
+#include "support/run_variables.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace fs = std::filesystem;
+namespace {
+
+// A process that has changed its user must reach the socket and the link in it, but list nothing.
+std::unique_ptr<TemporaryDirectory> tryCreateDirectory() {
+  try {
+    auto directory = std::make_unique<TemporaryDirectory>();
+    std::error_code ignored;
+    fs::permissions(directory->path(), fs::perms::group_exec | fs::perms::others_exec,
+                    fs::perm_options::add, ignored);
+    return directory;
+  } catch (const UsageError&) {
+    return nullptr;
+  }
+}
+
+fs::path createPrivateFolder(const fs::path& folder) {
+  std::error_code ignored;
+  fs::create_directory(folder, ignored);
+  fs::permissions(folder, fs::perms::owner_all, ignored);
+  return folder;
+}
+
+}  // namespace
 
 fs::path libraryToPreload(const std::string& name, const fs::path& directory) {
   fs::path library = installedFile("lib/" + name);
@@ -15,39 +41,44 @@ fs::path libraryToPreload(const std::string& name, const fs::path& directory) {
     throw UsageError(formatted("{} is missing; install or build Twofold again", library.string()));
   // These separate the entries of LD_PRELOAD, which has no quoting.
   if (library.string().find_first_of(" :") == std::string::npos) return library;
+  if (directory.empty()) {
+    throw UsageError(formatted("the path {} has a space or a colon, so TMPDIR must be writable",
+                               library.string()));
+  }
   fs::path link = directory / library.filename();
   fs::create_symlink(library, link);
   return link;
 }
 
-Interception prepareInterception(const Options& options, const fs::path& directory) {
-  Interception interception{toEnvironment(options), directory / "journals"};
-  fs::create_directory(interception.journals);
-  EnvironmentChanges& environment = interception.environment;
-  environment[kRunDirectoryVariable] = interception.journals;
+Interception::Interception(const Options& options)
+    : directory_(tryCreateDirectory()),
+      collector_(directory_ ? directory_->path() / "socket" : fs::path()),
+      library_(libraryToPreload("libtwofold-intercept.so",
+                                directory_ ? directory_->path() : fs::path())),
+      environment_(toEnvironment(options)) {
+  environment_[kRunVariable] = collector_.address().text();
+  environment_.merge(opencl::poclAffinityChanges());
 
   const auto addToList = [&](const char* name, const std::string& entry) {
     const auto list = environmentValue(name);
     if (list && list->find(entry) != std::string::npos) return;
-    environment[name] = list ? *list + ":" + entry : entry;
+    environment_[name] = list ? *list + ":" + entry : entry;
   };
-  const std::string library = libraryToPreload("libtwofold-intercept.so", directory);
-  addToList("OPENCL_LAYERS", library);
-  addToList("LD_PRELOAD", library);
-  // AddressSanitizer otherwise refuses to start behind a preloaded library.
-  addToList("ASAN_OPTIONS", "verify_asan_link_order=0");
+  addToList(kLayersVariable, library_);
+  addToList(kPreloadVariable, library_);
+  addToList(kSanitizerOption.first, kSanitizerOption.second);
 
-  const auto unlessSet = [&](const char* name, const char* value) {
-    if (!environmentValue(name)) environment[name] = value;
-  };
-  unlessSet(opencl::kPinPoclThreads.first, opencl::kPinPoclThreads.second);
-  // Binaries that these saved in an unprotected run would come without their source.
-  unlessSet("PYOPENCL_NO_CACHE", "1");
-  unlessSet("OPENCV_OPENCL_CACHE_ENABLE", "0");
-  // So would CuPy's cubins. Those that it saves under Twofold can be traced to their PTX.
-  environment["CUPY_CACHE_DIR"] =
-      Cache([](const std::string&) {}).folderForCupy().value_or(directory / "cupy");
-  return interception;
+  for (const auto& [name, value] : kCacheSwitches) {
+    if (!environmentValue(name)) environment_[name] = value;
+  }
+  // The cubins that CuPy saves under Twofold can be traced to their PTX, unlike its others.
+  if (const auto folder = Cache([](const std::string&) {}).folderForCupy()) {
+    environment_[kCupyCacheVariable] = *folder;
+    // A child may lose HOME, or change its directory.
+    environment_[kCacheVariable] = folder->parent_path();
+  } else if (directory_) {
+    environment_[kCupyCacheVariable] = createPrivateFolder(directory_->path() / "cupy");
+  }
 }
 
 }  // namespace twofold

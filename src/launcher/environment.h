@@ -2,21 +2,33 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
 #include <twofold/options.h>
 
+#include "launcher/collector.h"
 #include "support/subprocess.h"
 
 namespace twofold {
 
-struct Interception {
-  EnvironmentChanges environment;
-  /// For Journal::readDirectory.
-  std::filesystem::path journals;
-};
+/// Must outlive the program that is started with its environment.
+class Interception {
+ public:
+  explicit Interception(const Options& options);
 
-/// `directory` must be private to this run, and outlive it.
-Interception prepareInterception(const Options& options, const std::filesystem::path& directory);
+  const EnvironmentChanges& environment() const { return environment_; }
+  /// As LD_PRELOAD names it.
+  const std::string& library() const { return library_; }
+  /// All that the program's processes have recorded so far. It can be called while they run.
+  RunRecord record() const { return collector_.read(); }
+
+ private:
+  /// Null if TMPDIR has no room. Few runs need it.
+  std::unique_ptr<TemporaryDirectory> directory_;
+  Collector collector_;
+  std::string library_;
+  EnvironmentChanges environment_;
+};
 
 /// A library of this installation, under a path that LD_PRELOAD can hold: maybe a link in
 /// `directory`.

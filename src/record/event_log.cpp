@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "device/nvml.h"
-#include "support/fault_json.h"
+#include "record/journal.h"
+#include "support/origin_json.h"
 #include "support/outputs.h"
 #include "support/text.h"
-#include "support/utc_time.h"
 
 namespace twofold {
 namespace {
@@ -37,27 +37,30 @@ bool endsInMidLine(const FileDescriptor& file) {
          pread(file.get(), &last, 1, status.st_size - 1) == 1 && last != '\n';
 }
 
-Json headerOf(const char* event, const DeviceInfo& device) {
+Json headerOf(const char* event, const DeviceInfo& device, const std::string& bundle) {
   const Telemetry telemetry = readTelemetry(device.uuid);
-  return {{"format", kFormat},
-          {"event", event},
-          {"time", utcNow()},
-          {"pid", getpid()},
-          {"device",
-           {{"name", device.name},
-            {"uuid", device.uuid.empty() ? Json() : Json(device.uuid)},
-            {"driver", device.driver}}},
-          {"telemetry",
-           {{"temperature_c", orNull(telemetry.celsius)},
-            {"sm_clock_mhz", orNull(telemetry.smMegahertz)},
-            {"memory_clock_mhz", orNull(telemetry.memoryMegahertz)},
-            {"ecc_corrected", orNull(telemetry.correctedEccErrors)},
-            {"ecc_uncorrected", orNull(telemetry.uncorrectedEccErrors)}}}};
+  const Origin origin = currentOrigin(bundle);
+  Json header{{"format", kFormat},
+              {"event", event},
+              {"time", origin.started},
+              {"host", origin.host},
+              {"twofold_version", origin.version}};
+  header.update(processToJson(currentProcess()));
+  header.update({{"bundle", bundleToJson(origin.bundle)},
+                 {"device", deviceToJson(recordOf(device))},
+                 {"telemetry",
+                  {{"temperature_c", orNull(telemetry.celsius)},
+                   {"sm_clock_mhz", orNull(telemetry.smMegahertz)},
+                   {"memory_clock_mhz", orNull(telemetry.memoryMegahertz)},
+                   {"ecc_corrected", orNull(telemetry.correctedEccErrors)},
+                   {"ecc_uncorrected", orNull(telemetry.uncorrectedEccErrors)}}}});
+  return header;
 }
 
 }  // namespace
 
-EventLog::EventLog(const std::string& path) : path_(path) {
+EventLog::EventLog(const std::string& path, std::string bundle)
+    : path_(path), bundle_(std::move(bundle)) {
   if (path.empty()) return;
   requireReplaceable("the event log", path, FileKind::EventLog);
   file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
@@ -74,7 +77,7 @@ void EventLog::append(const char* event, const DeviceInfo& device, const Describ
   static std::mutex mutex;
   const std::scoped_lock threadLock(mutex);
   try {
-    Json record = headerOf(event, device);
+    Json record = headerOf(event, device, bundle_);
     describe(record);
     const std::string line = record.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
     const FileLock processLock(file_.get());

@@ -12,7 +12,8 @@ namespace twofold {
 class EventLog {
  public:
   /// With an empty path it writes nothing. Throws a UsageError if the file cannot be opened.
-  explicit EventLog(const std::string& path = "");
+  /// `bundle` is the folder that the run uses, if any.
+  explicit EventLog(const std::string& path = "", std::string bundle = "");
 
   // These never throw: a full disk must not stop a recovery. They say so once on stderr.
   void deviceOpened(const DeviceInfo& device) const;
@@ -32,6 +33,7 @@ class EventLog {
   void append(const char* event, const DeviceInfo& device, const Describe& describe) const;
 
   std::string path_;
+  std::string bundle_;
   FileDescriptor file_;
   /// Absent for a pipe or a terminal.
   FileDescriptor reader_;

@@ -2,211 +2,115 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstring>
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "manifest/control_block.h"
+#include "record/journal_entry.h"
+#include "record/journal_reader.h"
+#include "record/run_link.h"
+#include "support/origin_json.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace {
 
-constexpr size_t kSegmentBytes = size_t{256} << 10;
-constexpr size_t kMaxFieldBytes = 16 << 10;
-constexpr size_t kMaskWords = layout::kMaxUnits / 32;
-constexpr const char* kNoVerdict = "the process ended before these launches were checked";
-
-std::string numbersText(std::span<const uint32_t> numbers) {
-  std::string text;
-  for (const uint32_t number : numbers) text += std::to_string(number) + " ";
-  return text;
-}
-
-std::vector<uint32_t> parseNumbers(std::string_view text) {
-  std::vector<uint32_t> numbers;
-  for (const std::string& word : split(text, " ")) {
-    numbers.push_back(static_cast<uint32_t>(parseUnsigned(word).value_or(0)));
+// Texts are cut short, so that any entry fits a segment.
+std::string encode(Json object) {
+  constexpr size_t kLongestText = size_t{16} << 10;
+  for (Json& value : object) {
+    if (auto* text = value.get_ptr<std::string*>(); text && text->size() > kLongestText)
+      text->resize(kLongestText);
   }
-  return numbers;
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::vector<std::string> parseFields(std::string_view bytes) {
-  constexpr size_t kMostFields = 13;
-  std::vector<std::string> fields(kMostFields);
-  for (std::string& field : fields) {
-    field = bytes.substr(0, bytes.find('\0'));
-    bytes.remove_prefix(std::min(field.size() + 1, bytes.size()));
-  }
-  return fields;
-}
-
-void addLaunches(const KernelRecord& more, RunRecord& record) {
-  if (more.launches == 0) return;
-  (more.unprotectedReason ? record.unprotectedLaunches : record.protectedLaunches) += more.launches;
-  const auto key = [](const KernelRecord& kernel) {
-    return std::tie(kernel.name, kernel.scheme, kernel.device, kernel.unprotectedReason);
-  };
-  const auto same = std::ranges::find(record.kernels, key(more), key);
-  if (same == record.kernels.end()) {
-    record.kernels.push_back(more);
-    return;
-  }
-  if (more.verdictLatency) {
-    const Latency earlier = same->verdictLatency.value_or(Latency{});
-    const double share =
-        static_cast<double>(more.launches) / static_cast<double>(same->launches + more.launches);
-    same->verdictLatency = {std::lerp(earlier.meanSeconds, more.verdictLatency->meanSeconds, share),
-                            std::max(earlier.longestSeconds, more.verdictLatency->longestSeconds)};
-  }
-  std::ranges::transform(same->twinGaps, more.twinGaps, same->twinGaps.begin(), std::plus());
-  same->launches += more.launches;
-  if (more.seconds) same->seconds = same->seconds.value_or(0) + *more.seconds;
-  for (size_t replica = 0; replica < 2; ++replica) {
-    std::vector<uint32_t> units;
-    std::ranges::set_union(same->units.at(replica), more.units.at(replica),
-                           std::back_inserter(units));
-    same->units.at(replica) = units;
-  }
-}
-
-std::string nanosecondsText(double seconds) { return std::to_string(std::llround(seconds * 1e9)); }
-double secondsOf(uint64_t nanoseconds) { return 1e-9 * static_cast<double>(nanoseconds); }
-
-std::vector<std::string> fieldsOf(const FaultRecord& fault) {
-  return {fault.kind,
-          fault.kernel,
-          std::to_string(fault.launch),
-          fault.groups ? numbersText(*fault.groups) : "",
-          numbersText(fault.units[0]),
-          numbersText(fault.units[1]),
-          fault.description,
-          fault.device,
-          fault.diagnosis,
-          numbersText(fault.quarantined),
-          fault.resolution,
-          nanosecondsText(fault.secondsToVerdict),
-          fault.recovered ? nanosecondsText(fault.secondsToRecovery.value_or(0)) : ""};
-}
-
-FaultRecord parseFault(const std::vector<std::string>& fields) {
-  FaultRecord fault{.kind = fields[0],
-                    .kernel = fields[1],
-                    .launch = parseUnsigned(fields[2]).value_or(0),
-                    .units = {parseNumbers(fields[4]), parseNumbers(fields[5])},
-                    .description = fields[6],
-                    .device = fields[7],
-                    .recovered = !fields[12].empty(),
-                    .diagnosis = fields[8],
-                    .quarantined = parseNumbers(fields[9]),
-                    .resolution = fields[10],
-                    .secondsToVerdict = secondsOf(parseUnsigned(fields[11]).value_or(0))};
-  const std::vector<uint32_t> groups = parseNumbers(fields[3]);
-  if (groups.size() == 2) fault.groups = {groups[0], groups[1]};
-  if (fault.recovered) fault.secondsToRecovery = secondsOf(parseUnsigned(fields[12]).value_or(0));
-  return fault;
-}
-
-void replaceFault(const FaultRecord& fault, RunRecord& record) {
-  const auto key = [](const FaultRecord& each) { return std::tie(each.kernel, each.launch); };
-  const auto earlier =
-      std::ranges::find(record.faults.rbegin(), record.faults.rend(), key(fault), key);
-  if (earlier != record.faults.rend()) *earlier = fault;
-}
+std::string encodeText(const std::string& text) { return encode({{"text", text}}); }
 
 }  // namespace
 
-// Null-terminated fields follow it. A size of 0 ends the segment.
-struct Journal::Tally::Entry {
-  uint32_t size;
-  Kind kind;
-  uint64_t launches;
-  uint64_t verdicts;
-  uint64_t timings;
-  uint64_t nanoseconds;
-  uint64_t latencyNanoseconds;
-  uint64_t longestLatencyNanoseconds;
-  TwinGaps twinGaps;
-  std::array<std::array<uint32_t, kMaskWords>, 2> unitMasks;
-};
-
-void Journal::Tally::countLaunch() { ++std::atomic_ref(entry_->launches); }
-void Journal::Tally::uncountLaunch() { --std::atomic_ref(entry_->launches); }
+void Journal::Tally::countLaunch() { ++std::atomic_ref(counters_->launches); }
+void Journal::Tally::uncountLaunch() { --std::atomic_ref(counters_->launches); }
 
 void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
                                   std::span<const uint32_t> twinGaps,
                                   std::chrono::nanoseconds latency) {
   for (size_t index = 0; index < twinGaps.size(); ++index) {
-    if (twinGaps[index] != 0) std::atomic_ref(entry_->twinGaps.at(index)) += twinGaps[index];
+    if (twinGaps[index] != 0) std::atomic_ref(counters_->twinGaps.at(index)) += twinGaps[index];
   }
   const auto nanoseconds = static_cast<uint64_t>(latency.count());
-  std::atomic_ref(entry_->latencyNanoseconds) += nanoseconds;
-  const std::atomic_ref longest(entry_->longestLatencyNanoseconds);
+  std::atomic_ref(counters_->latencyNanoseconds) += nanoseconds;
+  const std::atomic_ref longest(counters_->longestLatencyNanoseconds);
   uint64_t known = longest;
   while (known < nanoseconds && !longest.compare_exchange_weak(known, nanoseconds)) {
   }
   const size_t words = unitMasks.size() / 2;
   for (size_t index = 0; index < unitMasks.size(); ++index) {
-    const std::atomic_ref word(entry_->unitMasks.at(index / words).at(index % words));
+    const std::atomic_ref word(counters_->unitMasks.at(index / words).at(index % words));
     if ((unitMasks[index] & ~word.load()) != 0) word |= unitMasks[index];
   }
-  ++std::atomic_ref(entry_->verdicts);
+  ++std::atomic_ref(counters_->verdicts);
 }
 
 void Journal::Tally::addTiming(uint64_t nanoseconds) {
-  std::atomic_ref(entry_->nanoseconds) += nanoseconds;
-  ++std::atomic_ref(entry_->timings);
+  std::atomic_ref(counters_->nanoseconds) += nanoseconds;
+  ++std::atomic_ref(counters_->timings);
 }
 
-Journal::Journal() : file_(memfd_create("twofold-journal", MFD_CLOEXEC)) {
-  if (!file_) throwSystemError("cannot create the run record");
+Journal::Journal(const RunLink* run) : run_(run) {
+  if (run_) append(EntryKind::Process, encode(processToJson(currentProcess())));
 }
 
-Journal::Journal(const std::filesystem::path& directory) {
-  std::string name = directory / formatted("{:010}-XXXXXX", getpid());
-  file_ = FileDescriptor(mkostemp(name.data(), O_CLOEXEC));
-  if (!file_) throwSystemError("cannot create the run record in " + directory.string());
-}
-
-Journal::~Journal() {
-  for (const auto segment : segments_) munmap(segment.data(), segment.size());
-}
-
-Journal::Tally::Entry* Journal::append(Kind kind, const std::vector<std::string>& fields) {
-  std::string text;
-  for (const std::string& field : fields) {
-    text += field.substr(0, std::min(field.find('\0'), kMaxFieldBytes)) + '\0';
+void Journal::addSegment(size_t leastBytes) {
+  SharedMemory segment = run_ ? run_->newJournalSegment() : SharedMemory();
+  if (segment.bytes().size() < leastBytes) {
+    if (run_) {
+      const std::string process = formatted("process {} ({})", getpid(), currentProcess().program);
+      run_->post(NoticeBoard::Kind::Gap,
+                 {process, " got no room in the record, so its launches are missing from it"});
+      if (!run_->isReachable())
+        printMessage(process + " is checked, but in no record: 'twofold run' is out of reach");
+    }
+    run_ = nullptr;
+    segment = SharedMemory::zeroed(kJournalSegmentBytes);
+    if (!segment) throwSystemError("cannot extend the run record");
   }
-  const size_t size = (sizeof(Tally::Entry) + text.size() + 7) / 8 * 8;
-  if (segments_.empty() || usedInSegment_ + size > kSegmentBytes) {
-    // Reserved now, so that a full disk is an error here and not a signal later.
-    const auto offset = static_cast<off_t>(segments_.size() * kSegmentBytes);
-    errno = posix_fallocate(file_.get(), offset, kSegmentBytes);
-    if (errno != 0) throwSystemError("cannot extend the run record");
-    void* memory =
-        mmap(nullptr, kSegmentBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), offset);
-    if (memory == MAP_FAILED) throwSystemError("cannot map the run record");
-    segments_.emplace_back(static_cast<std::byte*>(memory), kSegmentBytes);
-    usedInSegment_ = 0;
-  }
-  std::byte* place = segments_.back().data() + usedInSegment_;
-  usedInSegment_ += size;
-  auto* entry = reinterpret_cast<Tally::Entry*>(place);
-  entry->kind = kind;
-  std::memcpy(place + sizeof *entry, text.data(), text.size());
-  std::atomic_ref(entry->size) = static_cast<uint32_t>(size);  // Last: now it is whole.
-  return entry;
+  room_ = segments_.emplace_back(std::move(segment)).bytes();
+}
+
+std::byte* Journal::append(EntryKind kind, const std::string& json) {
+  const size_t start =
+      sizeof(EntryHeader) + (kind == EntryKind::Kernel ? sizeof(KernelCounters) : 0);
+  const size_t size = (start + json.size()) / 8 * 8 + 8;
+  if (size > room_.size()) addSegment(size);
+  std::byte* place = room_.data();
+  room_ = room_.subspan(size);
+  auto* header = reinterpret_cast<EntryHeader*>(place);
+  header->kind = kind;
+  std::memcpy(place + start, json.c_str(), json.size() + 1);
+  std::atomic_ref(header->size) = static_cast<uint32_t>(size);
+  return place + sizeof *header;
+}
+
+void Journal::appendOnce(EntryKind kind, const std::string& json) {
+  if (appended_.emplace(kind, json).second) append(kind, json);
 }
 
 Journal::Tally Journal::tally(const std::string& kernel, const std::string& scheme,
                               const DeviceInfo& device, const std::optional<Reason>& reason) {
+  const std::string code = reason ? nameOf(reason->code) : "";
+  const std::string text = reason ? reason->text : "";
   const std::scoped_lock lock(mutex_);
-  const std::vector<std::string> fields{kernel, scheme, device.name, reason ? reason->text : ""};
-  Tally& tally = tallies_[fields];
-  if (!tally.entry_) tally.entry_ = append(Kind::Kernel, fields);
+  Tally& tally = tallies_[{kernel, scheme, device.name, device.uuid, code, text}];
+  if (tally.counters_) return tally;
+  appendOnce(EntryKind::Device, encode(deviceToJson(recordOf(device))));
+  const std::string json = encode({{"name", kernel},
+                                   {"scheme", scheme},
+                                   {"device", device.name},
+                                   {"device_uuid", device.uuid},
+                                   {"reason_code", code},
+                                   {"reason", text}});
+  tally.counters_ = reinterpret_cast<KernelCounters*>(append(EntryKind::Kernel, json));
   return tally;
 }
 
@@ -222,89 +126,60 @@ void Journal::restartNumbering() {
 
 void Journal::addFault(const FaultRecord& fault) {
   const std::scoped_lock lock(mutex_);
-  append(Kind::Fault, fieldsOf(fault));
+  append(EntryKind::Fault, encode(faultToJson(fault)));
 }
 
 void Journal::resolveFault(const FaultRecord& fault) {
   const std::scoped_lock lock(mutex_);
-  append(Kind::Resolution, fieldsOf(fault));
+  append(EntryKind::Resolution, encode(faultToJson(fault)));
 }
 
 void Journal::addPlantedFault() {
   const std::scoped_lock lock(mutex_);
-  append(Kind::Planted, {});
+  append(EntryKind::Planted, "{}");
+}
+
+void Journal::addDevice(const DeviceInfo& device) {
+  const std::scoped_lock lock(mutex_);
+  appendOnce(EntryKind::Device, encode(deviceToJson(recordOf(device))));
 }
 
 void Journal::addNote(const std::string& note) {
   const std::scoped_lock lock(mutex_);
-  if (notes_.insert(note).second) append(Kind::Note, {note});
+  appendOnce(EntryKind::Note, encodeText(note));
+}
+
+void Journal::addGap(const std::string& gap) {
+  const std::scoped_lock lock(mutex_);
+  appendOnce(EntryKind::Gap, encodeText(gap));
 }
 
 void Journal::addStop(const std::string& cause) {
   const std::scoped_lock lock(mutex_);
-  append(Kind::Stop, {cause});
+  appendOnce(EntryKind::Stop, encodeText(cause));
 }
 
-void Journal::merge(std::string_view bytes, RunRecord& record) {
-  for (size_t offset = 0; offset + sizeof(Tally::Entry) <= bytes.size();) {
-    Tally::Entry entry{};
-    std::memcpy(&entry, bytes.data() + offset, sizeof entry);
-    if (entry.size < sizeof entry || kSegmentBytes - offset % kSegmentBytes < sizeof entry) {
-      offset = (offset / kSegmentBytes + 1) * kSegmentBytes;
-      continue;
-    }
-    const auto fields = parseFields(bytes.substr(offset + sizeof entry, entry.size - sizeof entry));
-    offset += entry.size;
-    if (entry.kind == Kind::Fault) record.faults.push_back(parseFault(fields));
-    if (entry.kind == Kind::Resolution) replaceFault(parseFault(fields), record);
-    if (entry.kind == Kind::Planted) ++record.plantedFaults;
-    if (entry.kind == Kind::Note || entry.kind == Kind::Stop) {
-      std::vector<std::string>& texts = entry.kind == Kind::Note ? record.notes : record.stops;
-      if (std::ranges::count(texts, fields[0]) == 0) texts.push_back(fields[0]);
-    }
-    if (entry.kind != Kind::Kernel) continue;
-    const auto add = [&](KernelRecord kernel) {
-      if (entry.timings != 0) {
-        kernel.seconds = secondsOf(entry.nanoseconds) / static_cast<double>(entry.timings) *
-                         static_cast<double>(kernel.launches);
-      }
-      addLaunches(kernel, record);
-    };
-    add({fields[0],
-         fields[1],
-         fields[2],
-         entry.verdicts,
-         std::nullopt,
-         {unitsInMask(entry.unitMasks[0]), unitsInMask(entry.unitMasks[1])},
-         std::nullopt,
-         Latency{secondsOf(entry.latencyNanoseconds / std::max<uint64_t>(entry.verdicts, 1)),
-                 secondsOf(entry.longestLatencyNanoseconds)},
-         entry.twinGaps});
-    add({fields[0], fields[1], fields[2], entry.launches - std::min(entry.launches, entry.verdicts),
-         fields[3].empty() ? kNoVerdict : fields[3]});
-  }
+bool Journal::isShared() const {
+  const std::scoped_lock lock(mutex_);
+  return run_ != nullptr;
 }
 
 RunRecord Journal::read() const {
   const std::scoped_lock lock(mutex_);
-  RunRecord record;
-  for (const auto segment : segments_) {
-    merge({reinterpret_cast<const char*>(segment.data()), segment.size()}, record);
-  }
-  return record;
+  JournalReader reader;
+  for (const SharedMemory& segment : segments_) reader.merge(segment.bytes());
+  return reader.record();
 }
 
-RunRecord Journal::readDirectory(const std::filesystem::path& directory) {
-  const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(directory), {});
-  RunRecord record;
-  for (const auto& file : files) merge(readFile(file, SIZE_MAX), record);
-  return record;
+DeviceRecord recordOf(const DeviceInfo& device) {
+  return {device.name, device.uuid, "", device.driver};
 }
 
 std::vector<uint32_t> unitsInMask(std::span<const uint32_t> mask) {
   std::vector<uint32_t> units;
-  for (uint32_t unit = 0; unit < mask.size() * 32; ++unit) {
-    if ((mask[unit / 32] >> unit % 32 & 1) != 0) units.push_back(unit);
+  for (uint32_t word = 0; word < mask.size(); ++word) {
+    for (uint32_t bits = mask[word]; bits != 0; bits &= bits - 1)
+      units.push_back(word * 32 + static_cast<uint32_t>(std::countr_zero(bits)));
   }
   return units;
 }

@@ -1,9 +1,9 @@
-// The run record as one process writes it: counters in a mapped file, so that counting a launch
-// needs no system call and a process that is killed loses nothing.
+// The run record as one process writes it: counters in memory that `twofold run` maps too, so that
+// counting a launch needs no system call and a process that is killed loses nothing. Safe for
+// several threads.
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <map>
 #include <mutex>
 #include <set>
@@ -15,9 +15,14 @@
 
 #include "device/device.h"
 #include "record/reason.h"
+#include "record/shared_memory.h"
 #include "support/files.h"
 
 namespace twofold {
+
+class RunLink;
+enum class EntryKind : uint8_t;
+struct KernelCounters;
 
 class Journal {
  public:
@@ -35,17 +40,12 @@ class Journal {
 
    private:
     friend class Journal;
-    struct Entry;
-    Entry* entry_ = nullptr;
+    KernelCounters* counters_ = nullptr;
   };
 
-  /// In memory.
-  Journal();
-  /// In a new file of the directory.
-  explicit Journal(const std::filesystem::path& directory);
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
-  ~Journal();
+  /// Part of that run's record, or for this process alone. If the run gives it no more room, it
+  /// goes on alone and leaves a gap in the run's record.
+  explicit Journal(const RunLink* run = nullptr);
 
   /// Without a reason, of protected launches.
   Tally tally(const std::string& kernel, const std::string& scheme, const DeviceInfo& device,
@@ -57,28 +57,33 @@ class Journal {
   /// Replaces what was added for the same launch.
   void resolveFault(const FaultRecord& fault);
   void addPlantedFault();
-  /// A repeated note is kept once.
+  // Each of these keeps a repeated one once.
+  void addDevice(const DeviceInfo& device);
   void addNote(const std::string& note);
+  /// Says that there may be work which no tally counts. The run is then not `checked`.
+  void addGap(const std::string& gap);
   void addStop(const std::string& cause);
 
+  /// Whether the run can read all of it.
+  bool isShared() const;
   RunRecord read() const;
-  /// The journals of all processes of a run, merged.
-  static RunRecord readDirectory(const std::filesystem::path& directory);
 
  private:
-  enum class Kind : uint8_t { None, Kernel, Fault, Planted, Note, Resolution, Stop };
-
-  Tally::Entry* append(Kind kind, const std::vector<std::string>& fields);
-  static void merge(std::string_view bytes, RunRecord& record);
+  /// Gives the place of the entry's counters.
+  std::byte* append(EntryKind kind, const std::string& json);
+  void appendOnce(EntryKind kind, const std::string& json);
+  void addSegment(size_t leastBytes);
 
   mutable std::mutex mutex_;
-  FileDescriptor file_;
-  std::vector<std::span<std::byte>> segments_;
-  size_t usedInSegment_ = 0;
-  std::map<std::vector<std::string>, Tally> tallies_;
+  const RunLink* run_;
+  std::vector<SharedMemory> segments_;
+  std::span<std::byte> room_;
+  std::map<std::array<std::string, 6>, Tally> tallies_;
   std::map<std::string, uint64_t> launchNumbers_;
-  std::set<std::string> notes_;
+  std::set<std::pair<EntryKind, std::string>> appended_;
 };
+
+DeviceRecord recordOf(const DeviceInfo& device);
 
 /// The sorted numbers of the bits that are set.
 std::vector<uint32_t> unitsInMask(std::span<const uint32_t> mask);

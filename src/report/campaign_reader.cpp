@@ -1,5 +1,6 @@
 // Reads a campaign's file. Rates and groups are worked out anew from its trials.
 #include "report/campaign_record.h"
+#include "report/origin_reader.h"
 #include "report/outcome_counts.h"
 #include "report/record_kind.h"
 #include "support/campaign_names.h"
@@ -75,6 +76,11 @@ CampaignRecord readCampaignRecord(const JsonField& root) {
     entry.name = kernel["name"].text();
     entry.launches = kernel["launches"].count();
     if (const auto reason = kernel.find("reason")) entry.unprotectedReason = reason->text();
+    entry.reasonCode = kernel.textOr("reason_code");
+  }
+  if (const auto sittings = root.find("sittings")) {
+    for (const JsonField& field : sittings->elements())
+      record.sittings.push_back({readOrigin(field), readDevices(field), readProcesses(field)});
   }
   record.trials = readTrials(root["trials"], record.identity.trials);
   checkTotals(root, record);

@@ -3,6 +3,8 @@
 
 #include <twofold/campaign.h>
 
+#include "support/origin.h"
+
 namespace twofold {
 
 class JsonField;
@@ -28,6 +30,14 @@ struct CampaignIdentity {
   bool operator==(const CampaignIdentity&) const = default;
 };
 
+/// One call of `twofold inject`. A campaign that was resumed, or merged from shards, has several.
+struct Sitting {
+  Origin origin;
+  /// These are of its reference run.
+  std::vector<DeviceRecord> devices;
+  std::vector<ProcessRecord> processes;
+};
+
 struct CampaignRecord {
   CampaignIdentity identity;
   /// The names of the devices that ran its trials.
@@ -38,6 +48,8 @@ struct CampaignRecord {
   std::vector<KernelRecord> notInjected;
   /// The finished ones, in order of their numbers.
   std::vector<Trial> trials;
+  /// The earliest first. Empty in a record of an earlier release.
+  std::vector<Sitting> sittings;
 };
 
 /// Whether it has the trials of all shards.

@@ -4,7 +4,7 @@
 #include "report/record_kind.h"
 #include "report/run_outcome.h"
 #include "support/campaign_names.h"
-#include "support/fault_json.h"
+#include "support/origin_json.h"
 
 namespace twofold {
 namespace {
@@ -49,6 +49,13 @@ Json identityToJson(const CampaignIdentity& identity) {
           {"workload", identity.workload}};
 }
 
+Json sittingToJson(const Sitting& sitting) {
+  Json json = originToJson(sitting.origin);
+  json["devices"] = listToJson(sitting.devices, deviceToJson);
+  json["processes"] = listToJson(sitting.processes, processToJson);
+  return json;
+}
+
 std::string trialToText(const Trial& trial) {
   Json json = Json::object();
   json["number"] = trial.number;
@@ -72,23 +79,25 @@ std::string toJson(const CampaignRecord& record) {
   for (const KernelRecord& kernel : record.notInjected) {
     notInjected.push_back({{"name", kernel.name},
                            {"launches", kernel.launches},
-                           {"reason", orNull(kernel.unprotectedReason)}});
+                           {"reason", orNull(kernel.unprotectedReason)},
+                           {"reason_code", textOrNull(kernel.reasonCode)}});
   }
   const CampaignIdentity& identity = record.identity;
-  const Json head{{"format", kRecordFormat},
-                  {"kind", "campaign"},
-                  {"complete", isComplete(record)},
-                  {"identity", identityToJson(identity)},
-                  {"devices", record.devices},
-                  {"injectable_launches", record.launches},
-                  {"not_injected", notInjected},
-                  {"outcomes", countsToJson(counts)},
-                  {"rates", ratesToJson(counts)},
-                  {"by_kernel", groupsToJson(record.trials, &Trial::kernel)},
-                  {"by_buffer", groupsToJson(record.trials, &Trial::buffer)},
-                  {"by_site", groupsToJson(record.trials, &Trial::site)},
-                  {"shared_by_replicas", sharedByReplicas(identity.scheme, identity.placement)},
-                  {"trials", Json::array()}};
+  Json head{{"format", kRecordFormat}, {"kind", "campaign"}};
+  head.update(originToJson(record.sittings.empty() ? Origin{} : record.sittings.front().origin));
+  head.update({{"complete", isComplete(record)},
+               {"identity", identityToJson(identity)},
+               {"devices", record.devices},
+               {"injectable_launches", record.launches},
+               {"not_injected", notInjected},
+               {"outcomes", countsToJson(counts)},
+               {"rates", ratesToJson(counts)},
+               {"by_kernel", groupsToJson(record.trials, &Trial::kernel)},
+               {"by_buffer", groupsToJson(record.trials, &Trial::buffer)},
+               {"by_site", groupsToJson(record.trials, &Trial::site)},
+               {"shared_by_replicas", sharedByReplicas(identity.scheme, identity.placement)},
+               {"sittings", listToJson(record.sittings, sittingToJson)},
+               {"trials", Json::array()}});
   // One line for each trial keeps a large record small and fit for grep.
   std::string text = dump(head, 2);
   text.resize(text.rfind(']'));

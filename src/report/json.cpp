@@ -1,7 +1,7 @@
 #include "report/json.h"
 
 #include "report/record_kind.h"
-#include "support/fault_json.h"
+#include "support/origin_json.h"
 
 namespace twofold {
 namespace {
@@ -31,8 +31,10 @@ std::string toJson(const RunOutcome& outcome) {
     kernels.push_back({{"name", kernel.name},
                        {"scheme", kernel.scheme},
                        {"device", kernel.device},
+                       {"device_uuid", textOrNull(kernel.deviceUuid)},
                        {"launches", kernel.launches},
                        {"unprotected_reason", orNull(kernel.unprotectedReason)},
+                       {"reason_code", textOrNull(kernel.reasonCode)},
                        {"units", kernel.units},
                        {"seconds", orNull(kernel.seconds)},
                        {"verdict_latency", latencyToJson(kernel.verdictLatency)},
@@ -46,29 +48,34 @@ std::string toJson(const RunOutcome& outcome) {
     gpuTime = {{"protected_seconds", time->protectedSeconds},
                {"unprotected_seconds", time->unprotectedSeconds}};
   }
-  const Json json{{"format", kRecordFormat},
-                  {"kind", "run"},
-                  {"verdict", verdictNameOf(outcome)},
-                  {"command", outcome.command},
-                  {"scheme", outcome.scheme},
-                  {"placement", outcome.placement},
-                  {"policy", outcome.policy},
-                  {"program_status", orNull(outcome.programStatus)},
-                  {"launches",
-                   {{"total", record.protectedLaunches + record.unprotectedLaunches},
-                    {"protected", record.protectedLaunches},
-                    {"unprotected", record.unprotectedLaunches}}},
-                  {"gpu_time", gpuTime},
-                  {"faults",
-                   {{"detected", faults.detected},
-                    {"recovered", faults.recovered},
-                    {"requested", outcome.faultRequested},
-                    {"planted", record.plantedFaults},
-                    {"events", events}}},
-                  {"kernels", kernels},
-                  {"shared_by_replicas", sharedInRun(outcome)},
-                  {"notes", record.notes},
-                  {"stops", record.stops}};
+  // A reader that knows no gaps still learns why the run is not `checked`.
+  std::vector<std::string> notes = record.notes;
+  notes.insert(notes.end(), record.gaps.begin(), record.gaps.end());
+  Json json{{"format", kRecordFormat}, {"kind", "run"}, {"verdict", verdictNameOf(outcome)}};
+  json.update(originToJson(outcome.origin));
+  json.update({{"command", outcome.command},
+               {"scheme", outcome.scheme},
+               {"placement", outcome.placement},
+               {"policy", outcome.policy},
+               {"program_status", orNull(outcome.programStatus)},
+               {"launches",
+                {{"total", record.protectedLaunches + record.unprotectedLaunches},
+                 {"protected", record.protectedLaunches},
+                 {"unprotected", record.unprotectedLaunches}}},
+               {"gpu_time", gpuTime},
+               {"faults",
+                {{"detected", faults.detected},
+                 {"recovered", faults.recovered},
+                 {"requested", outcome.faultRequested},
+                 {"planted", record.plantedFaults},
+                 {"events", events}}},
+               {"kernels", kernels},
+               {"devices", listToJson(record.devices, deviceToJson)},
+               {"processes", listToJson(record.processes, processToJson)},
+               {"shared_by_replicas", sharedInRun(outcome)},
+               {"notes", notes},
+               {"gaps", record.gaps},
+               {"stops", record.stops}});
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

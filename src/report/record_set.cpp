@@ -50,10 +50,14 @@ CampaignEntry merge(std::vector<Shard>& shards) {
     for (const std::string& device : shard.record.devices) {
       if (std::ranges::count(record.devices, device) == 0) record.devices.push_back(device);
     }
+    std::ranges::move(shard.record.sittings, std::back_inserter(record.sittings));
     merged.files.push_back(shard.file);
   }
   std::ranges::sort(record.trials, {}, &Trial::number);
   std::ranges::sort(record.devices);
+  std::ranges::sort(record.sittings, {}, [](const Sitting& sitting) {
+    return std::tie(sitting.origin.started, sitting.origin.host);
+  });
   return merged;
 }
 

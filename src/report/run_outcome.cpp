@@ -34,10 +34,19 @@ std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record) {
   return faults;
 }
 
+std::string labelOfDevice(const RunRecord& record, const std::string& name,
+                          const std::string& uuid) {
+  const bool isAmbiguous = std::ranges::any_of(record.devices, [&](const DeviceRecord& device) {
+    return device.name == name && device.uuid != uuid;
+  });
+  return isAmbiguous && !uuid.empty() ? name + " (" + uuid + ")" : name;
+}
+
 std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record) {
   std::map<std::string, std::set<uint32_t>> found;
   for (const FaultRecord& fault : record.faults) {
-    for (const uint32_t unit : fault.quarantined) found[fault.device].insert(unit);
+    for (const uint32_t unit : fault.quarantined)
+      found[labelOfDevice(record, fault.device, fault.deviceUuid)].insert(unit);
   }
   std::map<std::string, std::vector<uint32_t>> sorted;
   for (const auto& [device, units] : found) sorted[device].assign(units.begin(), units.end());
@@ -51,7 +60,8 @@ RunVerdict verdictOf(const RunOutcome& outcome) {
   if (faults.recovered < faults.detected) return RunVerdict::Fault;
   if (!record.stops.empty()) return RunVerdict::Stopped;
   if (record.protectedLaunches == 0) return RunVerdict::NothingChecked;
-  return record.unprotectedLaunches > 0 ? RunVerdict::PartlyChecked : RunVerdict::Checked;
+  const bool isWhole = record.unprotectedLaunches == 0 && record.gaps.empty();
+  return isWhole ? RunVerdict::Checked : RunVerdict::PartlyChecked;
 }
 
 bool wasStopped(const RunOutcome& outcome) {

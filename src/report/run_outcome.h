@@ -7,6 +7,8 @@
 
 #include <twofold/record.h>
 
+#include "support/origin.h"
+
 namespace twofold {
 
 struct FaultCounts {
@@ -27,6 +29,7 @@ struct RunOutcome {
   std::string policy = "recover";
   /// Those that a record counts without listing them.
   FaultCounts unlistedFaults;
+  Origin origin;
 };
 
 enum class RunVerdict : uint8_t { Running, Fault, Stopped, NothingChecked, PartlyChecked, Checked };
@@ -44,7 +47,11 @@ FaultCounts faultCountsOf(const RunOutcome& outcome);
 /// Those not recovered first, then those that led to a quarantine; otherwise in their order.
 std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record);
 
-/// The sorted units that were quarantined, by device.
+/// The device's name, and its UUID too if the run used another of that name.
+std::string labelOfDevice(const RunRecord& record, const std::string& name,
+                          const std::string& uuid);
+
+/// The sorted units that were quarantined, by the label of their device.
 std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record);
 
 /// Recovered faults do not change it.

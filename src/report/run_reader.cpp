@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "report/origin_reader.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -47,7 +48,9 @@ KernelRecord readKernel(const JsonField& field) {
                       .device = field.textOr("device"),
                       .launches = readCount(field["launches"]),
                       .units = readReplicaUnits(field),
-                      .seconds = field.secondsAt("seconds")};
+                      .seconds = field.secondsAt("seconds"),
+                      .deviceUuid = field.textOr("device_uuid"),
+                      .reasonCode = field.textOr("reason_code")};
   if (const auto reason = field.find("unprotected_reason"))
     kernel.unprotectedReason = reason->text();
   if (const auto latency = field.find("verdict_latency")) {
@@ -71,7 +74,10 @@ FaultRecord readFault(const JsonField& field) {
                     .diagnosis = field.textOr("diagnosis"),
                     .resolution = field.textOr("resolution"),
                     .secondsToVerdict = field.secondsAt("seconds_to_verdict").value_or(0),
-                    .secondsToRecovery = field.secondsAt("seconds_to_recovery")};
+                    .secondsToRecovery = field.secondsAt("seconds_to_recovery"),
+                    .deviceUuid = field.textOr("device_uuid"),
+                    .process = readProcessId(field)};
+  if (const auto evidence = field.find("evidence")) fault.evidence = evidence->texts();
   if (const auto groups = field.find("groups")) fault.groups = readArray<2>(*groups, readId);
   if (const auto recovered = field.find("recovered")) fault.recovered = recovered->flag();
   if (const auto units = field.find("quarantined")) fault.quarantined = readUnits(*units);
@@ -130,10 +136,16 @@ RunOutcome readRunRecord(const JsonField& root) {
   RunOutcome outcome{.scheme = root.textOr("scheme"),
                      .programStatus = readStatus(root),
                      .placement = root.textOr("placement"),
-                     .policy = root.textOr("policy")};
+                     .policy = root.textOr("policy"),
+                     .origin = readOrigin(root)};
+  outcome.record.devices = readDevices(root);
+  outcome.record.processes = readProcesses(root);
   if (const auto command = root.find("command")) outcome.command = command->texts();
   if (const auto notes = root.find("notes")) outcome.record.notes = notes->texts();
   if (const auto stops = root.find("stops")) outcome.record.stops = stops->texts();
+  if (const auto gaps = root.find("gaps")) outcome.record.gaps = gaps->texts();
+  const std::set<std::string> gaps(outcome.record.gaps.begin(), outcome.record.gaps.end());
+  std::erase_if(outcome.record.notes, [&](const std::string& note) { return gaps.contains(note); });
   readLaunches(root, outcome.record);
   readFaults(root["faults"], outcome);
   if (outcome.scheme.empty() && !outcome.record.kernels.empty())

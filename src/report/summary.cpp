@@ -9,23 +9,53 @@
 namespace twofold {
 namespace {
 
+// A UUID's first group tells the devices of one host apart.
+std::string shortLabelOf(const KernelRecord& kernel) {
+  constexpr size_t kFirstGroupEnd = 12;
+  return kernel.deviceUuid.empty() ? kernel.device : kernel.deviceUuid.substr(0, kFirstGroupEnd);
+}
+
 std::string kernelTables(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
+  const bool namesDevices = record.devices.size() > 1;
+  const auto rowOf = [&](const std::string& kernel, const std::string& device, TableRow rest) {
+    if (namesDevices) rest.insert(rest.begin(), device);
+    rest.insert(rest.begin(), kernel);
+    return rest;
+  };
   std::vector<TableRow> checked{
-      {"protected kernel", "launches", "replica 0 units", "replica 1 units"}};
-  std::vector<TableRow> unchecked{{"unprotected kernel", "launches", "reason"}};
+      rowOf("protected kernel", "device", {"launches", "replica 0 units", "replica 1 units"})};
+  std::vector<TableRow> unchecked{rowOf("unprotected kernel", "device", {"launches", "reason"})};
   for (const KernelRecord& kernel : record.kernels) {
     const std::string launches = std::to_string(kernel.launches);
     if (kernel.unprotectedReason) {
-      unchecked.push_back({shortened(kernel.name), launches, *kernel.unprotectedReason});
+      unchecked.push_back(rowOf(shortened(kernel.name), shortLabelOf(kernel),
+                                {launches, *kernel.unprotectedReason}));
     } else {
       const std::string scheme = kernel.scheme == outcome.scheme ? "" : " (" + kernel.scheme + ")";
-      checked.push_back({shortened(kernel.name) + scheme, launches, describeUnits(kernel.units[0]),
-                         describeUnits(kernel.units[1])});
+      checked.push_back(
+          rowOf(shortened(kernel.name) + scheme, shortLabelOf(kernel),
+                {launches, describeUnits(kernel.units[0]), describeUnits(kernel.units[1])}));
     }
   }
-  return (checked.size() > 1 ? formatTable(checked, "lrll") : "") +
-         (unchecked.size() > 1 ? formatTable(unchecked, "lrl") : "");
+  const std::string front = namesDevices ? "ll" : "l";
+  return (checked.size() > 1 ? formatTable(checked, front + "rll") : "") +
+         (unchecked.size() > 1 ? formatTable(unchecked, front + "rl") : "");
+}
+
+std::string describeSchemeOf(const RunOutcome& outcome) {
+  if (outcome.scheme.empty()) return "";
+  const bool sharedUnit = outcome.placement == "same" && outcome.scheme.starts_with("diverse");
+  return formatted(" (scheme {}{})", outcome.scheme,
+                   sharedUnit ? ", but the replicas shared a unit" : "");
+}
+
+std::string describeUnchecked(const RunRecord& record) {
+  std::vector<std::string> parts;
+  if (record.unprotectedLaunches > 0)
+    parts.push_back(formatted("{} NOT checked", record.unprotectedLaunches));
+  if (!record.gaps.empty()) parts.emplace_back("part of the run was NOT seen");
+  return join(parts, "; ");
 }
 
 std::string faultLines(const RunRecord& record) {
@@ -53,9 +83,9 @@ std::string faultLines(const RunRecord& record) {
 std::string verdictLine(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
   const uint64_t total = record.protectedLaunches + record.unprotectedLaunches;
-  const std::string share = formatted(
-      "{} of {} protected{}", record.protectedLaunches, counted(total, "launch", "launches"),
-      outcome.scheme.empty() ? "" : " (scheme " + outcome.scheme + ")");
+  const std::string share =
+      formatted("{} of {} protected{}", record.protectedLaunches,
+                counted(total, "launch", "launches"), describeSchemeOf(outcome));
   const uint64_t recovered = faultCountsOf(outcome).recovered;
   const std::string quarantine = describeQuarantine(record);
   std::string recovery =
@@ -70,9 +100,8 @@ std::string verdictLine(const RunOutcome& outcome) {
       return "NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share) +
              recovery;
     case RunVerdict::PartlyChecked:
-      return formatted("{}{}; {} NOT checked{}", share,
-                       recovered > 0 ? "" : ", no mismatch in those", record.unprotectedLaunches,
-                       recovery);
+      return formatted("{}{}; {}{}", share, recovered > 0 ? "" : ", no mismatch in those",
+                       describeUnchecked(record), recovery);
     case RunVerdict::Checked: break;
   }
   return share + (recovered > 0 ? recovery : ", no mismatch");
@@ -94,6 +123,7 @@ std::string summarise(const RunOutcome& outcome) {
   std::string text = kernelTables(outcome);
   if (!text.empty()) text = messageLine("kernels") + text;
   for (const std::string& note : record.notes) text += messageLine("note: " + note);
+  for (const std::string& gap : record.gaps) text += messageLine("note: " + gap);
   for (const std::string& cause : record.stops) text += messageLine("stopped: " + cause);
   if (outcome.faultRequested && record.plantedFaults == 0) {
     text += messageLine(

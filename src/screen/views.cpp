@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "report/table.h"
-#include "support/fault_json.h"
+#include "support/origin_json.h"
 #include "support/text.h"
 
 namespace twofold::screen {
@@ -77,8 +77,6 @@ std::string noteOnHiddenCpus(const DeviceResult& result) {
   return note;
 }
 
-Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json workToJson(const DeviceResult& result, const WorkResult& work) {
   Json bad = Json::array();
   for (const uint32_t unit : work.badUnits()) {
@@ -128,14 +126,15 @@ std::string describe(const DeviceResult& result) {
 }
 
 std::string toJson(const std::vector<DeviceResult>& results, std::optional<PlantedFault> fault,
-                   bool finished) {
+                   bool finished, const Origin& origin) {
   Json devices = Json::array();
   for (const DeviceResult& result : results) devices.push_back(deviceToJson(result));
-  const Json record{
-      {"format", kFormat},
-      {"verdict", finished ? nameOf(worstVerdict(results)) : "running"},
-      {"planted_fault", fault ? Json{{"unit", fault->unit}, {"bit", fault->bit}} : Json()},
-      {"screened", devices}};
+  Json record{{"format", kFormat},
+              {"verdict", finished ? nameOf(worstVerdict(results)) : "running"},
+              {"planted_fault", fault ? Json{{"unit", fault->unit}, {"bit", fault->bit}} : Json()},
+              {"screened", devices}};
+  record.update(originToJson(origin));
+  record["processes"] = Json::array({processToJson(currentProcess())});
   return record.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -3,6 +3,7 @@
 
 #include "screen/exercise.h"
 #include "screen/result.h"
+#include "support/origin.h"
 
 namespace twofold::screen {
 
@@ -10,6 +11,6 @@ std::string describe(const DeviceResult& result);
 
 /// Unless `finished`, the verdict is "running".
 std::string toJson(const std::vector<DeviceResult>& results, std::optional<PlantedFault> fault,
-                   bool finished);
+                   bool finished, const Origin& origin);
 
 }  // namespace twofold::screen

@@ -1,4 +1,4 @@
-// A fault as the run record and the event log both write it.
+// A fault as the journal, the run record and the event log all write it.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -13,6 +13,8 @@ Json orNull(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
 
+inline Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 inline Json faultToJson(const FaultRecord& fault) {
   return {{"kind", fault.kind},
           {"kernel", fault.kernel},
@@ -22,11 +24,14 @@ inline Json faultToJson(const FaultRecord& fault) {
           {"description", fault.description},
           {"device", fault.device},
           {"recovered", fault.recovered},
-          {"diagnosis", fault.diagnosis.empty() ? Json() : Json(fault.diagnosis)},
+          {"diagnosis", textOrNull(fault.diagnosis)},
           {"quarantined", fault.quarantined},
           {"resolution", fault.resolution},
           {"seconds_to_verdict", fault.secondsToVerdict},
-          {"seconds_to_recovery", orNull(fault.secondsToRecovery)}};
+          {"seconds_to_recovery", orNull(fault.secondsToRecovery)},
+          {"evidence", fault.evidence},
+          {"device_uuid", textOrNull(fault.deviceUuid)},
+          {"pid", fault.process != 0 ? Json(fault.process) : Json()}};
 }
 
 }  // namespace twofold

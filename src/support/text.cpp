@@ -10,6 +10,8 @@
 #include <iconv.h>
 #include <twofold/error.h>
 
+#include "support/initial_environment.h"
+
 namespace twofold {
 
 std::string formatErased(fmt::string_view pattern, fmt::format_args arguments) {
@@ -103,6 +105,7 @@ std::string decodeText(std::string_view bytes, const std::string& name) {
 
 std::optional<std::string> environmentValue(const char* name) {
   const char* value = std::getenv(name);
+  if (!value) value = valueIn(rememberedEnvironment(), name);
   if (!value || !*value) return std::nullopt;
   return value;
 }

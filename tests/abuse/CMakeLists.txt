@@ -29,7 +29,7 @@ endif()
 
 twofold_add_fuzzer(core-fuzzer core_fuzzer.cpp LIBRARIES twofold_report twofold_core
   READERS src/cli/configuration.cpp src/manifest/codec.cpp src/report/campaign_reader.cpp src/report/json_field.cpp
-          src/report/record_kind.cpp src/report/run_reader.cpp src/runtime/kernels/bundle.cpp src/record/journal.cpp
+          src/report/record_kind.cpp src/report/run_reader.cpp src/runtime/kernels/bundle.cpp src/record/journal_reader.cpp
           src/runtime/kernels/program_source.cpp src/runtime/units/quarantine.cpp src/runtime/config/settings.cpp
           src/runtime/config/option_table.cpp src/support/numbers.cpp)
 

@@ -2,7 +2,8 @@
 // the rest with a UsageError; what it accepts must be fit for use, and survive being written again.
 #include "cli/configuration.h"
 #include "memory_file.h"
-#include "record/journal.h"
+#include "record/journal_entry.h"
+#include "record/journal_reader.h"
 #include "report/json.h"
 #include "report/overview.h"
 #include "report/page/page.h"
@@ -11,6 +12,8 @@
 #include "runtime/kernels/bundle.h"
 #include "runtime/kernels/program_source.h"
 #include "runtime/units/quarantine.h"
+#include "support/fault_json.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace twofold::test {
@@ -138,16 +141,21 @@ std::string sampleCampaign() {
 }
 
 std::string sampleJournal() {
-  const TemporaryDirectory folder;
-  Journal journal(folder.path());
-  journal.tally("k", "diverse", {.name = "gpu"}, std::nullopt).countLaunch();
-  journal.addFault(kFault);
-  journal.resolveFault(kFault);
-  return readFile(*fs::directory_iterator(folder.path())).substr(0, 3800);
+  const auto entry = [](EntryKind kind, const std::string& body) {
+    const EntryHeader header{static_cast<uint32_t>(sizeof header + body.size()), kind};
+    return std::string(reinterpret_cast<const char*>(&header), sizeof header) + body;
+  };
+  const std::string fault = faultToJson(kFault).dump();
+  return entry(EntryKind::Kernel, std::string(sizeof(KernelCounters), '\1') +
+                                      R"({"name":"k","scheme":"diverse","device":"gpu",)"
+                                      R"("device_uuid":"","reason_code":"","reason":""})") +
+         entry(EntryKind::Fault, fault) + entry(EntryKind::Resolution, fault);
 }
 
 void readJournal(const std::string& bytes) {
-  toJson(RunOutcome{.record = Journal::readDirectory(folderWith("journal", bytes))});
+  JournalReader reader;
+  reader.merge(std::as_bytes(std::span(bytes)));
+  toJson(RunOutcome{.record = reader.record()});
 }
 
 void extendQuarantine(const std::string& text) {

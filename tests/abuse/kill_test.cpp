@@ -164,7 +164,7 @@ void Kill::killRuns(int rounds) {
                  victim == "twofold-compile" ? 20ms : length);
     const int status = awaitStatus();
     expectNoProcessLeft();
-    EXPECT_THAT(status, testing::AnyOf(0, victim == "twofold-compile" ? 0 : 128 + SIGKILL));
+    EXPECT_THAT(status, testing::AnyOf(0, victim == "twofold-compile" ? 87 : 128 + SIGKILL));
     if (victim != "twofold" || fs::exists(file("run.json"))) {
       const SubprocessResult report = runTwofold({"report", file("run.json")});
       EXPECT_EQ(report.status, 0) << report.errors;

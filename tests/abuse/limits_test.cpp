@@ -20,7 +20,7 @@ class Limits : public testing::Test {
   }
 
   static SubprocessResult runWith(const char* option, const std::string& file) {
-    return runTwofold({"run", option, file, "--", "true"});
+    return runTwofold({"run", "--allow-unchecked", option, file, "--", "true"});
   }
 
  private:

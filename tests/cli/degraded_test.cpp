@@ -42,25 +42,29 @@ TEST(BrokenKernel, GetsTheDriversOwnErrorAndLog) {
 
 TEST_F(Degraded, CompilerCrashIsListedAndNotCached) {
   replaceCompiler("kill -KILL $$");
-  EXPECT_THAT(runClient().kernels, ElementsAre(listed("advance", 3, "compiler crashed")));
+  EXPECT_THAT(runClient({"--allow-unchecked"}).kernels,
+              ElementsAre(listed("advance", 3, "compiler crashed")));
   environment.erase("TWOFOLD_COMPILER");
   EXPECT_THAT(runClient().kernels, ElementsAre(listed("advance", 3)));
 }
 
 TEST_F(Degraded, CompilerThatWritesNonsense) {
   replaceCompiler("echo nonsense");
-  EXPECT_THAT(runClient().kernels, ElementsAre(listed("advance", 3, "compiler crashed")));
+  EXPECT_THAT(runClient({"--allow-unchecked"}).kernels,
+              ElementsAre(listed("advance", 3, "compiler crashed")));
 }
 
 TEST_F(Degraded, CompilerTimeOut) {
   replaceCompiler("exec sleep 600");
   environment["TWOFOLD_COMPILE_TIMEOUT"] = "1";
-  EXPECT_THAT(runClient().kernels, ElementsAre(listed("advance", 3, "took more than 1 s")));
+  EXPECT_THAT(runClient({"--allow-unchecked"}).kernels,
+              ElementsAre(listed("advance", 3, "took more than 1 s")));
 }
 
 TEST_F(Degraded, MissingCompiler) {
   environment["TWOFOLD_COMPILER"] = directory.path() / "missing";
-  EXPECT_THAT(runClient().kernels, ElementsAre(listed("advance", 3, "cannot start")));
+  EXPECT_THAT(runClient({"--allow-unchecked"}).kernels,
+              ElementsAre(listed("advance", 3, "cannot start")));
 }
 
 TEST_F(Degraded, WarmCacheNeedsNoCompiler) {
@@ -71,7 +75,8 @@ TEST_F(Degraded, WarmCacheNeedsNoCompiler) {
 
 TEST(MirrorLimit, ListsOnlyWhatDoesNotFit) {
   for (const auto& [limit, reason] : {std::pair{"4095", "no memory for a mirror"}, {"4KiB", ""}}) {
-    const ProtectedRun result = runProtected({"--mirror-limit", limit}, client({"InPlace"}));
+    const ProtectedRun result =
+        runProtected({"--mirror-limit", limit, "--allow-unchecked"}, client({"InPlace"}));
     EXPECT_EQ(result.status, 0) << result.errors;
     EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3, reason)));
   }

@@ -63,7 +63,8 @@ class OneUnit : public testing::Test {
 
 TEST_F(OneUnit, RunListsTheLaunches) {
   const ProtectedRun result = runProtected({}, client({"InPlace"}), environment);
-  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.status, 87) << result.errors;
+  EXPECT_EQ(result.programStatus, 0);
   EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3, "one compute unit")));
   EXPECT_EQ(runProtected({"--require-all"}, client({"InPlace"}), environment).status, 87);
 }

@@ -32,21 +32,39 @@ TEST(Run, LeavesArgumentsOutputAndStatusAlone) {
 }
 
 TEST(Run, NeedsNoSeparatorBeforeTheCommand) {
-  const SubprocessResult result = runTwofold({"run", "echo", "--scheme", "--", "x"});
+  const SubprocessResult result =
+      runTwofold({"run", "--allow-unchecked", "echo", "--scheme", "--", "x"});
   EXPECT_EQ(result.status, 0);
   EXPECT_EQ(result.output, "--scheme -- x\n");
 }
 
 TEST(Run, ThatCheckedNothingIsNoPass) {
-  for (const auto& [options, command] :
-       {std::pair{Strings{}, Strings{"true"}}, {{"--scheme", "none"}, client({"InPlace"})}}) {
+  const ProtectedRun result = runProtected({}, {"true"});
+  EXPECT_EQ(result.status, 87);
+  EXPECT_EQ(result.programStatus, 0);
+  EXPECT_EQ(result.verdict, "nothing_checked");
+  EXPECT_THAT(result.errors, HasSubstr("NOTHING WAS CHECKED"));
+  EXPECT_THAT(result.errors, Not(HasSubstr("no mismatch")));
+  EXPECT_EQ(runProtected({}, {"false"}).status, 1);
+  EXPECT_EQ(runProtected({"--require-all"}, {"true"}).status, 87);
+}
+
+TEST(Run, ThatWasAllowedToCheckNothingHasTheProgramsStatus) {
+  for (const auto& [options, command] : {std::pair{Strings{"--allow-unchecked"}, Strings{"true"}},
+                                         {{"--scheme", "none"}, client({"InPlace"})}}) {
     const ProtectedRun result = runProtected(options, command);
     EXPECT_EQ(result.status, 0);
     EXPECT_EQ(result.verdict, "nothing_checked");
     EXPECT_THAT(result.errors, HasSubstr("NOTHING WAS CHECKED"));
     EXPECT_THAT(result.errors, Not(HasSubstr("no mismatch")));
-    EXPECT_EQ(runProtected(options + Strings{"--require-all"}, command).status, 87);
   }
+  EXPECT_EQ(runProtected({"--scheme", "none", "--require-all"}, client({"InPlace"})).status, 87);
+}
+
+TEST(Run, SaysThatReplicasSharedAUnit) {
+  const ProtectedRun result = runProtected({"--placement", "same"}, client({"InPlace"}));
+  EXPECT_THAT(result.errors, HasSubstr("(scheme diverse, but the replicas shared a unit)"));
+  EXPECT_THAT(result.notes, ElementsAre(HasSubstr("the replicas shared a unit")));
 }
 
 TEST(Run, ThatCheckedOnlyAPartSaysSo) {

@@ -80,6 +80,15 @@ TEST_F(Schemes, AConfigurationReachesTheProgram) {
                   listed("add", 1, "the configuration leaves it out")));
 }
 
+TEST_F(Schemes, ARuleThatMatchesNoKernelIsNamed) {
+  const std::string configuration =
+      save("c.toml",
+           "format = 1\n[[kernel]]\nmatch = 'advanse'\nscheme = 'diverse-full'\n"
+           "[[kernel]]\nmatch = 'adv*'\nscheme = 'twice'\n");
+  EXPECT_THAT(runProtected({"--config", configuration}, client({"InPlace"})).notes,
+              testing::ElementsAre("the rule for 'advanse' matched no kernel that ran"));
+}
+
 TEST_F(Schemes, CompileGivesEachKernelItsOwnAndExplainsAFallback) {
   const std::string source = save("k.cl", R"(
       kernel void plain(global int* a) { a[get_global_id(0)] = 1; }

@@ -37,6 +37,7 @@ endfunction()
 
 add_subdirectory(fake_driver)
 add_subdirectory(client)
+add_subdirectory(loading)
 add_subdirectory(programs)
 
 twofold_nvcc(machine_code.fatbin client/advance.cu OPTIONS -fatbin -gencode arch=compute_90,code=sm_90)

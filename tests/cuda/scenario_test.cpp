@@ -149,8 +149,9 @@ class Program : public Driver, public testing::WithParamInterface<std::tuple<Set
 TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   const auto& [setting, scenario] = GetParam();
   const Strings command{installedFile(setting.program), scenario.name, cubin()};
-  const ProtectedRun result = runProtected({"--scheme", setting.scheme, "--guard", setting.guard},
-                                           command, setting.environment);
+  const ProtectedRun result =
+      runProtected({"--scheme", setting.scheme, "--guard", setting.guard, "--allow-unchecked"},
+                   command, setting.environment);
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output,

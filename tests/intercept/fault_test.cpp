@@ -41,8 +41,8 @@ TEST_P(Observer, IsStoppedBeforeAFaultyOne) {
 }
 
 TEST_P(Observer, IsStoppedWithoutLayers) {
-  expectStoppedAndNamed(runProtected(
-      kPlantFault, Strings{"env", "-u", "OPENCL_LAYERS"} + client({"Observe", GetParam()})));
+  expectStoppedAndNamed(
+      runProtected(kPlantFault, without("OPENCL_LAYERS") + client({"Observe", GetParam()})));
 }
 
 TEST_P(Observer, SeesARecoveredResult) {

@@ -50,6 +50,10 @@ Strings client(const Strings& arguments) {
   return Strings{installedFile("tests/opencl_client")} + arguments;
 }
 
+Strings without(const std::string& variable) {
+  return {installedFile("tests/spawner"), "syscall", variable + "="};
+}
+
 SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment,
                             std::chrono::minutes patience) {
   SubprocessResult result = run({.command = Strings{installedFile("bin/twofold")} + arguments,

@@ -48,6 +48,9 @@ Strings operator+(Strings first, const Strings& second);
 /// The command line of the test client.
 Strings client(const Strings& arguments);
 
+/// The front of a command line that takes a variable away so that Twofold cannot put it back.
+Strings without(const std::string& variable);
+
 SubprocessResult runTwofold(const Strings& arguments, const EnvironmentChanges& environment = {},
                             std::chrono::minutes patience = kPatience);
 

@@ -71,7 +71,7 @@ struct Setting {
   std::string guard = "off";
 
   Strings command(const std::string& scenario) const {
-    const Strings prefix = without.empty() ? Strings{} : Strings{"env", "-u", without};
+    const Strings prefix = without.empty() ? Strings{} : test::without(without);
     return prefix + Strings{installedFile(program), scenario};
   }
 };
@@ -105,9 +105,10 @@ class Program : public testing::TestWithParam<std::tuple<Setting, Scenario>> {
 
 TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
   const auto& [setting, scenario] = GetParam();
-  const ProtectedRun result = runProtected(
-      {"--scheme", setting.scheme, "--placement", setting.placement, "--guard", setting.guard},
-      setting.command(scenario.name));
+  const ProtectedRun result =
+      runProtected({"--scheme", setting.scheme, "--placement", setting.placement, "--guard",
+                    setting.guard, "--allow-unchecked"},
+                   setting.command(scenario.name));
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, scenario.askDriver ? run({.command = client({scenario.name})}).output

@@ -10,7 +10,7 @@
 #include "device/nvml.h"
 #include "record/event_log.h"
 #include "runtime/units/quarantine.h"
-#include "support/fault_json.h"
+#include "support/origin_json.h"
 #include "support/text.h"
 
 namespace twofold::test {
@@ -178,7 +178,11 @@ TEST_F(Log, AnEventSaysWhoWhereAndWhen) {
   EXPECT_EQ(event["format"], 1);
   EXPECT_EQ(event["event"], "fault_detected");
   EXPECT_EQ(event["pid"], getpid());
-  EXPECT_EQ(event["device"].dump(), R"({"name":"Server","uuid":"GPU-1","driver":"580"})");
+  EXPECT_EQ(event["host"], currentOrigin().host);
+  EXPECT_THAT(event["twofold_version"].get<std::string>(), MatchesRegex("[0-9.]+"));
+  EXPECT_THAT(event["program_hash"].get<std::string>(), MatchesRegex("xxh128:[0-9a-f]{32}"));
+  EXPECT_EQ(event["device"].dump(),
+            R"({"name":"Server","uuid":"GPU-1","driver":"580","pci_address":null})");
   EXPECT_EQ(event["fault"], faultToJson(fault));
   EXPECT_EQ(events()[1]["event"], "fault_resolved");
 }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "device/opencl/functions.h"
+#include "device/opencl/pocl_affinity.h"
 #include "support/text.h"
 
 namespace twofold::opencl {
@@ -44,7 +45,7 @@ Api resolveApi(const std::function<void*(const char*)>& find) {
 
 const Api& systemApi() {
   static const Api api = [] {
-    setenv(kPinPoclThreads.first, kPinPoclThreads.second, /*overwrite=*/0);
+    choosePoclAffinity();
     void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!loader) {
       throw UsageError("there is no OpenCL loader (libOpenCL.so.1); install ocl-icd-libopencl1");

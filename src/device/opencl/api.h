@@ -19,9 +19,6 @@ Api resolveApi(const std::function<void*(const char*)>& find);
 /// Throws UsageError if there is no loader.
 const Api& systemApi();
 
-/// Variables that a driver must find when it starts, unless the user has set them.
-inline constexpr std::pair<const char*, const char*> kPinPoclThreads{"POCL_AFFINITY", "1"};
-
 /// Throws DriverError unless the status is CL_SUCCESS.
 void check(cl_int status, const char* call);
 

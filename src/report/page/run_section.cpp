@@ -23,13 +23,17 @@ std::string secondsOrDash(const std::optional<double>& seconds) {
 Html runFacts(const RunEntry& run) {
   const RunOutcome& outcome = run.outcome;
   std::set<std::string> devices;
-  for (const KernelRecord& kernel : outcome.record.kernels) devices.insert(kernel.device);
+  for (const KernelRecord& kernel : outcome.record.kernels)
+    devices.insert(labelOfDevice(outcome.record, kernel.device, kernel.deviceUuid));
   devices.erase("");
   return facts({{"Command", code(describeCommand(outcome.command))},
                 {"Device", join({devices.begin(), devices.end()}, ", ")},
                 {"Scheme", outcome.scheme},
                 {"Placement", outcome.placement},
                 {"On a mismatch", outcome.policy},
+                {"Started", outcome.origin.started},
+                {"Host", outcome.origin.host},
+                {"Twofold", outcome.origin.version},
                 {"Record", code(run.file)}});
 }
 
@@ -60,6 +64,13 @@ Html protectedShare(const RunRecord& record) {
                      : "No launch was timed, so the share by device time is unknown.");
 }
 
+Html nameOfRow(const RunRecord& record, const KernelRecord& kernel) {
+  Html name = kernelName(kernel.name);
+  if (record.devices.size() > 1)
+    name += Html(" on " + labelOfDevice(record, kernel.device, kernel.deviceUuid));
+  return name;
+}
+
 Html kernelTable(const RunRecord& record, bool ofProtected) {
   std::vector<const KernelRecord*> kernels;
   for (const KernelRecord& kernel : record.kernels) {
@@ -73,7 +84,7 @@ Html kernelTable(const RunRecord& record, bool ofProtected) {
   std::vector<Row> rows;
   for (const KernelRecord* kernel : kernels) {
     Row& row = rows.emplace_back(
-        Row{kernelName(kernel->name), number(kernel->launches), secondsOrDash(kernel->seconds)});
+        Row{nameOfRow(record, *kernel), number(kernel->launches), secondsOrDash(kernel->seconds)});
     if (ofProtected) {
       for (const auto& units : kernel->units) row.emplace_back(describeUnits(units));
     } else {
@@ -143,7 +154,7 @@ Html latencies(const RunRecord& record) {
   std::vector<Row> rows;
   for (const KernelRecord& kernel : record.kernels) {
     if (!kernel.verdictLatency) continue;
-    rows.push_back({kernelName(kernel.name), describeSeconds(kernel.verdictLatency->meanSeconds),
+    rows.push_back({nameOfRow(record, kernel), describeSeconds(kernel.verdictLatency->meanSeconds),
                     describeSeconds(kernel.verdictLatency->longestSeconds)});
   }
   std::vector<double> toVerdict;

@@ -67,7 +67,8 @@ Html unitMaps(const RunRecord& record) {
     if (kernel.unprotectedReason) continue;
     for (size_t replica = 0; replica < 2; ++replica) {
       for (const uint32_t unit : kernel.units.at(replica))
-        devices[kernel.device][unit].replicas.at(replica) = true;
+        devices[labelOfDevice(record, kernel.device, kernel.deviceUuid)][unit].replicas.at(
+            replica) = true;
     }
   }
   for (const auto& [device, units] : quarantinedUnitsOf(record)) {

@@ -60,8 +60,10 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
     case RunVerdict::PartlyChecked:
       return {Tone::Warn,
               faults.recovered > 0 ? recovery + "; only partly checked" : "Only partly checked",
-              {share, formatted("A fault in the other {} would not have been seen.",
-                                number(record.unprotectedLaunches))}};
+              {share, record.unprotectedLaunches == 0
+                          ? "There may have been others."
+                          : formatted("A fault in the other {} would not have been seen.",
+                                      number(record.unprotectedLaunches))}};
     case RunVerdict::Checked: break;
   }
   if (faults.recovered > 0) return {Tone::Warn, recovery, {share}};
@@ -92,6 +94,7 @@ Verdict verdictOnRun(const RunOutcome& outcome) {
   }
   if (outcome.programStatus.value_or(0) != 0 && !wasStopped(outcome))
     qualify(formatted("The program ended with status {}.", *outcome.programStatus));
+  for (const std::string& gap : record.gaps) qualify("Not seen: " + gap + ".");
   if (outcome.placement == "same") qualify("Both replicas ran on the same units, as a control.");
   return verdict;
 }

@@ -15,9 +15,6 @@ inline constexpr int kExitMismatch = 86;
 inline constexpr int kExitUnprotected = 87;
 inline constexpr int kExitOwnError = 125;
 
-/// Where each process of a run keeps its journal.
-inline constexpr const char* kRunDirectoryVariable = "TWOFOLD_RUN_DIRECTORY";
-
 struct FaultSpec {
   /// Empty for whichever kernel gets there first.
   std::string kernel;

@@ -1,0 +1,42 @@
+// Follows the processes below this one through /proc, to find those that the preloaded library
+// cannot tell of.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+namespace twofold {
+
+/// From its construction on, this process adopts the orphans among its descendants. The children
+/// that it has by then, such as a shell's process substitution, are not counted.
+class Descendants {
+ public:
+  /// `library` is the one that all should have loaded; `marker` is an entry of their environment.
+  Descendants(const std::string& library, std::string marker);
+
+  /// Looks for processes that hold a GPU's driver without the library, as when a static program
+  /// cleared their environment. Gives the time until it should be called again.
+  std::chrono::milliseconds patrol();
+
+  /// For when the command has ended. It lets the others finish for a moment, and then gives a
+  /// sentence for each kind of process that was missed or still runs.
+  std::vector<std::string> gapsAtEnd();
+
+ private:
+  /// The names of those that run, by id.
+  std::map<pid_t, std::string> running() const;
+
+  std::string libraryName_;
+  std::string marker_;
+  bool adopts_;
+  std::set<pid_t> earlierChildren_;
+  std::set<std::string> missed_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace twofold

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "launcher/child_process.h"
+#include "launcher/environment.h"
+
+namespace twofold {
+
+struct FollowedRun {
+  ChildResult child;
+  /// With a gap for each way in which a process got out of sight.
+  RunRecord record;
+};
+
+/// Runs a command in the foreground under Twofold, to its end.
+FollowedRun runAndFollow(const std::vector<std::string>& command, const Interception& interception);
+
+}  // namespace twofold

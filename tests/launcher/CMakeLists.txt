@@ -1,0 +1,16 @@
+add_executable(spawner spawner.cpp)
+# One names a driver, as a program must that opens it, and the other does not.
+add_executable(static_with_driver static_program.c)
+target_compile_definitions(static_with_driver PRIVATE TEXT="libcuda.so.1")
+add_executable(static_plain static_program.c)
+target_compile_definitions(static_plain PRIVATE TEXT="plain")
+foreach(program static_with_driver static_plain)
+  set_target_properties(${program} PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS -static)
+endforeach()
+set_target_properties(spawner static_with_driver static_plain PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(twofold_protected_run spawner)
+
+twofold_add_test(launcher_test SOURCES children_test.cpp collector_test.cpp origin_test.cpp
+                 LIBRARIES twofold_protected_run twofold_launcher twofold_report)
+add_dependencies(launcher_test static_with_driver static_plain)

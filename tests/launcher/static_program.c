@@ -1,0 +1,3 @@
+#include <stdio.h>
+
+int main(void) { return puts(TEXT) < 0; }
