@@ -50,6 +50,8 @@ void declare(CLI::App& app, Arguments& arguments) {
             "The decimal mark");
   addChoice(app, "--ids", arguments.reading.hasIds, {{"yes", true}, {"no", false}},
             "Whether the first column numbers the points");
+  app.add_flag("--all-rows", arguments.reading.allArePoints,
+               "Take rows that look like a total or a heading of numbers for points");
   app.add_option("--generate", arguments.generated, "Without a file, this many points")
       ->check(positive)
       ->excludes(file);
@@ -153,8 +155,8 @@ int run(int count, char** words) {
   declare(app, arguments);
   try {
     app.parse(count, words);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 125;
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
   }
   checkOutputs({{"--membership", arguments.membership, FileKind::Membership},
                 {"--plot", arguments.plot, FileKind::Chart},

@@ -17,11 +17,13 @@ struct ReadOptions {
   std::optional<char> decimalMark;
   /// Whether the first column numbers the points. By default, it does if it counts up by one.
   std::optional<bool> hasIds;
+  /// Takes lines that look like a total or a heading of numbers for points.
+  bool allArePoints = false;
 };
 
 struct PointsInFile {
   Points points;
-  /// Which columns were left out, and why.
+  /// Which lines and columns were left out, and why.
   std::vector<std::string> notes;
 };
 

@@ -23,6 +23,10 @@ TEST(ReadPoints, TakesFilesAsPeopleSaveThem) {
            "\"1,5\",\"-2\"\r\"0,25\",\"30\"\r\"4\",\"5\"\r",
            "x\ty\tkind\n1,5\t-2\ta b\n0,25\t30\tc\n4\t5\td\n",
            ",x,y,kind\n0,1.5,-2,\"a, b\"\n1,0.25,30,c\n2,4,5,d\n",
+           ",0,1\n0,1.5,-2\n1,0.25,30\n2,4,5\n",
+           "name,x,y\na,1.5,-2\nb,0.25,30\nSubtotal,1.75,28\nc,4,5\nGrand Total:,5.75,33\n",
+           "x,y\n1.5,-2\n0.25,30\n4,5\nMean,11\n",
+           "x,y,rating\n1.5,-2,average\n0.25,30,good\n4,5,average\n",
            "1 1.5 -2 \n2  0.25\t30 \n\n3 4 5 \n",
            "# Rodinia's\n1 1,5 -2\n2 0,25 30\n3 4 5\n",
        }) {
@@ -49,6 +53,11 @@ TEST(ReadPoints, NamesTheLineAndTheCause) {
            {"1,5;2\n1.200;3\n", "line 2: '1.200' in column 1 has another decimal mark"},
            {"1,200;2\n7;3\n", "line 1: '1,200' may be a fraction or thousands"},
            {"x\n1,5\n7,2\n", "line 2: it may be one number with a decimal comma"},
+           {"land,2019,2020\nA,1.5,2.5\nB,8,9\n", "line 1: it looks like a heading of numbers"},
+           {"Sales\n2021,2020\n30,41\n35,47\n", "line 2: it looks like a heading"},
+           {"0,1,2\n0.5,1.5,2.5\n-1,0.5,3\n", "line 1: it looks like a heading"},
+           {",10,20\n0,1.5,2\n1,3,4\n", "line 1: column 1 is empty; if line 1 is a heading"},
+           {"a,1.5,2\nb,7,3\nc,2,9\nAll,10.5,14\n", "line 4: it is the sum of the lines above"},
            {"4 1.5\n9 2.5\n", "give --ids yes or --ids no"}}) {
     const std::string file = text;
     EXPECT_THAT([&] { parsePoints(file, "a.csv"); },
@@ -69,6 +78,11 @@ TEST(ReadPoints, OptionsSettleWhatTheFileLeavesOpen) {
               testing::ThrowsMessage<UsageError>(HasSubstr("if its commas are decimal marks")));
   EXPECT_THAT(values("4 1.5\n9 2.5\n", {.hasIds = true}), ElementsAre(1.5, 2.5));
   EXPECT_THAT(values("1,7\n2,9\n", {.hasIds = false}), ElementsAre(1, 7, 2, 9));
+  EXPECT_THAT(values("sum,2019,2020\nb,1,2\nc,5,3\n", {.allArePoints = true}),
+              ElementsAre(2019, 2020, 1, 2, 5, 3));
+  EXPECT_THAT(values("1990,2020\n1985,2011\n1999,2023\n", {}),
+              ElementsAre(1990, 2020, 1985, 2011, 1999, 2023));
+  EXPECT_THAT(values("x,y\n0,1\n7.5,8.5\n3,4\n", {}), ElementsAre(0, 1, 7.5, 8.5, 3, 4));
   EXPECT_THAT(values("2023,2024\n3,4\n", {.skippedLines = 1}), ElementsAre(3, 4));
 }
 
@@ -136,6 +150,18 @@ TEST(KMeans, TheProgramClustersAFileAndProfilesItsArrays) {
   EXPECT_THAT(result.output, AllOf(HasSubstr("cluster 0: 2 points at 1 2\n"),
                                    HasSubstr("cluster 1: 2 points at 11 21\n")));
   EXPECT_EQ(runProgram("bin/guarded-kmeans", {file, "-k", "5"}).status, 125);
+
+  const std::string members = directory.path() / "members.txt";
+  for (int round = 0; round < 2; ++round)
+    EXPECT_EQ(runProgram("bin/guarded-kmeans", {file, "-k", "2", "--membership", members}).status,
+              0);
+  EXPECT_THAT(runProgram("bin/guarded-kmeans", {file, "--membership", file}).errors,
+              HasSubstr("would overwrite the input"));
+  for (const char* option : {"--plot", "--profile"}) {
+    EXPECT_THAT(runProgram("bin/guarded-kmeans", {"--faults", "1", option, members}).errors,
+                HasSubstr("would overwrite the file"));
+  }
+  EXPECT_EQ(readFile(members), "0\n1\n0\n1\n");
 
   runProgram("bin/guarded-kmeans", {file, "-k", "2", "--faults", "12", "--profile", record});
   EXPECT_THAT(runProgram("bin/twofold", {"report", record, "--coverage", "50"}).output,
