@@ -81,7 +81,7 @@ std::string resultsJson(const std::string& suite, const DeviceInfo& device, cons
     if (result.joules) json["results"].back()["joules"] = *result.joules;
     for (const auto& [key, value] : result.figures) json["results"].back()[key] = value;
   }
-  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace twofold::bench

@@ -12,6 +12,7 @@
 #include "support/files.h"
 #include "support/outputs.h"
 #include "support/terminal.h"
+#include "support/text.h"
 
 namespace cameras {
 namespace {
@@ -160,7 +161,7 @@ int run(const Arguments& arguments) {
 }
 
 int fail(const std::exception& error, int status) {
-  std::fprintf(stderr, "scheduled-cameras: %s\n", error.what());
+  std::fprintf(stderr, "scheduled-cameras: %s\n", twofold::printable(error.what()).c_str());
   return status;
 }
 

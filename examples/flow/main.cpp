@@ -114,8 +114,8 @@ int main(int count, char** words) try {
   twofold::flow::declare(app, arguments);
   try {
     app.parse(count, words);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 125;
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
   }
   return twofold::flow::findFlow(arguments);
 } catch (const std::exception& error) {

@@ -254,7 +254,7 @@ int main(int count, char** words) {
     governed::run(governed::parse(count, words));
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "governed-cameras: %s\n", error.what());
+    std::fprintf(stderr, "governed-cameras: %s\n", twofold::printable(error.what()).c_str());
     return 1;
   }
 }

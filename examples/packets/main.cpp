@@ -214,8 +214,8 @@ int main(int count, char** words) try {
   declare(app, arguments);
   try {
     app.parse(count, words);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 125;
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
   }
   return classify(arguments);
 } catch (const std::exception& error) {

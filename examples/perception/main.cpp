@@ -9,6 +9,7 @@
 #include <twofold/schedule.h>
 
 #include "support/outputs.h"
+#include "support/text.h"
 
 namespace perception {
 namespace {
@@ -148,6 +149,6 @@ int main(int count, char** words) try {
   std::puts(perception::kUsage);
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "perception: %s\n", error.what());
+  std::fprintf(stderr, "perception: %s\n", twofold::printable(error.what()).c_str());
   return dynamic_cast<const twofold::FaultDetected*>(&error) ? 86 : 125;
 }

@@ -52,7 +52,7 @@ Scene loadModels(const Arguments& arguments) {
     scene.instances.push_back({static_cast<uint32_t>(scene.meshes.size())});
     scene.meshes.push_back(loadObj(file, warnings));
     for (const std::string& warning : warnings)
-      std::fprintf(stderr, "raytrace: %s\n", warning.c_str());
+      std::fprintf(stderr, "raytrace: %s\n", twofold::printable(warning).c_str());
   }
   addCopies(scene, arguments.whole("copies", 1));
   const Box<> box = scene.bounds();

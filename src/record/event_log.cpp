@@ -79,7 +79,8 @@ void EventLog::append(const char* event, const DeviceInfo& device, const Describ
   try {
     Json record = headerOf(event, device, bundle_);
     describe(record);
-    const std::string line = record.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+    const std::string line =
+        record.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
     const FileLock processLock(file_.get());
     writeAll(file_.get(), endsInMidLine(reader_) ? "\n" + line : line, path_);
   } catch (const std::exception& error) {

@@ -10,7 +10,7 @@ namespace twofold {
 namespace {
 
 std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 Json countsToJson(const OutcomeCounts& counts) {

@@ -76,7 +76,7 @@ std::string toJson(const RunOutcome& outcome) {
                {"notes", notes},
                {"gaps", record.gaps},
                {"stops", record.stops}});
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace twofold

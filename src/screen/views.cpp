@@ -135,7 +135,7 @@ std::string toJson(const std::vector<DeviceResult>& results, std::optional<Plant
               {"screened", devices}};
   record.update(originToJson(origin));
   record["processes"] = Json::array({processToJson(currentProcess())});
-  return record.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return record.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace twofold::screen

@@ -1,18 +1,33 @@
 #include "support/text.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
 
 #include <fmt/format.h>
-#include <iconv.h>
 #include <twofold/error.h>
 
 #include "support/initial_environment.h"
 
 namespace twofold {
+namespace {
+
+// Whether it can drive a terminal, end a line, or reorder the text around it.
+bool isControl(uint32_t character) {
+  constexpr std::array<std::array<uint32_t, 2>, 6> kRanges{{{0, 0x1F},
+                                                            {0x7F, 0x9F},
+                                                            {0x61C, 0x61C},
+                                                            {0x200E, 0x200F},
+                                                            {0x2028, 0x202E},
+                                                            {0x2066, 0x206F}}};
+  return std::ranges::any_of(
+      kRanges, [&](const auto& range) { return character >= range[0] && character <= range[1]; });
+}
+
+}  // namespace
 
 std::string formatErased(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
@@ -77,30 +92,28 @@ std::string counted(uint64_t count, std::string_view one, std::string_view many)
 }
 
 std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(
-      result, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
+  std::string result;
+  fmt::detail::for_each_codepoint(text, [&](uint32_t character, fmt::string_view bytes) {
+    if (character == fmt::detail::invalid_code_point || isControl(character)) {
+      result += '?';
+    } else {
+      result.append(bytes.data(), bytes.size());
+    }
+    return true;
+  });
   return result;
 }
 
 std::string decodeText(std::string_view bytes, const std::string& name) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) return std::string(bytes);
-  std::string text(2 * bytes.size(), '\0');
-  char* from = const_cast<char*>(bytes.data());
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) != -1) {
-    iconv(converter, &from, &unread, &to, &room);
-    iconv_close(converter);
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  // PTX from a fatbin or from NVRTC ends in zero bytes.
+  if (bytes.find_first_not_of('\0', bytes.find('\0')) != std::string_view::npos) {
+    throw UsageError(
+        name +
+        " is not text in UTF-8: it holds zero bytes, as UTF-16 and workbooks do; save it as UTF-8");
   }
-  if (unread != 0) {
-    throw UsageError(formatted("{} is not valid UTF-16 at byte {}", name, bytes.size() - unread));
-  }
-  text.resize(text.size() - room);
-  return text;
+  return std::string(bytes);
 }
 
 std::optional<std::string> environmentValue(const char* name) {

@@ -36,10 +36,12 @@ std::string describeRanges(const std::vector<uint32_t>& numbers);
 /// "1 launch", "2 launches".
 std::string counted(uint64_t count, std::string_view one, std::string_view many);
 
-/// Replaces control characters, so that a user's text cannot drive a terminal.
+/// Puts '?' for control characters, marks of direction and bytes that are not UTF-8, so that a
+/// user's text cannot drive a terminal or reorder what is shown beside it.
 std::string printable(std::string_view text);
 
-/// A text file's bytes as UTF-8, also if it was saved as UTF-16, without a byte-order mark.
+/// Text files are UTF-8, and no other encoding is guessed. This drops a byte-order mark, and throws
+/// a UsageError for a binary file.
 std::string decodeText(std::string_view bytes, const std::string& name);
 
 /// The variable's value, unless it is unset or empty.

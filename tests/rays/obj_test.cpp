@@ -76,11 +76,11 @@ TEST_F(Obj, FilesAsPeopleSaveThemReadTheSame) {
   const std::string plain = kCorners + "f 1 2 3\n";
   std::string utf16 = "\xff\xfe";
   for (const char letter : plain) utf16 += {letter, '\0'};
+  EXPECT_THAT(refusal(utf16), HasSubstr("save it as UTF-8"));
   const std::vector<Triangle<>> expected{{{0, 0, 0}, {1, 0, 0}, {0, 1, 0}}};
   for (const std::string& text : std::vector<std::string>{
-           plain, "\xef\xbb\xbf" + plain, utf16, "# caf\xe9\n" + plain,
-           kCorners + "f\u00a01 2\u00a03", "v 0 0 0\r\nv 1 0 0\r\nv 0 1 0\r\nf 1 2 3",
-           "v 0 0 0\rv 1 0 0\rv 0 1 0\rf 1 2 3\r",
+           plain, "\xef\xbb\xbf" + plain, "# caf\xe9\n" + plain, kCorners + "f\u00a01 2\u00a03",
+           "v 0 0 0\r\nv 1 0 0\r\nv 0 1 0\r\nf 1 2 3", "v 0 0 0\rv 1 0 0\rv 0 1 0\rf 1 2 3\r",
            "\n  v\t0 0  0 # here\nv +1. 0e3 0 1\nv 0 10E-1 0 .5 .5 .5\nf 1 2 \\\n 3 \n"}) {
     EXPECT_EQ(differences(sceneOf(load(text)).triangles(), expected), 0U) << text;
   }
@@ -163,10 +163,11 @@ TEST_F(Obj, AssimpsModelsLoadOrAreRefusedForTheirFlaw) {
   const auto model = [&](const std::string& name) {
     return loadObj(kAssimpModels + name + ".obj", warnings);
   };
-  for (const char* name : {"box", "box_UTF16BE", "box_mat_with_spaces", "box_without_lineending",
-                           "cube_usemtl", "cube_with_vertexcolors"}) {
+  for (const char* name : {"box", "box_mat_with_spaces", "box_without_lineending", "cube_usemtl",
+                           "cube_with_vertexcolors"}) {
     EXPECT_NEAR(areaOf(model(std::string("OBJ/") + name)), 6, 1e-5) << name;
   }
+  EXPECT_THAT(refusalOf([&] { model("OBJ/box_UTF16BE"); }), HasSubstr("save it as UTF-8"));
   const Mesh spider = model("OBJ/spider");
   EXPECT_THAT(spider.faces, SizeIs(1368));
   EXPECT_THAT(spider.textures, SizeIs(5));

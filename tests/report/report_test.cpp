@@ -392,7 +392,8 @@ TEST_F(ReportCommand, ReadsWhatWindowsSaved) {
     crlf += character == '\n' ? "\r\n" : std::string{character};
   std::string utf16 = "\xFF\xFE";
   for (const char character : crlf) utf16 += {character, '\0'};
-  for (const std::string& text : {crlf, "\xEF\xBB\xBF" + crlf, utf16})
+  expectRefusal({file("wide", utf16)}, {path("wide"), "save it as UTF-8"});
+  for (const std::string& text : {crlf, "\xEF\xBB\xBF" + crlf})
     EXPECT_THAT(report({file("saved", text)}).output, EndsWith(summarise(shard())));
 }
 
@@ -421,6 +422,26 @@ TEST_F(ReportCommand, OverwritesNoRecordButAnEarlierMerge) {
   EXPECT_EQ(readFile(first), toJson(shard(0, 2)));
   EXPECT_EQ(report({first, "--json", path("all")}).status, 0);
   EXPECT_EQ(report({first, second, "--json", path("all")}).status, 0);
+}
+
+TEST_F(ReportCommand, ControlsAndMarksOfDirectionStayText) {
+  for (const std::string control :
+       {"\x1B", "\u009B", "\u061C", "\u200F", "\u2028", "\xE2\x80\xAE", "\xE2\x81\xA6"}) {
+    CampaignRecord record = shard();
+    record.identity.command = {"caf\u00E9" + control + "end"};
+    record.devices = {control};
+    for (Trial& trial : record.trials) trial.kernel = trial.description = control;
+    const std::string shown = report({file("r" + control, toJson(record)), "--html", path("page"),
+                                      "--json", path("merged")})
+                                  .output;
+    for (const std::string& view : {shown, readFile(path("page"))})
+      EXPECT_THAT(view, HasSubstr("caf\u00E9?end"));
+    for (const std::string& view : {shown, readFile(path("page")), readFile(path("merged"))})
+      EXPECT_THAT(view, testing::Not(HasSubstr(control)));
+    EXPECT_EQ(parseCampaignRecord(readFile(path("merged")), "").identity, record.identity);
+    std::filesystem::remove(path("merged"));
+  }
+  expectRefusal({path("absent\x9B")}, {"absent?"});
 }
 
 }  // namespace

@@ -70,10 +70,13 @@ TEST_F(QuarantineFile, ReadsWhatPeopleWrite) {
       "{\"format\": 1,\r\n\"quarantine\": {\"gpu-1\": {\"units\": [3, {\"unit\": 5}]}}}\r\n";
   std::string wide = "\xFF\xFE";
   for (const char character : text) wide += {character, '\0'};
-  for (const std::string& bytes : {text, "\xEF\xBB\xBF" + text, wide}) {
+  for (const std::string& bytes : {text, "\xEF\xBB\xBF" + text}) {
     replaceFile(path, bytes);
     EXPECT_THAT(Quarantine(path).unitsOf(kServer), ElementsAre(3, 5));
   }
+  replaceFile(path, wide);
+  EXPECT_THAT([&] { Quarantine{path}; },
+              testing::ThrowsMessage<UsageError>(HasSubstr("save it as UTF-8")));
   replaceFile(path, "\r\n");
   EXPECT_THAT(Quarantine(path).unitsOf(kServer), IsEmpty());
 }

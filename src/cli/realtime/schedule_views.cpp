@@ -50,7 +50,7 @@ Json jsonOf(const Plan& plan, Item item) {
 Json headOf(bool feasible) { return {{"format", 1}, {"kind", "schedule"}, {"feasible", feasible}}; }
 
 std::string textOf(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include "report/page/html.h"
 
-#include "report/json_field.h"
 #include "support/text.h"
 
 namespace twofold::page {
 
 Html::Html(const std::string& text) {
-  for (const char character : printable(validUtf8(text))) {
+  for (const char character : printable(text)) {
     switch (character) {
       case '&': markup_ += "&amp;"; break;
       case '<': markup_ += "&lt;"; break;
