@@ -54,7 +54,7 @@ TEST(ReadPoints, NamesTheLineAndTheCause) {
            {"1,200;2\n7;3\n", "line 1: '1,200' may be a fraction or thousands"},
            {"x\n1,5\n7,2\n", "line 2: it may be one number with a decimal comma"},
            {"land,2019,2020\nA,1.5,2.5\nB,8,9\n", "line 1: it looks like a heading of numbers"},
-           {"Sales\n2021,2020\n30,41\n35,47\n", "line 2: it looks like a heading"},
+           {"Sales\n2021;2020\n30;41\n35;47\n", "line 2: it looks like a heading"},
            {"0,1,2\n0.5,1.5,2.5\n-1,0.5,3\n", "line 1: it looks like a heading"},
            {",10,20\n0,1.5,2\n1,3,4\n", "line 1: column 1 is empty; if line 1 is a heading"},
            {"a,1.5,2\nb,7,3\nc,2,9\nAll,10.5,14\n", "line 4: it is the sum of the lines above"},
