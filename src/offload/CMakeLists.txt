@@ -17,7 +17,7 @@ target_link_libraries(twofold_offload_interface INTERFACE twofold_offload_thread
 # It takes LLVM from the clang that loads it.
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 add_library(twofold-offload-plugin MODULE plugin/call_graph.cpp plugin/embed_kernels.cpp
-            plugin/log_writes.cpp plugin/plugin.cpp plugin/split_at_barriers.cpp)
+            plugin/hash_loads.cpp plugin/log_writes.cpp plugin/plugin.cpp plugin/split_at_barriers.cpp)
 target_include_directories(twofold-offload-plugin PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(twofold-offload-plugin SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # Its time goes into LLVM's functions; optimising it only slows the build.

@@ -9,6 +9,7 @@
 #include "device/opencl/device_info.h"
 #include "offload/write_log.h"
 #include "support/arithmetic.h"
+#include "support/digest.h"
 #include "support/symbols.h"
 #include "support/text.h"
 
@@ -17,16 +18,26 @@ namespace {
 
 constexpr uint32_t kAttempts = 3;
 
+constexpr const char* kNeverAgreed =
+    "they did so 3 times, so a core is bad or the kernel has a race";
+constexpr const char* kInputChanged =
+    "what the groups load has changed since their first run, so an input is damaged or the kernel "
+    "has a race";
+constexpr const char* kStrayWrite =
+    "they wrote to different addresses, so other data may be damaged or the kernel has a race";
+
 struct Chunk {
   uint64_t first = 0;
   uint64_t end = 0;
   uint32_t attempt = 1;
+  /// From the second attempt on, the hash of what its very first run loaded.
+  uint64_t firstLoads = 0;
 };
 
 /// What a thread found when it ran a chunk.
 struct Trial {
   Chunk chunk;
-  std::string fingerprint;
+  WriteLog::Fingerprint fingerprint;
 };
 
 /// Trials take the two trays in turn, so that one meeting in each round is enough.
@@ -83,6 +94,8 @@ class TwinLaunch {
   HostClock::time_point disputedAt;
   /// A dispute was not settled.
   std::optional<Chunk> failed;
+  /// Empty if the policy forbade another attempt.
+  std::string_view whyFailed;
   std::exception_ptr error;
 
  private:
@@ -123,21 +136,36 @@ class TwinLaunch {
   }
 
   bool accepts(const Trial& first, const Trial& second, std::optional<Chunk>& again) {
-    if (first.fingerprint == second.fingerprint) return true;
     const Chunk& chunk = first.chunk;
+    const bool agree = first.fingerprint.writesTheSameAs(second.fingerprint);
+    if (agree && chunk.attempt == 1) return true;
     const std::scoped_lock lock(mutex_);
+    if (agree) {
+      // One of the two ran on the thread of the very first run.
+      if (chunk.firstLoads == first.fingerprint.loads ||
+          chunk.firstLoads == second.fingerprint.loads)
+        return true;
+      return fail(chunk, kInputChanged);
+    }
     if (!firstDispute) {
       firstDispute = chunk;
       disputedAt = HostClock::now();
     }
     const Policy policy = run_->options.onMismatch;
     if (policy == Policy::Continue) return true;
-    if (policy == Policy::Recover && chunk.attempt < kAttempts) {
-      again = {chunk.first, chunk.end, chunk.attempt + 1};
-    } else {
-      failed = chunk;
-      stopped_ = true;
-    }
+    if (policy == Policy::Stop) return fail(chunk, "");
+    if (first.fingerprint.addresses != second.fingerprint.addresses)
+      return fail(chunk, kStrayWrite);
+    if (chunk.attempt == kAttempts) return fail(chunk, kNeverAgreed);
+    again = {chunk.first, chunk.end, chunk.attempt + 1,
+             chunk.attempt == 1 ? first.fingerprint.loads : chunk.firstLoads};
+    return false;
+  }
+
+  bool fail(const Chunk& chunk, const char* why) {
+    failed = chunk;
+    whyFailed = why;
+    stopped_ = true;
     return false;
   }
 
@@ -171,25 +199,43 @@ void runOnPairs(TwinLaunch& launch, std::span<const std::array<uint32_t, 2>> pro
   allExist.set_value();
 }
 
-FaultRecord describeDispute(const TwinLaunch& launch, Policy policy, FaultRecord fault) {
+std::string digestOfParameters(const CpuLaunch& launch) {
+  const std::span<const std::byte> bytes = launch.parameters.span();
+  return digest({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+}
+
+std::string messageOf(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const std::exception& thrown) {
+  return thrown.what();
+}
+
+/// Empty if the launch's result stands.
+std::string whyNotRecovered(const TwinLaunch& launch, bool wereApart, bool parametersAreIntact) {
+  if (launch.failed) return std::string(launch.whyFailed);
+  if (launch.error) return "the launch then ended with an error: " + messageOf(launch.error);
+  if (!parametersAreIntact) return "what the kernel captured has changed since its launch";
+  return wereApart ? "" : "the twins did not stay on disjoint cores";
+}
+
+Fault describeDispute(const TwinLaunch& launch, Policy policy, const std::string& whyNot,
+                      Fault fault) {
   const Chunk chunk = launch.failed.value_or(*launch.firstDispute);
-  fault.kind = "mismatch";
   fault.groups = {static_cast<uint32_t>(chunk.first), static_cast<uint32_t>(chunk.end - 1)};
   fault.description = formatted("the twins of kernel {} (launch {}) disagree in groups {} to {}",
                                 fault.kernel, fault.launch, chunk.first, chunk.end - 1);
   if (policy == Policy::Continue) {
     fault.resolution = "the program went on with one twin's result, which may be wrong";
-  } else if (policy == Policy::Recover && launch.failed) {
-    fault.diagnosis = "unexplained";
+  } else if (policy == Policy::Recover && !whyNot.empty()) {
+    fault.diagnosis = Diagnosis::Unexplained;
+    fault.resolution = "not recovered: " + whyNot;
+  } else if (policy == Policy::Recover) {
+    fault.diagnosis = Diagnosis::Transient;
     fault.resolution =
-        formatted("not recovered: they did so {} times, so a core is bad or the kernel has a race",
-                  kAttempts);
-  } else if (policy == Policy::Recover && !launch.error) {
-    fault.recovered = true;
-    fault.diagnosis = "transient";
-    fault.resolution =
-        "recovered: the groups were undone and run again; a rare race looks the same as a fault";
+        "recovered: the groups were undone and run again on unchanged inputs; a rare race looks "
+        "the same as a fault";
     fault.secondsToRecovery = secondsSince(launch.disputedAt);
+    fault.evidence = {Evidence::Loads};
   }
   return fault;
 }
@@ -225,18 +271,20 @@ void Twins::countUnprotected(const CpuLaunch& launch, const std::string& reason)
       .countLaunch();
 }
 
-void Twins::report(FaultRecord& fault) const {
-  const DeviceInfo device{.name = fault.device, .isCpu = true};
-  run_->journal->addFault(fault);
-  run_->journal->resolveFault(fault);
-  run_->log.faultDetected(device, fault);
-  run_->log.faultResolved(device, fault);
-  if (run_->options.onFault) run_->options.onFault(fault);
+void Twins::report(const Fault& fault) const {
+  const DeviceInfo device{.name = Agent::cpu().name(), .isCpu = true};
+  FaultRecord record = toRecord(fault, device.name);
+  run_->journal->addFault(record);
+  run_->journal->resolveFault(record);
+  run_->log.faultDetected(device, record);
+  run_->log.faultResolved(device, record);
+  if (run_->options.onFault) run_->options.onFault(record);
 }
 
 void Twins::run(const CpuLaunch& launch) {
   const HostClock::time_point start = HostClock::now();
-  FaultRecord fault{.kernel = readableName(launch.symbol), .device = Agent::cpu().name()};
+  const std::string parameters = digestOfParameters(launch);
+  Fault fault{.kernel = readableName(launch.symbol)};
   fault.launch = run_->journal->numberLaunch(fault.kernel);
   const size_t pairs = std::min(pairs_.size(), divideRoundingUp<size_t>(launch.groups(), 2));
   TwinLaunch twins(launch, *run_, fault.launch, pairs);
@@ -256,7 +304,7 @@ void Twins::run(const CpuLaunch& launch) {
   }
   if (wereApart) {
     Journal::Tally tally = run_->journal->tally(fault.kernel, nameOf(Scheme::Diverse),
-                                                {.name = fault.device}, std::nullopt);
+                                                {.name = Agent::cpu().name()}, std::nullopt);
     tally.countLaunch();
     tally.countVerdict(masks, {}, HostClock::now() - start);
   } else {
@@ -264,13 +312,22 @@ void Twins::run(const CpuLaunch& launch) {
                                          : "its twins did not stay on disjoint cores");
   }
   if (twins.firstDispute) {
+    const Policy policy = run_->options.onMismatch;
     fault.secondsToVerdict = std::chrono::duration<double>(twins.disputedAt - start).count();
-    fault = describeDispute(twins, run_->options.onMismatch, fault);
-    report(fault);
+    fault = describeDispute(
+        twins, policy, whyNotRecovered(twins, wereApart, digestOfParameters(launch) == parameters),
+        fault);
+    const bool stops = policy != Policy::Continue && !fault.secondsToRecovery;
+    try {
+      report(fault);
+    } catch (...) {
+      // The caller must learn of the fault, and not of a lesser error.
+      if (!stops) throw;
+    }
+    if (stops)
+      throw FaultDetected(fault.description + (fault.resolution.empty() ? "" : "; ") +
+                          fault.resolution);
   }
-  if (twins.failed)
-    throw FaultDetected(fault.description + (fault.resolution.empty() ? "" : "; ") +
-                        fault.resolution);
   if (twins.error) std::rethrow_exception(twins.error);
 }
 

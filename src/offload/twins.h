@@ -4,9 +4,14 @@
 //
 // So no memory needs a mirror, a pointer may lead anywhere, and every chunk can be run again. It
 // relies on groups being independent, as a GPU does.
+//
+// An input that changes between the twins makes them disagree once and then agree on a wrong
+// result. So a chunk counts as recovered only if it has loaded the same values as in its very first
+// run.
 #pragma once
 
 #include "offload/cpu_launch.h"
+#include "record/fault.h"
 #include "runtime/protector.h"
 
 namespace twofold::offload::detail {
@@ -23,7 +28,7 @@ class Twins {
 
  private:
   void findPairs();
-  void report(FaultRecord& fault) const;
+  void report(const Fault& fault) const;
 
   RunState* run_;
   /// For each logical processor, its core.

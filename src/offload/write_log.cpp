@@ -134,14 +134,14 @@ void WriteLog::make(const Atomic& atomic) {
   }
 }
 
-std::string WriteLog::fingerprint() {
+WriteLog::Fingerprint WriteLog::fingerprint() {
   written_.resize(savedBytes_);
   size_t filled = 0;
   for (const ByteRange& write : writes_) {
     copyBytes(&written_[filled], bytesAt(write.offset), write.size);
     filled += write.size;
   }
-  return digest({bytesOf(writes_), written_, bytesOf(atomics_)});
+  return {digest({bytesOf(writes_)}), digest({written_, bytesOf(atomics_)}), loads_};
 }
 
 void WriteLog::commit() {
@@ -162,7 +162,7 @@ void WriteLog::clear() {
   writes_.clear();
   atomics_.clear();
   atomicWords_.clear();
-  savedBytes_ = indexed_ = atomicsEnd_ = 0;
+  savedBytes_ = indexed_ = atomicsEnd_ = loads_ = 0;
   lowestAtomic_ = UINT64_MAX;
 }
 
@@ -188,6 +188,12 @@ void twofoldBeforeRead(WriteLog* log, void* address, size_t bytes) noexcept {
 
 void twofoldBeforeWrite(WriteLog* log, void* address, size_t bytes) noexcept {
   log->beforeWrite(address, bytes);
+}
+
+void twofoldLoaded(WriteLog* log, uint64_t hash) noexcept { log->addLoads(hash); }
+
+void twofoldLoadedBytes(WriteLog* log, void* address, size_t bytes) noexcept {
+  log->addLoads(std::hash<std::string_view>()({static_cast<const char*>(address), bytes}));
 }
 
 void twofoldDeferAtomic(WriteLog* log, void* address, size_t bytes, uint64_t operation,

@@ -1,4 +1,5 @@
-// What one twin wrote while it ran some groups, so that it can be compared and undone.
+// What one twin wrote while it ran some groups, so that it can be compared and undone, and a hash
+// of what it loaded.
 #pragma once
 
 #include <span>
@@ -22,8 +23,20 @@ class WriteLog {
   /// Other groups update the same object, so it could not be undone. It is made by commit().
   void deferAtomic(void* address, size_t bytes, AtomicOperation operation, uint64_t operand);
 
-  /// Of the addresses, of what memory now holds there, and of the atomics.
-  std::string fingerprint();
+  void addLoads(uint64_t hash) { loads_ += hash; }
+
+  struct Fingerprint {
+    std::string addresses;
+    /// Of what memory now holds there, and of the atomics.
+    std::string results;
+    /// Twins may differ in this and still be right, as when they load addresses of their own.
+    uint64_t loads = 0;
+
+    bool writesTheSameAs(const Fingerprint& other) const {
+      return addresses == other.addresses && results == other.results;
+    }
+  };
+  Fingerprint fingerprint();
   // Both empty the log.
   void commit();
   void undo();
@@ -57,6 +70,7 @@ class WriteLog {
   std::string saved_;
   size_t savedBytes_ = 0;
   std::string written_;
+  uint64_t loads_ = 0;
   std::vector<Atomic> atomics_;
   /// Around all of them.
   uint64_t lowestAtomic_ = UINT64_MAX;

@@ -6,7 +6,7 @@ namespace {
 // In the order of the enumerations.
 constexpr std::array kKinds{"mismatch", "checker", "deadline", "guard"};
 constexpr std::array kDiagnoses{"transient", "permanent", "unexplained"};
-constexpr std::array kEvidence{"duplicate", "checkpoint", "baseline", "ecc"};
+constexpr std::array kEvidence{"duplicate", "checkpoint", "baseline", "ecc", "loads"};
 
 }  // namespace
 

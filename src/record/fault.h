@@ -34,6 +34,8 @@ enum class Evidence : uint8_t {
   Baseline,
   /// The memory corrects its errors, and no store went to a wrong address.
   Ecc,
+  /// The run that was kept loaded the same values as the first, and no store went astray.
+  Loads,
 };
 
 struct Fault {

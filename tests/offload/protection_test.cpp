@@ -136,6 +136,88 @@ TEST_F(Protection, AFaultThatIsNotRecoveredFailsAllThatFollows) {
   }
 }
 
+class CpuTwins : public Protection {
+ protected:
+  void SetUp() override {
+    Protection::SetUp();
+    if (!IsSkipped() && agent.isGpu()) GTEST_SKIP() << "twins are for the CPU";
+  }
+
+  static void expectStop(const Queue& queue, const Future& end, const char* cause) {
+    EXPECT_THAT([&] { end.wait(); }, ThrowsMessage<FaultDetected>(HasSubstr(cause)));
+    ASSERT_THAT(queue.record().faults, SizeIs(1));
+    EXPECT_FALSE(queue.record().faults[0].recovered);
+  }
+};
+
+// The twins neither log nor undo this write, so to them it is a fault in the memory.
+template <class T>
+void damage(T* place, T value) {
+  if (!TWOFOLD_ON_GPU) *static_cast<T*>(detail::twofoldWriting(place, 0)) = value;
+}
+
+TEST_F(CpuTwins, AnInputThatChangesBetweenThemIsNotRecovered) {
+  Queue queue(agent, Scheme::Diverse);
+  FineVector<uint64_t> data{5, 0};
+  expectStop(queue,
+             parallel_for(queue, 1,
+                          [data = data.data()](int /*item*/) {
+                            data[1] = data[0];
+                            damage(data, 5 | uint64_t{1} << 63);
+                          }),
+             "an input is damaged");
+}
+
+TEST_F(CpuTwins, NorIsOneThatIsCopiedInBulk) {
+  using Block = std::array<int, 100>;
+  Queue queue(agent, Scheme::Diverse);
+  FineVector<Block> data(2);
+  expectStop(queue,
+             parallel_for(queue, 1,
+                          [data = data.data()](int /*item*/) {
+                            data[1] = data[0];
+                            damage(&data[0][77], 1);
+                          }),
+             "an input is damaged");
+}
+
+TEST_F(CpuTwins, AWriteToAnotherAddressIsNotRecovered) {
+  Queue queue(agent, Scheme::Diverse);
+  FineVector<int> data{1, 0, 0};
+  expectStop(queue,
+             parallel_for(queue, 1,
+                          [data = data.data()](int /*item*/) {
+                            data[data[0]] = 7;
+                            damage(data, 2);
+                          }),
+             "different addresses");
+}
+
+TEST_F(CpuTwins, AnErrorDuringTheRecoveryIsStillAFault) {
+  Queue queue(agent, {.onFault = [](const FaultRecord& /*fault*/) { throw UsageError("busy"); }});
+  FineVector<int> data(2);
+  expectStop(queue,
+             parallel_for(queue, Range(2).inGroupsOf(2),
+                          [runs = data.data()](auto item) {
+                            if (item == 0) {
+                              damage(runs, *runs + 1);
+                              runs[1] = *runs;
+                            }
+                            if (item == 0 || *runs < 3) item.barrier();
+                          }),
+             "ended with an error");
+}
+
+TEST_F(CpuTwins, ARecoveryNamesItsEvidence) {
+  FaultRecord told;
+  Queue queue(agent,
+              {.fault = "bit=3", .onFault = [&](const FaultRecord& fault) { told = fault; }});
+  FineVector<int> numbers(kCount, 1);
+  triple(queue, numbers, numbers).wait();
+  EXPECT_THAT(numbers, Each(3));
+  EXPECT_THAT(told.evidence, ElementsAre("loads"));
+}
+
 TEST_F(Protection, ContainersAreFollowedAndUnprotectedWritesRaiseNoAlarm) {
   using Map = std::unordered_map<int, int, std::hash<int>, std::equal_to<>,
                                  CoarseAllocator<std::pair<const int, int>>>;

@@ -110,6 +110,8 @@ float twofoldGpuReciprocal(float value) noexcept;
 extern "C" {
 TWOFOLD_API void twofoldBeforeRead(WriteLog* log, void* address, size_t bytes) noexcept;
 TWOFOLD_API void twofoldBeforeWrite(WriteLog* log, void* address, size_t bytes) noexcept;
+TWOFOLD_API void twofoldLoaded(WriteLog* log, uint64_t hash) noexcept;
+TWOFOLD_API void twofoldLoadedBytes(WriteLog* log, void* address, size_t bytes) noexcept;
 TWOFOLD_API void twofoldDeferAtomic(WriteLog* log, void* address, size_t bytes, uint64_t operation,
                                     uint64_t operand) noexcept;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <llvm/IR/Function.h>
+#include <llvm/IR/IRBuilder.h>
 
 namespace twofold::plugin {
 
@@ -26,6 +27,15 @@ Phases splitAtBarriers(llvm::Function& function);
 /// and gives undefined values a zero. Returns why the kernel cannot run twice, and then changes
 /// nothing.
 std::string logWrites(llvm::Function& function);
+
+/// Reports a hash of all that an item loads from the program's memory to the group's WriteLog, so
+/// that a recovery can show that its inputs have not changed. The hash has values, but neither
+/// their addresses nor their order, so it misses two words that change places.
+void hashLoads(llvm::Function& function);
+
+/// Calls one of the runtime's hooks, with the group's WriteLog before these arguments.
+void callLog(llvm::IRBuilder<>& builder, llvm::StringRef hook,
+             llvm::SmallVector<llvm::Value*> arguments);
 
 void removeLifetimeMarkers(llvm::Function& function);
 

@@ -164,6 +164,7 @@ class Embedder {
     ValueToValueMapTy values;
     Function& logged = *CloneFunction(&plain, values);
     const std::string whyNoTwins = logWrites(logged);
+    if (whyNoTwins.empty()) hashLoads(logged);
     for (Function* function : {&plain, &logged}) {
       for (CallBase* call : callsTo("twofoldWriting", *function))
         replaceCall(*call, call->getArgOperand(0));

@@ -145,15 +145,7 @@ class Logger {
   }
 
   void call(StringRef hook, SmallVector<Value*> arguments) {
-    Value* field = builder_.CreateConstInBoundsGEP1_64(builder_.getInt8Ty(),
-                                                       instruction_->getFunction()->getArg(kGroup),
-                                                       offsetof(offload::detail::Group, log));
-    arguments.insert(arguments.begin(), builder_.CreateLoad(builder_.getPtrTy(), field));
-    SmallVector<Type*> types;
-    for (const Value* argument : arguments) types.push_back(argument->getType());
-    const FunctionCallee callee = instruction_->getModule()->getOrInsertFunction(
-        hook, FunctionType::get(builder_.getVoidTy(), types, false));
-    builder_.CreateCall(callee, arguments)->setDoesNotThrow();
+    callLog(builder_, hook, std::move(arguments));
   }
 
   Instruction* instruction_;
@@ -162,6 +154,18 @@ class Logger {
 };
 
 }  // namespace
+
+void callLog(IRBuilder<>& builder, StringRef hook, SmallVector<Value*> arguments) {
+  Function& function = *builder.GetInsertBlock()->getParent();
+  Value* field = builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), function.getArg(kGroup),
+                                                    offsetof(offload::detail::Group, log));
+  arguments.insert(arguments.begin(), builder.CreateLoad(builder.getPtrTy(), field));
+  SmallVector<Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  const FunctionCallee callee = function.getParent()->getOrInsertFunction(
+      hook, FunctionType::get(builder.getVoidTy(), types, false));
+  builder.CreateCall(callee, arguments)->setDoesNotThrow();
+}
 
 std::string logWrites(Function& function) {
   bool defersAtomics = false;
