@@ -322,5 +322,18 @@ TEST_F(Protection, AFaultThatIsNotRecoveredGivesNoPicture) {
   EXPECT_THROW(compute(sharpened(imageOf(cutOut(kOdd)))), FaultDetected);
 }
 
+TEST_F(Language, SwappingViewsLosesNoPixels) {
+  const Image<Grey> ones = rowOf<uint8_t>({1, 1});
+  const Image<Grey> twos = rowOf<uint8_t>({2, 2});
+  View<Grey> front = ones;
+  View<Grey> back = twos;
+  std::swap(front, back);
+  EXPECT_EQ(front.data(), twos.data());
+  EXPECT_THAT(back.download(), testing::Each(1));
+  std::ranges::swap(front, back);
+  EXPECT_EQ(front.data(), ones.data());
+  EXPECT_THAT(back.download(), testing::Each(2));
+}
+
 }  // namespace
 }  // namespace twofold::image::test

@@ -46,6 +46,9 @@ class View {
     return *this;
   }
 
+  /// Exchanges what the two refer to, and writes no pixel.
+  void swap(View& other) noexcept { std::swap(surface_, other.surface_); }
+
   Size size() const { return surface_.size; }
   int64_t stride() const { return surface_.stride; }
   /// For kernels of the context's queue. That of an Image on the GPU is not for the host.
@@ -75,7 +78,6 @@ class View {
   static constexpr size_t kPixelBytes = sizeof(T) * Space::kChannels;
 
   explicit View(detail::Surface surface) : surface_(std::move(surface)) {}
-  void exchange(View& other) noexcept { std::swap(surface_, other.surface_); }
 
  private:
   template <class Source>
@@ -118,10 +120,15 @@ class Image : public View<Space, T> {
   }
   /// Takes the other's pixels in place of its own.
   Image& operator=(Image&& other) noexcept {
-    this->exchange(other);
+    this->swap(other);
     return *this;
   }
 };
+
+template <class Space, class T>
+void swap(View<Space, T>& one, View<Space, T>& other) noexcept {
+  one.swap(other);
+}
 
 /// A view of a cv::Mat, which must outlive it. Throws UsageError if it has another type.
 template <class Space, class T = uint8_t, class Mat>
@@ -143,3 +150,8 @@ View<Space, T> wrap(const Context& context, const Mat& mat) {
 }
 
 }  // namespace twofold::image
+
+// The general std::swap would assign, and so lose the pixels of its first argument.
+namespace std {  // NOLINT(bugprone-std-namespace-modification)
+using twofold::image::swap;
+}
