@@ -20,7 +20,7 @@ struct ItemFunction {
 };
 
 enum class Dispatch : uint8_t {
-  /// Persistent where the device can, and otherwise per batch.
+  /// Persistent where the device can and the session protects nothing, and otherwise per batch.
   Automatic,
   /// One launch serves all batches. It waits on the host, so no scheme can protect it.
   Persistent,

@@ -8,6 +8,7 @@
 #include "api/session_state.h"
 #include "device/opencl/device.h"
 #include "realtime/service/dispatcher.h"
+#include "realtime/service/kernels.h"
 
 namespace twofold {
 namespace embedded {
@@ -271,7 +272,8 @@ TEST_F(Persistent, OneLaunchServesManyRoundsOfBothRingsAndIsListedAsUnprotected)
   open({.scheme = Scheme::Diverse});
   const Words sample = countFrom(0, 5);
   Service service(*session, function,
-                  {.sample = std::as_bytes(std::span(sample)),
+                  {.dispatch = Dispatch::Persistent,
+                   .sample = std::as_bytes(std::span(sample)),
                    .largestBatch = 20,
                    .capacity = 101,
                    .groups = groups,
@@ -339,6 +341,22 @@ TEST_F(Persistent, RefusesMoreGroupsThanCanRunAtOnce) {
   EXPECT_THAT(
       [&] { Service(*session, function, {.fixedBatch = 1, .groups = 1024, .groupSize = 1024}); },
       ThrowsMessage<UsageError>(HasSubstr("at once, not 1024")));
+}
+
+TEST_F(OnDevice, ByDefaultItKeepsTheSessionsProtection) {
+  open({.scheme = Scheme::Diverse});
+  Service service(*session, function, {.fixedBatch = 16, .groupSize = 8});
+  expectResults(service, countFrom(5, 32));
+  EXPECT_EQ(service.status().dispatch, Dispatch::PerBatch);
+  EXPECT_GT(session->record().protectedLaunches, 0);
+  EXPECT_EQ(session->record().unprotectedLaunches, 0);
+}
+
+TEST_F(OnDevice, NoLoadMayGiveAnEarlierItemOfItsSlot) {
+  if (!onCuda) GTEST_SKIP() << "only PTX has non-coherent loads";
+  function.source += "ld.global.nc.u32 %a, [%b];\nld.global.ca.nc.v2.f32\t{%c, %d}, [%b];\n";
+  EXPECT_THAT(sharedProgram(function, Language::Ptx, 32),
+              HasSubstr("ld.global.u32 %a, [%b];\nld.global.ca.v2.f32\t{"));
 }
 
 TEST_F(OnDevice, AStopKeepsWaitingItemsAndLetsTheContextChange) {

@@ -23,6 +23,20 @@ std::string asAppendix(std::string_view module) {
   return ptx.erase(declaration, ptx.find(';', declaration) + 1 - declaration);
 }
 
+// Slots are used again while a kernel runs, and a non-coherent load could give an earlier item.
+// nvcc makes such loads for __restrict__ and __ldg.
+ItemFunction withCoherentLoads(ItemFunction function) {
+  std::string& ptx = function.source;
+  for (size_t at = ptx.find("ld.global"); at != std::string::npos;
+       at = ptx.find("ld.global", at + 1)) {
+    const std::string_view opcode =
+        std::string_view(ptx).substr(at, ptx.find_first_of(" \t\r\n", at) - at);
+    if (const size_t modifier = opcode.find(".nc."); modifier != std::string::npos)
+      ptx.erase(at + modifier, 3);
+  }
+  return function;
+}
+
 // The user's text comes first, so that the driver's log has its line numbers.
 std::string joined(const ItemFunction& function, std::string kernels) {
   for (size_t at = kernels.find(kPlaceholder); at != std::string::npos;
@@ -46,7 +60,7 @@ std::string sharedProgram(const ItemFunction& function, Language language, uint3
   std::string ptx = asAppendix(embedded::serviceSharedPtx());
   for (size_t at = ptx.find(".entry"); at != std::string::npos; at = ptx.find(".entry", at + 1))
     ptx.insert(ptx.find(')', at) + 1, formatted(" .maxntid {} .minnctapersm 1", groupSize));
-  return joined(function, std::move(ptx));
+  return joined(withCoherentLoads(function), std::move(ptx));
 }
 
 std::string sessionProgram(const ItemFunction& function, Language language) {

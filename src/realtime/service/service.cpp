@@ -51,7 +51,13 @@ void validate(const ItemFunction& function, const ServiceOptions& options,
 std::pair<Dispatch, std::unique_ptr<Engine>> makeEngine(Session& session,
                                                         const ItemFunction& function,
                                                         const ServiceOptions& options) {
-  if (options.dispatch != Dispatch::PerBatch) {
+  const RunState& run = Internals::of(session).protector->run();
+  const bool isChecked =
+      methodFor(run.options, function.name + kBatchEnding).scheme != Scheme::None ||
+      run.plansEveryLaunch();
+  // Only the caller may trade the session's checks for a persistent kernel.
+  if (options.dispatch == Dispatch::Persistent ||
+      (options.dispatch == Dispatch::Automatic && !isChecked)) {
     if (auto engine = makePersistentEngine(session, function, options))
       return {Dispatch::Persistent, std::move(engine)};
     if (options.dispatch == Dispatch::Persistent) {
@@ -59,9 +65,7 @@ std::pair<Dispatch, std::unique_ptr<Engine>> makeEngine(Session& session,
                                  session.deviceName()));
     }
   }
-  const RunState& run = Internals::of(session).protector->run();
-  if (methodFor(run.options, function.name + kBatchEnding).scheme == Scheme::None &&
-      !run.plansEveryLaunch()) {
+  if (!isChecked) {
     if (auto engine = makeLaunchingEngine(session, function, options))
       return {Dispatch::PerBatch, std::move(engine)};
   }
