@@ -86,6 +86,12 @@ TEST_F(Obj, FilesAsPeopleSaveThemReadTheSame) {
   }
 }
 
+TEST_F(Obj, AModelThatFloatsWouldDistortIsRefused) {
+  EXPECT_THAT(refusal("v 5000000.1 0 0\nv 5000001.3 0 0\nv 5000000.1 1 0\nf 1 2 3\n"),
+              HasSubstr("floats have steps of 0.5"));
+  EXPECT_NEAR(areaOf(load("v 5000.1 0 0\nv 5001.3 0 0\nv 5000.1 1 0\nf 1 2 3\n")), 0.6, 1e-3);
+}
+
 TEST_F(Obj, DamageIsRefusedWithItsLineAndCause) {
   for (const auto& [line, cause] : std::vector<std::array<std::string, 2>>{
            {"v 1 2", "'v' takes 3 to 7 numbers, not 2"},

@@ -74,6 +74,7 @@ class ObjReader {
     if (!reader.ParseFromString(geometry_, library_, config))
       throw UsageError(printable(path_.string() + ": " + reader.Error()));
     convert(reader);
+    refuseCoarseCoordinates();
     return std::move(mesh_);
   }
 
@@ -245,6 +246,25 @@ class ObjReader {
       for (uint32_t& corner : corners) corner = vertexOf(shape.indices.at(next++));
       addPolygon(corners, static_cast<uint32_t>(shape.material_ids.at(face) + 1));
     }
+  }
+
+  // A survey's coordinates lie millions of metres from the origin, where floats have steps of 0.5.
+  void refuseCoarseCoordinates() const {
+    const Vec3<> anchor = mesh_.vertices.front().position;
+    float reach = 0;
+    for (const Vertex& vertex : mesh_.vertices)
+      reach = std::max(reach, length(vertex.position - anchor));
+    const float distance = std::max({std::abs(anchor.x), std::abs(anchor.y), std::abs(anchor.z)});
+    if (distance < std::max(1024.0F, 10 * reach)) return;
+    double edges = 0;
+    for (const auto& [corners, material] : mesh_.faces)
+      edges += length(mesh_.vertices[corners[0]].position - mesh_.vertices[corners[1]].position);
+    const float step = std::nextafter(distance, INFINITY) - distance;
+    if (100 * step * static_cast<double>(mesh_.faces.size()) <= edges) return;
+    throw UsageError(printable(formatted(
+        "{} lies too far from the origin: near ({}, {}, {}) floats have steps of {}, which would "
+        "distort its faces; subtract that point from its vertices",
+        path_.string(), anchor.x, anchor.y, anchor.z, step)));
   }
 
   void addPolygon(const std::vector<uint32_t>& corners, uint32_t material) {
