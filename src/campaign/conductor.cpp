@@ -1,7 +1,6 @@
 #include "campaign/conductor.h"
 
 #include <algorithm>
-#include <thread>
 
 #include <unistd.h>
 
@@ -103,14 +102,9 @@ CampaignRecord Conductor::emptyRecord() const {
   return record;
 }
 
-unsigned Conductor::jobs() const {
-  constexpr unsigned kMostUnasked = 8;
-  // A check may read files that the trials share, and a window of time needs the device alone.
-  if (!arguments_->program.judging.check.empty() || order_.model == FaultModel::CommonCause)
-    return arguments_->jobs.value_or(1);
-  return arguments_->jobs.value_or(
-      std::clamp(std::thread::hardware_concurrency(), 1U, kMostUnasked));
-}
+// Runs that share a file or a port would spoil each other's outcomes, and only the user knows
+// whether they do.
+unsigned Conductor::jobs() const { return arguments_->jobs.value_or(1); }
 
 Trial Conductor::runTrial(uint64_t number) const {
   // With time for the kernels that only a fault makes the driver compile.

@@ -134,5 +134,12 @@ TEST_F(Inject, BadOptionsNameTheirCause) {
   for (const auto& [options, cause] : cases) expectRefusal(runTwofold(line(options)), 125, cause);
 }
 
+TEST_F(Inject, RunsThatShareAFileDoNotSpoilEachOther) {
+  const Strings exclusive{"flock", "--nonblock", file("lock")};
+  const json record = campaign("c.json", {"--trials", "4"}, exclusive + kProgram);
+  EXPECT_EQ(record.at("outcomes"),
+            campaign("alone.json", {"--trials", "4", "--jobs", "1"}).at("outcomes"));
+}
+
 }  // namespace
 }  // namespace twofold::test
