@@ -20,7 +20,7 @@ inline constexpr size_t kMaxGroupAlignment = 64;
 
 namespace detail {
 
-inline constexpr uint64_t kFormat = 1;
+inline constexpr uint64_t kFormat = 2;
 
 class WriteLog;
 
