@@ -152,6 +152,6 @@ View<Space, T> wrap(const Context& context, const Mat& mat) {
 }  // namespace twofold::image
 
 // The general std::swap would assign, and so lose the pixels of its first argument.
-namespace std {  // NOLINT(bugprone-std-namespace-modification)
-using twofold::image::swap;
+namespace std {
+using twofold::image::swap;  // NOLINT(bugprone-std-namespace-modification)
 }
