@@ -71,6 +71,9 @@ int devicesCommand(const Options& options);
 /// Replaces this process by `twofold-bench`, with the words that followed "bench".
 int benchCommand(std::vector<std::string> words);
 
+/// Throws a UsageError if `govern` cannot run a program with this installation.
+void requireGovernor();
+
 std::vector<std::string> targetNames();
 
 }  // namespace twofold::cli

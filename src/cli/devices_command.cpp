@@ -72,7 +72,7 @@ std::vector<TableRow> whatIsMissing(const std::vector<AvailableDevice>& devices,
   check("all but --bundle", [] { runCompiler({}); });
   const TemporaryDirectory directory;
   check("run, inject", [&] { libraryToPreload("libtwofold-intercept.so", directory.path()); });
-  check("govern", [&] { libraryToPreload("libtwofold-gles.so", directory.path()); });
+  check("govern", requireGovernor);
   if (!cache.folderForCupy())
     rows.push_back(
         {"the cache", "it cannot be written, so every run compiles; set TWOFOLD_CACHE_DIR"});

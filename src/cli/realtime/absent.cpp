@@ -16,6 +16,8 @@ namespace {
 
 int scheduleCommand(const ScheduleArguments& /*arguments*/) { refuse("schedule"); }
 
+void requireGovernor() { refuse("govern"); }
+
 int governCommand(const GovernArguments& /*arguments*/) { refuse("govern"); }
 
 }  // namespace twofold::cli

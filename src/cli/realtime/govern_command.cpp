@@ -22,6 +22,8 @@ namespace {
 
 using namespace governor;
 
+constexpr const char* kLibrary = "libtwofold-gles.so";
+
 // The probabilities at five of the recorded situations, from the shortest time to the longest.
 std::string describeChoices(Choices choices) {
   const Preferences preferences(choices);
@@ -102,6 +104,8 @@ class ReadWatch {
 
 }  // namespace
 
+void requireGovernor() { libraryToPreload(kLibrary, TemporaryDirectory().path()); }
+
 int governCommand(const GovernArguments& arguments) {
   if (arguments.command.empty()) return showFits(arguments);
   if (!arguments.gpu.empty() && !arguments.joules && arguments.samples.empty())
@@ -119,7 +123,7 @@ int governCommand(const GovernArguments& arguments) {
   };
   Governor governor(preferences, sourceOf(arguments), setScale, settings);
 
-  std::string preload = libraryToPreload("libtwofold-gles.so", directory.path());
+  std::string preload = libraryToPreload(kLibrary, directory.path());
   // First, because its dlsym passes on to the next library's.
   if (const auto others = environmentValue("LD_PRELOAD")) preload += ":" + *others;
   const std::jthread updater =
