@@ -28,6 +28,7 @@
 #include "compiler/passes/place/separate_shadow.h"
 #include "compiler/passes/place/virtualize_ids.h"
 #include "compiler/passes/place/wait_in_one_place.h"
+#include "compiler/passes/prepare/defer_float_folding.h"
 #include "compiler/passes/prepare/define_undefined.h"
 #include "compiler/passes/prepare/expand_memory_intrinsics.h"
 #include "compiler/passes/prepare/flatten.h"
@@ -68,11 +69,13 @@ void normalise(Function& kernel) {
   run("number-products-in-sums", numberProductsInSums);
   // Before anything is moved between the load and the store.
   run("narrow-lane-stores", narrowLaneStores);
+  run("hide-float-operands", hideFloatOperands);
   // Lowering needs to see constant dimensions and address spaces.
   run("simplify", simplify);
   run("lower-builtins", lowerOpenClBuiltins);
   run("expand-memory-intrinsics", expandMemoryIntrinsics);
   run("simplify", simplify);
+  run("reveal-float-operands", revealFloatOperands);
   // After the last simplify, which can bring back what these remove.
   run("split-odd-accesses", splitOddAccesses);
   run("make-reducible", makeReducible);
@@ -143,7 +146,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
                                                    request.source.language == Language::Ptx))) {
     throw Refusal(
         "some work-items of a group may skip a barrier, which self-placement cannot support on "
-        "this device; let all of them reach every barrier");
+        "this device or in PTX older than sm_70; let all of them reach every barrier");
   }
 
   // Last of the rewrites: it resolves the placeholders that the others left.
@@ -254,6 +257,10 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
 CompileResult compilePtx(CompileRequest& request) try {
   const ptx::Module program = ptx::parse(request.source.text, request.source.name);
   const bool roundTrip = request.variant.wrapping == Wrapping::None;
+  // The driver keeps the threads of a warp in lockstep for code that is older than Volta, and such
+  // code may rely on it. So it is rewritten with only what the last GPUs before Volta had.
+  const bool predatesVolta = program.smVersion < 70;
+  if (predatesVolta) request.target.generation = std::min(request.target.generation, 6U);
   PtxPrinter printer(program, request);
   CompileResult result;
   for (const ptx::Function& source : program.functions) {
@@ -263,6 +270,8 @@ CompileResult compilePtx(CompileRequest& request) try {
     Module module("", context);
     KernelFacts facts{.manifest = describePtxKernel(source)};
     try {
+      if (predatesVolta && (request.variant.startsEarly || request.variant.pairsLanes()))
+        throw Refusal("its warps would not stay in lockstep; compile it for sm_70 or later");
       Function* kernel = &liftKernel(program, source, {request.source.name, roundTrip}, module);
       promoteVariables(*kernel);
       finished("lift", *kernel);
@@ -286,9 +295,11 @@ CompileResult compilePtx(CompileRequest& request) try {
 
 CompileResult compileOpenCl(CompileRequest& request) {
   LLVMContext context;
-  const ParsedProgram program = parseOpenCl(request.source, request.target, context);
+  const ParsedProgram program = parseOpenCl(request, context);
+  if (!program.questions.empty()) return {.questions = program.questions};
   CompileResult result{.buildOptions = program.buildOptions,
-                       .reproducible = !program.readOtherFiles};
+                       .reproducible = program.otherFiles.empty(),
+                       .otherFiles = program.otherFiles};
   if (!program.module) {
     result.error = program.diagnostics;
     result.reproducible = false;  // A missing include may appear.
@@ -305,6 +316,8 @@ CompileResult compileOpenCl(CompileRequest& request) {
     Function* kernel = module->getFunction(name);
     KernelFacts facts{.manifest = {.name = name}};
     try {
+      if (!program.refusal.empty()) throw Refusal(program.refusal);
+      if (traitsOf(request.target).serialLanes) shareValueParameters(*kernel);
       normalise(*kernel);
       if (request.variant.wrapping != Wrapping::None) {
         facts = analyseKernel(*kernel);

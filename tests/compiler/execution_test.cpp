@@ -71,8 +71,7 @@ Outcome execute(const Job& job, const Options& options) {
   const Buffer out = session.createBuffer(output.size() * sizeof(uint32_t));
   std::vector<Argument> arguments{randomBuffer(session, kItems * kInputWords), out};
   if (job.moreArguments) job.moreArguments(session, arguments);
-  const char* marker = options.scheme == Scheme::None ? " -DUNPROTECTED" : "";
-  session.launch(session.createKernel(job.source, job.kernel, job.buildOptions + marker),
+  session.launch(session.createKernel(job.source, job.kernel, job.buildOptions),
                  {{48, 8, 2}, {16, 2, 1}}, arguments);
   session.read(out, std::as_writable_bytes(std::span(output)));
   session.finish();

@@ -361,8 +361,8 @@ typedef struct {
 kernel void parameters(global const uint* in, global uint* out, Settings settings, char narrow,
                        float4 wide, local uint* scratch, constant uint* table, global uint* other) {
   BEGIN;
-  // Each work-item changes only its own copy. Left to itself, PoCL would share the parameter.
-#ifdef UNPROTECTED
+  // Each work-item changes only its own copy. PoCL would share the parameter.
+#ifndef __NV_CL_C_VERSION
   Settings own = settings;
 #else
 #define own settings

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "compile.h"
+#include "runtime/kernels/compiler_client.h"
 
 namespace twofold {
 namespace {
@@ -69,6 +70,24 @@ TEST(Printer, KeepsTheUnrollPragma) {
               ContainsRegex("#pragma unroll 4\n *while"));
 }
 
+TEST(Printer, TakesTheConstantsOfNvidiasDriver) {
+  CompileRequest request = requestFor(
+      "constant float top[] = {INFINITY, NAN};"
+      "kernel void k(global double* out, int n) { *out = top[n] + HUGE_VAL * CLK_RGBA; out[1] = "
+      "CLK_RGBA; }");
+  request.asksDriver = true;
+  request.source.deviceMacros = {
+      {"INFINITY", "__int_as_float(0x7f800000)"},
+      {"NAN", "__int_as_float(0x7fffffff)"},
+      {"HUGE_VAL", "((union { unsigned long __l; double __d; }){ 0x7ff0000000000000UL }).__d"},
+      {"CLK_RGBA", std::nullopt}};
+  EXPECT_THAT(runCompiler(request).questions, testing::ElementsAre("(int)CLK_RGBA"));
+  request.source.deviceMacros["(int)CLK_RGBA"] = "(4321)";
+  const std::string code = compileOrThrow(request).code;
+  EXPECT_THAT(code, testing::HasSubstr("2139095040, 2147483647"));
+  EXPECT_THAT(code, testing::HasSubstr("4321.0"));
+}
+
 TEST(Printer, DriverGetsOnlyTheOptionsThatStillMatter) {
   const auto optionsFor = [](const std::string& options) {
     return compileOrThrow(requestFor("kernel void k() {}", Architecture::X86, options))
@@ -76,6 +95,7 @@ TEST(Printer, DriverGetsOnlyTheOptionsThatStillMatter) {
   };
   EXPECT_THAT(optionsFor("-D N=1 -Werror -cl-std=CL1.1 -cl-mad-enable"),
               testing::ElementsAre("-w", "-cl-mad-enable"));
+  EXPECT_THAT(optionsFor("-ffp-contract=off"), testing::Contains("-ffp-contract=off"));
   EXPECT_THAT(optionsFor("-cl-std=CL2.0"), testing::Contains("-cl-std=CL2.0"));
 }
 

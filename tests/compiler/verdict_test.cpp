@@ -54,6 +54,36 @@ TEST(Verdict, StoringAnAddress) {
              arrays + "p[n][i] = x[i];");
 }
 
+TEST(Verdict, AnAddressInsideAStructure) {
+  for (const std::string layout : {"", "__attribute__((aligned(16)))", "__attribute__((packed))"}) {
+    const std::string pairs = "typedef struct " + layout +
+                              " { int words[3]; global int* p; int last; } S;"
+                              "S s[4] = {}; s[n].p = b; s[n].last = i; s[n].words[b[0]] = 1;";
+    expectRule("stores an address", pairs + "((global S*)a)[i] = s[i];",
+               pairs + "a[i] = s[i].last + s[i].words[b[1]] + *s[i].p;");
+  }
+  const std::string halves = "union { global int* p[2]; int w[4]; } u; u.p[n] = b; int w[4] = {};";
+  expectRule("stores an address", halves + "a[i] = u.w[i];",
+             halves + "w[n] = 1; a[i] = w[i] + *u.p[i];");
+}
+
+TEST(Verdict, ChangingAStructureThatPoclShares) {
+  const auto refusal = [](Architecture architecture, const std::string& body) {
+    const std::string source =
+        "typedef struct { float x[4]; } S; void bump(S* s) { ++s->x[1]; }"
+        "float bumped(S s) { return ++s.x[0]; }"
+        "kernel void k(global float* out, S s, int n) {" +
+        body + "*out = s.x[n]; }";
+    return compileOrThrow(requestFor(source, architecture)).kernels.front().refusal;
+  };
+  for (const char* change : {"s.x[0] = n;", "bump(&s);", "modf(*out, &s.x[2]);"}) {
+    EXPECT_THAT(refusal(Architecture::X86, change), HasSubstr("takes by value")) << change;
+    EXPECT_EQ(refusal(Architecture::Nvidia, change), "") << change;
+  }
+  EXPECT_EQ(refusal(Architecture::X86, "S own = s; bump(&own); out[1] = own.x[n] + bumped(s);"),
+            "");
+}
+
 TEST(Verdict, PointerOfUnknownOrigin) {
   const std::string reason = "not one of its arguments";
   expectRule(reason, "**(global int* global*)a = 1;", "b[*(global long*)a] = 1;");

@@ -105,11 +105,40 @@ TEST(PtxHeader, LeavesRoomForAGroupSizeUnlessThereIsOne) {
   assemble(open.replace(marker, kPtxGroupSizeMarker.size(), ".maxntid 64, 2, 1"), "-O0");
 
   const CompileResult fixed = compilePtx(
-      ".version 6.4\n.target sm_52\n.address_size 64\n.entry k() .reqntid 64, 2 { ret; }");
+      ".version 6.4\n.target sm_70\n.address_size 64\n.entry k() .reqntid 64, 2 { ret; }");
   EXPECT_THAT(fixed.code, Not(HasSubstr(std::string(kPtxGroupSizeMarker))));
   EXPECT_THAT(fixed.code, HasSubstr(".target sm_80"));
   EXPECT_THAT(fixed.kernels.at(0).requiredGroupSize, testing::ElementsAre(64, 2, 1));
   assemble(fixed.code, "-O0");
+}
+
+// From sm_70 on, the assembler lets the threads of a warp drift apart.
+TEST(PtxHeader, CodeFromBeforeVoltaKeepsItsLockstep) {
+  const auto beforeVolta = [](const std::string& code) {
+    std::string text = moduleWith(code);
+    return text.replace(text.find("sm_90"), 5, "sm_52");
+  };
+  const std::string text = beforeVolta(R"(
+    .shared .b32 cells[64];
+    mov.u32 r, cells; mad.lo.u32 r, t, 4, r;
+    st.volatile.shared.u32 [r], t; ld.volatile.shared.u32 s, [r+4];
+    bar.sync 0;
+    st.global.u32 [a], s;)");
+  const Variant variants[] = {{},
+                              {.twinInputs = true, .plantFault = true},
+                              {.injection = Injection::Transient},
+                              {.wrapping = Wrapping::Grid, .stagger = true},
+                              {.wrapping = Wrapping::Part, .instrument = Instrument::None}};
+  for (const Variant& variant : variants) {
+    const std::string code = transformed(text, variant);
+    EXPECT_THAT(code, HasSubstr(".target sm_60"));
+    assemble(code, "-O0");
+  }
+  for (const Variant& variant :
+       {Variant{.wrapping = Wrapping::Grid, .pairing = Pairing::LanesByShuffle},
+        Variant{.wrapping = Wrapping::Part, .instrument = Instrument::None, .startsEarly = true}})
+    EXPECT_THAT(compilePtx(text, variant).kernels.at(0).refusal, HasSubstr("sm_70 or later"));
+  assemble(transformed(beforeVolta("st.global.u32 [a], t;"), {.pairing = Pairing::Groups}), "-O0");
 }
 
 }  // namespace

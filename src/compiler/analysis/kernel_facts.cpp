@@ -98,6 +98,7 @@ class Analysis {
         throw Refusal(
             formatted("Twofold does not know what {} does to memory", operationName(instruction)));
       }
+      checkPrivateWrite(operand);
     }
   }
 
@@ -112,6 +113,18 @@ class Analysis {
       }
     } else if (target.buffers.any()) {
       visitWrite(access, target);
+    } else {
+      checkPrivateWrite(access.pointer());
+    }
+  }
+
+  // Only after shareValueParameters is there such a write.
+  void checkPrivateWrite(const Value* pointer) const {
+    if (origins_.of(pointer).byValue &&
+        pointer->getType()->getPointerAddressSpace() != kLocalSpace) {
+      throw Refusal(
+          "it changes a structure that it takes by value, which this driver shares among "
+          "work-items; change a copy instead");
     }
   }
 

@@ -5,6 +5,7 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "compiler/analysis/variable_bytes.h"
 #include "compiler/ir/memory_access.h"
 #include "compiler/ir/primitives.h"
 #include "compiler/refusal.h"
@@ -43,6 +44,7 @@ Origins& Origins::operator|=(const Origins& other) {
   buffers |= other.buffers;
   scratch |= other.scratch;
   constant |= other.constant;
+  byValue |= other.byValue;
   unknown |= other.unknown;
   return *this;
 }
@@ -51,7 +53,7 @@ PointerOrigins::PointerOrigins(Function& kernel) : kernel_(&kernel), inScratch_(
   const ReversePostOrderTraversal<Function*> order(&kernel);
   for (bool changed = true; changed;) {
     const Origins scratchBefore = inScratch_;
-    const size_t holdersBefore = addressHolders_.size();
+    const size_t holdersBefore = addressHolders_.size() + addressStores_.size();
     changed = false;
     for (BasicBlock* block : order) {
       for (Instruction& instruction : *block) {
@@ -63,7 +65,8 @@ PointerOrigins::PointerOrigins(Function& kernel) : kernel_(&kernel), inScratch_(
         changed = true;
       }
     }
-    changed |= inScratch_ != scratchBefore || addressHolders_.size() != holdersBefore;
+    changed |= inScratch_ != scratchBefore ||
+               addressHolders_.size() + addressStores_.size() != holdersBefore;
   }
 }
 
@@ -76,7 +79,7 @@ Origins PointerOrigins::of(const Value* value) const {
   Origins origins = none();
   if (const auto* argument = dyn_cast<Argument>(value)) {
     origins.buffers[argument->getArgNo()] = isBuffer(*argument);
-    origins.constant = argument->hasByValAttr();
+    origins.constant = origins.byValue = argument->hasByValAttr();
     origins.scratch = argument->getType() == PointerType::get(value->getContext(), kLocalSpace);
   } else if (const auto* variable = dyn_cast<GlobalVariable>(value)) {
     origins.scratch = variable->getAddressSpace() == kLocalSpace;
@@ -109,10 +112,21 @@ bool PointerOrigins::mayHoldAddress(const Value* pointer) const {
   return !variable || addressHolders_.contains(variable) || addressHolders_.contains(nullptr);
 }
 
+// A structure is copied in pieces of any type, and a union is read as any.
+bool PointerOrigins::mayReadPartOfAddress(const Value* pointer, Type* type) const {
+  if (!type->isSized() || addressStores_.empty()) return false;
+  const DataLayout& layout = kernel_->getDataLayout();
+  const VariableBytes read(pointer, layout.getTypeStoreSize(type), layout);
+  return any_of(addressStores_, [&](const auto& store) {
+    return read.mayOverlap({store.first, layout.getTypeStoreSize(store.second), layout});
+  });
+}
+
 Origins PointerOrigins::loadedFrom(const Value* pointer, Type* type) const {
   const Origins source = of(pointer);
-  const bool holdsAddress =
-      type->isPtrOrPtrVectorTy() || (type->isIntOrIntVectorTy(64) && mayHoldAddress(pointer));
+  const bool holdsAddress = type->isPtrOrPtrVectorTy() ||
+                            (type->isIntOrIntVectorTy(64) && mayHoldAddress(pointer)) ||
+                            mayReadPartOfAddress(pointer, type);
   Origins origins = source.scratch && holdsAddress ? inScratch_ : none();
   origins.unknown |=
       type->isPtrOrPtrVectorTy() && (source.buffers.any() || source.constant || source.unknown);
@@ -124,7 +138,10 @@ Origins PointerOrigins::derive(Instruction& instruction) {
   if (const auto access = memoryAccessOf(instruction)) {
     for (const Use& value : access->values()) {
       inScratch_ |= of(value);
-      if (of(value) != none()) addressHolders_.insert(variableBehind(access->pointer()));
+      if (of(value) == none()) continue;
+      addressHolders_.insert(variableBehind(access->pointer()));
+      if (of(access->pointer()).scratch)
+        addressStores_.insert({access->pointer(), value->getType()});
     }
     return loadedFrom(access->pointer(), instruction.getType());
   }

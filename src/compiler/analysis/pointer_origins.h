@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/SmallBitVector.h>
 #include <llvm/IR/Function.h>
 
@@ -18,6 +19,8 @@ struct Origins {
   bool scratch = false;
   /// Constants of the program, and arguments passed by value.
   bool constant = false;
+  /// Of those, an argument.
+  bool byValue = false;
   /// A pointer that was loaded from memory that the host fills.
   bool unknown = false;
 
@@ -39,6 +42,7 @@ class PointerOrigins {
   Origins none() const;
   Origins derive(llvm::Instruction& instruction);
   bool mayHoldAddress(const llvm::Value* pointer) const;
+  bool mayReadPartOfAddress(const llvm::Value* pointer, llvm::Type* type) const;
   Origins loadedFrom(const llvm::Value* pointer, llvm::Type* type) const;
 
   llvm::Function* kernel_;
@@ -47,6 +51,8 @@ class PointerOrigins {
   /// The variables that an address was stored to; null stands for any. An integer from another
   /// variable is just a number.
   llvm::DenseSet<const llvm::Value*> addressHolders_;
+  /// The pointer and the type of each such store to private or local memory.
+  llvm::SetVector<std::pair<const llvm::Value*, llvm::Type*>> addressStores_;
   bool inspectsAlignment_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/memory_access.h"
+#include "compiler/passes/prepare/defer_float_folding.h"
 #include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "compiler/refusal.h"
 
@@ -32,14 +33,17 @@ std::optional<Primitive> idPrimitive(StringRef name) {
       .Default(std::nullopt);
 }
 
-// Passes rely on a constant dimension below 3.
-Value* emitId(Builder& builder, Primitive primitive, Value* dimension) {
-  const bool isSize =
-      is_contained({Primitive::LocalSize, Primitive::GroupCount, Primitive::GlobalSize}, primitive);
-  Value* result = builder.getInt64(isSize ? 1 : 0);
-  if (const auto* constant = dyn_cast<ConstantInt>(dimension)) {
-    return constant->getZExtValue() < 3 ? emit(builder, primitive, {dimension}) : result;
-  }
+// Passes rely on a constant dimension below 3. Drivers differ on the others, so there the call
+// stays.
+Value* emitId(Builder& builder, Primitive primitive, const CallInst& call) {
+  Value* dimension = call.getArgOperand(0);
+  const auto* constant = dyn_cast<ConstantInt>(dimension);
+  if (constant && constant->getZExtValue() < 3) return emit(builder, primitive, {dimension});
+  Instruction* outside = builder.Insert(call.clone());
+  if (constant) return outside;
+  // Any of them will do, and the driver folds a constant.
+  outside->setOperand(0, builder.getInt32(3));
+  Value* result = outside;
   for (unsigned candidate = 0; candidate < 3; ++candidate) {
     Value* chosen = builder.CreateICmpEQ(dimension, builder.getInt32(candidate));
     result = builder.CreateSelect(chosen, emit(builder, primitive, candidate), result);
@@ -138,7 +142,7 @@ void lowerBuiltin(CallInst& call, const OpenClBuiltin& builtin) {
   StringRef name = builtin.name;
   Builder builder(&call);
   if (const auto primitive = idPrimitive(name)) {
-    replace(call, emitId(builder, *primitive, call.getArgOperand(0)));
+    replace(call, emitId(builder, *primitive, call));
   } else if (name == "get_global_linear_id") {
     replace(call, emitGlobalLinearId(builder));
   } else if (name == "get_local_linear_id") {
@@ -184,7 +188,7 @@ void lowerCall(CallInst& call) {
     // Lets the placement tests see, from inside a kernel, where each cell was computed.
     Builder builder(&call);
     replace(call, emit(builder, Primitive::Unit));
-  } else if (!name.starts_with("llvm.") && !isProductInSum(call) &&
+  } else if (!name.starts_with("llvm.") && !isProductInSum(call) && !isHiddenOperand(call) &&
              name != "__translate_sampler_initializer") {
     throw Refusal("it calls " + name.str() + ", whose code Twofold cannot see");
   }

@@ -10,6 +10,7 @@
 #include <llvm/Support/Regex.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
+#include "compiler/frontend/driver_view.h"
 #include "support/text.h"
 
 namespace twofold::embedded {
@@ -23,30 +24,50 @@ namespace {
 constexpr const char* kBaseHeader = "/twofold/opencl-c-base.h";
 constexpr const char* kMacroHeader = "/twofold/device-macros.h";
 
-// Serves includes that the request lacks, such as those named by a macro, and notes that it did.
+// Serves files that the request lacks, such as those named by a macro, and notes which.
 class WatchedDisk : public vfs::ProxyFileSystem {
  public:
-  explicit WatchedDisk(bool& used)
+  explicit WatchedDisk(std::vector<std::string>& used)
       : ProxyFileSystem(vfs::createPhysicalFileSystem()), used_(&used) {}
 
   ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine& path) override {
     auto file = ProxyFileSystem::openFileForRead(path);
-    if (file) *used_ = true;
+    if (file) note(path);
     return file;
   }
 
+  ErrorOr<vfs::Status> status(const Twine& path) override {
+    auto found = ProxyFileSystem::status(path);
+    if (found && !found->isDirectory()) note(path);
+    return found;
+  }
+
  private:
-  bool* used_;
+  void note(const Twine& path) {
+    SmallString<128> absolute(path.str());
+    std::ignore = makeAbsolute(absolute);
+    used_->emplace_back(absolute);
+  }
+
+  std::vector<std::string>* used_;
 };
 
-std::string macroHeader(const ProgramSource& source) {
-  std::string text;
-  for (const auto& [name, value] : source.deviceMacros) {
-    text += formatted("#undef {}\n", name);
-    if (value) text += formatted("#define {} {}\n", name, *value);
+class WatchedCodeGen : public clang::EmitLLVMOnlyAction {
+ public:
+  WatchedCodeGen(LLVMContext& context, const CompileRequest& request, Reliance& reliance)
+      : EmitLLVMOnlyAction(&context), request_(&request), reliance_(&reliance) {}
+
+ protected:
+  bool BeginSourceFileAction(clang::CompilerInstance& compiler) override {
+    if (request_->asksDriver)
+      watchPreprocessor(compiler.getPreprocessor(), request_->source, *reliance_);
+    return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
   }
-  return text;
-}
+
+ private:
+  const CompileRequest* request_;
+  Reliance* reliance_;
+};
 
 std::string mainFile(const ProgramSource& source) {
   return source.name.starts_with('/') ? source.name : source.workingDirectory + "/" + source.name;
@@ -65,17 +86,23 @@ std::string withPlainAsmOutputs(StringRef source) {
   return text;
 }
 
-IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(const ProgramSource& source, bool& readOtherFiles) {
+IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(const CompileRequest& request,
+                                               std::vector<std::string>& otherFiles) {
+  const ProgramSource& source = request.source;
   auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
   const auto add = [&](StringRef path, StringRef text) {
     memory->addFile(path, 0, MemoryBuffer::getMemBufferCopy(text, path));
   };
   add(kBaseHeader, embedded::openclBaseHeader());
-  add(kMacroHeader, macroHeader(source));
+  add(kMacroHeader, answersHeader(source.deviceMacros, request.asksDriver));
   add(mainFile(source), withPlainAsmOutputs(source.text));
   for (const auto& [path, text] : source.includes) add(path, withPlainAsmOutputs(text));
+  for (const std::string& path : source.testedFiles) {
+    if (!source.includes.contains(path))
+      add(path, "#error a macro names this file, and it is also tested for\n");
+  }
   auto overlay =
-      makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedDisk>(readOtherFiles));
+      makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedDisk>(otherFiles));
   overlay->pushOverlay(memory);
   // If the directory is gone, clang names the includes that it cannot find.
   std::ignore = overlay->setCurrentWorkingDirectory(source.workingDirectory + "/");
@@ -104,7 +131,7 @@ void sortOptions(const std::vector<std::string>& options, std::vector<std::strin
     } else if (option.starts_with("-cl-std=") || changesArithmetic(option)) {
       forClang.push_back(option.str());
       forDriver.push_back(option.str());
-    } else if (option.starts_with("-cl-") && option != "-cl-kernel-arg-info") {
+    } else if (!option.starts_with("-W") && !is_contained({"-w", "-cl-kernel-arg-info"}, option)) {
       forDriver.push_back(option.str());
     }
   }
@@ -131,7 +158,7 @@ std::vector<std::string> fixedArguments(const Target& target) {
 
 std::unique_ptr<Module> runClang(const std::vector<std::string>& arguments,
                                  const IntrusiveRefCntPtr<vfs::FileSystem>& files,
-                                 LLVMContext& context, std::string& diagnostics) {
+                                 clang::CodeGenAction&& action, std::string& diagnostics) {
   raw_string_ostream stream(diagnostics);
   clang::DiagnosticOptions options;
   clang::TextDiagnosticPrinter printer(stream, options);
@@ -145,29 +172,45 @@ std::unique_ptr<Module> runClang(const std::vector<std::string>& arguments,
   compiler.setVirtualFileSystem(files);
   compiler.createDiagnostics(&printer, false);
   compiler.setVerboseOutputStream(nulls());
-  clang::EmitLLVMOnlyAction action(&context);
   return compiler.ExecuteAction(action) ? action.takeModule() : nullptr;
+}
+
+std::vector<std::string> unanswered(const std::set<std::string>& questions,
+                                    const ProgramSource& source) {
+  std::vector<std::string> open;
+  copy_if(questions, std::back_inserter(open),
+          [&](const std::string& question) { return !source.deviceMacros.contains(question); });
+  return open;
 }
 
 }  // namespace
 
-ParsedProgram parseOpenCl(const ProgramSource& source, const Target& target, LLVMContext& context) {
+ParsedProgram parseOpenCl(const CompileRequest& request, LLVMContext& context) {
+  const ProgramSource& source = request.source;
   // Some drivers print warnings, and users can do nothing about those in the printed code.
   ParsedProgram program{.buildOptions = {"-w"}};
-  std::vector<std::string> arguments = fixedArguments(target);
+  std::vector<std::string> arguments = fixedArguments(request.target);
   sortOptions(source.options, arguments, program.buildOptions);
   arguments.push_back(source.name);
-  const auto files = fileSystem(source, program.readOtherFiles);
-  program.module = runClang(arguments, files, context, program.diagnostics);
+  const auto files = fileSystem(request, program.otherFiles);
+  Reliance reliance;
+  program.module =
+      runClang(arguments, files, WatchedCodeGen(context, request, reliance), program.diagnostics);
+  program.questions = unanswered(reliance.questions, source);
 
   // Without -cl-std the language is 1.2, but some drivers accept 3.0 all the same.
   const bool versionGiven = any_of(
       source.options, [](const std::string& option) { return option.starts_with("-cl-std="); });
-  if (!program.module && !versionGiven) {
+  if (!program.module && !versionGiven && program.questions.empty()) {
     arguments.emplace_back("-cl-std=CL3.0");
     std::string ignored;
-    program.module = runClang(arguments, files, context, ignored);
+    program.module =
+        runClang(arguments, files, WatchedCodeGen(context, request, reliance), ignored);
+    program.questions = unanswered(reliance.questions, source);
   }
+  if (!program.module && program.questions.empty())
+    program.questions = unanswered(reliance.plainNames, source);
+  program.refusal = reliance.refusal;
   return program;
 }
 

@@ -17,10 +17,14 @@ struct ParsedProgram {
   std::string diagnostics;
   /// Those of the user's options that still matter once the source is preprocessed.
   std::vector<std::string> buildOptions;
-  bool readOtherFiles = false;
+  /// What it read from the disk, because the request does not hold it.
+  std::vector<std::string> otherFiles;
+  /// Why none of its kernels may be rewritten, if that is so.
+  std::string refusal;
+  /// As CompileResult::questions. While there are any, the other fields mean nothing.
+  std::vector<std::string> questions;
 };
 
-ParsedProgram parseOpenCl(const ProgramSource& source, const Target& target,
-                          llvm::LLVMContext& context);
+ParsedProgram parseOpenCl(const CompileRequest& request, llvm::LLVMContext& context);
 
 }  // namespace twofold::compiler

@@ -4,6 +4,7 @@
 
 #include "compiler/injection/make_containable.h"
 #include "compiler/ir/ptx_instruction.h"
+#include "compiler/passes/prepare/defer_float_folding.h"
 #include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "manifest/injection_block.h"
 
@@ -27,7 +28,8 @@ bool costsAnInstruction(const Instruction& instruction) {
   if (isa<GetElementPtrInst>(instruction)) return !isFixedAddress(&instruction);
   // A lane that is not in its own mask, or waits for one that never comes, can hang the hardware.
   if (primitiveOf(instruction) == Primitive::Lanes) return false;
-  if (isa<CallInst>(instruction)) return !isProductInSum(instruction);
+  if (isa<CallInst>(instruction))
+    return !isProductInSum(instruction) && !isHiddenOperand(instruction);
   return isa<BinaryOperator, CmpInst, SelectInst, LoadInst, AtomicRMWInst, ExtractValueInst,
              SIToFPInst, UIToFPInst, FPToSIInst, FPToUIInst, FPExtInst, FPTruncInst>(instruction);
 }

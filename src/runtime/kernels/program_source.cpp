@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <chrono>
 #include <set>
+
+#include <sys/stat.h>
 
 #include "support/files.h"
 #include "support/text.h"
@@ -43,17 +46,41 @@ std::vector<fs::path> includeDirectories(const ProgramSource& source) {
   return directories;
 }
 
-// Every place where a file that `text` includes could be, as the source and its options spell it.
-std::vector<fs::path> placesToSearch(std::string_view text, const fs::path& includer,
-                                     const ProgramSource& source) {
+// The name between the first quotes or angle brackets.
+std::optional<std::string_view> fileNamedIn(std::string_view text) {
+  const size_t open = text.find_first_of("\"<");
+  if (open == std::string_view::npos) return std::nullopt;
+  return text.substr(open + 1, text.find_first_of("\">", open + 1) - open - 1);
+}
+
+std::vector<std::string_view> includedNames(std::string_view text) {
+  std::vector<std::string_view> names;
+  for (const std::string_view directive : directivesOf(text)) {
+    if (const auto name = fileNamedIn(directive); name && directive.starts_with("include"))
+      names.push_back(*name);
+  }
+  return names;
+}
+
+std::vector<std::string_view> testedNames(std::string_view text) {
+  constexpr std::string_view kTest = "__has_include";
+  std::vector<std::string_view> names;
+  for (std::string_view rest : directivesOf(text)) {
+    while (rest.find(kTest) != std::string_view::npos) {
+      rest.remove_prefix(rest.find(kTest) + kTest.size());
+      if (const auto name = fileNamedIn(rest)) names.push_back(*name);
+    }
+  }
+  return names;
+}
+
+// Every place where files of these names could be, as the source and its options spell it.
+std::vector<fs::path> placesToSearch(const std::vector<std::string_view>& names,
+                                     const fs::path& includer, const ProgramSource& source) {
   std::vector<fs::path> directories = includeDirectories(source);
   directories.push_back(includer.parent_path());
   std::vector<fs::path> places;
-  for (const std::string_view directive : directivesOf(text)) {
-    const size_t open = directive.find_first_of("\"<");
-    if (!directive.starts_with("include") || open == std::string_view::npos) continue;
-    const auto name =
-        directive.substr(open + 1, directive.find_first_of("\">", open + 1) - open - 1);
+  for (const std::string_view name : names) {
     for (const fs::path& directory : directories)
       places.push_back((directory / name).lexically_normal());
   }
@@ -61,7 +88,12 @@ std::vector<fs::path> placesToSearch(std::string_view text, const fs::path& incl
 }
 
 void captureIncludes(std::string_view text, const fs::path& includer, ProgramSource& source) {
-  for (const fs::path& place : placesToSearch(text, includer, source)) {
+  for (const fs::path& place : placesToSearch(testedNames(text), includer, source)) {
+    source.workingDirectory = fs::current_path();
+    if (std::error_code ignored; fs::is_regular_file(place, ignored))
+      source.testedFiles.push_back((source.workingDirectory / place).lexically_normal());
+  }
+  for (const fs::path& place : placesToSearch(includedNames(text), includer, source)) {
     source.workingDirectory = fs::current_path();
     const fs::path path = (source.workingDirectory / place).lexically_normal();
     if (source.includes.contains(path) || source.includes.size() == kMaxIncludes) continue;
@@ -74,7 +106,7 @@ void captureIncludes(std::string_view text, const fs::path& includer, ProgramSou
 // An absolute spelling wins, since it finds the file from any working directory.
 void addSpellings(std::string_view text, const fs::path& includer, const ProgramSource& source,
                   std::map<std::string, fs::path>& spellings) {
-  for (const fs::path& place : placesToSearch(text, includer, source)) {
+  for (const fs::path& place : placesToSearch(includedNames(text), includer, source)) {
     const auto file = source.includes.find((source.workingDirectory / place).lexically_normal());
     if (file == source.includes.end()) continue;
     fs::path& known = spellings[file->first];
@@ -113,6 +145,8 @@ void addTestedMacros(std::string_view text, std::set<std::string>& names) {
 ProgramSource captureSource(std::string text, const std::string& options, std::string name) {
   ProgramSource source{
       .name = std::move(name), .text = std::move(text), .options = splitOptions(options)};
+  source.capturedAt =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   try {
     captureIncludes(source.text, source.name, source);
   } catch (const fs::filesystem_error&) {
@@ -131,7 +165,15 @@ std::map<std::string, std::string> includesAsSpelled(const ProgramSource& source
   return includes;
 }
 
-std::vector<std::string> driverMacrosTestedBy(const ProgramSource& source) {
+bool changedSinceCapture(const std::string& file, const ProgramSource& source) {
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0) return true;
+  const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) +
+                       std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+  return changed.count() > source.capturedAt;
+}
+
+std::vector<std::string> macrosInEarlyBundleKeys(const ProgramSource& source) {
   std::set<std::string> names;
   addTestedMacros(source.text, names);
   for (const auto& [path, text] : source.includes) addTestedMacros(text, names);

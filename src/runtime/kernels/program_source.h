@@ -13,8 +13,12 @@ namespace twofold {
 ProgramSource captureSource(std::string text, const std::string& options,
                             std::string name = ProgramSource().name);
 
-/// The macros that the source tests and that a driver might predefine.
-std::vector<std::string> driverMacrosTestedBy(const ProgramSource& source);
+/// For a file that was not captured, because a macro names it.
+bool changedSinceCapture(const std::string& file, const ProgramSource& source);
+
+/// The first bundles of format 1 have the values of just these macros in their keys, so the choice
+/// must never change.
+std::vector<std::string> macrosInEarlyBundleKeys(const ProgramSource& source);
 
 /// Its included files, by a relative path where only a relative one led to them.
 std::map<std::string, std::string> includesAsSpelled(const ProgramSource& source);

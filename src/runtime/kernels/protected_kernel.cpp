@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "runtime/kernels/compiler_client.h"
-#include "runtime/kernels/program_source.h"
+#include "runtime/kernels/driver_questions.h"
 #include "runtime/units/probes.h"
 #include "support/digest.h"
 #include "support/symbols.h"
@@ -68,11 +68,10 @@ CompileResult ProtectedKernel::compile(const Variant& variant) {
     CompileRequest request{*source_, protector_->device().info().target, variant, symbol_};
     if (const auto& injector = protector_->run().injector)
       request.variant.injection = injector->variant();
-    if (source_->language == Language::OpenCl) {
-      request.source.deviceMacros =
-          probeMacros(*protector_, driverMacrosTestedBy(*source_), source_->options);
-    }
-    CompileResult result = protector_->run().compile(request);
+    RunState& run = protector_->run();
+    CompileResult result =
+        compileAsDriverWould(protector_->device(), run.cache, request,
+                             [&](const CompileRequest& answered) { return run.compile(answered); });
     if (!result.error.empty()) {
       result.error = "Twofold's front end rejects its source: " + firstError(result.error);
     } else if (result.kernels.empty()) {

@@ -1,11 +1,7 @@
 #include "runtime/units/probes.h"
 
-#include <algorithm>
-
 #include "manifest/control_block.h"
 #include "runtime/protector.h"
-#include "support/digest.h"
-#include "support/text.h"
 
 namespace twofold {
 namespace embedded {
@@ -20,14 +16,6 @@ __kernel void probe_group_size(__global uint* size) {
   if ((get_global_id(0) | get_global_id(1) | get_global_id(2)) != 0) return;
   for (uint dimension = 0; dimension < 3; ++dimension) size[dimension] = get_local_size(dimension);
 })";
-
-constexpr const char* kMacroProbe = R"(
-#define TWOFOLD_QUOTE(text) #text
-#define TWOFOLD_TEXT(macro) TWOFOLD_QUOTE(macro)
-__constant char twofold_text[] = {};
-__kernel void probe_macros(__global char* text) {{
-  for (uint at = 0; at < sizeof twofold_text && at < {}; ++at) text[at] = twofold_text[at];
-}})";
 
 std::shared_ptr<Memory> zeroed(Device& device, size_t bytes) {
   return device.allocate(bytes, std::vector<std::byte>(bytes));
@@ -64,24 +52,6 @@ struct UnitProbe {
   Grid grid;
 };
 
-std::string runMacroProbe(Protector& protector, const std::vector<std::string>& names,
-                          const std::vector<std::string>& options) {
-  constexpr size_t kMaxBytes = 32 << 10;
-  std::string pieces = "\"\"\n";
-  for (const std::string& name : names) {
-    pieces += formatted("#ifdef {0}\n\"{0}=\" TWOFOLD_TEXT({0}) \"\\n\"\n#endif\n", name);
-  }
-  Device& device = protector.device();
-  const auto kernel =
-      device.build(formatted(kMacroProbe, pieces, kMaxBytes), options)->kernel("probe_macros");
-  const std::shared_ptr<Memory> result = zeroed(device, kMaxBytes);
-  const std::unique_ptr<Queue> queue = device.createQueue();
-  queue->launch(*kernel, {result}, {});
-  std::string text(kMaxBytes, '\0');
-  queue->read(*result, 0, std::as_writable_bytes(std::span(text)));
-  return text.substr(0, text.find('\0'));
-}
-
 }  // namespace
 
 std::vector<uint32_t> probeUnits(Protector& protector) {
@@ -111,35 +81,6 @@ Extent probeGroupSize(Protector& protector, const Grid& grid) {
   queue->launch(*kernel, {result}, {.dimensions = grid.dimensions, .global = grid.global});
   const std::vector<uint32_t> size = readWords(*queue, *result, 0, 3);
   return {size[0], size[1], size[2]};
-}
-
-std::map<std::string, std::optional<std::string>> probeMacros(
-    Protector& protector, const std::vector<std::string>& names,
-    const std::vector<std::string>& options) {
-  if (names.empty()) return {};
-  std::vector<std::string> relevant;
-  std::ranges::copy_if(options, std::back_inserter(relevant),
-                       [](const std::string& option) { return option.starts_with("-cl-"); });
-  const DeviceInfo& info = protector.device().info();
-  const Cache& cache = protector.run().cache;
-  const std::string key =
-      "macros-" + digest({info.name, info.driver, join(names, " "), join(relevant, " ")});
-  std::optional<std::string> text = cache.load(key);
-  if (!text) cache.store(key, text.emplace(runMacroProbe(protector, names, relevant)));
-
-  std::map<std::string, std::optional<std::string>> macros;
-  for (const std::string& name : names) macros[name] = std::nullopt;
-  for (const std::string& line : split(*text, "\n")) {
-    macros[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
-  }
-  // The program's own options have the last word.
-  for (size_t index = 0; index < options.size(); ++index) {
-    if (!options[index].starts_with("-D") && !options[index].starts_with("-U")) continue;
-    const bool separate = options[index].size() == 2 && index + 1 < options.size();
-    const std::string definition = separate ? options[++index] : options[index].substr(2);
-    macros.erase(definition.substr(0, definition.find_first_of("=(")));
-  }
-  return macros;
 }
 
 }  // namespace twofold

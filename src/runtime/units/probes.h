@@ -1,9 +1,6 @@
 // Questions that only a kernel on the device can answer. Each blocks, on a queue of its own.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "device/device.h"
@@ -19,10 +16,5 @@ std::array<std::vector<uint32_t>, 2> probePartitions(Protector& protector);
 
 /// The group size that the driver picks for a launch that gives none.
 Extent probeGroupSize(Protector& protector, const Grid& grid);
-
-/// What the driver's compiler predefines the macros as, under a program's options.
-std::map<std::string, std::optional<std::string>> probeMacros(
-    Protector& protector, const std::vector<std::string>& names,
-    const std::vector<std::string>& options);
 
 }  // namespace twofold

@@ -64,4 +64,17 @@ void flatten(Function& kernel) {
   kernel.removeFnAttr(Attribute::OptimizeNone);
 }
 
+// Clang puts a kernel's body in a function of its own, and inlining that would make a copy.
+void shareValueParameters(Function& kernel) {
+  for (Instruction& instruction : instructions(kernel)) {
+    auto* call = dyn_cast<CallInst>(&instruction);
+    Function* body = call ? call->getCalledFunction() : nullptr;
+    if (!body) continue;
+    for (const Use& argument : call->args()) {
+      call->removeParamAttr(argument.getOperandNo(), Attribute::ByVal);
+      body->removeParamAttr(argument.getOperandNo(), Attribute::ByVal);
+    }
+  }
+}
+
 }  // namespace twofold::compiler

@@ -10,4 +10,8 @@ namespace twofold::compiler {
 
 void flatten(llvm::Function& kernel);
 
+/// Before `flatten`, for a driver whose work-items share a structure that is passed by value: the
+/// kernel then works on the parameter itself, so that the analysis sees any write to it.
+void shareValueParameters(llvm::Function& kernel);
+
 }  // namespace twofold::compiler

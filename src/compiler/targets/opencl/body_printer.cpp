@@ -6,7 +6,9 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Dominators.h>
 
+#include "compiler/passes/prepare/defer_float_folding.h"
 #include "compiler/passes/prepare/keep_products_in_sums.h"
+#include "compiler/targets/opencl/contraction.h"
 #include "support/text.h"
 
 namespace twofold::compiler {
@@ -72,8 +74,8 @@ const Instruction* soleUserInBlock(const Instruction& instruction) {
 
 bool canFold(const Instruction& instruction) {
   // A product inside a sum could be contracted, which the source did not allow.
-  if (instruction.getOpcode() == Instruction::FMul || instruction.mayHaveSideEffects() ||
-      !soleUserInBlock(instruction)) {
+  if (instruction.getOpcode() == Instruction::FMul || isHiddenOperand(instruction) ||
+      instruction.mayHaveSideEffects() || !soleUserInBlock(instruction)) {
     return false;
   }
   if (!instruction.mayReadFromMemory()) return true;
@@ -126,6 +128,7 @@ class BodyPrinter {
       : kernel_(&kernel),
         expressions_(&expressions),
         names_(&names),
+        contraction_(kernel),
         tree_(kernel),
         loops_(tree_) {}
 
@@ -195,6 +198,11 @@ class BodyPrinter {
     return cType(phi.getType(), isSigned ? Sign::Signed : Sign::Unsigned);
   }
 
+  // Folded into its user, it would come under that one's pragma.
+  bool feedsPragma(const Instruction& instruction) const {
+    return contraction_.of(*instruction.user_back()) != nullptr;
+  }
+
   void printStatements(BasicBlock& block) {
     Lines lines;
     for (const Instruction& instruction : block) {
@@ -207,9 +215,13 @@ class BodyPrinter {
         continue;
       }
       const Expression value = expressions_->compute(cast<Operator>(instruction));
-      if (instruction.getType()->isTargetExtTy() || stepsItsPhi(instruction) ||
-          ((value.text.size() <= kMaxFoldedLength || mustFold(instruction)) &&
-           canFold(instruction))) {
+      if (const char* setting = contraction_.of(instruction)) {
+        append(lines,
+               {"{", formatted("  #pragma OPENCL FP_CONTRACT {}", setting),
+                formatted("  {} = {};", declare(instruction, value.type, true), value.text), "}"});
+      } else if (instruction.getType()->isTargetExtTy() || stepsItsPhi(instruction) ||
+                 ((value.text.size() <= kMaxFoldedLength || mustFold(instruction)) &&
+                  canFold(instruction) && !feedsPragma(instruction))) {
         expressions_->bind(&instruction, value);
       } else if (instruction.use_empty()) {
         lines.push_back(value.text + ";");
@@ -336,6 +348,7 @@ class BodyPrinter {
   Function* kernel_;
   ExpressionPrinter* expressions_;
   Names* names_;
+  Contraction contraction_;
   DominatorTree tree_;
   LoopInfo loops_;
   DenseSet<BasicBlock*> inlined_;

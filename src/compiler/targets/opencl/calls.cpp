@@ -8,6 +8,7 @@
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/memory_access.h"
 #include "compiler/ir/primitives.h"
+#include "compiler/passes/prepare/defer_float_folding.h"
 #include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "compiler/targets/opencl/expressions.h"
 #include "support/text.h"
@@ -81,6 +82,7 @@ std::string callText(StringRef name, const std::vector<std::string>& operands) {
 Expression ExpressionPrinter::call(const CallInst& call) {
   if (isa<IntrinsicInst>(call)) return intrinsic(call);
   if (call.isInlineAsm()) return assembly(call);
+  if (isHiddenOperand(call)) return valueOf(call.getArgOperand(0));
   if (isProductInSum(call)) return binary(*cast<Operator>(&call), "*", Sign::Signed);
   std::vector<std::string> operands;
   if (const auto primitive = primitiveOf(call)) {

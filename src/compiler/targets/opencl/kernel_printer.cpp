@@ -2,13 +2,12 @@
 
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 #include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/builder.h"
-#include "compiler/passes/prepare/keep_products_in_sums.h"
 #include "compiler/targets/opencl/body_printer.h"
+#include "compiler/targets/opencl/contraction.h"
 #include "compiler/targets/opencl/prelude.h"
 #include "support/text.h"
 
@@ -36,21 +35,6 @@ std::string attributes(const Function& kernel) {
   return kernel.getMetadata("reqd_work_group_size") ? text : text + " TWOFOLD_GROUP_SIZE";
 }
 
-// Null where the source left it to the driver. Under ON, clang has made the choice as fmuladd.
-const char* contraction(const Function& kernel) {
-  bool fused = false;
-  bool separate = false;
-  for (const Instruction& instruction : instructions(kernel)) {
-    const bool product = instruction.getOpcode() == Instruction::FMul;
-    if (isProductInSum(instruction) || (product && instruction.hasAllowContract())) return nullptr;
-    const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
-    fused |= intrinsic && intrinsic->getIntrinsicID() == Intrinsic::fmuladd;
-    separate |= product;
-  }
-  if (fused) return "ON";
-  return separate ? "OFF" : nullptr;
-}
-
 // clang spells float4 as "float __attribute__((ext_vector_type(4)))".
 Type* pointeeNamed(StringRef pointer, LLVMContext& context) {
   auto [scalar, lanes] = pointer.drop_back().split(" __attribute__((ext_vector_type(");
@@ -72,7 +56,7 @@ class KernelPrinter {
     std::vector<std::string> parameters;
     for (const Argument& argument : kernel_->args()) parameters.push_back(declare(argument));
     std::vector<std::string> lines;
-    if (const char* mode = contraction(*kernel_)) {
+    if (const char* mode = Contraction(*kernel_).ofKernel()) {
       lines.push_back(formatted("#pragma OPENCL FP_CONTRACT {}", mode));
     }
     for (GlobalVariable& variable : kernel_->getParent()->globals()) {

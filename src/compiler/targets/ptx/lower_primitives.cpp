@@ -66,7 +66,7 @@ void lowerPrimitives(Function& kernel, uint32_t smVersion) {
                      SmallVector<Value*>(call.args()));
     });
   };
-  lowerTo(Primitive::Pause, "nanosleep.u32 20");
+  lowerTo(Primitive::Pause, smVersion >= 70 ? "nanosleep.u32 20" : "membar.cta");
   lowerTo(Primitive::Lanes, "activemask.b32 #0");
   lowerTo(Primitive::SwapWithNeighbour, "shfl.sync.bfly.b32 #0, $0, 1, 31, $1");
   lowerTo(Primitive::Rejoin, "bar.warp.sync $0");

@@ -68,7 +68,7 @@ PtxPrinter::PtxPrinter(const ptx::Module& source, const CompileRequest& request)
   if (request.variant.startsEarly) version_ = std::max(version_, kEarlyStartVersion);
   const uint32_t wanted =
       10 * std::min(request.target.generation, request.variant.startsEarly ? 9U : 8U);
-  if (wanted >= 70 && smVersion_ < wanted) {
+  if (wanted >= 60 && smVersion_ < wanted) {
     smVersion_ = wanted;
     target_ = formatted("sm_{}", wanted);
   }
