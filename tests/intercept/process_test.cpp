@@ -31,8 +31,8 @@ TEST(CachedBinary, IsListedIfItsSourceIsUnknown) {
   const TemporaryDirectory directory;
   const Strings command = client({"CachedBinary", directory.path() / "binary"});
   ASSERT_EQ(run({.command = command}).status, 0);
-  const ProtectedRun result =
-      runProtected({}, command, {{"TWOFOLD_CACHE_DIR", directory.path() / "cache"}});
+  const ProtectedRun result = runProtected({"--allow-unchecked"}, command,
+                                           {{"TWOFOLD_CACHE_DIR", directory.path() / "cache"}});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 1, "came from a binary")));
 }

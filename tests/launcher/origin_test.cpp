@@ -47,6 +47,15 @@ TEST_F(Recorded, RunSaysWhenWhereAndWithWhat) {
   EXPECT_EQ(record.at("bundle").at("hash"), describeBundle(bundle).value().hash);
 }
 
+TEST_F(Recorded, QuarantineThatMatchesNothingIsNamed) {
+  const std::string uuid = recordOf({"run"}).at("devices").at(0).at("uuid");
+  const std::string list = directory.path() / "list.json";
+  const Json devices{{uuid, {{"units", {1000}}}}, {"GPU-Slip", {{"units", {1}}}}};
+  replaceFile(list, Json{{"format", 1}, {"quarantine", devices}}.dump());
+  const Strings notes = recordOf({"run", "--quarantine", list}).at("notes");
+  EXPECT_THAT(notes, testing::Contains(testing::EndsWith("did not use: GPU-Slip")));
+}
+
 TEST_F(Recorded, CampaignSaysSoForEachSitting) {
   const Json record = recordOf({"inject", "--scheme", "none", "--trials", "1"});
   ASSERT_EQ(record.at("sittings").size(), 1);

@@ -148,6 +148,16 @@ std::set<uint32_t> Quarantine::unitsOf(const DeviceInfo& device) const {
   return found == units_.end() ? std::set<uint32_t>() : found->second;
 }
 
+std::vector<std::string> Quarantine::keysOtherThan(const std::vector<std::string>& uuids) const {
+  if (path_.empty()) return {};
+  const Json list = readList(path_);
+  std::vector<std::string> keys;
+  for (const auto& [key, device] : list.at(kDevicesKey).items()) {
+    if (std::ranges::count(uuids, keyOfUuid(key), keyOfUuid) == 0) keys.push_back(key);
+  }
+  return keys;
+}
+
 void Quarantine::add(const DeviceInfo& device, uint32_t unit, const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   units_[keyOf(device)].insert(unit);

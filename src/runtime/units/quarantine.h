@@ -16,6 +16,8 @@ class Quarantine {
   explicit Quarantine(std::string path = "");
 
   std::set<uint32_t> unitsOf(const DeviceInfo& device) const;
+  /// The keys of the file that name none of these devices, as they are written there.
+  std::vector<std::string> keysOtherThan(const std::vector<std::string>& uuids) const;
   /// Throws a UsageError if it cannot be kept in the file; it then still holds for this run.
   void add(const DeviceInfo& device, uint32_t unit, const std::string& reason);
   /// Forgets all that is not in the file.
