@@ -190,7 +190,7 @@ CompletedEnvironment::CompletedEnvironment(const char* program) {
   const ChildEnvironment child(program, environ);
   auto room = std::make_unique<std::vector<char*>>(child.bytes() / sizeof(char*) + 1);
   ++state.users;
-  if (child.complete(room->data()) != room->data()) return;
+  if (child.complete(static_cast<void*>(room->data())) != room->data()) return;
   if (state.room && environ == state.room->data()) return;
   state.original = std::exchange(environ, room->data());
   state.room = std::move(room);
@@ -199,7 +199,8 @@ CompletedEnvironment::CompletedEnvironment(const char* program) {
 CompletedEnvironment::~CompletedEnvironment() {
   Replacement& state = replacement();
   const std::scoped_lock lock(state.mutex);
-  if (state.users == 0 || --state.users != 0 || !state.room) return;
+  if (state.users > 0) --state.users;
+  if (state.users > 0 || !state.room) return;
   if (environ == state.room->data()) {
     environ = state.original;
   } else if (environ != state.original) {

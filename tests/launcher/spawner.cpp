@@ -69,7 +69,8 @@ int main(int count, char** words) {
   if (route == "fexecve") fexecve(open(program, O_RDONLY), command, kept);
   if (route == "execveat") execveat(AT_FDCWD, program, command, kept, 0);
   if (route == "vfork") {
-    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): as Python starts its children
+    // Python starts its children like this.
+    // NOLINTNEXTLINE(bugprone-unsafe-functions, clang-analyzer-security.insecureAPI.vfork)
     child = vfork();
     if (child != 0) return await(child);
     execve(program, command, kept);
