@@ -8,7 +8,6 @@
 #include "bench/suites.h"
 #include "device/cuda/available.h"
 #include "launcher/environment.h"
-#include "record/journal.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -58,14 +57,13 @@ void addDifference(Result& result, std::vector<double> microseconds) {
 
 std::vector<Result> timeCase(const std::string& name, Scheme scheme, const std::string& ordinal,
                              const std::string& code, const Size& size) {
-  const TemporaryDirectory directory;
-  const Interception interception = prepareInterception({.scheme = scheme}, directory.path());
+  const Interception interception(Options{.scheme = scheme});
   const uint64_t rounds = size.warmUpRounds + size.rounds;
   std::istringstream lines(
       runProbe({"time", ordinal, code, std::to_string(rounds), std::to_string(size.launches)},
-               interception.environment));
+               interception.environment()));
   // Twofold must have seen all of one way's launches, and none of the other's.
-  const RunRecord record = Journal::readDirectory(interception.journals);
+  const RunRecord record = interception.record();
   if (record.protectedLaunches != 0 || record.unprotectedLaunches != rounds * size.launches) {
     throw Error(
         formatted("in {}, {} launches were to be only counted, but {} were, and {} protected", name,

@@ -290,8 +290,8 @@ TEST_F(Frozen, HoldsWhatAQuarantineNeeds) {
 }
 
 TEST_F(Frozen, AGraphThatRunsUnchangedMustHaveItsFrozenKernels) {
-  freeze({}, "WholeGraphAlone");
-  EXPECT_EQ(deploy({}, "WholeGraphAlone").status, 0);
+  freeze({"--allow-unchecked"}, "WholeGraphAlone");
+  EXPECT_EQ(deploy({"--allow-unchecked"}, "WholeGraphAlone").status, 0);
   const ProtectedRun result = deploy({"--scheme", "twice"}, "WholeGraphAlone");
   EXPECT_EQ(result.status, 125);
   EXPECT_THAT(result.kernels, testing::ElementsAre());
