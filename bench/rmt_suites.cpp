@@ -1,13 +1,13 @@
 #include <cmath>
 #include <list>
 
+#include "api/session_state.h"
 #include "bench/case_in_session.h"
 #include "bench/original.h"
 #include "bench/suites.h"
 #include "device/devices.h"
 #include "realtime/schedule/energy.h"
 #include "runtime/kernels/program_source.h"
-#include "runtime/launch/stream.h"
 #include "support/text.h"
 
 namespace twofold::bench {
@@ -61,42 +61,40 @@ class PartialRun {
  public:
   PartialRun(const std::shared_ptr<Device>& device, const Options& options, Omission omission,
              const Case& benchmark, const Original& original)
-      : grid_(original.grid) {
-    const auto run = std::make_shared<RunState>(options, std::make_unique<Journal>());
-    run->omission = omission;
-    const auto protector = std::make_shared<Protector>(device, run);
-    stream_ = std::make_shared<Stream>(protector, device->createQueue());
+      : state_(device, runWithout(omission, options)) {
     const Language language = device->info().language;
     const std::string text = kernelSource(language);
-    kernel_ = std::make_shared<ProtectedKernel>(
-        protector,
+    launch_.kernel = state_.protector->createKernel(
         std::make_shared<const ProgramSource>(language == Language::Ptx
                                                   ? ProgramSource{language, "module.ptx", text}
                                                   : captureSource(text, "")),
-        benchmark.kernel, nullptr);
+        benchmark.kernel,
+        []() -> std::shared_ptr<DeviceKernel> { throw Error("a launch was not protected"); });
+    launch_.grid = original.grid;
     const size_t bytes = original.bare.copyBytes();
     for (const DeviceArgument& value : original.bare.arguments()) {
       const bool isBuffer = !std::holds_alternative<std::string>(value);
-      arguments_.push_back(
+      launch_.arguments.push_back(
           {value, isBuffer ? Region{std::make_shared<Allocation>(bytes), {0, bytes}} : Region{}});
     }
-    if (language == Language::Ptx)
-      arguments_ = inPtxOrder(arguments_, manifestOf(*protector, *kernel_));
   }
 
   Contender contender(const std::string& variant, size_t launches) const {
     return {variant, [this, launches] {
               return millisecondsPerLaunch(
-                  launches, [&] { stream_->launch(kernel_, arguments_, grid_); },
-                  [&] { stream_->settle(); });
+                  launches, [&] { state_.launch(launch_); }, [&] { state_.stream->settle(); });
             }};
   }
 
  private:
-  Grid grid_;
-  std::shared_ptr<Stream> stream_;
-  std::shared_ptr<ProtectedKernel> kernel_;
-  std::vector<LaunchArgument> arguments_;
+  static std::shared_ptr<Run> runWithout(Omission omission, const Options& options) {
+    const auto run = std::make_shared<Run>(options, std::make_unique<Journal>());
+    run->omission = omission;
+    return run;
+  }
+
+  Internals::SessionState state_;
+  PreparedLaunch launch_;
 };
 
 std::vector<Result> timeParts(const Arguments& arguments, const std::shared_ptr<Device>& device,

@@ -5,6 +5,7 @@
 #include "device/devices.h"
 #include "manifest/control_block.h"
 #include "runtime/launch/enqueue_replicas.h"
+#include "runtime/protector.h"
 #include "support/text.h"
 
 namespace twofold::bench {
@@ -26,7 +27,7 @@ constexpr std::array kPersistentSetups{Setup{"HalfFree", 1, false}, Setup{"HalfC
 class PersistentRun {
  public:
   PersistentRun(const std::shared_ptr<Protector>& protector,
-                const std::shared_ptr<ProtectedKernel>& kernel, const BareRun& data,
+                const std::shared_ptr<RewrittenKernel>& kernel, const BareRun& data,
                 const Grid& grid, const Setup& setup)
       : checker_(&protector->checker()), queue_(&data.queue()), setup_(setup) {
     const Extent group = grid.local.value_or(Extent{});
@@ -42,7 +43,7 @@ class PersistentRun {
       const auto* memory = std::get_if<std::shared_ptr<Memory>>(&value);
       argument.twin = memory ? (*memory)->view(data.copyBytes(), data.copyBytes()) : value;
     }
-    std::vector<uint32_t> sides = protector->sides();
+    std::vector<uint32_t> sides = protector->units().sides();
     if (!setup.constrained)
       std::ranges::fill(sides, setup.replicas == 2 ? uint32_t{layout::kSideByGroup} : 0);
     if (setup.replicas == 1) std::ranges::replace(sides, 1U, uint32_t{layout::kSideExcluded});
@@ -65,7 +66,8 @@ class PersistentRun {
       const double time = millisecondsPerLaunch(
           launches,
           [&] {
-            enqueueReplicas(*queue_, plan, {control_, records_, checker_->slotOffset(slot++), 1});
+            enqueueReplicas(*queue_, plan, {control_, records_, checker_->slotOffset(slot++), 1},
+                            checker_->observer());
           },
           [&] { queue_->finish(); });
       if (allFinished(readWords(*queue_, *control_, checker_->slotOffset(0), words))) return time;
@@ -122,9 +124,9 @@ std::vector<Result> timeCase(const std::shared_ptr<Protector>& protector, const 
   };
   add("Original", 1, plain(program->kernel(benchmark.kernel), grid));
   add("Originalx2", 2, plain(program->kernel("doubled"), doubledGrid));
-  const auto kernel = std::make_shared<ProtectedKernel>(
-      protector, std::make_shared<ProgramSource>(ProgramSource{.text = kernelSource()}),
-      benchmark.kernel, nullptr);
+  const auto kernel = protector->createKernel(
+      std::make_shared<ProgramSource>(ProgramSource{.text = kernelSource()}), benchmark.kernel,
+      nullptr);
   for (const Setup& setup : kPersistentSetups) {
     const auto run = std::make_shared<PersistentRun>(protector, kernel, data, grid, setup);
     add(setup.name, setup.replicas, [run](size_t count) { return run->measure(count); });
@@ -137,11 +139,10 @@ std::vector<Result> timeCase(const std::shared_ptr<Protector>& protector, const 
 }  // namespace
 
 std::vector<Result> setupsSuite(const Arguments& arguments, const DeviceInfo& /*device*/) {
-  const auto protector =
-      std::make_shared<Protector>(openDevice(arguments.device),
-                                  std::make_shared<RunState>(Options{.placement = Placement::Self},
-                                                             std::make_unique<Journal>()));
-  protector->arrangement(Scheme::Diverse);  // Says why, if the device cannot place replicas.
+  const auto protector = std::make_shared<Protector>(
+      openDevice(arguments.device),
+      std::make_shared<Run>(Options{.placement = Placement::Self}, std::make_unique<Journal>()));
+  protector->units().placingFor(Scheme::Diverse);  // Says why, if the device cannot place replicas.
   std::vector<Result> results;
   for (const Case& benchmark : casesNamed(arguments.onlyCase)) {
     if (!benchmark.inPaper) continue;

@@ -45,6 +45,11 @@ struct Trial {
   /// Of the first detection, if any.
   std::optional<double> secondsToVerdict;
   std::optional<double> secondsToRecovery;
+
+  /// A silent corruption of the worst kind: Twofold saw the fault, and said that it had recovered.
+  bool isRecoveredYetWrong() const {
+    return outcome == Outcome::SilentCorruption && secondsToRecovery;
+  }
 };
 
 struct TrialRange {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <twofold/error.h>
+#include <twofold/options.h>
 #include <twofold/record.h>
 
 namespace twofold {
@@ -41,6 +42,10 @@ class TWOFOLD_API Partitions {
   static Partitions onCuda(void* stream = nullptr);
   /// Two sub-devices of the queue's device. Calls are ordered with that cl_command_queue.
   static Partitions onOpenCl(void* queue);
+  /// Of the options, these take the policy, the callback, the log, the deadline, the mirror limit,
+  /// and `checkpoint`, without which a call cannot be recovered.
+  static Partitions onCuda(void* stream, const Options& options);
+  static Partitions onOpenCl(void* queue, const Options& options);
 
   Partitions(Partitions&&) noexcept;
   Partitions& operator=(Partitions&&) noexcept;
@@ -49,9 +54,13 @@ class TWOFOLD_API Partitions {
   const ReplicaUnits& units() const;
 
   /// Calls `enqueue` for each replica, and waits for the verdict. The work must be deterministic.
-  /// Throws FaultDetected if an output differs; the caller's outputs then hold unchecked data.
+  /// Throws FaultDetected if an output differs and the call is not recovered; the caller's outputs
+  /// then hold unchecked data. A recovery calls `enqueue` again.
   void run(const std::vector<Operand>& operands,
            const std::function<void(const Replica&)>& enqueue);
+
+  /// The calls so far, and their faults.
+  RunRecord record() const;
 
  private:
   struct State;

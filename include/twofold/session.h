@@ -105,6 +105,8 @@ class TWOFOLD_API Session {
   friend class Guards;
   friend struct Internals;
   struct State;
+  explicit Session(std::unique_ptr<State> state);
+
   std::unique_ptr<State> state_;
 };
 

@@ -3,6 +3,8 @@
 #include <twofold/campaign.h>
 
 #include "api/session_state.h"
+#include "device/devices.h"
+#include "runtime/guards/auto_guard.h"
 #include "runtime/injection/judge.h"
 #include "support/digest.h"
 
@@ -57,11 +59,11 @@ class Runner {
     stream_->restart();
     protector_->run().journal->restartNumbering();
     protector_->run().quarantine.reload();
-    protector_->reloadQuarantine();
+    protector_->units().reloadQuarantine();
     for (const SavedBuffer& buffer : buffers_) {
       const size_t size = buffer.allocation->size();
       stream_->queue().copy(*buffer.contents, 0, *buffer.memory, 0, size);
-      buffer.allocation->markStale({0, size});
+      buffer.allocation->noteForeignWrite({0, size}, Allocation::Writer::Transfer);
       AutoGuard::forget({buffer.allocation, {0, size}});
     }
   }
@@ -86,9 +88,11 @@ Options forCampaign(Options options) {
 }  // namespace
 
 Campaign::Campaign(FaultModel model, const Options& options, const std::string& device)
-    : session_(forCampaign(options), device) {
-  session_.state_->protector->run().injector = std::make_unique<Injector>(model);
-}
+    : session_([&] {
+        const auto run = std::make_shared<Run>(forCampaign(options), std::make_unique<Journal>(),
+                                               std::make_unique<Injector>(model));
+        return std::make_unique<Session::State>(openDevice(device), run);
+      }()) {}
 
 std::vector<Trial> Campaign::run(const TrialRange& range, const std::function<void()>& work) {
   const auto withoutResult = [&] {

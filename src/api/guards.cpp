@@ -29,7 +29,9 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
   State(Session::State& session, GuardPlacement placement)
       : protector_(session.protector), stream_(session.stream), placement_(placement) {
     if (placement == GuardPlacement::None) return;
-    if (!session.guardKernels) session.guardKernels = std::make_shared<GuardKernels>(*protector_);
+    if (!session.guardKernels)
+      session.guardKernels =
+          std::make_shared<GuardKernels>(protector_->summer(), protector_->run().kernels);
     kernels_ = session.guardKernels;
     queue_ = protector_->device().createQueue();
   }
@@ -260,19 +262,18 @@ class Guards::State : public BufferWatcher, public std::enable_shared_from_this<
     Guard& guard = guards_[hit->tag];
     const size_t first = hit->damage.bytes.offset / guard.rowBytes;
     const size_t last = (hit->damage.bytes.end() - 1) / guard.rowBytes;
-    FaultRecord fault{
-        .kind = "guard",
-        .description = formatted(
-            "buffer {} is corrupt in {}: {}", guard.name,
-            first == last ? formatted("row {}", first) : formatted("rows {} to {}", first, last),
-            hit->damage.finding)};
-    protector_->reportDetected(fault);
+    Fault fault{.kind = FaultKind::Guard,
+                .description = formatted("buffer {} is corrupt in {}: {}", guard.name,
+                                         first == last ? formatted("row {}", first)
+                                                       : formatted("rows {} to {}", first, last),
+                                         hit->damage.finding)};
+    protector_->recorder().faultDetected(fault);
     const bool restored = restore(guard);
     const auto buffer = guard.buffer.lock();
     guard.knownCorrupt = !restored && (!buffer || buffer->memory.get() != rewritten);
     fault.resolution = restored ? "it was restored, but what was computed from it may be wrong"
                                 : "what was computed from it may be wrong";
-    protector_->reportResolved(fault);
+    protector_->recorder().faultResolved(fault);
 
     GuardAlarm alarm(fault.description + "; " + fault.resolution);
     alarm.buffer = guard.name;

@@ -4,7 +4,6 @@
 
 #include "device/cuda/available.h"
 #include "device/opencl/device.h"
-#include "manifest/control_block.h"
 #include "runtime/protector.h"
 #include "runtime/units/probes.h"
 #include "support/text.h"
@@ -35,76 +34,118 @@ void checkOperands(const std::vector<Operand>& operands,
   }
 }
 
+// What the caller's function threw, on its way through the runtime.
+struct CallersFailure : std::exception {
+  explicit CallersFailure(std::exception_ptr thrown) : failure(std::move(thrown)) {}
+  std::exception_ptr failure;
+};
+
+class CallRequest : public LaunchRequest {
+ public:
+  CallRequest(std::vector<PlannedArgument> operands, const ReplicaUnits& units,
+              const std::function<void(const Replica&)>& enqueue)
+      : operands_(std::move(operands)),
+        work_(std::make_shared<UnchangedWork>(UnchangedWork{
+            [&enqueue](Queue& queue, const auto& arguments) { fork(queue, arguments, enqueue); },
+            units})) {}
+
+  std::shared_ptr<const UnchangedWork> unchangedWork() override { return work_; }
+  std::vector<PlannedArgument> operands() override { return operands_; }
+  std::vector<Touch> reach() override { return {}; }
+  // The caller has asked for protection, and gets an error without it.
+  bool runOnce() override { return false; }
+
+ private:
+  static void fork(Queue& queue, const std::array<DeviceArguments, 2>& arguments,
+                   const std::function<void(const Replica&)>& enqueue) {
+    // Held back, so that what was enqueued before it is waited for.
+    std::exception_ptr failure;
+    queue.forkToPartitions([&](size_t partition, void* partitionQueue) {
+      std::vector<void*> buffers;
+      for (const DeviceArgument& argument : arguments.at(partition))
+        buffers.push_back(memoryOf(argument).handle());
+      try {
+        if (!failure) enqueue({partition, partitionQueue, buffers});
+      } catch (...) {
+        failure = std::current_exception();
+      }
+    });
+    if (!failure) return;
+    queue.finish();
+    throw CallersFailure(failure);
+  }
+
+  std::vector<PlannedArgument> operands_;
+  std::shared_ptr<const UnchangedWork> work_;
+};
+
+Options forPartitions(Options options) {
+  if (!options.fault.empty() || options.guardAll || !options.bundle.empty())
+    throw UsageError("partitions take no planted fault, no guards and no bundle");
+  options.scheme = Scheme::DiverseFull;
+  options.rules.clear();
+  return options;
+}
+
 }  // namespace
 
 struct Partitions::State {
-  State(const std::shared_ptr<Device>& device, void* callersQueue)
-      : protector(device, std::make_shared<RunState>(Options{}, std::make_unique<Journal>())),
-        queue(device->adoptQueue(callersQueue)) {
+  State(const std::shared_ptr<Device>& device, void* callersQueue, const Options& options)
+      : protector(std::make_shared<Protector>(
+            device, std::make_shared<Run>(forPartitions(options), std::make_unique<Journal>()))),
+        stream(protector->createStream(device->adoptQueue(callersQueue))),
+        kernel(protector->createKernel("(partitioned call)", {})) {
     if (!device->hasPartitions()) throw UsageError("the device cannot be partitioned");
-    if (device->info().hasUnitIds()) {
-      units = probePartitions(protector);
-      if (units[0].empty() || units[1].empty() ||
-          std::ranges::find_first_of(units[0], units[1]) != units[0].end()) {
-        throw UsageError(
-            "the partitions share units; check MPS, or on a CPU that POCL_AFFINITY=1 was set "
-            "before OpenCL started");
-      }
+    if (!device->info().hasUnitIds()) return;
+    units = probePartitions(*device, protector->run().kernels);
+    if (units[0].empty() || units[1].empty() ||
+        std::ranges::find_first_of(units[0], units[1]) != units[0].end()) {
+      throw UsageError(
+          "the partitions share units; check MPS, or on a CPU that POCL_AFFINITY=1 was set "
+          "before OpenCL started");
     }
-    site = {protector.checker().createControlBlock({}, 1), nullptr,
-            protector.checker().slotOffset(0)};
   }
 
   // Libraries choose their kernels by alignment, so a copy is aligned like its original.
-  std::shared_ptr<Memory> copyFor(size_t index, const Memory& original, size_t bytes) {
-    constexpr size_t kAlignment = 256;
-    const size_t offset = original.address() % kAlignment;
-    copies.resize(std::max(copies.size(), index + 1));
+  std::shared_ptr<Memory> copyFor(size_t index, size_t offset, size_t bytes) {
     auto& [memory, size] = copies[index];
     if (size < offset + bytes) {
       copies[index] = {};
-      memory = protector.device().allocate(offset + bytes, {});
+      memory = protector->device().allocate(offset + bytes, {});
       size = offset + bytes;
     }
     return offset == 0 ? memory : memory->view(offset, bytes);
   }
 
-  void beginCall() {
-    if (!protector.checkerIsAlive(*queue, 1))
-      throw FaultDetected("the comparator missed a planted mismatch");
-    site.epoch = site.epoch % UINT32_MAX + 1;
-    queue->zero(*site.control, 0, protector.checker().slotOffset(1) * sizeof(uint32_t));
+  // The caller changes its buffers unseen, so each call meets them as new.
+  PlannedArgument argumentFor(size_t index, const Operand& operand,
+                              const std::shared_ptr<Memory>& original) {
+    constexpr size_t kAlignment = 256;
+    const auto allocation = std::make_shared<Allocation>(operand.bytes);
+    allocation->allocateMirror = [=, this, offset = original->address() % kAlignment] {
+      return copyFor(index, offset, operand.bytes);
+    };
+    return {{original, {allocation, {0, operand.bytes}}}, operand.output};
   }
 
-  void awaitVerdict(const Expectation& expected) {
-    const std::vector<uint32_t> slot =
-        readWords(*queue, *site.control, site.slot, protector.checker().slotWords());
-    const Verdict verdict = judge(slot, site.epoch, expected);
-    if (verdict == Verdict::Agreed) return;
-    if (verdict != Verdict::Mismatch)
-      throw FaultDetected("the comparator did not confirm all outputs");
-    const size_t first = size_t{~slot[layout::kFirstBadBlock]} * layout::kBlockBytes;
-    throw FaultDetected(
-        formatted("mismatch in operand {}, first within bytes {}-{}, replica 0 on units {}, "
-                  "replica 1 on units {}",
-                  slot[layout::kBadArgument] - 1, first, first + layout::kBlockBytes - 1,
-                  describeRanges(units[0]), describeRanges(units[1])));
-  }
-
-  Protector protector;
-  std::unique_ptr<Queue> queue;
+  std::shared_ptr<Protector> protector;
+  std::shared_ptr<Stream> stream;
+  std::shared_ptr<ProgramKernel> kernel;
   ReplicaUnits units;
-  LaunchSite site;
-  std::vector<std::pair<std::shared_ptr<Memory>, size_t>> copies;
+  /// For each operand, the shadow's memory and its size.
+  std::map<size_t, std::pair<std::shared_ptr<Memory>, size_t>> copies;
 };
 
-Partitions Partitions::onCuda(void* stream) {
-  return Partitions(std::make_unique<State>(cuda::currentDevice(), stream));
+Partitions Partitions::onCuda(void* stream, const Options& options) {
+  return Partitions(std::make_unique<State>(cuda::currentDevice(), stream, options));
 }
 
-Partitions Partitions::onOpenCl(void* queue) {
-  return Partitions(std::make_unique<State>(opencl::deviceOfQueue(queue), queue));
+Partitions Partitions::onOpenCl(void* queue, const Options& options) {
+  return Partitions(std::make_unique<State>(opencl::deviceOfQueue(queue), queue, options));
 }
+
+Partitions Partitions::onCuda(void* stream) { return onCuda(stream, {}); }
+Partitions Partitions::onOpenCl(void* queue) { return onOpenCl(queue, {}); }
 
 Partitions::Partitions(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Partitions::Partitions(Partitions&&) noexcept = default;
@@ -115,45 +156,32 @@ const ReplicaUnits& Partitions::units() const { return state_->units; }
 
 void Partitions::run(const std::vector<Operand>& operands,
                      const std::function<void(const Replica&)>& enqueue) {
-  const Checker& checker = state_->protector.checker();
-  Queue& queue = *state_->queue;
   std::vector<std::shared_ptr<Memory>> originals;
   originals.reserve(operands.size());
   for (const Operand& operand : operands)
-    originals.push_back(state_->protector.device().adoptMemory(operand.memory));
+    originals.push_back(state_->protector->device().adoptMemory(operand.memory));
   checkOperands(operands, originals);
+  std::vector<PlannedArgument> arguments;
+  arguments.reserve(operands.size());
+  for (size_t index = 0; index < operands.size(); ++index)
+    arguments.push_back(state_->argumentFor(index, operands[index], originals[index]));
 
-  state_->beginCall();
-  std::vector<std::shared_ptr<Memory>> copies;
-  std::array<std::vector<void*>, 2> buffers;
-  for (size_t index = 0; index < operands.size(); ++index) {
-    copies.push_back(state_->copyFor(index, *originals[index], operands[index].bytes));
-    checker.refresh(queue, state_->site, originals[index], copies[index],
-                    {0, operands[index].bytes}, static_cast<uint32_t>(index));
-    buffers[0].push_back(operands[index].memory);
-    buffers[1].push_back(copies[index]->handle());
+  Stream& stream = *state_->stream;
+  // Nothing of an earlier call is used again, so its failure need not end this one.
+  if (stream.hasFailed()) stream.restart();
+  CallRequest request(std::move(arguments), state_->units, enqueue);
+  try {
+    const Dispatched call =
+        state_->protector->dispatcher().dispatch(stream, state_->kernel, request);
+    if (call.reason) throw DriverError(call.reason->text);
+  } catch (const CallersFailure& thrown) {
+    std::rethrow_exception(thrown.failure);
   }
-  // Held back, so that what was enqueued before it is waited for.
-  std::exception_ptr failure;
-  queue.forkToPartitions([&](size_t partition, void* partitionQueue) {
-    try {
-      if (!failure) enqueue({partition, partitionQueue, buffers.at(partition)});
-    } catch (...) {
-      failure = std::current_exception();
-    }
-  });
-  if (failure) {
-    queue.finish();
-    std::rethrow_exception(failure);
-  }
-  Expectation expected;
-  for (uint32_t index = 0; index < operands.size(); ++index) {
-    if (!operands[index].output) continue;
-    checker.compare(queue, state_->site, originals[index], copies[index], operands[index].bytes,
-                    index);
-    expected.blocks += blocksIn(operands[index].bytes);
-  }
-  state_->awaitVerdict(expected);
+  stream.settle();
+  // A launch is given up if the driver dies, and then this says how.
+  stream.queue().finish();
 }
+
+RunRecord Partitions::record() const { return state_->protector->run().journal->read(); }
 
 }  // namespace twofold

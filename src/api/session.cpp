@@ -3,6 +3,7 @@
 #include "api/session_state.h"
 #include "device/devices.h"
 #include "runtime/kernels/program_source.h"
+#include "runtime/memory/resolver.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -21,15 +22,42 @@ Grid gridOf(const Range& range) {
   return grid;
 }
 
+class SessionRequest : public LaunchRequest {
+ public:
+  SessionRequest(const PreparedLaunch& launch, Queue& queue) : launch_(&launch), queue_(&queue) {}
+
+  Grid grid() override { return launch_->grid; }
+  std::vector<LaunchArgument> arguments(const KernelManifest& manifest) override {
+    if (launch_->kernel->source().language != Language::Ptx) return launch_->arguments;
+    return resolveArguments(manifest, launch_->arguments);
+  }
+  std::vector<Touch> reach() override { return writesTo(launch_->arguments); }
+  bool runOnce() override {
+    DeviceArguments values;
+    values.reserve(launch_->arguments.size());
+    for (const LaunchArgument& argument : launch_->arguments) values.push_back(argument.value);
+    queue_->launch(launch_->kernel->original(), values, launch_->grid);
+    return true;
+  }
+
+ private:
+  const PreparedLaunch* launch_;
+  Queue* queue_;
+};
+
 }  // namespace
 
+Session::State::State(std::shared_ptr<Device> device, std::shared_ptr<Run> run)
+    : protector(std::make_shared<Protector>(std::move(device), std::move(run))),
+      stream(protector->createStream(protector->device().createQueue())) {}
+
 Session::Session(const Options& options, const std::string& device) {
-  const auto run = std::make_shared<RunState>(options, std::make_unique<Journal>());
-  const auto protector = std::make_shared<Protector>(openDevice(device), run);
-  state_ = std::make_unique<State>(
-      State{protector, std::make_shared<Stream>(protector, protector->device().createQueue())});
+  // First, so that bad options are named even where there is no device.
+  const auto run = std::make_shared<Run>(options, std::make_unique<Journal>());
+  state_ = std::make_unique<State>(openDevice(device), run);
 }
 
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
@@ -44,9 +72,9 @@ Buffer Session::createBuffer(size_t bytes) {
   buffer.state_ = std::make_shared<Buffer::State>(
       Buffer::State{state_->protector, memory, std::make_shared<Allocation>(bytes)});
   buffer.size_ = bytes;
-  buffer.state_->allocation->baselines.memory = [memory] { return memory; };
-  state_->stream->guardAfterWrite(buffer.state_->whole());
-  if (state_->protector->run().injector) state_->buffers.push_back(buffer.state_);
+  buffer.state_->allocation->guard.memory = [memory] { return memory; };
+  state_->stream->noteFilled(buffer.state_->whole());
+  if (state_->stream->resultsAreObserved()) state_->buffers.push_back(buffer.state_);
   return buffer;
 }
 
@@ -66,14 +94,14 @@ Kernel Session::createKernel(const std::string& source, const std::string& name,
   }
   Kernel kernel;
   kernel.state_ = std::make_shared<Kernel::State>(Kernel::State{
-      state_->protector, std::make_shared<ProtectedKernel>(state_->protector, captured, name,
-                                                           [original] { return original; })});
+      state_->protector,
+      state_->protector->createKernel(captured, name, [original] { return original; })});
   return kernel;
 }
 
 PreparedLaunch Session::State::prepare(const Kernel& kernel, const Range& range,
                                        const std::vector<Argument>& arguments) const {
-  const std::shared_ptr<ProtectedKernel>& code = own(kernel.state_).kernel;
+  const std::shared_ptr<RewrittenKernel>& code = own(kernel.state_).kernel;
   Grid grid = gridOf(range);
   std::vector<LaunchArgument> converted;
   converted.reserve(arguments.size());
@@ -94,29 +122,8 @@ PreparedLaunch Session::State::prepare(const Kernel& kernel, const Range& range,
 }
 
 void Session::State::launch(const PreparedLaunch& launch) const {
-  const std::shared_ptr<ProtectedKernel>& code = launch.kernel;
-  const std::vector<LaunchArgument>& converted = launch.arguments;
-  const Grid& grid = launch.grid;
-  const auto launchUnprotected = [&](const std::string& reason) {
-    protector->beforeUncontainedLaunch(code->name(), reason);
-    DeviceArguments values;
-    for (const LaunchArgument& argument : converted) {
-      values.push_back(argument.value);
-    }
-    stream->runUnprotected(converted, true,
-                           [&] { stream->queue().launch(code->original(), values, grid); });
-    protector->tally(code->name(), reason).countLaunch();
-  };
-  // Without the exception, which takes as long as the launch.
-  const RunState& run = protector->run();
-  if (code->method().scheme == Scheme::None && !run.plansEveryLaunch() && !run.bundle)
-    return launchUnprotected(whyNoScheme(code->method()));
-  try {
-    stream->launch(
-        code, takesPtx() ? inPtxOrder(converted, manifestOf(*protector, *code)) : converted, grid);
-  } catch (const Unprotectable& reason) {
-    launchUnprotected(reason.what());
-  }
+  SessionRequest request(launch, stream->queue());
+  protector->dispatcher().dispatch(*stream, launch.kernel, request);
 }
 
 void Session::launch(const Kernel& kernel, const Range& range,
@@ -125,25 +132,27 @@ void Session::launch(const Kernel& kernel, const Range& range,
 }
 
 void Session::write(const Buffer& buffer, std::span<const std::byte> bytes, size_t offset) {
-  Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Write);
-  if (bytes.empty()) return;
-  ++buffer.state_->uses;
-  if (const auto watcher = buffer.state_->watcher.lock()) {
-    watcher->write(memory, offset, bytes);
-  } else {
-    state_->stream->queue().write(memory, offset, bytes);
-  }
-  state_->stream->guardAfterWrite({buffer.state_->allocation, {offset, bytes.size()}});
+  const Touch touch{state_->regionOf(buffer, {offset, bytes.size()}), Access::Write};
+  state_->stream->access({&touch, 1}, [&] {
+    if (bytes.empty()) return;
+    Buffer::State& target = *buffer.state_;
+    ++target.uses;
+    if (const auto watcher = target.watcher.lock())
+      return watcher->write(*target.memory, offset, bytes);
+    state_->stream->queue().write(*target.memory, offset, bytes);
+  });
 }
 
 void Session::read(const Buffer& buffer, std::span<std::byte> bytes, size_t offset) {
-  Memory& memory = state_->access(buffer, {offset, bytes.size()}, Access::Read);
-  if (const auto watcher = buffer.state_->watcher.lock(); watcher && !bytes.empty()) {
-    watcher->read(memory, offset, bytes);
-  } else if (!bytes.empty()) {
-    state_->stream->queue().read(memory, offset, bytes);
-  }
-  if (const auto& injector = state_->protector->run().injector) injector->observe(bytes);
+  const Touch touch{state_->regionOf(buffer, {offset, bytes.size()}), Access::Read};
+  state_->stream->access({&touch, 1}, [&] {
+    if (bytes.empty()) return;
+    const Buffer::State& source = *buffer.state_;
+    if (const auto watcher = source.watcher.lock())
+      return watcher->read(*source.memory, offset, bytes);
+    state_->stream->queue().read(*source.memory, offset, bytes);
+  });
+  state_->stream->showResult(bytes);
 }
 
 void Session::finish() {

@@ -3,7 +3,7 @@
 
 #include <twofold/session.h>
 
-#include "runtime/launch/stream.h"
+#include "runtime/protector.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -31,17 +31,19 @@ struct Buffer::State {
 
 struct Kernel::State {
   std::shared_ptr<Protector> owner;
-  std::shared_ptr<ProtectedKernel> kernel;
+  std::shared_ptr<RewrittenKernel> kernel;
 };
 
 /// One of the program's launches, in the runtime's terms.
 struct PreparedLaunch {
-  std::shared_ptr<ProtectedKernel> kernel;
+  std::shared_ptr<RewrittenKernel> kernel;
   Grid grid;
   std::vector<LaunchArgument> arguments;
 };
 
 struct Session::State {
+  State(std::shared_ptr<Device> device, std::shared_ptr<Run> run);
+
   std::shared_ptr<Protector> protector;
   std::shared_ptr<Stream> stream;
   /// Only in a campaign.
@@ -59,15 +61,13 @@ struct Session::State {
     return *part;
   }
 
-  Memory& access(const Buffer& buffer, ByteRange range, Access access) const {
+  Region regionOf(const Buffer& buffer, ByteRange range) const {
     const Buffer::State& state = own(buffer.state_);
     if (range.offset > buffer.size() || range.size > buffer.size() - range.offset) {
       throw UsageError(formatted("{} bytes at offset {} do not fit a buffer of {} bytes",
                                  range.size, range.offset, buffer.size()));
     }
-    stream->verifyGuarded({state.allocation, range}, access);
-    stream->beforeAccess({state.allocation, range}, access);
-    return *state.memory;
+    return {state.allocation, range};
   }
 
   LaunchArgument convert(const Argument& argument) const {
@@ -87,6 +87,8 @@ struct Session::State {
 
 /// Lets the components that are built on a session reach it.
 struct Internals {
+  using SessionState = Session::State;
+
   static Session::State& of(const Session& session) { return *session.state_; }
   static Buffer::State& of(const Session& session, const Buffer& buffer) {
     return of(session).own(buffer.state_);

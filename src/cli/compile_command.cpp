@@ -11,7 +11,7 @@
 #include "runtime/config/settings.h"
 #include "runtime/kernels/compiler_client.h"
 #include "runtime/kernels/program_source.h"
-#include "runtime/launch/launch_plan.h"
+#include "runtime/launch/planner.h"
 #include "support/files.h"
 #include "support/outputs.h"
 #include "support/symbols.h"

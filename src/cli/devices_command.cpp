@@ -30,15 +30,15 @@ const char* unitIdSource(Architecture architecture) {
 }
 
 void addSplit(Protector& protector, std::vector<TableRow>& rows) {
-  const bool partitioned = protector.arrangement(Scheme::Diverse) == Arrangement::Partitioned;
+  const bool partitioned = protector.units().placingFor(Scheme::Diverse) == Placing::Partitions;
   rows.push_back({"placement", partitioned ? "partition" : "self"});
   if (!protector.device().info().hasUnitIds()) return;
   ReplicaUnits units;
   if (partitioned) {
-    units = probePartitions(protector);
+    units = probePartitions(protector.device(), protector.run().kernels);
   } else {
-    for (const uint32_t unit : probeUnits(protector)) {
-      if (const uint32_t side = protector.sides().at(unit); side < 2)
+    for (const uint32_t unit : probeUnits(protector.device(), protector.run().kernels)) {
+      if (const uint32_t side = protector.units().sides().at(unit); side < 2)
         units.at(side).push_back(unit);
     }
   }
@@ -82,7 +82,7 @@ std::vector<TableRow> whatIsMissing(const std::vector<AvailableDevice>& devices,
 }  // namespace
 
 int devicesCommand(const Options& options) {
-  const auto run = std::make_shared<RunState>(options, std::make_unique<Journal>());
+  const auto run = std::make_shared<Run>(options, std::make_unique<Journal>());
   std::vector<std::string> problems;
   const std::vector<AvailableDevice> devices = availableDevices();
   for (size_t index = 0; index < devices.size(); ++index) {
@@ -100,7 +100,8 @@ int devicesCommand(const Options& options) {
                    .c_str(),
                stdout);
   }
-  if (const std::vector<TableRow> missing = whatIsMissing(devices, run->cache); !missing.empty())
+  if (const std::vector<TableRow> missing = whatIsMissing(devices, run->kernels.cache());
+      !missing.empty())
     std::fputs(("cannot work here:\n" + formatTable(missing, "ll")).c_str(), stdout);
   std::fflush(stdout);
   for (const std::string& problem : problems) printMessage(problem);

@@ -12,7 +12,7 @@
 #include "report/summary.h"
 #include "runtime/config/schemes.h"
 #include "runtime/config/settings.h"
-#include "runtime/protector.h"
+#include "runtime/run.h"
 #include "runtime/units/quarantine.h"
 #include "support/files.h"
 #include "support/outputs.h"
@@ -76,7 +76,7 @@ int runCommand(const RunArguments& arguments) {
   }
   const Quarantine quarantine(options.quarantineFile);
   const EventLog log(options.logFile);
-  if (!options.bundle.empty()) RunState(options, std::make_unique<Journal>()).bundle->verify();
+  if (!options.bundle.empty()) Run(options, std::make_unique<Journal>()).kernels.bundle()->verify();
   const Interception interception(options);
   for (const auto& [name, value] : interception.environment()) {
     // Whoever knows the run's address can write to its record.

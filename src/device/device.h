@@ -113,7 +113,7 @@ class Queue {
   /// must not block, and must do the same each time. The function must not outlive the queue.
   virtual std::function<void()> record(const std::function<void()>& enqueue) { return enqueue; }
 
-  // These block.
+  // These wait, and give up the StateLock meanwhile. So may a launch, where the queue can be full.
   virtual void read(Memory& memory, size_t offset, std::span<std::byte> bytes) = 0;
   virtual void write(Memory& memory, size_t offset, std::span<const std::byte> bytes) = 0;
   virtual void finish() = 0;
@@ -123,6 +123,8 @@ struct DeviceInfo {
   std::string name;
   /// Names this one device in every process and API. Empty if unknown.
   std::string uuid;
+  /// As nvidia-smi has it, such as 0000:3B:00.0. Empty if unknown.
+  std::string pciAddress;
   /// Changes whenever compiled binaries might stop fitting.
   std::string driver;
   Target target;
@@ -141,6 +143,8 @@ struct DeviceInfo {
   size_t cacheBytes = 0;
   /// Has CUDA's programmatic dependent launch.
   bool startsEarly = false;
+  /// Its memory has ECC, and that is switched on.
+  bool correctsMemoryErrors = false;
 
   bool hasUnitIds() const { return target.architecture != Architecture::Unknown; }
 };

@@ -8,7 +8,8 @@ add_library(twofold-intercept MODULE
 target_link_libraries(twofold-intercept PRIVATE twofold_runtime)
 if(CUDAToolkit_FOUND)
   target_sources(twofold-intercept PRIVATE
-    cuda/address_space.cpp cuda/arguments.cpp cuda/context_hooks.cpp cuda/entry_points.cpp cuda/graph_hooks.cpp
+    cuda/arguments.cpp cuda/context_entry.cpp cuda/context_hooks.cpp cuda/counted_launches.cpp
+    cuda/entry_points.cpp cuda/graph_hooks.cpp
     cuda/graph_steps.cpp cuda/interceptor.cpp cuda/launch.cpp cuda/launch_hooks.cpp cuda/launch_timer.cpp
     cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
     cuda/stream_hooks.cpp cuda/transfer_hooks.cpp)

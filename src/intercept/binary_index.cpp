@@ -23,19 +23,19 @@ std::string binaryKey(std::string_view binary) { return "source-" + digest({bina
 
 void rememberSource(const std::string& key, const ProgramSource& source) {
   const std::string encoded = encode(source);
-  const std::shared_ptr<RunState> run = processRun();
-  if (run->options.freeze) run->bundle->add({{key, encoded}});
-  if (run->cache.store(key, encoded)) return;
+  const std::shared_ptr<Run> run = processRun();
+  if (run->options.freeze) run->kernels.bundle()->add({{key, encoded}});
+  if (run->kernels.cache().store(key, encoded)) return;
   const std::scoped_lock lock(notOnDisk().mutex);
   notOnDisk().sources[key] = encoded;
 }
 
 std::optional<ProgramSource> recallSource(const std::string& key) {
-  const std::shared_ptr<RunState> run = processRun();
-  if (const auto encoded = run->bundle ? run->bundle->read(key) : std::nullopt)
+  const std::shared_ptr<Run> run = processRun();
+  if (const auto encoded = run->kernels.bundle() ? run->kernels.bundle()->read(key) : std::nullopt)
     return decode<ProgramSource>(*encoded);
-  if (const auto encoded = run->cache.load(key)) {
-    if (run->options.freeze) run->bundle->add({{key, *encoded}});
+  if (const auto encoded = run->kernels.cache().load(key)) {
+    if (run->options.freeze) run->kernels.bundle()->add({{key, *encoded}});
     return decode<ProgramSource>(*encoded);
   }
   const std::scoped_lock lock(notOnDisk().mutex);

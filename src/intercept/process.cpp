@@ -54,20 +54,20 @@ void reportFault(const FaultDetected& fault) {
 
 }  // namespace
 
-std::shared_ptr<RunState> processRun() {
+std::shared_ptr<Run> processRun() {
   static std::mutex mutex;
   // Never destroyed: programs use the device from their own exit handlers.
-  static auto& run = *new std::shared_ptr<RunState>;
+  static auto& run = *new std::shared_ptr<Run>;
   static int process = 0;
   const std::scoped_lock lock(mutex);
   if (process != getpid()) {
     std::unique_ptr<Journal> journal = openJournal();
     const Options options = optionsWithinReach(*journal);
-    const Journal* opened = journal.get();
-    run = std::make_shared<RunState>(options, std::move(journal));
-    processJournal = opened;
-    if (const auto directory = environmentValue(kInjectionVariable))
-      run->injector = std::make_unique<Injector>(std::filesystem::path(*directory));
+    const auto campaign = environmentValue(kInjectionVariable);
+    run = std::make_shared<Run>(
+        options, std::move(journal),
+        campaign ? std::make_unique<Injector>(std::filesystem::path(*campaign)) : nullptr);
+    processJournal = run->journal.get();
     process = getpid();
   }
   return run;

@@ -6,7 +6,7 @@
 namespace twofold {
 
 /// A forked child gets one of its own.
-std::shared_ptr<RunState> processRun();
+std::shared_ptr<Run> processRun();
 
 /// Ends the process with the status for the current exception.
 [[noreturn]] void stopProgram();

@@ -30,7 +30,7 @@ class CpuQueue : public QueueState {
       : run_(options, std::make_unique<Journal>()), twins_(run_) {
     if (options.deadline || !options.quarantineFile.empty())
       throw UsageError("a queue of the CPU has no deadline and no quarantine");
-    if (run_.fault && protectsNothing(options))
+    if (run_.faultToPlant.spec && protectsNothing(options))
       throw UsageError("a queue of the CPU plants faults only under a scheme");
   }
 
@@ -109,7 +109,7 @@ class CpuQueue : public QueueState {
                                             }));
   }
 
-  RunState run_;
+  Run run_;
   size_t threads_ = usableProcessors().size();
   // Only the dispatcher uses these.
   Twins twins_;

@@ -71,9 +71,11 @@ std::shared_ptr<Place> CudaGpu::allocateCoarse(size_t bytes) {
 
 // Through pinned memory, because the driver takes the block's address for the device's.
 void CudaGpu::transfer(twofold::Queue& queue, const Place& block, bool toDevice) {
-  if (!staging_) staging_ = device->allocateHostVisible(kStagingBytes);
+  // Another thread may need one while this waits.
+  std::shared_ptr<Memory> staging = std::exchange(staging_, nullptr);
+  if (!staging) staging = device->allocateHostVisible(kStagingBytes);
   for (size_t done = 0; done < block.addresses.size; done += kStagingBytes) {
-    const std::span part(staging_->hostBytes(),
+    const std::span part(staging->hostBytes(),
                          std::min(kStagingBytes, block.addresses.size - done));
     std::byte* onHost = bytesAt(block.addresses.offset + done);
     if (toDevice) {
@@ -84,6 +86,7 @@ void CudaGpu::transfer(twofold::Queue& queue, const Place& block, bool toDevice)
       std::memcpy(onHost, part.data(), part.size());
     }
   }
+  if (!staging_) staging_ = std::move(staging);
 }
 
 bool CudaGpu::reaches(uint64_t address) const {
@@ -94,8 +97,7 @@ bool CudaGpu::reaches(uint64_t address) const {
   return onDevice == address || device->attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0;
 }
 
-const FinalisedKernel& CudaGpu::finalised(const Launch& launch, const Extent& groupSize,
-                                          RunState& run) {
+const FinalisedKernel& CudaGpu::finalised(const Launch& launch, const Extent& groupSize, Run& run) {
   // Each bundle must be asked, whatever other queues have launched.
   KernelKey key(launch.code->digest, groupSize, launch.name.line, launch.name.text,
                 run.options.bundle, run.options.freeze);
@@ -106,17 +108,19 @@ const FinalisedKernel& CudaGpu::finalised(const Launch& launch, const Extent& gr
                         .name = symbol,
                         .text = {launch.code->bitcode, launch.code->bitcodeBytes}};
   for (const size_t extent : groupSize) bitcode.options.push_back(std::to_string(extent));
-  const CompileResult result = run.compile({bitcode, info().target, {}, symbol});
+  const CompileResult result = run.kernels.compile({bitcode, info().target, {}, symbol});
   if (!result.error.empty())
     throw Error(formatted("cannot finalise kernel {}: {}", readableName(symbol), result.error));
   const auto groupBytes =
       static_cast<size_t>(device->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  return kernels_[std::move(key)] = {
-             symbol,
-             std::make_shared<const ProgramSource>(ProgramSource{
-                 .language = Language::Ptx, .name = symbol + ".ptx", .text = result.code}),
-             result.kernels.front(), device->build(result.code, {})->kernel(symbol),
-             groupBytes - std::min(groupBytes, launch.code->groupBytes)};
+  FinalisedKernel kernel{
+      symbol,
+      std::make_shared<const ProgramSource>(
+          ProgramSource{.language = Language::Ptx, .name = symbol + ".ptx", .text = result.code}),
+      result.kernels.front(), run.kernels.build(*device, result.code)->kernel(symbol),
+      groupBytes - std::min(groupBytes, launch.code->groupBytes)};
+  // Another thread may have finalised it meanwhile, and be using that.
+  return kernels_.try_emplace(std::move(key), std::move(kernel)).first->second;
 }
 
 }  // namespace twofold::offload::detail

@@ -30,14 +30,14 @@ class CudaGpu : public Gpu {
   // Hold the lock for these.
   /// Whether kernels can use an address that has no place.
   bool reaches(uint64_t address) const;
-  const FinalisedKernel& finalised(const Launch& launch, const Extent& groupSize, RunState& run);
+  const FinalisedKernel& finalised(const Launch& launch, const Extent& groupSize, Run& run);
   /// Between a block's pages on the host and on the device. Blocks.
   void transfer(twofold::Queue& queue, const Place& block, bool toDevice);
   cuda::Heap& heap() { return heap_ ? *heap_ : heap_.emplace(device->api()); }
 
   const std::shared_ptr<cuda::CudaDevice> device;
   /// For all streams together, since one may settle another.
-  std::recursive_mutex mutex;
+  StateLock mutex;
   /// Of the queues that have a scheme.
   std::vector<std::weak_ptr<Stream>> protectedStreams;
 

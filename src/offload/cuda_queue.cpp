@@ -1,16 +1,13 @@
-// A queue of the GPU. It turns captured pointers into the buffers that runtime/launch/stream.h
-// protects.
+// A queue of the GPU, whose launches go to the runtime's dispatcher.
 #include "device/cuda/queue.h"
 #include "offload/cuda_gpu.h"
-#include "runtime/launch/stream.h"
+#include "offload/kernel_request.h"
 #include "support/arithmetic.h"
 #include "support/symbols.h"
 #include "support/text.h"
 
 namespace twofold::offload::detail {
 namespace {
-
-using Places = std::vector<std::shared_ptr<Place>>;
 
 Grid gridOf(const Launch& launch) {
   constexpr std::array<Extents, 3> kUsualGroups{{{256, 1, 1}, {32, 8, 1}, {32, 4, 2}}};
@@ -51,10 +48,10 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   CudaQueue(CudaGpu& gpu, const Options& options)
       : gpu_(&gpu),
         api_(&gpu.device->api()),
-        run_(std::make_shared<RunState>(options, std::make_unique<Journal>())),
-        protects_(!protectsNothing(options) || run_->plansEveryLaunch()),
+        run_(std::make_shared<Run>(options, std::make_unique<Journal>())),
         protector_(std::make_shared<Protector>(gpu.device, run_)),
-        stream_(std::make_shared<Stream>(protector_, gpu.device->createQueue())) {
+        protects_(!protectsNothing(options) || protector_->plansEveryLaunch()),
+        stream_(protector_->createStream(gpu.device->createQueue())) {
     if (!protects_) return;
     std::erase_if(gpu.protectedStreams, [](const auto& stream) { return stream.expired(); });
     gpu.protectedStreams.push_back(stream_);
@@ -77,30 +74,11 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     }
     if (volume(grid.global) == 0) return mark();
     const Places captured = capturedPlaces(launch, kernel);
-    const std::string parameters(reinterpret_cast<const char*>(launch.parameters.data()),
-                                 launch.parameters.size());
-    KernelHere& here = kernelHere(kernel);
+    const std::shared_ptr<ProgramKernel> code = kernelHere(kernel);
+    KernelRequest request(*gpu_, *stream_, launch, kernel, grid, captured);
     return enqueue([&] {
-      if (!protects_) {
-        launchUnprotected(kernel, parameters, grid, captured);
-        return here.underNoScheme.countLaunch();
-      }
-      try {
-        if (!kernel.pointers.refusal.empty() &&
-            (kernel.pointers.followsPointers ||
-             std::ranges::count(captured, nullptr, &Place::ownership) != 0)) {
-          throw Unprotectable(ReasonCode::UnsupportedMemory, kernel.pointers.refusal);
-        }
-        const KernelManifest& manifest = manifestOf(*protector_, *here.code);
-        protector_->heap = gpu_->heap().range();
-        stream_->launch(here.code, argumentsFor(manifest, launch, parameters), grid);
-      } catch (const Unprotectable& reason) {
-        protector_->beforeUncontainedLaunch(here.code->name(), reason.what());
-        // It may tell the host of earlier results.
-        stream_->settle();
-        launchUnprotected(kernel, parameters, grid, captured);
-        protector_->tally(here.code->name(), reason.what()).countLaunch();
-      }
+      if (protects_) protector_->mirrors().heap = gpu_->heap().range();
+      protector_->dispatcher().dispatch(*stream_, code, request);
     });
   }
 
@@ -116,29 +94,35 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
       const auto fromAddress = reinterpret_cast<CUdeviceptr>(from);
       // A launch that follows pointers may have to read it again, and is not noted as its user.
       if (target && !target->ownership) stream_->settle();
+      std::vector<Touch> touches;
       if (source)
-        beforeAccess(*source, {fromAddress, spanOf(bytes, rows.count, rows.fromStride)},
-                     Access::Read);
+        addTouch(touches, *source, {fromAddress, spanOf(bytes, rows.count, rows.fromStride)},
+                 Access::Read);
       if (target)
-        beforeAccess(*target, {toAddress, spanOf(bytes, rows.count, rows.toStride)}, Access::Write);
-      if (rows.count > 1) {
-        const CUDA_MEMCPY2D plane{
-            .srcMemoryType = source ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_HOST,
-            .srcHost = from,
-            .srcDevice = fromAddress,
-            .srcPitch = rows.fromStride,
-            .dstMemoryType = target ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_HOST,
-            .dstHost = to,
-            .dstDevice = toAddress,
-            .dstPitch = rows.toStride,
-            .WidthInBytes = bytes,
-            .Height = rows.count};
-        return api_->check(api_->cuMemcpy2DAsync(&plane, handle()), "copying rows");
-      }
-      api_->check(!source   ? api_->cuMemcpyHtoDAsync(toAddress, from, bytes, handle())
-                  : !target ? api_->cuMemcpyDtoHAsync(to, fromAddress, bytes, handle())
-                            : api_->cuMemcpyDtoDAsync(toAddress, fromAddress, bytes, handle()),
-                  "copying");
+        addTouch(touches, *target, {toAddress, spanOf(bytes, rows.count, rows.toStride)},
+                 Access::Write);
+      stream_->access(touches, [&] {
+        // The driver waits for the queue if one side is pageable.
+        const Unlocked unlocked;
+        if (rows.count > 1) {
+          const CUDA_MEMCPY2D plane{
+              .srcMemoryType = source ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_HOST,
+              .srcHost = from,
+              .srcDevice = fromAddress,
+              .srcPitch = rows.fromStride,
+              .dstMemoryType = target ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_HOST,
+              .dstHost = to,
+              .dstDevice = toAddress,
+              .dstPitch = rows.toStride,
+              .WidthInBytes = bytes,
+              .Height = rows.count};
+          return api_->check(api_->cuMemcpy2DAsync(&plane, handle()), "copying rows");
+        }
+        api_->check(!source   ? api_->cuMemcpyHtoDAsync(toAddress, from, bytes, handle())
+                    : !target ? api_->cuMemcpyDtoHAsync(to, fromAddress, bytes, handle())
+                              : api_->cuMemcpyDtoDAsync(toAddress, fromAddress, bytes, handle()),
+                    "copying");
+      });
     });
   }
 
@@ -169,8 +153,11 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
                 Contents contents) override {
     const std::scoped_lock lock(gpu_->mutex);
     for (const std::shared_ptr<Place>& block : blocks) {
-      beforeAccess(*block, block->addresses, Access::Write);
-      if (contents == Contents::Keep) gpu_->transfer(stream_->queue(), *block, toDevice);
+      std::vector<Touch> touches;
+      addTouch(touches, *block, block->addresses, Access::Write);
+      stream_->access(touches, [&] {
+        if (contents == Contents::Keep) gpu_->transfer(stream_->queue(), *block, toDevice);
+      });
     }
   }
 
@@ -192,25 +179,23 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   bool isReady(CudaCompletion& completion) {
     if (api_->cuEventQuery(eventOf(completion)) == CUDA_ERROR_NOT_READY) return false;
     const std::scoped_lock lock(gpu_->mutex);
-    if (completion.number > settled_ && settleQuietly(*stream_)) settled_ = enqueued_;
+    const uint64_t enqueued = enqueued_;
+    if (completion.number > settled_ && settleQuietly(*stream_))
+      settled_ = std::max(settled_, enqueued);
     return true;
   }
 
  private:
-  struct KernelHere {
-    std::shared_ptr<ProtectedKernel> code;
-    Journal::Tally underNoScheme;
-  };
-
   CUstream handle() const { return static_cast<cuda::CudaQueue&>(stream_->queue()).stream(); }
 
-  KernelHere& kernelHere(const FinalisedKernel& kernel) {
-    KernelHere& here = kernels_[&kernel];
-    if (here.code) return here;
-    here.code = std::make_shared<ProtectedKernel>(protector_, kernel.source, kernel.symbol,
-                                                  [code = kernel.code] { return code; });
-    if (!protects_)
-      here.underNoScheme = protector_->tally(here.code->name(), whyNoScheme(here.code->method()));
+  std::shared_ptr<ProgramKernel> kernelHere(const FinalisedKernel& kernel) {
+    std::shared_ptr<ProgramKernel>& here = kernels_[&kernel];
+    if (!here && !protects_)
+      here = protector_->createKernel(kernel.symbol,
+                                      noSchemeReason(methodFor(run_->options, kernel.symbol)));
+    if (!here)
+      here = protector_->createKernel(kernel.source, kernel.symbol,
+                                      [code = kernel.code] { return code; });
     return here;
   }
 
@@ -222,6 +207,8 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     } catch (const FaultDetected&) {
       failFromNowOn();
     }
+    // Another thread may have enqueued something while this waited.
+    markLast();
     auto completion = std::make_shared<CudaCompletion>(shared_from_this(), ++enqueued_);
     last_ = completion;
     return completion;
@@ -259,8 +246,9 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     const std::scoped_lock lock(gpu_->mutex);
     if (const std::exception_ptr failure = failureUpTo(number)) std::rethrow_exception(failure);
     if (number <= settled_) return;
+    const uint64_t enqueued = enqueued_;
     stream_->settle();
-    settled_ = enqueued_;
+    settled_ = std::max(settled_, enqueued);
   }
 
   Places capturedPlaces(const Launch& launch, const FinalisedKernel& kernel) const {
@@ -281,91 +269,13 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
     return places;
   }
 
-  void beforeAccess(const Place& place, ByteRange addresses, Access access) {
-    if (!place.allocation) return;
-    stream_->beforeAccess(
-        {place.allocation, {addresses.offset - place.addresses.offset, addresses.size}}, access);
-  }
-
-  void launchUnprotected(const FinalisedKernel& kernel, const std::string& parameters,
-                         const Grid& grid, const Places& captured) {
-    for (const auto& place : captured) beforeAccess(*place, place->addresses, Access::Write);
-    if (kernel.pointers.followsPointers) {
-      for (const std::weak_ptr<Stream>& other : gpu_->protectedStreams) {
-        if (const auto stream = other.lock()) settleQuietly(*stream);
-      }
-      for (const auto& place : placesOnGpu()) beforeAccess(*place, place->addresses, Access::Write);
-    }
-    stream_->queue().launch(*kernel.code, {parameters}, grid);
-  }
-
-  /// A failure is thrown later, to whoever waits for the stream or uses its memory.
-  static bool settleQuietly(Stream& stream) try {
-    stream.settle();
-    return true;
-  } catch (const FaultDetected&) {
-    return false;
-  }
-
-  static LaunchArgument argumentAt(Place& place, uint64_t address) {
-    if (!place.ownership) {
-      if (!place.allocation) {
-        place.memory = std::make_shared<cuda::CudaMemory>(place.addresses, place.pages);
-        place.allocation =
-            std::make_shared<Allocation>(place.addresses.size, place.addresses.offset);
-      }
-      place.allocation->markStale(place.whole().range);
-    }
-    return {place.memory->view(address - place.addresses.offset, 0), place.whole(), place.memory};
-  }
-
-  /// As manifest.h has them for PTX. Throws Unprotectable.
-  std::vector<LaunchArgument> argumentsFor(const KernelManifest& manifest, const Launch& launch,
-                                           const std::string& parameters) const {
-    // A root may turn out to be a number.
-    constexpr uint64_t kLowestAddress = uint64_t{1} << 16;
-    std::vector<LaunchArgument> arguments{{parameters}};
-    for (const ArgumentInfo& root : std::span(manifest.arguments).subspan(1)) {
-      if (!root.source.symbol.empty())
-        throw Unprotectable(ReasonCode::UnsupportedMemory,
-                            "it uses a constant that holds pointers");
-      const uint64_t address = pointerAt(launch, root.source.offset);
-      const std::shared_ptr<Place> place = placeOf(address);
-      const bool isFine = place && !place->ownership;
-      // The shadow would read the primary's writes through a pointer that it follows.
-      if (isFine && manifest.followsPointers && (root.written || manifest.writesThroughPointers)) {
-        throw Unprotectable(
-            ReasonCode::UnsupportedMemory,
-            "it follows pointers in memory and may write fine-grained memory; write to "
-            "coarse-grained memory");
-      }
-      if (place && !(isFine && manifest.followsPointers)) {
-        arguments.push_back(argumentAt(*place, address));
-      } else if (!place && root.written && address >= kLowestAddress && gpu_->reaches(address)) {
-        throw Unprotectable(ReasonCode::UnsupportedMemory,
-                            "it writes memory that is not from Twofold's allocators");
-      } else {
-        arguments.push_back({std::make_shared<cuda::CudaMemory>(address)});
-      }
-    }
-    if (!manifest.followsPointers) return arguments;
-    const size_t roots = arguments.size();
-    for (const std::shared_ptr<Place>& place : placesOnGpu()) {
-      if (std::ranges::count(std::span(arguments).first(roots), place->memory,
-                             &LaunchArgument::surrounding) == 0) {
-        arguments.push_back(argumentAt(*place, place->addresses.offset));
-      }
-    }
-    return arguments;
-  }
-
   CudaGpu* gpu_;
   const cuda::Api* api_;
-  std::shared_ptr<RunState> run_;
-  const bool protects_;
+  std::shared_ptr<Run> run_;
   std::shared_ptr<Protector> protector_;
+  const bool protects_;
   std::shared_ptr<Stream> stream_;
-  std::map<const FinalisedKernel*, KernelHere> kernels_;
+  std::map<const FinalisedKernel*, std::shared_ptr<ProgramKernel>> kernels_;
   uint64_t enqueued_ = 0;
   /// The work up to this has its verdict.
   uint64_t settled_ = 0;

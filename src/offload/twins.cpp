@@ -49,13 +49,13 @@ struct Pair {
 /// What the threads of one launch share.
 class TwinLaunch {
  public:
-  TwinLaunch(const CpuLaunch& launch, RunState& run, uint64_t number, size_t pairs)
+  TwinLaunch(const CpuLaunch& launch, Run& run, uint64_t number, size_t pairs)
       : launch_(&launch), run_(&run) {
     constexpr uint64_t kItemsInChunk = 32768;
     const Index size = launch.shape.size;
     groupsInChunk_ = std::clamp<uint64_t>(launch.groups() / (2 * pairs), 1,
                                           kItemsInChunk / (uint64_t{1} * size.x * size.y * size.z));
-    const std::optional<FaultSpec>& spec = run.fault;
+    const std::optional<FaultSpec>& spec = run.faultToPlant.spec;
     if (spec && (spec->permanent || spec->launch == number) &&
         (spec->kernel.empty() || kernelMatches(launch.symbol, spec->kernel))) {
       toPlant_ = &*spec;
@@ -129,8 +129,8 @@ class TwinLaunch {
     const std::scoped_lock lock(mutex_);
     if (toPlant_->group.value_or(group) == group && toPlant_->replica.value_or(side) == side &&
         toPlant_->unit.value_or(processor) == processor &&
-        (toPlant_->permanent || !run_->faultPlanted) && log.plantFault(mark, toPlant_->bit) &&
-        !run_->faultPlanted.exchange(true)) {
+        (toPlant_->permanent || !run_->faultToPlant.isPlanted) &&
+        log.plantFault(mark, toPlant_->bit) && !run_->faultToPlant.isPlanted.exchange(true)) {
       run_->journal->addPlantedFault();
     }
   }
@@ -170,7 +170,7 @@ class TwinLaunch {
   }
 
   const CpuLaunch* launch_;
-  RunState* run_;
+  Run* run_;
   const FaultSpec* toPlant_ = nullptr;
   uint64_t groupsInChunk_;
   std::atomic<uint64_t> nextGroup_ = 0;

@@ -12,13 +12,14 @@
 
 #include "offload/cpu_launch.h"
 #include "record/fault.h"
-#include "runtime/protector.h"
+#include "runtime/config/schemes.h"
+#include "runtime/run.h"
 
 namespace twofold::offload::detail {
 
 class Twins {
  public:
-  explicit Twins(RunState& run) : run_(&run) {}
+  explicit Twins(Run& run) : run_(&run) {}
 
   /// Empty if run() can protect it.
   std::string whyNot(const CpuLaunch& launch);
@@ -30,7 +31,7 @@ class Twins {
   void findPairs();
   void report(const Fault& fault) const;
 
-  RunState* run_;
+  Run* run_;
   /// For each logical processor, its core.
   std::vector<uint32_t> cores_;
   /// Logical processors. No core has one on each side.

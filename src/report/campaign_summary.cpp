@@ -25,6 +25,8 @@ std::string outcomeTable(const OutcomeCounts& counts) {
                     formatted("{} {}", counts.baseOf(outcome),
                               outcome == Outcome::NotActivated ? "trials" : "activated")});
   }
+  rows.push_back(
+      {"  of those: recovered, yet wrong", std::to_string(counts.recoveredYetWrong()), "", "", ""});
   return formatTable(rows, "lrrll");
 }
 

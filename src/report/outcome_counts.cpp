@@ -21,7 +21,12 @@ std::optional<Rate> wilsonRate(uint64_t hits, uint64_t trials) {
 }
 
 OutcomeCounts::OutcomeCounts(const std::vector<Trial>& trials) {
-  for (const Trial& trial : trials) add(trial.outcome);
+  for (const Trial& trial : trials) add(trial);
+}
+
+void OutcomeCounts::add(const Trial& trial) {
+  ++counts_.at(static_cast<size_t>(trial.outcome));
+  recoveredYetWrong_ += trial.isRecoveredYetWrong() ? 1 : 0;
 }
 
 uint64_t OutcomeCounts::total() const { return std::reduce(counts_.begin(), counts_.end()); }
@@ -29,7 +34,7 @@ uint64_t OutcomeCounts::total() const { return std::reduce(counts_.begin(), coun
 std::vector<OutcomeGroup> outcomesBy(const std::vector<Trial>& trials, std::string Trial::* key) {
   std::map<std::string, OutcomeCounts> counts;
   for (const Trial& trial : trials) {
-    if (!(trial.*key).empty()) counts[trial.*key].add(trial.outcome);
+    if (!(trial.*key).empty()) counts[trial.*key].add(trial);
   }
   std::vector<OutcomeGroup> groups;
   groups.reserve(counts.size());

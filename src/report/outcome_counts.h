@@ -27,7 +27,9 @@ class OutcomeCounts {
   OutcomeCounts() = default;
   explicit OutcomeCounts(const std::vector<Trial>& trials);
 
-  void add(Outcome outcome) { ++counts_.at(static_cast<size_t>(outcome)); }
+  void add(const Trial& trial);
+  /// Those of the silent corruptions that followed a recovery.
+  uint64_t recoveredYetWrong() const { return recoveredYetWrong_; }
   uint64_t operator[](Outcome outcome) const { return counts_.at(static_cast<size_t>(outcome)); }
   uint64_t total() const;
   uint64_t activated() const { return total() - (*this)[Outcome::NotActivated]; }
@@ -42,6 +44,7 @@ class OutcomeCounts {
 
  private:
   std::array<uint64_t, kOutcomes> counts_{};
+  uint64_t recoveredYetWrong_ = 0;
 };
 
 struct OutcomeGroup {

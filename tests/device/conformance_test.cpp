@@ -36,7 +36,7 @@ class DeviceConformance : public testing::Test {
     }
     queue = device->createQueue();
     protector = std::make_unique<Protector>(
-        device, std::make_shared<RunState>(Options{}, std::make_unique<Journal>()));
+        device, std::make_shared<twofold::Run>(Options{}, std::make_unique<Journal>()));
     program = device->build(
         std::string(takesPtx() ? embedded::conformancePtx() : embedded::conformanceSource()), {});
     stepUp = program->kernel("step_up");
@@ -163,17 +163,17 @@ TEST_F(DeviceConformance, FailuresAreDriverErrorsThatSayWhy) {
 
 TEST_F(DeviceConformance, UnitIdsAreWithinTheLimitAndCoverBothSides) {
   if (!device->info().hasUnitIds()) GTEST_SKIP() << "the device has no unit ids";
-  const std::vector<uint32_t> units = probeUnits(*protector);
+  const std::vector<uint32_t> units = probeUnits(protector->device(), protector->run().kernels);
   EXPECT_THAT(units, Each(Lt(device->info().unitLimit)));
   std::vector<uint32_t> sides;
   sides.reserve(units.size());
-  for (const uint32_t unit : units) sides.push_back(protector->sides().at(unit));
+  for (const uint32_t unit : units) sides.push_back(protector->units().sides().at(unit));
   EXPECT_THAT(sides, testing::AllOf(Contains(0), Contains(1), Each(Lt(2))));
 }
 
 TEST_F(DeviceConformance, PartitionsAreDisjointAndKeepTheQueuesOrder) {
   if (!device->hasPartitions()) GTEST_SKIP() << "the device has no partitions";
-  const auto units = probePartitions(*protector);
+  const auto units = probePartitions(protector->device(), protector->run().kernels);
   EXPECT_THAT(units, Each(Not(IsEmpty())));
   for (const uint32_t unit : units[0]) EXPECT_THAT(units[1], Not(Contains(unit)));
 

@@ -79,8 +79,9 @@ TEST(Checksum, SeesTheSameBitFlipInAWholeWarp) {
 }
 
 TEST(Checksum, IsTheSameOnTheDeviceForAnySize) {
-  Protector protector(device(), std::make_shared<RunState>(Options{}, std::make_unique<Journal>()));
-  const GuardKernels kernels(protector);
+  Protector protector(device(),
+                      std::make_shared<twofold::Run>(Options{}, std::make_unique<Journal>()));
+  const GuardKernels kernels(protector.summer(), protector.run().kernels);
   const auto queue = device()->createQueue();
   for (const size_t size :
        {size_t{1}, size_t{7}, kBlock - 1, kBlock, kBlock + 2, 19 * kBlock + 43}) {

@@ -2,7 +2,7 @@
 #include "own_cache.h"
 #include "rmt/work.h"
 #include "runtime/config/schemes.h"
-#include "runtime/launch/scheme_timings.h"
+#include "runtime/kernels/scheme_timings.h"
 #include "support/files.h"
 #include "support/text.h"
 

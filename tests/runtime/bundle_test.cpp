@@ -28,8 +28,8 @@ class Bundled : public testing::Test {
       Bundle(root / "bundle", freeze)
           .kernel({captureSource("#include \"outer.h\"\n", options)}, [&] { return compiled; });
       return true;
-    } catch (const Error& error) {
-      EXPECT_TRUE(Bundle::isAboutAbsence(error.what())) << error.what();
+    } catch (const Unprotectable& error) {
+      EXPECT_EQ(error.code(), ReasonCode::NotInBundle) << error.what();
       return false;
     }
   }

@@ -36,7 +36,7 @@ class CheckerTest : public RigTest {
     };
   }
 
-  bool selfPlaced() const { return rig.arrangement() == Arrangement::SelfPlaced; }
+  bool selfPlaced() const { return rig.placing() == Placing::SelfPlaced; }
   bool comparesBuffers() const {
     return GetParam().scheme != Scheme::Diverse || rig.protector->device().info().isCpu;
   }
@@ -94,7 +94,7 @@ TEST_P(CheckerTest, AComparatorThatAlwaysAgreesIsCaughtInTime) {
     launch.proceed();
   };
   // As if that many launches had passed; the next verdict is due for a self-test.
-  ASSERT_TRUE(rig.protector->checkerIsAlive(rig.stream->queue(), 4095));
+  ASSERT_TRUE(rig.protector->checker().isAlive(rig.stream->queue(), 4095));
   update();
   expectCheckerFailure("missed a planted mismatch");
 }

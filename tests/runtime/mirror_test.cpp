@@ -97,9 +97,9 @@ TEST_P(MirrorTest, GoesWithItsBuffer) {
     const TestBuffer values = rig.buffer(counting(64));
     rig.launch("update", 64, {values});
     rig.stream->settle();
-    EXPECT_EQ(rig.protector->run().mirrorBytes, 64 * sizeof(uint32_t));
+    EXPECT_EQ(rig.protector->run().mirrorBudget->used, 64 * sizeof(uint32_t));
   }
-  EXPECT_EQ(rig.protector->run().mirrorBytes, 0);
+  EXPECT_EQ(rig.protector->run().mirrorBudget->used, 0);
 }
 
 TEST_P(MirrorTest, MoreLaunchesThanSlotsAreAllChecked) {
@@ -119,7 +119,7 @@ TEST(Mirror, DiverseNeedsNoneForInputsAndPureOutputs) {
   Rig rig({});
   const TestBuffer output = rig.buffer(std::vector<uint32_t>(kSparseWords));
   rig.launch("copy", 64, {rig.buffer(counting(64)), output});
-  EXPECT_EQ(rig.protector->run().mirrorBytes, 0);
+  EXPECT_EQ(rig.protector->run().mirrorBudget->used, 0);
   EXPECT_EQ(rig.read(output)[63], 63);
   EXPECT_EQ(rig.record().protectedLaunches, 1);
 }

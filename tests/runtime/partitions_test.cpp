@@ -59,6 +59,21 @@ TEST_F(PartitionsTest, AMismatchIsLocatedAndTheNextCallIsClean) {
   EXPECT_THAT(readWords(*device->createQueue(), *output, 0, 6), ElementsAre(1, 2, 3, 4, 5, 8));
 }
 
+TEST_F(PartitionsTest, CallsAreRecordedAndRecoveredFromACheckpoint) {
+  Partitions partitions = Partitions::onOpenCl(queue.get(), {.checkpoint = true});
+  int calls = 0;
+  // The primary errs once.
+  partitions.run(operands,
+                 [&](const Replica& replica) { copyWord(replica, ++calls == 2 ? 0 : 1); });
+  EXPECT_EQ(calls, 4);
+  EXPECT_THAT(readWords(*device->createQueue(), *output, 0, 6), ElementsAre(1, 2, 3, 4, 5, 8));
+  const RunRecord record = partitions.record();
+  EXPECT_EQ(record.protectedLaunches, 1);
+  EXPECT_EQ(record.kernels.at(0).units, partitions.units());
+  EXPECT_TRUE(record.faults.at(0).recovered);
+  EXPECT_THAT(record.faults.at(0).evidence, ElementsAre("duplicate", "checkpoint"));
+}
+
 TEST_F(PartitionsTest, AReplicaThatDoesNothingIsCaughtAlsoWhenItsLastResultWouldFit) {
   Partitions partitions = Partitions::onOpenCl(queue.get());
   partitions.run(operands, [&](const Replica& replica) { copyWord(replica, 0); });

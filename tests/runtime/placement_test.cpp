@@ -41,7 +41,7 @@ class PlacementTest : public RigTest {
   std::vector<uint32_t> runValidationKernel(const std::string& kernel, size_t cells) {
     const TestBuffer replica = rig.buffer({0});
     Allocation& allocation = *replica.region.allocation;
-    rig.protector->createMirror(allocation);
+    rig.protector->mirrors().create(allocation);
     writeWords(rig.stream->queue(), *allocation.mirrorOf(replica.region.range), 0, std::vector{1U});
     allocation.markFresh(replica.region.range);
     const std::shared_ptr<Memory> output = rig.buffer(std::vector<uint32_t>(2 * cells)).memory;
@@ -72,7 +72,7 @@ class PlacementTest : public RigTest {
     const RunRecord record = rig.record();
     EXPECT_EQ(record.protectedLaunches, 6 * rounds);
     EXPECT_EQ(record.unprotectedLaunches, 0);
-    if (rig.arrangement() != Arrangement::SelfPlaced) return;
+    if (rig.placing() != Placing::SelfPlaced) return;
     for (size_t replica = 0; replica < 2; ++replica) {
       EXPECT_TRUE(
           std::ranges::includes(record.kernels.back().units.at(replica), units.at(replica)));
@@ -125,12 +125,12 @@ class UnfinishedLaunchTest : public RigTest {
   void starve(uint32_t side, std::set<int> launches) {
     rig.onLaunch = [this, side, starved = std::move(launches)](ObservedLaunch& launch) {
       if (launch.kernel != "update" || !starved.contains(updates++)) return launch.proceed();
-      std::vector<uint32_t> sides = rig.protector->sides();
+      std::vector<uint32_t> sides = rig.protector->units().sides();
       std::ranges::replace(sides, side, uint32_t{layout::kSideExcluded});
       writeWords(*launch.queue, controlBlockOf(launch, 1), layout::kSideTable, sides);
       launch.proceed();
       writeWords(*launch.queue, controlBlockOf(launch, 1), layout::kSideTable,
-                 rig.protector->sides());
+                 rig.protector->units().sides());
     };
   }
 

@@ -65,8 +65,8 @@ using SharedInputs = UnsafeRecovery;
 TEST_P(SharedInputs, ThatChangedSinceTheFirstRunAreNoticed) {
   for (const size_t words : {kItems, kSparseWords}) {
     rig.restartStream();
-    rig.protector->run().faultPlanted = false;
-    rig.protector->run().fault =
+    rig.protector->run().faultToPlant.isPlanted = false;
+    rig.protector->run().faultToPlant.spec =
         FaultSpec{.kernel = "copy", .launch = words == kItems ? 1U : 2U, .replica = 0, .bit = 20};
     const TestBuffer from = rig.buffer(counting(kItems));
     rig.launch("copy", kItems, {from, rig.buffer(counting(words))});
@@ -74,6 +74,46 @@ TEST_P(SharedInputs, ThatChangedSinceTheFirstRunAreNoticed) {
     expectNotRecovered("inputs may not be intact");
   }
 }
+
+// The second run repeats the shadow, and its replicas agree. Only the input's witness can tell.
+TEST_P(SharedInputs, ThatChangedBetweenTheReplicasReadsAreNoticed) {
+  for (const size_t words : {kItems, kSparseWords}) {
+    rig.restartStream();
+    const TestBuffer from = rig.buffer(counting(kItems));
+    const TestBuffer before = rig.buffer(counting(kItems));
+    atFirst("copy", [&](ObservedLaunch& launch) {
+      writeWords(*launch.queue, *from.memory, 5, std::vector{99U});
+      launch.arguments[0][0] = before.memory;
+      launch.proceed();
+    });
+    rig.launch("copy", kItems, {from, rig.buffer(counting(words))});
+    expectNotRecovered("its input from is not intact, first within bytes 0-");
+  }
+}
+
+using Races = UnsafeRecovery;
+
+// The shadow finds a cell visited, as if another thread had been quicker, and stores less.
+TEST_P(Races, ThatLeaveTheSameDataAreNoFaultButOthersAre) {
+  for (const uint32_t found : {1U, 2U}) {
+    const TestBuffer seen = rig.buffer(std::vector<uint32_t>(kSparseWords));
+    const TestBuffer any = rig.buffer({0});
+    atFirst("visit", [&](ObservedLaunch& launch) {
+      writeWords(*launch.queue, mirrorOf(seen), 5, std::vector{found});
+      launch.proceed();
+    });
+    rig.launch("visit", kItems, {seen, any});
+    rig.launch("update", kItems, {seen});
+    if (found == 2) return expectNotRecovered("mismatch in kernel visit");
+    EXPECT_EQ(rig.read(seen)[5], 4);
+    EXPECT_THAT(rig.read(any), testing::ElementsAre(1));
+    EXPECT_EQ(rig.record().protectedLaunches, 2);
+    EXPECT_THAT(rig.record().faults, testing::IsEmpty());
+    EXPECT_THAT(rig.record().notes, testing::ElementsAre(HasSubstr("race to write one value")));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(BothPlacements, Races, testing::Values(kSelfPlaced, kPartitioned));
 
 TEST_P(SharedInputs, DoNotMakeUpForAWriteToAWrongAddress) {
   const TestBuffer places = rig.buffer(counting(kItems));

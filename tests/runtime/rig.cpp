@@ -15,6 +15,9 @@ __kernel void scatter(__global uint* places, __global uint* to) {
   places[get_global_id(0)] = places[get_global_id(0)] != ~0u;
 }
 __kernel void mark(__global const uint* places, __global uint* to) { to[places[get_global_id(0)]] = 7; }
+__kernel void visit(__global uint* seen, __global uint* any) {
+  if (seen[get_global_id(0)] == 0) seen[get_global_id(0)] = *any = 1;
+}
 __kernel void last_writer(__global uint* winner) { atomic_xchg(winner, get_global_id(0)); }
 
 // The paper's validation kernels. `replica` holds 0, and its mirror 1.
@@ -119,25 +122,39 @@ struct ObservedDevice : Device {
   const Observer* observer;
 };
 
+// It never runs unprotected.
+struct Request : LaunchRequest {
+  Request(std::vector<LaunchArgument> values, const Grid& ofLaunch)
+      : given(std::move(values)), shape(ofLaunch) {}
+
+  Grid grid() override { return shape; }
+  std::vector<LaunchArgument> arguments(const KernelManifest& /*manifest*/) override {
+    return given;
+  }
+  std::vector<Touch> reach() override { return {}; }
+  bool runOnce() override { return false; }
+
+  std::vector<LaunchArgument> given;
+  Grid shape;
+};
+
 }  // namespace
 
 Rig::Rig(const Options& options) {
   if (!ObservedDevice::real) ObservedDevice::real = openDevice("");
   protector =
       std::make_shared<Protector>(std::make_shared<ObservedDevice>(onLaunch),
-                                  std::make_shared<RunState>(options, std::make_unique<Journal>()));
+                                  std::make_shared<Run>(options, std::make_unique<Journal>()));
   restartStream();
 }
 
 Rig::~Rig() { stream->queue().finish(); }
 
-void Rig::restartStream() {
-  stream = std::make_shared<Stream>(protector, protector->device().createQueue());
-}
+void Rig::restartStream() { stream = protector->createStream(protector->device().createQueue()); }
 
 std::string Rig::whyUnsupported() const {
   try {
-    arrangement();
+    placing();
     return "";
   } catch (const Unprotectable& why) {
     return why.what();
@@ -166,18 +183,20 @@ void Rig::write(const TestBuffer& buffer, size_t first, const std::vector<uint32
 }
 
 void Rig::launch(const std::string& kernel, size_t items, std::vector<LaunchArgument> arguments) {
-  std::shared_ptr<ProtectedKernel>& code = kernels_[kernel];
+  std::shared_ptr<RewrittenKernel>& code = kernels_[kernel];
   if (!code) {
     // The driver does not know __twofold_unit.
     const std::string source = kKernels;
-    code = std::make_shared<ProtectedKernel>(
-        protector, std::make_shared<ProgramSource>(ProgramSource{.text = source}), kernel,
-        [=, this] {
-          return protector->build(source.substr(0, source.find("// The paper's")), {})
+    code = protector->createKernel(
+        std::make_shared<ProgramSource>(ProgramSource{.text = source}), kernel, [=, this] {
+          return protector->run()
+              .kernels.build(protector->device(), source.substr(0, source.find("// The paper's")))
               ->kernel(kernel);
         });
   }
-  stream->launch(code, std::move(arguments), {.global = {items, 1, 1}, .local = Extent{32, 1, 1}});
+  Request request(std::move(arguments), {.global = {items, 1, 1}, .local = Extent{32, 1, 1}});
+  const Dispatched result = protector->dispatcher().dispatch(*stream, code, request);
+  if (result.reason) throw Unprotectable(*result.reason);
 }
 
 std::vector<uint32_t> counting(size_t words) {

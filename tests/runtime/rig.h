@@ -6,7 +6,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/launch/stream.h"
+#include "runtime/protector.h"
 
 namespace twofold {
 
@@ -36,9 +36,7 @@ class Rig {
 
   /// Why the options cannot be tried on this device, or nothing.
   std::string whyUnsupported() const;
-  Arrangement arrangement() const {
-    return protector->arrangement(protector->run().options.scheme);
-  }
+  Placing placing() const { return protector->units().placingFor(protector->run().options.scheme); }
 
   TestBuffer buffer(const std::vector<uint32_t>& words) const;
   /// Without asking for verdicts.
@@ -57,7 +55,7 @@ class Rig {
   std::shared_ptr<Stream> stream;
 
  private:
-  std::map<std::string, std::shared_ptr<ProtectedKernel>> kernels_;
+  std::map<std::string, std::shared_ptr<RewrittenKernel>> kernels_;
 };
 
 /// Enough words that a CPU, too, checks a small launch by fingerprints.

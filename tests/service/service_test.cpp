@@ -7,7 +7,7 @@
 
 #include "api/session_state.h"
 #include "device/opencl/device.h"
-#include "realtime/service/dispatcher.h"
+#include "realtime/service/batcher.h"
 #include "realtime/service/kernels.h"
 
 namespace twofold {
@@ -92,26 +92,26 @@ class ManualEngine : public Engine {
 struct Bench {
   Bench(uint32_t groups, const ServiceOptions& options, const Controller& controller)
       : engine(groups, options.capacity),
-        dispatcher(engine, {.itemBytes = 4, .resultBytes = 4}, options, controller) {}
+        batcher(engine, {.itemBytes = 4, .resultBytes = 4}, options, controller) {}
 
   size_t submit(const Words& items, Priority priority = Priority::Normal) {
-    const size_t count = dispatcher.put(std::as_bytes(std::span(items)), priority);
-    dispatcher.advance(now);
+    const size_t count = batcher.put(std::as_bytes(std::span(items)), priority);
+    batcher.advance(now);
     return count;
   }
   Words collect(Priority priority = Priority::Normal, size_t most = 1000) {
-    dispatcher.advance(now);
+    batcher.advance(now);
     Words results(most);
-    results.resize(dispatcher.take(std::as_writable_bytes(std::span(results)), priority));
+    results.resize(batcher.take(std::as_writable_bytes(std::span(results)), priority));
     return results;
   }
 
   ManualEngine engine;
-  Dispatcher dispatcher;
+  Batcher batcher;
   HostClock::time_point now;
 };
 
-TEST(Dispatcher, GroupsWorkAtOnceAndResultsKeepTheirOrder) {
+TEST(Batcher, GroupsWorkAtOnceAndResultsKeepTheirOrder) {
   Bench bench(2, {}, Controller(2));
   bench.submit(countFrom(0, 6));
   EXPECT_THAT(bench.engine.sizes, ElementsAre(2, 2));
@@ -122,7 +122,7 @@ TEST(Dispatcher, GroupsWorkAtOnceAndResultsKeepTheirOrder) {
   EXPECT_EQ(bench.collect(), countFrom(0, 4));
 }
 
-TEST(Dispatcher, AShortBatchLeavesOnTimeOrOnAFlush) {
+TEST(Batcher, AShortBatchLeavesOnTimeOrOnAFlush) {
   Bench bench(4, {.longestWait = 100us}, Controller(8));
   bench.submit({1});
   bench.now += 99us;
@@ -132,12 +132,12 @@ TEST(Dispatcher, AShortBatchLeavesOnTimeOrOnAFlush) {
   bench.collect();
   bench.submit({3});
   EXPECT_THAT(bench.engine.sizes, ElementsAre(2));
-  bench.dispatcher.flush();
+  bench.batcher.flush();
   bench.collect();
   EXPECT_THAT(bench.engine.sizes, ElementsAre(2, 1));
 }
 
-TEST(Dispatcher, AFullBatchLeavesWholeAtTheEndOfTheRing) {
+TEST(Batcher, AFullBatchLeavesWholeAtTheEndOfTheRing) {
   Bench bench(2, {.capacity = 11}, Controller(8));
   for (const uint32_t first : {0, 8}) {
     bench.submit(countFrom(first, 8));
@@ -148,14 +148,14 @@ TEST(Dispatcher, AFullBatchLeavesWholeAtTheEndOfTheRing) {
   EXPECT_THAT(bench.engine.sizes, ElementsAre(8, 3, 5)) << "the next one waits again";
 }
 
-TEST(Dispatcher, ABacklogIsSpreadOverTheFreeGroups) {
+TEST(Batcher, ABacklogIsSpreadOverTheFreeGroups) {
   Bench bench(4, {}, Controller(kTable, 1));
   bench.submit({0});
   bench.submit(countFrom(1, 30));
   EXPECT_THAT(bench.engine.sizes, ElementsAre(1, 10, 10, 10));
 }
 
-TEST(Dispatcher, ReservedGroupsServeOnlyHighPriority) {
+TEST(Batcher, ReservedGroupsServeOnlyHighPriority) {
   for (const uint32_t reserved : {0U, 1U}) {
     Bench bench(3, {.reservedGroups = reserved}, Controller(4));
     bench.submit(countFrom(0, 40));
@@ -172,7 +172,7 @@ TEST(Dispatcher, ReservedGroupsServeOnlyHighPriority) {
   }
 }
 
-TEST(Dispatcher, AGroupThatNeverStartsGetsNoBatch) {
+TEST(Batcher, AGroupThatNeverStartsGetsNoBatch) {
   Bench bench(2, {.reservedGroups = 1}, Controller(1));
   bench.engine.running[0] = Batch{};
   bench.submit({7});
@@ -180,7 +180,7 @@ TEST(Dispatcher, AGroupThatNeverStartsGetsNoBatch) {
   EXPECT_THAT(bench.collect(), ElementsAre(7));
 }
 
-TEST(Dispatcher, EveryItemIsServedOnceOrRefusedOrCountedAsDropped) {
+TEST(Batcher, EveryItemIsServedOnceOrRefusedOrCountedAsDropped) {
   for (uint32_t seed = 0; seed < 20; ++seed) {
     std::mt19937 random(seed);  // NOLINT(bugprone-random-generator-seed): a repeatable test
     const Overload overload = seed % 2 == 0 ? Overload::Drop : Overload::BackPressure;
@@ -205,7 +205,7 @@ TEST(Dispatcher, EveryItemIsServedOnceOrRefusedOrCountedAsDropped) {
     for (const Priority priority : {Priority::Normal, Priority::High}) {
       const size_t count = refused.at(static_cast<size_t>(priority));
       EXPECT_GT(count, 0);
-      EXPECT_EQ(bench.dispatcher.counts(priority).dropped, overload == Overload::Drop ? count : 0);
+      EXPECT_EQ(bench.batcher.counts(priority).dropped, overload == Overload::Drop ? count : 0);
     }
   }
 }
@@ -407,8 +407,8 @@ TEST_F(OnDevice, WithoutSharedMemoryTheSameCallsLaunchPerBatch) {
   state.protector = std::make_shared<Protector>(
       std::make_shared<WithoutSharedMemory>(
           static_cast<opencl::OpenClDevice&>(state.protector->device())),
-      std::make_shared<RunState>(Options{.scheme = Scheme::None}, std::make_unique<Journal>()));
-  state.stream = std::make_shared<Stream>(state.protector, state.protector->device().createQueue());
+      std::make_shared<twofold::Run>(Options{.scheme = Scheme::None}, std::make_unique<Journal>()));
+  state.stream = state.protector->createStream(state.protector->device().createQueue());
   function.context = session->createBuffer(sizeof factor);
   setFactor(3);
   const Words items = countFrom(1, 100);

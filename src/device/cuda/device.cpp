@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "device/cuda/available.h"
 #include "device/cuda/program.h"
 #include "device/cuda/queue.h"
 #include "device/device_uuid.h"
 #include "manifest/control_block.h"
+#include "support/state_lock.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -37,12 +39,15 @@ DeviceInfo describeDevice(const Api& api, CUdevice device) {
   const auto number = [&](CUdevice_attribute key) { return numberOf(api, device, key); };
   std::array<char, 256> name{};
   api.cuDeviceGetName(name.data(), name.size() - 1, device);
+  std::array<char, 32> pciAddress{};
+  api.cuDeviceGetPCIBusId(pciAddress.data(), pciAddress.size() - 1, device);
   int version = 0;
   api.cuDriverGetVersion(&version);
   const uint32_t major = number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   const uint32_t units = number(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return {.name = formatted("{} ({})", name.data(), kInName),
           .uuid = uuidOf(api, device),
+          .pciAddress = pciAddress.data(),
           .driver = formatted("CUDA {}.{}, sm_{}{}", version / 1000, version % 1000 / 10, major,
                               number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
           .target = {Architecture::Nvidia, major},
@@ -56,7 +61,8 @@ DeviceInfo describeDevice(const Api& api, CUdevice device) {
                              number(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
                              number(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
           .cacheBytes = number(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
-          .startsEarly = major >= 9};
+          .startsEarly = major >= 9,
+          .correctsMemoryErrors = number(CU_DEVICE_ATTRIBUTE_ECC_ENABLED) != 0};
 }
 
 CudaDevice::CudaDevice(const Api& api, Owned<CUcontext> context)
@@ -77,12 +83,53 @@ Owned<CUevent> CudaDevice::createEvent(unsigned flags) {
   return own(event, [this, event] { api_->cuEventDestroy(event); });
 }
 
+CUdeviceptr CudaDevice::takeSpare(size_t size) {
+  const std::scoped_lock lock(unusedMutex_);
+  const auto spare = unusedMemory_.extract(size);
+  return spare ? spare.mapped() : 0;
+}
+
+void CudaDevice::release(CUdeviceptr address, size_t size) {
+  if (!defersReleases_) {
+    api_->cuMemFree(address);
+    return;
+  }
+  const std::scoped_lock lock(unusedMutex_);
+  unusedMemory_.emplace(size, address);
+}
+
+void CudaDevice::release(CUlibrary library) {
+  if (!defersReleases_ || lost_) {
+    api_->cuLibraryUnload(library);
+    return;
+  }
+  const std::scoped_lock lock(unusedMutex_);
+  unusedLibraries_.push_back(library);
+}
+
+void CudaDevice::releaseUnused(size_t bytesToKeep) {
+  std::unique_lock lock(unusedMutex_);
+  size_t bytes = 0;
+  for (const auto& [size, address] : unusedMemory_) bytes += size;
+  const auto memory =
+      bytes > bytesToKeep ? std::exchange(unusedMemory_, {}) : decltype(unusedMemory_)();
+  const std::vector<CUlibrary> libraries = std::exchange(unusedLibraries_, {});
+  lock.unlock();
+  if (memory.empty() && libraries.empty()) return;
+  const Unlocked unlocked;
+  for (CUlibrary library : libraries) api_->cuLibraryUnload(library);
+  if (lost_) return;
+  const CurrentContext current = enter();
+  for (const auto& [size, address] : memory) api_->cuMemFree(address);
+}
+
 std::shared_ptr<Memory> CudaDevice::allocate(size_t size, std::span<const std::byte> contents) {
   const CurrentContext current = enter();
-  CUdeviceptr address = 0;
-  api_->check(api_->cuMemAlloc(&address, size), "cuMemAlloc");
+  CUdeviceptr address = takeSpare(size);
+  if (address == 0) api_->check(api_->cuMemAlloc(&address, size), "cuMemAlloc");
   const auto memory = std::make_shared<CudaMemory>(
-      ByteRange{address, size}, own<void>(nullptr, [this, address] { api_->cuMemFree(address); }));
+      ByteRange{address, size},
+      own<void>(nullptr, [this, address, size] { release(address, size); }));
   if (!contents.empty()) createQueue()->write(*memory, 0, contents);
   return memory;
 }

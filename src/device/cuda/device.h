@@ -1,6 +1,9 @@
 // The CUDA back end.
 #pragma once
 
+#include <atomic>
+#include <map>
+#include <mutex>
 #include <optional>
 
 #include "device/cuda/api.h"
@@ -44,6 +47,13 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
 
   /// The program has destroyed the context, and with it all that was made in it.
   void noteContextLost() { lost_ = true; }
+  /// Freeing memory and unloading code wait for all of the device's work, which may be waiting for
+  /// the program. From now on, what Twofold no longer uses stays until releaseUnused.
+  void deferReleases() { defersReleases_ = true; }
+  /// May wait. Memory of up to that size in all stays, to be used again.
+  void releaseUnused(size_t bytesToKeep);
+  void release(CUlibrary library);
+
   Owned<CUevent> createEvent(unsigned flags);
   /// Only if hasPartitions(). Its work runs on that partition's units.
   Owned<CUstream> createPartitionStream(size_t partition);
@@ -74,12 +84,19 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
             }};
   }
   void split();
+  CUdeviceptr takeSpare(size_t size);
+  void release(CUdeviceptr address, size_t size);
 
   const Api* api_;
   Owned<CUcontext> context_;
   CUdevice handle_ = 0;
   DeviceInfo info_;
-  bool lost_ = false;
+  std::atomic<bool> lost_ = false;
+  bool defersReleases_ = false;
+  std::mutex unusedMutex_;
+  /// By size.
+  std::multimap<size_t, CUdeviceptr> unusedMemory_;
+  std::vector<CUlibrary> unusedLibraries_;
   bool triedSplit_ = false;
   std::array<Owned<CUgreenCtx>, 2> partitions_;
 };

@@ -14,6 +14,7 @@
   X(cuDeviceGetCount)                            \
   X(cuDeviceGetDevResource)                      \
   X(cuDeviceGetName)                             \
+  X(cuDeviceGetPCIBusId)                         \
   X(cuDeviceGetUuid)                             \
   X(cuDevicePrimaryCtxGetState)                  \
   X(cuDevicePrimaryCtxRelease)                   \
@@ -90,5 +91,6 @@
   X(cuStreamEndCapture)                          \
   X(cuStreamGetCtx)                              \
   X(cuStreamIsCapturing)                         \
+  X(cuStreamQuery)                               \
   X(cuStreamSynchronize)                         \
   X(cuStreamWaitEvent)

@@ -1,6 +1,7 @@
 #include "device/cuda/program.h"
 
 #include "device/group_size.h"
+#include "support/state_lock.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -32,7 +33,7 @@ CudaProgram::CudaProgram(std::shared_ptr<CudaDevice> device, const std::string& 
   CUresult status =
       api.cuLibraryLoadData(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
   if (status == CUDA_SUCCESS) {
-    library_ = {library, api.cuLibraryUnload};
+    library_ = {library, [owner = device_](CUlibrary unused) { owner->release(unused); }};
     CUmodule assembled = nullptr;
     status = api.cuLibraryGetModule(&assembled, library);
   }
@@ -46,6 +47,8 @@ CudaKernel::CudaKernel(std::shared_ptr<CudaDevice> device, Owned<CUlibrary> libr
     : device_(std::move(device)), library_(std::move(library)) {
   const Api& api = device_->api();
   const CurrentContext current = device_->enter();
+  // The driver may load it only now, and wait for the device to do so.
+  const Unlocked unlocked;
   api.check(api.cuLibraryGetKernel(&handle_, library_.get(), name.c_str()), "cuLibraryGetKernel");
   api.check(api.cuKernelGetFunction(&function_, handle_), "cuKernelGetFunction");
   size_t offset = 0;
@@ -54,8 +57,6 @@ CudaKernel::CudaKernel(std::shared_ptr<CudaDevice> device, Owned<CUlibrary> libr
          CUDA_SUCCESS) {
     parameterSizes_.push_back(size);
   }
-  addresses_.resize(parameterSizes_.size());
-  parameters_.resize(parameterSizes_.size());
 }
 
 void CudaKernel::allowSharedBytes(size_t bytes) {
@@ -80,18 +81,20 @@ std::optional<size_t> CudaKernel::groupsPerUnit(size_t groupSize, size_t sharedB
 
 void CudaKernel::launch(const DeviceArguments& arguments, const Grid& grid, CUstream stream) {
   const Api& api = device_->api();
-  if (arguments.size() != parameters_.size()) {
-    throw DriverError(
-        formatted("the kernel takes {} arguments, not {}", parameters_.size(), arguments.size()));
+  if (arguments.size() != parameterSizes_.size()) {
+    throw DriverError(formatted("the kernel takes {} arguments, not {}", parameterSizes_.size(),
+                                arguments.size()));
   }
+  std::vector<CUdeviceptr> addresses(arguments.size());
+  std::vector<void*> parameters(arguments.size());
   for (size_t index = 0; index < arguments.size(); ++index) {
     size_t size = 0;
     if (const auto* bytes = std::get_if<std::string>(&arguments[index])) {
-      parameters_[index] = const_cast<char*>(bytes->data());
+      parameters[index] = const_cast<char*>(bytes->data());
       size = bytes->size();
     } else if (const auto* memory = std::get_if<std::shared_ptr<Memory>>(&arguments[index])) {
-      addresses_[index] = *memory ? (*memory)->address() : 0;
-      parameters_[index] = &addresses_[index];
+      addresses[index] = *memory ? (*memory)->address() : 0;
+      parameters[index] = &addresses[index];
       size = sizeof(CUdeviceptr);
     }
     if (size != parameterSizes_[index]) {
@@ -112,6 +115,8 @@ void CudaKernel::launch(const DeviceArguments& arguments, const Grid& grid, CUst
     threads.at(axis) = static_cast<unsigned>(size);
     blocks.at(axis) = static_cast<unsigned>(grid.global.at(axis) / size);
   }
+  // The driver waits here if its queue is full.
+  const Unlocked unlocked;
   if (grid.startsEarly) {
     CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                             .value = {.programmaticStreamSerializationAllowed = 1}};
@@ -126,12 +131,12 @@ void CudaKernel::launch(const DeviceArguments& arguments, const Grid& grid, CUst
                                 &early,
                                 1};
     return api.check(api.cuLaunchKernelEx(&config, reinterpret_cast<CUfunction>(handle_),
-                                          parameters_.data(), nullptr),
+                                          parameters.data(), nullptr),
                      "cuLaunchKernelEx");
   }
   api.check(api.cuLaunchKernel(reinterpret_cast<CUfunction>(handle_), blocks[0], blocks[1],
                                blocks[2], threads[0], threads[1], threads[2],
-                               static_cast<unsigned>(grid.sharedBytes), stream, parameters_.data(),
+                               static_cast<unsigned>(grid.sharedBytes), stream, parameters.data(),
                                nullptr),
             "cuLaunchKernel");
 }

@@ -26,9 +26,6 @@ class CudaKernel : public DeviceKernel {
   CUfunction function_ = nullptr;
   std::vector<size_t> parameterSizes_;
   size_t allowedSharedBytes_ = 0;
-  /// Kept, so that a launch allocates nothing.
-  std::vector<CUdeviceptr> addresses_;
-  std::vector<void*> parameters_;
 };
 
 class CudaProgram : public DeviceProgram {

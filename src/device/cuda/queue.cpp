@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "device/cuda/program.h"
+#include "support/state_lock.h"
 
 namespace twofold::cuda {
 
@@ -20,6 +21,7 @@ CUstream CudaQueue::stream() const {
   // No handle names another thread's default stream.
   if (stream_.get() == CU_STREAM_PER_THREAD && thread_ != threadNumber()) {
     const CurrentContext current = device_->enter();
+    const Unlocked unlocked;
     api_->check(api_->cuCtxSynchronize(), "cuCtxSynchronize");
   }
   return stream_.get();
@@ -32,20 +34,14 @@ CUevent CudaQueue::mark(CUstream stream) {
   return marker_.get();
 }
 
-void CudaQueue::recordIfAsked() {
-  if (beforeLaunch_) api_->cuEventRecord(std::exchange(beforeLaunch_, nullptr).get(), stream());
-}
-
 void CudaQueue::launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) {
   const CurrentContext current = device_->enter();
-  recordIfAsked();
   static_cast<CudaKernel&>(kernel).launch(arguments, grid, stream());
 }
 
 void CudaQueue::forkToPartitions(const std::function<void(size_t, void*)>& enqueue) {
   if (!device_->hasPartitions()) throw DriverError("the device has no partitions");
   const CurrentContext current = device_->enter();
-  recordIfAsked();
   CUevent fork = mark(stream());
   for (size_t partition = 0; partition < 2; ++partition) {
     Owned<CUstream>& branch = partitionStreams_.at(partition);
@@ -91,9 +87,10 @@ std::function<bool()> CudaQueue::watchEnd() {
 void CudaQueue::waitFor(Queue& other) {
   if (&other == this) return;
   auto& queue = static_cast<CudaQueue&>(other);
+  CUstream waiting = stream();
   CUevent reached = queue.mark(queue.stream());
   const CurrentContext current = device_->enter();
-  api_->check(api_->cuStreamWaitEvent(stream(), reached, 0), "cuStreamWaitEvent");
+  api_->check(api_->cuStreamWaitEvent(waiting, reached, 0), "cuStreamWaitEvent");
 }
 
 std::function<void()> CudaQueue::record(const std::function<void()>& enqueue) {
@@ -125,6 +122,7 @@ std::function<void()> CudaQueue::record(const std::function<void()>& enqueue) {
 
 void CudaQueue::read(Memory& memory, size_t offset, std::span<std::byte> bytes) {
   const CurrentContext current = device_->enter();
+  const Unlocked unlocked;
   api_->check(
       api_->cuMemcpyDtoHAsync(bytes.data(), memory.address() + offset, bytes.size(), stream()),
       "cuMemcpyDtoHAsync");
@@ -133,6 +131,7 @@ void CudaQueue::read(Memory& memory, size_t offset, std::span<std::byte> bytes) 
 
 void CudaQueue::write(Memory& memory, size_t offset, std::span<const std::byte> bytes) {
   const CurrentContext current = device_->enter();
+  const Unlocked unlocked;
   api_->check(
       api_->cuMemcpyHtoDAsync(memory.address() + offset, bytes.data(), bytes.size(), stream()),
       "cuMemcpyHtoDAsync");
@@ -141,6 +140,7 @@ void CudaQueue::write(Memory& memory, size_t offset, std::span<const std::byte> 
 
 void CudaQueue::finish() {
   const CurrentContext current = device_->enter();
+  const Unlocked unlocked;
   api_->check(api_->cuStreamSynchronize(stream()), "cuStreamSynchronize");
 }
 

@@ -14,8 +14,6 @@ class CudaQueue : public Queue {
 
   /// A stream whose next command follows all that this queue holds.
   CUstream stream() const;
-  /// Records the event just before the next launch, past whatever the host does until then.
-  void recordBeforeLaunch(Owned<CUevent> event) { beforeLaunch_ = std::move(event); }
 
   void launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) override;
   void launchOnPartitions(DeviceKernel& kernel, const std::array<DeviceArguments, 2>& arguments,
@@ -33,14 +31,12 @@ class CudaQueue : public Queue {
  private:
   /// An event that follows all that `stream`, of this device, holds now.
   CUevent mark(CUstream stream);
-  void recordIfAsked();
 
   std::shared_ptr<CudaDevice> device_;
   const Api* api_;
   Owned<CUstream> stream_;
   uint64_t thread_ = threadNumber();
   Owned<CUevent> marker_;
-  Owned<CUevent> beforeLaunch_;
   std::array<Owned<CUstream>, 2> partitionStreams_;
 };
 

@@ -49,6 +49,15 @@ std::string uuidOf(const Api& api, cl_device_id device, const DeviceInfo& info) 
   return gpuUuid(query<UuidBytes>(api.clGetDeviceInfo, device, CL_DEVICE_UUID_KHR));
 }
 
+std::string pciAddressOf(const Api& api, cl_device_id device) {
+  cl_device_pci_bus_info_khr bus{};
+  if (api.clGetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof bus, &bus, nullptr) !=
+      CL_SUCCESS)
+    return "";
+  return formatted("{:04X}:{:02X}:{:02X}.{:X}", bus.pci_domain, bus.pci_bus, bus.pci_device,
+                   bus.pci_function);
+}
+
 }  // namespace
 
 DeviceInfo describeDevice(const Api& api, cl_device_id device) {
@@ -81,6 +90,8 @@ DeviceInfo describeDevice(const Api& api, cl_device_id device) {
     target.generation = number(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
   }
   info.uuid = uuidOf(api, device, info);
+  info.pciAddress = pciAddressOf(api, device);
+  info.correctsMemoryErrors = number(CL_DEVICE_ERROR_CORRECTION_SUPPORT) != 0;
   info.unitLimit = unitLimitOf(info);
   // Too many only costs groups that find no ticket. Intel counts its small EUs as units.
   info.residentItems = target.architecture == Architecture::Intel ? 256 : 2048;

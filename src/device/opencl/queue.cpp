@@ -1,5 +1,7 @@
 #include "device/opencl/queue.h"
 
+#include "support/state_lock.h"
+
 namespace twofold::opencl {
 namespace {
 
@@ -61,14 +63,24 @@ void OpenClQueue::launch(DeviceKernel& kernel, const DeviceArguments& arguments,
           [&](auto... events) { return enqueueKernel(handle_.get(), ready, grid, events...); });
 }
 
+// Out of order, a marker with no wait list waits for every earlier command, also for one that the
+// program is holding back. A fill waits only for what any command would.
+EventHandle OpenClQueue::mark(Purpose purpose) {
+  const cl_uint zero = 0;
+  if (outOfOrder() && !scratch_) scratch_ = device_->allocate(sizeof zero, {});
+  EventHandle marker = enqueue("marking a queue", purpose, true, [&](auto... events) {
+    if (!outOfOrder()) return api_->clEnqueueMarkerWithWaitList(handle_.get(), events...);
+    return api_->clEnqueueFillBuffer(handle_.get(), handleOf(*scratch_), &zero, sizeof zero, 0,
+                                     sizeof zero, events...);
+  });
+  api_->clFlush(handle_.get());
+  return marker;
+}
+
 EventHandle OpenClQueue::fork() {
   if (!device_->hasPartitions()) throw DriverError("the device has no partitions");
   if (!partitionQueues_[0]) partitionQueues_ = device_->createPartitionQueues();
-  EventHandle marker = enqueue(
-      "clEnqueueMarkerWithWaitList", Purpose::Work, true,
-      [&](auto... events) { return api_->clEnqueueMarkerWithWaitList(handle_.get(), events...); });
-  api_->clFlush(handle_.get());
-  return marker;
+  return mark(Purpose::Work);
 }
 
 void OpenClQueue::forkToPartitions(const std::function<void(size_t, void*)>& fill) {
@@ -120,10 +132,7 @@ void OpenClQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOff
 }
 
 std::function<bool()> OpenClQueue::watchEnd() {
-  const EventHandle marker = enqueue(
-      "clEnqueueMarkerWithWaitList", Purpose::Housekeeping, true,
-      [&](auto... events) { return api_->clEnqueueMarkerWithWaitList(handle_.get(), events...); });
-  api_->clFlush(handle_.get());
+  const EventHandle marker = mark(Purpose::Housekeeping);
   return [api = api_, marker] {
     return query<cl_int>(api->clGetEventInfo, marker.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) <=
            CL_COMPLETE;
@@ -145,22 +154,37 @@ void OpenClQueue::waitFor(Queue& other) {
   api_->clFlush(queue);
 }
 
+// The dependencies stay, for the commands that other threads enqueue during the wait.
+template <class Call>
+void OpenClQueue::transfer(const char* name, Call call) const {
+  const std::vector<EventHandle> dependencies = dependencies_;
+  std::vector<cl_event> waitList;
+  waitList.reserve(dependencies.size());
+  for (const EventHandle& dependency : dependencies) waitList.push_back(dependency.get());
+  const Unlocked unlocked;
+  check(call(static_cast<cl_uint>(waitList.size()), waitList.empty() ? nullptr : waitList.data(),
+             nullptr),
+        name);
+}
+
 void OpenClQueue::read(Memory& memory, size_t offset, std::span<std::byte> bytes) {
-  enqueue("clEnqueueReadBuffer", Purpose::Housekeeping, false, [&](auto... events) {
+  transfer("clEnqueueReadBuffer", [&](auto... events) {
     return api_->clEnqueueReadBuffer(handle_.get(), handleOf(memory), CL_TRUE, offset, bytes.size(),
                                      bytes.data(), events...);
   });
 }
 
 void OpenClQueue::write(Memory& memory, size_t offset, std::span<const std::byte> bytes) {
-  enqueue("clEnqueueWriteBuffer", Purpose::Housekeeping, false, [&](auto... events) {
+  transfer("clEnqueueWriteBuffer", [&](auto... events) {
     return api_->clEnqueueWriteBuffer(handle_.get(), handleOf(memory), CL_TRUE, offset,
                                       bytes.size(), bytes.data(), events...);
   });
 }
 
 void OpenClQueue::finish() {
-  for (const EventHandle& dependency : std::exchange(dependencies_, {})) {
+  const std::vector<EventHandle> dependencies = dependencies_;
+  const Unlocked unlocked;
+  for (const EventHandle& dependency : dependencies) {
     cl_event event = dependency.get();
     check(api_->clWaitForEvents(1, &event), "clWaitForEvents");
   }

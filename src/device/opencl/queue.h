@@ -41,6 +41,11 @@ class OpenClQueue : public Queue {
   /// `call` takes the wait list's length, the wait list and the place for the event.
   template <class Call>
   EventHandle enqueue(const char* name, Purpose purpose, bool needEvent, Call call);
+  /// The same for a call that blocks.
+  template <class Call>
+  void transfer(const char* name, Call call) const;
+  /// A command that does nothing, and ends when those before it have.
+  EventHandle mark(Purpose purpose);
   /// What work on the partitions must wait for.
   EventHandle fork();
   cl_int enqueueKernel(cl_command_queue queue, cl_kernel kernel, const Grid& grid, cl_uint waits,
@@ -51,6 +56,7 @@ class OpenClQueue : public Queue {
   QueueHandle handle_;
   cl_command_queue_properties properties_;
   std::array<QueueHandle, 2> partitionQueues_;
+  std::shared_ptr<Memory> scratch_;
   /// What the next command must wait for, beyond the queue's own order.
   std::vector<EventHandle> dependencies_;
   std::span<const cl_event> spanWaitList_;

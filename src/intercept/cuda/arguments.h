@@ -1,14 +1,35 @@
-// Finds the allocations behind the addresses that a launch hands to its kernel.
+// What the runtime's resolver needs to know of a CUDA launch: its parameters, and the memory behind
+// its addresses.
 #pragma once
 
 #include "intercept/cuda/launch.h"
+#include "runtime/memory/resolver.h"
 
 namespace twofold::cuda {
 
-/// As the manifest lists them, then all that the kernel could reach by following pointers. Throws
-/// Unprotectable.
-std::vector<LaunchArgument> argumentsOf(Interceptor& state, const ContextEntry& context,
-                                        const LaunchCall& call, KernelInContext& kernel,
-                                        const KernelManifest& manifest);
+class CallPointers : public PointerSource {
+ public:
+  CallPointers(Interceptor& state, const CudaDevice& device, const LaunchCall& call,
+               KernelInContext& kernel)
+      : state_(&state), device_(&device), call_(&call), kernel_(&kernel) {}
+
+  std::string parameter(size_t index, size_t size) override;
+  uint64_t variable(const std::string& symbol) override;
+  LaunchArgument pointer(uint64_t address, const ArgumentInfo& use) override;
+  std::vector<LaunchArgument> allInReach() override;
+
+ private:
+  void requireNumber(CUdeviceptr value) const;
+
+  Interceptor* state_;
+  const CudaDevice* device_;
+  const LaunchCall* call_;
+  KernelInContext* kernel_;
+};
+
+/// Whether a parameter holds an address of the host's memory, through which the program could make
+/// the kernel wait.
+bool getsHostMemory(const Interceptor& state, const LaunchCall& call,
+                    const KernelInContext& kernel);
 
 }  // namespace twofold::cuda

@@ -4,12 +4,30 @@
 namespace twofold::cuda {
 namespace {
 
-CUresult settleAfter(CUresult status, CUcontext handle) {
+CUresult synchronize(CUcontext handle, const std::function<CUresult()>& wait) {
   const Locked state;
   if (!handle) state->api.cuCtxGetCurrent(&handle);
-  if (const auto context = state->contexts.find(handle); context != state->contexts.end()) {
-    context->second.settle();
-  }
+  const auto known = state->contexts.find(handle);
+  if (known == state->contexts.end()) return whileUnlocked(wait);
+  const std::shared_ptr<ContextEntry> context = known->second;
+  return context->awaitIdle(wait);
+}
+
+// `end` may destroy the context, and `isGone` says whether it has.
+CUresult endContext(CUcontext handle, const std::function<CUresult()>& end,
+                    const std::function<bool()>& isGone) {
+  const Locked state;
+  const auto known = state->contexts.find(handle);
+  if (known == state->contexts.end()) return whileUnlocked(end);
+  const std::shared_ptr<ContextEntry> context = known->second;
+  // The other contexts of its device may be using its memory.
+  state->settleAll([&](const ContextEntry& other) {
+    return other.device->handle() == context->device->handle();
+  });
+  if (state->openCaptures == 0) context->timer.collect();
+  const Activity::Scope ending(context->endings);
+  const CUresult status = whileUnlocked(end);
+  if (status == CUDA_SUCCESS && isGone()) state->forgetContext(handle);
   return status;
 }
 
@@ -26,21 +44,16 @@ CUcontext primaryContext(const Api& api, CUdevice device) {
 }
 
 CUresult resetPrimary(Next<PFN_cuDevicePrimaryCtxReset_v11000> next, CUdevice device) {
-  const Locked state;
-  CUcontext context = primaryContext(state->api, device);
-  state->settleAll();
-  const CUresult status = next(device);
-  if (status == CUDA_SUCCESS) state->forgetContext(context);
-  return status;
+  return endContext(
+      primaryContext(Interceptor::driver(), device), [&] { return next(device); },
+      [] { return true; });
 }
 
 CUresult releasePrimary(Next<PFN_cuDevicePrimaryCtxRelease_v11000> next, CUdevice device) {
-  const Locked state;
-  CUcontext context = primaryContext(state->api, device);
-  state->settleAll();
-  const CUresult status = next(device);
-  if (status == CUDA_SUCCESS && !primaryContext(state->api, device)) state->forgetContext(context);
-  return status;
+  const Api& api = Interceptor::driver();
+  return endContext(
+      primaryContext(api, device), [&] { return next(device); },
+      [&] { return !primaryContext(api, device); });
 }
 
 // The driver grants it only for its own allocations.
@@ -49,9 +62,9 @@ CUresult enablePeerAccess(Next<PFN_cuCtxEnablePeerAccess_v4000> next, CUcontext 
   const CUresult status = next(owner, flags);
   if (status != CUDA_SUCCESS) return status;
   const Locked state;
-  const ContextEntry* peer = state->currentContext();
-  const CurrentContext inOwner(state->api, owner);
-  const ContextEntry* holder = state->currentContext();
+  const std::shared_ptr<ContextEntry> peer = state->currentContext();
+  const std::shared_ptr<ContextEntry> holder = state->contextFor(owner);
+  state->noteChange();
   Heap* heap = state->memory.heap();
   try {
     if (heap && peer && holder)
@@ -65,16 +78,12 @@ CUresult enablePeerAccess(Next<PFN_cuCtxEnablePeerAccess_v4000> next, CUcontext 
 }  // namespace
 
 void hookContexts(Hooks& hooks) {
-  hooks.on_cuCtxSynchronize = [](auto next) { return settleAfter(next(), nullptr); };
+  hooks.on_cuCtxSynchronize = [](auto next) { return synchronize(nullptr, next); };
   hooks.on_cuCtxSynchronize_v2 = [](auto next, CUcontext context) {
-    return settleAfter(next(context), context);
+    return synchronize(context, [&] { return next(context); });
   };
   hooks.on_cuCtxDestroy_v2 = [](auto next, CUcontext context) {
-    const Locked state;
-    state->settleAll();
-    const CUresult status = next(context);
-    if (status == CUDA_SUCCESS) state->forgetContext(context);
-    return status;
+    return endContext(context, [&] { return next(context); }, [] { return true; });
   };
   hooks.on_cuDevicePrimaryCtxReset = resetPrimary;
   hooks.on_cuDevicePrimaryCtxRelease = releasePrimary;

@@ -10,7 +10,9 @@ namespace twofold::cuda {
 namespace {
 
 struct GraphEntry {
-  GraphSteps steps{.obstacle = "Twofold did not see its graph instantiated"};
+  /// Shared, since a launch gives up the lock while it waits.
+  std::shared_ptr<GraphSteps> steps = std::make_shared<GraphSteps>(
+      GraphSteps{.obstacle = "Twofold did not see its graph instantiated"});
   uint64_t launches = 0;
   std::weak_ptr<Stream> lastStream;
 };
@@ -21,68 +23,66 @@ std::unordered_map<CUgraphExec, GraphEntry>& graphs() {
   return *all;
 }
 
-struct UnprotectedKernel {
-  std::string name;
-  std::string reason;
-};
-
-CUresult launchWhole(Interceptor& state, const StreamPlace& place, GraphEntry& graph,
-                     const std::function<CUresult()>& run) {
-  const GraphSteps& steps = graph.steps;
-  std::vector<UnprotectedKernel> kernels;
-  for (CUfunction kernel : steps.kernels()) {
-    kernels.push_back({nameOf(state.kernelFor(kernel)),
-                       steps.obstacle ? reasonFor(steps.obstacle, state, *place.context, kernel)
-                                      : whyUnprotectable(state, *place.context, kernel)});
+// Where each of its kernels is counted if it runs whole. Nothing if any can be protected.
+std::optional<std::vector<Journal::Tally>> admitWhole(Interceptor& state, ContextEntry& context,
+                                                      const GraphSteps& steps) {
+  const Dispatcher& dispatcher = context.protector->dispatcher();
+  std::optional<Reason> obstacle;
+  if (steps.obstacle) obstacle = {ReasonCode::Graph, steps.obstacle};
+  std::vector<std::pair<std::shared_ptr<ProgramKernel>, Reason>> kernels;
+  for (CUfunction handle : steps.kernels()) {
+    const std::shared_ptr<ProgramKernel> kernel = kernelIn(state, context, handle)->code;
+    const std::optional<Reason> reason = dispatcher.refusalOf(*kernel, obstacle);
+    if (!reason) return std::nullopt;
+    kernels.emplace_back(kernel, *reason);
   }
   // Its kernels may be hidden in conditional nodes.
-  if (kernels.empty() && !steps.graph) kernels.push_back({"(graph)", steps.obstacle});
-  Protector& protector = *place.context->protector;
-  for (const auto& [name, reason] : kernels) protector.beforeUncontainedLaunch(name, reason);
-  const auto tallies = [&] {
-    std::vector<Journal::Tally> all;
-    all.reserve(kernels.size());
-    for (const auto& [name, reason] : kernels) all.push_back(protector.tally(name, reason));
-    return all;
-  };
-  return runUnprotected(state, place, graph.launches++, tallies, run);
+  if (kernels.empty() && !steps.graph)
+    kernels.emplace_back(context.protector->createKernel("(graph)", *obstacle), *obstacle);
+  std::vector<Journal::Tally> tallies;
+  for (const auto& [kernel, reason] : kernels) {
+    dispatcher.admitUnprotected(kernel->name(), reason);
+    tallies.push_back(kernel->unprotectedTally(reason));
+  }
+  return tallies;
 }
 
 CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CUstream stream) {
+  const auto whole = [&] { return next(handle, stream); };
   const Locked state;
   const StreamPlace place = handle ? state->streamFor(next.stream(stream)) : StreamPlace{};
-  if (!place) return next(handle, stream);
-  GraphEntry& graph = graphs()[handle];
-  const auto isProtectable = [&](CUfunction kernel) {
-    return whyUnprotectable(*state, *place.context, kernel).empty();
-  };
-  if (graph.steps.obstacle || std::ranges::none_of(graph.steps.kernels(), isProtectable)) {
-    return launchWhole(*state, place, graph, [&] { return next(handle, stream); });
-  }
+  if (!place) return whileUnlocked(whole);
+  const std::shared_ptr<const GraphSteps> steps = graphs()[handle].steps;
+  if (auto tallies = admitWhole(*state, *place.context, *steps))
+    return runUnprotected(*state, place, graphs()[handle].launches++, std::move(*tallies), whole);
   // The launches of one graph follow each other, whatever their streams.
-  if (const auto last = std::exchange(graph.lastStream, place.stream).lock()) {
+  if (const auto last = std::exchange(graphs()[handle].lastStream, place.stream).lock()) {
     try {
       place.stream->queue().waitFor(last->queue());
     } catch (const DriverError&) {
-      return next(handle, stream);  // The context has failed, and the driver says how.
+      return whileUnlocked(whole);  // The context has failed, and the driver says how.
     }
   }
-  return graph.steps.run(state->api, next.stream(stream));
+  return steps->run(state->api, next.stream(stream));
 }
 
 CUresult adopt(CUresult status, const CUgraphExec* handle, CUgraph graph) {
   if (status != CUDA_SUCCESS) return status;
   const Locked state;
-  graphs()[*handle].steps = stepsOf(state->api, graph);
+  graphs()[*handle].steps = std::make_shared<GraphSteps>(stepsOf(state->api, graph));
   return status;
 }
 
 // While a stream is captured, the driver forbids the waits that a verdict needs.
 constexpr auto kBeginCapture = [](auto next, auto... arguments) {
   const Locked state;
-  if (state->openCaptures == 0) state->settleAll();
+  // From here on no launch is protected, so none is pending once those under way have ended.
+  ++state->openCaptures;
+  state->noteChange();
+  state->protectingCalls.awaitIdle();
+  state->settleAll();
   const CUresult status = next(arguments...);
-  if (status == CUDA_SUCCESS) ++state->openCaptures;
+  if (status != CUDA_SUCCESS) --state->openCaptures;
   return status;
 };
 
@@ -107,7 +107,7 @@ void hookGraphs(Hooks& hooks) {
     const Locked state;
     const CUresult status = next(handle, change...);
     if (status == CUDA_SUCCESS) {
-      graphs()[handle].steps.obstacle =
+      graphs()[handle].steps->obstacle =
           "a node of its graph was changed in place; cudaGraphExecUpdate keeps it protected";
     }
     return status;

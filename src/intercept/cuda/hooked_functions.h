@@ -98,6 +98,11 @@
   X(cuStreamWriteValue32_v2, cuStreamWriteValue32, 11070, 4, _ptsz) \
   X(cuStreamWriteValue64_v2, cuStreamWriteValue64, 11070, 4, _ptsz) \
   X(cuStreamBatchMemOp_v2, cuStreamBatchMemOp, 11070, 4, _ptsz) \
+  X(cuStreamWaitValue32, cuStreamWaitValue32, 8000, 4, _ptsz) \
+  X(cuStreamWaitValue64, cuStreamWaitValue64, 9000, 4, _ptsz) \
+  X(cuStreamWaitValue32_v2, cuStreamWaitValue32, 11070, 4, _ptsz) \
+  X(cuStreamWaitValue64_v2, cuStreamWaitValue64, 11070, 4, _ptsz) \
+  X(cuWaitExternalSemaphoresAsync, cuWaitExternalSemaphoresAsync, 10000, 4, _ptsz) \
   X(cuStreamSynchronize, cuStreamSynchronize, 2000, 1, _ptsz) \
   X(cuStreamQuery, cuStreamQuery, 2000, 1, _ptsz) \
   X(cuStreamAddCallback, cuStreamAddCallback, 5000, 4, _ptsz) \

@@ -2,20 +2,8 @@
 
 #include <algorithm>
 
-#include "device/cuda/queue.h"
-
 namespace twofold::cuda {
 namespace {
-
-// Nothing says when a thread has ended, so its stream's memory is given back in batches.
-void limitPerThreadStreams(ContextEntry& context) {
-  constexpr ptrdiff_t kMost = 64;
-  const auto perThread = [](const auto& row) { return row.first.first == CU_STREAM_PER_THREAD; };
-  if (std::ranges::count_if(context.streams, perThread) < kMost) return;
-  context.settle();
-  context.device->api().cuCtxSynchronize();
-  std::erase_if(context.streams, perThread);
-}
 
 // A graph's nodes name the function that a library's kernel is in the current context.
 std::shared_ptr<ModuleEntry> libraryOf(const Interceptor& state, CUfunction function,
@@ -34,44 +22,52 @@ std::shared_ptr<ModuleEntry> libraryOf(const Interceptor& state, CUfunction func
 
 }  // namespace
 
-ContextEntry::ContextEntry(std::shared_ptr<CudaDevice> opened)
-    : device(std::move(opened)),
-      protector(std::make_shared<Protector>(device, processRun())),
-      timer(*device) {
-  if (device->attribute(CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0) {
-    protector->run().journal->addNote(
-        "under MPS unit ids are not physical, so the replicas are not shown to be on disjoint "
-        "units");
-  }
-}
-
-void ContextEntry::settle() {
-  for (const auto& [key, stream] : streams) stream->settle();
-  timer.collect();
-}
-
 Interceptor::Locked::Locked()
     : state_([] {
         // Never destroyed: programs call CUDA from their own destructors and exit handlers.
         static auto* const only = new Interceptor;
         return only;
       }()),
-      lock_(state_->mutex_) {}
+      lock_(state_->lock_) {}
 
-Interceptor::Interceptor() : api(resolveApi(driverSymbol)) {}
+const Api& Interceptor::driver() {
+  static const Api table = resolveApi(driverSymbol);
+  return table;
+}
 
-ContextEntry* Interceptor::contextFor(CUcontext handle) {
+Interceptor::Interceptor()
+    : memory(api, [](const std::string& note) { processRun()->journal->addNote(note); }) {}
+
+const std::shared_ptr<OpaqueWork>& Interceptor::opaqueWorkFor(CUdevice device) {
+  std::shared_ptr<OpaqueWork>& work = opaqueWork_[device];
+  if (!work) work = std::make_shared<OpaqueWork>();
+  return work;
+}
+
+void Interceptor::noteChange() {
+  for (const auto& [device, work] : opaqueWork_) work->needsPreparation();
+}
+
+std::shared_ptr<ContextEntry> Interceptor::contextFor(CUcontext handle) {
   if (!handle) return nullptr;
-  if (const auto known = contexts.find(handle); known != contexts.end()) return &known->second;
+  for (auto known = contexts.find(handle); known != contexts.end(); known = contexts.find(handle)) {
+    std::shared_ptr<ContextEntry> context = known->second;
+    if (context->endings.isIdle()) return context;
+    context->endings.awaitIdle();
+  }
   try {
-    return &contexts.try_emplace(handle, std::make_shared<CudaDevice>(api, borrowed(handle)))
-                .first->second;
+    const auto device = std::make_shared<CudaDevice>(api, borrowed(handle));
+    const std::shared_ptr<Run> run = processRun();
+    if (run->kernels.injection() != Injection::None) lock_.keepDuringWaits();
+    const auto context =
+        std::make_shared<ContextEntry>(device, run, opaqueWorkFor(device->handle()));
+    return contexts[handle] = context;
   } catch (const DriverError&) {
     return nullptr;
   }
 }
 
-ContextEntry* Interceptor::currentContext() {
+std::shared_ptr<ContextEntry> Interceptor::currentContext() {
   CUcontext handle = nullptr;
   api.cuCtxGetCurrent(&handle);
   return contextFor(handle);
@@ -85,25 +81,15 @@ bool Interceptor::isCapturing(CUstream stream) const {
 
 StreamPlace Interceptor::streamFor(CUstream stream) {
   if (isCapturing(stream)) return {};
-  const bool perThread = stream == CU_STREAM_PER_THREAD;
   CUcontext handle = nullptr;
-  if (perThread || stream == CU_STREAM_LEGACY) {
+  if (stream == CU_STREAM_PER_THREAD || stream == CU_STREAM_LEGACY) {
     api.cuCtxGetCurrent(&handle);
   } else {
     api.cuStreamGetCtx(stream, &handle);
   }
-  ContextEntry* context = contextFor(handle);
+  const std::shared_ptr<ContextEntry> context = contextFor(handle);
   if (!context) return {};
-  const std::pair key(stream, perThread ? threadNumber() : 0);
-  auto known = context->streams.find(key);
-  if (known == context->streams.end()) {
-    if (perThread && openCaptures == 0) limitPerThreadStreams(*context);
-    known = context->streams
-                .emplace(key, std::make_shared<Stream>(context->protector,
-                                                       context->device->adoptQueue(stream)))
-                .first;
-  }
-  return {context, known->second};
+  return {context, context->streamFor(stream, openCaptures == 0)};
 }
 
 // Most handles come through a hook. Others were enumerated, or came from the driver's private
@@ -129,34 +115,38 @@ KernelEntry& Interceptor::kernelFor(CUfunction handle) {
   return kernel;
 }
 
-void Interceptor::settleAll() {
-  for (auto& [handle, context] : contexts) context.settle();
-}
-
-bool Interceptor::guards(const StreamPlace& place, const MemoryEntry& entry) const {
-  if (place.context->protector->guard() && openCaptures != 0)
-    processRun()->journal->addNote("nothing is guarded while a graph is being captured");
-  return place.context->protector->guard() && openCaptures == 0 &&
-         entry.device == place.context->device->handle();
-}
-
-void Interceptor::beforeOpaqueWork(const StreamPlace& place) {
-  Stream& stream = *place.stream;
-  // A run of library calls would otherwise go through every allocation for each.
-  if (lastOpaque_.lock().get() == &stream) return;
-  for (const auto& [address, entry] : memory.entries()) {
-    if (guards(place, entry)) stream.verifyGuarded(entry.whole(), Access::Write);
-    stream.beforeAccess(entry.whole(), Access::Write);
+void Interceptor::settleAll(const std::function<bool(const ContextEntry&)>& condition) {
+  // A copy, since other threads may change the table during a wait.
+  for (const auto& [handle, context] : std::map(contexts)) {
+    if (!condition || condition(*context)) context->settle();
   }
-  lastOpaque_ = stream.weak_from_this();
 }
 
-void Interceptor::dropMirrors() {
-  settleAll();
-  for (const auto& [address, entry] : memory.entries()) entry.allocation->setMirror(nullptr);
+bool Interceptor::mayInspect(const StreamPlace& place, const MemoryEntry& entry) const {
+  const Protector& protector = *place.context->protector;
+  if (!protector.run().options.guardAll) return false;
+  if (openCaptures != 0)
+    protector.recorder().note("nothing is guarded while a graph is being captured");
+  return openCaptures == 0 && entry.device == place.context->device->handle() &&
+         !place.stream->isHeld();
+}
+
+void Interceptor::dropMirrors(CUdevice device) {
+  for (const auto& [handle, context] : std::map(contexts)) {
+    if (context->device->handle() != device || openCaptures != 0) continue;
+    context->settle();
+    if (context->reclaim() != 0) context->awaitIdle();
+  }
+  for (const auto& [address, entry] : memory.entries()) {
+    if (entry.device == device) Mirrors::drop(*entry.allocation);
+  }
+  for (const auto& [handle, context] : std::map(contexts)) {
+    if (context->device->handle() == device && openCaptures == 0) context->device->releaseUnused(0);
+  }
 }
 
 void Interceptor::forgetModule(const void* handle) {
+  noteChange();
   std::erase_if(kernels, [&](const auto& row) {
     return !row.second.module || row.second.module->handle == handle;
   });
@@ -165,9 +155,10 @@ void Interceptor::forgetModule(const void* handle) {
 }
 
 void Interceptor::forgetContext(CUcontext handle) {
-  const auto context = contexts.find(handle);
-  if (context == contexts.end()) return;
-  context->second.device->noteContextLost();
+  const auto context = contexts.extract(handle);
+  if (!context) return;
+  noteChange();
+  context.mapped()->device->noteContextLost();
   // A function goes with its context, and the driver may give its handle to another.
   std::erase_if(kernels, [&](const auto& row) {
     const KernelEntry& kernel = row.second;
@@ -177,7 +168,43 @@ void Interceptor::forgetContext(CUcontext handle) {
   for (auto& [key, kernel] : kernels) kernel.contexts.erase(handle);
   std::erase_if(modules, [&](const auto& row) { return row.second->context == handle; });
   memory.forgetIf([&](const MemoryEntry& entry) { return entry.context == handle; });
-  contexts.erase(context);
+  context.mapped()->device->releaseUnused(0);
+}
+
+OpaqueAccess::OpaqueAccess(Interceptor& state, const StreamPlace& place) : place_(&place) {
+  const CUdevice own = place.context->device->handle();
+  OpaqueWork& work = state.opaqueWorkOn(own);
+  devices_.emplace_back(work.calls);
+  generation_ = work.generation;
+  // A run of library calls would otherwise go through every allocation for each.
+  if (place.context->preparedStreams[place.stream.get()] == generation_) return;
+  std::set<CUdevice> reached{own};
+  for (const auto& [address, entry] : state.memory.entries()) {
+    if (!state.memory.isInReach(entry, own)) continue;
+    if (reached.insert(entry.device).second)
+      devices_.emplace_back(state.opaqueWorkOn(entry.device).calls);
+    touches_.push_back({.region = entry.whole(),
+                        .writer = Allocation::Writer::Kernel,
+                        .handsOver = true,
+                        .mayInspect = state.mayInspect(place, entry)});
+  }
+}
+
+std::optional<uint64_t> OpaqueAccess::notePrepared() const {
+  // Another device's launches do not change this one's generation.
+  if (devices_.size() > 1) return std::nullopt;
+  return place_->context->preparedStreams[place_->stream.get()] = generation_;
+}
+
+CUresult runOpaque(Interceptor& state, const StreamPlace& place,
+                   const std::function<CUresult()>& enqueue) {
+  const OpaqueAccess access(state, place);
+  CUresult status = CUDA_SUCCESS;
+  place.stream->access(access.touches(), [&] {
+    access.notePrepared();
+    status = whileUnlocked(enqueue);
+  });
+  return status;
 }
 
 }  // namespace twofold::cuda

@@ -3,30 +3,16 @@
 
 #include <unordered_map>
 
-#include "intercept/cuda/address_space.h"
+#include "intercept/cuda/context_entry.h"
 #include "intercept/cuda/hooks.h"
-#include "intercept/cuda/launch_timer.h"
 #include "intercept/cuda/module_image.h"
 #include "intercept/process.h"
-#include "runtime/launch/stream.h"
 
 namespace twofold::cuda {
 
-struct ContextEntry {
-  explicit ContextEntry(std::shared_ptr<CudaDevice> opened);
-
-  void settle();
-
-  std::shared_ptr<CudaDevice> device;
-  std::shared_ptr<Protector> protector;
-  LaunchTimer timer;
-  /// By handle and, for CU_STREAM_PER_THREAD, by thread.
-  std::map<std::pair<CUstream, uint64_t>, std::shared_ptr<Stream>> streams;
-};
-
 /// A stream as the program names it.
 struct StreamPlace {
-  ContextEntry* context = nullptr;
+  std::shared_ptr<ContextEntry> context;
   std::shared_ptr<Stream> stream;
 
   explicit operator bool() const { return stream != nullptr; }
@@ -44,9 +30,10 @@ struct ModuleEntry {
 /// What launches of a kernel in one context have found out.
 struct KernelInContext {
   CUfunction function = nullptr;
-  /// Null if there is no PTX; `whyNoPtx` then says so to the user.
-  std::shared_ptr<ProtectedKernel> code;
-  std::string whyNoPtx;
+  /// Null if Twofold did not see it loaded.
+  std::shared_ptr<ModuleEntry> module;
+  /// It is rewritten if there is PTX.
+  std::shared_ptr<ProgramKernel> code;
   size_t maxGroupSize = 0;
   std::map<std::string, CUdeviceptr> variables;
   uint64_t launches = 0;
@@ -58,14 +45,13 @@ struct KernelEntry {
   std::shared_ptr<ModuleEntry> module;
   std::string symbol;
   bool isContextFree = false;
-  /// Empty until it is launched.
-  std::string name;
-  std::map<CUcontext, KernelInContext> contexts;
+  std::map<CUcontext, std::shared_ptr<KernelInContext>> contexts;
 };
 
 class Interceptor {
  public:
-  /// Holds the one lock that guards all of this, and the runtime's objects behind it.
+  /// Holds the StateLock that guards all of this, and the runtime's objects behind it. Whatever may
+  /// wait gives it up meanwhile, so no reference into these tables may be kept across such a call.
   class Locked {
    public:
     Locked();
@@ -74,47 +60,78 @@ class Interceptor {
 
    private:
     Interceptor* state_;
-    std::scoped_lock<std::recursive_mutex> lock_;
+    std::scoped_lock<StateLock> lock_;
   };
 
-  /// Null if no valid context is current.
-  ContextEntry* currentContext();
-  /// Empty if the call is not valid, or the stream is being captured into a graph.
-  StreamPlace streamFor(CUstream stream);
-  bool isCapturing(CUstream stream) const;
-  KernelEntry& kernelFor(CUfunction handle);
+  /// Needs no lock.
+  static const Api& driver();
 
-  void settleAll();
-  /// Call before enqueuing work that may read and write any memory.
-  void beforeOpaqueWork(const StreamPlace& place);
+  KernelEntry& kernelFor(CUfunction handle);
+  bool isCapturing(CUstream stream) const;
   /// Whether the stream can checksum the memory now.
-  bool guards(const StreamPlace& place, const MemoryEntry& entry) const;
-  /// Call when a mirror may have been made fresh, or a launch be pending.
-  void noteProtectedWork() { lastOpaque_.reset(); }
-  /// Makes room for the program's own allocations.
-  void dropMirrors();
+  bool mayInspect(const StreamPlace& place, const MemoryEntry& entry) const;
+  /// Call when memory is added, or a handle may come to name something else.
+  void noteChange();
+  OpaqueWork& opaqueWorkOn(CUdevice device) { return *opaqueWorkFor(device); }
   void forgetModule(const void* handle);
   /// After the driver has destroyed it.
   void forgetContext(CUcontext handle);
 
-  const Api api;
-  AddressSpace memory{api};
-  std::map<CUcontext, ContextEntry> contexts;
+  // These may wait.
+  /// Null if the handle is not valid.
+  std::shared_ptr<ContextEntry> contextFor(CUcontext handle);
+  std::shared_ptr<ContextEntry> currentContext();
+  /// Empty if the call is not valid, or the stream is being captured into a graph.
+  StreamPlace streamFor(CUstream stream);
+  /// Collects the verdicts of the contexts that `condition` holds for, or of all.
+  void settleAll(const std::function<bool(const ContextEntry&)>& condition = nullptr);
+  /// Makes room for the program's own allocations.
+  void dropMirrors(CUdevice device);
+
+  const Api& api = driver();
+  AddressSpace memory;
+  std::map<CUcontext, std::shared_ptr<ContextEntry>> contexts;
   /// A library is also listed under the modules that the program got from it.
   std::unordered_map<const void*, std::shared_ptr<ModuleEntry>> modules;
   std::unordered_map<const void*, KernelEntry> kernels;
   /// The stream on which each was last recorded.
   std::unordered_map<CUevent, std::weak_ptr<Stream>> events;
+  /// While there is one, the driver forbids the waits that a verdict needs.
   size_t openCaptures = 0;
+  /// The calls that may yet protect a launch. A capture waits for them.
+  Activity protectingCalls;
 
  private:
   Interceptor();
-  ContextEntry* contextFor(CUcontext handle);
+  const std::shared_ptr<OpaqueWork>& opaqueWorkFor(CUdevice device);
 
-  std::recursive_mutex mutex_;
-  std::weak_ptr<Stream> lastOpaque_;
+  StateLock lock_;
+  std::map<CUdevice, std::shared_ptr<OpaqueWork>> opaqueWork_;
 };
 
 using Locked = Interceptor::Locked;
+
+/// For work that may read and write all memory in its device's reach. Keep it until that work is
+/// enqueued.
+class OpaqueAccess {
+ public:
+  OpaqueAccess(Interceptor& state, const StreamPlace& place);
+
+  /// What Stream::access must be given. Empty if nothing has changed since the last such work.
+  const std::vector<Touch>& touches() const { return touches_; }
+  /// Call once that is done. Gives the generation in which more such work on the stream needs no
+  /// preparation, if there is one.
+  std::optional<uint64_t> notePrepared() const;
+
+ private:
+  const StreamPlace* place_;
+  uint64_t generation_;
+  std::vector<Activity::Scope> devices_;
+  std::vector<Touch> touches_;
+};
+
+/// Prepares for such work, and calls `enqueue` without the lock. May wait.
+CUresult runOpaque(Interceptor& state, const StreamPlace& place,
+                   const std::function<CUresult()>& enqueue);
 
 }  // namespace twofold::cuda

@@ -2,7 +2,7 @@
 
 #include "device/cuda/queue.h"
 #include "intercept/cuda/arguments.h"
-#include "support/symbols.h"
+#include "intercept/cuda/counted_launches.h"
 
 namespace twofold::cuda {
 namespace {
@@ -13,36 +13,6 @@ size_t attributeOf(const Api& api, CUfunction function, CUfunction_attribute key
   int value = 0;
   api.cuFuncGetAttribute(&value, key, function);
   return static_cast<size_t>(value);
-}
-
-KernelInContext& prepare(Interceptor& state, ContextEntry& context, CUfunction handle) {
-  KernelEntry& kernel = state.kernelFor(handle);
-  const auto [row, isNew] = kernel.contexts.try_emplace(context.device->context());
-  KernelInContext& known = row->second;
-  if (!isNew) return known;
-  const CurrentContext current = context.device->enter();
-  known.function = handle;
-  if (kernel.isContextFree &&
-      state.api.cuKernelGetFunction(&known.function, reinterpret_cast<CUkernel>(handle)) !=
-          CUDA_SUCCESS) {
-    known.whyNoPtx = "the driver cannot load it";
-    return known;
-  }
-  // This also makes the driver load it now, which would otherwise count as its running time.
-  known.maxGroupSize =
-      attributeOf(state.api, known.function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  try {
-    if (!kernel.module)
-      throw Unprotectable(ReasonCode::NoSource, "Twofold did not see its module loaded");
-    const size_t virtualSm = attributeOf(state.api, known.function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
-    known.code = std::make_shared<ProtectedKernel>(
-        context.protector,
-        kernel.module->image.source(kernel.symbol, static_cast<uint32_t>(virtualSm)), kernel.symbol,
-        nullptr);
-  } catch (const Unprotectable& why) {
-    known.whyNoPtx = why.what();
-  }
-  return known;
 }
 
 // The transformed kernel may accept a launch that the driver would have refused.
@@ -60,97 +30,179 @@ Grid gridOf(const Api& api, const LaunchCall& call, const KernelInContext& kerne
   return grid;
 }
 
-void launchProtected(Interceptor& state, const StreamPlace& place, const LaunchCall& call,
-                     KernelInContext& kernel) {
-  ContextEntry& context = *place.context;
-  if (call.obstacle)
-    throw Unprotectable(ReasonCode::UnsupportedLaunch,
-                        reasonFor(call.obstacle, state, context, call.kernel));
-  if (state.openCaptures != 0)
-    throw Unprotectable(ReasonCode::Capturing, "a graph was being captured meanwhile");
-  const CurrentContext current = context.device->enter();
-  const KernelManifest& manifest = manifestOf(*context.protector, *kernel.code);
-  const Grid grid = gridOf(state.api, call, kernel);
-  std::vector<LaunchArgument> arguments = argumentsOf(state, context, call, kernel, manifest);
-  if (const Heap* heap = state.memory.heap()) context.protector->heap = heap->range();
+class CallRequest : public LaunchRequest {
+ public:
+  CallRequest(Interceptor& state, const StreamPlace& place, const LaunchCall& call,
+              KernelInContext& kernel, const std::function<CUresult()>& runUnchanged)
+      : state_(&state),
+        place_(&place),
+        call_(&call),
+        kernel_(&kernel),
+        runUnchanged_(&runUnchanged),
+        number_(kernel.launches++) {}
 
-  auto& queue = static_cast<CudaQueue&>(place.stream->queue());
-  std::optional<LaunchTimer::Events> events = context.timer.eventsFor(kernel.launches);
-  queue.recordBeforeLaunch(events ? events->start : nullptr);
-  state.noteProtectedWork();
-  const Journal::Tally tally = place.stream->launch(kernel.code, std::move(arguments), grid);
-  if (events) context.timer.stop(std::move(*events), call.stream, {tally});
-  if (!manifest.writesThroughPointers) return;
-  // Variables lie outside the heap, so such a write reaches no mirror of theirs.
-  for (const auto& [address, entry] : state.memory.entries()) {
-    if (entry.module) place.stream->beforeAccess(entry.whole(), Access::Write);
+  std::optional<Reason> obstacle() override {
+    if (call_->obstacle) return Reason{ReasonCode::UnsupportedLaunch, call_->obstacle};
+    if (state_->openCaptures != 0)
+      return Reason{ReasonCode::Capturing, "a graph was being captured meanwhile"};
+    protecting_.emplace(state_->protectingCalls);
+    return std::nullopt;
   }
+
+  Grid grid() override { return gridOf(state_->api, *call_, *kernel_); }
+
+  std::vector<LaunchArgument> arguments(const KernelManifest& manifest) override {
+    ContextEntry& context = *place_->context;
+    if (const Heap* heap = state_->memory.heap()) context.protector->mirrors().heap = heap->range();
+    const CurrentContext current = context.device->enter();
+    CallPointers pointers(*state_, *context.device, *call_, *kernel_);
+    return resolveArguments(manifest, pointers);
+  }
+
+  void beforeCommands() override { events_ = place_->context->timer.start(number_, call_->stream); }
+  void afterCommands(const Journal::Tally* tally) override {
+    if (events_ && tally) place_->context->timer.stop(std::move(*events_), call_->stream, {*tally});
+    events_.reset();
+  }
+
+  std::vector<Touch> reach() override {
+    protecting_.reset();
+    return access_.emplace(*state_, *place_).touches();
+  }
+
+  bool runOnce() override {
+    preparedGeneration = access_->notePrepared();
+    if (state_->openCaptures == 0) beforeCommands();
+    status = whileUnlocked(*runUnchanged_);
+    access_.reset();
+    return status == CUDA_SUCCESS;
+  }
+
+  CUresult status = CUDA_SUCCESS;
+  std::optional<uint64_t> preparedGeneration;
+
+ private:
+  Interceptor* state_;
+  const StreamPlace* place_;
+  const LaunchCall* call_;
+  KernelInContext* kernel_;
+  const std::function<CUresult()>* runUnchanged_;
+  uint64_t number_;
+  std::optional<Activity::Scope> protecting_;
+  std::optional<OpaqueAccess> access_;
+  std::optional<LaunchTimer::Events> events_;
+};
+
+// Variables lie outside the heap, so a write through a pointer reaches no mirror of theirs.
+void spoilMirrorsOfVariables(const Interceptor& state, const StreamPlace& place) {
+  std::vector<Touch> touches;
+  for (const auto& [address, entry] : state.memory.entries()) {
+    if (entry.module && entry.device == place.context->device->handle())
+      touches.push_back(
+          {.region = entry.whole(), .writer = Allocation::Writer::Kernel, .mayInspect = false});
+  }
+  place.stream->access(touches, nullptr);
+}
+
+CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, CountedLaunch* counted,
+                  const std::function<CUresult()>& runUnchanged) {
+  const Locked state;
+  const StreamPlace place = call.kernel ? state->streamFor(call.stream) : StreamPlace{};
+  if (!place) return whileUnlocked(runUnchanged);
+  const std::shared_ptr<KernelInContext> kernel = kernelIn(*state, *place.context, call.kernel);
+  if (counted && counted->key == key) kernel->launches += std::exchange(*counted, {}).used;
+  CallRequest request(*state, place, call, *kernel, runUnchanged);
+  const Dispatched result =
+      place.context->protector->dispatcher().dispatch(*place.stream, kernel->code, request);
+  if (result.handling == Dispatched::Handling::Protected) {
+    if (kernel->code->rewritten()->manifest({}).writesThroughPointers)
+      spoilMirrorsOfVariables(*state, place);
+    return CUDA_SUCCESS;
+  }
+  if (!result.tally) return request.status;
+  request.afterCommands(&*result.tally);
+  if (state->openCaptures != 0) return CUDA_SUCCESS;
+  if (getsHostMemory(*state, call, *kernel)) {
+    place.stream->noteHold();
+  } else if (counted && result.reasonLasts && request.preparedGeneration) {
+    *counted = {key, &state->opaqueWorkOn(place.context->device->handle()),
+                *request.preparedGeneration, *result.tally,
+                LaunchTimer::untimedFrom(kernel->launches)};
+  }
+  return CUDA_SUCCESS;
 }
 
 }  // namespace
 
-const std::string& nameOf(KernelEntry& kernel) {
-  if (kernel.name.empty()) kernel.name = readableName(kernel.symbol);
-  return kernel.name;
-}
-
-std::string whyUnprotectable(Interceptor& state, ContextEntry& context, CUfunction kernel) {
-  const KernelInContext& known = prepare(state, context, kernel);
-  if (!known.code) return known.whyNoPtx;
+std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& context,
+                                          CUfunction handle) {
+  CUcontext key = context.device->context();
+  KernelEntry& entry = state.kernelFor(handle);
+  if (const auto known = entry.contexts.find(key); known != entry.contexts.end())
+    return known->second;
+  const std::string symbol = entry.symbol;
+  const bool isContextFree = entry.isContextFree;
+  const auto kernel = std::make_shared<KernelInContext>(KernelInContext{handle, entry.module});
   try {
-    manifestOf(*context.protector, *known.code);
-    return "";
+    size_t virtualSm = 0;
+    {
+      // The driver loads it now, and may wait for the device to do so.
+      const Unlocked unlocked;
+      const CurrentContext current = context.device->enter();
+      if (isContextFree &&
+          state.api.cuKernelGetFunction(&kernel->function, reinterpret_cast<CUkernel>(handle)) !=
+              CUDA_SUCCESS)
+        throw Unprotectable(ReasonCode::DriverFailed, "the driver cannot load it");
+      kernel->maxGroupSize =
+          attributeOf(state.api, kernel->function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+      virtualSm = attributeOf(state.api, kernel->function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+    }
+    if (!kernel->module)
+      throw Unprotectable(ReasonCode::NoSource, "Twofold did not see its module loaded");
+    kernel->code = context.protector->createKernel(
+        kernel->module->image.source(symbol, static_cast<uint32_t>(virtualSm)), symbol, nullptr);
   } catch (const Unprotectable& why) {
-    return why.what();
+    kernel->code = context.protector->createKernel(symbol, why.reason());
   }
-}
-
-std::string reasonFor(const char* obstacle, Interceptor& state, ContextEntry& context,
-                      CUfunction kernel) {
-  if (!context.protector->run().bundle) return obstacle;
-  const std::string why = whyUnprotectable(state, context, kernel);
-  return Bundle::isAboutAbsence(why) ? why : obstacle;
+  return state.kernelFor(handle).contexts.try_emplace(key, kernel).first->second;
 }
 
 CUresult runUnprotected(Interceptor& state, const StreamPlace& place, uint64_t number,
-                        const std::function<std::vector<Journal::Tally>()>& tallies,
-                        const std::function<CUresult()>& run) {
-  state.beforeOpaqueWork(place);
-  auto& queue = static_cast<CudaQueue&>(place.stream->queue());
-  queue.recordBeforeLaunch(nullptr);
+                        std::vector<Journal::Tally> tallies, const std::function<CUresult()>& run) {
   LaunchTimer& timer = place.context->timer;
-  std::optional<LaunchTimer::Events> events =
-      state.openCaptures == 0 ? timer.eventsFor(number) : std::nullopt;
-  if (events) state.api.cuEventRecord(events->start.get(), queue.stream());
-  const CUresult status = run();
-  if (status != CUDA_SUCCESS) return status;
-  std::vector<Journal::Tally> counted = tallies();
-  for (Journal::Tally& tally : counted) tally.countLaunch();
-  if (events) timer.stop(std::move(*events), queue.stream(), std::move(counted));
+  CUstream stream = static_cast<CudaQueue&>(place.stream->queue()).stream();
+  const OpaqueAccess access(state, place);
+  CUresult status = CUDA_SUCCESS;
+  place.stream->access(access.touches(), [&] {
+    access.notePrepared();
+    const bool isTimed = state.openCaptures == 0 && !tallies.empty();
+    std::optional<LaunchTimer::Events> events =
+        isTimed ? timer.start(number, stream) : std::nullopt;
+    status = whileUnlocked(run);
+    if (status != CUDA_SUCCESS) return;
+    for (Journal::Tally& tally : tallies) tally.countLaunch();
+    if (events) timer.stop(std::move(*events), stream, std::move(tallies));
+  });
   return status;
 }
 
 CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnchanged) {
-  const Locked state;
-  const StreamPlace place = call.kernel ? state->streamFor(call.stream) : StreamPlace{};
-  if (!place) return runUnchanged();
-  KernelInContext& kernel = prepare(*state, *place.context, call.kernel);
-  std::string reason = kernel.whyNoPtx;
-  if (kernel.code) {
-    try {
-      launchProtected(*state, place, call, kernel);
-      ++kernel.launches;
-      return CUDA_SUCCESS;
-    } catch (const Unprotectable& why) {
-      reason = why.what();
+  CountedLaunch::Key key{call.kernel, call.stream};
+  if (call.stream == CU_STREAM_LEGACY || call.stream == CU_STREAM_PER_THREAD)
+    Interceptor::driver().cuCtxGetCurrent(&key.context);
+  CountedLaunch* counted = countedLaunchFor(key);
+  if (counted && counted->key == key && counted->used < counted->allowed) {
+    // A protected launch changes the generation before it looks for such calls, so one of the two
+    // sees the other.
+    const Activity::Scope running(counted->device->calls);
+    if (counted->device->generation == counted->generation) {
+      const CUresult status = runUnchanged();
+      if (status == CUDA_SUCCESS) counted->tally.countLaunch();
+      ++counted->used;
+      return status;
     }
   }
-  place.context->protector->beforeUncontainedLaunch(nameOf(state->kernelFor(call.kernel)), reason);
-  const auto tally = [&] {
-    return std::vector{
-        place.context->protector->tally(nameOf(state->kernelFor(call.kernel)), reason)};
-  };
-  return runUnprotected(*state, place, kernel.launches++, tally, runUnchanged);
+  return dispatch(call, key, counted, runUnchanged);
 }
 
 }  // namespace twofold::cuda

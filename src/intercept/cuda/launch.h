@@ -1,4 +1,4 @@
-// One launch: protected where that is possible, otherwise run unchanged and listed.
+// Turns a CUDA launch into a request to the runtime's dispatcher.
 #pragma once
 
 #include "intercept/cuda/interceptor.h"
@@ -18,21 +18,16 @@ struct LaunchCall {
   const char* obstacle = nullptr;
 };
 
+/// `runUnchanged` is called without the lock.
 CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnchanged);
 
-/// Why no launch of the kernel in that context can be protected, or nothing.
-std::string whyUnprotectable(Interceptor& state, ContextEntry& context, CUfunction kernel);
-/// The obstacle, or that the bundle lacks the kernel's source, which refuses the launch.
-std::string reasonFor(const char* obstacle, Interceptor& state, ContextEntry& context,
-                      CUfunction kernel);
+// These may wait.
+std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& context,
+                                          CUfunction handle);
 
-/// The name under which a kernel is listed.
-const std::string& nameOf(KernelEntry& kernel);
-
-/// Runs work that may touch any memory, and counts it in each of the tallies. `number` counts its
-/// earlier runs.
+/// Runs work that may touch any memory, without the lock, and counts it in each of the tallies.
+/// `number` counts its earlier runs.
 CUresult runUnprotected(Interceptor& state, const StreamPlace& place, uint64_t number,
-                        const std::function<std::vector<Journal::Tally>()>& tallies,
-                        const std::function<CUresult()>& run);
+                        std::vector<Journal::Tally> tallies, const std::function<CUresult()>& run);
 
 }  // namespace twofold::cuda

@@ -2,14 +2,25 @@
 
 namespace twofold::cuda {
 
-std::optional<LaunchTimer::Events> LaunchTimer::eventsFor(uint64_t launch) {
+uint32_t LaunchTimer::untimedFrom(uint64_t launch) {
   constexpr uint64_t kAlwaysTimed = 4;
-  // A prime, so that launches that alternate between sizes are all met.
-  constexpr uint64_t kInterval = 31;
+  // Primes, so that launches that alternate between sizes are all met.
+  const uint64_t interval = launch < 1024 ? 31 : 509;
+  return launch < kAlwaysTimed ? 0
+                               : static_cast<uint32_t>((interval - launch % interval) % interval);
+}
+
+std::optional<LaunchTimer::Events> LaunchTimer::start(uint64_t launch, CUstream stream) {
+  std::optional<Events> events = untimedFrom(launch) == 0 ? takeEvents() : std::nullopt;
+  if (events && device_->api().cuEventRecord(events->start.get(), stream) != CUDA_SUCCESS)
+    events.reset();
+  return events;
+}
+
+std::optional<LaunchTimer::Events> LaunchTimer::takeEvents() {
   constexpr size_t kMostRunning = 1024;
-  if (launch >= kAlwaysTimed && launch % kInterval != 0) return std::nullopt;
   collect();
-  if (running_.size() == kMostRunning) return std::nullopt;
+  if (running_.size() >= kMostRunning) return std::nullopt;
   if (!spare_.empty()) {
     Events events = std::move(spare_.back());
     spare_.pop_back();

@@ -17,9 +17,11 @@ class LaunchTimer {
 
   explicit LaunchTimer(CudaDevice& device) : device_(&device) {}
 
-  /// Nothing, unless a kernel's launch with this number, from 0, is to be timed. The caller records
-  /// the start.
-  std::optional<Events> eventsFor(uint64_t launch);
+  /// How many launches of a kernel, from the one with this number on, are not timed. Numbers count
+  /// from 0.
+  static uint32_t untimedFrom(uint64_t launch);
+  /// Nothing, unless the launch with this number is to be timed.
+  std::optional<Events> start(uint64_t launch, CUstream stream);
   /// The time is shared out equally among the tallies.
   void stop(Events events, CUstream stream, std::vector<Journal::Tally> tallies);
   /// Takes in the launches that have completed. Does not wait.
@@ -30,6 +32,8 @@ class LaunchTimer {
     Events events;
     std::vector<Journal::Tally> tallies;
   };
+
+  std::optional<Events> takeEvents();
 
   CudaDevice* device_;
   std::deque<Running> running_;

@@ -12,18 +12,24 @@ std::set<CUmemoryPool>& specialPools() {
 }
 
 // False where the driver should answer instead, with its own error if there is one.
-bool allocateInHeap(Interceptor& state, const ContextEntry* context, CUdeviceptr* address,
-                    size_t size) {
-  const RunState& run = *processRun();
-  const bool neverMirrors = protectsNothing(run.options) && !run.fault && !run.options.guardAll;
-  if (!context || !address || size == 0 || neverMirrors || !state.memory.heap()) return false;
+bool allocateInHeap(Interceptor& state, const std::shared_ptr<ContextEntry>& context,
+                    CUdeviceptr* address, size_t size) {
+  // A program that frees in stream order and never waits could otherwise fill the device.
+  constexpr size_t kMostRetiredBytes = size_t{1} << 30;
+  if (!context || !address || size == 0) return false;
+  const Run& run = context->protector->run();
+  const bool neverMirrors =
+      protectsNothing(run.options) && !run.faultToPlant.spec && !run.options.guardAll;
+  if (neverMirrors || !state.memory.heap()) return false;
+  if (state.openCaptures == 0 && context->reclaim() > kMostRetiredBytes) context->awaitIdle();
+  const CudaDevice& device = *context->device;
   for (const bool lastTry : {false, true}) {
     try {
-      *address = state.memory.allocate(context->device->context(), context->device->handle(), size);
-      state.noteProtectedWork();
+      *address = state.memory.allocate(device.context(), device.handle(), size);
+      state.noteChange();
       return true;
     } catch (const DriverError&) {
-      if (!lastTry) state.dropMirrors();
+      if (!lastTry) state.dropMirrors(device.handle());
     }
   }
   return false;
@@ -32,7 +38,7 @@ bool allocateInHeap(Interceptor& state, const ContextEntry* context, CUdeviceptr
 CUresult allocatePitched(Next<PFN_cuMemAllocPitch_v3020> next, CUdeviceptr* address, size_t* pitch,
                          size_t width, size_t height, unsigned element) {
   const Locked state;
-  const ContextEntry* context = state->currentContext();
+  const std::shared_ptr<ContextEntry> context = state->currentContext();
   if (context && pitch && (element == 4 || element == 8 || element == 16)) {
     // What the driver rounds rows to.
     const auto step =
@@ -45,25 +51,48 @@ CUresult allocatePitched(Next<PFN_cuMemAllocPitch_v3020> next, CUdeviceptr* addr
       return CUDA_SUCCESS;
     }
   }
+  const Unlocked unlocked;
   return next(address, pitch, width, height, element);
 }
 
-// Unlike the driver's, this waits also for cuMemFreeAsync: nothing can be unmapped later in order.
-CUresult freeInHeap(Interceptor& state, CUdeviceptr address, CUstream stream) {
+const MemoryEntry* startingAt(const Interceptor& state, CUdeviceptr address) {
   const MemoryEntry* entry = state.memory.holding(address);
-  if (!entry || entry->address() != address) return CUDA_ERROR_INVALID_VALUE;
-  // A graph that frees it may run many times, or never.
-  if (stream && state.isCapturing(stream)) return CUDA_SUCCESS;
-  if (Stream::hasPendingLaunch(*entry->allocation)) state.settleAll();
-  CUresult status = CUDA_SUCCESS;
-  if (stream) {
-    status = state.api.cuStreamSynchronize(stream);
-  } else {
-    const CurrentContext current(state.api, entry->context);
-    status = state.api.cuCtxSynchronize();
+  return entry && entry->address() == address ? entry : nullptr;
+}
+
+// Like the driver's, it waits for the device, unless that would destroy a capture.
+CUresult freeInHeap(Interceptor& state, CUdeviceptr address) {
+  const MemoryEntry* entry = startingAt(state, address);
+  if (!entry) return CUDA_ERROR_INVALID_VALUE;
+  const std::shared_ptr<ContextEntry> owner = state.contexts.at(entry->context);
+  const std::weak_ptr<Allocation> allocation = entry->allocation;
+  owner->retire(*entry, nullptr);
+  state.memory.forget(address);
+  if (state.openCaptures != 0) return CUDA_SUCCESS;
+  const CUresult status = owner->awaitIdle();
+  // A launch in another context may still hold it.
+  if (const auto held = allocation.lock()) {
+    while (const auto user = held->conflictWith(Access::Write)) user->settle();
   }
-  if (status == CUDA_SUCCESS) state.memory.forget(address);
   return status;
+}
+
+CUresult freeInStreamOrder(Interceptor& state, CUdeviceptr address, CUstream stream) {
+  // A graph that frees it may run many times, or never.
+  if (state.isCapturing(stream))
+    return startingAt(state, address) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  const StreamPlace place = state.streamFor(stream);
+  const MemoryEntry* entry = startingAt(state, address);
+  if (!entry || !place) return entry ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
+  MemoryEntry freed = *entry;
+  state.memory.forget(address);
+  try {
+    place.context->retire(freed, place.stream->queue().watchEnd());
+  } catch (const DriverError&) {
+    place.context->retire(std::move(freed), nullptr);
+    return whileUnlocked([&] { return state.api.cuStreamSynchronize(stream); });
+  }
+  return CUDA_SUCCESS;
 }
 
 // The driver would describe the block that an allocation lies in, and name no context.
@@ -127,15 +156,16 @@ void hookQueries(Hooks& hooks) {
 void hookMemory(Hooks& hooks) {
   hooks.on_cuMemAlloc_v2 = [](auto next, CUdeviceptr* address, size_t size) {
     const Locked state;
-    return allocateInHeap(*state, state->currentContext(), address, size) ? CUDA_SUCCESS
-                                                                          : next(address, size);
+    if (allocateInHeap(*state, state->currentContext(), address, size)) return CUDA_SUCCESS;
+    const Unlocked unlocked;
+    return next(address, size);
   };
   hooks.on_cuMemAllocPitch_v2 = allocatePitched;
   hooks.on_cuMemAllocAsync = [](auto next, CUdeviceptr* address, size_t size, CUstream stream) {
     const Locked state;
     const bool done =
         allocateInHeap(*state, state->streamFor(next.stream(stream)).context, address, size);
-    return done ? CUDA_SUCCESS : next(address, size, stream);
+    return done ? CUDA_SUCCESS : whileUnlocked([&] { return next(address, size, stream); });
   };
   hooks.on_cuMemAllocFromPoolAsync = [](auto next, CUdeviceptr* address, size_t size,
                                         CUmemoryPool pool, CUstream stream) {
@@ -143,13 +173,13 @@ void hookMemory(Hooks& hooks) {
     const bool done =
         pool && !specialPools().contains(pool) &&
         allocateInHeap(*state, state->streamFor(next.stream(stream)).context, address, size);
-    return done ? CUDA_SUCCESS : next(address, size, pool, stream);
+    return done ? CUDA_SUCCESS : whileUnlocked([&] { return next(address, size, pool, stream); });
   };
   hooks.on_cuMemPoolCreate = [](auto next, CUmemoryPool* pool, const CUmemPoolProps* properties) {
     const CUresult status = next(pool, properties);
     if (status != CUDA_SUCCESS) return status;
     const Locked state;
-    const ContextEntry* context = state->currentContext();
+    const std::shared_ptr<ContextEntry> context = state->currentContext();
     specialPools().erase(*pool);
     if (!context || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
         properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE || properties->maxSize != 0 ||
@@ -161,12 +191,16 @@ void hookMemory(Hooks& hooks) {
   };
   hooks.on_cuMemFree_v2 = [](auto next, CUdeviceptr address) {
     const Locked state;
-    return state->memory.isInHeap(address) ? freeInHeap(*state, address, nullptr) : next(address);
+    if (state->memory.isInHeap(address)) return freeInHeap(*state, address);
+    const Unlocked unlocked;
+    return next(address);
   };
   hooks.on_cuMemFreeAsync = [](auto next, CUdeviceptr address, CUstream stream) {
     const Locked state;
-    return state->memory.isInHeap(address) ? freeInHeap(*state, address, next.stream(stream))
-                                           : next(address, stream);
+    if (state->memory.isInHeap(address))
+      return freeInStreamOrder(*state, address, next.stream(stream));
+    const Unlocked unlocked;
+    return next(address, stream);
   };
   hookQueries(hooks);
 }

@@ -13,7 +13,7 @@ CUresult adopt(CUresult status, Handle* handle, const Image&... image) {
   auto entry = std::make_shared<ModuleEntry>(
       ModuleEntry{*handle, kIsLibrary, nullptr, ModuleImage(image...)});
   const Locked state;
-  const ContextEntry* context = kIsLibrary ? nullptr : state->currentContext();
+  const std::shared_ptr<ContextEntry> context = kIsLibrary ? nullptr : state->currentContext();
   entry->context = context ? context->device->context() : nullptr;
   state->modules[*handle] = std::move(entry);
   return status;
@@ -41,7 +41,9 @@ std::shared_ptr<ModuleEntry> moduleOf(const Interceptor& state, const void* hand
 void noteKernel(Interceptor& state, const void* handle, KernelEntry found) {
   KernelEntry& known = state.kernels[handle];
   // Programs ask again and again; what launches have found out must stay.
-  if (known.module != found.module || known.symbol != found.symbol) known = std::move(found);
+  if (known.module == found.module && known.symbol == found.symbol) return;
+  if (!known.contexts.empty()) state.noteChange();
+  known = std::move(found);
 }
 
 constexpr auto kGetKernel = [](auto next, auto* kernel, auto module, const char* symbol) {
@@ -61,19 +63,31 @@ constexpr auto kGetVariable = [](auto next, CUdeviceptr* address, size_t* size, 
   if (status != CUDA_SUCCESS || next(&start, &bytes, module, symbol) != CUDA_SUCCESS) return status;
   const Locked state;
   const std::shared_ptr<ModuleEntry> owner = moduleOf(*state, module);
-  if (const ContextEntry* context = state->currentContext(); context && owner) {
+  if (const auto context = state->currentContext(); context && owner) {
     state->memory.addVariable(context->device->context(), context->device->handle(), owner->handle,
                               {start, bytes});
+    state->noteChange();
   }
   return status;
 };
 
 constexpr auto kUnload = [](auto next, auto module) {
   const Locked state;
-  state->settleAll();
-  const CUresult status = next(module);
-  if (status == CUDA_SUCCESS) state->forgetModule(module);
-  return status;
+  // A launch that is run again needs the module's variables.
+  std::set<CUcontext> users;
+  for (const auto& [handle, kernel] : state->kernels) {
+    if (!kernel.module || kernel.module->handle != module) continue;
+    for (const auto& [context, launched] : kernel.contexts) users.insert(context);
+  }
+  for (const auto& [address, entry] : state->memory.entries()) {
+    if (entry.module == module) users.insert(entry.context);
+  }
+  state->settleAll(
+      [&](const ContextEntry& context) { return users.contains(context.device->context()); });
+  // First, since another thread may get its handle as soon as the driver is done.
+  state->forgetModule(module);
+  const Unlocked unlocked;
+  return next(module);
 };
 
 }  // namespace

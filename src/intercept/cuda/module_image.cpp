@@ -4,7 +4,8 @@
 
 #include "intercept/binary_index.h"
 #include "intercept/lookup.h"
-#include "runtime/protector.h"
+#include "record/reason.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -52,8 +53,10 @@ uint32_t targetOf(std::string_view ptx) {
 
 ModuleImage::ModuleImage(const void* data, bool staysLoaded) {
   if (const std::string_view file = fileHolding(data); isClosedLibrary(file)) {
-    whyNoPtx_ = formatted(
-        "it belongs to {}, which is closed; twofold::Partitions protects calls to it", file);
+    whyNoPtx_ = {
+        ReasonCode::ClosedLibrary,
+        formatted("it belongs to {}, which is closed; twofold::Partitions protects calls to it",
+                  file)};
     return;
   }
   take(ptx::imageAt(data), staysLoaded);
@@ -63,7 +66,8 @@ ModuleImage::ModuleImage(const fs::path& file) {
   if (const std::optional<std::string> bytes = tryReadFile(file)) {
     take(ptx::imageAt(bytes->c_str()), false);
   } else {
-    whyNoPtx_ = formatted("Twofold cannot read its module {}", file.string());
+    whyNoPtx_ = {ReasonCode::NoSource,
+                 formatted("Twofold cannot read its module {}", file.string())};
   }
 }
 
@@ -80,7 +84,7 @@ void ModuleImage::take(const ptx::Image& image, bool staysLoaded) {
 }
 
 std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {
-  if (!whyNoPtx_.empty()) throw Unprotectable(ReasonCode::NoSource, whyNoPtx_);
+  if (whyNoPtx_) throw Unprotectable(*whyNoPtx_);
   const std::string_view bytes = borrowed_.empty() ? copy_ : borrowed_;
   if (kind_ == ptx::ImageKind::Ptx) return std::string(bytes);
   if (kind_ == ptx::ImageKind::Cubin) {

@@ -8,6 +8,7 @@
 
 #include "manifest/request.h"
 #include "ptx/fatbin.h"
+#include "record/reason.h"
 
 namespace twofold::cuda {
 
@@ -26,7 +27,7 @@ class ModuleImage {
   std::string findPtx(const std::string& kernel, uint32_t virtualSm) const;
 
   ptx::ImageKind kind_ = ptx::ImageKind::Ptx;
-  std::string whyNoPtx_;
+  std::optional<Reason> whyNoPtx_;
   std::string copy_;
   std::string_view borrowed_;
   std::string cubinKey_;

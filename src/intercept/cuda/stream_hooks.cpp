@@ -9,7 +9,9 @@ void settle(CUstream stream) {
   const StreamPlace place = state->streamFor(stream);
   if (!place || state->openCaptures != 0) return;
   place.stream->settle();
+  if (state->openCaptures != 0) return;
   place.context->timer.collect();
+  place.context->reclaim();
 }
 
 // The wait itself holds no lock.
@@ -25,17 +27,21 @@ constexpr auto kAwaitEvent = [](auto next, CUevent event) {
   const Locked state;
   const auto recorded = state->events.find(event);
   if (recorded == state->events.end()) return status;
-  // Once is enough; a later query must not wait for later launches.
   const std::shared_ptr<Stream> stream = recorded->second.lock();
-  state->events.erase(recorded);
   if (stream) stream->settle();
+  // Once is enough; a later query must not wait for later launches. Another thread may have
+  // recorded the event anew, but on this stream nothing is pending now.
+  const auto now = state->events.find(event);
+  if (now != state->events.end() && now->second.lock() == stream) state->events.erase(now);
   return status;
 };
 
 constexpr auto kRecordEvent = [](auto next, CUevent event, CUstream stream, auto... flags) {
-  const Locked state;
   const CUresult status = next(event, stream, flags...);
-  if (status == CUDA_SUCCESS) state->events[event] = state->streamFor(next.stream(stream)).stream;
+  if (status != CUDA_SUCCESS) return status;
+  const Locked state;
+  const StreamPlace place = state->streamFor(next.stream(stream));
+  state->events[event] = place.stream;
   return status;
 };
 
@@ -45,15 +51,21 @@ constexpr auto kTellHost = [](auto next, auto... arguments) {
   return next(arguments...);
 };
 
-CUresult destroyStream(Next<PFN_cuStreamDestroy_v4000> next, CUstream stream) {
+// These can also keep the stream waiting until the program acts.
+constexpr auto kMayHold = [](auto next, auto... arguments) {
+  const CUresult status = kTellHost(next, arguments...);
+  if (status != CUDA_SUCCESS) return status;
   const Locked state;
-  for (auto& [handle, context] : state->contexts) {
-    const auto known = context.streams.find({stream, 0});
-    if (known == context.streams.end() || stream == CU_STREAM_LEGACY) continue;
-    known->second->settle();
-    // Afterwards nothing could wait for the copies that it still holds.
-    if (!state->isCapturing(stream)) state->api.cuStreamSynchronize(stream);
-    context.streams.erase(known);
+  const StreamPlace place =
+      state->streamFor(next.stream(std::get<CUstream>(std::tuple(arguments...))));
+  if (place && state->openCaptures == 0) place.stream->noteHold();
+  return status;
+};
+
+CUresult destroyStream(Next<PFN_cuStreamDestroy_v4000> next, CUstream stream) {
+  if (const Locked state; stream != CU_STREAM_LEGACY) {
+    for (const auto& [handle, context] : std::map(state->contexts))
+      context->detachStream(stream, state->openCaptures == 0);
   }
   return next(stream);
 }
@@ -64,8 +76,13 @@ void hookStreams(Hooks& hooks) {
   hooks.on_cuStreamSynchronize = kAwaitStream;
   hooks.on_cuStreamQuery = kAwaitStream;
   hooks.on_cuStreamDestroy_v2 = destroyStream;
-  hooks.on_cuStreamAddCallback = kTellHost;
-  hooks.on_cuLaunchHostFunc = kTellHost;
+  hooks.on_cuStreamAddCallback = kMayHold;
+  hooks.on_cuLaunchHostFunc = kMayHold;
+  hooks.on_cuStreamWaitValue32 = kMayHold;
+  hooks.on_cuStreamWaitValue64 = kMayHold;
+  hooks.on_cuStreamWaitValue32_v2 = kMayHold;
+  hooks.on_cuStreamWaitValue64_v2 = kMayHold;
+  hooks.on_cuWaitExternalSemaphoresAsync = kMayHold;
   hooks.on_cuSignalExternalSemaphoresAsync = kTellHost;
   hooks.on_cuEventRecord = kRecordEvent;
   hooks.on_cuEventRecordWithFlags = kRecordEvent;

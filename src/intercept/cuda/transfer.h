@@ -17,7 +17,8 @@ struct Transfer {
 ByteRange rowsAt(CUdeviceptr address, size_t pitch, size_t width, size_t rows);
 Transfer transferOf(const CUDA_MEMCPY3D& copy);
 
-/// Settles what it depends on, marks the mirrors that it spoils, and calls `enqueue`.
+/// Settles what it depends on, marks the mirrors that it spoils, and calls `enqueue` without the
+/// lock.
 CUresult runTransfer(const Transfer& transfer, CUstream stream,
                      const std::function<CUresult()>& enqueue);
 

@@ -80,39 +80,49 @@ constexpr auto kWriteValue = [](auto next, CUstream stream, CUdeviceptr to, auto
                      [&] { return next(stream, to, value, flags); });
 };
 
-// Under a campaign. Reading it once more spares waiting for the program's own copy.
-void showToInjector(const Interceptor& state, const StreamPlace& place, ByteRange addresses) {
-  Injector* injector = place.context->protector->run().injector.get();
-  const MemoryEntry* entry = injector ? state.memory.holding(addresses.offset) : nullptr;
+// For an observer. Reading it once more spares waiting for the program's own copy.
+void showResult(const Interceptor& state, const StreamPlace& place, ByteRange addresses) {
+  const MemoryEntry* entry =
+      place.stream->resultsAreObserved() ? state.memory.holding(addresses.offset) : nullptr;
   if (!entry) return;
   const size_t offset = addresses.offset - entry->address();
-  injector->observe(place.stream->queue(), *entry->memory,
-                    {offset, std::min(addresses.size, entry->allocation->size() - offset)});
+  const std::shared_ptr<Memory> memory = entry->memory;
+  place.stream->showResult(*memory,
+                           {offset, std::min(addresses.size, entry->allocation->size() - offset)});
 }
 
-bool guards(const Interceptor& state, const StreamPlace& place, ByteRange addresses) {
+void addTouches(const Interceptor& state, const StreamPlace& place, ByteRange addresses,
+                Access access, std::vector<Touch>& touches) {
   const MemoryEntry* entry = state.memory.holding(addresses.offset);
-  return entry && addresses.end() - entry->address() <= entry->allocation->size() &&
-         state.guards(place, *entry);
+  const bool mayInspect = entry &&
+                          addresses.end() - entry->address() <= entry->allocation->size() &&
+                          state.mayInspect(place, *entry);
+  for (Region& region : state.memory.regionsIn(addresses))
+    touches.push_back({.region = std::move(region), .access = access, .mayInspect = mayInspect});
 }
 
-std::vector<Region> prepare(const Interceptor& state, const StreamPlace& place, ByteRange addresses,
-                            Access access) {
-  std::vector<Region> regions = state.memory.regionsIn(addresses);
-  for (const Region& region : regions) {
-    if (guards(state, place, addresses)) place.stream->verifyGuarded(region, access);
-    place.stream->beforeAccess(region, access);
-  }
-  return regions;
-}
-
-// Rare enough to be taken as touching everything.
-constexpr auto kBatch = [](auto next, auto... arguments) {
+// Rare enough to be taken as touching everything. A copy needs no peer access to reach a device.
+CUresult runBatch(CUstream stream, bool mayHold, const std::function<CUresult()>& enqueue) {
   const Locked state;
-  const StreamPlace place =
-      state->streamFor(next.stream(std::get<CUstream>(std::tuple(arguments...))));
-  if (place) state->beforeOpaqueWork(place);
-  return next(arguments...);
+  const StreamPlace place = state->streamFor(stream);
+  if (!place) return whileUnlocked(enqueue);
+  std::vector<Touch> touches;
+  for (const auto& [address, entry] : state->memory.entries()) {
+    touches.push_back({.region = entry.whole(),
+                       .writer = Allocation::Writer::Kernel,
+                       .handsOver = true,
+                       .mayInspect = state->mayInspect(place, entry)});
+  }
+  CUresult status = CUDA_SUCCESS;
+  place.stream->access(touches, [&] { status = whileUnlocked(enqueue); });
+  if (mayHold && state->openCaptures == 0) place.stream->noteHold();
+  return status;
+}
+
+template <bool kMayHold>
+constexpr auto kBatch = [](auto next, auto... arguments) {
+  return runBatch(next.stream(std::get<CUstream>(std::tuple(arguments...))), kMayHold,
+                  [&] { return next(arguments...); });
 };
 
 }  // namespace
@@ -125,25 +135,20 @@ Transfer transferOf(const CUDA_MEMCPY3D& copy) { return describe(copy); }
 
 CUresult runTransfer(const Transfer& transfer, CUstream stream,
                      const std::function<CUresult()>& enqueue) {
-  {
-    const Locked state;
-    if (const StreamPlace place = state->streamFor(stream)) {
-      prepare(*state, place, transfer.read, Access::Read);
-      const std::vector<Region> written = prepare(*state, place, transfer.written, Access::Write);
-      if (state->openCaptures == 0) place.context->timer.collect();
-      // Under the lock, so that no other thread refreshes the mirror before the write is queued.
-      if (!written.empty()) {
-        const CUresult status = enqueue();
-        if (!guards(*state, place, transfer.written)) return status;
-        for (const Region& region : written) place.stream->guardAfterWrite(region);
-        // So that the next unprotected launch takes the baselines away again.
-        state->noteProtectedWork();
-        return status;
-      }
-      showToInjector(*state, place, transfer.read);
-    }
-  }
-  return enqueue();
+  const Locked state;
+  const StreamPlace place = state->streamFor(stream);
+  if (!place) return whileUnlocked(enqueue);
+  std::vector<Touch> touches;
+  addTouches(*state, place, transfer.read, Access::Read, touches);
+  const size_t reads = touches.size();
+  addTouches(*state, place, transfer.written, Access::Write, touches);
+  CUresult status = CUDA_SUCCESS;
+  place.stream->access(touches, [&] {
+    if (state->openCaptures == 0) place.context->timer.collect();
+    if (touches.size() == reads) showResult(*state, place, transfer.read);
+    status = whileUnlocked(enqueue);
+  });
+  return status;
 }
 
 void hookTransfers(Hooks& hooks) {
@@ -176,17 +181,17 @@ void hookTransfers(Hooks& hooks) {
   hooks.on_cuMemsetD2D8Async = kFillRows;
   hooks.on_cuMemsetD2D16Async = kFillRows;
   hooks.on_cuMemsetD2D32Async = kFillRows;
-  hooks.on_cuStreamBatchMemOp = kBatch;
+  hooks.on_cuStreamBatchMemOp = kBatch<true>;
   hooks.on_cuStreamWriteValue32 = kWriteValue;
   hooks.on_cuStreamWriteValue64 = kWriteValue;
   hooks.on_cuStreamWriteValue32_v2 = kWriteValue;
   hooks.on_cuStreamWriteValue64_v2 = kWriteValue;
-  hooks.on_cuMemcpyBatchAsync = kBatch;
-  hooks.on_cuMemcpyBatchAsync_v2 = kBatch;
-  hooks.on_cuMemcpy3DBatchAsync = kBatch;
-  hooks.on_cuMemcpy3DBatchAsync_v2 = kBatch;
-  hooks.on_cuMemBatchDecompressAsync = kBatch;
-  hooks.on_cuStreamBatchMemOp_v2 = kBatch;
+  hooks.on_cuMemcpyBatchAsync = kBatch<false>;
+  hooks.on_cuMemcpyBatchAsync_v2 = kBatch<false>;
+  hooks.on_cuMemcpy3DBatchAsync = kBatch<false>;
+  hooks.on_cuMemcpy3DBatchAsync_v2 = kBatch<false>;
+  hooks.on_cuMemBatchDecompressAsync = kBatch<false>;
+  hooks.on_cuStreamBatchMemOp_v2 = kBatch<true>;
   hooks.on_cuMemcpyDtoA_v2 = [](auto next, CUarray to, size_t offset, CUdeviceptr from,
                                 size_t size) {
     return runTransfer({{from, size}, {}}, next.stream(),

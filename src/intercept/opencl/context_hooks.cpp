@@ -20,7 +20,7 @@ cl_int releaseQueue(cl_command_queue handle) {
     const std::scoped_lock lock(context->mutex);
     queue->stream->settle();
     // Later launches on other queues can no longer be ordered after its writes.
-    if (!context->mustNotWait()) next().clFinish(handle);
+    if (!context->mustNotWait()) whileUnlocked([&] { return next().clFinish(handle); });
     queue.reset();
   }
   return next().clReleaseCommandQueue(handle);

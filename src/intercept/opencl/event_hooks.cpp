@@ -78,8 +78,10 @@ cl_event createUserEvent(cl_context handle, cl_int* status) {
   if (!event) return event;
   const std::shared_ptr<ContextEntry> context = interceptor().contextFor(handle);
   const std::scoped_lock lock(context->mutex);
-  context->settle();
+  // From here on launches are gated, so none is pending once the calls under way have ended.
   context->openUserEvents.insert(event);
+  context->waitingCalls.awaitIdle();
+  context->settle();
   return event;
 }
 

@@ -50,7 +50,8 @@ struct EnqueueCommandBuffer {
     const auto recorded = commandBuffers().find(buffer);
     cl_command_queue queue = recorded ? *recorded : nullptr;
     return runOpaqueLaunch(count > 0 && queues ? queues[0] : queue, "(command buffer)",
-                           "it was replayed from a command buffer; enqueue its kernels directly",
+                           {ReasonCode::UnsupportedLaunch,
+                            "it was replayed from a command buffer; enqueue its kernels directly"},
                            [&] { return original(count, queues, buffer, rest...); });
   }
 };

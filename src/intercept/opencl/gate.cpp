@@ -27,10 +27,12 @@ void openGate(const std::shared_ptr<Gate>& gate) {
   ContextEntry& context = *gate->context;
   {
     const std::scoped_lock lock(context.mutex);
+    if (!gate->stream) return;
     if (statusOfLaunch(*gate) < 0) return failCancelledGates(context);
     // The program's queue is stuck behind the gate.
     gate->stream->moveTo(gate->protector->device().createQueue());
-    gate->stream->settle();
+    const std::shared_ptr<Stream> stream = gate->stream;
+    stream->settle();
     gate->stream.reset();
     context.openUserEvents.erase(gate->userEvent.get());
     context.gates.erase(gate);
@@ -72,7 +74,7 @@ void failCancelledGates(ContextEntry& context) {
         context.gates, [](const auto& gate) { return statusOfLaunch(*gate) < 0; });
     if (found == context.gates.end()) return;
     const std::shared_ptr<Gate> gate = context.gates.extract(found).value();
-    gate->stream->abandon(kCancelled);
+    gate->stream->abandon({ReasonCode::Cancelled, kCancelled});
     gate->stream.reset();
     context.openUserEvents.erase(gate->userEvent.get());
     next().clSetUserEventStatus(gate->userEvent.get(), statusOfLaunch(*gate));

@@ -24,9 +24,9 @@ const Api& unguardedHooks() {
 
 void ContextEntry::settle() {
   const std::scoped_lock lock(mutex);
-  // By index: a destructor callback of the program may add a stream meanwhile.
-  for (size_t index = 0; index < streams.size(); ++index) {  // NOLINT(modernize-loop-convert)
-    if (const std::shared_ptr<Stream> stream = streams[index].lock()) stream->settle();
+  // A copy, since other threads may add streams during a wait.
+  for (const std::weak_ptr<Stream>& known : std::vector(streams)) {
+    if (const std::shared_ptr<Stream> stream = known.lock()) stream->settle();
   }
   releasedBytes = 0;
 }
@@ -36,8 +36,15 @@ void ContextEntry::dropMirrors() {
   settle();
   interceptor().releaseBuried();
   for (const auto& entry : interceptor().memory.entries()) {
-    if (entry->context == handle) entry->region.allocation->setMirror(nullptr);
+    if (entry->context == handle) Mirrors::drop(*entry->region.allocation);
   }
+}
+
+cl_int ContextEntry::enqueueMakingRoom(const std::function<cl_int()>& enqueue) {
+  const cl_int status = enqueue();
+  if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) return status;
+  dropMirrors();
+  return enqueue();
 }
 
 Interceptor::Interceptor(const Api& below) : next(below), hooked(below) {
@@ -68,6 +75,7 @@ std::shared_ptr<ContextEntry> Interceptor::contextFor(cl_context handle) {
   auto context = std::make_shared<ContextEntry>();
   context->handle = handle;
   context->run = processRun();
+  if (context->run->kernels.injection() != Injection::None) context->mutex.keepDuringWaits();
   liveContexts_[handle] = context;
   return context;
 }
@@ -88,8 +96,8 @@ std::shared_ptr<QueueEntry> Interceptor::queueFor(cl_command_queue handle) {
   auto queue = std::make_unique<OpenClQueue>(
       static_cast<OpenClDevice&>(protector->device()).shared_from_this(),
       QueueHandle::retain(next, handle));
-  auto entry = std::make_shared<QueueEntry>(QueueEntry{
-      context, device, protector, std::make_shared<Stream>(protector, std::move(queue))});
+  auto entry = std::make_shared<QueueEntry>(
+      QueueEntry{context, device, protector, protector->createStream(std::move(queue))});
   std::erase_if(context->streams, [](const auto& stream) { return stream.expired(); });
   context->streams.push_back(entry->stream);
   queues.add(handle, entry);

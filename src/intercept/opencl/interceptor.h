@@ -8,18 +8,18 @@
 #include "intercept/opencl/handle_table.h"
 #include "intercept/process.h"
 #include "intercept/worker.h"
-#include "runtime/launch/stream.h"
+#include "runtime/protector.h"
 
 namespace twofold::opencl {
 
 struct Gate;
 
-/// Its mutex guards it, and all runtime objects and entries that belong to it.
+/// Its mutex guards it, and all runtime objects and entries that belong to it. Whatever may wait
+/// gives that up meanwhile.
 struct ContextEntry {
   cl_context handle = nullptr;
-  std::shared_ptr<RunState> run;
-  /// Recursive, because releasing a buffer can run the program's destructor callback.
-  std::recursive_mutex mutex;
+  std::shared_ptr<Run> run;
+  StateLock mutex;
   std::map<cl_device_id, std::shared_ptr<Protector>> protectors;
   std::vector<std::weak_ptr<Stream>> streams;
   /// The program's user events that have not completed, and our gates that are still closed.
@@ -27,6 +27,8 @@ struct ContextEntry {
   std::set<std::shared_ptr<Gate>> gates;
   /// Of buffers that the program has let go of, but that unchecked launches may keep alive.
   size_t releasedBytes = 0;
+  /// The calls that found no user event open, and so may wait. A new user event waits for them.
+  Activity waitingCalls;
 
   /// A queue may be stuck until the program acts, so waiting for one could deadlock. No Shared
   /// stream has a pending launch then.
@@ -34,6 +36,8 @@ struct ContextEntry {
   void settle();
   /// Makes room for the program's own allocations.
   void dropMirrors();
+  /// Does that, and tries again, if the command finds no memory.
+  cl_int enqueueMakingRoom(const std::function<cl_int()>& enqueue);
 };
 
 struct QueueEntry {
@@ -58,7 +62,7 @@ struct ProgramEntry {
   /// Null if there is none; `whyNoSource` then says so to the user.
   std::shared_ptr<const ProgramSource> source;
   std::string whyNoSource;
-  std::map<std::pair<cl_device_id, std::string>, std::shared_ptr<ProtectedKernel>> kernels;
+  std::map<std::pair<cl_device_id, std::string>, std::shared_ptr<ProgramKernel>> kernels;
 };
 
 struct KernelEntry {
@@ -148,8 +152,11 @@ void hookMemory(Api& hooks);
 void hookPrograms(Api& hooks);
 void hookTransfers(Api& hooks);
 
+/// The buffers of the context that lie in the host's memory, where shared virtual memory may be.
+std::vector<Touch> hostBuffersOf(const ContextEntry& context);
+
 /// Runs a command that may touch any buffer of its context, and lists it as an unprotected launch.
-cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const std::string& reason,
+cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const Reason& reason,
                        const std::function<cl_int()>& call);
 
 }  // namespace twofold::opencl

@@ -1,4 +1,4 @@
-// Launches: protected where that is possible, otherwise run unchanged and listed.
+// Turns OpenCL's launches into requests to the runtime's dispatcher.
 #include <algorithm>
 #include <cstring>
 
@@ -52,68 +52,109 @@ std::vector<LaunchArgument> argumentsOf(const KernelEntry& kernel) {
   return arguments;
 }
 
-std::shared_ptr<ProtectedKernel> protectedKernel(const KernelEntry& kernel,
-                                                 const QueueEntry& queue) {
+std::shared_ptr<ProgramKernel> codeOf(const KernelEntry& kernel, const QueueEntry& queue) {
   ProgramEntry* program = kernel.program.get();
-  if (!program || !program->source || program->context != queue.context) {
-    throw Unprotectable(ReasonCode::NoSource, program && !program->whyNoSource.empty()
-                                                  ? program->whyNoSource
-                                                  : kNoSource);
+  Protector& protector = *queue.protector;
+  if (!program || program->context != queue.context)
+    return protector.createKernel(kernel.name, {ReasonCode::NoSource, kNoSource});
+  std::shared_ptr<ProgramKernel>& known = program->kernels[{queue.device, kernel.name}];
+  if (known) return known;
+  if (!program->source) {
+    return known = protector.createKernel(
+               kernel.name, {ReasonCode::NoSource,
+                             program->whyNoSource.empty() ? kNoSource : program->whyNoSource});
   }
-  const bool allSet =
-      std::ranges::all_of(kernel.arguments, [](const auto& value) { return value.has_value(); });
-  if (kernel.followsSharedPointers || !allSet)
-    throw Unprotectable(ReasonCode::UnsupportedMemory, kSharedMemory);
-  std::shared_ptr<ProtectedKernel>& known = program->kernels[{queue.device, kernel.name}];
-  if (!known) {
-    known = std::make_shared<ProtectedKernel>(queue.protector, program->source, kernel.name,
-                                              [handle = program->handle, name = kernel.name] {
-                                                return std::make_shared<OpenClKernel>(next(),
-                                                                                      handle, name);
-                                              });
-  }
-  return known;
+  return known = protector.createKernel(
+             program->source, kernel.name, [handle = program->handle, name = kernel.name] {
+               return std::make_shared<OpenClKernel>(next(), handle, name);
+             });
 }
 
-OpenClQueue::SpanEvents submit(Stream& stream, const LaunchCall& call, const KernelEntry& kernel,
-                               const QueueEntry& entry, bool wantEvents) {
-  if (!call.grid)
-    throw Unprotectable(ReasonCode::InvalidLaunch, "its range or wait list is not valid");
-  const std::shared_ptr<ProtectedKernel> code = protectedKernel(kernel, entry);
-  auto& queue = static_cast<OpenClQueue&>(stream.queue());
-  queue.beginSpan(call.waitList, wantEvents);
-  try {
-    stream.launch(code, argumentsOf(kernel), *call.grid);
-  } catch (const Unprotectable&) {
-    queue.endSpan();
-    throw;
-  }
-  return queue.endSpan();
-}
+class CallRequest : public LaunchRequest {
+ public:
+  /// `queue` is that of the stream on which it is dispatched.
+  CallRequest(const LaunchCall& call, const KernelEntry& kernel, ContextEntry& context,
+              OpenClQueue& queue, bool isGated)
+      : call_(&call),
+        context_(&context),
+        queue_(&queue),
+        isGated_(isGated),
+        arguments_(argumentsOf(kernel)),
+        usesSharedMemory_(kernel.followsSharedPointers ||
+                          arguments_.size() != kernel.arguments.size()) {}
 
-void launchAsynchronously(const LaunchCall& call, const KernelEntry& kernel,
-                          const QueueEntry& queue) {
-  OpenClQueue::SpanEvents span = submit(*queue.stream, call, kernel, queue, call.event != nullptr);
-  if (!call.event) return;
-  if (static_cast<OpenClQueue&>(queue.stream->queue()).profiles()) {
-    interceptor().events.add(span.last.get(), std::make_shared<EventEntry>(EventEntry{span.first}));
+  std::optional<Reason> obstacle() override {
+    if (!call_->grid)
+      return Reason{ReasonCode::InvalidLaunch, "its range or wait list is not valid"};
+    if (usesSharedMemory_) return Reason{ReasonCode::UnsupportedMemory, kSharedMemory};
+    return std::nullopt;
   }
-  *call.event = span.last.release();
-}
 
-void launchBehindGate(const LaunchCall& call, const KernelEntry& kernel, const QueueEntry& queue) {
+  Grid grid() override { return *call_->grid; }
+  std::vector<LaunchArgument> arguments(const KernelManifest& /*manifest*/) override {
+    return arguments_;
+  }
+  void beforeCommands() override { queue_->beginSpan(call_->waitList, isGated_ || call_->event); }
+  void afterCommands(const Journal::Tally* /*tally*/) override { span = queue_->endSpan(); }
+
+  std::vector<Touch> reach() override {
+    std::vector<Touch> touches = writesTo(arguments_, !isGated_);
+    if (usesSharedMemory_) std::ranges::move(hostBuffersOf(*context_), std::back_inserter(touches));
+    return touches;
+  }
+
+  bool runOnce() override {
+    status = context_->enqueueMakingRoom(call_->runUnchanged);
+    return status == CL_SUCCESS;
+  }
+
+  OpenClQueue::SpanEvents span;
+  cl_int status = CL_SUCCESS;
+
+ private:
+  const LaunchCall* call_;
+  ContextEntry* context_;
+  OpenClQueue* queue_;
+  bool isGated_;
+  std::vector<LaunchArgument> arguments_;
+  bool usesSharedMemory_;
+};
+
+// A command of which nothing is known but that it runs on the device.
+class OpaqueRequest : public LaunchRequest {
+ public:
+  OpaqueRequest(ContextEntry& context, const std::function<cl_int()>& call)
+      : context_(&context), call_(&call) {}
+
+  std::vector<Touch> reach() override {
+    std::vector<Touch> touches;
+    for (const auto& memory : interceptor().memory.entries()) {
+      if (memory->context != context_->handle) continue;
+      touches.push_back({.region = memory->region,
+                         .writer = Allocation::Writer::Kernel,
+                         .handsOver = true,
+                         .mayInspect = !context_->mustNotWait()});
+    }
+    return touches;
+  }
+
+  bool runOnce() override {
+    status = (*call_)();
+    return status == CL_SUCCESS;
+  }
+
+  cl_int status = CL_SUCCESS;
+
+ private:
+  ContextEntry* context_;
+  const std::function<cl_int()>* call_;
+};
+
+std::shared_ptr<Stream> streamForGate(const QueueEntry& queue, cl_command_queue handle) {
   auto& device = static_cast<OpenClDevice&>(queue.protector->device());
-  auto stream = std::make_shared<Stream>(
-      queue.protector,
-      std::make_unique<OpenClQueue>(device.shared_from_this(),
-                                    QueueHandle::retain(next(), call.queue)),
+  return queue.protector->createStream(
+      std::make_unique<OpenClQueue>(device.shared_from_this(), QueueHandle::retain(next(), handle)),
       Stream::Mode::Isolated);
-  const OpenClQueue::SpanEvents span = submit(*stream, call, kernel, queue, true);
-  EventHandle event = closeGate(queue, std::move(stream), span, call.queue);
-  if (!call.event) return;
-  interceptor().events.add(event.get(),
-                           std::make_shared<EventEntry>(EventEntry{span.first, span.last}));
-  *call.event = event.release();
 }
 
 cl_int launch(const LaunchCall& call) {
@@ -121,30 +162,35 @@ cl_int launch(const LaunchCall& call) {
   const std::shared_ptr<KernelEntry> kernel = interceptor().kernels.find(call.kernel);
   if (!queue) return call.runUnchanged();
   if (!kernel) {
-    return runOpaqueLaunch(call.queue, "(unknown kernel)", "Twofold did not see it created",
+    return runOpaqueLaunch(call.queue, "(unknown kernel)",
+                           {ReasonCode::NoSource, "Twofold did not see it created"},
                            call.runUnchanged);
   }
-  const std::scoped_lock lock(queue->context->mutex);
-  std::string reason;
-  try {
-    (queue->context->mustNotWait() ? launchBehindGate : launchAsynchronously)(call, *kernel,
-                                                                              *queue);
-    return CL_SUCCESS;
-  } catch (const Unprotectable& why) {
-    reason = why.what();
+  ContextEntry& context = *queue->context;
+  const std::scoped_lock lock(context.mutex);
+  const bool isGated = context.mustNotWait();
+  std::optional<Activity::Scope> waiting;
+  if (!isGated) waiting.emplace(context.waitingCalls);
+  const std::shared_ptr<Stream> stream =
+      isGated ? streamForGate(*queue, call.queue) : queue->stream;
+  auto& commands = static_cast<OpenClQueue&>(stream->queue());
+  CallRequest request(call, *kernel, context, commands, isGated);
+  const Dispatched result =
+      queue->protector->dispatcher().dispatch(*stream, codeOf(*kernel, *queue), request);
+  if (result.handling != Dispatched::Handling::Protected) {
+    // The stream of a gate ends here, so later launches must be ordered after the queue's own.
+    if (isGated) queue->stream->access(request.reach(), nullptr);
+    return request.status;
   }
-  queue->protector->beforeUncontainedLaunch(kernel->name, reason);
-  // Through shared pointers it could reach any host-pointer buffer.
-  if (reason == kSharedMemory) queue->context->settle();
-  cl_int status = CL_SUCCESS;
-  queue->stream->runUnprotected(argumentsOf(*kernel), !queue->context->mustNotWait(), [&] {
-    status = call.runUnchanged();
-    if (status != CL_MEM_OBJECT_ALLOCATION_FAILURE) return;
-    queue->context->dropMirrors();
-    status = call.runUnchanged();
-  });
-  if (status == CL_SUCCESS) queue->protector->tally(kernel->name, reason).countLaunch();
-  return status;
+  const OpenClQueue::SpanEvents& span = request.span;
+  EventHandle event = isGated ? closeGate(*queue, stream, span, call.queue) : span.last;
+  if (!call.event) return CL_SUCCESS;
+  if (isGated || commands.profiles()) {
+    interceptor().events.add(event.get(), std::make_shared<EventEntry>(EventEntry{
+                                              span.first, isGated ? span.last : EventHandle()}));
+  }
+  *call.event = event.release();
+  return CL_SUCCESS;
 }
 
 cl_int launchChecked(LaunchCall call, cl_uint waits, const cl_event* waitList) {
@@ -179,27 +225,33 @@ cl_int enqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint waits,
 
 }  // namespace
 
-cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const std::string& reason,
+std::vector<Touch> hostBuffersOf(const ContextEntry& context) {
+  std::vector<Touch> touches;
+  for (const auto& memory : interceptor().memory.entries()) {
+    if (memory->context == context.handle && memory->region.allocation->hostAddress() != 0)
+      touches.push_back(
+          {.region = memory->region, .writer = Allocation::Writer::Kernel, .mayInspect = false});
+  }
+  return touches;
+}
+
+cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const Reason& reason,
                        const std::function<cl_int()>& call) {
   const std::shared_ptr<QueueEntry> entry = interceptor().queueFor(queue);
   if (!entry) return call();
   const std::scoped_lock lock(entry->context->mutex);
-  entry->protector->beforeUncontainedLaunch(name, reason);
-  for (const auto& memory : interceptor().memory.entries()) {
-    if (memory->context != entry->context->handle) continue;
-    if (!entry->context->mustNotWait()) entry->stream->verifyGuarded(memory->region, Access::Write);
-    entry->stream->beforeAccess(memory->region, Access::Write);
-  }
-  const cl_int status = call();
-  if (status == CL_SUCCESS) entry->protector->tally(name, reason).countLaunch();
-  return status;
+  OpaqueRequest request(*entry->context, call);
+  Protector& protector = *entry->protector;
+  protector.dispatcher().dispatch(*entry->stream, protector.createKernel(name, reason), request);
+  return request.status;
 }
 
 void hookLaunches(Api& hooks) {
   hooks.clEnqueueNDRangeKernel = enqueueRange;
   hooks.clEnqueueTask = enqueueTask;
   hooks.clEnqueueNativeKernel = [](cl_command_queue queue, auto... rest) {
-    return runOpaqueLaunch(queue, "(native kernel)", "it is host code",
+    return runOpaqueLaunch(queue, "(native kernel)",
+                           {ReasonCode::UnsupportedLaunch, "it is host code"},
                            [&] { return next().clEnqueueNativeKernel(queue, rest...); });
   };
 }

@@ -1,6 +1,7 @@
 // The lives of buffers, images and samplers.
 #include "intercept/opencl/interceptor.h"
 #include "intercept/process.h"
+#include "runtime/guards/auto_guard.h"
 
 namespace twofold::opencl {
 namespace {
@@ -28,7 +29,7 @@ cl_mem adopt(cl_mem memory) {
     entry->region = {std::make_shared<Allocation>(size, address), {0, size}};
     // The driver keeps it for as long as any part of it is in use.
     if (!entry->isImage) {
-      entry->region.allocation->baselines.memory = [memory] {
+      entry->region.allocation->guard.memory = [memory] {
         return std::make_shared<OpenClMemory>(next(), MemoryHandle::retain(next(), memory));
       };
     }
@@ -70,7 +71,7 @@ cl_int releaseMemory(cl_mem memory) {
     const std::shared_ptr<ContextEntry> context = interceptor().contextFor(entry->context);
     const std::scoped_lock lock(context->mutex);
     Allocation& allocation = *entry->region.allocation;
-    if (Stream::hasPendingLaunch(allocation)) {
+    if (allocation.hasPendingLaunch()) {
       context->releasedBytes += allocation.size();
       if (context->releasedBytes > kMaxReleasedBytes || allocation.hostVisible()) context->settle();
     }

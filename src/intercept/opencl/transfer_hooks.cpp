@@ -8,7 +8,7 @@
 namespace twofold::opencl {
 namespace {
 
-struct Touch {
+struct MemoryUse {
   cl_mem memory;
   Access access;
   /// Within the object. Without it, all of it.
@@ -19,11 +19,11 @@ struct Touch {
   bool handsOver = false;
 };
 
-Touch reads(cl_mem memory) { return {memory, Access::Read}; }
-Touch shows(cl_mem memory, std::optional<ByteRange> part = {}) {
+MemoryUse reads(cl_mem memory) { return {memory, Access::Read}; }
+MemoryUse shows(cl_mem memory, std::optional<ByteRange> part = {}) {
   return {memory, Access::Read, part, true};
 }
-Touch writes(cl_mem memory, std::optional<ByteRange> part = {}) {
+MemoryUse writes(cl_mem memory, std::optional<ByteRange> part = {}) {
   return {memory, Access::Write, part};
 }
 
@@ -34,78 +34,75 @@ Region regionOf(const MemoryEntry& entry, std::optional<ByteRange> part) {
   return {entry.region.allocation, {whole.offset + part->offset, part->size}};
 }
 
-bool guards(const QueueEntry& queue, const MemoryEntry& entry) {
-  if (queue.protector->guard() && queue.context->mustNotWait())
-    queue.protector->run().journal->addNote("transfers are not guarded while a user event is open");
-  return queue.protector->guard() && !queue.context->mustNotWait() &&
-         entry.context == queue.context->handle;
+bool mayInspect(const QueueEntry& queue, const MemoryEntry& entry) {
+  if (queue.context->run->options.guardAll && queue.context->mustNotWait())
+    queue.protector->recorder().note("transfers are not guarded while a user event is open");
+  return !queue.context->mustNotWait() && entry.context == queue.context->handle;
 }
 
 // A buffer that is mapped to be filled holds whatever the driver left there.
-void showToInjector(const QueueEntry& queue, const Touch& touch) {
-  const auto entry = interceptor().memory.find(touch.memory);
-  if (!entry || !touch.shows) return;
+void showResult(const QueueEntry& queue, const MemoryUse& use) {
+  const auto entry = interceptor().memory.find(use.memory);
+  if (!entry || !use.shows) return;
   const std::scoped_lock lock(queue.context->mutex);
-  const Region region = regionOf(*entry, touch.part);
-  const bool launchedOn =
-      std::ranges::any_of(region.allocation->users(),
-                          [](const Allocation::User& user) { return user.lastLaunch != 0; });
-  if (touch.access == Access::Write && !launchedOn) return;
-  OpenClMemory memory(next(), MemoryHandle::retain(next(), touch.memory));
-  queue.protector->run().injector->observe(
-      queue.stream->queue(), memory,
-      {region.range.offset - entry->region.range.offset, region.range.size});
+  const Region region = regionOf(*entry, use.part);
+  const bool launchedOn = std::ranges::any_of(
+      region.allocation->uses(), [](const Allocation::Use& each) { return each.lastLaunch != 0; });
+  if (use.access == Access::Write && !launchedOn) return;
+  OpenClMemory memory(next(), MemoryHandle::retain(next(), use.memory));
+  queue.stream->showResult(memory,
+                           {region.range.offset - entry->region.range.offset, region.range.size});
 }
 
-// `call` must not block: it runs under the lock, so that no launch can slip in between. It gets
+// `call` must not block: it runs under the lock. It gets
 // the place for the command's event.
 template <class Call>
-cl_int transfer(cl_command_queue handle, const std::vector<Touch>& touches, bool blocking,
+cl_int transfer(cl_command_queue handle, const std::vector<MemoryUse>& uses, bool blocking,
                 cl_event* event, Call call) {
   const std::shared_ptr<QueueEntry> queue = interceptor().queueFor(handle);
   if (!queue) return call(event);
-  const bool observed = queue->protector->run().injector && !touches.empty() &&
-                        touches.front().shows && !queue->context->mustNotWait();
-  blocking |= observed;
+  bool observed = false;
   cl_event done = nullptr;
   cl_int status = CL_SUCCESS;
   {
-    const std::scoped_lock lock(queue->context->mutex);
+    ContextEntry& context = *queue->context;
+    const std::scoped_lock lock(context.mutex);
+    observed = queue->stream->resultsAreObserved() && !uses.empty() && uses.front().shows &&
+               !context.mustNotWait();
+    blocking |= observed;
+    std::optional<Activity::Scope> waiting;
+    if (!context.mustNotWait()) waiting.emplace(context.waitingCalls);
     // To the program, a blocking command says that all before it are complete.
-    if (blocking) queue->context->settle();
-    std::vector<Region> toGuard;
-    for (const Touch& touch : touches) {
-      const auto entry = interceptor().memory.find(touch.memory);
+    if (blocking) context.settle();
+    std::vector<Touch> touches;
+    for (const MemoryUse& use : uses) {
+      const auto entry = interceptor().memory.find(use.memory);
       if (!entry) continue;
-      const Region region = regionOf(*entry, touch.part);
-      if (guards(*queue, *entry)) {
-        queue->stream->verifyGuarded(region, touch.shows ? Access::Read : touch.access);
-        if (touch.access == Access::Write && !touch.handsOver) toGuard.push_back(region);
-      }
-      queue->stream->beforeAccess(region, touch.access);
+      touches.push_back({.region = regionOf(*entry, use.part),
+                         .access = use.access,
+                         .shows = use.shows,
+                         .handsOver = use.handsOver,
+                         .mayInspect = mayInspect(*queue, *entry)});
     }
-    status = call(blocking ? &done : event);
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) {
-      queue->context->dropMirrors();
-      status = call(blocking ? &done : event);
-    }
-    for (const Region& region : toGuard) queue->stream->guardAfterWrite(region);
+    queue->stream->access(touches, [&] {
+      status = context.enqueueMakingRoom([&] { return call(blocking ? &done : event); });
+    });
   }
   if (!blocking || status != CL_SUCCESS) return status;
   EventHandle owned(next(), done);
   next().clFlush(handle);
   status = next().clWaitForEvents(1, &done);
-  if (observed && status == CL_SUCCESS) showToInjector(*queue, touches.front());
+  if (observed && status == CL_SUCCESS) showResult(*queue, uses.front());
   if (event && status == CL_SUCCESS) *event = owned.release();
   return status;
 }
 
 // For functions whose only cl_event* is the command's event.
 template <auto kFunction, class... Arguments>
-cl_int forward(const std::vector<Touch>& touches, bool blocking, cl_command_queue queue,
+cl_int forward(const std::vector<MemoryUse>& uses, bool blocking, cl_command_queue queue,
                Arguments... arguments) {
   std::tuple all(queue, arguments...);
-  return transfer(queue, touches, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
+  return transfer(queue, uses, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
     std::get<cl_event*>(all) = event;
     return std::apply(next().*kFunction, all);
   });
@@ -130,10 +127,10 @@ template <auto kFunction>
 void hookHandOver(Api& hooks) {
   hooks.*
       kFunction = [](cl_command_queue queue, cl_uint count, const cl_mem* objects, auto... rest) {
-    std::vector<Touch> touches;
+    std::vector<MemoryUse> uses;
     for (cl_uint index = 0; objects && index < count; ++index)
-      touches.push_back({.memory = objects[index], .access = Access::Write, .handsOver = true});
-    return forward<kFunction>(touches, false, queue, count, objects, rest...);
+      uses.push_back({.memory = objects[index], .access = Access::Write, .handsOver = true});
+    return forward<kFunction>(uses, false, queue, count, objects, rest...);
   };
 }
 
@@ -141,7 +138,12 @@ void hookHandOver(Api& hooks) {
 template <auto kFunction>
 void hookSharedMemoryCommand(Api& hooks) {
   hooks.*kFunction = [](cl_command_queue queue, auto... rest) {
-    if (const auto entry = interceptor().queueFor(queue)) entry->context->settle();
+    if (const auto entry = interceptor().queueFor(queue)) {
+      const std::scoped_lock lock(entry->context->mutex);
+      entry->context->settle();
+      // The call may block, so it comes after the lock.
+      entry->stream->access(hostBuffersOf(*entry->context), nullptr);
+    }
     return (next().*kFunction)(queue, rest...);
   };
 }
@@ -153,10 +155,10 @@ void* map(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags 
   cl_int* reported = std::get<cl_int*>(all);
   const bool writable = flags != CL_MAP_READ;
   void* pointer = nullptr;
-  const Touch touch{memory, writable ? Access::Write : Access::Read, part,
-                    part && (flags & CL_MAP_READ) != 0};
+  const MemoryUse use{memory, writable ? Access::Write : Access::Read, part,
+                      part && (flags & CL_MAP_READ) != 0};
   const cl_int status =
-      transfer(queue, {touch}, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
+      transfer(queue, {use}, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
         cl_int result = CL_SUCCESS;
         std::get<cl_event*>(all) = event;
         std::get<cl_int*>(all) = &result;
@@ -181,17 +183,19 @@ cl_int unmap(cl_command_queue handle, cl_mem memory, void* pointer, cl_uint wait
     return next().clEnqueueUnmapMemObject(handle, memory, pointer, waits, waitList, event);
   }
   const std::scoped_lock lock(queue->context->mutex);
+  std::vector<Touch> touches;
   const auto mapping = entry->writableMappings.find(pointer);
-  const bool writable = mapping != entry->writableMappings.end();
-  if (writable) queue->stream->beforeAccess(regionOf(*entry, mapping->second), Access::Write);
-  const cl_int status =
-      next().clEnqueueUnmapMemObject(handle, memory, pointer, waits, waitList, event);
-  if (writable && status == CL_SUCCESS) {
-    const Region region = regionOf(*entry, mapping->second);
-    entry->writableMappings.erase(mapping);
+  if (mapping != entry->writableMappings.end())
+    touches.push_back(
+        {.region = regionOf(*entry, mapping->second), .mayInspect = mayInspect(*queue, *entry)});
+  cl_int status = CL_SUCCESS;
+  queue->stream->access(touches, [&] {
+    status = next().clEnqueueUnmapMemObject(handle, memory, pointer, waits, waitList, event);
+    const auto mapped = entry->writableMappings.find(pointer);
+    if (status != CL_SUCCESS || mapped == entry->writableMappings.end()) return;
+    entry->writableMappings.erase(mapped);
     entry->region.allocation->noteUnmapped();
-    if (guards(*queue, *entry)) queue->stream->guardAfterWrite(region);
-  }
+  });
   return status;
 }
 

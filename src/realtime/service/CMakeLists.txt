@@ -1,4 +1,4 @@
-twofold_add_component(twofold_service controller.cpp dispatcher.cpp kernels.cpp service.cpp session_engine.cpp
+twofold_add_component(twofold_service controller.cpp batcher.cpp kernels.cpp service.cpp session_engine.cpp
                       shared_engines.cpp)
 twofold_embed(twofold_service serviceMailboxSource mailbox.h)
 twofold_embed(twofold_service serviceSharedSource shared_kernels.cl)

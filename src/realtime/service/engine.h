@@ -1,4 +1,4 @@
-// Gets batches through the device. It holds no policy: the dispatcher says which batch goes where.
+// Gets batches through the device. It holds no policy: the batcher says which batch goes where.
 #pragma once
 
 #include <twofold/service.h>

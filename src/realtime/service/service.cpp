@@ -4,7 +4,7 @@
 #include <twofold/service.h>
 
 #include "api/session_state.h"
-#include "realtime/service/dispatcher.h"
+#include "realtime/service/batcher.h"
 #include "realtime/service/kernels.h"
 #include "realtime/service/mailbox.h"
 
@@ -51,10 +51,10 @@ void validate(const ItemFunction& function, const ServiceOptions& options,
 std::pair<Dispatch, std::unique_ptr<Engine>> makeEngine(Session& session,
                                                         const ItemFunction& function,
                                                         const ServiceOptions& options) {
-  const RunState& run = Internals::of(session).protector->run();
+  const Protector& protector = *Internals::of(session).protector;
   const bool isChecked =
-      methodFor(run.options, function.name + kBatchEnding).scheme != Scheme::None ||
-      run.plansEveryLaunch();
+      methodFor(protector.run().options, function.name + kBatchEnding).scheme != Scheme::None ||
+      protector.plansEveryLaunch();
   // Only the caller may trade the session's checks for a persistent kernel.
   if (options.dispatch == Dispatch::Persistent ||
       (options.dispatch == Dispatch::Automatic && !isChecked)) {
@@ -77,7 +77,7 @@ double measureThroughput(Engine& engine, const ItemFunction& function, ServiceOp
                          uint32_t batch, bool onCpu) {
   constexpr double kSeconds = 0.001;
   options.overload = Overload::BackPressure;
-  Dispatcher dispatcher(engine, function, options, Controller(batch));
+  Batcher batcher(engine, function, options, Controller(batch));
   const size_t window = std::min<size_t>(size_t{batch} * engine.layout().groups, options.capacity);
   std::vector<std::byte> results(batch * function.resultBytes);
   std::span<const std::byte> unsent;
@@ -87,16 +87,16 @@ double measureThroughput(Engine& engine, const ItemFunction& function, ServiceOp
     while (feeding && underWay < window) {
       if (unsent.empty()) unsent = options.sample;
       const size_t bytes = std::min(unsent.size(), (window - underWay) * function.itemBytes);
-      underWay += dispatcher.put(unsent.first(bytes), Priority::Normal);
+      underWay += batcher.put(unsent.first(bytes), Priority::Normal);
       unsent = unsent.subspan(bytes);
     }
     feeding = secondsSince(start) < kSeconds;
-    if (!feeding) dispatcher.flush();
-    dispatcher.advance(HostClock::now());
-    while (const size_t count = dispatcher.take(results, Priority::Normal)) underWay -= count;
+    if (!feeding) batcher.flush();
+    batcher.advance(HostClock::now());
+    while (const size_t count = batcher.take(results, Priority::Normal)) underWay -= count;
     if (onCpu) std::this_thread::yield();
   }
-  return static_cast<double>(dispatcher.counts(Priority::Normal).collected) / secondsSince(start);
+  return static_cast<double>(batcher.counts(Priority::Normal).collected) / secondsSince(start);
 }
 
 std::vector<BatchThroughput> measureBatches(Engine& engine, const ItemFunction& function,
@@ -121,7 +121,7 @@ struct Service::State {
   Dispatch dispatch = Dispatch::PerBatch;
   std::unique_ptr<Engine> engine;
   std::vector<BatchThroughput> throughputs;
-  std::optional<Dispatcher> dispatcher;
+  std::optional<Batcher> batcher;
 };
 
 Service::Service(Session& session, const ItemFunction& function, const ServiceOptions& options)
@@ -136,7 +136,7 @@ Service::Service(Session& session, const ItemFunction& function, const ServiceOp
   ServiceOptions fitted = options;
   fitted.reservedGroups = std::min(options.reservedGroups, engine.layout().groups - 1);
   if (options.fixedBatch) {
-    state_->dispatcher.emplace(engine, function, fitted, Controller(*options.fixedBatch));
+    state_->batcher.emplace(engine, function, fitted, Controller(*options.fixedBatch));
     // So that the first item need not wait for the launch.
     engine.tend(HostClock::now(), true);
     return;
@@ -144,8 +144,7 @@ Service::Service(Session& session, const ItemFunction& function, const ServiceOp
   state_->throughputs = measureBatches(engine, function, fitted, device.isCpu);
   // Faster changes of the rate are over before a batch could answer them.
   const double roundTrip = engine.layout().groups / state_->throughputs.front().itemsPerSecond;
-  state_->dispatcher.emplace(engine, function, fitted,
-                             Controller(state_->throughputs, 2 * roundTrip));
+  state_->batcher.emplace(engine, function, fitted, Controller(state_->throughputs, 2 * roundTrip));
 }
 
 Service::Service(Service&&) noexcept = default;
@@ -153,36 +152,33 @@ Service& Service::operator=(Service&&) noexcept = default;
 Service::~Service() = default;
 
 size_t Service::submit(std::span<const std::byte> items, Priority priority) {
-  Dispatcher& dispatcher = *state_->dispatcher;
-  wholeItems(items.size(), dispatcher.itemBytes(), "items");
-  const size_t count = dispatcher.put(items, priority);
-  dispatcher.advance(HostClock::now());
+  Batcher& batcher = *state_->batcher;
+  wholeItems(items.size(), batcher.itemBytes(), "items");
+  const size_t count = batcher.put(items, priority);
+  batcher.advance(HostClock::now());
   return count;
 }
 
 size_t Service::collect(std::span<std::byte> results, Priority priority) {
-  Dispatcher& dispatcher = *state_->dispatcher;
-  wholeItems(results.size(), dispatcher.resultBytes(), "results");
-  dispatcher.advance(HostClock::now());
-  return dispatcher.take(results, priority);
+  Batcher& batcher = *state_->batcher;
+  wholeItems(results.size(), batcher.resultBytes(), "results");
+  batcher.advance(HostClock::now());
+  return batcher.take(results, priority);
 }
 
 void Service::flush() {
-  state_->dispatcher->flush();
-  state_->dispatcher->advance(HostClock::now());
+  state_->batcher->flush();
+  state_->batcher->advance(HostClock::now());
 }
 
 void Service::stop() { state_->engine->stop(); }
 
 ServiceStatus Service::status() const {
-  const Dispatcher& dispatcher = *state_->dispatcher;
-  return {state_->dispatch,
-          state_->engine->layout().groups,
-          state_->throughputs,
-          dispatcher.batch(),
-          dispatcher.counts(Priority::Normal),
-          dispatcher.counts(Priority::High),
-          state_->engine->timeOuts()};
+  const Batcher& batcher = *state_->batcher;
+  return {
+      state_->dispatch,          state_->engine->layout().groups,  state_->throughputs,
+      batcher.batch(),           batcher.counts(Priority::Normal), batcher.counts(Priority::High),
+      state_->engine->timeOuts()};
 }
 
 }  // namespace twofold

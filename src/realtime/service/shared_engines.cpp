@@ -31,7 +31,7 @@ bool talksToHost(const Session& session) {
 /// How the two engines differ in their set-up.
 struct Kind {
   const char* ending;
-  const char* whyUnprotected;
+  Reason whyUnprotected;
   uint32_t mostGroups;
 };
 
@@ -75,8 +75,9 @@ class SharedEngine : public Engine {
                   byValue(static_cast<uint32_t>(function.itemBytes)),
                   byValue(static_cast<uint32_t>(function.resultBytes)),
                   mail};
-    protector_->beforeUncontainedLaunch(function.name + kind.ending, kind.whyUnprotected);
-    tally_ = protector_->tally(function.name + kind.ending, kind.whyUnprotected);
+    protector_->dispatcher().admitUnprotected(function.name + kind.ending, kind.whyUnprotected);
+    tally_ =
+        protector_->recorder().unprotectedTally(function.name + kind.ending, kind.whyUnprotected);
   }
 
   Device& device() const { return protector_->device(); }
@@ -94,7 +95,8 @@ class SharedEngine : public Engine {
   /// Our queues are not ordered behind the session's, on which the context is written and checked.
   void awaitContext() const {
     const auto& state = Internals::of(*session_);
-    state.access(context_, {0, context_.size()}, Access::Read);
+    state.stream->access(
+        std::array{Touch{state.regionOf(context_, {0, context_.size()}), Access::Read}}, nullptr);
     state.stream->queue().finish();
   }
 
@@ -150,8 +152,9 @@ class SharedEngine : public Engine {
 class PersistentEngine final : public SharedEngine {
  public:
   PersistentEngine(Session& session, const ItemFunction& function, const ServiceOptions& options)
-      : SharedEngine(session, function, options,
-                     {kPersistentEnding, kWhyUnprotected, kMostPollers}),
+      : SharedEngine(
+            session, function, options,
+            {kPersistentEnding, {ReasonCode::UnsupportedLaunch, kWhyUnprotected}, kMostPollers}),
         queue_(device().createQueue()),
         patience_(static_cast<uint64_t>(std::chrono::microseconds(options.silence).count()) *
                   clockTicksPerMicrosecond(device().info())) {
@@ -213,8 +216,8 @@ class LaunchingEngine final : public SharedEngine {
   LaunchingEngine(Session& session, const ItemFunction& function, const ServiceOptions& options)
       : SharedEngine(session, function, options,
                      {kBatchEnding,
-                      whyNoScheme(methodFor(Internals::of(session).protector->run().options,
-                                            function.name + kBatchEnding)),
+                      noSchemeReason(methodFor(Internals::of(session).protector->run().options,
+                                               function.name + kBatchEnding)),
                       kMostQueues}) {
     while (queues_.size() < layout().groups) queues_.push_back(device().createQueue());
   }

@@ -20,7 +20,8 @@ constexpr size_t kMostPlanBytes = size_t{64} << 20;
 constexpr size_t kLargestCacheBytes = size_t{1} << 40;
 constexpr const char* kFitsCache = "its data fit the cache";
 
-void findGroups(RecordedLaunch& launch, const DeviceInfo& device) {
+void findGroups(RecordedLaunch& launch, Protector& protector) {
+  const DeviceInfo& device = protector.device().info();
   const Grid& grid = launch.grid;
   if (volume(grid.global) == 0) return;
   Extent size{};
@@ -28,7 +29,7 @@ void findGroups(RecordedLaunch& launch, const DeviceInfo& device) {
     size = *grid.local;
   } else {
     size = device.language == Language::Ptx ? chooseGroupSize(grid.global, device)
-                                            : launch.kernel->driversGroupSize(grid);
+                                            : protector.planner().driversGroupSize(grid);
   }
   Extent groups{};
   size_t total = 1;
@@ -94,9 +95,9 @@ class LaunchSequence::State {
 
   void add(const Kernel& kernel, const Range& range, const std::vector<Argument>& arguments) {
     RecordedLaunch launch{session_.prepare(kernel, range, arguments)};
-    launch.isProtected = launch.kernel->method().scheme != Scheme::None ||
-                         session_.protector->run().plansEveryLaunch();
-    if (!launch.isProtected) findGroups(launch, device().info());
+    launch.isProtected =
+        launch.kernel->method().scheme != Scheme::None || session_.protector->plansEveryLaunch();
+    if (!launch.isProtected) findGroups(launch, *session_.protector);
     for (const Argument& argument : arguments) {
       const Region region = session_.convert(argument).region;
       if (!region) continue;
@@ -177,7 +178,7 @@ class LaunchSequence::State {
         continue;
       }
       if (segment.tallies.empty()) admit(segment);
-      session_.stream->runUnprotected(touched, true, segment.replay);
+      session_.stream->access(writesTo(touched), segment.replay);
       countLaunches(segment);
     }
   }
@@ -222,16 +223,17 @@ class LaunchSequence::State {
 
   void admit(const Segment& segment) const {
     for (size_t index = segment.first; index < segment.end; ++index) {
-      const ProtectedKernel& kernel = *launches_[index].kernel;
-      session_.protector->beforeUncontainedLaunch(kernel.name(), whyNoScheme(kernel.method()));
+      const RewrittenKernel& kernel = *launches_[index].kernel;
+      session_.protector->dispatcher().admitUnprotected(kernel.name(),
+                                                        noSchemeReason(kernel.method()));
     }
   }
 
   void countLaunches(Segment& segment) const {
     for (size_t index = segment.first + segment.tallies.size(); index < segment.end; ++index) {
-      const ProtectedKernel& kernel = *launches_[index].kernel;
-      segment.tallies.push_back(
-          session_.protector->tally(kernel.name(), whyNoScheme(kernel.method())));
+      const RewrittenKernel& kernel = *launches_[index].kernel;
+      segment.tallies.push_back(session_.protector->recorder().unprotectedTally(
+          kernel.name(), noSchemeReason(kernel.method())));
     }
     for (Journal::Tally& tally : segment.tallies) tally.countLaunch();
   }

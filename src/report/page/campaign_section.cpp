@@ -41,6 +41,8 @@ Html outcomeTable(const OutcomeCounts& counts) {
                     rate ? describeInterval(*rate) : "–",
                     rate ? intervalChart(*rate, nameOf(outcome)) : Html()});
   }
+  rows.push_back({"of those: recovered, yet wrong", number(counts.recoveredYetWrong()),
+                  number(counts.activated()), "", "", Html()});
   return table({"Outcome", "Trials", "Out of", "Rate", "95% interval", "0 to 100%"}, "lrrrrc",
                rows);
 }

@@ -4,7 +4,6 @@
 
 #include "device/clock.h"
 #include "manifest/control_block.h"
-#include "runtime/injection/device_injector.h"
 #include "support/arithmetic.h"
 
 namespace twofold {
@@ -26,6 +25,12 @@ static_assert(kUnitMasks - kTwinGaps == TwinGaps().size());
 namespace {
 
 constexpr size_t kGroupSize = 256;
+constexpr size_t kSelfTestInterval = 4096;
+
+std::string sourceIn(Language language) {
+  if (language == Language::Ptx) return std::string(embedded::checkerPtx());
+  return std::string(embedded::controlBlockSource()) + std::string(embedded::checkerSource());
+}
 
 BuiltVariant kernelOf(DeviceProgram& program, std::span<const KernelManifest> manifests,
                       const char* name) {
@@ -69,20 +74,31 @@ uint32_t blocksIn(size_t bytes) {
   return static_cast<uint32_t>(divideRoundingUp<size_t>(bytes, kBlockBytes));
 }
 
-std::string Checker::source(Language language) {
-  if (language == Language::Ptx) return std::string(embedded::checkerPtx());
-  return std::string(embedded::controlBlockSource()) + std::string(embedded::checkerSource());
-}
-
-Checker::Checker(Device& device, DeviceProgram& program, DeviceInjector* injector,
-                 std::span<const KernelManifest> manifests)
+Checker::Checker(Device& device, KernelStore& store, CommandObserver& observer)
     : device_(&device),
-      injector_(injector),
-      maskWords_(divideRoundingUp<uint32_t>(device.info().unitLimit, 32)),
-      checkRecords_(kernelOf(program, manifests, "check_records")),
-      compareBuffers_(kernelOf(program, manifests, "compare_buffers")),
-      refreshMirror_(kernelOf(program, manifests, "refresh_mirror")),
-      refreshAtomics_(kernelOf(program, manifests, "refresh_atomics")) {}
+      store_(&store),
+      observer_(&observer),
+      maskWords_(divideRoundingUp<uint32_t>(device.info().unitLimit, 32)) {}
+
+void Checker::prepare() {
+  if (kernels_) return;
+  const DeviceInfo& info = device_->info();
+  CompileResult code{.code = sourceIn(info.language)};
+  if (store_->injection() != Injection::None) {
+    code = store_->compile({{.language = info.language, .text = code.code},
+                            info.target,
+                            {.wrapping = Wrapping::None, .injection = store_->injection()}});
+    for (const KernelManifest& kernel : code.kernels) code.error += kernel.refusal;
+    if (!code.error.empty()) observer_->onCheckerRefused(code.error);
+  }
+  const std::unique_ptr<DeviceProgram> program =
+      store_->build(*device_, code.code, code.buildOptions);
+  const auto kernel = [&](const char* name) { return kernelOf(*program, code.kernels, name); };
+  Kernels built{kernel("check_records"), kernel("compare_buffers"), kernel("refresh_mirror"),
+                kernel("refresh_atomics")};
+  // Another thread may have built them meanwhile, and be using those.
+  if (!kernels_) kernels_ = std::move(built);
+}
 
 uint32_t Checker::slotWords() const { return kUnitMasks + 2 * maskWords_; }
 
@@ -102,19 +118,17 @@ std::shared_ptr<Memory> Checker::createRecords(uint32_t chunks) const {
 void Checker::launch(Queue& queue, const LaunchSite& site, Role role, uint32_t argument,
                      const BuiltVariant& kernel, DeviceArguments arguments,
                      const Grid& grid) const {
-  if (injector_) {
-    injector_->begin(queue, {site.launch, role, argument, grid});
-    injector_->extend(kernel.manifest, arguments);
-  }
+  observer_->begin(queue, {site.launch, role, argument, grid});
+  observer_->extend(kernel.manifest, arguments, 0, {});
   queue.launch(*kernel.code, arguments, grid);
-  if (injector_) injector_->end(queue);
+  observer_->end(queue);
 }
 
 void Checker::launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t chunks,
                                 bool ticketed, size_t slots) const {
   const size_t group = std::min(kGroupSize, device_->info().maxGroupSize);
   const size_t items = std::max<size_t>(divideRoundingUp<size_t>(chunks, group), 1) * group;
-  launch(queue, site, Role::CheckRecords, 0, checkRecords_,
+  launch(queue, site, Role::CheckRecords, 0, kernels_->checkRecords,
          {site.control, byValue(site.slot), byValue(site.epoch), site.records,
           byValue(site.firstRecord), byValue(chunks), byValue(uint32_t{ticketed}),
           byValue(maskWords_), byValue(clockTicksPerMicrosecond(device_->info()))},
@@ -126,8 +140,8 @@ void Checker::checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks
   launchRecordCheck(queue, site, chunks, selfPlaced, 1);
 }
 
-void Checker::checkWatched(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
-                           uint32_t mostChunks) const {
+void Checker::checkDeferred(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
+                            uint32_t mostChunks) const {
   launchRecordCheck(queue, {first.control, first.records, first.slot, 0, 0, first.launch},
                     mostChunks, true, (lastSlot - first.slot) / slotWords() + 1);
 }
@@ -144,7 +158,7 @@ Grid Checker::gridOver(size_t bytes) const {
 
 void Checker::compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, size_t bytes, uint32_t argument) const {
-  launch(queue, site, Role::Compare, argument, compareBuffers_,
+  launch(queue, site, Role::Compare, argument, kernels_->compareBuffers,
          {site.control, byValue(site.slot), byValue(site.epoch), original, mirror,
           byValue(uint64_t{bytes}), byValue(shareBytes()), byValue(argument)},
          gridOver(bytes));
@@ -152,7 +166,7 @@ void Checker::compare(Queue& queue, const LaunchSite& site, const DeviceArgument
 
 void Checker::refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, ByteRange range, uint32_t argument) const {
-  launch(queue, site, Role::Refresh, argument, refreshMirror_,
+  launch(queue, site, Role::Refresh, argument, kernels_->refreshMirror,
          {site.control, original, mirror, byValue(uint64_t{range.offset}),
           byValue(uint64_t{range.size}), byValue(shareBytes())},
          gridOver(range.size));
@@ -162,10 +176,21 @@ void Checker::refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceA
                              const DeviceArgument& mirror, ByteRange inHeap) const {
   const DeviceInfo& info = device_->info();
   launch(
-      queue, site, Role::Refresh, kAnywhere, refreshAtomics_,
+      queue, site, Role::Refresh, kAnywhere, kernels_->refreshAtomics,
       {site.control, byValue(site.slot), original, mirror, byValue(uint64_t{inHeap.offset}),
        byValue(uint64_t{inHeap.size})},
       {.global = {size_t{4} * info.units * kGroupSize, 1, 1}, .local = Extent{kGroupSize, 1, 1}});
+}
+
+bool Checker::isAlive(Queue& queue, size_t launches) {
+  if (launches < launchesUntilSelfTest_) {
+    launchesUntilSelfTest_ -= launches;
+    return true;
+  }
+  prepare();
+  const bool alive = findsPlantedMismatch(queue);
+  launchesUntilSelfTest_ = alive ? kSelfTestInterval : 0;
+  return alive;
 }
 
 bool Checker::findsPlantedMismatch(Queue& queue) const {

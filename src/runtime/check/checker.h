@@ -6,22 +6,10 @@
 #include <span>
 
 #include "device/words.h"
-#include "runtime/injection/planned_fault.h"
+#include "runtime/check/command_observer.h"
+#include "runtime/kernels/kernel_store.h"
 
 namespace twofold {
-
-class DeviceInjector;
-
-struct BuiltVariant {
-  KernelManifest manifest;
-  std::shared_ptr<DeviceKernel> code;
-};
-
-/// One of the program's launches. A number of 0 stands for Twofold's own work.
-struct LaunchName {
-  std::string_view kernel;
-  uint64_t number = 0;
-};
 
 /// Where one launch reports.
 struct LaunchSite {
@@ -31,7 +19,7 @@ struct LaunchSite {
   uint32_t epoch = 0;
   uint32_t firstRecord = 0;
   LaunchName launch;
-  /// Only for paired groups.
+  /// Through which paired groups send each other their stores. Null for other launches.
   std::shared_ptr<Memory> mail;
 };
 
@@ -58,14 +46,22 @@ enum class Verdict : uint8_t {
 
 Verdict judge(std::span<const uint32_t> slot, uint32_t epoch, const Expectation& expected);
 
+/// The launches behind such a one were not halted.
+inline bool passes(Verdict verdict) {
+  return verdict == Verdict::Agreed || verdict == Verdict::SharedUnit;
+}
+
 uint32_t blocksIn(size_t bytes);
 
 class Checker {
  public:
-  static std::string source(Language language);
-  /// `program` is source(), built for the device. With an injector, `manifests` are its kernels'.
-  Checker(Device& device, DeviceProgram& program, DeviceInjector* injector,
-          std::span<const KernelManifest> manifests);
+  Checker(Device& device, KernelStore& store, CommandObserver& observer);
+
+  /// Builds its kernels, unless that is done. Call it before any other call that takes a queue.
+  /// May wait.
+  void prepare();
+  Device& device() const { return *device_; }
+  CommandObserver& observer() const { return *observer_; }
 
   uint32_t slotWords() const;
   /// With a side table and `slots` zeroed slots.
@@ -74,9 +70,10 @@ class Checker {
   uint32_t slotOffset(uint32_t index) const;
 
   void checkRecords(Queue& queue, const LaunchSite& site, uint32_t chunks, bool selfPlaced) const;
-  /// For the launches that watched their own records, in the slots from `first`'s up to `lastSlot`.
-  void checkWatched(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
-                    uint32_t mostChunks) const;
+  /// For the launches that compared their own records, in the slots from `first`'s up to
+  /// `lastSlot`.
+  void checkDeferred(Queue& queue, const LaunchSite& first, uint32_t lastSlot,
+                     uint32_t mostChunks) const;
   void compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                const DeviceArgument& mirror, size_t bytes, uint32_t argument) const;
   void refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
@@ -85,10 +82,19 @@ class Checker {
   void refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, ByteRange inHeap) const;
 
-  /// Gives both comparators a known mismatch, and says whether they found it. Blocks.
-  bool findsPlantedMismatch(Queue& queue) const;
+  /// Call before trusting `launches` more verdicts. At first, and now and then, it gives both
+  /// comparators a known mismatch and waits to see that they find it.
+  bool isAlive(Queue& queue, size_t launches);
 
  private:
+  struct Kernels {
+    BuiltVariant checkRecords;
+    BuiltVariant compareBuffers;
+    BuiltVariant refreshMirror;
+    BuiltVariant refreshAtomics;
+  };
+
+  bool findsPlantedMismatch(Queue& queue) const;
   void launch(Queue& queue, const LaunchSite& site, Role role, uint32_t argument,
               const BuiltVariant& kernel, DeviceArguments arguments, const Grid& grid) const;
   void launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t chunks, bool ticketed,
@@ -97,12 +103,11 @@ class Checker {
   uint32_t shareBytes() const;
 
   Device* device_;
-  DeviceInjector* injector_;
+  KernelStore* store_;
+  CommandObserver* observer_;
   uint32_t maskWords_;
-  BuiltVariant checkRecords_;
-  BuiltVariant compareBuffers_;
-  BuiltVariant refreshMirror_;
-  BuiltVariant refreshAtomics_;
+  std::optional<Kernels> kernels_;
+  size_t launchesUntilSelfTest_ = 0;
 };
 
 }  // namespace twofold

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/protector.h"
 #include "support/arithmetic.h"
 
 namespace twofold {
@@ -18,16 +17,15 @@ DeviceArgument word(size_t value) { return byValue(static_cast<uint32_t>(value))
 
 }  // namespace
 
-// On a GPU a warp takes a block, so that its loads coalesce. On a CPU one work-item does.
-GuardKernels::GuardKernels(Protector& protector)
-    : device_(&protector.device()),
+GuardKernels::GuardKernels(BlockSummer& summer, const KernelStore& store)
+    : summer_(&summer),
+      device_(&summer.device()),
       groupSize_(std::bit_floor(
-          std::min<size_t>(device_->info().isCpu ? 16 : 256, device_->info().maxGroupSize))),
-      lanes_(device_->info().isCpu ? 1 : std::min<uint32_t>(32, groupSize_)) {
+          std::min<size_t>(device_->info().isCpu ? 16 : 256, device_->info().maxGroupSize))) {
+  summer.prepare();
   const bool ptx = device_->info().language == Language::Ptx;
   const auto program =
-      protector.build(std::string(ptx ? embedded::guardsPtx() : embedded::guardsSource()), {});
-  sumBlocks_ = program->kernel("sum_blocks");
+      store.build(*device_, std::string(ptx ? embedded::guardsPtx() : embedded::guardsSource()));
   compareSums_ = program->kernel("compare_sums");
   checkRange_ = program->kernel("check_range");
 }
@@ -39,10 +37,7 @@ Grid GuardKernels::gridFor(size_t items) const {
 
 void GuardKernels::sumBlocks(Queue& queue, const DeviceArgument& data, size_t size,
                              BlockRange blocks, uint64_t salt, const DeviceArgument& sums) const {
-  queue.launch(*sumBlocks_,
-               {data, byValue(uint64_t{size}), word(blocks.first), word(blocks.count), word(lanes_),
-                byValue(salt), sums},
-               gridFor(blocks.count * lanes_));
+  summer_->enqueue(queue, data, size, blocks, salt, sums);
 }
 
 void GuardKernels::compareSums(Queue& queue, const DeviceArgument& sums,

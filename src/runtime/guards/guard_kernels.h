@@ -1,12 +1,9 @@
 // The host's side of guards.cl. Nothing here blocks.
 #pragma once
 
-#include "device/device.h"
-#include "runtime/guards/checksum.h"
+#include "runtime/memory/block_summer.h"
 
 namespace twofold {
-
-class Protector;
 
 /// A range of numbers of any type. A number's bits, at the top of 64, become a key that is ordered
 /// like it when they are flipped by one of two masks, according to the highest.
@@ -20,7 +17,7 @@ struct KeyRange {
 
 class GuardKernels {
  public:
-  explicit GuardKernels(Protector& protector);
+  GuardKernels(BlockSummer& summer, const KernelStore& store);
 
   Device& device() const { return *device_; }
 
@@ -37,10 +34,9 @@ class GuardKernels {
  private:
   Grid gridFor(size_t items) const;
 
+  BlockSummer* summer_;
   Device* device_;
   size_t groupSize_;
-  uint32_t lanes_;
-  std::shared_ptr<DeviceKernel> sumBlocks_;
   std::shared_ptr<DeviceKernel> compareSums_;
   std::shared_ptr<DeviceKernel> checkRange_;
 };

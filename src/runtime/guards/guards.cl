@@ -1,47 +1,4 @@
-// The guards' kernels. What they leave shows that they ran: sums are salted, and tallies count what
-// was right. Groups have at most kMostItems work-items.
-
-enum { kBlockWords = 1024, kMostItems = 256 };
-
-// As in checksum.cpp.
-static inline uint weight_of(uint place) {
-  uint weight = (2 * place + 1) * 0x9E3779B1u;
-  weight ^= weight >> 15 & ~1u;
-  return weight * 0x85EBCA6Bu;
-}
-
-static inline ulong sum_share(__global const uint* block, ulong bytes_left, uint lane, uint lanes) {
-  const uint words = min(bytes_left / 4, (ulong)kBlockWords);
-  ulong sum = 0;
-  if (lanes == 1) {
-    // Apart, so that a CPU's compiler sees neighbouring words and vectorises.
-    for (uint place = 0; place < words; ++place) sum += (ulong)block[place] * weight_of(place);
-  } else {
-#pragma unroll 8
-    for (uint place = lane; place < words; place += lanes)
-      sum += (ulong)block[place] * weight_of(place);
-  }
-  if (lane != 0 || words == kBlockWords) return sum;
-  __global const uchar* tail = (__global const uchar*)(block + words);
-  for (uint at = 0; at < bytes_left % 4; ++at) sum += ((ulong)tail[at] << 8 * at) * weight_of(words);
-  return sum;
-}
-
-// `lanes` neighbouring work-items share a block.
-__kernel void sum_blocks(__global const uint* data, ulong bytes, uint first, uint count, uint lanes,
-                         ulong salt, __global ulong* sums) {
-  __local ulong shares[kMostItems];
-  const uint item = get_local_id(0);
-  const uint lane = item % lanes;
-  const uint index = (uint)get_group_id(0) * ((uint)get_local_size(0) / lanes) + item / lanes;
-  const ulong start = (ulong)(first + index) * kBlockWords;
-  shares[item] = index < count ? sum_share(data + start, bytes - 4 * start, lane, lanes) : 0;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (lane != 0 || index >= count) return;
-  ulong sum = salt;
-  for (uint other = 0; other < lanes; ++other) sum += shares[item + other];
-  sums[first + index] = sum;
-}
+// The guards' kernels. Their tallies count what was right, which shows that they ran.
 
 // A tally is two words: how many were right, and the complement of the first index that was not.
 static inline void add_to_tally(__global uint* tally, __local uint* in_group, uint right) {

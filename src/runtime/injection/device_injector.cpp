@@ -1,6 +1,6 @@
 #include "runtime/injection/device_injector.h"
 
-#include "runtime/launch/launch_plan.h"
+#include "runtime/launch/stream.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -14,10 +14,18 @@ ByteRange extentOf(const DeviceArgument& argument) {
 
 }  // namespace
 
-DeviceInjector::DeviceInjector(Protector& protector, Injector& injector)
-    : protector_(&protector),
-      injector_(&injector),
-      blockMemory_(protector.device().allocate(sizeof block_, {})) {}
+void DeviceInjector::admit(const ProgramKernel& kernel) {
+  if (kernel.method().scheme == Scheme::Automatic)
+    injector_->refuse("a campaign must be repeatable, so it cannot take the scheme auto");
+}
+
+void DeviceInjector::admitUnprotected(const std::string& kernel, const Reason& reason) {
+  injector_->beforeUncontainedLaunch(kernel, reason.text, device_->info().isCpu);
+}
+
+void DeviceInjector::onCheckerRefused(const std::string& why) {
+  injector_->refuse("cannot inject into the checker: " + why);
+}
 
 void DeviceInjector::writeBlock(Queue& queue) {
   queue.write(*blockMemory_, 0, std::as_bytes(std::span(&block_, 1)));
@@ -31,7 +39,8 @@ void DeviceInjector::loadOrder() {
   fired_ = false;
   target_.reset();
   // On a queue of its own: the program's may be waiting for the program.
-  if (!ownQueue_) ownQueue_ = protector_->device().createQueue();
+  if (!blockMemory_) blockMemory_ = device_->allocate(sizeof block_, {});
+  if (!ownQueue_) ownQueue_ = device_->createQueue();
   writeBlock(*ownQueue_);
 }
 
@@ -41,8 +50,8 @@ bool DeviceInjector::isTarget(const LaunchName& launch) const {
          fault->process == injector_->process() && fault->kernel == launch.kernel;
 }
 
-bool DeviceInjector::isolates(const LaunchName& launch) const {
-  return injector_->surveying() || isTarget(launch);
+bool DeviceInjector::isolates(const LaunchPlan& plan) const {
+  return injector_->surveying() || isTarget({plan.kernel->name(), plan.number});
 }
 
 bool DeviceInjector::isArmed(const Command& command) const {
@@ -77,7 +86,9 @@ void DeviceInjector::flipFromHost(Queue& queue, Moment moment) {
   injector_->noteFired("", std::nullopt);
 }
 
-void DeviceInjector::beforeLaunch(Queue& queue, const LaunchPlan& plan) {
+void DeviceInjector::beforeLaunch(Stream& stream, const LaunchPlan& plan) {
+  if (stream.mode() == Stream::Mode::Isolated || !isolates(plan)) return;
+  Queue& queue = stream.queue();
   loadOrder();
   if (injector_->surveying()) {
     block_.status = {};
@@ -88,9 +99,10 @@ void DeviceInjector::beforeLaunch(Queue& queue, const LaunchPlan& plan) {
   }
 }
 
-void DeviceInjector::afterLaunch(Queue& queue, const LaunchPlan& plan) {
+void DeviceInjector::afterVerdict(Stream& stream, const LaunchPlan& plan) {
+  if (!isolates(plan)) return;
   if (injector_->surveying()) return surveyLaunch(plan);
-  flipFromHost(queue, Moment::After);
+  flipFromHost(stream.queue(), Moment::After);
   target_.reset();
 }
 
@@ -145,13 +157,13 @@ void DeviceInjector::end(Queue& queue) {
   if (surveysCommand() && injector_->order().model == FaultModel::Transient) surveyCommand(queue);
 }
 
-void DeviceInjector::poll(Queue& queue) {
+void DeviceInjector::beforeResults(Queue& queue) {
   loadOrder();
   InjectionStatus& status = block_.status;
   queue.read(*blockMemory_, 0, std::as_writable_bytes(std::span(&status, 1)));
   if (status.fired != 0 && !std::exchange(fired_, true)) {
     const bool hasSite = status.fired <= sites_.size();
-    const bool knowsUnit = hasSite && protector_->device().info().hasUnitIds();
+    const bool knowsUnit = hasSite && device_->info().hasUnitIds();
     injector_->noteFired(hasSite ? nameOf(sites_[status.fired - 1]) : "",
                          knowsUnit ? std::optional(status.firedUnit) : std::nullopt);
   }

@@ -2,43 +2,33 @@
 // command that the fault is planned in, and reads what happened.
 #pragma once
 
-#include "runtime/check/checker.h"
 #include "runtime/injection/injector.h"
+#include "runtime/launch/observer.h"
 
 namespace twofold {
 
-class Protector;
-struct LaunchPlan;
-
-struct Command {
-  LaunchName launch;
-  Role role = Role::Replicas;
-  uint32_t argument = 0;
-  /// As it is launched, with its group size.
-  Grid grid;
-  /// In each replica, if it is self-placed.
-  uint32_t chunks = 0;
-};
-
-class DeviceInjector {
+class DeviceInjector : public LaunchObserver, public CommandObserver {
  public:
-  DeviceInjector(Protector& protector, Injector& injector);
+  DeviceInjector(Device& device, KernelStore& store, Injector& injector)
+      : device_(&device), store_(&store), injector_(&injector) {}
 
-  /// Whether no other launch may be in flight with this one.
-  bool isolates(const LaunchName& launch) const;
-  /// Only for such a launch: before its first command, and after its verdict. These block.
-  void beforeLaunch(Queue& queue, const LaunchPlan& plan);
-  void afterLaunch(Queue& queue, const LaunchPlan& plan);
+  void admit(const ProgramKernel& kernel) override;
+  void admitUnprotected(const std::string& kernel, const Reason& reason) override;
+  bool isolates(const LaunchPlan& plan) const override;
+  void beforeLaunch(Stream& stream, const LaunchPlan& plan) override;
+  void afterVerdict(Stream& stream, const LaunchPlan& plan) override;
+  bool wantsResults() const override { return true; }
+  void onResult(std::span<const std::byte> bytes) override { injector_->observe(bytes); }
 
-  /// Around each command. In between, `extend` completes the arguments of each of its kernels;
-  /// `inReach` is memory that the kernel may get to without an argument.
-  void begin(Queue& queue, const Command& command);
-  void extend(const KernelManifest& manifest, DeviceArguments& arguments, uint32_t replica = 0,
-              std::span<const DeviceArgument> inReach = {});
-  void end(Queue& queue);
-
-  /// Waits for the queue. Throws FaultContained.
-  void poll(Queue& queue);
+  void begin(Queue& queue, const Command& command) override;
+  void extend(const KernelManifest& manifest, DeviceArguments& arguments, uint32_t replica,
+              std::span<const DeviceArgument> inReach) override;
+  void end(Queue& queue) override;
+  /// Throws FaultContained.
+  void beforeResults(Queue& queue) override;
+  void onDriverFailure(const DriverError& error) override { injector_->noteBreach(error); }
+  void onCheckerRefused(const std::string& why) override;
+  bool mayStallReplicas() const override { return injector_->order().fault.has_value(); }
 
  private:
   void loadOrder();
@@ -58,7 +48,8 @@ class DeviceInjector {
   void drawPermanent(Dice& dice, PlannedFault& fault);
   void drawCommonCause(Dice& dice, PlannedFault& fault) const;
 
-  Protector* protector_;
+  Device* device_;
+  KernelStore* store_;
   Injector* injector_;
   std::optional<uint64_t> loadedRun_;
   std::unique_ptr<Queue> ownQueue_;

@@ -186,13 +186,6 @@ void Injector::observe(std::span<const std::byte> bytes) {
   note(finding);
 }
 
-void Injector::observe(Queue& queue, Memory& memory, ByteRange range) {
-  if (range.size == 0) return;
-  std::vector<std::byte> bytes(range.size);
-  queue.read(memory, range.offset, bytes);
-  observe(bytes);
-}
-
 void Injector::refuse(const std::string& obstacle) {
   note({{{"obstacle", obstacle}}});
   throw UsageError(obstacle);

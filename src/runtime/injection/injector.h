@@ -16,9 +16,9 @@ namespace twofold {
 inline constexpr const char* kInjectionVariable = "TWOFOLD_INJECTION";
 
 /// A guard ended a kernel, where hardware would have hung or crashed.
-class FaultContained : public Error {
+class FaultContained : public Interruption {
  public:
-  using Error::Error;
+  using Interruption::Interruption;
 };
 
 struct InjectionOrder {
@@ -85,7 +85,6 @@ class Injector {
   void noteFault(const FaultRecord& fault, bool resolvesLast);
   /// Data that has reached the program.
   void observe(std::span<const std::byte> bytes);
-  void observe(Queue& queue, Memory& memory, ByteRange range);
   /// Throws a UsageError, and keeps its text for the campaign.
   [[noreturn]] void refuse(const std::string& obstacle);
   /// Refuses unless the launch can do no harm, or the order allows it.

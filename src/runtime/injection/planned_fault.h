@@ -4,11 +4,9 @@
 #include <twofold/campaign.h>
 
 #include "manifest/injection_block.h"
+#include "runtime/check/command_observer.h"
 
 namespace twofold {
-
-/// What a command on the device does for its launch.
-enum class Role : uint8_t { Replicas, Refresh, CheckRecords, Compare };
 
 enum class Moment : uint8_t { Before, During, After };
 

@@ -67,8 +67,7 @@ void drawMemory(Dice& dice, const LaunchPlan& plan, std::span<const Victim> targ
   InjectionBlock& block = fault.block;
   block.word = static_cast<uint32_t>(word);
   block.items = 1;
-  const size_t replicas =
-      plan.arrangement == Arrangement::Single || plan.shape.pairsLanes() ? 1 : 2;
+  const size_t replicas = !plan.hasShadow() || plan.shape.pairsLanes() ? 1 : 2;
   block.strand = static_cast<uint32_t>(plan.expected.selfPlaced
                                            ? 2 * dice.below(size_t{2} * plan.chunking.chunks) + 1
                                            : 2 * dice.below(volume(plan.chunking.groups)) +
@@ -89,7 +88,7 @@ void DeviceInjector::prepareTable(Queue& queue) {
   block_.rows = divideRoundingUp(strands(), block_.stride);
   if (block_.rows * items > tableWords_) {
     tableWords_ = std::bit_ceil(block_.rows * items);
-    table_ = protector_->device().allocate(tableWords_ * sizeof(uint32_t), {});
+    table_ = device_->allocate(tableWords_ * sizeof(uint32_t), {});
   }
   queue.zero(*table_, 0, block_.rows * items * sizeof(uint32_t));
   queue.write(*blockMemory_, sizeof(InjectionStatus),
@@ -127,9 +126,9 @@ void DeviceInjector::surveyCommand(Queue& queue) {
 }
 
 void DeviceInjector::drawPermanent(Dice& dice, PlannedFault& fault) {
-  if (!protector_->device().info().hasUnitIds())
+  if (!device_->info().hasUnitIds())
     injector_->refuse("a permanent fault needs unit ids, which Twofold cannot read on this device");
-  if (units_.empty()) units_ = probeUnits(*protector_);
+  if (units_.empty()) units_ = probeUnits(*device_, *store_);
   InjectionBlock& block = fault.block;
   block.unit = units_.at(dice.below(units_.size()));
   block.lane = static_cast<uint32_t>(dice.below(kWarpLanes));
@@ -141,7 +140,7 @@ void DeviceInjector::drawPermanent(Dice& dice, PlannedFault& fault) {
 
 // The window is from 1 µs to 1 ms long, and may lie anywhere that overlaps the launch.
 void DeviceInjector::drawCommonCause(Dice& dice, PlannedFault& fault) const {
-  const double ticks = clockTicksPerMicrosecond(protector_->device().info());
+  const double ticks = clockTicksPerMicrosecond(device_->info());
   if (ticks == 0)
     injector_->refuse(
         "a common-cause fault needs a clock, which Twofold cannot read on this device");
@@ -158,8 +157,7 @@ void DeviceInjector::drawCommonCause(Dice& dice, PlannedFault& fault) const {
 }
 
 void DeviceInjector::surveyLaunch(const LaunchPlan& plan) {
-  injector_->noteSurveyed(plan.kernel->name(), protector_->device().info().name,
-                          block_.status.mostTurns);
+  injector_->noteSurveyed(plan.kernel->name(), device_->info().name, block_.status.mostTurns);
   const FaultModel model = injector_->order().model;
   const Aim aim = injector_->order().fault ? injector_->order().fault->aim : Aim{};
   const std::vector<Victim> targets = targetsOf(plan, aim);

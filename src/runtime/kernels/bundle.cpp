@@ -19,7 +19,6 @@ constexpr const char* kListFile = "SHA256SUMS";
 constexpr const char* kFormatFile = "format";
 // It also stands for what a kernel and the runtime expect of each other: see control_block.h.
 constexpr const char* kFormat = "twofold bundle 1\n";
-constexpr const char* kAbsent = "it is not in the bundle";
 constexpr size_t kHashLength = SHA256_DIGEST_STRING_LENGTH - 1;
 
 std::string sha256(std::string_view bytes) {
@@ -136,23 +135,20 @@ CompileResult Bundle::kernel(const CompileRequest& request,
   result->code = std::move(*code);
   return std::move(*result);
 } catch (const Error& error) {
-  throw Error(formatted("{} ({})", kAbsent, error.what()));
+  throw Unprotectable(ReasonCode::NotInBundle,
+                      formatted("it is not in the bundle ({})", error.what()));
 }
 
-bool Bundle::isAboutAbsence(std::string_view reason) {
-  return reason.find(kAbsent) != std::string_view::npos;
-}
-
-void Bundle::admitUnprotected(const std::string& kernel, const std::string& reason) {
-  if (isAboutAbsence(reason))
-    throw UsageError(formatted("kernel {} is refused: {}", kernel, reason));
+void Bundle::admitUnprotected(const std::string& kernel, const Reason& reason) {
+  if (reason.code == ReasonCode::NotInBundle)
+    throw UsageError(formatted("kernel {} is refused: {}", kernel, reason.text));
   if (const std::scoped_lock lock(mutex_); admitted_.contains(kernel)) return;
   const std::string file = stemFor(kernel, kernel) + ".unprotected";
-  if (grows_) add({{file, formatted("{}\n{}\n", kernel, reason)}});
+  if (grows_) add({{file, formatted("{}\n{}\n", kernel, reason.text)}});
   if (!read(file)) {
     throw UsageError(
         formatted("kernel {} is refused: the bundle does not let it run unprotected, and {}",
-                  kernel, reason));
+                  kernel, reason.text));
   }
   const std::scoped_lock lock(mutex_);
   admitted_.insert(kernel);

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "manifest/request.h"
+#include "record/reason.h"
 
 namespace twofold {
 
@@ -17,17 +18,14 @@ class Bundle {
   /// If it `grows`, it is created if need be, and other processes may add to it too.
   Bundle(const std::filesystem::path& directory, bool grows);
 
-  /// Whether this reason for not protecting a launch comes from kernel().
-  static bool isAboutAbsence(std::string_view reason);
-
   /// Throws a UsageError that names the first file that is missing or changed.
   void verify() const;
 
-  /// Throws Error if it lacks the kernel and does not grow.
+  /// Throws Unprotectable, with ReasonCode::NotInBundle, if it lacks the kernel and does not grow.
   CompileResult kernel(const CompileRequest& request,
                        const std::function<CompileResult()>& compile);
   /// Throws UsageError unless the kernel also ran unprotected when it was frozen.
-  void admitUnprotected(const std::string& kernel, const std::string& reason);
+  void admitUnprotected(const std::string& kernel, const Reason& reason);
 
   std::optional<std::string> read(const std::string& name) const;
   /// Keeps the files that it has. The others appear together, or not at all.

@@ -4,6 +4,7 @@
 
 #include <twofold/error.h>
 
+#include "record/reason.h"
 #include "runtime/kernels/bundle.h"
 #include "runtime/kernels/compiler_client.h"
 #include "runtime/kernels/program_source.h"
@@ -150,8 +151,8 @@ CompileResult compileAsDriverWould(Device& device, const Cache& cache, CompileRe
   CompileResult result;
   try {
     result = compileUntilAnswered(device, cache, request, compile);
-  } catch (const Error& error) {
-    if (!Bundle::isAboutAbsence(error.what())) throw;
+  } catch (const Unprotectable& why) {
+    if (why.code() != ReasonCode::NotInBundle) throw;
     request.source.deviceMacros = answersInEarlyBundleKeys(device, cache, request.source);
     request.asksDriver = true;
     result = compile(request);

@@ -11,6 +11,7 @@ constexpr uint32_t kNoReplica = 2;
 struct Binding {
   const LaunchPlan* plan;
   const LaunchSite* site;
+  CommandObserver* observer;
   uint32_t replica = 0;
   uint32_t watchArgument = 0;
   uint64_t watchOffset = 0;
@@ -71,7 +72,7 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
                       "its manifest asks for a parameter that this version does not know");
 }
 
-void addInjectorsArguments(const KernelManifest& manifest, const Binding& binding,
+void addObserversArguments(const KernelManifest& manifest, const Binding& binding,
                            DeviceArguments& arguments) {
   const LaunchPlan& plan = *binding.plan;
   DeviceArguments inReach;
@@ -80,7 +81,7 @@ void addInjectorsArguments(const KernelManifest& manifest, const Binding& bindin
     inReach.push_back(argument.regionMemory());
     inReach.push_back(argument.mirror);
   }
-  plan.injector->extend(manifest, arguments, binding.replica, inReach);
+  binding.observer->extend(manifest, arguments, binding.replica, inReach);
 }
 
 DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding) {
@@ -102,7 +103,8 @@ DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding
     if (parameter.kind < Parameter::InjectionBlock)
       arguments.push_back(valueOf(parameter, binding));
   }
-  if (binding.plan->injector) addInjectorsArguments(variant->manifest, binding, arguments);
+  if (arguments.size() != own.size() + variant->manifest.extraParameters.size())
+    addObserversArguments(variant->manifest, binding, arguments);
   return arguments;
 }
 
@@ -122,51 +124,46 @@ Grid residentGrid(const LaunchPlan& plan) {
 
 }  // namespace
 
-void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& site) {
+void enqueueReplicas(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
+                     CommandObserver& observer) {
   const auto arguments = [&](uint32_t replica) {
-    return argumentsFor(plan.variant, {&plan, &site, replica});
+    return argumentsFor(plan.variant, {&plan, &site, &observer, replica});
   };
-  const auto launchOne = [&](uint32_t replica) {
+  const auto launchOne = [&](uint32_t replica, const Grid& grid) {
     if (plan.variant) {
-      queue.launch(*plan.variant->code, arguments(replica), fullGrid(plan));
+      queue.launch(*plan.variant->code, arguments(replica), grid);
     } else {
-      queue.launch(plan.kernel->original(), arguments(replica), plan.originalGrid);
+      queue.launch(plan.kernel->rewritten()->original(), arguments(replica), plan.originalGrid);
     }
   };
+  if (plan.work) return plan.work->enqueue(queue, {arguments(0), arguments(1)});
   if (plan.mail.bytes != 0) queue.zero(*site.mail, 0, plan.mail.bytes);
-  if (plan.injector) {
-    const bool selfPlaced = plan.arrangement == Arrangement::SelfPlaced;
-    plan.injector->begin(queue, {.launch = site.launch,
-                                 .grid = selfPlaced ? residentGrid(plan) : fullGrid(plan),
-                                 .chunks = selfPlaced ? plan.chunking.chunks : 0});
+  const Placing placing = plan.strategy.placing;
+  const bool selfPlaced = placing == Placing::SelfPlaced;
+  const Grid grid = selfPlaced ? residentGrid(plan) : fullGrid(plan);
+  observer.begin(
+      queue,
+      {.launch = site.launch, .grid = grid, .chunks = selfPlaced ? plan.chunking.chunks : 0});
+  if (placing == Placing::Partitions) {
+    queue.launchOnPartitions(*plan.variant->code, {arguments(0), arguments(1)}, grid);
+  } else {
+    if (placing == Placing::Unplaced && plan.hasShadow()) launchOne(1, grid);
+    launchOne(0, grid);
   }
-  switch (plan.arrangement) {
-    case Arrangement::SelfPlaced:
-      queue.launch(*plan.variant->code, arguments(0), residentGrid(plan));
-      break;
-    case Arrangement::Partitioned:
-      queue.launchOnPartitions(*plan.variant->code, {arguments(0), arguments(1)}, fullGrid(plan));
-      break;
-    case Arrangement::BackToBack:
-      launchOne(1);
-      launchOne(0);
-      break;
-    case Arrangement::PairedLanes:
-    case Arrangement::Single: launchOne(0); break;
-  }
-  if (plan.injector) plan.injector->end(queue);
+  observer.end(queue);
 }
 
 void enqueueLocator(Queue& queue, const LaunchPlan& plan, const LaunchSite& site, uint32_t argument,
-                    uint64_t offset) {
-  const BuiltVariant& locator = plan.kernel->variant(kLocator, plan.groupSize);
+                    uint64_t offset, CommandObserver& observer) {
+  const BuiltVariant& locator = plan.kernel->rewritten()->variant(kLocator, plan.groupSize);
   if (const auto& surrounding = plan.arguments.at(argument).surrounding) {
     offset += surrounding->address();
   }
   LaunchPlan onGrid = plan;
   onGrid.chunking = chunkForGrid(plan.chunking.groups);
-  if (plan.injector) plan.injector->begin(queue, {.grid = fullGrid(plan)});
-  queue.launch(*locator.code, argumentsFor(&locator, {&onGrid, &site, 1, argument, offset}),
+  observer.begin(queue, {.grid = fullGrid(plan)});
+  queue.launch(*locator.code,
+               argumentsFor(&locator, {&onGrid, &site, &observer, 1, argument, offset}),
                fullGrid(plan));
 }
 

@@ -1,19 +1,34 @@
-// Decides how one launch is protected: which variant runs, what the shadow works on, and what is
-// compared. Everything that differs between the schemes is decided here.
+// How one launch is protected: which code runs, what the shadow works on, and what is compared.
+// The Planner decides all of it, and everything after the Planner only follows the plan.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "runtime/kernels/protected_kernel.h"
+#include "runtime/check/checker.h"
+#include "runtime/config/fault_to_plant.h"
+#include "runtime/config/strategy.h"
+#include "runtime/kernels/rewritten_kernel.h"
 #include "runtime/launch/chunking.h"
+#include "runtime/memory/allocation.h"
+#include "runtime/memory/checksum.h"
 
 namespace twofold {
 
 inline constexpr Variant kLocator{.wrapping = Wrapping::Grid, .instrument = Instrument::Locate};
 
+/// What can show, after a mismatch, that an input which the replicas share is as it was before.
+struct Witness {
+  Evidence evidence = Evidence::Baseline;
+  /// The duplicate, or the baseline's sums.
+  std::shared_ptr<Memory> memory;
+  /// The blocks of the baseline to sum before the launch.
+  std::vector<BlockRange> toSum;
+};
+
 struct PlannedArgument : LaunchArgument {
   bool written = false;
+  bool read = false;
   /// The shadow works on the mirror. Otherwise it reads the original, or drops its stores.
   bool mirrored = false;
   /// The mirror is compared with the original afterwards.
@@ -28,17 +43,31 @@ struct PlannedArgument : LaunchArgument {
   DeviceArgument mirror;
   /// Parts of the region to copy to the mirror first, from the region's start.
   std::vector<ByteRange> refreshes;
+  std::optional<Witness> witness;
+
+  /// Other launches that use it must come wholly before or after.
+  bool isModified() const { return written || !refreshes.empty(); }
+};
+
+/// Work whose code Twofold neither has nor changes, such as a call of a closed library.
+struct UnchangedWork {
+  /// Enqueues it once on each partition, with the arguments of each replica.
+  std::function<void(Queue&, const std::array<DeviceArguments, 2>&)> enqueue;
+  /// As a probe has found them.
+  ReplicaUnits units;
 };
 
 struct LaunchPlan {
-  std::shared_ptr<ProtectedKernel> kernel;
+  std::shared_ptr<ProgramKernel> kernel;
   uint64_t number = 0;
   Scheme scheme = Scheme::Diverse;
-  Arrangement arrangement = Arrangement::SelfPlaced;
-  /// Null if the unchanged kernel runs.
+  Strategy strategy;
+  /// Null if the kernel runs unchanged.
   const BuiltVariant* variant = nullptr;
   /// What was asked for.
   Variant shape;
+  /// Only for a kernel that is not a RewrittenKernel.
+  std::shared_ptr<const UnchangedWork> work;
   /// The kernel's, then any that it can only reach by following pointers.
   std::vector<PlannedArgument> arguments;
   /// As the program gave it.
@@ -56,42 +85,31 @@ struct LaunchPlan {
   bool mayEscape = false;
   /// The shadow reads a mirror that it does not write.
   bool mirrorsAnInput = false;
+  /// It reads memory that it writes, so which stores it makes may depend on timing even where the
+  /// result does not. The shadow then keeps all of its stores, so that results can be compared.
+  bool mayRace = false;
   /// It may overwrite what it reads, so it can be run again only from a checkpoint.
   bool inPlace = false;
   bool checkpointed = false;
   const FaultSpec* fault = nullptr;
   bool faultIsSpent = false;
-  DeviceInjector* injector = nullptr;
   Expectation expected;
 
-  bool usesFingerprints() const { return shape.instrument == Instrument::Fingerprint; }
-  /// The unchanged kernel, or one that only has faults added, runs whatever came before it.
-  bool heedsHalt() const {
-    return arrangement != Arrangement::BackToBack && arrangement != Arrangement::Single;
-  }
+  bool hasShadow() const { return strategy.comparison != Comparison::None; }
+  bool usesFingerprints() const { return strategy.comparison == Comparison::Fingerprints; }
+  /// Unchanged code, or code that only has faults added, runs whatever came before it.
+  bool heedsHalt() const { return !work && strategy.placing != Placing::Unplaced; }
   Extent launchedGroupSize() const {
     return {groupSize[0] * (shape.pairsLanes() ? 2 : 1), groupSize[1], groupSize[2]};
   }
+  /// Of one of the kernel's own arguments, as users know it.
+  std::string argumentName(size_t index) const;
 };
 
-/// Makes the plan self-placed, with the chunks that it has. Throws Unprotectable.
-void placeItself(LaunchPlan& plan, const DeviceInfo& device);
+Reason refusedByDriver(const DriverError& error);
 
-/// Empty if running the unchanged kernel twice protects it.
-std::string whyNotTwice(const KernelManifest& kernel);
-
-/// For a caller that needs it to find the arguments. Throws Unprotectable.
-const KernelManifest& manifestOf(Protector& protector, ProtectedKernel& kernel);
-
-/// A PTX kernel's parameters are bytes, and the buffers among them follow: see AddressSource.
-/// Throws Unprotectable.
-std::vector<LaunchArgument> inPtxOrder(const std::vector<LaunchArgument>& given,
-                                       const KernelManifest& manifest);
-
-/// Creates the mirrors that the launch needs, but leaves `refreshes` to the caller. Throws
+/// Makes the plan of a rewritten kernel self-placed, with the chunks that it has. Throws
 /// Unprotectable.
-LaunchPlan planLaunch(Protector& protector, const std::shared_ptr<ProtectedKernel>& kernel,
-                      std::vector<LaunchArgument> arguments, const Grid& grid, Scheme scheme,
-                      uint64_t number);
+void placeItself(LaunchPlan& plan, const DeviceInfo& device);
 
 }  // namespace twofold

@@ -23,11 +23,42 @@ void Allocation::markStale(ByteRange range) {
   if (mirror_) stale_.add(range);
 }
 
-Allocation::User& Allocation::userFor(const std::shared_ptr<Stream>& stream) {
-  std::erase_if(users_, [](const User& user) { return user.stream.expired(); });
+void Allocation::noteWrite(ByteRange range, Writer writer) {
+  if (writer == Writer::Kernel) {
+    computed_.add(range);
+  } else {
+    computed_.remove(range);
+  }
+  for (Use& use : uses_) {
+    for (auto& [part, baseline] : use.baselines) {
+      if (!part.overlaps(range)) continue;
+      const size_t begin = std::max(part.offset, range.offset);
+      baseline.stale.add({begin - part.offset, std::min(part.end(), range.end()) - begin});
+    }
+  }
+}
+
+void Allocation::noteForeignWrite(ByteRange range, Writer writer) {
+  noteWrite(range, writer);
+  markStale(range);
+}
+
+Allocation::Use& Allocation::useBy(const std::shared_ptr<MemoryUser>& user) {
+  std::erase_if(uses_, [](const Use& use) { return use.user.expired(); });
   const auto found =
-      std::ranges::find_if(users_, [&](const User& user) { return user.stream.lock() == stream; });
-  return found != users_.end() ? *found : users_.emplace_back(User{stream});
+      std::ranges::find_if(uses_, [&](const Use& use) { return use.user.lock() == user; });
+  return found != uses_.end() ? *found : uses_.emplace_back(Use{user});
+}
+
+std::shared_ptr<MemoryUser> Allocation::conflictWith(Access access,
+                                                     const MemoryUser* except) const {
+  for (const Use& use : uses_) {
+    const uint64_t epoch = access == Access::Write ? use.lastLaunch : use.lastWritingLaunch;
+    if (epoch == 0) continue;
+    std::shared_ptr<MemoryUser> user = use.user.lock();
+    if (user && user.get() != except && epoch > user->settledEpoch()) return user;
+  }
+  return nullptr;
 }
 
 size_t LaunchArgument::offsetInRegion() const {

@@ -1,5 +1,5 @@
 // What Twofold knows about one of the program's allocations: its mirror, which parts of that are
-// stale, and who is using it.
+// stale, its checksums, and who is using it. The StateLock guards it.
 #pragma once
 
 #include <functional>
@@ -8,18 +8,45 @@
 #include <vector>
 
 #include "device/device.h"
-#include "support/range_set.h"
+#include "support/state_lock.h"
 
 namespace twofold {
 
-class Stream;
+enum class Access : uint8_t { Read, Write };
+
+/// A queue on which launches may still wait for their verdicts. Their epochs count up from 1.
+class MemoryUser {
+ public:
+  virtual ~MemoryUser() = default;
+  virtual Queue& queue() const = 0;
+  /// All launches up to this one have their verdicts.
+  virtual uint64_t settledEpoch() const = 0;
+  /// Waits for the verdict on every launch. Throws FaultDetected, now and from then on, if one
+  /// failed and was not recovered.
+  virtual void settle() = 0;
+  /// Whether the queue is behind a command that may be waiting for the program.
+  virtual bool isHeld() = 0;
+  /// Gives that command a moment to end. Throws Unprotectable if it does not.
+  virtual void awaitRelease() = 0;
+};
+
+/// Checksums of a part of an allocation, on the device, from before a launch read it.
+struct Baseline {
+  std::shared_ptr<Memory> sums;
+  /// What was written since, from the start of the part.
+  RangeSet stale;
+  /// How many bytes the launches so far have earned the right to sum.
+  size_t credit = 0;
+};
 
 /// What Options::guardAll knows about an allocation.
-struct Baselines {
+struct GuardState {
   /// All of the allocation. Empty if it cannot be guarded.
   std::function<std::shared_ptr<Memory>()> memory;
   /// One for each block, unless that may have been written since. Empty before the first.
   std::vector<std::optional<uint64_t>> sums;
+  /// Counts the writes, so that sums which were taken during one are not trusted.
+  uint64_t version = 0;
   /// A launch has read it since it was last verified.
   bool wasRead = false;
   /// The last launch that had it as an argument, in words.
@@ -28,16 +55,20 @@ struct Baselines {
 
 class Allocation {
  public:
-  /// A stream that has work on this allocation. Epochs are 0 where there is none.
-  struct User {
-    std::weak_ptr<Stream> stream;
+  /// What one queue has done with the allocation. Epochs are 0 where there is no such launch.
+  struct Use {
+    std::weak_ptr<MemoryUser> user;
     uint64_t lastLaunch = 0;
     uint64_t lastWritingLaunch = 0;
     /// A write by something other than a protected launch may still be in its queue.
     bool hasForeignWrite = false;
-    /// A write that nobody has waited for may be; unlike the above, this is never taken back.
-    bool mayHaveWritten = false;
+    /// The queue has held a write of any kind.
+    bool hasEverWritten = false;
+    /// Each queue takes its own, so that none has to wait for another's.
+    std::map<ByteRange, Baseline> baselines;
   };
+
+  enum class Writer : uint8_t { Transfer, Kernel };
 
   /// `hostAddress` is the program's own memory behind it, if any.
   explicit Allocation(size_t size, uintptr_t hostAddress = 0)
@@ -59,14 +90,28 @@ class Allocation {
   void markStale(ByteRange range);
   void markFresh(ByteRange range) { stale_.remove(range); }
 
+  /// Makes the baselines of the range stale.
+  void noteWrite(ByteRange range, Writer writer);
+  /// The same for a write that does not reach the mirror.
+  void noteForeignWrite(ByteRange range, Writer writer);
+  /// Whether a kernel, and not a transfer, may have been the last to write any of the range.
+  bool isComputed(ByteRange range) const { return !computed_.within(range).empty(); }
+
+  Use& useBy(const std::shared_ptr<MemoryUser>& user);
+  std::vector<Use>& uses() { return uses_; }
+  /// A queue other than `except` whose launches must have their verdicts before such an access, if
+  /// there is one.
+  std::shared_ptr<MemoryUser> conflictWith(Access access, const MemoryUser* except = nullptr) const;
+  /// On any queue.
+  bool hasPendingLaunch() const { return guard.wasRead || conflictWith(Access::Write); }
+
   /// Set where the mirror cannot be just any memory. Throws DriverError.
   std::function<std::shared_ptr<Memory>()> allocateMirror;
   /// What the last launch that was given a checkpoint found here, and in the mirror.
   std::array<std::shared_ptr<Memory>, 2> checkpoints;
-  Baselines baselines;
-
-  User& userFor(const std::shared_ptr<Stream>& stream);
-  std::vector<User>& users() { return users_; }
+  /// The program's calls that are enqueuing a write. Until they return, no mirror is refreshed.
+  Activity foreignWrites;
+  GuardState guard;
 
  private:
   size_t size_;
@@ -75,7 +120,8 @@ class Allocation {
   std::shared_ptr<Memory> mirror_;
   std::map<ByteRange, std::shared_ptr<Memory>> mirrorViews_;
   RangeSet stale_;
-  std::vector<User> users_;
+  RangeSet computed_;
+  std::vector<Use> uses_;
 };
 
 /// A buffer as the program names it: an allocation or a part of one.
@@ -84,6 +130,9 @@ struct Region {
   ByteRange range;
 
   explicit operator bool() const { return allocation != nullptr; }
+  bool overlaps(const Region& other) const {
+    return allocation && allocation == other.allocation && range.overlaps(other.range);
+  }
 };
 
 /// An argument of one of the program's launches.
@@ -94,6 +143,8 @@ struct LaunchArgument {
   /// On CUDA a pointer may lead anywhere in its allocation. The region is then all of that, and
   /// this is its memory.
   std::shared_ptr<Memory> surrounding;
+  /// It has no region, but is an address that the kernel may read.
+  bool isUntracked = false;
 
   DeviceArgument regionMemory() const { return surrounding ? surrounding : value; }
   /// How far `value` points into the region, modulo 2^64.

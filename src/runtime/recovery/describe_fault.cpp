@@ -4,18 +4,12 @@
 
 #include "manifest/control_block.h"
 #include "runtime/launch/enqueue_replicas.h"
-#include "runtime/recovery/first_run.h"
+#include "runtime/recovery/failed_run.h"
 #include "support/text.h"
 
 namespace twofold {
 using namespace layout;
 namespace {
-
-std::string launchName(const LaunchPlan& plan) {
-  const std::string location = plan.variant ? plan.variant->manifest.location : "";
-  return formatted("kernel {}{}, launch {}", plan.kernel->name(),
-                   location.empty() ? "" : " (" + location + ")", plan.number);
-}
 
 std::array<uint32_t, 2> groupsOfChunk(const Chunking& chunking, uint32_t chunk) {
   const size_t first = size_t{chunk} * chunking.groupsPerChunk;
@@ -35,22 +29,22 @@ ReplicaUnits unitsOfChunk(Queue& queue, const LaunchPlan& plan, const LaunchSite
   return units;
 }
 
-size_t firstDifferingByte(Queue& queue, const PlannedArgument& argument, uint32_t block) {
-  const auto [original, mirror] = readBlock(queue, argument, block);
+size_t firstDifferingByte(Workbench& bench, Queue& queue, const PlannedArgument& argument,
+                          uint32_t block) {
+  const auto [original, mirror] = readBlock(bench, queue, argument, block);
   const auto same = std::ranges::mismatch(original, mirror).in1 - original.begin();
   return size_t{block} * kBlockBytes + static_cast<size_t>(same) % original.size();
 }
 
-std::optional<uint32_t> groupThatWrites(Protector& protector, Queue& queue, const LaunchPlan& plan,
+std::optional<uint32_t> groupThatWrites(Workbench& bench, Queue& queue, const LaunchPlan& plan,
                                         uint32_t argument, size_t offset) {
-  const LaunchSite& site = protector.spareSite();
-  queue.zero(*site.control, 0, protector.checker().slotOffset(1) * sizeof(uint32_t));
-  enqueueLocator(queue, plan, site, argument, offset);
+  const LaunchSite& site = bench.freshSite(queue);
+  enqueueLocator(queue, plan, site, argument, offset, bench.checker.observer());
   const uint32_t group = readWords(queue, *site.control, site.slot + kWatchedGroup, 1).front();
   return group - 1 < volume(plan.chunking.groups) ? std::optional(group - 1) : std::nullopt;
 }
 
-std::string placeText(const FaultRecord& fault) {
+std::string placeText(const Fault& fault) {
   std::string text;
   if (fault.groups) {
     const auto [first, last] = *fault.groups;
@@ -67,8 +61,8 @@ std::string placeText(const FaultRecord& fault) {
 }
 
 // Fills in the groups and units as far as it gets, and says what differs.
-void locateMismatch(Protector& protector, Queue& queue, const LaunchPlan& plan,
-                    const LaunchSite& site, std::span<const uint32_t> slot, FaultRecord& fault) {
+void locateMismatch(Workbench& bench, Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
+                    std::span<const uint32_t> slot, Fault& fault) {
   // The checker itself may be what is faulty.
   uint32_t chunk = std::min(~slot[kFirstBadChunk], plan.chunking.chunks - 1);
   if (slot[kFirstDisputedGroup] != 0) {
@@ -84,11 +78,17 @@ void locateMismatch(Protector& protector, Queue& queue, const LaunchPlan& plan,
   } else {
     const uint32_t argument = slot[kBadArgument] - 1;
     if (argument >= plan.arguments.size() || !plan.arguments[argument].compared) return;
+    if (plan.work) {
+      const size_t first = size_t{~slot[kFirstBadBlock]} * kBlockBytes;
+      fault.description = formatted("the replicas' copies differ in {}, first within bytes {}-{}",
+                                    plan.argumentName(argument), first, first + kBlockBytes - 1);
+      return;
+    }
     const size_t offset =
-        firstDifferingByte(queue, plan.arguments.at(argument), ~slot[kFirstBadBlock]);
+        firstDifferingByte(bench, queue, plan.arguments.at(argument), ~slot[kFirstBadBlock]);
     fault.description = formatted("the replicas' copies of {} differ at byte {}",
-                                  plan.kernel->manifest({}).arguments.at(argument).name, offset);
-    const auto group = groupThatWrites(protector, queue, plan, argument, offset);
+                                  plan.argumentName(argument), offset);
+    const auto group = groupThatWrites(bench, queue, plan, argument, offset);
     if (!group) return;
     fault.groups = {*group, *group};
     chunk = *group / plan.chunking.groupsPerChunk;
@@ -99,52 +99,49 @@ void locateMismatch(Protector& protector, Queue& queue, const LaunchPlan& plan,
     fault.units = unitsOfChunk(queue, plan, site, chunk);
 }
 
-}  // namespace
-
-FaultRecord describeCheckerFailure(const LaunchPlan& plan, const std::string& what) {
-  return {.kind = "checker",
-          .kernel = plan.kernel->name(),
-          .launch = plan.number,
-          .description = formatted("check failed in {}: {}", launchName(plan), what)};
-}
-
-FaultRecord describeHang(const LaunchPlan& plan, std::chrono::milliseconds deadline) {
-  return {.kind = "deadline",
-          .kernel = plan.kernel->name(),
-          .launch = plan.number,
-          .description = formatted("{} did not end within its deadline of {} ms, and may hang",
-                                   launchName(plan), deadline.count())};
-}
-
-FaultRecord describeFault(Protector& protector, Queue& queue, const LaunchPlan& plan,
-                          const LaunchSite& site, std::span<const uint32_t> slot, Verdict verdict) {
-  if (verdict == Verdict::Malformed) {
-    return describeCheckerFailure(
-        plan, formatted("{} of {} did not run exactly once in each replica", slot[kChunksMalformed],
-                        counted(plan.chunking.chunks, "chunk", "chunks")));
+// `locate` may say more of a mismatch.
+Fault describe(const SubmittedLaunch& launch, const Judgement& judgement,
+               const std::function<void(Fault&)>& locate) {
+  const LaunchPlan& plan = launch.plan;
+  const std::span<const uint32_t> slot = judgement.slot;
+  if (judgement.verdict == Verdict::Malformed) {
+    return launch.describeFailure(formatted("{} of {} did not run exactly once in each replica",
+                                            slot[kChunksMalformed],
+                                            counted(plan.chunking.chunks, "chunk", "chunks")));
   }
-  if (verdict != Verdict::Mismatch) {
-    return describeCheckerFailure(plan, verdict == Verdict::Unchecked
-                                            ? "the comparator did not confirm all of it"
-                                            : "a replica never ran");
-  }
-  FaultRecord fault{.kind = "mismatch",
-                    .kernel = plan.kernel->name(),
-                    .launch = plan.number,
-                    .description = "the replicas differ"};
+  if (judgement.verdict == Verdict::Unchecked)
+    return launch.describeFailure("the comparator did not confirm all of it");
+  if (judgement.verdict != Verdict::Mismatch) return launch.describeFailure("a replica never ran");
+  Fault fault{
+      .kernel = plan.kernel->name(), .launch = plan.number, .description = "the replicas differ"};
+  if (plan.work) fault.units = plan.work->units;
   if (plan.expected.disjointUnits) {
     const auto masks = slot.subspan(kUnitMasks);
     fault.units = {unitsInMask(masks.first(masks.size() / 2)),
                    unitsInMask(masks.last(masks.size() / 2))};
   }
-  try {
-    locateMismatch(protector, queue, plan, site, slot, fault);
-  } catch (const std::exception& error) {
-    fault.description += formatted(" (not located further: {})", error.what());
-  }
+  locate(fault);
   fault.description =
-      formatted("mismatch in {}{}: {}", launchName(plan), placeText(fault), fault.description);
+      formatted("mismatch in {}{}: {}", launch.describe(), placeText(fault), fault.description);
   return fault;
+}
+
+}  // namespace
+
+Fault describeVerdict(const SubmittedLaunch& launch, const Judgement& judgement) {
+  return describe(launch, judgement, [](Fault&) {});
+}
+
+Fault describeAndLocate(Workbench& bench, const SubmittedLaunch& launch,
+                        const Judgement& judgement) {
+  return describe(launch, judgement, [&](Fault& fault) {
+    try {
+      locateMismatch(bench, launch.verdicts().queue(), launch.plan, launch.site, judgement.slot,
+                     fault);
+    } catch (const std::exception& error) {
+      fault.description += formatted(" (not located further: {})", error.what());
+    }
+  });
 }
 
 }  // namespace twofold

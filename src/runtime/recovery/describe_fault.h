@@ -1,15 +1,15 @@
 // Finds out where a launch that failed its check went wrong, and puts it into words.
 #pragma once
 
-#include "runtime/launch/launch_plan.h"
+#include "runtime/launch/submitted_launch.h"
+#include "runtime/recovery/workbench.h"
 
 namespace twofold {
 
-/// Reads the device, and may run the shadow again on its mirrors.
-FaultRecord describeFault(Protector& protector, Queue& queue, const LaunchPlan& plan,
-                          const LaunchSite& site, std::span<const uint32_t> slot, Verdict verdict);
-
-FaultRecord describeCheckerFailure(const LaunchPlan& plan, const std::string& what);
-FaultRecord describeHang(const LaunchPlan& plan, std::chrono::milliseconds deadline);
+/// As far as the judgement tells, without the device.
+Fault describeVerdict(const SubmittedLaunch& launch, const Judgement& judgement);
+/// Also reads the device, and may run the shadow again on its mirrors.
+Fault describeAndLocate(Workbench& bench, const SubmittedLaunch& launch,
+                        const Judgement& judgement);
 
 }  // namespace twofold

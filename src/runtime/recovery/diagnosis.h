@@ -3,19 +3,19 @@
 #pragma once
 
 #include "runtime/launch/launch_plan.h"
+#include "runtime/recovery/workbench.h"
 
 namespace twofold {
 
-struct Diagnosis {
+struct Blame {
   /// Each gives the same wrong answer every time, where two other units agree on another.
   std::vector<uint32_t> badUnits;
   /// Two units differ every time, and there is no third to say which is right.
   bool lacksReferee = false;
 };
 
-/// `suspects` ran the chunk. `resetMirrors` must undo what the shadow overwrites of its inputs.
-/// Blocks.
-Diagnosis diagnose(Protector& protector, Queue& queue, const LaunchPlan& plan, uint32_t chunk,
-                   const ReplicaUnits& suspects, const std::function<void()>& resetMirrors);
+/// `suspects` ran the chunk. Waits.
+Blame diagnose(Workbench& bench, Queue& queue, const LaunchPlan& plan, uint32_t chunk,
+               const ReplicaUnits& suspects);
 
 }  // namespace twofold

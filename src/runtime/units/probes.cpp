@@ -1,7 +1,7 @@
 #include "runtime/units/probes.h"
 
+#include "device/words.h"
 #include "manifest/control_block.h"
-#include "runtime/protector.h"
 
 namespace twofold {
 namespace embedded {
@@ -21,20 +21,20 @@ std::shared_ptr<Memory> zeroed(Device& device, size_t bytes) {
   return device.allocate(bytes, std::vector<std::byte>(bytes));
 }
 
-std::string unitProbeFor(Protector& protector) {
-  const DeviceInfo& info = protector.device().info();
+std::string unitProbeFor(Device& device, KernelStore& store) {
+  const DeviceInfo& info = device.info();
   if (info.language == Language::Ptx) return std::string(embedded::unitProbePtx());
   // The compiler knows how each architecture reads its id, and prints that ahead of any kernel.
   const CompileRequest request{.source = {.text = "__kernel void empty() {}"},
                                .target = info.target};
-  return protector.run().compile(request).code + std::string(embedded::unitProbeSource());
+  return store.compile(request).code + std::string(embedded::unitProbeSource());
 }
 
 struct UnitProbe {
-  explicit UnitProbe(Protector& protector)
-      : device(&protector.device()),
+  UnitProbe(Device& probed, KernelStore& store)
+      : device(&probed),
         queue(device->createQueue()),
-        kernel(protector.build(unitProbeFor(protector), {})->kernel("probe_units")) {
+        kernel(store.build(probed, unitProbeFor(probed, store))->kernel("probe_units")) {
     const size_t groups = size_t{device->info().units} * (device->info().isCpu ? 4096 : 64);
     grid = {.global = {groups, 1, 1}, .local = Extent{1, 1, 1}};
   }
@@ -54,9 +54,9 @@ struct UnitProbe {
 
 }  // namespace
 
-std::vector<uint32_t> probeUnits(Protector& protector) {
+std::vector<uint32_t> probeUnits(Device& device, KernelStore& store) {
   constexpr int kMostRounds = 8;
-  const UnitProbe probe(protector);
+  const UnitProbe probe(device, store);
   const std::shared_ptr<Memory> mask = probe.createMask();
   std::vector<uint32_t> units;
   for (int round = 0; round < kMostRounds && units.size() < probe.device->info().units; ++round) {
@@ -66,16 +66,15 @@ std::vector<uint32_t> probeUnits(Protector& protector) {
   return units;
 }
 
-std::array<std::vector<uint32_t>, 2> probePartitions(Protector& protector) {
-  const UnitProbe probe(protector);
+std::array<std::vector<uint32_t>, 2> probePartitions(Device& device, KernelStore& store) {
+  const UnitProbe probe(device, store);
   const std::array masks{probe.createMask(), probe.createMask()};
   probe.queue->launchOnPartitions(*probe.kernel, {{{masks[0]}, {masks[1]}}}, probe.grid);
   return {probe.unitsIn(*masks[0]), probe.unitsIn(*masks[1])};
 }
 
-Extent probeGroupSize(Protector& protector, const Grid& grid) {
-  Device& device = protector.device();
-  const auto kernel = protector.build(kGroupSizeProbe, {})->kernel("probe_group_size");
+Extent probeGroupSize(Device& device, KernelStore& store, const Grid& grid) {
+  const auto kernel = store.build(device, kGroupSizeProbe)->kernel("probe_group_size");
   const std::shared_ptr<Memory> result = zeroed(device, 3 * sizeof(uint32_t));
   const std::unique_ptr<Queue> queue = device.createQueue();
   queue->launch(*kernel, {result}, {.dimensions = grid.dimensions, .global = grid.global});

@@ -3,18 +3,16 @@
 
 #include <vector>
 
-#include "device/device.h"
+#include "runtime/kernels/kernel_store.h"
 
 namespace twofold {
 
-class Protector;
-
 /// The ids of the units on which a launch that fills the device lands.
-std::vector<uint32_t> probeUnits(Protector& protector);
+std::vector<uint32_t> probeUnits(Device& device, KernelStore& store);
 /// The same for each of the two partitions.
-std::array<std::vector<uint32_t>, 2> probePartitions(Protector& protector);
+std::array<std::vector<uint32_t>, 2> probePartitions(Device& device, KernelStore& store);
 
 /// The group size that the driver picks for a launch that gives none.
-Extent probeGroupSize(Protector& protector, const Grid& grid);
+Extent probeGroupSize(Device& device, KernelStore& store, const Grid& grid);
 
 }  // namespace twofold

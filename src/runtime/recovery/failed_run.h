@@ -3,18 +3,18 @@
 // first.
 #pragma once
 
-#include "runtime/launch/launch_plan.h"
+#include "runtime/launch/submitted_launch.h"
+#include "runtime/recovery/workbench.h"
 
 namespace twofold {
 
-class FirstRun {
+class FailedRun {
  public:
-  /// Before anything else runs. Blocks.
-  FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
-           std::span<const uint32_t> slot);
+  /// Call it before anything else runs. Waits.
+  FailedRun(Workbench& bench, const SubmittedLaunch& launch, std::span<const uint32_t> slot);
 
   /// Why a second run, on which the replicas agreed, cannot be trusted. Empty if it can.
-  std::string doubtAbout(Queue& queue, const LaunchPlan& plan,
+  std::string doubtAbout(Workbench& bench, const SubmittedLaunch& launch,
                          std::span<const uint32_t> slot) const;
 
  private:
@@ -27,7 +27,7 @@ class FirstRun {
 
   /// Under fingerprints, for each replica.
   std::array<Totals, 2> totals_;
-  /// It committed no store that the shadow did not confirm.
+  /// The primary committed no store that the shadow did not confirm.
   bool primaryWasHeld_ = false;
   /// Otherwise the first block that differs, if any.
   std::optional<uint32_t> argument_;
@@ -36,7 +36,7 @@ class FirstRun {
 };
 
 /// A block of the original and of the mirror.
-std::array<std::vector<std::byte>, 2> readBlock(Queue& queue, const PlannedArgument& argument,
-                                                uint32_t block);
+std::array<std::vector<std::byte>, 2> readBlock(Workbench& bench, Queue& queue,
+                                                const PlannedArgument& argument, uint32_t block);
 
 }  // namespace twofold

@@ -1,10 +1,9 @@
-#include "intercept/cuda/address_space.h"
+#include "runtime/memory/address_space.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "device/cuda/device.h"
-#include "intercept/process.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -14,7 +13,7 @@ Heap* AddressSpace::heap() {
     try {
       heap_.emplace(*api_);
     } catch (const DriverError& error) {
-      processRun()->journal->addNote(
+      note_(
           formatted("there are no addresses for mirrors ({}); is 'ulimit -v' set?", error.what()));
     }
   }
@@ -30,7 +29,7 @@ CUdeviceptr AddressSpace::allocate(CUcontext context, CUdevice device, size_t si
   const auto allocation = std::make_shared<Allocation>(size);
   allocation->allocateMirror = std::move(piece.allocateMirror);
   // Unlike a variable, it is aligned for the kernel that sums it.
-  allocation->baselines.memory = [memory = piece.memory] { return memory; };
+  allocation->guard.memory = [memory = piece.memory] { return memory; };
   entries_[piece.memory->address()] = {allocation, piece.memory, context, device};
   return piece.memory->address();
 }
@@ -67,6 +66,10 @@ const MemoryEntry* AddressSpace::pointedToBy(CUdeviceptr pointer) const {
   const bool near =
       entry && shifted - entry->address() < entry->allocation->size() + 2 * Heap::kMargin;
   return near ? entry : nullptr;
+}
+
+bool AddressSpace::isInReach(const MemoryEntry& entry, CUdevice device) {
+  return entry.device == device || (heap_ && heap_->allowsAccess(entry.device, device));
 }
 
 std::vector<Region> AddressSpace::regionsIn(ByteRange addresses) const {

@@ -1,4 +1,4 @@
-#include "runtime/recovery/first_run.h"
+#include "runtime/recovery/failed_run.h"
 
 #include <algorithm>
 
@@ -13,34 +13,34 @@ constexpr const char* kOtherInputs =
 
 }  // namespace
 
-std::array<std::vector<std::byte>, 2> readBlock(Queue& queue, const PlannedArgument& argument,
-                                                uint32_t block) {
+std::array<std::vector<std::byte>, 2> readBlock(Workbench& bench, Queue& queue,
+                                                const PlannedArgument& argument, uint32_t block) {
   const size_t size = argument.region.range.size;
   const size_t offset = std::min<size_t>(block, blocksIn(size) - 1) * kBlockBytes;
-  const auto bytesOf = [&](const DeviceArgument& buffer) {
-    std::vector<std::byte> bytes(std::min<size_t>(kBlockBytes, size - offset));
-    queue.read(memoryOf(buffer), offset, bytes);
-    return bytes;
-  };
-  return {bytesOf(argument.regionMemory()), bytesOf(argument.mirror)};
+  const ByteRange range{offset, std::min<size_t>(kBlockBytes, size - offset)};
+  return {bench.read(queue, memoryOf(argument.regionMemory()), range),
+          bench.read(queue, memoryOf(argument.mirror), range)};
 }
 
-FirstRun::FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
-                   std::span<const uint32_t> slot) {
+FailedRun::FailedRun(Workbench& bench, const SubmittedLaunch& launch,
+                     std::span<const uint32_t> slot) {
+  const LaunchPlan& plan = launch.plan;
+  Queue& queue = launch.verdicts().queue();
   if (!plan.usesFingerprints()) {
     const uint32_t argument = slot[kBadArgument] - 1;
     if (argument >= plan.arguments.size() || !plan.arguments[argument].compared) return;
     argument_ = argument;
     block_ = ~slot[kFirstBadBlock];
-    contents_ = readBlock(queue, plan.arguments[argument], block_);
+    contents_ = readBlock(bench, queue, plan.arguments[argument], block_);
     return;
   }
   primaryWasHeld_ = plan.shape.pairing == Pairing::Groups && plan.shape.storesPerHash <= 1 &&
                     slot[kTwinsMissed] == 0 && slot[kFirstDisputedGroup] != 0;
   // The checker has added up and zeroed the records that agreed, and left the others.
   const size_t chunks = plan.chunking.chunks;
-  const std::vector<uint32_t> records = readWords(
-      queue, *site.records, size_t{site.firstRecord} * kRecordWords, 2 * chunks * kRecordWords);
+  const std::vector<uint32_t> records =
+      readWords(queue, *launch.site.records, size_t{launch.site.firstRecord} * kRecordWords,
+                2 * chunks * kRecordWords);
   totals_.fill({slot[kAgreedValues], slot[kAgreedAddresses]});
   for (size_t record = 0; record < 2 * chunks; ++record) {
     Totals& totals = totals_.at(record / chunks);
@@ -49,11 +49,14 @@ FirstRun::FirstRun(Queue& queue, const LaunchPlan& plan, const LaunchSite& site,
   }
 }
 
-std::string FirstRun::doubtAbout(Queue& queue, const LaunchPlan& plan,
-                                 std::span<const uint32_t> slot) const {
+std::string FailedRun::doubtAbout(Workbench& bench, const SubmittedLaunch& launch,
+                                  std::span<const uint32_t> slot) const {
+  const LaunchPlan& plan = launch.plan;
+  Queue& queue = launch.verdicts().queue();
   if (!plan.usesFingerprints()) {
     if (!argument_) return "";
-    const std::vector<std::byte> now = readBlock(queue, plan.arguments[*argument_], block_)[0];
+    const std::vector<std::byte> now =
+        readBlock(bench, queue, plan.arguments[*argument_], block_)[0];
     return std::ranges::count(contents_, now) != 0 ? "" : kOtherInputs;
   }
   const Totals agreed{slot[kAgreedValues], slot[kAgreedAddresses]};

@@ -1,4 +1,4 @@
-#include "runtime/launch/scheme_timings.h"
+#include "runtime/kernels/scheme_timings.h"
 
 #include <algorithm>
 #include <sstream>

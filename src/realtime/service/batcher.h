@@ -9,10 +9,10 @@
 
 namespace twofold::service {
 
-class Dispatcher {
+class Batcher {
  public:
-  Dispatcher(Engine& engine, const ItemFunction& function, const ServiceOptions& options,
-             Controller controller);
+  Batcher(Engine& engine, const ItemFunction& function, const ServiceOptions& options,
+          Controller controller);
 
   size_t itemBytes() const { return itemBytes_; }
   size_t resultBytes() const { return resultBytes_; }

@@ -1,4 +1,4 @@
-// The checksum of a block, as the host computes it; guards.cl has the device's twin.
+// The checksum of a block, as the host computes it; checksum.cl has the device's twin.
 //
 // It is the sum, modulo 2^64, of each 32-bit word times a weight for its place. The weights are
 // odd, distinct and below 2^32, so it surely changes with any damage to one word, any two flipped

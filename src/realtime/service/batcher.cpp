@@ -1,4 +1,4 @@
-#include "realtime/service/dispatcher.h"
+#include "realtime/service/batcher.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,8 +7,8 @@
 
 namespace twofold::service {
 
-Dispatcher::Dispatcher(Engine& engine, const ItemFunction& function, const ServiceOptions& options,
-                       Controller controller)
+Batcher::Batcher(Engine& engine, const ItemFunction& function, const ServiceOptions& options,
+                 Controller controller)
     : engine_(&engine),
       layout_(engine.layout()),
       itemBytes_(function.itemBytes),
@@ -19,7 +19,7 @@ Dispatcher::Dispatcher(Engine& engine, const ItemFunction& function, const Servi
   for (uint32_t group = 0; group < layout_.groups; ++group) busy_.push_back({group});
 }
 
-size_t Dispatcher::put(std::span<const std::byte> items, Priority priority) {
+size_t Batcher::put(std::span<const std::byte> items, Priority priority) {
   Ring& ring = ringOf(priority);
   RingCounts& counts = ring.counts;
   const size_t offered = items.size() / itemBytes_;
@@ -37,7 +37,7 @@ size_t Dispatcher::put(std::span<const std::byte> items, Priority priority) {
   return count;
 }
 
-size_t Dispatcher::take(std::span<std::byte> results, Priority priority) {
+size_t Batcher::take(std::span<std::byte> results, Priority priority) {
   Ring& ring = ringOf(priority);
   const size_t count = std::min(results.size() / resultBytes_, ring.served - ring.counts.collected);
   const std::span slots(layout_.results + ring.firstSlot * resultBytes_,
@@ -50,12 +50,12 @@ size_t Dispatcher::take(std::span<std::byte> results, Priority priority) {
   return count;
 }
 
-void Dispatcher::flush() {
+void Batcher::flush() {
   Ring& normal = ringOf(Priority::Normal);
   normal.flushed = normal.counts.accepted;
 }
 
-void Dispatcher::advance(HostClock::time_point now) {
+void Batcher::advance(HostClock::time_point now) {
   reap();
   controller_.observe(now, std::exchange(newArrivals_, 0));
   engine_->tend(now, std::ranges::any_of(rings_, [](const Ring& ring) {
@@ -73,7 +73,7 @@ void Dispatcher::advance(HostClock::time_point now) {
   if (normal.started != normal.counts.accepted && !fillingSince_) fillingSince_ = now;
 }
 
-void Dispatcher::reap() {
+void Batcher::reap() {
   for (size_t index = 0; index < busy_.size();) {
     const Assignment assignment = busy_[index];
     if (!engine_->isFree(assignment.group)) {
@@ -90,7 +90,7 @@ void Dispatcher::reap() {
   }
 }
 
-size_t Dispatcher::groupsFor(Priority priority) {
+size_t Batcher::groupsFor(Priority priority) {
   if (priority == Priority::High) return free_.size();
   const size_t held = options_.reservedGroups -
                       std::min(options_.reservedGroups, ringOf(Priority::High).busyGroups);
@@ -100,7 +100,7 @@ size_t Dispatcher::groupsFor(Priority priority) {
 }
 
 // A backlog does not leave `fewest` at a time: it fills a group, and beyond that is spread evenly.
-void Dispatcher::startBatches(Priority priority, uint32_t fewest) {
+void Batcher::startBatches(Priority priority, uint32_t fewest) {
   Ring& ring = ringOf(priority);
   while (const size_t waiting = ring.counts.accepted - ring.started) {
     const size_t groups = groupsFor(priority);

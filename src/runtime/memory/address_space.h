@@ -23,7 +23,9 @@ struct MemoryEntry {
 
 class AddressSpace {
  public:
-  explicit AddressSpace(const Api& api) : api_(&api) {}
+  /// `note` is told if there can be no heap.
+  AddressSpace(const Api& api, std::function<void(const std::string&)> note)
+      : api_(&api), note_(std::move(note)) {}
 
   /// Null if the driver cannot reserve one.
   Heap* heap();
@@ -40,6 +42,8 @@ class AddressSpace {
   const MemoryEntry* holding(CUdeviceptr address) const;
   /// The same for a kernel's pointer, which may also lie just outside its array.
   const MemoryEntry* pointedToBy(CUdeviceptr pointer) const;
+  /// Whether kernels on the device can use the entry's memory.
+  bool isInReach(const MemoryEntry& entry, CUdevice device);
   std::vector<Region> regionsIn(ByteRange addresses) const;
   const std::map<CUdeviceptr, MemoryEntry>& entries() const { return entries_; }
 
@@ -47,6 +51,7 @@ class AddressSpace {
   const MemoryEntry* lastAtOrBelow(CUdeviceptr address) const;
 
   const Api* api_;
+  std::function<void(const std::string&)> note_;
   bool triedHeap_ = false;
   std::optional<Heap> heap_;
   std::map<CUdeviceptr, MemoryEntry> entries_;

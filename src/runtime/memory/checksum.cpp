@@ -1,4 +1,4 @@
-#include "runtime/guards/checksum.h"
+#include "runtime/memory/checksum.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,45 @@
+// Where the runtime reports what happens on one device: the journal, the event log and the
+// program's own callback. Safe for several threads.
+#pragma once
+
+#include <functional>
+
+#include "record/event_log.h"
+#include "record/fault.h"
+#include "record/journal.h"
+
+namespace twofold {
+
+class Recorder {
+ public:
+  /// Gets a fault when it is found, and again, as resolved, when all that can be done about it is.
+  using FaultSink = std::function<void(const FaultRecord& fault, bool resolved)>;
+
+  /// Unprotected launches are listed under `scheme`.
+  Recorder(Journal& journal, const DeviceInfo& device, std::string scheme, FaultSink faults)
+      : journal_(&journal),
+        device_(&device),
+        scheme_(std::move(scheme)),
+        faults_(std::move(faults)) {}
+
+  void note(const std::string& text) const { journal_->addNote(text); }
+  uint64_t numberLaunch(const std::string& kernel) const { return journal_->numberLaunch(kernel); }
+  Journal::Tally protectedTally(const std::string& kernel, const std::string& scheme) const {
+    return journal_->tally(kernel, scheme, *device_, std::nullopt);
+  }
+  Journal::Tally unprotectedTally(const std::string& kernel, const Reason& reason) const {
+    return journal_->tally(kernel, scheme_, *device_, reason);
+  }
+
+  void faultPlanted() const { journal_->addPlantedFault(); }
+  void faultDetected(const Fault& fault) const { faults_(toRecord(fault, device_->name), false); }
+  void faultResolved(const Fault& fault) const { faults_(toRecord(fault, device_->name), true); }
+
+ private:
+  Journal* journal_;
+  const DeviceInfo* device_;
+  std::string scheme_;
+  FaultSink faults_;
+};
+
+}  // namespace twofold

@@ -1,0 +1,52 @@
+#include "runtime/kernels/kernel_store.h"
+
+#include "runtime/config/schemes.h"
+#include "runtime/kernels/compiler_client.h"
+#include "runtime/kernels/driver_questions.h"
+#include "support/digest.h"
+#include "support/state_lock.h"
+#include "support/text.h"
+
+namespace twofold {
+
+KernelStore::KernelStore(const Options& options, Journal& journal, Injection injection)
+    : journal_(&journal),
+      cache_([&journal](const std::string& note) { journal.addNote(note); }),
+      injection_(injection) {
+  if (options.freeze && options.bundle.empty()) throw UsageError("freeze needs a bundle");
+  if (options.bundle.empty()) return;
+  if (mentions(options, Scheme::Automatic))
+    throw UsageError("the scheme auto may choose anew in each run, so it cannot be frozen");
+  bundle_.emplace(options.bundle, options.freeze);
+}
+
+CompileResult KernelStore::compile(const CompileRequest& request) {
+  const Unlocked unlocked;
+  const auto throughCache = [&] { return compileCached(request, cache_); };
+  return bundle_ ? bundle_->kernel(request, throughCache) : throughCache();
+}
+
+CompileResult KernelStore::compileFor(Device& device, const CompileRequest& request) {
+  const Unlocked unlocked;
+  return compileAsDriverWould(device, cache_, request,
+                              [this](const CompileRequest& answered) { return compile(answered); });
+}
+
+std::unique_ptr<DeviceProgram> KernelStore::build(Device& device, const std::string& code,
+                                                  const std::vector<std::string>& options) const {
+  const Unlocked unlocked;
+  const DeviceInfo& info = device.info();
+  const std::string key = "binary-" + digest({info.name, info.driver, code, join(options, " ")});
+  if (const auto binary = cache_.load(key)) {
+    try {
+      return device.load(*binary, options);
+    } catch (const DriverError&) {
+      journal_->addNote("the driver refused a cached binary, so it was built again");
+    }
+  }
+  std::unique_ptr<DeviceProgram> program = device.build(code, options);
+  if (const std::string binary = program->binary(); !binary.empty()) cache_.store(key, binary);
+  return program;
+}
+
+}  // namespace twofold

@@ -1,0 +1,28 @@
+#include "runtime/kernels/program_kernel.h"
+
+#include "runtime/config/settings.h"
+#include "support/symbols.h"
+
+namespace twofold {
+
+ProgramKernel::ProgramKernel(std::shared_ptr<const Recorder> recorder, const Options& options,
+                             std::string symbol, Reason whyUnchanged)
+    : recorder_(std::move(recorder)),
+      symbol_(std::move(symbol)),
+      name_(readableName(symbol_)),
+      method_(methodFor(options, symbol_)),
+      whyUnchanged_(std::move(whyUnchanged)) {}
+
+Journal::Tally ProgramKernel::protectedTally(Scheme scheme) {
+  const auto found = protectedTallies_.find(scheme);
+  if (found != protectedTallies_.end()) return found->second;
+  return protectedTallies_[scheme] = recorder_->protectedTally(name_, nameOf(scheme));
+}
+
+Journal::Tally ProgramKernel::unprotectedTally(const Reason& reason) {
+  if (!lastUnprotected_ || lastUnprotected_->first != reason.text)
+    lastUnprotected_.emplace(reason.text, recorder_->unprotectedTally(name_, reason));
+  return lastUnprotected_->second;
+}
+
+}  // namespace twofold

@@ -1,0 +1,54 @@
+// One of the program's kernels on one device, as the record knows it. As such it is unchanged:
+// Twofold has no code for it. A RewrittenKernel adds that.
+#pragma once
+
+#include <map>
+
+#include "record/recorder.h"
+#include "runtime/config/schemes.h"
+
+namespace twofold {
+
+class RewrittenKernel;
+
+class ProgramKernel {
+ public:
+  /// `whyUnchanged` is the reason for launches that nothing else protects.
+  ProgramKernel(std::shared_ptr<const Recorder> recorder, const Options& options,
+                std::string symbol, Reason whyUnchanged = {});
+  ProgramKernel(const ProgramKernel&) = delete;
+  ProgramKernel& operator=(const ProgramKernel&) = delete;
+  virtual ~ProgramKernel() = default;
+
+  /// Null if it is unchanged.
+  virtual RewrittenKernel* rewritten() { return nullptr; }
+  const Reason& whyUnchanged() const { return whyUnchanged_; }
+
+  /// As users know it.
+  const std::string& name() const { return name_; }
+  const std::string& symbol() const { return symbol_; }
+  bool answersTo(const std::string& pattern) const { return kernelMatches(symbol_, pattern); }
+  const Method& method() const { return method_; }
+
+  /// Counts the launches of all kernels of its name, from 1.
+  uint64_t numberLaunch() const { return recorder_->numberLaunch(name_); }
+  Journal::Tally protectedTally(Scheme scheme);
+  Journal::Tally unprotectedTally(const Reason& reason);
+
+ private:
+  std::shared_ptr<const Recorder> recorder_;
+  std::string symbol_;
+  std::string name_;
+  Method method_;
+  Reason whyUnchanged_;
+  std::map<Scheme, Journal::Tally> protectedTallies_;
+  /// Most kernels keep to one reason, and the journal takes long to find its tally.
+  std::optional<std::pair<std::string, Journal::Tally>> lastUnprotected_;
+};
+
+/// For a method whose scheme is Scheme::None.
+inline Reason noSchemeReason(const Method& method) {
+  return {method.byRule ? ReasonCode::LeftOutByRule : ReasonCode::SchemeNone, whyNoScheme(method)};
+}
+
+}  // namespace twofold

@@ -1,0 +1,83 @@
+#include "runtime/launch/dispatcher.h"
+
+namespace twofold {
+namespace {
+
+[[noreturn]] void refuseUndescribed() {
+  throw Unprotectable(ReasonCode::UnsupportedLaunch, "its grid and its arguments are not known");
+}
+
+}  // namespace
+
+Grid LaunchRequest::grid() { refuseUndescribed(); }
+
+std::vector<LaunchArgument> LaunchRequest::arguments(const KernelManifest& /*manifest*/) {
+  refuseUndescribed();
+}
+
+std::optional<Reason> Dispatcher::refusalOf(ProgramKernel& kernel,
+                                            const std::optional<Reason>& obstacle) const {
+  // An obstacle spares the compilation, unless a bundle must be shown to hold the kernel.
+  if (obstacle && kernel.rewritten() && !bundle_) return obstacle;
+  std::optional<Reason> refusal = planner_->refusalOf(kernel);
+  const bool comesFirst =
+      refusal && (!kernel.rewritten() || refusal->code == ReasonCode::NotInBundle);
+  return comesFirst || !obstacle ? refusal : obstacle;
+}
+
+void Dispatcher::admitUnprotected(const std::string& kernel, const Reason& reason) const {
+  for (LaunchObserver* observer : *observers_) observer->admitUnprotected(kernel, reason);
+  if (bundle_ && reason.code != ReasonCode::EmptyGrid) bundle_->admitUnprotected(kernel, reason);
+}
+
+Journal::Tally Dispatcher::protect(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
+                                   LaunchRequest& request) const {
+  RewrittenKernel* rewritten = kernel->rewritten();
+  if (!rewritten)
+    return stream.submit(Planner::plan(kernel, request.operands(), request.unchangedWork()),
+                         request);
+  const Grid grid = request.grid();
+  return schemes_->submit(stream, kernel, request.arguments(rewritten->manifest({})), grid,
+                          request);
+}
+
+Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
+                                LaunchRequest& request) const {
+  stream.throwIfFailed();
+  for (LaunchObserver* observer : *observers_) observer->admit(*kernel);
+  const std::optional<Reason> obstacle = request.obstacle();
+  Dispatched result{.reason = request.unchangedWork() ? obstacle : refusalOf(*kernel, obstacle)};
+  result.reasonLasts =
+      result.reason && !obstacle && result.reason->code != ReasonCode::DriverFailed;
+  if (!result.reason) {
+    try {
+      result.tally = protect(stream, kernel, request);
+      return result;
+    } catch (const Unprotectable& why) {
+      result.reason = why.reason();
+    }
+  }
+  if (!request.isFromBundle() || kernel->rewritten())
+    admitUnprotected(kernel->name(), *result.reason);
+  result.handling = Dispatched::Handling::Refused;
+  stream.access(request.reach(), [&] {
+    if (!request.runOnce()) return;
+    result.handling = Dispatched::Handling::Unprotected;
+    result.tally = kernel->unprotectedTally(*result.reason);
+    result.tally->countLaunch();
+  });
+  return result;
+}
+
+std::vector<Touch> writesTo(std::span<const LaunchArgument> arguments, bool mayInspect) {
+  std::vector<Touch> touches;
+  for (const LaunchArgument& argument : arguments) {
+    if (!argument.region) continue;
+    touches.push_back({.region = argument.region,
+                       .writer = Allocation::Writer::Kernel,
+                       .mayInspect = mayInspect});
+  }
+  return touches;
+}
+
+}  // namespace twofold

@@ -1,0 +1,81 @@
+// Decides every launch on one device, for both interceptors, the library and offload: it is
+// protected, or runs once and is listed with a reason. Its calls need the StateLock, if there is
+// one, and may wait.
+#pragma once
+
+#include "runtime/launch/scheme_choice.h"
+
+namespace twofold {
+
+/// One launch as its caller knows it. The dispatcher asks only for what it needs.
+class LaunchRequest : public CommandBracket {
+ public:
+  /// Why the way in which it is launched rules protection out.
+  virtual std::optional<Reason> obstacle() { return std::nullopt; }
+
+  // For a rewritten kernel. These throw Unprotectable.
+  virtual Grid grid();
+  virtual std::vector<LaunchArgument> arguments(const KernelManifest& manifest);
+
+  /// For an unchanged kernel that its caller can run on partitions. Null otherwise.
+  virtual std::shared_ptr<const UnchangedWork> unchangedWork() { return nullptr; }
+  virtual std::vector<PlannedArgument> operands() { return {}; }
+
+  /// Whether the code that runs once has itself come from the bundle, if there is one.
+  virtual bool isFromBundle() const { return false; }
+  /// What it may write if it runs once.
+  virtual std::vector<Touch> reach() = 0;
+  /// Enqueues it as the program asked. Returns false if the driver refuses.
+  virtual bool runOnce() = 0;
+};
+
+struct Dispatched {
+  enum class Handling : uint8_t {
+    Protected,
+    Unprotected,
+    /// It was to run once, and the driver refused. It is not counted.
+    Refused,
+  };
+
+  Handling handling = Handling::Protected;
+  /// Unless it is protected.
+  std::optional<Reason> reason;
+  /// Where it was counted.
+  std::optional<Journal::Tally> tally;
+  /// The reason holds for every launch of the kernel.
+  bool reasonLasts = false;
+};
+
+class Dispatcher {
+ public:
+  /// `bundle` may be null.
+  Dispatcher(Planner& planner, const SchemeChoice& schemes, Bundle* bundle,
+             const std::vector<LaunchObserver*>& observers)
+      : planner_(&planner), schemes_(&schemes), bundle_(bundle), observers_(&observers) {}
+
+  /// Throws FaultDetected, or a UsageError if a bundle or a campaign refuses the launch.
+  Dispatched dispatch(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
+                      LaunchRequest& request) const;
+
+  // For work of many launches that runs once as a whole, such as a graph.
+  /// Why a launch of the kernel is not protected, if the obstacle or the kernel itself rules that
+  /// out.
+  std::optional<Reason> refusalOf(ProgramKernel& kernel,
+                                  const std::optional<Reason>& obstacle) const;
+  /// Call before such a launch runs. Throws UsageError if a bundle or a campaign refuses it.
+  void admitUnprotected(const std::string& kernel, const Reason& reason) const;
+
+ private:
+  Journal::Tally protect(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
+                         LaunchRequest& request) const;
+
+  Planner* planner_;
+  const SchemeChoice* schemes_;
+  Bundle* bundle_;
+  const std::vector<LaunchObserver*>* observers_;
+};
+
+/// What a kernel that runs once may do to its arguments.
+std::vector<Touch> writesTo(std::span<const LaunchArgument> arguments, bool mayInspect = true);
+
+}  // namespace twofold

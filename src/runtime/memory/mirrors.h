@@ -1,0 +1,53 @@
+// The memory that Twofold keeps beside the program's on one device: mirrors and checkpoints.
+#pragma once
+
+#include <atomic>
+
+#include "runtime/memory/allocation.h"
+
+namespace twofold {
+
+/// What the mirrors and checkpoints of all devices take together. Safe for several threads.
+struct MirrorBudget {
+  uint64_t limit = UINT64_MAX;
+  std::atomic<uint64_t> used = 0;
+};
+
+/// Work that may touch any memory of a device, such as a kernel that runs unprotected on CUDA. Once
+/// all verdicts are in and all mirrors stale, more of it needs no preparation and no lock, until
+/// the generation changes.
+struct OpaqueWork {
+  /// The calls that are enqueuing some. Until they return, no mirror is refreshed.
+  Activity calls;
+  std::atomic<uint64_t> generation = 1;
+
+  /// Call when a launch may become pending, a mirror fresh or a buffer guarded.
+  void needsPreparation() { ++generation; }
+};
+
+class Mirrors {
+ public:
+  Mirrors(Device& device, std::shared_ptr<MirrorBudget> budget, std::shared_ptr<OpaqueWork> opaque)
+      : opaqueWork(std::move(opaque)), device_(&device), budget_(std::move(budget)) {}
+
+  /// Gives it a mirror, all of which is stale. Throws Unprotectable.
+  void create(Allocation& allocation) const;
+  /// Of the original or of the mirror. Throws Unprotectable.
+  Memory& checkpointOf(Allocation& allocation, size_t replica) const;
+  /// Gives back its mirror and checkpoints, unless a launch is using them.
+  static void drop(Allocation& allocation);
+
+  /// The addresses whose mirrors lie `heap.size` bytes above them. Empty if there are none.
+  ByteRange heap;
+  /// All contexts of a device share it.
+  const std::shared_ptr<OpaqueWork> opaqueWork;
+
+ private:
+  std::shared_ptr<Memory> withinBudget(
+      size_t size, const std::function<std::shared_ptr<Memory>()>& allocate) const;
+
+  Device* device_;
+  std::shared_ptr<MirrorBudget> budget_;
+};
+
+}  // namespace twofold

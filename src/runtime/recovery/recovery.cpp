@@ -1,0 +1,197 @@
+#include "runtime/recovery/recovery.h"
+
+#include <algorithm>
+
+#include "manifest/control_block.h"
+#include "runtime/launch/checkpoint.h"
+#include "runtime/recovery/describe_fault.h"
+#include "runtime/recovery/diagnosis.h"
+#include "runtime/recovery/input_evidence.h"
+#include "support/text.h"
+
+namespace twofold {
+namespace {
+
+constexpr const char* kInPlace =
+    "it updates its data in place, so its inputs are gone; --checkpoint saves them";
+constexpr const char* kNoCheckpoint =
+    "it updates its data in place, and there was no checkpoint: a user event was open, or memory "
+    "ran out";
+constexpr const char* kLaterLaunchesRan = "later launches have already run on its result";
+constexpr const char* kNoSpare = "no spare unit is left to keep the replicas apart";
+constexpr const char* kRecurs =
+    "it recurs on any units, so the cause is a data race in the kernel, data that is already "
+    "corrupt, or a widespread defect";
+
+// A stray write may have hit an input.
+void compareEveryMirror(LaunchPlan& plan) {
+  for (PlannedArgument& argument : plan.arguments) {
+    if (!plan.usesFingerprints() && argument.mirrored && !argument.leavesMirrorStale &&
+        !std::exchange(argument.compared, true)) {
+      plan.expected.blocks += blocksIn(argument.region.range.size);
+    }
+  }
+}
+
+std::string causeOf(Fault& fault) {
+  if (!fault.quarantined.empty()) {
+    std::ranges::sort(fault.quarantined);
+    return formatted("unit {} gives the same wrong answer on every replay, and is quarantined; ",
+                     describeRanges(fault.quarantined));
+  }
+  if (fault.diagnosis == Diagnosis::Permanent)
+    return "the two units differ on every replay, and 'twofold screen' may tell which is bad; ";
+  if (fault.diagnosis == Diagnosis::Transient)
+    return "it did not recur, so it was a transient fault or a rare data race; ";
+  return "";
+}
+
+std::nullopt_t giveUp(Fault& fault, const std::string& obstacle) {
+  fault.resolution = causeOf(fault) + "not recovered: " + obstacle;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Judgement Recovery::handle(SubmittedLaunch& launch, const Judgement& judgement) {
+  const HostClock::time_point detected = HostClock::now();
+  Fault fault = describeVerdict(launch, judgement);
+  bool isReported = false;
+  const auto report = [&] {
+    fault.secondsToVerdict = std::chrono::duration<double>(detected - launch.submitted).count();
+    if (!std::exchange(isReported, true)) recorder_->faultDetected(fault);
+  };
+  std::optional<Judgement> result;
+  try {
+    if (std::optional<Judgement> excused = excuseAsRace(launch, judgement)) return *excused;
+    // Before the search for the writer of a byte, which runs the shadow again.
+    const FailedRun failed(bench_, launch, judgement.slot);
+    fault = describeAndLocate(bench_, launch, judgement);
+    report();
+    if (judgement.laterLaunchesRan) {
+      if (options_->onMismatch == Policy::Recover) giveUp(fault, kLaterLaunchesRan);
+    } else if (options_->onMismatch == Policy::Continue) {
+      goOnUnchecked(launch, fault);
+      result = judgement;
+    } else if (options_->onMismatch == Policy::Recover) {
+      result = recover(launch, failed, fault);
+      if (result) fault.secondsToRecovery = secondsSince(detected);
+    }
+  } catch (const FaultDetected&) {
+    throw;
+  } catch (const Interruption&) {
+    throw;
+  } catch (const DriverError& error) {
+    bench_.checker.observer().onDriverFailure(error);
+    giveUp(fault, formatted("the driver failed ({})", error.what()));
+  } catch (const std::exception& error) {
+    giveUp(fault, error.what());
+  }
+  report();
+  if (result) {
+    recorder_->faultResolved(fault);
+    return *result;
+  }
+  if (judgement.verdict != Verdict::NeverRan) launch.countVerdict(judgement.slot);
+  launch.verdicts().stop(fault);
+}
+
+// Threads that race to write one value, as in a search, make other stores in each replica and still
+// leave the same result.
+std::optional<Judgement> Recovery::excuseAsRace(SubmittedLaunch& launch,
+                                                const Judgement& judgement) {
+  const LaunchPlan& plan = launch.plan;
+  if (!plan.mayRace || judgement.verdict != Verdict::Mismatch || judgement.laterLaunchesRan)
+    return std::nullopt;
+  Queue& queue = launch.verdicts().queue();
+  const LaunchSite& site = bench_.freshSite(queue);
+  Expectation expected;
+  for (uint32_t index = 0; index < plan.arguments.size(); ++index) {
+    const PlannedArgument& argument = plan.arguments[index];
+    if (!argument.written) continue;
+    bench_.checker.compare(queue, site, argument.regionMemory(), argument.mirror,
+                           argument.region.range.size, index);
+    expected.blocks += blocksIn(argument.region.range.size);
+  }
+  bench_.checker.observer().beforeResults(queue);
+  const std::vector<uint32_t> compared =
+      readWords(queue, *site.control, site.slot, bench_.checker.slotWords());
+  if (judge(compared, site.epoch, expected) != Verdict::Agreed) return std::nullopt;
+
+  const auto slot =
+      std::make_shared<std::vector<uint32_t>>(judgement.slot.begin(), judgement.slot.end());
+  (*slot)[layout::kChunksAgreed] += std::exchange((*slot)[layout::kChunksDiffering], 0);
+  const Verdict verdict = judge(*slot, launch.site.epoch, plan.expected);
+  if (!passes(verdict)) return std::nullopt;
+  launch.clearSite();
+  recorder_->note(
+      formatted("the replicas of kernel {} made different stores but left the same data, as "
+                "threads do that race to write one value",
+                plan.kernel->name()));
+  return Judgement{verdict, *slot, slot};
+}
+
+void Recovery::goOnUnchecked(SubmittedLaunch& launch, Fault& fault) const {
+  launch.clearSite();
+  for (const PlannedArgument& argument : launch.plan.arguments) {
+    if (argument.mirrored) copyToMirror(launch.verdicts().queue(), argument);
+  }
+  fault.resolution = "the program went on with the primary's result, which may be wrong";
+}
+
+bool Recovery::quarantineBadUnits(SubmittedLaunch& launch, const Fault& latest, Fault& fault) {
+  const LaunchPlan& plan = launch.plan;
+  if (!latest.groups || !plan.expected.disjointUnits) return false;
+  Blame blame;
+  try {
+    blame = diagnose(bench_, launch.verdicts().queue(), plan,
+                     latest.groups->front() / plan.chunking.groupsPerChunk, latest.units);
+  } catch (const Unprotectable&) {
+    return false;
+  }
+  if (blame.lacksReferee || !blame.badUnits.empty()) fault.diagnosis = Diagnosis::Permanent;
+  for (const uint32_t unit : blame.badUnits) {
+    bench_.units.quarantine(unit, fault.description);
+    fault.quarantined.push_back(unit);
+  }
+  return !blame.badUnits.empty();
+}
+
+std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const FailedRun& failed,
+                                           Fault& fault) {
+  constexpr int kMostRuns = 4;
+  LaunchPlan& plan = launch.plan;
+  Queue& queue = launch.verdicts().queue();
+  compareEveryMirror(plan);
+  Fault latest = fault;
+  for (int run = 0; run < kMostRuns; ++run) {
+    restoreOriginals(queue, plan);
+    const bool fewerUnits = quarantineBadUnits(launch, latest, fault);
+    if (!bench_.units.hasSpareUnits() ||
+        (fault.diagnosis == Diagnosis::Permanent && fault.quarantined.empty()))
+      return giveUp(fault, kNoSpare);
+    if (run > 0 && !fewerUnits) break;
+    if (plan.inPlace && !plan.checkpointed)
+      return giveUp(fault, options_->checkpoint ? kNoCheckpoint : kInPlace);
+    restoreMirrors(queue, plan);
+    const Judgement again = launch.runAgain();
+    if (again.verdict == Verdict::SharedUnit)
+      return giveUp(fault, "the second run's replicas shared a unit");
+    if (again.verdict != Verdict::Agreed) {
+      latest = describeAndLocate(bench_, launch, again);
+      continue;
+    }
+    const std::string doubt = failed.doubtAbout(bench_, launch, again.slot);
+    const InputEvidence inputs =
+        doubt.empty() ? examineInputs(bench_, queue, plan) : InputEvidence{.doubt = doubt};
+    if (!fault.diagnosis) fault.diagnosis = Diagnosis::Transient;
+    if (!inputs.doubt.empty()) return giveUp(fault, inputs.doubt);
+    fault.evidence = inputs.evidence;
+    fault.resolution = causeOf(fault) + "recovered by running the launch again";
+    return again;
+  }
+  if (!fault.diagnosis) fault.diagnosis = Diagnosis::Unexplained;
+  return giveUp(fault, kRecurs);
+}
+
+}  // namespace twofold

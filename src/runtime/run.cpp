@@ -1,0 +1,32 @@
+#include "runtime/run.h"
+
+#include <algorithm>
+
+namespace twofold {
+
+Run::Run(const Options& chosen, std::unique_ptr<Journal> ownJournal,
+         std::unique_ptr<Injector> campaign)
+    : options(chosen),
+      journal(std::move(ownJournal)),
+      injector(std::move(campaign)),
+      faultToPlant(options.fault),
+      kernels(options, *journal, injector ? injector->variant() : Injection::None),
+      quarantine(options.quarantineFile),
+      log(options.logFile, options.bundle) {
+  if (options.fpEvery == 0 || std::ranges::count(options.rules, 0U, &KernelRule::fpEvery) != 0)
+    throw UsageError("fpEvery is 0, but must be at least 1");
+  mirrorBudget->limit = options.mirrorLimit.value_or(UINT64_MAX);
+}
+
+void Run::report(const DeviceInfo& device, const FaultRecord& fault, bool resolved) const {
+  if (injector) return injector->noteFault(fault, resolved);
+  if (!resolved) {
+    journal->addFault(fault);
+    return log.faultDetected(device, fault);
+  }
+  journal->resolveFault(fault);
+  log.faultResolved(device, fault);
+  if (options.onFault) options.onFault(fault);
+}
+
+}  // namespace twofold
