@@ -4,6 +4,7 @@
 #include "device/devices.h"
 #include "runtime/kernels/program_source.h"
 #include "runtime/memory/resolver.h"
+#include "runtime/under_run.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -53,7 +54,7 @@ Session::State::State(std::shared_ptr<Device> device, std::shared_ptr<Run> run)
 
 Session::Session(const Options& options, const std::string& device) {
   // First, so that bad options are named even where there is no device.
-  const auto run = std::make_shared<Run>(options, std::make_unique<Journal>());
+  const auto run = std::make_shared<Run>(optionsUnderRun(options), journalUnderRun());
   state_ = std::make_unique<State>(openDevice(device), run);
 }
 

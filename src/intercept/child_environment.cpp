@@ -103,7 +103,7 @@ Replacement& replacement() {
 }  // namespace
 
 void joinRun() {
-  rememberEnvironment();
+  rememberEnvironment(entriesOf(environ));
   ownLibrary();
   RunLink::ofProcess();
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "offload/twins.h"
+#include "runtime/under_run.h"
 #include "support/symbols.h"
 #include "support/text.h"
 
@@ -27,7 +28,7 @@ Extents chooseGroupSize(const Extents& range, size_t threads) {
 class CpuQueue : public QueueState {
  public:
   explicit CpuQueue(const Options& options)
-      : run_(options, std::make_unique<Journal>()), twins_(run_) {
+      : run_(optionsUnderRun(options), journalUnderRun()), twins_(run_) {
     if (options.deadline || !options.quarantineFile.empty())
       throw UsageError("a queue of the CPU has no deadline and no quarantine");
     if (run_.faultToPlant.spec && protectsNothing(options))

@@ -2,6 +2,7 @@
 #include "device/cuda/queue.h"
 #include "offload/cuda_gpu.h"
 #include "offload/kernel_request.h"
+#include "runtime/under_run.h"
 #include "support/arithmetic.h"
 #include "support/symbols.h"
 #include "support/text.h"
@@ -48,7 +49,7 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   CudaQueue(CudaGpu& gpu, const Options& options)
       : gpu_(&gpu),
         api_(&gpu.device->api()),
-        run_(std::make_shared<Run>(options, std::make_unique<Journal>())),
+        run_(std::make_shared<Run>(optionsUnderRun(options), journalUnderRun())),
         protector_(std::make_shared<Protector>(gpu.device, run_)),
         protects_(!protectsNothing(options) || protector_->plansEveryLaunch()),
         stream_(protector_->createStream(gpu.device->createQueue())) {

@@ -5,8 +5,6 @@
 #include <cstring>
 #include <vector>
 
-#include <unistd.h>
-
 namespace twofold {
 namespace {
 
@@ -15,11 +13,11 @@ std::atomic<const std::vector<char*>*> remembered = nullptr;
 
 }  // namespace
 
-void rememberEnvironment() {
+void rememberEnvironment(std::span<char* const> entries) {
   // The strings are copied too, because a program that renames itself writes over them.
-  [[maybe_unused]] static const bool once = [] {
+  [[maybe_unused]] static const bool once = [&] {
     auto* copies = new std::vector<char*>;
-    for (const char* entry : entriesOf(environ)) {
+    for (const char* entry : entries) {
       if (char* copy = strdup(entry)) copies->push_back(copy);
     }
     remembered = copies;

@@ -6,9 +6,9 @@
 
 namespace twofold {
 
-/// Copies the environment, the first time only. From then on environmentValue answers from the copy
+/// Copies an environment, the first time only. From then on environmentValue answers from the copy
 /// for a variable that is no longer set.
-void rememberEnvironment();
+void rememberEnvironment(std::span<char* const> entries);
 
 // These allocate nothing, so a child of vfork may call them.
 

@@ -44,10 +44,12 @@ std::optional<uint64_t> currentRank() {
 
 }  // namespace
 
+const char* ownVersion() { return TWOFOLD_VERSION; }
+
 Origin currentOrigin(const std::string& bundle) {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);
-  return {utcNow(), host.data(), TWOFOLD_VERSION, describeBundle(bundle)};
+  return {utcNow(), host.data(), ownVersion(), describeBundle(bundle)};
 }
 
 std::optional<BundleRecord> describeBundle(const std::string& folder) {

@@ -28,6 +28,9 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+/// Such as "0.1.0".
+const char* ownVersion();
+
 /// Of work that starts here and now. `bundle` is a folder, or empty.
 Origin currentOrigin(const std::string& bundle = "");
 

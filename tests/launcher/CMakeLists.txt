@@ -11,6 +11,10 @@ set_target_properties(spawner static_with_driver static_plain PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(twofold_protected_run spawner)
 
-twofold_add_test(launcher_test SOURCES children_test.cpp collector_test.cpp origin_test.cpp
+add_executable(linked_program linked_program.cpp)
+target_link_libraries(linked_program PRIVATE Twofold::runtime)
+set_target_properties(linked_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+twofold_add_test(launcher_test SOURCES children_test.cpp collector_test.cpp linked_test.cpp origin_test.cpp
                  LIBRARIES twofold_protected_run twofold_launcher twofold_report)
-add_dependencies(launcher_test static_with_driver static_plain)
+add_dependencies(launcher_test linked_program static_with_driver static_plain)

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include "support/run_host.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -27,13 +28,24 @@ Api resolveApi(const std::function<void*(const char*)>& find) {
   return api;
 }
 
+namespace {
+
+std::optional<Api> loadApi(void* (*find)(void*, const char*)) {
+  void* driver = dlopen(kDriverLibrary, RTLD_NOW | RTLD_LOCAL);
+  if (!driver) return std::nullopt;
+  const Api found = resolveApi([&](const char* name) { return find(driver, name); });
+  return found.cuInit(0) == CUDA_SUCCESS ? std::optional(found) : std::nullopt;
+}
+
+}  // namespace
+
 const Api* systemApi() {
-  static const std::optional<Api> api = []() -> std::optional<Api> {
-    void* driver = dlopen(kDriverLibrary, RTLD_NOW | RTLD_LOCAL);
-    if (!driver) return std::nullopt;
-    const Api found = resolveApi([&](const char* name) { return dlsym(driver, name); });
-    return found.cuInit(0) == CUDA_SUCCESS ? std::optional(found) : std::nullopt;
-  }();
+  static const std::optional<Api> api = loadApi(findOwnFunction);
+  return api ? &*api : nullptr;
+}
+
+const Api* programsApi() {
+  static const std::optional<Api> api = loadApi(dlsym);
   return api ? &*api : nullptr;
 }
 

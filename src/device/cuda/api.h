@@ -27,6 +27,8 @@ struct Api {
 Api resolveApi(const std::function<void*(const char*)>& find);
 /// Null without a driver that starts.
 const Api* systemApi();
+/// For objects that the program made. Under `twofold run`, only this one passes the hooks.
+const Api* programsApi();
 
 /// Makes a context current for a while.
 class CurrentContext {

@@ -25,7 +25,7 @@ std::string whyNoDevices() {
 }
 
 std::shared_ptr<Device> currentDevice() {
-  const Api* api = systemApi();
+  const Api* api = programsApi();
   if (!api) throw UsageError(whyNoDevices());
   CUcontext context = nullptr;
   api->cuCtxGetCurrent(&context);

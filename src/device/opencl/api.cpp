@@ -6,6 +6,7 @@
 
 #include "device/opencl/functions.h"
 #include "device/opencl/pocl_affinity.h"
+#include "support/run_host.h"
 #include "support/text.h"
 
 namespace twofold::opencl {
@@ -43,22 +44,34 @@ Api resolveApi(const std::function<void*(const char*)>& find) {
   return api;
 }
 
+namespace {
+
+Api loadApi(void* (*find)(void*, const char*)) {
+  choosePoclAffinity();
+  void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (!loader) {
+    throw UsageError("there is no OpenCL loader (libOpenCL.so.1); install ocl-icd-libopencl1");
+  }
+  // As it starts, Khronos's loader cuts this list short in place, for our children too.
+  const auto drivers = environmentValue("OCL_ICD_FILENAMES");
+  const Api found = resolveApi([&](const char* name) { return find(loader, name); });
+  if (drivers) {
+    cl_uint platforms = 0;
+    found.clGetPlatformIDs(0, nullptr, &platforms);
+    setenv("OCL_ICD_FILENAMES", drivers->c_str(), /*overwrite=*/1);
+  }
+  return found;
+}
+
+}  // namespace
+
 const Api& systemApi() {
-  static const Api api = [] {
-    choosePoclAffinity();
-    void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!loader) {
-      throw UsageError("there is no OpenCL loader (libOpenCL.so.1); install ocl-icd-libopencl1");
-    }
-    const Api found = resolveApi([&](const char* name) { return dlsym(loader, name); });
-    // As it starts, Khronos's loader cuts this list short in place, for our children too.
-    if (const auto drivers = environmentValue("OCL_ICD_FILENAMES")) {
-      cl_uint platforms = 0;
-      found.clGetPlatformIDs(0, nullptr, &platforms);
-      setenv("OCL_ICD_FILENAMES", drivers->c_str(), /*overwrite=*/1);
-    }
-    return found;
-  }();
+  static const Api api = loadApi(findOwnFunction);
+  return api;
+}
+
+const Api& programsApi() {
+  static const Api api = loadApi(dlsym);
   return api;
 }
 

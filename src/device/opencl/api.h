@@ -18,6 +18,8 @@ using Api = cl_icd_dispatch;
 Api resolveApi(const std::function<void*(const char*)>& find);
 /// Throws UsageError if there is no loader.
 const Api& systemApi();
+/// For objects that the program made. Under `twofold run`, only this one passes the hooks.
+const Api& programsApi();
 
 /// Throws DriverError unless the status is CL_SUCCESS.
 void check(cl_int status, const char* call);

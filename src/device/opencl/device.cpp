@@ -252,7 +252,7 @@ std::unique_ptr<DeviceProgram> OpenClDevice::load(const std::string& binary,
 }
 
 std::shared_ptr<Device> deviceOfQueue(void* queue) {
-  const Api& api = systemApi();
+  const Api& api = programsApi();
   auto* handle = static_cast<cl_command_queue>(queue);
   auto* context = query<cl_context>(api.clGetCommandQueueInfo, handle, CL_QUEUE_CONTEXT);
   if (!context) throw UsageError("that is not an OpenCL command queue");

@@ -1,0 +1,35 @@
+// A program that links the library, under `twofold run`.
+#include "intercept/protected_run.h"
+#include "support/files.h"
+#include "support/installation.h"
+
+namespace twofold::test {
+namespace {
+
+using testing::ElementsAre;
+
+const Strings kBoth =
+    Strings{"sh", "-c", R"("$0" && "$@")", installedFile("tests/linked_program")} +
+    client({"InPlace"});
+
+void expectOneRecord(const ProtectedRun& result) {
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "255, 1 kernel\n");
+  EXPECT_THAT(result.kernels, ElementsAre(listed("number", 1), listed("advance", 3)));
+}
+
+TEST(LinkedProgram, HasItsOwnKernelsInTheRecordAndNoneOfTwofolds) {
+  expectOneRecord(runProtected({"--require-all"}, kBoth));
+}
+
+TEST(LinkedProgram, UsesTheRunsBundle) {
+  const TemporaryDirectory directory;
+  const Strings options{"--require-all", "--bundle", directory.path() / "bundle"};
+  expectOneRecord(runProtected(options + Strings{"--freeze"}, kBoth));
+  expectOneRecord(runProtected(options, kBoth,
+                               {{"TWOFOLD_COMPILER", directory.path() / "missing"},
+                                {"TWOFOLD_CACHE_DIR", directory.path() / "cache"}}));
+}
+
+}  // namespace
+}  // namespace twofold::test
