@@ -273,7 +273,7 @@ void Twins::countUnprotected(const CpuLaunch& launch, const std::string& reason)
 
 void Twins::report(const Fault& fault) const {
   const DeviceInfo device{.name = Agent::cpu().name(), .isCpu = true};
-  FaultRecord record = toRecord(fault, device.name);
+  FaultRecord record = toRecord(fault, device);
   run_->journal->addFault(record);
   run_->journal->resolveFault(record);
   run_->log.faultDetected(device, record);

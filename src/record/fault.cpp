@@ -1,5 +1,7 @@
 #include "record/fault.h"
 
+#include <unistd.h>
+
 namespace twofold {
 namespace {
 
@@ -14,20 +16,22 @@ const char* nameOf(FaultKind kind) { return kKinds.at(static_cast<size_t>(kind))
 const char* nameOf(Diagnosis diagnosis) { return kDiagnoses.at(static_cast<size_t>(diagnosis)); }
 const char* nameOf(Evidence evidence) { return kEvidence.at(static_cast<size_t>(evidence)); }
 
-FaultRecord toRecord(const Fault& fault, const std::string& device) {
+FaultRecord toRecord(const Fault& fault, const DeviceInfo& device) {
   FaultRecord record{.kind = nameOf(fault.kind),
                      .kernel = fault.kernel,
                      .launch = fault.launch,
                      .groups = fault.groups,
                      .units = fault.units,
                      .description = fault.description,
-                     .device = device,
+                     .device = device.name,
                      .recovered = fault.secondsToRecovery.has_value(),
                      .diagnosis = fault.diagnosis ? nameOf(*fault.diagnosis) : "",
                      .quarantined = fault.quarantined,
                      .resolution = fault.resolution,
                      .secondsToVerdict = fault.secondsToVerdict,
-                     .secondsToRecovery = fault.secondsToRecovery};
+                     .secondsToRecovery = fault.secondsToRecovery,
+                     .deviceUuid = device.uuid,
+                     .process = static_cast<uint32_t>(getpid())};
   for (const Evidence evidence : fault.evidence) record.evidence.emplace_back(nameOf(evidence));
   return record;
 }

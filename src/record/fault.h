@@ -10,6 +10,8 @@
 
 #include <twofold/record.h>
 
+#include "device/device.h"
+
 namespace twofold {
 
 enum class FaultKind : uint8_t {
@@ -59,6 +61,6 @@ const char* nameOf(FaultKind kind);
 const char* nameOf(Diagnosis diagnosis);
 const char* nameOf(Evidence evidence);
 
-FaultRecord toRecord(const Fault& fault, const std::string& device);
+FaultRecord toRecord(const Fault& fault, const DeviceInfo& device);
 
 }  // namespace twofold

@@ -172,7 +172,7 @@ RunRecord Journal::read() const {
 }
 
 DeviceRecord recordOf(const DeviceInfo& device) {
-  return {device.name, device.uuid, "", device.driver};
+  return {device.name, device.uuid, device.pciAddress, device.driver};
 }
 
 std::vector<uint32_t> unitsInMask(std::span<const uint32_t> mask) {

@@ -32,8 +32,8 @@ class Recorder {
   }
 
   void faultPlanted() const { journal_->addPlantedFault(); }
-  void faultDetected(const Fault& fault) const { faults_(toRecord(fault, device_->name), false); }
-  void faultResolved(const Fault& fault) const { faults_(toRecord(fault, device_->name), true); }
+  void faultDetected(const Fault& fault) const { faults_(toRecord(fault, *device_), false); }
+  void faultResolved(const Fault& fault) const { faults_(toRecord(fault, *device_), true); }
 
  private:
   Journal* journal_;

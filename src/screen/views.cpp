@@ -100,6 +100,7 @@ Json deviceToJson(const DeviceResult& result) {
   return {{"name", result.device.name},
           {"uuid", textOrNull(result.device.uuid)},
           {"driver", result.device.driver},
+          {"pci_address", textOrNull(result.device.pciAddress)},
           {"verdict", nameOf(result.verdict())},
           {"seconds", result.seconds},
           {"units", result.knownUnits()},

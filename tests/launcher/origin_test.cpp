@@ -54,6 +54,15 @@ TEST_F(Recorded, QuarantineThatMatchesNothingIsNamed) {
   replaceFile(list, Json{{"format", 1}, {"quarantine", devices}}.dump());
   const Strings notes = recordOf({"run", "--quarantine", list}).at("notes");
   EXPECT_THAT(notes, testing::Contains(testing::EndsWith("did not use: GPU-Slip")));
+  EXPECT_THAT(notes, testing::Contains(testing::EndsWith("does not have: 1000")));
+}
+
+TEST_F(Recorded, FaultNamesItsProcessAndDevice) {
+  const Json record = recordOf({"run", "--checkpoint", "--fault", "kernel=advance"});
+  const Json& fault = record.at("faults").at("events").at(0);
+  EXPECT_EQ(fault.at("pid"), record.at("processes").at(0).at("pid"));
+  EXPECT_EQ(fault.at("device_uuid"), record.at("devices").at(0).at("uuid"));
+  EXPECT_FALSE(fault.at("evidence").empty());
 }
 
 TEST_F(Recorded, CampaignSaysSoForEachSitting) {

@@ -30,6 +30,13 @@ Units::Units(Device& device, KernelStore& store, const Options& options, Quarant
   recorder.note(formatted("quarantined units of {} are left out of protected launches: {}",
                           device.info().name,
                           describeRanges({quarantined_.begin(), quarantined_.end()})));
+  const DeviceInfo& info = device.info();
+  const uint32_t end =
+      info.target.architecture == Architecture::Nvidia ? info.units : info.unitLimit;
+  if (const auto absent = quarantined_.lower_bound(end); absent != quarantined_.end()) {
+    recorder.note(formatted("the quarantine list names units that {} does not have: {}", info.name,
+                            describeRanges({absent, quarantined_.end()})));
+  }
 }
 
 Placing Units::placingFor(Scheme scheme) {
