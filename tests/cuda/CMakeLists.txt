@@ -66,6 +66,15 @@ add_test(NAME gpu_scenario_test COMMAND cuda_scenario_test --gtest_filter=-*Dlsy
 twofold_set_test_environment(gpu_scenario_test)
 set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
 
+twofold_add_test(cuda_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
+                 SLOW *AtEveryCall*)
+twofold_add_test(cuda_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)
+add_dependencies(cuda_fail_closed_test cuda_client)
+add_dependencies(cuda_transparency_test cuda_client)
+foreach(name cuda_fail_closed_test cuda_fail_closed_test_slow cuda_transparency_test)
+  twofold_use_fake_cuda(${name})
+endforeach()
+
 twofold_add_cuda_tests(device_tests)
 
 twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp

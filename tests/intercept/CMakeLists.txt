@@ -23,3 +23,6 @@ add_dependencies(twofold_protected_run opencl_client opencl_client_dlopen)
 
 twofold_add_test(intercept_scenario_test SOURCES scenario_test.cpp LIBRARIES twofold_protected_run SLOW *_Rmt*)
 twofold_add_test(intercept_test SOURCES fault_test.cpp process_test.cpp LIBRARIES twofold_protected_run)
+twofold_add_test(intercept_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
+                 SLOW *AtEveryCall*)
+twofold_add_test(intercept_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)
