@@ -48,6 +48,18 @@ function(twofold_add_fuzzer name main)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer,address,undefined)
 endfunction()
 
+find_package(OpenCL REQUIRED)
+add_library(opencl_layer OBJECT opencl_layer.cpp)
+target_include_directories(opencl_layer PUBLIC ${PROJECT_SOURCE_DIR}/tests ${OpenCL_INCLUDE_DIRS})
+
+# twofold_add_opencl_layer(NAME SOURCE) builds tests/libNAME.so. SOURCE defines opencl_layer::install.
+function(twofold_add_opencl_layer name source)
+  add_library(${name} MODULE ${source})
+  target_link_libraries(${name} PRIVATE opencl_layer)
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
 add_subdirectory(compiler)
 add_subdirectory(config)
 add_subdirectory(device)

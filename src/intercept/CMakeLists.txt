@@ -1,10 +1,10 @@
 # Both an OpenCL layer and a library to preload.
 add_library(twofold-intercept MODULE
-  binary_index.cpp child_environment.cpp exec_hooks.cpp lookup.cpp plugin_hooks.cpp process.cpp
+  binary_index.cpp child_environment.cpp exec_hooks.cpp imports.cpp interposer.cpp lookup.cpp plugin_hooks.cpp process.cpp
   real_symbols.cpp run_host.cpp scope_file.cpp weak_references.cpp worker.cpp
   opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp opencl/extension_hooks.cpp
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
-  opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp)
+  opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp opencl/unseen_work.cpp)
 target_link_libraries(twofold-intercept PRIVATE twofold_runtime)
 if(CUDAToolkit_FOUND)
   target_sources(twofold-intercept PRIVATE
@@ -12,7 +12,7 @@ if(CUDAToolkit_FOUND)
     cuda/entry_points.cpp cuda/graph_hooks.cpp
     cuda/graph_steps.cpp cuda/interceptor.cpp cuda/launch.cpp cuda/launch_hooks.cpp cuda/launch_timer.cpp
     cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
-    cuda/stream_hooks.cpp cuda/transfer_hooks.cpp)
+    cuda/stream_hooks.cpp cuda/transfer_hooks.cpp cuda/unseen_work.cpp)
   target_link_libraries(twofold-intercept PRIVATE twofold_fatbin)
   target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
 endif()

@@ -14,12 +14,15 @@ bool isDriverName(const char* name);
 std::string_view fileHolding(const void* address);
 
 // Each gives what the program gets in place of the `function` that it found under `name`.
+// wrapIfUnknown is for a function that has no hook. It leaves a harmless one as it is.
 namespace opencl {
 void* substitute(void* library, const char* name, void* function);
-}
+void* wrapIfUnknown(const char* name, void* function);
+}  // namespace opencl
 namespace cuda {
 void* substitute(const char* name, void* function);
-}
+void* wrapIfUnknown(const char* name, void* function);
+}  // namespace cuda
 namespace nvrtc {
 void* substitute(const char* name, void* function);
 }

@@ -69,9 +69,13 @@ set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRES
 twofold_add_test(cuda_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
                  SLOW *AtEveryCall*)
 twofold_add_test(cuda_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)
+twofold_add_test(cuda_entry_point_test SOURCES entry_point_test.cpp LIBRARIES twofold_protected_run)
+list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
+target_compile_definitions(cuda_entry_point_test PRIVATE INSTALLED_HEADERS="${cuda_headers}")
+add_dependencies(cuda_entry_point_test cuda_client future_plugin)
 add_dependencies(cuda_fail_closed_test cuda_client)
 add_dependencies(cuda_transparency_test cuda_client)
-foreach(name cuda_fail_closed_test cuda_fail_closed_test_slow cuda_transparency_test)
+foreach(name cuda_entry_point_test cuda_fail_closed_test cuda_fail_closed_test_slow cuda_transparency_test)
   twofold_use_fake_cuda(${name})
 endforeach()
 

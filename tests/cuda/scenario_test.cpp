@@ -83,6 +83,11 @@ const std::vector<Scenario> kScenarios{
     {"CapturedGraph", {{"advance", 7}}},
     {"BuiltGraph", {{"advance", 5}}},
     {"UpdatedGraph", {{"advance", 2}, {"advance", 1, "changed in place"}}},
+    {"DisabledNode", {{"advance", 2}, {"advance", 2, "a node of its graph is disabled"}}},
+    {"DeviceLaunchGraph", {{"advance", 2}, {"advance", 1, "launches from the device"}}},
+    {"OldInstantiation", {{"advance", 1}}},
+    {"GraphAcrossDevices", {{"advance", 2}, {"advance", 2, "spans several devices"}}},
+    {"GraphAcrossContexts", {{"advance", 2}, {"advance", 2, "spans several devices or contexts"}}},
     {"GraphWithHostNode", {{"advance", 3}, {"advance", 2, "its graph holds more than"}}}};
 
 struct Setting {

@@ -26,3 +26,8 @@ twofold_add_test(intercept_test SOURCES fault_test.cpp process_test.cpp LIBRARIE
 twofold_add_test(intercept_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
                  SLOW *AtEveryCall*)
 twofold_add_test(intercept_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)
+
+twofold_add_opencl_layer(extension-opencl-layer extension_layer.cpp)
+twofold_add_test(intercept_entry_point_test SOURCES entry_point_test.cpp LIBRARIES twofold_protected_run)
+target_compile_definitions(intercept_entry_point_test PRIVATE INSTALLED_HEADERS="${OpenCL_INCLUDE_DIR}/CL")
+add_dependencies(intercept_entry_point_test extension-opencl-layer)

@@ -2,6 +2,7 @@
 #pragma once
 
 #define TWOFOLD_CUDA_FUNCTIONS(X)                \
+  X(cuCtxFromGreenCtx)                           \
   X(cuCtxGetCurrent)                             \
   X(cuCtxGetDevice)                              \
   X(cuCtxPopCurrent)                             \

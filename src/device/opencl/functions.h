@@ -51,6 +51,7 @@
   X(clFinish, 1)                                 \
   X(clGetEventInfo, 5)                           \
   X(clGetEventProfilingInfo, 5)                  \
+  X(clGetExtensionFunctionAddress, 1)            \
   X(clGetExtensionFunctionAddressForPlatform, 2) \
   X(clGetProgramInfo, 5)                         \
   X(clReleaseCommandQueue, 1)                    \

@@ -31,6 +31,23 @@ CUresult endContext(CUcontext handle, const std::function<CUresult()>& end,
   return status;
 }
 
+// An event of a context stands for all its streams, and a primary one's for its green contexts too.
+void settleDeviceOf(CUcontext handle) {
+  const Locked state;
+  const std::shared_ptr<ContextEntry> context = state->contextFor(handle);
+  state->settleAll([&](const ContextEntry& other) {
+    return !context || other.device->handle() == context->device->handle();
+  });
+}
+
+constexpr auto kAfterGreenVerdicts = [](auto next, CUgreenCtx green, auto... rest) {
+  CUcontext handle = nullptr;
+  Interceptor::driver().cuCtxFromGreenCtx(&handle, green);
+  Locked()->settleAll(
+      [&](const ContextEntry& other) { return !handle || other.device->context() == handle; });
+  return next(green, rest...);
+};
+
 // Null unless it is active.
 CUcontext primaryContext(const Api& api, CUdevice device) {
   unsigned flags = 0;
@@ -82,7 +99,21 @@ void hookContexts(Hooks& hooks) {
   hooks.on_cuCtxSynchronize_v2 = [](auto next, CUcontext context) {
     return synchronize(context, [&] { return next(context); });
   };
-  hooks.on_cuCtxDestroy_v2 = [](auto next, CUcontext context) {
+  hooks.on_cuCtxRecordEvent = [](auto next, CUcontext context, CUevent event) {
+    settleDeviceOf(context);
+    return next(context, event);
+  };
+  hooks.on_cuGreenCtxRecordEvent = kAfterGreenVerdicts;
+  hooks.on_cuGreenCtxDestroy = kAfterGreenVerdicts;
+  // It must be current, and stops being so when its last user lets go.
+  hooks.on_cuCtxDetach = [](auto next, CUcontext context) {
+    const auto isGone = [&] {
+      CUcontext current = nullptr;
+      return Interceptor::driver().cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != context;
+    };
+    return endContext(context, [&] { return next(context); }, isGone);
+  };
+  hooks.on_cuCtxDestroy = hooks.on_cuCtxDestroy_v2 = [](auto next, CUcontext context) {
     return endContext(context, [&] { return next(context); }, [] { return true; });
   };
   hooks.on_cuDevicePrimaryCtxReset = resetPrimary;

@@ -6,7 +6,10 @@
 
 #include "device/cuda/api.h"
 #include "intercept/cuda/hooks.h"
+#include "intercept/cuda/unhooked_functions.h"
+#include "intercept/cuda/unseen_work.h"
 #include "intercept/exports.h"
+#include "intercept/imports.h"
 #include "intercept/lookup.h"
 #include "intercept/process.h"
 
@@ -15,11 +18,19 @@ namespace {
 
 const Hooks& hooks();
 
+// These come too often for a look at the loader's list, which takes a lock.
+template <class Hook>
+constexpr bool kIsLaunch = std::is_same_v<Hook, decltype(Hooks::on_cuLaunchKernel)> ||
+                           std::is_same_v<Hook, decltype(Hooks::on_cuLaunchKernelEx)>;
+
 template <class Hook, class... Arguments>
 CUresult callHook(Hook Hooks::* hook, void* function, bool perThread, Arguments... arguments) {
   if (!function) return CUDA_ERROR_NOT_INITIALIZED;
   const auto driver = reinterpret_cast<CUresult (*)(Arguments...)>(function);
-  return guarded([&] { return (hooks().*hook)({driver, perThread}, arguments...); });
+  return guarded([&] {
+    if (!kIsLaunch<Hook>) wrapUnknownImports();
+    return (hooks().*hook)({driver, perThread}, arguments...);
+  });
 }
 
 // The names are only ever pasted or quoted, because cuda.h defines many of them as macros.
@@ -75,15 +86,21 @@ CUresult getProcAddress(Next<CUresult (*)(const char*, void**, int, cuuint64_t, 
                         Rest... rest) {
   const CUresult status = next(name, function, version, flags, rest...);
   if (status != CUDA_SUCCESS || !*function) return status;
+  const auto isSelectedBy = [&](int otherVersion, cuuint64_t otherFlags) {
+    void* other = nullptr;
+    return next(name, &other, otherVersion, otherFlags, Rest{}...) == CUDA_SUCCESS &&
+           other == *function;
+  };
   for (const Entry& entry : entries()) {
-    void* same = nullptr;
-    if (entry.name == name &&
-        next(name, &same, entry.version, entry.flavour, Rest{}...) == CUDA_SUCCESS &&
-        same == *function) {
+    if ((entry.name == name || SymbolName(entry.symbol).withoutFlavour == name) &&
+        isSelectedBy(entry.version, entry.flavour)) {
       *function = entry.function;
-      break;
+      return status;
     }
   }
+  // A later version of a harmless function may do more.
+  if (!isHarmless(name) || (version > kAuditedVersion && !isSelectedBy(kAuditedVersion, flags)))
+    *function = interpose(*function, name, runUnseenWork);
   return status;
 }
 
@@ -108,10 +125,15 @@ void* driverSymbol(const char* symbol) {
   return driver ? realDlsym()(driver, symbol) : nullptr;
 }
 
+void* wrapIfUnknown(const char* name, void* function) {
+  const bool isHooked = std::ranges::find(entries(), name, &Entry::symbol) != entries().end();
+  return isHooked || isHarmless(name) ? function : interpose(function, name, runUnseenWork);
+}
+
 void* substitute(const char* name, void* function) {
+  if (!fileHolding(function).starts_with("libcuda.so")) return function;
   const auto entry = std::ranges::find(entries(), name, &Entry::symbol);
-  if (entry == entries().end() || !fileHolding(function).starts_with("libcuda.so")) return function;
-  return entry->function;
+  return entry != entries().end() ? entry->function : wrapIfUnknown(name, function);
 }
 
 }  // namespace twofold::cuda

@@ -1,10 +1,12 @@
 // Graphs. Work that is captured goes to the driver unchanged. When the graph is launched, it runs
 // step by step if that protects any of its kernels, and otherwise as it is.
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "intercept/cuda/graph_steps.h"
 #include "intercept/cuda/launch.h"
+#include "intercept/cuda/unseen_work.h"
 
 namespace twofold::cuda {
 namespace {
@@ -12,9 +14,25 @@ namespace {
 struct GraphEntry {
   /// Shared, since a launch gives up the lock while it waits.
   std::shared_ptr<GraphSteps> steps = std::make_shared<GraphSteps>(
-      GraphSteps{.obstacle = "Twofold did not see its graph instantiated"});
+      GraphSteps{.obstacle = "Twofold did not see its graph instantiated", .hidesKernels = true});
   uint64_t launches = 0;
   std::weak_ptr<Stream> lastStream;
+  // An update changes neither of these.
+  std::set<CUgraphNode> disabledNodes;
+  bool isForDeviceLaunch = false;
+
+  /// Why it must run as it is, or null.
+  const char* obstacle() const {
+    if (isForDeviceLaunch) return "its graph is instantiated for launches from the device";
+    return disabledNodes.empty() ? steps->obstacle : "a node of its graph is disabled";
+  }
+};
+
+// The driver keeps a graph's user objects alive until its launches have ended. For a launch that
+// runs step by step, the copy of the graph does.
+struct StepsInFlight {
+  std::shared_ptr<const GraphSteps> steps;
+  std::function<bool()> hasEnded;
 };
 
 // Guarded by the interceptor's lock.
@@ -23,12 +41,21 @@ std::unordered_map<CUgraphExec, GraphEntry>& graphs() {
   return *all;
 }
 
+// Guarded likewise. It first forgets those that have ended, unless a capture forbids asking.
+std::vector<StepsInFlight>& stepsInFlight(const Interceptor& state) {
+  static auto* all = new std::vector<StepsInFlight>;
+  if (state.openCaptures == 0)
+    std::erase_if(*all, [](const StepsInFlight& launch) { return launch.hasEnded(); });
+  return *all;
+}
+
 // Where each of its kernels is counted if it runs whole. Nothing if any can be protected.
 std::optional<std::vector<Journal::Tally>> admitWhole(Interceptor& state, ContextEntry& context,
-                                                      const GraphSteps& steps) {
+                                                      const GraphSteps& steps,
+                                                      const char* whyWhole) {
   const Dispatcher& dispatcher = context.protector->dispatcher();
   std::optional<Reason> obstacle;
-  if (steps.obstacle) obstacle = {ReasonCode::Graph, steps.obstacle};
+  if (whyWhole) obstacle = {ReasonCode::Graph, whyWhole};
   std::vector<std::pair<std::shared_ptr<ProgramKernel>, Reason>> kernels;
   for (CUfunction handle : steps.kernels()) {
     const std::shared_ptr<ProgramKernel> kernel = kernelIn(state, context, handle)->code;
@@ -36,8 +63,7 @@ std::optional<std::vector<Journal::Tally>> admitWhole(Interceptor& state, Contex
     if (!reason) return std::nullopt;
     kernels.emplace_back(kernel, *reason);
   }
-  // Its kernels may be hidden in conditional nodes.
-  if (kernels.empty() && !steps.graph)
+  if (steps.hidesKernels)
     kernels.emplace_back(context.protector->createKernel("(graph)", *obstacle), *obstacle);
   std::vector<Journal::Tally> tallies;
   for (const auto& [kernel, reason] : kernels) {
@@ -51,10 +77,20 @@ CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CU
   const auto whole = [&] { return next(handle, stream); };
   const Locked state;
   const StreamPlace place = handle ? state->streamFor(next.stream(stream)) : StreamPlace{};
-  if (!place) return whileUnlocked(whole);
+  if (!place) return runWithoutPlace(*state, next.stream(stream), whole);
   const std::shared_ptr<const GraphSteps> steps = graphs()[handle].steps;
-  if (auto tallies = admitWhole(*state, *place.context, *steps))
-    return runUnprotected(*state, place, graphs()[handle].launches++, std::move(*tallies), whole);
+  const bool spreads = steps->leaves(*state, *place.context);
+  const char* obstacle =
+      spreads ? "its graph spans several devices or contexts" : graphs()[handle].obstacle();
+  if (auto tallies = admitWhole(*state, *place.context, *steps, obstacle)) {
+    CUresult status = CUDA_SUCCESS;
+    const auto run = [&] {
+      status =
+          runUnprotected(*state, place, graphs()[handle].launches++, std::move(*tallies), whole);
+    };
+    spreads || steps->hidesKernels ? withAllMemoryInReach(*state, run) : run();
+    return status;
+  }
   // The launches of one graph follow each other, whatever their streams.
   if (const auto last = std::exchange(graphs()[handle].lastStream, place.stream).lock()) {
     try {
@@ -63,13 +99,43 @@ CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CU
       return whileUnlocked(whole);  // The context has failed, and the driver says how.
     }
   }
-  return steps->run(state->api, next.stream(stream));
+  const CUresult status = steps->run(state->api, next.stream(stream));
+  try {
+    stepsInFlight(*state).push_back({steps, place.stream->queue().watchEnd()});
+  } catch (const DriverError&) {
+    return status;  // The context has failed, so nothing is in flight.
+  }
+  return status;
 }
 
-CUresult adopt(CUresult status, const CUgraphExec* handle, CUgraph graph) {
+CUresult adopt(CUresult status, const CUgraphExec* handle, CUgraph graph, uint64_t flags) {
   if (status != CUDA_SUCCESS) return status;
   const Locked state;
-  graphs()[*handle].steps = std::make_shared<GraphSteps>(stepsOf(state->api, graph));
+  graphs()[*handle] = {
+      .steps = std::make_shared<GraphSteps>(stepsOf(state->api, graph)),
+      .isForDeviceLaunch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0};
+  return status;
+}
+
+constexpr auto kUpdate = [](auto next, CUgraphExec handle, CUgraph graph, auto... results) {
+  const CUresult status = next(handle, graph, results...);
+  if (status != CUDA_SUCCESS) return status;
+  const Locked state;
+  graphs()[handle].steps = std::make_shared<GraphSteps>(stepsOf(state->api, graph));
+  return status;
+};
+
+CUresult setEnabled(Next<PFN_cuGraphNodeSetEnabled_v11060> next, CUgraphExec handle,
+                    CUgraphNode node, unsigned isEnabled) {
+  const CUresult status = next(handle, node, isEnabled);
+  if (status != CUDA_SUCCESS) return status;
+  const Locked state;
+  std::set<CUgraphNode>& disabled = graphs()[handle].disabledNodes;
+  if (isEnabled != 0) {
+    disabled.erase(node);
+  } else {
+    disabled.insert(node);
+  }
   return status;
 }
 
@@ -97,11 +163,9 @@ CUresult endCapture(Next<PFN_cuStreamEndCapture_v10000> next, CUstream stream, C
 }  // namespace
 
 void hookGraphs(Hooks& hooks) {
-  constexpr auto kInstantiate = [](auto next, CUgraphExec* handle, CUgraph graph, auto options) {
-    return adopt(next(handle, graph, options), handle, graph);
-  };
-  constexpr auto kUpdate = [](auto next, CUgraphExec handle, CUgraph graph, auto... results) {
-    return adopt(next(handle, graph, results...), &handle, graph);
+  constexpr auto kInstantiateWithLog = [](auto next, CUgraphExec* handle, CUgraph graph,
+                                          auto... log) {
+    return adopt(next(handle, graph, log...), handle, graph, 0);
   };
   constexpr auto kChangeNode = [](auto next, CUgraphExec handle, auto... change) {
     const Locked state;
@@ -112,11 +176,21 @@ void hookGraphs(Hooks& hooks) {
     }
     return status;
   };
+  hooks.on_cuStreamBeginCapture = kBeginCapture;
   hooks.on_cuStreamBeginCapture_v2 = kBeginCapture;
+  hooks.on_cuStreamBeginRecaptureToGraph = kBeginCapture;
   hooks.on_cuStreamBeginCaptureToGraph = kBeginCapture;
   hooks.on_cuStreamEndCapture = endCapture;
-  hooks.on_cuGraphInstantiateWithFlags = kInstantiate;
-  hooks.on_cuGraphInstantiateWithParams = kInstantiate;
+  hooks.on_cuGraphInstantiate = kInstantiateWithLog;
+  hooks.on_cuGraphInstantiate_v2 = kInstantiateWithLog;
+  hooks.on_cuGraphInstantiateWithFlags = [](auto next, CUgraphExec* handle, CUgraph graph,
+                                            auto flags) {
+    return adopt(next(handle, graph, flags), handle, graph, flags);
+  };
+  hooks.on_cuGraphInstantiateWithParams = [](auto next, CUgraphExec* handle, CUgraph graph,
+                                             auto* options) {
+    return adopt(next(handle, graph, options), handle, graph, options ? options->flags : 0);
+  };
   hooks.on_cuGraphExecUpdate = kUpdate;
   hooks.on_cuGraphExecUpdate_v2 = kUpdate;
   hooks.on_cuGraphExecKernelNodeSetParams = kChangeNode;
@@ -124,11 +198,12 @@ void hookGraphs(Hooks& hooks) {
   hooks.on_cuGraphExecMemcpyNodeSetParams = kChangeNode;
   hooks.on_cuGraphExecMemsetNodeSetParams = kChangeNode;
   hooks.on_cuGraphExecNodeSetParams = kChangeNode;
-  hooks.on_cuGraphNodeSetEnabled = kChangeNode;
+  hooks.on_cuGraphNodeSetEnabled = setEnabled;
   hooks.on_cuGraphLaunch = launchGraph;
   hooks.on_cuGraphExecDestroy = [](auto next, CUgraphExec handle) {
     const Locked state;
     graphs().erase(handle);
+    stepsInFlight(*state);
     return next(handle);
   };
 }

@@ -1,5 +1,7 @@
 #include "intercept/cuda/graph_steps.h"
 
+#include <algorithm>
+
 #include "intercept/cuda/launch.h"
 #include "intercept/cuda/transfer.h"
 
@@ -62,6 +64,7 @@ void addSteps(const Api& api, CUgraph graph, GraphSteps& list) {
       add(api.cuGraphMemsetNodeGetParams);
     } else if (type != CU_GRAPH_NODE_TYPE_EMPTY) {
       list.obstacle = "its graph holds more than kernels, copies and fills";
+      list.hidesKernels |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
       CUgraph child = nullptr;
       if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
           api.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
@@ -120,6 +123,28 @@ std::vector<CUfunction> GraphSteps::kernels() const {
   return all;
 }
 
+bool GraphSteps::leaves(Interceptor& state, const ContextEntry& context) const {
+  const auto isForeign = [&](CUcontext other) {
+    return other && other != context.device->context();
+  };
+  const auto isElsewhere = [&](CUdeviceptr address) {
+    const MemoryEntry* entry = state.memory.holding(address);
+    return entry && entry->device != context.device->handle();
+  };
+  return std::ranges::any_of(steps, [&](const auto& step) {
+    if (const auto* fill = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&step))
+      return isElsewhere(fill->dst);
+    if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&step)) {
+      const Transfer transfer = transferOf(*copy);
+      return isElsewhere(transfer.read.offset) || isElsewhere(transfer.written.offset);
+    }
+    const auto& kernel = std::get<CUDA_KERNEL_NODE_PARAMS>(step);
+    const std::shared_ptr<ModuleEntry>& module = state.kernelFor(kernelOf(kernel)).module;
+    // A module's function runs where it was loaded. Only a green context shares its modules.
+    return isForeign(kernel.ctx ? kernel.ctx : module ? module->context : nullptr);
+  });
+}
+
 CUresult GraphSteps::run(const Api& api, CUstream stream) const {
   for (const auto& step : steps) {
     const CUresult status =
@@ -135,12 +160,14 @@ GraphSteps stepsOf(const Api& api, CUgraph graph) {
   if (api.cuGraphClone(&copy, graph) == CUDA_SUCCESS) {
     list.graph = {copy, api.cuGraphDestroy};
   } else {
-    list.obstacle = "its graph allocates memory or has conditional nodes";
+    list.obstacle =
+        "its graph allocates memory, has conditional nodes, or can be changed by a kernel";
   }
   try {
     addSteps(api, list.graph ? copy : graph, list);
   } catch (const DriverError&) {
     list.obstacle = "the driver does not describe all of its graph";
+    list.hidesKernels = true;
   }
   return list;
 }

@@ -6,7 +6,12 @@
 #define TWOFOLD_PLAIN_CUDA_HOOKS(X) \
   X(cuGetProcAddress, cuGetProcAddress, 11030, 4) \
   X(cuGetProcAddress_v2, cuGetProcAddress, 12000, 5) \
+  X(cuCtxDestroy, cuCtxDestroy, 2000, 1) \
   X(cuCtxDestroy_v2, cuCtxDestroy, 4000, 1) \
+  X(cuCtxDetach, cuCtxDetach, 2000, 1) \
+  X(cuCtxRecordEvent, cuCtxRecordEvent, 12050, 2) \
+  X(cuGreenCtxRecordEvent, cuGreenCtxRecordEvent, 12040, 2) \
+  X(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, 1) \
   X(cuCtxEnablePeerAccess, cuCtxEnablePeerAccess, 4000, 2) \
   X(cuCtxSynchronize, cuCtxSynchronize, 2000, 0) \
   X(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, 1) \
@@ -36,10 +41,18 @@
   X(cuPointerGetAttribute, cuPointerGetAttribute, 4000, 3) \
   X(cuPointerGetAttributes, cuPointerGetAttributes, 7000, 4) \
   X(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, 2) \
+  X(cuStreamDestroy, cuStreamDestroy, 2000, 1) \
   X(cuStreamDestroy_v2, cuStreamDestroy, 4000, 1) \
   X(cuEventSynchronize, cuEventSynchronize, 2000, 1) \
   X(cuEventQuery, cuEventQuery, 2000, 1) \
+  X(cuEventDestroy, cuEventDestroy, 2000, 1) \
   X(cuEventDestroy_v2, cuEventDestroy, 4000, 1) \
+  X(cuLaunch, cuLaunch, 2000, 1) \
+  X(cuLaunchGrid, cuLaunchGrid, 2000, 3) \
+  X(cuLaunchGridAsync, cuLaunchGridAsync, 2000, 4) \
+  X(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice, 9000, 3) \
+  X(cuGraphInstantiate, cuGraphInstantiate, 10000, 5) \
+  X(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, 5) \
   X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, 3) \
   X(cuGraphExecDestroy, cuGraphExecDestroy, 10000, 1) \
   X(cuGraphExecUpdate, cuGraphExecUpdate, 10020, 4) \
@@ -79,6 +92,8 @@
   X(cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync, 13000, 8, _ptsz) \
   X(cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync, 12080, 5, _ptsz) \
   X(cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync, 13000, 4, _ptsz) \
+  X(cuMemcpyWithAttributesAsync, cuMemcpyWithAttributesAsync, 13020, 5, _ptsz) \
+  X(cuMemcpy3DWithAttributesAsync, cuMemcpy3DWithAttributesAsync, 13020, 3, _ptsz) \
   X(cuMemBatchDecompressAsync, cuMemBatchDecompressAsync, 12060, 5, _ptsz) \
   X(cuMemsetD8_v2, cuMemsetD8, 3020, 3, _ptds) \
   X(cuMemsetD16_v2, cuMemsetD16, 3020, 3, _ptds) \
@@ -107,14 +122,17 @@
   X(cuStreamQuery, cuStreamQuery, 2000, 1, _ptsz) \
   X(cuStreamAddCallback, cuStreamAddCallback, 5000, 4, _ptsz) \
   X(cuLaunchHostFunc, cuLaunchHostFunc, 10000, 3, _ptsz) \
+  X(cuLaunchHostFunc_v2, cuLaunchHostFunc, 13010, 4, _ptsz) \
   X(cuSignalExternalSemaphoresAsync, cuSignalExternalSemaphoresAsync, 10000, 4, _ptsz) \
   X(cuEventRecord, cuEventRecord, 2000, 2, _ptsz) \
   X(cuEventRecordWithFlags, cuEventRecordWithFlags, 11010, 3, _ptsz) \
   X(cuLaunchKernel, cuLaunchKernel, 4000, 11, _ptsz) \
   X(cuLaunchKernelEx, cuLaunchKernelEx, 11060, 4, _ptsz) \
   X(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, 10, _ptsz) \
+  X(cuStreamBeginCapture, cuStreamBeginCapture, 10000, 1, _ptsz) \
   X(cuStreamBeginCapture_v2, cuStreamBeginCapture, 10010, 2, _ptsz) \
   X(cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph, 12030, 6, _ptsz) \
+  X(cuStreamBeginRecaptureToGraph, cuStreamBeginRecaptureToGraph, 13030, 5, _ptsz) \
   X(cuStreamEndCapture, cuStreamEndCapture, 10000, 2, _ptsz) \
   X(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, 12000, 3, _ptsz) \
   X(cuGraphLaunch, cuGraphLaunch, 10000, 2, _ptsz)

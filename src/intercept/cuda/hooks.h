@@ -5,9 +5,27 @@
 
 #include "intercept/cuda/hooked_functions.h"
 
-// The CUDA runtime still asks for these, but the header keeps their types to itself.
+// Programs may still ask for these, but the header keeps their types to itself.
 using PFN_cuDevicePrimaryCtxRelease_v7000 = PFN_cuDevicePrimaryCtxRelease_v11000;
 using PFN_cuDevicePrimaryCtxReset_v7000 = PFN_cuDevicePrimaryCtxReset_v11000;
+using PFN_cuCtxDestroy_v2000 = PFN_cuCtxDestroy_v4000;
+using PFN_cuEventDestroy_v2000 = PFN_cuEventDestroy_v4000;
+using PFN_cuStreamDestroy_v2000 = PFN_cuStreamDestroy_v4000;
+using PFN_cuStreamBeginCapture_v10000 = CUresult (*)(CUstream);
+using PFN_cuGraphInstantiate_v10000 = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, char*,
+                                                   size_t);
+using PFN_cuGraphInstantiate_v11000 = PFN_cuGraphInstantiate_v10000;
+
+// The driver may be newer than the headers.
+using PFN_cuLaunchHostFunc_v13010 = CUresult (*)(CUstream, CUhostFn, void*, unsigned);
+using PFN_cuMemcpyWithAttributesAsync_v13020 = CUresult (*)(CUdeviceptr, CUdeviceptr, size_t,
+                                                            CUmemcpyAttributes_v1*, CUstream);
+using PFN_cuMemcpy3DWithAttributesAsync_v13020 = CUresult (*)(CUDA_MEMCPY3D_BATCH_OP_v1*,
+                                                              unsigned long long, CUstream);
+#if CUDA_VERSION < 13030
+using PFN_cuStreamBeginRecaptureToGraph_v13030 = CUresult (*)(CUstream, CUstreamCaptureMode,
+                                                              CUgraph, void (*)(), void*);
+#endif
 
 namespace twofold::cuda {
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "intercept/cuda/unseen_work.h"
+
 namespace twofold::cuda {
 namespace {
 
@@ -82,13 +84,16 @@ bool Interceptor::isCapturing(CUstream stream) const {
 StreamPlace Interceptor::streamFor(CUstream stream) {
   if (isCapturing(stream)) return {};
   CUcontext handle = nullptr;
-  if (stream == CU_STREAM_PER_THREAD || stream == CU_STREAM_LEGACY) {
-    api.cuCtxGetCurrent(&handle);
-  } else {
-    api.cuStreamGetCtx(stream, &handle);
-  }
+  const bool isDefault = stream == CU_STREAM_PER_THREAD || stream == CU_STREAM_LEGACY;
+  const CUresult status =
+      isDefault ? api.cuCtxGetCurrent(&handle) : api.cuStreamGetCtx(stream, &handle);
   const std::shared_ptr<ContextEntry> context = contextFor(handle);
-  if (!context) return {};
+  if (!context) {
+    // The program's call may succeed where this question failed, and would then pass unseen.
+    if (handle || (status != CUDA_SUCCESS && status != CUDA_ERROR_DEINITIALIZED))
+      withAllMemoryInReach(*this, [] {});
+    return {};
+  }
   return {context, context->streamFor(stream, openCaptures == 0)};
 }
 

@@ -3,6 +3,7 @@
 #include "device/cuda/queue.h"
 #include "intercept/cuda/arguments.h"
 #include "intercept/cuda/counted_launches.h"
+#include "intercept/cuda/unseen_work.h"
 
 namespace twofold::cuda {
 namespace {
@@ -108,7 +109,7 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
                   const std::function<CUresult()>& runUnchanged) {
   const Locked state;
   const StreamPlace place = call.kernel ? state->streamFor(call.stream) : StreamPlace{};
-  if (!place) return whileUnlocked(runUnchanged);
+  if (!place) return runWithoutPlace(*state, call.stream, runUnchanged);
   const std::shared_ptr<KernelInContext> kernel = kernelIn(*state, *place.context, call.kernel);
   if (counted && counted->key == key) kernel->launches += std::exchange(*counted, {}).used;
   CallRequest request(*state, place, call, *kernel, runUnchanged);

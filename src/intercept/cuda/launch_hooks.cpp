@@ -1,4 +1,4 @@
-// The three calls that launch a kernel.
+// The calls that launch a kernel.
 #include "intercept/cuda/launch.h"
 
 namespace twofold::cuda {
@@ -55,9 +55,44 @@ constexpr auto kLaunch = [](auto next, CUfunction kernel, unsigned blocksX, unsi
   return launch(call, std::ref(unchanged));
 };
 
+// Each part is prepared on its own stream, and the one call is made inside them all.
+CUresult launchParts(std::span<const CUDA_LAUNCH_PARAMS> parts,
+                     const std::function<CUresult()>& runUnchanged) {
+  if (parts.empty()) return runUnchanged();
+  const CUDA_LAUNCH_PARAMS& part = parts.front();
+  return launch({.kernel = part.function,
+                 .stream = part.hStream ? part.hStream : CU_STREAM_LEGACY,
+                 .parameters = part.kernelParams,
+                 .obstacle = kCooperative},
+                [&] { return launchParts(parts.subspan(1), runUnchanged); });
+}
+
+// The block's shape and the arguments come from earlier calls, which only the driver has kept.
+CUresult launchPrepared(CUfunction kernel, CUstream stream,
+                        const std::function<CUresult()>& runUnchanged) {
+  return launch({.kernel = kernel,
+                 .stream = stream,
+                 .obstacle = "it is launched with cuLaunch or cuLaunchGrid; use cuLaunchKernel"},
+                runUnchanged);
+}
+
 }  // namespace
 
 void hookLaunches(Hooks& hooks) {
+  constexpr auto kOnDefaultStream = [](auto next, CUfunction kernel, auto... grid) {
+    return launchPrepared(kernel, next.stream(), [&] { return next(kernel, grid...); });
+  };
+  hooks.on_cuLaunch = kOnDefaultStream;
+  hooks.on_cuLaunchGrid = kOnDefaultStream;
+  hooks.on_cuLaunchGridAsync = [](auto next, CUfunction kernel, int width, int height,
+                                  CUstream stream) {
+    return launchPrepared(kernel, next.stream(stream),
+                          [&] { return next(kernel, width, height, stream); });
+  };
+  hooks.on_cuLaunchCooperativeKernelMultiDevice = [](auto next, CUDA_LAUNCH_PARAMS* parts,
+                                                     unsigned count, unsigned flags) {
+    return launchParts({parts, parts ? count : 0}, [&] { return next(parts, count, flags); });
+  };
   hooks.on_cuLaunchKernel = kLaunch;
   hooks.on_cuLaunchCooperativeKernel = kLaunch;
   hooks.on_cuLaunchKernelEx = launchWithAttributes;

@@ -75,9 +75,10 @@ CUresult destroyStream(Next<PFN_cuStreamDestroy_v4000> next, CUstream stream) {
 void hookStreams(Hooks& hooks) {
   hooks.on_cuStreamSynchronize = kAwaitStream;
   hooks.on_cuStreamQuery = kAwaitStream;
-  hooks.on_cuStreamDestroy_v2 = destroyStream;
+  hooks.on_cuStreamDestroy = hooks.on_cuStreamDestroy_v2 = destroyStream;
   hooks.on_cuStreamAddCallback = kMayHold;
   hooks.on_cuLaunchHostFunc = kMayHold;
+  hooks.on_cuLaunchHostFunc_v2 = kMayHold;
   hooks.on_cuStreamWaitValue32 = kMayHold;
   hooks.on_cuStreamWaitValue64 = kMayHold;
   hooks.on_cuStreamWaitValue32_v2 = kMayHold;
@@ -88,7 +89,7 @@ void hookStreams(Hooks& hooks) {
   hooks.on_cuEventRecordWithFlags = kRecordEvent;
   hooks.on_cuEventSynchronize = kAwaitEvent;
   hooks.on_cuEventQuery = kAwaitEvent;
-  hooks.on_cuEventDestroy_v2 = [](auto next, CUevent event) {
+  hooks.on_cuEventDestroy = hooks.on_cuEventDestroy_v2 = [](auto next, CUevent event) {
     Locked()->events.erase(event);
     return next(event);
   };

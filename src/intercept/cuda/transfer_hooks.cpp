@@ -192,6 +192,12 @@ void hookTransfers(Hooks& hooks) {
   hooks.on_cuMemcpy3DBatchAsync_v2 = kBatch<false>;
   hooks.on_cuMemBatchDecompressAsync = kBatch<false>;
   hooks.on_cuStreamBatchMemOp_v2 = kBatch<true>;
+  hooks.on_cuMemcpy3DWithAttributesAsync = kBatch<false>;
+  hooks.on_cuMemcpyWithAttributesAsync = [](auto next, CUdeviceptr to, CUdeviceptr from,
+                                            size_t size, auto* attributes, CUstream stream) {
+    return runTransfer({{from, size}, {to, size}}, next.stream(stream),
+                       [&] { return next(to, from, size, attributes, stream); });
+  };
   hooks.on_cuMemcpyDtoA_v2 = [](auto next, CUarray to, size_t offset, CUdeviceptr from,
                                 size_t size) {
     return runTransfer({{from, size}, {}}, next.stream(),

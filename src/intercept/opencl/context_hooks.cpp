@@ -1,10 +1,12 @@
 // Contexts and queues.
+#include "intercept/imports.h"
 #include "intercept/opencl/interceptor.h"
 
 namespace twofold::opencl {
 namespace {
 
 cl_context adopt(cl_context context) {
+  wrapUnknownImports();
   if (context) interceptor().contexts.add(context, interceptor().contextFor(context));
   return context;
 }

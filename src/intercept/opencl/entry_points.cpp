@@ -51,8 +51,9 @@ void* substituteFor(const char* wanted) {
 
 // Drivers export some of the same names, and loaders look those up.
 void* substitute(void* library, const char* name, void* function) {
-  void* hook = fileHolding(function).starts_with("libOpenCL") ? substituteFor(name) : nullptr;
-  if (!hook) return function;
+  if (!fileHolding(function).starts_with("libOpenCL")) return function;
+  void* hook = substituteFor(name);
+  if (!hook) return wrapIfUnknown(name, function);
   programsLoader = library;
   return hook;
 }

@@ -1,10 +1,15 @@
-// Extension functions come by address and pass by the loader. Those that launch kernels or set
-// their arguments must not pass by Twofold too.
+// Extension functions come by address and pass by the loader. Those that launch kernels, set their
+// arguments or touch memory must not pass by Twofold too, nor may those that it does not know.
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <utility>
 
+#include "device/opencl/functions.h"
+#include "intercept/lookup.h"
 #include "intercept/opencl/interceptor.h"
+#include "intercept/opencl/unhooked_functions.h"
+#include "intercept/opencl/unseen_work.h"
 
 namespace twofold::opencl {
 namespace {
@@ -63,10 +68,23 @@ struct SetPointerArgument {
   }
 };
 
-void* findExtension(cl_platform_id platform, const char* name) {
-  void* function = next().clGetExtensionFunctionAddressForPlatform(platform, name);
-  if (!function) return function;
-  const std::string_view wanted = name;
+struct SetExecutionInfo {
+  static cl_int call(auto original, cl_kernel kernel, auto... rest) {
+    if (const auto entry = interceptor().kernels.find(kernel)) entry->followsSharedPointers = true;
+    return original(kernel, rest...);
+  }
+};
+
+// The member of the table that has this name, if the layer replaces it.
+std::optional<void*> hookIn(const Api& hooks, std::string_view wanted) {
+#define TWOFOLD_MATCH(name, parameters) \
+  if (wanted == #name) return reinterpret_cast<void*>(hooks.name);
+  TWOFOLD_INTERCEPTED_OPENCL_FUNCTIONS(TWOFOLD_MATCH)
+#undef TWOFOLD_MATCH
+  return std::nullopt;
+}
+
+void* wrapExtension(std::string_view wanted, void* function) {
   if (wanted == "clCreateCommandBufferKHR") {
     return wrap<CreateCommandBuffer>(
         reinterpret_cast<decltype(&clCreateCommandBufferKHR)>(function));
@@ -75,15 +93,36 @@ void* findExtension(cl_platform_id platform, const char* name) {
     return wrap<EnqueueCommandBuffer>(
         reinterpret_cast<decltype(&clEnqueueCommandBufferKHR)>(function));
   }
-  if (wanted == "clSetKernelArgMemPointerINTEL" || wanted == "clSetKernelArgSVMPointerARM") {
-    return wrap<SetPointerArgument>(
-        reinterpret_cast<decltype(&clSetKernelArgSVMPointer)>(function));
-  }
-  return function;
+  if (wanted == "clSetKernelExecInfoARM")
+    return wrap<SetExecutionInfo>(reinterpret_cast<decltype(&clSetKernelExecInfo)>(function));
+  // The others set an argument to an address.
+  return wrap<SetPointerArgument>(reinterpret_cast<decltype(&clSetKernelArgSVMPointer)>(function));
+}
+
+// Some extensions, such as sharing with OpenGL, are also part of the loader.
+void* substituteExtension(const char* name, void* function) {
+  if (!function) return function;
+  const std::optional<void*> hook = hookIn(interceptor().hooked, name);
+  return hook ? *hook : wrapIfUnknown(name, function);
 }
 
 }  // namespace
 
-void hookExtensions(Api& hooks) { hooks.clGetExtensionFunctionAddressForPlatform = findExtension; }
+void* wrapIfUnknown(const char* name, void* function) {
+  const auto isIn = [&](const auto& list) { return std::ranges::find(list, name) != list.end(); };
+  if (hookIn(Api{}, name) || isIn(kHarmlessFunctions)) return function;
+  if (isIn(kWrappedExtensions)) return wrapExtension(name, function);
+  return interpose(function, name, isIn(kMemoryCommands) ? runMemoryCommand : runUnseenWork);
+}
+
+void hookExtensions(Api& hooks) {
+  hooks.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
+    return substituteExtension(name,
+                               next().clGetExtensionFunctionAddressForPlatform(platform, name));
+  };
+  hooks.clGetExtensionFunctionAddress = [](const char* name) {
+    return substituteExtension(name, next().clGetExtensionFunctionAddress(name));
+  };
+}
 
 }  // namespace twofold::opencl

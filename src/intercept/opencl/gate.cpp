@@ -40,6 +40,27 @@ void openGate(const std::shared_ptr<Gate>& gate) {
   next().clSetUserEventStatus(gate->userEvent.get(), CL_COMPLETE);
 }
 
+// On an out-of-order queue PoCL makes a marker wait for all earlier commands, whatever its list.
+EventHandle commandBehind(cl_event event, const ContextEntry& context, cl_command_queue queue) {
+  cl_event done = nullptr;
+  const auto properties =
+      query<cl_command_queue_properties>(next().clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0) {
+    check(next().clEnqueueMarkerWithWaitList(queue, 1, &event, &done),
+          "clEnqueueMarkerWithWaitList");
+    return {next(), done};
+  }
+  const cl_uint zero = 0;
+  cl_int status = CL_SUCCESS;
+  const MemoryHandle scratch(
+      next(), next().clCreateBuffer(context.handle, 0, sizeof zero, nullptr, &status));
+  check(status, "clCreateBuffer");
+  check(next().clEnqueueFillBuffer(queue, scratch.get(), &zero, sizeof zero, 0, sizeof zero, 1,
+                                   &event, &done),
+        "clEnqueueFillBuffer");
+  return {next(), done};
+}
+
 }  // namespace
 
 EventHandle closeGate(const QueueEntry& queue, std::shared_ptr<Stream> stream,
@@ -50,10 +71,7 @@ EventHandle closeGate(const QueueEntry& queue, std::shared_ptr<Stream> stream,
   cl_event userEvent = next().clCreateUserEvent(queue.context->handle, &status);
   check(status, "clCreateUserEvent");
   gate->userEvent = EventHandle(next(), userEvent);
-  cl_event marker = nullptr;
-  check(next().clEnqueueMarkerWithWaitList(handle, 1, &userEvent, &marker),
-        "clEnqueueMarkerWithWaitList");
-  gate->marker = EventHandle(next(), marker);
+  gate->marker = commandBehind(userEvent, *queue.context, handle);
   queue.context->openUserEvents.insert(userEvent);
   queue.context->gates.insert(gate);
 

@@ -61,6 +61,8 @@ Interceptor& Interceptor::start(const Api& below) {
   return *first;
 }
 
+bool Interceptor::hasStarted() { return theInterceptor != nullptr; }
+
 Interceptor& Interceptor::instance() {
   Interceptor* started = theInterceptor;
   if (!started)

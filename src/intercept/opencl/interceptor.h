@@ -84,6 +84,7 @@ class Interceptor {
   /// The first call decides what lies below the hooks.
   static Interceptor& start(const Api& below);
   static Interceptor& instance();
+  static bool hasStarted();
 
   std::shared_ptr<ContextEntry> contextFor(cl_context handle);
   /// Null if the handle is no queue.
@@ -154,6 +155,9 @@ void hookTransfers(Api& hooks);
 
 /// The buffers of the context that lie in the host's memory, where shared virtual memory may be.
 std::vector<Touch> hostBuffersOf(const ContextEntry& context);
+
+/// For a command that may write any buffer of the context.
+std::vector<Touch> allBuffersOf(const ContextEntry& context);
 
 /// Runs a command that may touch any buffer of its context, and lists it as an unprotected launch.
 cl_int runOpaqueLaunch(cl_command_queue queue, const std::string& name, const Reason& reason,

@@ -126,17 +126,7 @@ class OpaqueRequest : public LaunchRequest {
   OpaqueRequest(ContextEntry& context, const std::function<cl_int()>& call)
       : context_(&context), call_(&call) {}
 
-  std::vector<Touch> reach() override {
-    std::vector<Touch> touches;
-    for (const auto& memory : interceptor().memory.entries()) {
-      if (memory->context != context_->handle) continue;
-      touches.push_back({.region = memory->region,
-                         .writer = Allocation::Writer::Kernel,
-                         .handsOver = true,
-                         .mayInspect = !context_->mustNotWait()});
-    }
-    return touches;
-  }
+  std::vector<Touch> reach() override { return allBuffersOf(*context_); }
 
   bool runOnce() override {
     status = (*call_)();
@@ -231,6 +221,18 @@ std::vector<Touch> hostBuffersOf(const ContextEntry& context) {
     if (memory->context == context.handle && memory->region.allocation->hostAddress() != 0)
       touches.push_back(
           {.region = memory->region, .writer = Allocation::Writer::Kernel, .mayInspect = false});
+  }
+  return touches;
+}
+
+std::vector<Touch> allBuffersOf(const ContextEntry& context) {
+  std::vector<Touch> touches;
+  for (const auto& memory : interceptor().memory.entries()) {
+    if (memory->context != context.handle) continue;
+    touches.push_back({.region = memory->region,
+                       .writer = Allocation::Writer::Kernel,
+                       .handsOver = true,
+                       .mayInspect = !context.mustNotWait()});
   }
   return touches;
 }

@@ -8,7 +8,8 @@ add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/a
                   ${cuda_files}/advance.zstd.fatbin)
 
 add_library(cuda_client_scenarios OBJECT
-  blocking_scenarios.cpp client.cpp failure_scenarios.cpp launch_scenarios.cpp main.cpp
+  blocking_scenarios.cpp client.cpp entry_point_scenarios.cpp failure_scenarios.cpp
+  graph_scenarios.cpp launch_scenarios.cpp main.cpp
   memory_scenarios.cpp module_scenarios.cpp observer_scenarios.cpp stream_scenarios.cpp stress_scenarios.cpp)
 target_include_directories(cuda_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_client_scenarios PUBLIC CUDA::toolkit Threads::Threads ${CMAKE_DL_LIBS})
@@ -22,3 +23,9 @@ add_executable(cuda_client_dlopen loaded_api.cpp)
 target_link_libraries(cuda_client_dlopen PRIVATE cuda_client_scenarios)
 set_target_properties(cuda_client cuda_client_dlopen PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests SKIP_BUILD_RPATH ON)
+
+add_library(future_plugin MODULE future_plugin.cpp)
+target_include_directories(future_plugin PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(future_plugin PRIVATE fake_cuda CUDA::toolkit)
+target_link_options(future_plugin PRIVATE LINKER:-z,lazy)
+set_target_properties(future_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${cuda_files} SKIP_BUILD_RPATH ON)

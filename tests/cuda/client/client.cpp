@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include <dlfcn.h>
+
 namespace client {
 
 void require(bool condition, const std::string& what, Where where) {
@@ -35,6 +37,12 @@ std::string contentsOf(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   require(file.good(), path);
   return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void* exportedSymbol(const char* symbol) {
+  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), symbol);
+  skipUnless(function != nullptr, symbol);
+  return function;
 }
 
 Words pattern(uint32_t seed, size_t count) {

@@ -32,6 +32,24 @@ void say(const std::string& line);
 std::string builtPath(const std::string& name);
 std::string contentsOf(const std::string& path);
 
+/// A function of the driver that `cu` lacks, found with dlsym.
+void* exportedSymbol(const char* symbol);
+
+template <class Function>
+Function exported(const char* symbol) {
+  return reinterpret_cast<Function>(exportedSymbol(symbol));
+}
+
+/// The same, found as the CUDA runtime does.
+template <class Function>
+Function procAddress(const char* name, int version) {
+  void* function = nullptr;
+  ok(exported<decltype(&cuGetProcAddress)>("cuGetProcAddress_v2")(name, &function, version, 0,
+                                                                  nullptr));
+  skipUnless(function != nullptr, name);
+  return reinterpret_cast<Function>(function);
+}
+
 /// Distinct values that depend on the seed.
 Words pattern(uint32_t seed, size_t count = kCount);
 /// What the kernel `advance` does, on the host.
@@ -103,5 +121,7 @@ Scenarios observerScenarios();
 Scenarios stressScenarios();
 Scenarios blockingScenarios();
 Scenarios failureScenarios();
+Scenarios entryPointScenarios();
+Scenarios graphScenarios();
 
 }  // namespace client

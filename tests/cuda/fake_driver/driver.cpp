@@ -6,6 +6,8 @@
 
 namespace fake {
 
+int driverVersion() { return static_cast<int>(settingOr("FAKE_CUDA_VERSION", 13000)); }
+
 Driver& driver() {
   // It is never destroyed, because exit handlers still call the driver.
   static auto* const instance = new Driver;
@@ -46,7 +48,7 @@ CUresult cuInit(unsigned flags) {
 
 CUresult cuDriverGetVersion(int* version) {
   if (version == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *version = kDriverVersion;
+  *version = driverVersion();
   return CUDA_SUCCESS;
 }
 

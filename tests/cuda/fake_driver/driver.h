@@ -17,7 +17,6 @@
 
 namespace fake {
 
-inline constexpr int kDriverVersion = 13000;
 inline constexpr uint32_t kArchitecture = 90;
 inline constexpr uint32_t kMaxThreadsPerBlock = 1024;
 inline constexpr uint32_t kMaxThreadsPerSm = 2048;
@@ -103,6 +102,9 @@ struct CUfunc_st {
   CUmodule module;
   const fake::Kernel* kernel;
   int maxDynamicSharedBytes;
+  // For cuLaunch and cuLaunchGrid.
+  fake::Dimensions block{1, 1, 1};
+  std::string arguments;
 };
 
 struct CUlib_st {
@@ -121,11 +123,14 @@ struct CUgraphNode_st {
   fake::Work work;
   std::vector<CUgraphNode> dependencies;
   CUgraphNode original = nullptr;
+  bool enabled = true;
 };
 
 struct CUgraph_st {
   /// Each comes after its dependencies.
   std::vector<CUgraphNode> nodes;
+  /// The last owner of each calls its destructor.
+  std::vector<std::shared_ptr<void>> userObjects;
 };
 
 namespace fake {
@@ -188,6 +193,8 @@ struct ThreadState {
   CUstreamCaptureMode captureMode;
 };
 
+/// 13000, unless FAKE_CUDA_VERSION says otherwise.
+int driverVersion();
 Driver& driver();
 ThreadState& thisThread();
 

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cuda/fake_driver/driver.h"
+#include "cuda/fake_driver/later_functions.h"
 
 // Each function with the version that gave it the signature that cuda.h has. PTDS and PTSZ mark
 // those with a variant in which stream 0 is the thread's own.
@@ -70,6 +71,10 @@
   PTSZ(cuStreamGetDevice, 12080) PTSZ(cuStreamGetFlags, 5050) PTSZ(cuStreamGetPriority, 5050)      \
   PTSZ(cuStreamIsCapturing, 10000) PTSZ(cuStreamQuery, 2000) PTSZ(cuStreamSynchronize, 2000)       \
   PTSZ(cuStreamWaitEvent, 3020) PTSZ(cuStreamWriteValue32, 11070)                                  \
+  F(cuCtxRecordEvent, 12050) F(cuGreenCtxRecordEvent, 12040) F(cuGraphNodeSetEnabled, 11060)       \
+  F(cuUserObjectCreate, 11030) F(cuGraphRetainUserObject, 11030) F(cuFuncSetBlockShape, 2000)      \
+  F(cuParamSetSize, 2000) F(cuParamSetv, 2000) F(cuLaunch, 2000) F(cuLaunchGrid, 2000)             \
+  F(cuLaunchGridAsync, 2000) F(cuLaunchCooperativeKernelMultiDevice, 9000)                         \
   PTSZ(cuStreamWaitValue32, 11070) F(cuThreadExchangeStreamCaptureMode, 10010)
 // clang-format on
 
@@ -119,6 +124,13 @@ extern "C" [[gnu::visibility("default")]] CUresult getProcAddressWithoutStatus(
     const char* symbol, void** function, int version, cuuint64_t flags) asm("cuGetProcAddress");
 extern "C" [[gnu::visibility("default")]] CUresult createContextWithoutParameters(
     CUcontext* context, unsigned flags, CUdevice device) asm("cuCtxCreate_v2");
+extern "C" [[gnu::visibility("default")]] CUresult instantiateWithLog(
+    CUgraphExec* executable, CUgraph graph, CUgraphNode*, char*,
+    size_t) asm("cuGraphInstantiate_v2");
+
+CUresult instantiateWithLog(CUgraphExec* executable, CUgraph graph, CUgraphNode*, char*, size_t) {
+  return cuGraphInstantiateWithFlags(executable, graph, 0);
+}
 
 CUresult getProcAddressWithoutStatus(const char* symbol, void** function, int version,
                                      cuuint64_t flags) {
@@ -141,12 +153,18 @@ CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuui
       {"cuCtxCreate", 11040, nullptr},
       {"cuEventElapsedTime", 2000, reinterpret_cast<void*>(cuEventElapsedTime)},
       FAKE_FUNCTIONS(FAKE_PLAIN, FAKE_BOTH, FAKE_BOTH)  //
+      {"cuGraphInstantiate", 11000, reinterpret_cast<void*>(instantiateWithLog)},
+      {"cuLaunchHostFunc", 13010, reinterpret_cast<void*>(cuLaunchHostFunc_v2)},
+      {"cuMemcpyWithAttributesAsync", 13020, reinterpret_cast<void*>(cuMemcpyWithAttributesAsync)},
+      {"cuFutureCopy", fake::kFutureVersion, reinterpret_cast<void*>(cuFutureCopy)},
+      {"cuMemcpyDtoD", fake::kFutureVersion, reinterpret_cast<void*>(cuMemcpyDtoD_v9)},
+      {"cuMemPrefetchAsync", fake::kFutureVersion, reinterpret_cast<void*>(cuMemPrefetchAsync_v9)},
       {"cuCtxGetDevice", 13000, reinterpret_cast<void*>(cuCtxGetDevice_v2)},
       {"cuCtxSynchronize", 13000, reinterpret_cast<void*>(cuCtxSynchronize_v2)},
       {"cuStreamGetCtx", 12050, reinterpret_cast<void*>(cuStreamGetCtx_v2),
        perThread<cuStreamGetCtx_v2>()}};
 
-  if (symbol == nullptr || function == nullptr || version > fake::kDriverVersion ||
+  if (symbol == nullptr || function == nullptr || version > fake::driverVersion() ||
       flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) {
     return CUDA_ERROR_INVALID_VALUE;
   }

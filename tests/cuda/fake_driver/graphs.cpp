@@ -2,7 +2,16 @@
 
 using namespace fake;
 
+struct CUuserObject_st {
+  std::shared_ptr<void> reference;
+};
+
 namespace {
+
+auto& userObjects() {
+  static auto* const instance = new Handles<CUuserObject_st, CUDA_ERROR_INVALID_VALUE>;
+  return *instance;
+}
 
 CUgraphNode copyOf(CUgraphNode original, CUgraph clone) {
   const auto found =
@@ -19,6 +28,7 @@ CUgraph cloneOf(CUgraph graph) {
     for (CUgraphNode& dependency : dependencies) dependency = copyOf(dependency, clone);
     addNode(clone, node->work, dependencies)->original = node;
   }
+  clone->userObjects = graph->userObjects;
   return clone;
 }
 
@@ -224,6 +234,29 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
     for (size_t index = 0; index < nodes.size(); ++index)
       nodes[index]->work = graph->nodes[index]->work;
     info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+  });
+}
+
+// An update leaves this as it is.
+CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigned enabled) {
+  return call([&] { copyOf(node, graphOf(executable))->enabled = enabled != 0; });
+}
+
+// Only an object whose one reference moves to a graph is supported.
+CUresult cuUserObjectCreate(CUuserObject* object, void* data, CUhostFn destroy, unsigned references,
+                            unsigned) {
+  return call([&] {
+    require(references == 1, CUDA_ERROR_NOT_SUPPORTED);
+    at(object) = userObjects().create(std::shared_ptr<void>(data, &at(destroy)));
+  });
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                 unsigned flags) {
+  return call([&] {
+    require(count == 1 && flags == CU_GRAPH_USER_OBJECT_MOVE, CUDA_ERROR_NOT_SUPPORTED);
+    driver().graphs[graph].userObjects.push_back(userObjects()[object].reference);
+    userObjects().destroy(object);
   });
 }
 

@@ -86,6 +86,7 @@ KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) 
     argumentPointers->push_back(&(*arguments)[parameter.start]);
   }
   node.func = &function;
+  node.ctx = context;
   node.kernelParams = argumentPointers->data();
   node.extra = nullptr;
 }

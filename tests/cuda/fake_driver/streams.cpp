@@ -102,7 +102,10 @@ void perform(const Work& work, CUctx_st& context) {
     callHostFunction([&] { host->fn(host->userData); });
   }
   if (const auto* graph = std::get_if<CUgraph>(&work)) {
-    for (CUgraphNode node : (*graph)->nodes) perform(node->work, context);
+    for (CUgraphNode node : (*graph)->nodes) {
+      const auto* kernel = std::get_if<KernelWork>(&node->work);
+      if (node->enabled) perform(node->work, kernel != nullptr ? *kernel->node.ctx : context);
+    }
   }
 }
 
@@ -271,6 +274,24 @@ CUresult cuEventRecordWithFlags(CUevent handle, CUstream on, unsigned) {
     event.running = stream.running;
     event.time = std::chrono::steady_clock::now();
   });
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent handle) {
+  return call([&] {
+    CUevent_st& event = driver().events[handle];
+    require(event.context == usableContext(context).owner, CUDA_ERROR_INVALID_HANDLE);
+    CUstream_st all{context};
+    for (const auto& [owner, work] : std::vector(driver().background)) {
+      if (owner == event.context) runInBackground(all, [earlier = work] { await(earlier); });
+    }
+    event.point = {};
+    event.running = all.running;
+    event.time = std::chrono::steady_clock::now();
+  });
+}
+
+CUresult cuGreenCtxRecordEvent(CUgreenCtx green, CUevent event) {
+  return cuCtxRecordEvent(reinterpret_cast<CUcontext>(green), event);
 }
 
 CUresult cuEventSynchronize(CUevent event) {

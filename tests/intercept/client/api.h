@@ -3,6 +3,7 @@
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
@@ -23,7 +24,7 @@
   F(ReleaseEvent) F(ReleaseKernel) F(ReleaseMemObject) F(ReleaseProgram) F(ReleaseSampler)         \
   F(RetainCommandQueue) F(RetainKernel) F(RetainMemObject) F(RetainProgram) F(SetEventCallback)    \
   F(SetKernelArg) F(SetMemObjectDestructorCallback) F(SetUserEventStatus) F(WaitForEvents) \
-  F(SetKernelArgSVMPointer) F(SVMAlloc)
+  F(SetKernelArgSVMPointer) F(SVMAlloc) F(GetExtensionFunctionAddress)
 // clang-format on
 
 namespace client {

@@ -193,10 +193,36 @@ void images(Client& client) {
   ok(cl.ReleaseSampler(sampler));
 }
 
+/// Between two launches, calls a function of the test's layer that clears a buffer's first word.
+/// The arguments name it, and say how it is found.
+void callExtension(Client& client) {
+  const std::string& name = client.arguments.at(0);
+  const std::string& way = client.arguments.at(1);
+  auto* platform = query<cl_platform_id>(cl.GetDeviceInfo, client.device, CL_DEVICE_PLATFORM);
+  void* function = way == "ForAnyPlatform"
+                       ? cl.GetExtensionFunctionAddress(name.c_str())
+                       : cl.GetExtensionFunctionAddressForPlatform(platform, name.c_str());
+  skipUnless(function != nullptr, "layers");
+  Tracked data = client.track();
+  client.advance(data);
+  if (way != "OnlyLookedUp") {
+    using Command = decltype(&clEnqueueReleaseExternalMemObjectsKHR);
+    using Other = cl_int (*)(cl_uint, const cl_mem*, cl_command_queue);
+    ok(name.starts_with("clEnqueue")
+           ? reinterpret_cast<Command>(function)(client.queue, 1, &data.buffer, 0, nullptr, nullptr)
+           : reinterpret_cast<Other>(function)(1, &data.buffer, client.queue));
+    data.expected[0] = 0;
+    say("called");
+  }
+  client.advance(data);
+  client.verify(data);
+}
+
 }  // namespace
 
 Scenarios memoryScenarios() {
-  return {{"SubBuffers", subBuffers},
+  return {{"CallExtension", callExtension},
+          {"SubBuffers", subBuffers},
           {"BufferPassedTwice", bufferPassedTwice},
           {"OverwrittenByKernel", overwrittenByKernel},
           {"MapAndUnmap", mapAndUnmap},

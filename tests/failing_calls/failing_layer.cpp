@@ -1,12 +1,8 @@
-// An OpenCL layer that fails a chosen call. First in OPENCL_LAYERS, it lies next to the driver.
-#include <algorithm>
-#include <cstring>
+// An OpenCL layer that fails a chosen call.
 #include <tuple>
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_layer.h>
-
 #include "failing_calls/failing_calls.h"
+#include "opencl_layer.h"
 
 // Every call that allocates, builds, enqueues, waits or asks. Those that only count references
 // are left out, since a driver has nothing there that could fail.
@@ -28,14 +24,10 @@
 
 namespace {
 
-constexpr cl_uint kEntries = sizeof(cl_icd_dispatch) / sizeof(void*);
-cl_icd_dispatch below;
-cl_icd_dispatch layer;
-
 template <auto kMember, class Result, class... Parameters>
 Result callOrFail(Parameters... arguments) {
   if (failing_calls::countCall() == failing_calls::Failure::None)
-    return (below.*kMember)(arguments...);
+    return (opencl_layer::below.*kMember)(arguments...);
   if constexpr (std::is_pointer_v<Result>) {
     // A call that returns an object has its status as the last parameter.
     cl_int* status = std::get<sizeof...(arguments) - 1>(std::tuple(arguments...));
@@ -48,26 +40,7 @@ Result callOrFail(Parameters... arguments) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-*): OpenCL's names
-extern "C" [[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_layer_info key, size_t size,
-                                                                void* value, size_t* sizeOut) {
-  const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
-  if (key != CL_LAYER_API_VERSION || (value && size < sizeof version)) return CL_INVALID_VALUE;
-  if (value) std::memcpy(value, &version, sizeof version);
-  if (sizeOut) *sizeOut = sizeof version;
-  return CL_SUCCESS;
-}
-
-extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint entries,
-                                                             const cl_icd_dispatch* target,
-                                                             cl_uint* entriesOut,
-                                                             const cl_icd_dispatch** layerOut) {
-  std::memcpy(&below, target, std::min(entries, kEntries) * sizeof(void*));
-  layer = below;
+void opencl_layer::install(cl_icd_dispatch& layer) {
 #define FAILING_INSTALL(name) layer.cl##name = callOrFail<&cl_icd_dispatch::cl##name>;
   FAILING_FUNCTIONS(FAILING_INSTALL)
-  *entriesOut = kEntries;
-  *layerOut = &layer;
-  return CL_SUCCESS;
 }
-// NOLINTEND(readability-*)
