@@ -6,6 +6,7 @@
 #include "device/devices.h"
 #include "runtime/guards/auto_guard.h"
 #include "runtime/injection/judge.h"
+#include "runtime/under_run.h"
 #include "support/digest.h"
 
 namespace twofold {
@@ -89,7 +90,7 @@ Options forCampaign(Options options) {
 
 Campaign::Campaign(FaultModel model, const Options& options, const std::string& device)
     : session_([&] {
-        const auto run = std::make_shared<Run>(forCampaign(options), std::make_unique<Journal>(),
+        const auto run = std::make_shared<Run>(forCampaign(options), journalUnderRun(),
                                                std::make_unique<Injector>(model));
         return std::make_unique<Session::State>(openDevice(device), run);
       }()) {}
