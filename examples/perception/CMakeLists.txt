@@ -3,5 +3,5 @@ if(NOT (TWOFOLD_WITH_VISION AND TWOFOLD_CAN_OFFLOAD))
 endif()
 
 add_executable(perception main.cpp)
-target_link_libraries(perception PRIVATE Twofold::image)
+target_link_libraries(perception PRIVATE Twofold::image twofold_support)
 twofold_enable_offload(perception)

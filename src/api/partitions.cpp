@@ -5,6 +5,7 @@
 #include "device/cuda/available.h"
 #include "device/opencl/device.h"
 #include "runtime/protector.h"
+#include "runtime/under_run.h"
 #include "runtime/units/probes.h"
 #include "support/text.h"
 
@@ -92,7 +93,7 @@ Options forPartitions(Options options) {
 struct Partitions::State {
   State(const std::shared_ptr<Device>& device, void* callersQueue, const Options& options)
       : protector(std::make_shared<Protector>(
-            device, std::make_shared<Run>(forPartitions(options), std::make_unique<Journal>()))),
+            device, std::make_shared<Run>(forPartitions(options), journalUnderRun()))),
         stream(protector->createStream(device->adoptQueue(callersQueue))),
         kernel(protector->createKernel("(partitioned call)", {})) {
     if (!device->hasPartitions()) throw UsageError("the device cannot be partitioned");
