@@ -11,6 +11,7 @@ twofold_embed(twofold-bench multithreadingKernels rmt_kernels.cl)
 # A plain OpenCL program, which the launch suite times with and without interception.
 add_executable(twofold-launch-probe launch_probe.cpp)
 target_link_libraries(twofold-launch-probe PRIVATE twofold_core)
+target_link_options(twofold-launch-probe PRIVATE LINKER:--export-dynamic-symbol=twofoldRunHost)
 add_dependencies(twofold-bench twofold-launch-probe)
 
 if(CUDAToolkit_FOUND)

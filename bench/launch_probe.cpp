@@ -7,7 +7,14 @@
 #include <twofold/error.h>
 
 #include "device/devices.h"
+#include "support/run_host.h"
 #include "support/text.h"
+
+// This hides the run from the back end, whose calls then pass the hooks as a plain program's do.
+extern "C" [[gnu::visibility("default")]] const twofold::RunHost* twofoldRunHost(
+    const char* /*version*/) {
+  return nullptr;
+}
 
 int main(int argc, char** argv) try {
   using namespace twofold;

@@ -44,11 +44,14 @@ bool isRecord(std::string_view head, std::string_view kind,
 
 std::vector<std::string> linesOf(std::string_view head) { return split(head, "\r\n"); }
 
-bool hasLineThatBegins(std::string_view head, std::string_view beginning) {
+std::string withoutBlanks(std::string text) {
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\t'; });
+  return text;
+}
+
+bool hasLineThatBegins(std::string_view head, const std::string& beginning) {
   return std::ranges::any_of(linesOf(head), [&](const std::string& line) {
-    return std::string_view(line)
-        .substr(std::min(line.find_first_not_of(" \t"), line.size()))
-        .starts_with(beginning);
+    return withoutBlanks(line).starts_with(withoutBlanks(beginning));
   });
 }
 

@@ -158,7 +158,11 @@ void checkRecord(const GeneratedKernel& kernel, const Options& options, const Ru
   }
   if (kernel.usesAtomicResult) EXPECT_EQ(record.protectedLaunches, 0);
   // A CPU may compare buffers, where a store that was overwritten leaves no trace.
-  if (!deviceInfo().isCpu) EXPECT_EQ(record.faults.size(), record.plantedFaults);
+  // Fingerprints see such a store, and a note says so if the buffers then agree.
+  const size_t harmless = std::ranges::count_if(record.notes, [](const std::string& note) {
+    return note.find("made different stores but left the same data") != std::string::npos;
+  });
+  if (!deviceInfo().isCpu) EXPECT_EQ(record.faults.size() + harmless, record.plantedFaults);
   for (const FaultRecord& fault : record.faults)
     EXPECT_TRUE(fault.recovered && !options.fault.empty()) << fault.description;
 }

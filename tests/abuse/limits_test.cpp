@@ -28,15 +28,15 @@ class Limits : public testing::Test {
 };
 
 TEST_F(Limits, OnTheSizeOfAFile) {
-  const auto huge = [&](const char* name) {
-    const std::string file = fileWith(name, "");
+  const auto huge = [&](const char* name, const char* beginning = "") {
+    const std::string file = fileWith(name, beginning);
     std::filesystem::resize_file(file, uint64_t{1} << 36);
     return file;
   };
   expectRefusal(runTwofold({"compile", huge("k.cl")}), 125, "limit of 16 MiB");
   expectRefusal(runTwofold({"compile", huge("k.ptx")}), 125, "limit of 256 MiB");
   expectRefusal(runTwofold({"report", huge("r.json")}), 125, "limit of 1024 MiB");
-  huge("c.json.trials");
+  huge("c.json.trials", R"({"number":)");
   expectRefusal(runTwofold({"inject", "--report", fileWith("c.json", ""), "--", "true"}), 125,
                 "limit of 1024 MiB");
   expectRefusal(runWith("--quarantine", huge("q.json")), 125, "limit of 16 MiB");

@@ -98,7 +98,8 @@ TEST(Record, IsWrittenWhenTwofoldIsTerminated) {
 TEST(Record, IsIncompleteWhenTwofoldIsKilled) {
   const TemporaryDirectory directory;
   const std::string report = directory.path() / "record.json";
-  replaceFile(report, R"({"verdict": "checked"})");
+  ASSERT_EQ(runTwofold(Strings{"run", "--report", report, "--"} + client({"InPlace"})).status, 0);
+  ASSERT_THAT(readFile(report), HasSubstr(R"("verdict": "checked")"));
   const SubprocessResult result =
       runTwofold({"run", "--report", report, "--", "sh", "-c", "kill -KILL $PPID"},
                  {{"TMPDIR", directory.path()}});

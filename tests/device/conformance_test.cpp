@@ -1,4 +1,5 @@
 // What every back end must do. It runs on the device that TWOFOLD_DEVICE names, or the default.
+#include <future>
 #include <numeric>
 
 #include <gmock/gmock.h>
@@ -66,6 +67,27 @@ TEST_F(DeviceConformance, TransfersReachExactlyTheirBytes) {
   queue->zero(*memory, 13, 2);
   EXPECT_THAT(contents(*memory, 4), ElementsAre(1, 20, 0, 0xff0000ff));
   EXPECT_THAT(readWords(*queue, *memory, 1, 1), ElementsAre(20));
+}
+
+TEST_F(DeviceConformance, AThreadsDefaultStreamKeepsItsOrderWhenAnotherThreadUsesIt) {
+  if (!takesPtx()) GTEST_SKIP() << "only CUDA has such streams";
+  constexpr uintptr_t kStreamPerThread = 2;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA names that stream by a number
+  const std::unique_ptr<Queue> own = device->adoptQueue(reinterpret_cast<void*>(kStreamPerThread));
+  constexpr size_t kWords = size_t{16} << 20;
+  const auto memory = device->allocate(kWords * sizeof(uint32_t), {});
+  std::promise<void> enqueued;
+  std::promise<void> written;
+  const auto other = std::async(std::launch::async, [&] {
+    own->zero(*memory, 0, kWords * sizeof(uint32_t));
+    enqueued.set_value();
+    written.get_future().wait();
+  });
+  enqueued.get_future().wait();
+  writeWords(*own, *memory, kWords - 1, std::vector<uint32_t>{7});
+  written.set_value();
+  other.wait();
+  EXPECT_THAT(readWords(*own, *memory, kWords - 2, 2), ElementsAre(0, 7));
 }
 
 TEST_F(DeviceConformance, AViewSharesItsMemory) {

@@ -84,8 +84,8 @@ TEST_F(Inject, AFullDiskLosesNoFinishedTrial) {
   // From its fifth run on, the campaign's files cannot grow past the two trials that they hold.
   const Strings command = Strings{"sh", "-c",
                                   R"sh(echo >>"$0"; [ "$(wc -l <"$0")" != 5 ] ||
-                   prlimit --pid $PPID --fsize="$(($(wc -c <"$1") + 20)):"; shift; exec "$@")sh",
-                                  file("runs"), file("c.json.trials")} +
+                   prlimit --pid $PPID --fsize="$(($(wc -c <"${0%runs}c.json.trials") + 20)):"; exec "$@")sh",
+                                  file("runs")} +
                           kProgram;
   const Strings options{"--trials", "4", "--jobs", "1"};
   EXPECT_EQ(runTwofold(line(options + Strings{"--report", file("c.json")}, command)).status, 125);

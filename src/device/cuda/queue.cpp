@@ -17,9 +17,18 @@ uint64_t threadNumber() {
 CudaQueue::CudaQueue(std::shared_ptr<CudaDevice> device, Owned<CUstream> stream)
     : device_(std::move(device)), api_(&device_->api()), stream_(std::move(stream)) {}
 
+bool CudaQueue::belongsToAnotherThread() const {
+  return stream_.get() == CU_STREAM_PER_THREAD && thread_ != threadNumber();
+}
+
+void CudaQueue::endCommand() {
+  if (!belongsToAnotherThread()) return;
+  const Unlocked unlocked;
+  api_->check(api_->cuStreamSynchronize(CU_STREAM_PER_THREAD), "cuStreamSynchronize");
+}
+
 CUstream CudaQueue::stream() const {
-  // No handle names another thread's default stream.
-  if (stream_.get() == CU_STREAM_PER_THREAD && thread_ != threadNumber()) {
+  if (belongsToAnotherThread()) {
     const CurrentContext current = device_->enter();
     const Unlocked unlocked;
     api_->check(api_->cuCtxSynchronize(), "cuCtxSynchronize");
@@ -37,6 +46,7 @@ CUevent CudaQueue::mark(CUstream stream) {
 void CudaQueue::launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) {
   const CurrentContext current = device_->enter();
   static_cast<CudaKernel&>(kernel).launch(arguments, grid, stream());
+  endCommand();
 }
 
 void CudaQueue::forkToPartitions(const std::function<void(size_t, void*)>& enqueue) {
@@ -53,6 +63,7 @@ void CudaQueue::forkToPartitions(const std::function<void(size_t, void*)>& enque
     enqueue(partition, branch);
     api_->check(api_->cuStreamWaitEvent(stream(), mark(branch), 0), "cuStreamWaitEvent");
   }
+  endCommand();
 }
 
 void CudaQueue::launchOnPartitions(DeviceKernel& kernel,
@@ -68,6 +79,7 @@ void CudaQueue::zero(Memory& memory, size_t offset, size_t size) {
   const CurrentContext current = device_->enter();
   api_->check(api_->cuMemsetD8Async(memory.address() + offset, 0, size, stream()),
               "cuMemsetD8Async");
+  endCommand();
 }
 
 void CudaQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffset, size_t size) {
@@ -75,6 +87,7 @@ void CudaQueue::copy(Memory& from, size_t fromOffset, Memory& to, size_t toOffse
   api_->check(
       api_->cuMemcpyDtoDAsync(to.address() + toOffset, from.address() + fromOffset, size, stream()),
       "cuMemcpyDtoDAsync");
+  endCommand();
 }
 
 std::function<bool()> CudaQueue::watchEnd() {
@@ -91,6 +104,7 @@ void CudaQueue::waitFor(Queue& other) {
   CUevent reached = queue.mark(queue.stream());
   const CurrentContext current = device_->enter();
   api_->check(api_->cuStreamWaitEvent(waiting, reached, 0), "cuStreamWaitEvent");
+  endCommand();
 }
 
 std::function<void()> CudaQueue::record(const std::function<void()>& enqueue) {

@@ -29,6 +29,10 @@ class CudaQueue : public Queue {
   void finish() override;
 
  private:
+  /// No handle names another thread's default stream. The caller's own stands in for it, so each
+  /// command waits for the context first, and must end before the owner can enqueue its next.
+  bool belongsToAnotherThread() const;
+  void endCommand();
   /// An event that follows all that `stream`, of this device, holds now.
   CUevent mark(CUstream stream);
 

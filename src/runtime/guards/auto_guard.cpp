@@ -142,10 +142,13 @@ void AutoGuard::beforeLaunch(Stream& stream, const LaunchPlan& plan) {
     region.allocation->guard.lastUse = formatted(
         "{} of kernel {}, launch {}", plan.argumentName(index), plan.kernel->name(), plan.number);
   }
-  // Which part a kernel writes is not known, so the next baselines could hide damage to the rest.
+}
+
+// Which part a kernel writes is not known, so the next baselines could hide damage to the rest.
+void AutoGuard::beforeOverwriting(Stream& stream, const LaunchPlan& plan) {
   for (const PlannedArgument& argument : plan.arguments) {
     if (!argument.written) continue;
-    if (mayWait) verify(stream, argument.region);
+    if (stream.mode() == Stream::Mode::Shared) verify(stream, argument.region);
     forget(argument.region);
     argument.region.allocation->useBy(stream.shared_from_this()).hasEverWritten = true;
   }

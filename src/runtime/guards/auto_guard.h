@@ -28,6 +28,7 @@ class AutoGuard : public LaunchObserver {
 
   bool isolates(const LaunchPlan& /*plan*/) const override { return true; }
   void beforeLaunch(Stream& stream, const LaunchPlan& plan) override;
+  void beforeOverwriting(Stream& stream, const LaunchPlan& plan) override;
   void afterVerdict(Stream& stream, const LaunchPlan& plan) override;
   void afterSettling(Stream& stream) override { verifyWhatWasRead(stream); }
   void beforeTouch(Stream& stream, const Touch& touch) override;

@@ -33,6 +33,8 @@ class LaunchObserver {
   virtual bool isolates(const LaunchPlan& /*plan*/) const { return false; }
   /// Before the first command of every planned launch.
   virtual void beforeLaunch(Stream& /*stream*/, const LaunchPlan& /*plan*/) {}
+  /// The last look at what the launch overwrites, after every observer's beforeLaunch.
+  virtual void beforeOverwriting(Stream& /*stream*/, const LaunchPlan& /*plan*/) {}
   /// Only for a launch that some observer isolates.
   virtual void afterVerdict(Stream& /*stream*/, const LaunchPlan& /*plan*/) {}
   /// The program is about to learn that the stream's work is done.

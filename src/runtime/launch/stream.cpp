@@ -136,6 +136,7 @@ void Stream::prepare(SubmittedLaunch& launch) {
   const LaunchPlan& plan = launch.plan;
   if (mode_ == Mode::Shared) orderAfterForeignWrites(plan);
   for (LaunchObserver* observer : *observers_) observer->beforeLaunch(*this, plan);
+  for (LaunchObserver* observer : *observers_) observer->beforeOverwriting(*this, plan);
   track_.witnesses.prepare(plan);
   launch.site = slots_.offer(queue(), plan.chunking.chunks, plan.mail.bytes);
   launch.site.launch = {plan.kernel->name(), mode_ == Mode::Shared ? plan.number : 0};
