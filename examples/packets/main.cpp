@@ -21,6 +21,7 @@ constexpr double kLongestSeconds = 3600;
 
 struct Arguments {
   std::string rules;
+  bool ignoreFlags = false;
   std::string capture;
   double speed = 1;
   std::string traffic = "bursts";
@@ -43,6 +44,8 @@ void declare(CLI::App& app, Arguments& arguments) {
   app.option_defaults()->always_capture_default();
   app.add_option("--rules", arguments.rules,
                  "In ClassBench's format; without it, 1,000 are made up");
+  app.add_flag("--ignore-flags", arguments.ignoreFlags,
+               "Match rules that name TCP flags by their 5-tuples alone");
   CLI::Option* capture =
       app.add_option("--capture", arguments.capture, "A pcap or pcapng file to replay");
   app.add_option("--speed", arguments.speed, "Replay it so many times faster")->needs(capture);
@@ -71,9 +74,10 @@ void declare(CLI::App& app, Arguments& arguments) {
 std::vector<Rule> rulesFor(const Arguments& arguments) {
   if (arguments.rules.empty()) return generateRules(1000, 1);
   RuleFile file = parseRules(readFile(arguments.rules, size_t{32} << 20), arguments.rules);
-  if (file.rulesWithFlags != 0) {
-    printMessage(formatted("{}: the TCP flags of {} are not matched", arguments.rules,
-                           counted(file.rulesWithFlags, "rule", "rules")));
+  if (file.rulesWithFlags != 0 && !arguments.ignoreFlags) {
+    throw UsageError(
+        formatted("{}: the TCP flags of {} cannot be matched; --ignore-flags leaves them out",
+                  arguments.rules, counted(file.rulesWithFlags, "rule", "rules")));
   }
   return std::move(file.rules);
 }

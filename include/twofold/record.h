@@ -64,7 +64,7 @@ struct FaultRecord {
   /// From the verdict, if it was recovered.
   std::optional<double> secondsToRecovery;
   /// What showed that the inputs of a recovered launch were intact: any of "duplicate",
-  /// "checkpoint", "baseline" and "ecc". Empty if the launch reads no memory.
+  /// "checkpoint", "baseline", "ecc" and "loads". Empty if the launch reads no memory.
   std::vector<std::string> evidence;
   std::string deviceUuid;
   /// The id of the process in which it happened. 0 if unknown.

@@ -3,6 +3,7 @@
 #include <twofold/offload/memory.h>
 
 #include "offload/gpu.h"
+#include "runtime/memory/checksum.h"
 #include "support/arithmetic.h"
 #include "support/text.h"
 
@@ -162,14 +163,27 @@ void Pool::deallocate(void* address, size_t bytes, size_t alignment) {
   lock.unlock();
 }
 
-void Pool::handOver(bool toDevice,
+void Pool::handOver(bool toDevice, Contents contents,
                     const std::function<void(std::span<const std::shared_ptr<Place>>)>& move) {
   const std::scoped_lock lock(mutex_);
   if (ownership_->isOnDevice == toDevice) return;
   std::vector<std::shared_ptr<Place>> blocks;
   blocks.reserve(blocks_.size());
-  for (const auto& [address, block] : blocks_) blocks.push_back(block);
+  decltype(checksums_) checksums;
+  for (const auto& [address, block] : blocks_) {
+    blocks.push_back(block);
+    if (contents == Contents::Discard || !ownership_->agent.isGpu()) continue;
+    const std::span<const std::byte> bytes(bytesAt(address), block->addresses.size);
+    if (toDevice) {
+      checksums[address] = checksumsOf(bytes);
+    } else if (checksums_.contains(address) && checksums_.at(address) != checksumsOf(bytes)) {
+      throw UsageError(
+          "the host wrote to coarse-grained memory while the GPU had it, and handToHost would "
+          "overwrite that; Contents::Discard keeps the host's copy");
+    }
+  }
   move(blocks);
+  checksums_ = std::move(checksums);
   ownership_->isOnDevice = toDevice;
 }
 

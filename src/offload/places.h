@@ -55,8 +55,9 @@ class Pool {
   const Ownership& ownership() const { return *ownership_; }
   void* allocate(size_t bytes, size_t alignment);
   void deallocate(void* address, size_t bytes, size_t alignment);
-  /// Calls `move` with the blocks, unless they are there already.
-  void handOver(bool toDevice,
+  /// Calls `move` with the blocks, unless they are there already. Throws UsageError if that would
+  /// overwrite what the host wrote while the device had them.
+  void handOver(bool toDevice, Contents contents,
                 const std::function<void(std::span<const std::shared_ptr<Place>>)>& move);
 
  private:
@@ -72,6 +73,8 @@ class Pool {
   std::mutex mutex_;
   std::map<uint64_t, std::shared_ptr<Place>> blocks_;
   std::map<size_t, Slabs> slabs_;
+  /// Of the host's copy of each block, by address, while the device has its contents.
+  std::map<uint64_t, std::vector<uint64_t>> checksums_;
 };
 
 }  // namespace twofold::offload::detail

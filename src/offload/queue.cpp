@@ -177,7 +177,8 @@ void Queue::handOver(CoarseMemory& memory, bool toDevice, Contents contents) {
   }
   if (memory.isOnDevice() == toDevice) return;
   finish();
-  pool.handOver(toDevice, [&](auto blocks) { state_->handOver(blocks, toDevice, contents); });
+  pool.handOver(toDevice, contents,
+                [&](auto blocks) { state_->handOver(blocks, toDevice, contents); });
 }
 
 void Queue::finish() {

@@ -199,6 +199,20 @@ TEST_F(Queues, CoarseMemoryChangesHandsExplicitly) {
   EXPECT_THAT(std::span(large).last(4), ElementsAre(2, 10, 10, 10));
 }
 
+TEST_F(Queues, AHandOverLosesNoWriteOfTheHost) {
+  Queue queue(agent, Scheme::Diverse);
+  CoarseMemory memory(agent);
+  CoarseVector<int> numbers(100, memory);
+  queue.handToDevice(memory);
+  numbers[7] = 42;
+  if (agent.isGpu()) {
+    EXPECT_THAT([&] { queue.handToHost(memory); },
+                ThrowsMessage<UsageError>(HasSubstr("the host wrote")));
+  }
+  queue.handToHost(memory, agent.isGpu() ? Contents::Discard : Contents::Keep);
+  EXPECT_EQ(numbers[7], 42);
+}
+
 TEST_F(Queues, CopiesAreOrderedWithKernels) {
   Queue queue(agent, Scheme::Diverse);
   CoarseMemory memory(agent);

@@ -168,7 +168,7 @@ class Program : public Packets {
   }
 
   SubprocessResult runOn(const std::string& capture, std::vector<std::string> more = {}) const {
-    replaceFile(directory.path() / "rules", kWeb + "\n@0.0.0.0/0 0.0.0.0/0 0:0 0:0 1/255\n"s);
+    replaceFile(directory.path() / "rules", rules);
     replaceFile(directory.path() / "c.pcap", capture);
     more.insert(more.begin(),
                 {installedFile("bin/classify-packets"), "--rules", directory.path() / "rules",
@@ -177,6 +177,7 @@ class Program : public Packets {
   }
 
   TemporaryDirectory directory;
+  std::string rules = kWeb + "\n@0.0.0.0/0 0.0.0.0/0 0:0 0:0 1/255\n"s;
   const std::vector<std::string> frames{ethernet(ipv4(1)), ethernet("arp", "\x08\x06"),
                                         ethernet(ipv4()), ethernet(ipv4(17))};
 };
@@ -190,6 +191,14 @@ TEST_F(Program, ClassifiesACapture) {
   EXPECT_THAT(result.output,
               AllOf(testing::ContainsRegex("high +2 +0 "), HasSubstr("unprotected")));
   EXPECT_THAT(result.errors, HasSubstr("left out 1 frame, first frame 2: not IPv4"));
+}
+
+TEST_F(Program, LeavesTcpFlagsOutOnlyIfItIsTold) {
+  rules = kWeb + " 0x1000/0x1000\n"s;
+  const SubprocessResult refused = runOn(captureOf(frames));
+  EXPECT_EQ(refused.status, 125);
+  EXPECT_THAT(refused.errors, HasSubstr("the TCP flags of 1 rule cannot be matched"));
+  EXPECT_EQ(runOn(captureOf(frames), {"--ignore-flags"}).status, 0);
 }
 
 TEST_F(Program, DoesNotWriteItsResultsOverAnInput) {

@@ -21,8 +21,9 @@ TWOFOLD_API void deallocate(Pool* pool, void* address, size_t bytes, size_t alig
 }  // namespace detail
 
 /// Memory on an agent, which all changes hands at once: see Queue::handToDevice. It starts with the
-/// host. While the device has it, the host reads what it handed over, and its writes are lost.
-/// Copies refer to the same memory, which lives as long as any of them or of its allocators.
+/// host. While the device has it, the host reads what it handed over, and must not write:
+/// handToHost throws rather than overwrite that. Copies refer to the same memory, which lives as
+/// long as any of them or of its allocators.
 class TWOFOLD_API CoarseMemory {
  public:
   explicit CoarseMemory(Agent agent);
