@@ -4,6 +4,7 @@
 
 #include "device/cuda/available.h"
 #include "device/opencl/device.h"
+#include "runtime/launch/covered_launches.h"
 #include "runtime/protector.h"
 #include "runtime/under_run.h"
 #include "runtime/units/probes.h"
@@ -66,6 +67,7 @@ class CallRequest : public LaunchRequest {
       for (const DeviceArgument& argument : arguments.at(partition))
         buffers.push_back(memoryOf(argument).handle());
       try {
+        const CoverScope callers({.queue = partitionQueue});
         if (!failure) enqueue({partition, partitionQueue, buffers});
       } catch (...) {
         failure = std::current_exception();
@@ -98,6 +100,7 @@ struct Partitions::State {
         kernel(protector->createKernel("(partitioned call)", {})) {
     if (!device->hasPartitions()) throw UsageError("the device cannot be partitioned");
     if (!device->info().hasUnitIds()) return;
+    const CoverScope own({.everyQueue = true});
     units = probePartitions(*device, protector->run().kernels);
     if (units[0].empty() || units[1].empty() ||
         std::ranges::find_first_of(units[0], units[1]) != units[0].end()) {
@@ -167,6 +170,7 @@ void Partitions::run(const std::vector<Operand>& operands,
   for (size_t index = 0; index < operands.size(); ++index)
     arguments.push_back(state_->argumentFor(index, operands[index], originals[index]));
 
+  const CoverScope own({.everyQueue = true});
   Stream& stream = *state_->stream;
   // Nothing of an earlier call is used again, so its failure need not end this one.
   if (stream.hasFailed()) stream.restart();

@@ -9,6 +9,7 @@
 #include "intercept/opencl/interceptor.h"
 #include "intercept/real_symbols.h"
 #include "record/run_link.h"
+#include "runtime/launch/covered_launches.h"
 #include "support/initial_environment.h"
 #include "support/origin.h"
 #include "support/text.h"
@@ -49,7 +50,7 @@ TWOFOLD_EXPORT const RunHost* twofoldRunHost(const char* version) {
     return nullptr;
   }
   static const RunHost kHost{beneathHooks, rememberedEnvironment().data(),
-                             rememberedEnvironment().size()};
+                             rememberedEnvironment().size(), exchangeCover};
   return &kHost;
 }
 

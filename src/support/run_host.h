@@ -6,13 +6,21 @@
 
 namespace twofold {
 
-/// Offered by the preloaded library. Its layout must stay, since the two may be of other releases.
+/// Which launches of a thread the library answers for.
+struct Cover {
+  bool everyQueue = false;
+  const void* queue = nullptr;
+};
+
+/// Offered by the preloaded library, to its own release only.
 struct RunHost {
   /// As dlsym, but the function that it gives passes no hook.
   void* (*beneathHooks)(void* library, const char* name);
   /// The environment with which the process started.
   char* const* environment;
   size_t variables;
+  /// For the calling thread. Gives what held before.
+  Cover (*exchangeCover)(Cover cover);
 };
 
 /// The preloaded library's function that gives it, if the release that it is told is its own.

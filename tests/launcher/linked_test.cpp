@@ -22,6 +22,16 @@ TEST(LinkedProgram, HasItsOwnKernelsInTheRecordAndNoneOfTwofolds) {
   expectOneRecord(runProtected({"--require-all"}, kBoth));
 }
 
+TEST(LinkedProgram, HasAPartitionedCallInPlaceOfItsLaunches) {
+  const std::string example = installedFile("bin/twofold").replace_filename("partitioned-clblast");
+  if (!std::filesystem::exists(example)) GTEST_SKIP() << "the example needs CLBlast";
+  const ProtectedRun result = runProtected({}, {example});
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  // The example's second call is wrong on purpose.
+  EXPECT_THAT(result.kernels, ElementsAre(listed("(partitioned call)", 2)));
+  EXPECT_EQ(result.faults.size(), 1U);
+}
+
 TEST(LinkedProgram, UsesTheRunsBundle) {
   const TemporaryDirectory directory;
   const Strings options{"--require-all", "--bundle", directory.path() / "bundle"};

@@ -42,6 +42,8 @@ class CallRequest : public LaunchRequest {
         runUnchanged_(&runUnchanged),
         number_(kernel.launches++) {}
 
+  const void* programsQueue() const override { return call_->stream; }
+
   std::optional<Reason> obstacle() override {
     if (call_->obstacle) return Reason{ReasonCode::UnsupportedLaunch, call_->obstacle};
     if (state_->openCaptures != 0)

@@ -83,6 +83,8 @@ class CallRequest : public LaunchRequest {
         usesSharedMemory_(kernel.followsSharedPointers ||
                           arguments_.size() != kernel.arguments.size()) {}
 
+  const void* programsQueue() const override { return call_->queue; }
+
   std::optional<Reason> obstacle() override {
     if (!call_->grid)
       return Reason{ReasonCode::InvalidLaunch, "its range or wait list is not valid"};

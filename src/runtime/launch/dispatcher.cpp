@@ -1,5 +1,7 @@
 #include "runtime/launch/dispatcher.h"
 
+#include "runtime/launch/covered_launches.h"
+
 namespace twofold {
 namespace {
 
@@ -44,6 +46,10 @@ Journal::Tally Dispatcher::protect(Stream& stream, const std::shared_ptr<Program
 Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                                 LaunchRequest& request) const {
   stream.throwIfFailed();
+  if (isCovered(request.programsQueue())) {
+    stream.access(request.reach(), [&] { request.runOnce(); });
+    return {.handling = Dispatched::Handling::Covered};
+  }
   for (LaunchObserver* observer : *observers_) observer->admit(*kernel);
   const std::optional<Reason> obstacle = request.obstacle();
   Dispatched result{.reason = request.unchangedWork() ? obstacle : refusalOf(*kernel, obstacle)};

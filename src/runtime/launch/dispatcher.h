@@ -10,6 +10,8 @@ namespace twofold {
 /// One launch as its caller knows it. The dispatcher asks only for what it needs.
 class LaunchRequest : public CommandBracket {
  public:
+  /// The vendor's handle of the queue that the program named, if it named one.
+  virtual const void* programsQueue() const { return nullptr; }
   /// Why the way in which it is launched rules protection out.
   virtual std::optional<Reason> obstacle() { return std::nullopt; }
 
@@ -35,10 +37,12 @@ struct Dispatched {
     Unprotected,
     /// It was to run once, and the driver refused. It is not counted.
     Refused,
+    /// It ran once, as a part of a call that the library checks. It is not counted.
+    Covered,
   };
 
   Handling handling = Handling::Protected;
-  /// Unless it is protected.
+  /// Unless it is protected or covered.
   std::optional<Reason> reason;
   /// Where it was counted.
   std::optional<Journal::Tally> tally;
