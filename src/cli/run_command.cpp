@@ -56,6 +56,19 @@ void addNotesOnOptions(const Options& options, RunRecord& record) {
   }
 }
 
+// The program may have written a file of its own there meanwhile. Neither of the two may be lost.
+void writeFinalRecord(const std::string& path, const std::string& record) {
+  try {
+    requireReplaceable("--report", path, FileKind::RunRecord);
+  } catch (const UsageError&) {
+    const std::string beside = path + ".record.json";
+    requireReplaceable("--report", beside, FileKind::RunRecord);
+    writeOutput(beside, record);
+    throw UsageError(formatted("the program wrote to {}, so the record is in {}", path, beside));
+  }
+  writeOutput(path, record);
+}
+
 int statusOf(const RunArguments& arguments, RunVerdict verdict, const ChildResult& child) {
   if (verdict == RunVerdict::Fault) return kExitMismatch;
   if (verdict == RunVerdict::Stopped) return kExitOwnError;
@@ -103,7 +116,7 @@ int runCommand(const RunArguments& arguments) {
   const RunVerdict verdict = verdictOf(outcome);
   if (child.started) printSummary(outcome, verdict);
   try {
-    if (!arguments.report.empty()) writeOutput(arguments.report, toJson(outcome));
+    if (!arguments.report.empty()) writeFinalRecord(arguments.report, toJson(outcome));
   } catch (const UsageError& error) {
     if (verdict != RunVerdict::Fault) throw;
     printMessage(error.what());

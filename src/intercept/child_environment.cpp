@@ -14,6 +14,7 @@
 #include "support/initial_environment.h"
 #include "support/preloading.h"
 #include "support/run_variables.h"
+#include "support/subprocess.h"
 
 namespace twofold {
 namespace {
@@ -120,7 +121,7 @@ ChildEnvironment::ChildEnvironment(const char* program, char* const* given) : gi
   // Another library's constructor may start a child before ours has run.
   joinRun();
   const RunLink* run = RunLink::ofProcess();
-  if (!run) return;
+  if (!run || isStartingOwnChild()) return;
   const char* ours = valueIn(rememberedEnvironment(), kRunVariable);
   const char* theirs = valueIn(entriesOf(given), kRunVariable);
   isOurs_ = !ours || !theirs || !*theirs || std::strcmp(ours, theirs) == 0;

@@ -20,7 +20,8 @@ namespace twofold {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AddressSource, symbol, parameter, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ArgumentInfo, name, kind, bytes, source, read,
-                                                written, atomic, orderDependent, droppable)
+                                                written, atomic, orderDependent, droppable,
+                                                steersStores)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExtraParameter, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, location, arguments,
                                                 extraParameters, requiredGroupSize, prints,

@@ -34,6 +34,8 @@ struct ArgumentInfo {
   bool orderDependent = false;
   /// The shadow replica can skip its stores to this argument: see Parameter::ShadowStores.
   bool droppable = false;
+  /// What is read from it may decide whether, or where, the kernel stores.
+  bool steersStores = false;
 };
 
 /// A parameter that the compiler appends to the kernel's own. It appends only those it uses.

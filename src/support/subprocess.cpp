@@ -33,6 +33,8 @@ std::array<FileDescriptor, 2> createPipe() {
 }
 
 // The group 0 is a new one.
+thread_local bool isSpawning = false;
+
 pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams,
             std::optional<pid_t> group) {
   posix_spawn_file_actions_t actions;
@@ -48,8 +50,10 @@ pid_t spawn(const Subprocess& process, const std::array<int, 3>& streams,
     posix_spawnattr_setpgroup(&attributes, *group);
   }
   pid_t child = 0;
+  isSpawning = true;
   const int error = posix_spawnp(&child, process.command.front().c_str(), &actions, &attributes,
                                  execArray(process.command).data(), execArray(environment).data());
+  isSpawning = false;
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   errno = error;
@@ -168,5 +172,7 @@ SubprocessResult run(const Subprocess& process) {
   result.errors = readAll(errors.get(), "the errors of " + process.command.front());
   return result;
 }
+
+bool isStartingOwnChild() { return isSpawning; }
 
 }  // namespace twofold

@@ -43,4 +43,7 @@ SubprocessResult run(const Subprocess& process);
 /// What a shell would report for a status from waitpid.
 int shellStatus(int waitStatus);
 
+/// Whether this thread's call of posix_spawn is Twofold's own, which the hooks leave alone.
+bool isStartingOwnChild();
+
 }  // namespace twofold

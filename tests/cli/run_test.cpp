@@ -107,6 +107,17 @@ TEST(Record, IsIncompleteWhenTwofoldIsKilled) {
   EXPECT_THAT(readFile(report), HasSubstr(R"("verdict": "incomplete")"));
 }
 
+TEST(Record, LeavesAFileThatTheProgramWroteInItsPlace) {
+  const TemporaryDirectory directory;
+  const std::string report = directory.path() / "out.json";
+  const SubprocessResult result =
+      runTwofold({"run", "--report", report, "--", "sh", "-c", R"(echo mine > "$OUTPUT")"},
+                 {{"OUTPUT", report}});
+  EXPECT_EQ(result.status, 125);
+  EXPECT_EQ(readFile(report), "mine\n");
+  EXPECT_THAT(readFile(report + ".record.json"), HasSubstr("nothing_checked"));
+}
+
 TEST(Record, OnARedirectedStreamFollowsTheProgramsOutput) {
   const TemporaryDirectory directory;
   const std::string log = directory.path() / "log";

@@ -87,7 +87,7 @@ TEST(Lists, ClassifyEveryVersionThatCanBeAskedFor) {
 
 TEST(Lists, TakeNoLaterVersionOrLongerNameForHarmless) {
   EXPECT_TRUE(isHarmless("cuCtxCreate_v2"));
-  EXPECT_TRUE(isHarmless("cuStreamWaitEvent_ptsz"));
+  EXPECT_TRUE(isHarmless("cuStreamGetFlags_ptsz"));
   for (const char* symbol :
        {"cuCtxCreate_v9", "cuCtxCreate_v10", "cuInit_v2", "cuInitAll", "cuCtx"})
     EXPECT_FALSE(isHarmless(symbol)) << symbol;

@@ -76,8 +76,13 @@ TEST_P(HeldStream, TakesWorkBeforeTheHostReleasesIt) {
 INSTANTIATE_TEST_SUITE_P(Ways, HeldStream,
                          testing::Values("Launch", "ManyLaunches", "CopyToHost", "CopyOnDevice",
                                          "HostFunction", "FreeAsync", "Query",
-                                         "CopyOnAnotherStream", "UnprotectedKernel"),
+                                         "CopyOnAnotherStream", "OtherDataOnAnotherStream",
+                                         "UnprotectedKernel"),
                          kNameOfWay);
+
+TEST(SpinOnDeviceMemory, IsReleasedFromAnotherStream) {
+  for (const char* place : {"Behind", "Beside"}) expectAsUnprotected({"WorkBesideASpin", place});
+}
 
 class Capture : public testing::TestWithParam<const char*> {};
 

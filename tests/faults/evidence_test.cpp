@@ -101,5 +101,20 @@ TEST(Evidence, KeepsEveryCampaignFromRecoveringAWrongResult) {
   }
 }
 
+// On this data a store to any other address leaves the buffer as it was.
+TEST(Evidence, OfAStrayStoreIsNotTakenForARace) {
+  Campaign campaign(FaultModel::Transient, {});
+  Work work(campaign.session());
+  // So large that a CPU takes fingerprints too.
+  const Words ones(size_t{1} << 19, UINT32_MAX);
+  const Buffer values = campaign.session().createBuffer(ones.size() * sizeof(uint32_t));
+  const std::vector<Trial> trials = campaign.run({120, 3}, [&] {
+    campaign.session().write(values, std::as_bytes(std::span(ones)));
+    work.launch("make_odd", {values});
+    work.read(values);
+  });
+  EXPECT_THAT(trials, Contains(Field(&Trial::description, HasSubstr("different addresses"))));
+}
+
 }  // namespace
 }  // namespace twofold::test

@@ -17,9 +17,22 @@ TEST_P(HealthyProgram, FinishesWithoutAnAlarm) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Scenarios, HealthyProgram,
-                         testing::Values("OvertakeHeldLaunch", "ReadPastHeldLaunch", "BenignRace",
-                                         "SvmUnderBuffer", "SvmUnderBufferLinked"),
+                         testing::Values("OvertakeHeldLaunch", "ReadPastHeldLaunch",
+                                         "BehindNativeKernel", "AwaitDestructor",
+                                         "CallbackAwaitsAnother", "BenignRace", "SvmUnderBuffer",
+                                         "SvmUnderBufferLinked"),
                          [](const auto& test) { return test.param; });
+
+TEST(BuildFlags, FromTheDriversEnvironmentApply) {
+  const EnvironmentChanges flags{
+      {"POCL_EXTRA_BUILD_FLAGS", "-DTILE=8 -cl-single-precision-constant"}};
+  const Strings command = client({"ShowBuildFlags"});
+  const std::string expected = run({command, flags}).output;
+  if (expected == runProtected({}, command).output) GTEST_SKIP() << "the driver is not PoCL";
+  const ProtectedRun result = runProtected({"--require-all"}, command, flags);
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, expected);
+}
 
 }  // namespace
 }  // namespace twofold::test

@@ -1,17 +1,21 @@
 #include "compiler/analysis/buffer_uses.h"
 
+#include "compiler/analysis/steering.h"
 #include "compiler/refusal.h"
 #include "support/text.h"
 
 namespace twofold::compiler {
 using namespace llvm;
 
-void BufferUses::noteRead(unsigned argument, bool isVolatile) {
+void BufferUses::noteRead(unsigned argument, const MemoryAccess& access, bool isVolatile) {
+  uses_[argument].loads.push_back(access.instruction);
   arguments_->at(argument).read = true;
   uses_[argument].volatileRead |= isVolatile;
 }
 
-void BufferUses::noteWrite(unsigned argument, AccessKind kind, bool ambiguous) {
+void BufferUses::noteWrite(unsigned argument, const MemoryAccess& access, bool ambiguous) {
+  const AccessKind kind = access.kind;
+  writes_.insert(access.instruction);
   ArgumentInfo& info = arguments_->at(argument);
   Use& use = uses_[argument];
   info.written = true;
@@ -36,6 +40,8 @@ void BufferUses::conclude() {
                     argument.name));
     }
     argument.droppable = argument.written && !argument.read && !use.ambiguousWrite;
+    argument.steersStores =
+        any_of(use.loads, [&](Instruction* load) { return steersStores(*load, writes_); });
   }
 }
 

@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include <llvm/ADT/SmallPtrSet.h>
+
 #include "compiler/ir/memory_access.h"
 #include "manifest/manifest.h"
 
@@ -15,21 +17,23 @@ class BufferUses {
  public:
   explicit BufferUses(std::vector<ArgumentInfo>& arguments) : arguments_(&arguments) {}
 
-  void noteRead(unsigned argument, bool isVolatile);
+  void noteRead(unsigned argument, const MemoryAccess& access, bool isVolatile);
   /// `ambiguous`: the write may go through another argument instead.
-  void noteWrite(unsigned argument, AccessKind kind, bool ambiguous);
+  void noteWrite(unsigned argument, const MemoryAccess& access, bool ambiguous);
   /// Refuses uses that do not go together, and finds the droppable arguments.
   void conclude();
 
  private:
   struct Use {
     std::optional<AccessKind> writeKind;
+    std::vector<llvm::Instruction*> loads;
     bool volatileRead = false;
     bool ambiguousWrite = false;
   };
 
   std::vector<ArgumentInfo>* arguments_;
   std::map<unsigned, Use> uses_;
+  llvm::SmallPtrSet<llvm::Instruction*, 8> writes_;
 };
 
 /// Refuses an atomic through which the order of work-items would show.

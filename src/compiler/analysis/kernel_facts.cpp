@@ -109,7 +109,7 @@ class Analysis {
       checkAtomic(access, operationName(*access.instruction), target.scratch ? "local" : nullptr);
     if (access.kind == AccessKind::Read) {
       for (const unsigned index : target.buffers.set_bits()) {
-        uses_.noteRead(index, access.instruction->isVolatile());
+        uses_.noteRead(index, access, access.instruction->isVolatile());
       }
     } else if (target.buffers.any()) {
       visitWrite(access, target);
@@ -139,7 +139,7 @@ class Analysis {
     }
     BufferWrite write{access, {}};
     for (const unsigned index : target.buffers.set_bits()) {
-      uses_.noteWrite(index, access.kind, target.buffers.count() > 1);
+      uses_.noteWrite(index, access, target.buffers.count() > 1);
       write.candidates.push_back(kernel_->getArg(index));
     }
     facts_.writes.push_back(write);

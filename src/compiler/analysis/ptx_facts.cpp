@@ -139,9 +139,9 @@ class Analysis {
       if (origin.unknown) reached.push_back(followed);
       for (const unsigned argument : reached) {
         if (access.kind == AccessKind::Read) {
-          uses.noteRead(argument, seesOtherBlocks(*access.instruction));
+          uses.noteRead(argument, access, seesOtherBlocks(*access.instruction));
         } else {
-          uses.noteWrite(argument, access.kind, reached.size() > 1);
+          uses.noteWrite(argument, access, reached.size() > 1);
         }
       }
     }

@@ -70,6 +70,7 @@
   X(clSetKernelArg, 4)                           \
   X(clSetKernelArgSVMPointer, 3)                 \
   X(clSetKernelExecInfo, 4)                      \
+  X(clSetMemObjectDestructorCallback, 3)         \
   X(clSetUserEventStatus, 2)                     \
   X(clWaitForEvents, 2)
 
@@ -89,5 +90,4 @@
   X(clGetSamplerInfo, 5)                  \
   X(clRetainMemObject, 1)                 \
   X(clSVMAlloc, 4)                        \
-  X(clSVMFree, 2)                         \
-  X(clSetMemObjectDestructorCallback, 3)
+  X(clSVMFree, 2)

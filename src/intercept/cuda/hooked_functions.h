@@ -124,6 +124,7 @@
   X(cuLaunchHostFunc, cuLaunchHostFunc, 10000, 3, _ptsz) \
   X(cuLaunchHostFunc_v2, cuLaunchHostFunc, 13010, 4, _ptsz) \
   X(cuSignalExternalSemaphoresAsync, cuSignalExternalSemaphoresAsync, 10000, 4, _ptsz) \
+  X(cuStreamWaitEvent, cuStreamWaitEvent, 3020, 3, _ptsz) \
   X(cuEventRecord, cuEventRecord, 2000, 2, _ptsz) \
   X(cuEventRecordWithFlags, cuEventRecordWithFlags, 11010, 3, _ptsz) \
   X(cuLaunchKernel, cuLaunchKernel, 4000, 11, _ptsz) \

@@ -125,6 +125,8 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   if (!result.tally) return request.status;
   request.afterCommands(&*result.tally);
   if (state->openCaptures != 0) return CUDA_SUCCESS;
+  // A kernel that spins is among those that the compiler refuses.
+  place.stream->noteUnprotectedKernel(result.reason->code == ReasonCode::NotRewritable);
   if (getsHostMemory(*state, call, *kernel)) {
     place.stream->noteHold();
   } else if (counted && result.reasonLasts && request.preparedGeneration) {
@@ -185,6 +187,7 @@ CUresult runUnprotected(Interceptor& state, const StreamPlace& place, uint64_t n
     if (status != CUDA_SUCCESS) return;
     for (Journal::Tally& tally : tallies) tally.countLaunch();
     if (events) timer.stop(std::move(*events), stream, std::move(tallies));
+    if (state.openCaptures == 0) place.stream->noteUnprotectedKernel(false);
   });
   return status;
 }

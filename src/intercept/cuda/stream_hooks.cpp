@@ -45,6 +45,19 @@ constexpr auto kRecordEvent = [](auto next, CUevent event, CUstream stream, auto
   return status;
 };
 
+// Whatever holds up the event's stream now holds up this one too.
+constexpr auto kWaitForEvent = [](auto next, CUstream stream, CUevent event, unsigned flags) {
+  const CUresult status = next(stream, event, flags);
+  if (status != CUDA_SUCCESS) return status;
+  const Locked state;
+  const auto recorded = state->events.find(event);
+  if (recorded == state->events.end() || state->openCaptures != 0) return status;
+  const std::shared_ptr<Stream> source = recorded->second.lock();
+  if (!source || !source->mayBeHeld()) return status;
+  if (const StreamPlace place = state->streamFor(next.stream(stream))) place.stream->noteHold();
+  return status;
+};
+
 // These act later, where no CUDA call is allowed or Twofold is not present.
 constexpr auto kTellHost = [](auto next, auto... arguments) {
   settle(next.stream(std::get<CUstream>(std::tuple(arguments...))));
@@ -85,6 +98,7 @@ void hookStreams(Hooks& hooks) {
   hooks.on_cuStreamWaitValue64_v2 = kMayHold;
   hooks.on_cuWaitExternalSemaphoresAsync = kMayHold;
   hooks.on_cuSignalExternalSemaphoresAsync = kTellHost;
+  hooks.on_cuStreamWaitEvent = kWaitForEvent;
   hooks.on_cuEventRecord = kRecordEvent;
   hooks.on_cuEventRecordWithFlags = kRecordEvent;
   hooks.on_cuEventSynchronize = kAwaitEvent;

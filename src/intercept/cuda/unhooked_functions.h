@@ -122,7 +122,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuStreamGetAttribute", "cuStreamGetCaptureInfo_v3", "cuStreamGetCtx_v2",
     "cuStreamGetDevResource", "cuStreamGetDevice", "cuStreamGetFlags", "cuStreamGetGreenCtx",
     "cuStreamGetId", "cuStreamGetPriority", "cuStreamIsCapturing", "cuStreamSetAttribute",
-    "cuStreamUpdateCaptureDependencies_v2", "cuStreamWaitEvent",
+    "cuStreamUpdateCaptureDependencies_v2",
     "cuThreadExchangeStreamCaptureMode",
     // They concern the driver, its devices and its contexts.
     "cuCheckpointOperationComplete", "cuCheckpointProcessCheckpoint",

@@ -64,7 +64,11 @@ cl_int getProfile(cl_event event, cl_profiling_info key, size_t size, void* valu
 cl_int setCallback(cl_event event, cl_int wanted,
                    void(CL_CALLBACK* callback)(cl_event, cl_int, void*), void* data) {
   cl_context context = contextOf(event);
-  if (!context || !callback) return next().clSetEventCallback(event, wanted, callback, data);
+  // The end of a user event says nothing of any launch.
+  const bool isUsers = context && query<cl_command_type>(next().clGetEventInfo, event,
+                                                         CL_EVENT_COMMAND_TYPE) == CL_COMMAND_USER;
+  if (!context || !callback || isUsers)
+    return next().clSetEventCallback(event, wanted, callback, data);
   // Through the hooks, so that the event's entry outlives the program's own reference.
   const auto call = [=, held = EventHandle::retain(interceptor().hooked, event)](cl_int status) {
     if (wanted == CL_COMPLETE) interceptor().settle(context);
@@ -105,6 +109,25 @@ cl_int setUserEventStatus(cl_event event, cl_int outcome) {
 }
 
 }  // namespace
+
+cl_int enqueueHolding(cl_command_queue queue, const std::function<cl_int()>& enqueue) {
+  auto* context = query<cl_context>(next().clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+  cl_event created = context ? createUserEvent(context, nullptr) : nullptr;
+  if (!created) return enqueue();
+  const auto release = [open = EventHandle(next(), created)](cl_int) {
+    setUserEventStatus(open.get(), CL_COMPLETE);
+  };
+  const cl_int status = enqueue();
+  cl_event marker = nullptr;
+  next().clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker);
+  // The task holds the marker, since PoCL aborts when it cancels an event that nobody holds.
+  const auto task = [release, held = EventHandle(next(), marker)](cl_int end) { release(end); };
+  if (!marker ||
+      whenEventReaches(marker, CL_COMPLETE, interceptor().gateWorker, task) != CL_SUCCESS)
+    release(CL_COMPLETE);
+  next().clFlush(queue);
+  return status;
+}
 
 cl_int whenEventReaches(cl_event event, cl_int status, Worker& worker,
                         std::function<void(cl_int)> task) {

@@ -51,6 +51,8 @@ struct MemoryEntry {
   cl_context context = nullptr;
   Region region;
   bool isImage = false;
+  /// The program wants to be told when the driver destroys it.
+  std::atomic<bool> hasDestructor = false;
   std::multimap<void*, ByteRange> writableMappings;
 };
 
@@ -140,6 +142,10 @@ void countReferences(Api& hooks) {
 /// Runs a task on a worker once an event has reached a status. The task gets the actual status.
 cl_int whenEventReaches(cl_event event, cl_int status, Worker& worker,
                         std::function<void(cl_int)> task);
+
+/// For a command that may wait for the program, which must then not wait for a verdict. Until the
+/// command has ended, launches are gated as if a user event were open.
+cl_int enqueueHolding(cl_command_queue queue, const std::function<cl_int()>& enqueue);
 
 /// The argument was set to something other than a buffer or a value.
 void forgetArgument(cl_kernel kernel, cl_uint index);

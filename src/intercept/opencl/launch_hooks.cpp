@@ -52,6 +52,11 @@ std::vector<LaunchArgument> argumentsOf(const KernelEntry& kernel) {
   return arguments;
 }
 
+bool usesSharedMemory(const KernelEntry& kernel) {
+  return kernel.followsSharedPointers ||
+         std::ranges::any_of(kernel.arguments, [](const auto& value) { return !value; });
+}
+
 std::shared_ptr<ProgramKernel> codeOf(const KernelEntry& kernel, const QueueEntry& queue) {
   ProgramEntry* program = kernel.program.get();
   Protector& protector = *queue.protector;
@@ -80,8 +85,7 @@ class CallRequest : public LaunchRequest {
         queue_(&queue),
         isGated_(isGated),
         arguments_(argumentsOf(kernel)),
-        usesSharedMemory_(kernel.followsSharedPointers ||
-                          arguments_.size() != kernel.arguments.size()) {}
+        usesSharedMemory_(usesSharedMemory(kernel)) {}
 
   const void* programsQueue() const override { return call_->queue; }
 
@@ -149,6 +153,33 @@ std::shared_ptr<Stream> streamForGate(const QueueEntry& queue, cl_command_queue 
       Stream::Mode::Isolated);
 }
 
+cl_int dispatch(const LaunchCall& call, const QueueEntry& queue, const KernelEntry& kernel) {
+  ContextEntry& context = *queue.context;
+  const std::scoped_lock lock(context.mutex);
+  const bool isGated = context.mustNotWait();
+  std::optional<Activity::Scope> waiting;
+  if (!isGated) waiting.emplace(context.waitingCalls);
+  const std::shared_ptr<Stream> stream = isGated ? streamForGate(queue, call.queue) : queue.stream;
+  auto& commands = static_cast<OpenClQueue&>(stream->queue());
+  CallRequest request(call, kernel, context, commands, isGated);
+  const Dispatched result =
+      queue.protector->dispatcher().dispatch(*stream, codeOf(kernel, queue), request);
+  if (result.handling != Dispatched::Handling::Protected) {
+    // The stream of a gate ends here, so later launches must be ordered after the queue's own.
+    if (isGated) queue.stream->access(request.reach(), nullptr);
+    return request.status;
+  }
+  const OpenClQueue::SpanEvents& span = request.span;
+  EventHandle event = isGated ? closeGate(queue, stream, span, call.queue) : span.last;
+  if (!call.event) return CL_SUCCESS;
+  if (isGated || commands.profiles()) {
+    interceptor().events.add(event.get(), std::make_shared<EventEntry>(EventEntry{
+                                              span.first, isGated ? span.last : EventHandle()}));
+  }
+  *call.event = event.release();
+  return CL_SUCCESS;
+}
+
 cl_int launch(const LaunchCall& call) {
   const std::shared_ptr<QueueEntry> queue = interceptor().queueFor(call.queue);
   const std::shared_ptr<KernelEntry> kernel = interceptor().kernels.find(call.kernel);
@@ -158,31 +189,10 @@ cl_int launch(const LaunchCall& call) {
                            {ReasonCode::NoSource, "Twofold did not see it created"},
                            call.runUnchanged);
   }
-  ContextEntry& context = *queue->context;
-  const std::scoped_lock lock(context.mutex);
-  const bool isGated = context.mustNotWait();
-  std::optional<Activity::Scope> waiting;
-  if (!isGated) waiting.emplace(context.waitingCalls);
-  const std::shared_ptr<Stream> stream =
-      isGated ? streamForGate(*queue, call.queue) : queue->stream;
-  auto& commands = static_cast<OpenClQueue&>(stream->queue());
-  CallRequest request(call, *kernel, context, commands, isGated);
-  const Dispatched result =
-      queue->protector->dispatcher().dispatch(*stream, codeOf(*kernel, *queue), request);
-  if (result.handling != Dispatched::Handling::Protected) {
-    // The stream of a gate ends here, so later launches must be ordered after the queue's own.
-    if (isGated) queue->stream->access(request.reach(), nullptr);
-    return request.status;
-  }
-  const OpenClQueue::SpanEvents& span = request.span;
-  EventHandle event = isGated ? closeGate(*queue, stream, span, call.queue) : span.last;
-  if (!call.event) return CL_SUCCESS;
-  if (isGated || commands.profiles()) {
-    interceptor().events.add(event.get(), std::make_shared<EventEntry>(EventEntry{
-                                              span.first, isGated ? span.last : EventHandle()}));
-  }
-  *call.event = event.release();
-  return CL_SUCCESS;
+  // Such a kernel can see what the host writes while it runs.
+  if (usesSharedMemory(*kernel))
+    return enqueueHolding(call.queue, [&] { return dispatch(call, *queue, *kernel); });
+  return dispatch(call, *queue, *kernel);
 }
 
 cl_int launchChecked(LaunchCall call, cl_uint waits, const cl_event* waitList) {
@@ -254,9 +264,11 @@ void hookLaunches(Api& hooks) {
   hooks.clEnqueueNDRangeKernel = enqueueRange;
   hooks.clEnqueueTask = enqueueTask;
   hooks.clEnqueueNativeKernel = [](cl_command_queue queue, auto... rest) {
-    return runOpaqueLaunch(queue, "(native kernel)",
-                           {ReasonCode::UnsupportedLaunch, "it is host code"},
-                           [&] { return next().clEnqueueNativeKernel(queue, rest...); });
+    return enqueueHolding(queue, [&] {
+      return runOpaqueLaunch(queue, "(native kernel)",
+                             {ReasonCode::UnsupportedLaunch, "it is host code"},
+                             [&] { return next().clEnqueueNativeKernel(queue, rest...); });
+    });
   };
 }
 

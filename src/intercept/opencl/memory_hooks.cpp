@@ -73,7 +73,9 @@ cl_int releaseMemory(cl_mem memory) {
     Allocation& allocation = *entry->region.allocation;
     if (allocation.hasPendingLaunch()) {
       context->releasedBytes += allocation.size();
-      if (context->releasedBytes > kMaxReleasedBytes || allocation.hostVisible()) context->settle();
+      if (context->releasedBytes > kMaxReleasedBytes || allocation.hostVisible() ||
+          entry->hasDestructor)
+        context->settle();
     }
   }
   const cl_int status = next().clReleaseMemObject(memory);
@@ -90,6 +92,10 @@ void adoptResultsOf(Api& hooks) {
 
 void hookMemory(Api& hooks) {
   hooks.clCreateBuffer = createBuffer;
+  hooks.clSetMemObjectDestructorCallback = [](cl_mem memory, auto... rest) {
+    if (const auto entry = interceptor().memory.find(memory)) entry->hasDestructor = true;
+    return next().clSetMemObjectDestructorCallback(memory, rest...);
+  };
   adoptResultsOf<&Api::clCreateBufferWithProperties>(hooks);
   adoptResultsOf<&Api::clCreateSubBuffer>(hooks);
   adoptResultsOf<&Api::clCreateImage>(hooks);

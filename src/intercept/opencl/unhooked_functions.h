@@ -76,7 +76,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "clReleaseDeviceEXT", "clReleaseSemaphoreKHR", "clRetainDevice", "clRetainDeviceEXT",
     "clRetainMemObject", "clRetainSampler", "clRetainSemaphoreKHR", "clSetContentSizeBufferPoCL",
     "clSetContextDestructorCallback", "clSetDefaultDeviceCommandQueue",
-    "clSetMemObjectDestructorCallback", "clSetProgramReleaseCallback",
+    "clSetProgramReleaseCallback",
     "clSetProgramSpecializationConstant", "clTerminateContextKHR", "clUnloadCompiler",
     "clUnloadPlatformCompiler",
 });

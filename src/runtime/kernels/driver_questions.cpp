@@ -129,6 +129,21 @@ DriverAnswers answersInEarlyBundleKeys(Device& device, const Cache& cache,
   return answers;
 }
 
+// Some drivers take further options for every build from the environment.
+Strings withDriversOptions(const DeviceInfo& device, Strings options) {
+  const auto from = [&](std::string_view vendor, const char* variable) {
+    const char* value =
+        device.driver.find(vendor) == std::string::npos ? nullptr : getenv(variable);
+    return splitOptions(value ? value : "");
+  };
+  if (Strings replacing = from("AMD-APP", "AMD_OCL_BUILD_OPTIONS"); !replacing.empty())
+    options = std::move(replacing);
+  for (const Strings& more :
+       {from("AMD-APP", "AMD_OCL_BUILD_OPTIONS_APPEND"), from("PoCL", "POCL_EXTRA_BUILD_FLAGS")})
+    options.insert(options.end(), more.begin(), more.end());
+  return options;
+}
+
 CompileResult compileUntilAnswered(Device& device, const Cache& cache, CompileRequest request,
                                    const CompileFunction& compile) {
   // A round reveals at least one more level of nested conditionals.
@@ -148,6 +163,7 @@ CompileResult compileUntilAnswered(Device& device, const Cache& cache, CompileRe
 CompileResult compileAsDriverWould(Device& device, const Cache& cache, CompileRequest request,
                                    const CompileFunction& compile) {
   if (request.source.language != Language::OpenCl) return compile(request);
+  request.source.options = withDriversOptions(device.info(), request.source.options);
   CompileResult result;
   try {
     result = compileUntilAnswered(device, cache, request, compile);

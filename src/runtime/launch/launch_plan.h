@@ -88,6 +88,8 @@ struct LaunchPlan {
   /// It reads memory that it writes, so which stores it makes may depend on timing even where the
   /// result does not. The shadow then keeps all of its stores, so that results can be compared.
   bool mayRace = false;
+  /// Such a race may also change whether, or where, it stores.
+  bool raceMayMoveStores = false;
   /// It may overwrite what it reads, so it can be run again only from a checkpoint.
   bool inPlace = false;
   bool checkpointed = false;

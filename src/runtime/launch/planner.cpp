@@ -88,7 +88,8 @@ class Planner::Draft {
   }
 
   void assignRoles() {
-    plan_.mayRace = diverse() && plan_.usesFingerprints() && readsWhatItWrites();
+    plan_.mayRace = diverse() && plan_.usesFingerprints() && readsWhatItWrites(false);
+    plan_.raceMayMoveStores = plan_.mayRace && readsWhatItWrites(true);
     for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
     if (manifest_->followsPointers) mirrorAllInReach();
     boundAtomicsInPools();
@@ -368,13 +369,17 @@ class Planner::Draft {
     return manifest_->writesThroughPointers;
   }
 
-  bool readsWhatItWrites() const {
-    return std::ranges::any_of(plan_.arguments, [&](const PlannedArgument& output) {
-      return output.written &&
-             std::ranges::any_of(plan_.arguments, [&](const PlannedArgument& input) {
-               return input.read && output.region.overlaps(input.region);
-             });
-    });
+  bool readsWhatItWrites(bool toSteerStores) const {
+    for (size_t index = 0; index < plan_.arguments.size(); ++index) {
+      const PlannedArgument& input = plan_.arguments[index];
+      const bool steers = manifest_->followsPointers || manifest_->arguments[index].steersStores;
+      if (input.read && (steers || !toSteerStores) &&
+          std::ranges::any_of(plan_.arguments, [&](const PlannedArgument& output) {
+            return output.written && output.region.overlaps(input.region);
+          }))
+        return true;
+    }
+    return false;
   }
 
   Planner* planner_;

@@ -53,7 +53,10 @@ bool Stream::waitedFor(const LaunchPlan& plan, bool needsEmptyQueue) {
     return true;
   }
   throwIfFailed();
-  if (isHeld()) {
+  OpaqueWork& opaque = *mirrors_->opaqueWork;
+  opaque.needsPreparation();
+  if (ranKernelThatMayWait_) noteHold();
+  if (holdLasts()) {
     awaitRelease();
     return true;
   }
@@ -63,8 +66,6 @@ bool Stream::waitedFor(const LaunchPlan& plan, bool needsEmptyQueue) {
     verdicts_.settle();
     return true;
   }
-  OpaqueWork& opaque = *mirrors_->opaqueWork;
-  opaque.needsPreparation();
   for (const PlannedArgument& argument : plan.arguments) {
     if (!argument.region || mode_ == Mode::Isolated) continue;
     const std::shared_ptr<Allocation>& allocation = argument.region.allocation;
@@ -76,7 +77,7 @@ bool Stream::waitedFor(const LaunchPlan& plan, bool needsEmptyQueue) {
     if (!argument.mirrored) continue;
     for (const Allocation::Use& use : allocation->uses()) {
       const std::shared_ptr<MemoryUser> writer = use.hasForeignWrite ? use.user.lock() : nullptr;
-      if (!writer || !writer->isHeld()) continue;
+      if (!writer || writer.get() == this || !writer->isHeld()) continue;
       writer->awaitRelease();
       return true;
     }
@@ -227,21 +228,32 @@ void Stream::noteFilled(const Region& region) {
 }
 
 void Stream::noteHold() try {
-  if (!isHeld()) patienceEnds_.reset();
+  ranUnprotectedKernel_ = ranKernelThatMayWait_ = false;
+  if (!holdLasts()) patienceEnds_.reset();
   holdHasEnded_ = queue().watchEnd();
 } catch (const DriverError&) {
   // Nothing can be enqueued on such a queue.
   return;
 }
 
+void Stream::noteUnprotectedKernel(bool mayWait) {
+  ranUnprotectedKernel_ = true;
+  ranKernelThatMayWait_ |= mayWait;
+}
+
 bool Stream::isHeld() {
+  if (ranUnprotectedKernel_) noteHold();
+  return holdLasts();
+}
+
+bool Stream::holdLasts() {
   if (holdHasEnded_ && holdHasEnded_()) holdHasEnded_ = nullptr;
   return holdHasEnded_ != nullptr;
 }
 
 void Stream::awaitRelease() {
   constexpr std::chrono::seconds kPatience{1};
-  while (isHeld()) {
+  while (holdLasts()) {
     if (!patienceEnds_) patienceEnds_ = HostClock::now() + kPatience;
     if (HostClock::now() > *patienceEnds_) {
       throw Unprotectable(ReasonCode::HeldByHost,

@@ -65,7 +65,12 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   /// behind it would get no verdict until the program acts, and the program may be waiting for
   /// that.
   void noteHold();
+  /// A kernel that ran once may wait for a later command, so it holds up launches of other streams
+  /// in the same way. It holds up this stream's only if `mayWait`, since looking costs a wait.
+  void noteUnprotectedKernel(bool mayWait);
   bool isHeld() override;
+  /// Whether this stream's own next launch would look for a hold. Enqueues nothing.
+  bool mayBeHeld() { return ranKernelThatMayWait_ || holdLasts(); }
   void awaitRelease() override;
 
   bool resultsAreObserved() const;
@@ -86,6 +91,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   [[noreturn]] void stop(const Fault& fault) { verdicts_.stop(fault); }
 
  private:
+  bool holdLasts();
   bool isIsolated(const LaunchPlan& plan) const;
   bool needsCheckpoint(const LaunchPlan& plan) const;
   bool waitedFor(const LaunchPlan& plan, bool needsEmptyQueue);
@@ -102,6 +108,9 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   PendingVerdicts verdicts_;
   LaunchTrack track_;
   bool lastHeedsHalt_ = false;
+  /// Since the last hold was noted.
+  bool ranUnprotectedKernel_ = false;
+  bool ranKernelThatMayWait_ = false;
   /// Empty unless the queue may be held.
   std::function<bool()> holdHasEnded_;
   /// Until when launches wait for that. It is set by the first.

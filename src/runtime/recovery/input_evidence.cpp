@@ -36,6 +36,13 @@ std::optional<ByteRange> findDamage(Workbench& bench, Queue& queue, const Planne
 
 }  // namespace
 
+bool findsDamagedInput(Workbench& bench, Queue& queue, const LaunchPlan& plan) {
+  return std::ranges::any_of(plan.arguments, [&](const PlannedArgument& argument) {
+    return argument.witness && argument.witness->evidence != Evidence::Ecc &&
+           findDamage(bench, queue, argument);
+  });
+}
+
 InputEvidence examineInputs(Workbench& bench, Queue& queue, const LaunchPlan& plan) {
   InputEvidence found;
   if (plan.checkpointed) found.evidence.insert(Evidence::Checkpoint);

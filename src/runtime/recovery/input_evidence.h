@@ -17,4 +17,7 @@ struct InputEvidence {
 /// where addresses are compared. Waits.
 InputEvidence examineInputs(Workbench& bench, Queue& queue, const LaunchPlan& plan);
 
+/// Whether an input differs from its copy or checksums, where it has any. Waits.
+bool findsDamagedInput(Workbench& bench, Queue& queue, const LaunchPlan& plan);
+
 }  // namespace twofold

@@ -103,6 +103,9 @@ std::optional<Judgement> Recovery::excuseAsRace(SubmittedLaunch& launch,
   const LaunchPlan& plan = launch.plan;
   if (!plan.mayRace || judgement.verdict != Verdict::Mismatch || judgement.laterLaunchesRan)
     return std::nullopt;
+  // A stray store of a value that was in place already leaves the buffers equal too.
+  const bool storesMoved = judgement.slot[layout::kChunksMisaddressed] != 0;
+  if (storesMoved && !plan.raceMayMoveStores) return std::nullopt;
   Queue& queue = launch.verdicts().queue();
   const LaunchSite& site = bench_.freshSite(queue);
   Expectation expected;
@@ -117,6 +120,7 @@ std::optional<Judgement> Recovery::excuseAsRace(SubmittedLaunch& launch,
   const std::vector<uint32_t> compared =
       readWords(queue, *site.control, site.slot, bench_.checker.slotWords());
   if (judge(compared, site.epoch, expected) != Verdict::Agreed) return std::nullopt;
+  if (storesMoved && findsDamagedInput(bench_, queue, plan)) return std::nullopt;
 
   const auto slot =
       std::make_shared<std::vector<uint32_t>>(judgement.slot.begin(), judgement.slot.end());

@@ -1,8 +1,10 @@
 // Programs that finish only if a call that waits holds up nothing else.
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <span>
 #include <thread>
 
 #include "cuda/client/client.h"
@@ -122,6 +124,7 @@ void compileBesideAnotherThread(Client& client) {
 void workBehindAWait(Client& client) {
   const Flag flag;
   CUstream stream = createStream();
+  Tracked untouched = track();
   Tracked data = track();
   const CUdeviceptr spare = allocate(kBytes);
   void* pinned = nullptr;
@@ -147,6 +150,13 @@ void workBehindAWait(Client& client) {
          client.advance(data, other);
          ok(cu.MemcpyDtoHAsync(pinned, data.address, kBytes, other));
        }},
+      {"OtherDataOnAnotherStream",
+       [&] {
+         CUstream other = createStream();
+         ok(cu.StreamWaitEvent(other, record(stream), 0));
+         client.advance(untouched, other);
+         ok(cu.MemcpyDtoHAsync(pinned, untouched.address, kBytes, other));
+       }},
       {"UnprotectedKernel", [&] {
          void* arguments[] = {&data.address};
          ok(cu.LaunchCooperativeKernel(client.advanceKernel, kBlocks, 1, 1, kBlock, 1, 1, 0, stream,
@@ -160,6 +170,30 @@ void workBehindAWait(Client& client) {
   flag.raise();
   ok(cu.CtxSynchronize());
   verify(data);
+}
+
+/// A kernel spins on device memory, which another stream sets only after a launch has been read
+/// back. The argument says on which of the two streams that launch is.
+void workBesideASpin(Client& client) {
+  CUstream spinning = createStream();
+  CUstream setting = createStream();
+  const bool isBehind = client.arguments.at(0) == "Behind";
+  CUfunction spin = client.kernel("spinUntilSet");
+  const Tracked flag = track(Words(kCount, 0));
+  const Tracked ones = track(Words(kCount, 1));
+  Tracked data = track();
+  void* pinned = nullptr;
+  ok(cu.MemHostAlloc(&pinned, kBytes, 0));
+  client.advance(data, setting);
+  ok(cu.CtxSynchronize());
+
+  launch(spin, {spinning, 1}, flag.address);
+  client.advance(data, isBehind ? spinning : setting);
+  ok(cu.MemcpyDtoHAsync(pinned, data.address, kBytes, isBehind ? spinning : setting));
+  ok(cu.MemcpyDtoDAsync(flag.address, ones.address, kBytes, setting));
+  ok(cu.CtxSynchronize());
+  require(std::ranges::equal(std::span(static_cast<uint32_t*>(pinned), kCount), data.expected),
+          "the launch's results");
 }
 
 /// A capture in this mode leaves other threads free to make the call that the argument names.
@@ -202,6 +236,7 @@ Scenarios blockingScenarios() {
   return {{"WaitBesideAnotherThread", waitBesideAnotherThread},
           {"CompileBesideAnotherThread", compileBesideAnotherThread},
           {"WorkBehindAWait", workBehindAWait},
+          {"WorkBesideASpin", workBesideASpin},
           {"CallDuringCapture", callDuringCapture}};
 }
 

@@ -24,7 +24,7 @@
   F(ReleaseEvent) F(ReleaseKernel) F(ReleaseMemObject) F(ReleaseProgram) F(ReleaseSampler)         \
   F(RetainCommandQueue) F(RetainKernel) F(RetainMemObject) F(RetainProgram) F(SetEventCallback)    \
   F(SetKernelArg) F(SetMemObjectDestructorCallback) F(SetUserEventStatus) F(WaitForEvents) \
-  F(SetKernelArgSVMPointer) F(SVMAlloc) F(GetExtensionFunctionAddress)
+  F(SetKernelArgSVMPointer) F(SVMAlloc) F(GetExtensionFunctionAddress) F(EnqueueNativeKernel)
 // clang-format on
 
 namespace client {

@@ -1,5 +1,6 @@
 // Programs that rely on what OpenCL leaves unordered, or reach one memory by two names.
 #include <algorithm>
+#include <semaphore>
 
 #include "intercept/client/client.h"
 
@@ -90,11 +91,85 @@ void svmUnderBufferLinked(Client& client) {
                                                nullptr, nullptr, Checked()));
 }
 
+/// Host code in the queue waits for the program, which first enqueues a launch and a read behind
+/// it.
+void behindNativeKernel(Client& client) {
+  const auto capabilities = query<cl_device_exec_capabilities>(cl.GetDeviceInfo, client.device,
+                                                               CL_DEVICE_EXECUTION_CAPABILITIES);
+  skipUnless((capabilities & CL_EXEC_NATIVE_KERNEL) != 0, "native kernels");
+  static std::binary_semaphore released(0);
+  Tracked data = client.track();
+  ok(cl.EnqueueNativeKernel(
+      client.queue, [](void*) { released.acquire(); }, nullptr, 0, 0, nullptr, nullptr, 0, nullptr,
+      nullptr));
+  client.advance(data);
+  Words words(kCount);
+  ok(cl.EnqueueReadBuffer(client.queue, data.buffer, CL_FALSE, 0, kBytes, words.data(), 0, nullptr,
+                          nullptr));
+  released.release();
+  ok(cl.Finish(client.queue));
+  require(words == data.expected, "the launch's results");
+}
+
+/// The program learns of a launch's end only from the destruction of its buffer.
+void awaitDestructor(Client& client) {
+  static std::binary_semaphore destroyed(0);
+  Tracked data = client.track();
+  ok(cl.SetMemObjectDestructorCallback(
+      data.buffer, [](cl_mem, void*) { destroyed.release(); }, nullptr));
+  ok(cl.ReleaseEvent(client.advance(data)));
+  ok(cl.ReleaseMemObject(data.buffer));
+  ok(cl.Flush(client.queue));
+  destroyed.acquire();
+}
+
+/// A launch's callback waits for that of a user event.
+void callbackAwaitsAnother(Client& client) {
+  static std::binary_semaphore entered(0);
+  static std::binary_semaphore second(0);
+  Tracked data = client.track();
+  const auto first = [](cl_event, cl_int, void*) {
+    entered.release();
+    second.acquire();
+    entered.release();
+  };
+  // Held back, so that the callback cannot run on this thread.
+  cl_event start = cl.CreateUserEvent(client.context, Checked());
+  cl_event user = cl.CreateUserEvent(client.context, Checked());
+  ok(cl.SetEventCallback(client.advance(data, nullptr, {start}), CL_COMPLETE, first, nullptr));
+  ok(cl.SetEventCallback(
+      user, CL_COMPLETE, [](cl_event, cl_int, void*) { second.release(); }, nullptr));
+  ok(cl.SetUserEventStatus(start, CL_COMPLETE));
+  ok(cl.Flush(client.queue));
+  entered.acquire();
+  ok(cl.SetUserEventStatus(user, CL_COMPLETE));
+  entered.acquire();
+  client.verify(data);
+}
+
+/// Prints what a macro and a constant come to, which the driver's environment can change.
+void showBuildFlags(Client& client) {
+  cl_kernel kernel = cl.CreateKernel(client.build(R"(
+    #ifndef TILE
+    #define TILE 4
+    #endif
+    kernel void show(global uint* out) { out[get_global_id(0)] = 100 * TILE + sizeof(0.1); })"),
+                                     "show", Checked());
+  const Tracked data = client.track();
+  setArguments(kernel, data.buffer);
+  enqueue(client.queue, kernel);
+  say(std::to_string(client.read(data.buffer).front()));
+}
+
 }  // namespace
 
 Scenarios unorderedScenarios() {
   return {{"OvertakeHeldLaunch", overtakeHeldLaunch},
           {"ReadPastHeldLaunch", readPastHeldLaunch},
+          {"BehindNativeKernel", behindNativeKernel},
+          {"AwaitDestructor", awaitDestructor},
+          {"CallbackAwaitsAnother", callbackAwaitsAnother},
+          {"ShowBuildFlags", showBuildFlags},
           {"BenignRace", benignRace},
           {"SvmUnderBuffer", svmUnderBuffer},
           {"SvmUnderBufferLinked", svmUnderBufferLinked}};
