@@ -105,15 +105,33 @@ TEST(Evidence, KeepsEveryCampaignFromRecoveringAWrongResult) {
 TEST(Evidence, OfAStrayStoreIsNotTakenForARace) {
   Campaign campaign(FaultModel::Transient, {});
   Work work(campaign.session());
-  // So large that a CPU takes fingerprints too.
-  const Words ones(size_t{1} << 19, UINT32_MAX);
+  // A CPU takes fingerprints only of a large buffer.
+  const Words ones(deviceInfo().isCpu ? size_t{1} << 19 : work.items, UINT32_MAX);
   const Buffer values = campaign.session().createBuffer(ones.size() * sizeof(uint32_t));
-  const std::vector<Trial> trials = campaign.run({120, 3}, [&] {
-    campaign.session().write(values, std::as_bytes(std::span(ones)));
-    work.launch("make_odd", {values});
-    work.read(values);
+  std::vector<std::string> alarms;
+  campaign.run({120, 3}, [&] {
+    try {
+      campaign.session().write(values, std::as_bytes(std::span(ones)));
+      work.launch("make_odd", {values});
+      work.read(values);
+    } catch (const FaultDetected& fault) {
+      alarms.emplace_back(fault.what());
+      throw;
+    }
   });
-  EXPECT_THAT(trials, Contains(Field(&Trial::description, HasSubstr("different addresses"))));
+  EXPECT_THAT(alarms, Contains(HasSubstr("different addresses")));
+}
+
+TEST(Evidence, CoversAnUnusedArgumentWhereNoAddressesAreCompared) {
+  if (!deviceInfo().isCpu) GTEST_SKIP() << "fingerprints show a stray store";
+  Session session({.fault = "kernel=scale_beside"});
+  Work work(session);
+  // It is too large for a baseline, since a kernel has just written it.
+  const Buffer huge = session.createBuffer(size_t{4} << 20);
+  work.launch("scale", {work.in, huge});
+  work.launch("scale_beside", {work.in, work.out, huge});
+  EXPECT_THAT([&] { session.finish(); },
+              ThrowsMessage<FaultDetected>(HasSubstr("nothing shows that unused")));
 }
 
 }  // namespace

@@ -4,6 +4,10 @@ __kernel void scale(__global const uint* in, __global uint* out) {
   out[get_global_id(0)] = 3 * in[get_global_id(0)] + 1;
 }
 
+__kernel void scale_beside(__global const uint* in, __global uint* out, __global uint* unused) {
+  out[get_global_id(0)] = 3 * in[get_global_id(0)] + 1;
+}
+
 __kernel void update(__global uint* values) {
   values[get_global_id(0)] = 3 * values[get_global_id(0)] + 1;
 }

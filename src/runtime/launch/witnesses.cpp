@@ -38,7 +38,9 @@ std::vector<BlockRange> blocksOf(const std::vector<ByteRange>& parts) {
 }  // namespace
 
 bool isSharedInput(const LaunchPlan& plan, const PlannedArgument& argument) {
-  return argument.read && argument.region && !argument.mirrored &&
+  // Equal buffers do not show that no store strayed into an argument that the kernel leaves alone.
+  const bool matters = argument.read || plan.strategy.comparison == Comparison::Buffers;
+  return matters && argument.region && !argument.mirrored &&
          std::ranges::none_of(plan.arguments, [&](const PlannedArgument& other) {
            return other.written && other.region.overlaps(argument.region);
          });
