@@ -51,9 +51,10 @@ const RealFunctions& real() {
   errno = error;
 }
 
-// The room is on the stack, because in a child of vfork the heap is the parent's.
+// The room is on the stack, because in a child of vfork the heap is the parent's. An exec never
+// returns to lift a sanitizer's marks from that stack.
 template <class Start>
-int startProtected(const char* program, Strings given, Start start) {
+[[gnu::no_sanitize_address]] int startProtected(const char* program, Strings given, Start start) {
   const ChildEnvironment child(program, given);
   return start(child.complete(alloca(child.bytes())));
 }

@@ -17,8 +17,9 @@ void RangeSet::add(ByteRange range) {
   if (range.size == 0) return;
   size_t begin = range.offset;
   size_t end = range.end();
-  for (auto other = firstReaching(endByOffset_, begin);
-       other != endByOffset_.end() && other->first <= end; other = endByOffset_.erase(other)) {
+  auto other = firstReaching(endByOffset_, begin);
+  if (other != endByOffset_.end() && other->first <= begin && other->second >= end) return;
+  for (; other != endByOffset_.end() && other->first <= end; other = endByOffset_.erase(other)) {
     begin = std::min(begin, other->first);
     end = std::max(end, other->second);
   }

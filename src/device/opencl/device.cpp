@@ -1,8 +1,10 @@
 #include "device/opencl/device.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "device/opencl/device_info.h"
 #include "device/opencl/queue.h"
@@ -94,12 +96,19 @@ cl_kernel OpenClKernel::withArguments(const DeviceArguments& arguments) {
     throw DriverError(
         formatted("the kernel takes {} arguments, not {}", parameters_, arguments.size()));
   }
+  words_.resize(parameters_);
   for (cl_uint index = 0; index < arguments.size(); ++index) {
+    const std::optional<uint32_t> wordBefore = std::exchange(words_[index], std::nullopt);
     const auto set = [&](size_t size, const void* value) {
       check(api_->clSetKernelArg(handle_.get(), index, size, value), "clSetKernelArg");
     };
     if (const auto* bytes = std::get_if<std::string>(&arguments[index])) {
-      set(bytes->size(), bytes->data());
+      // Most of Twofold's own arguments are words that do not change. A word is never a handle.
+      std::optional<uint32_t> word;
+      if (bytes->size() == sizeof(uint32_t))
+        std::memcpy(&word.emplace(), bytes->data(), sizeof(uint32_t));
+      if (!word || word != wordBefore) set(bytes->size(), bytes->data());
+      words_[index] = word;
     } else if (const auto* local = std::get_if<LocalBytes>(&arguments[index])) {
       set(local->size, nullptr);
     } else {

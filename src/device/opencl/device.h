@@ -40,6 +40,8 @@ class OpenClKernel : public DeviceKernel {
   const Api* api_;
   KernelHandle handle_;
   size_t parameters_;
+  /// The arguments that the driver holds as 32-bit values.
+  std::vector<std::optional<uint32_t>> words_;
 };
 
 class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDevice> {

@@ -48,6 +48,9 @@ struct QueueEntry {
 };
 
 struct MemoryEntry {
+  cl_mem handle = nullptr;
+  /// Pending launches share one reference to it.
+  std::weak_ptr<Memory> heldByLaunches;
   cl_context context = nullptr;
   Region region;
   bool isImage = false;

@@ -34,20 +34,30 @@ std::optional<Grid> gridOf(cl_uint dimensions, const size_t* offset, const size_
 }
 
 // The bytes of an argument are a buffer or image if they are the handle of a live one.
+std::shared_ptr<MemoryEntry> memoryIn(const DeviceArgument& value) {
+  const auto* bytes = std::get_if<std::string>(&value);
+  if (!bytes || bytes->size() != sizeof(cl_mem)) return nullptr;
+  cl_mem handle = nullptr;
+  std::memcpy(static_cast<void*>(&handle), bytes->data(), sizeof(cl_mem));
+  return interceptor().memory.find(handle);
+}
+
 std::vector<LaunchArgument> argumentsOf(const KernelEntry& kernel) {
   std::vector<LaunchArgument> arguments;
   arguments.reserve(kernel.arguments.size());
   for (const std::optional<DeviceArgument>& value : kernel.arguments) {
     if (!value) continue;
-    LaunchArgument& argument = arguments.emplace_back(LaunchArgument{*value});
-    const auto* bytes = std::get_if<std::string>(&*value);
-    if (!bytes || bytes->size() != sizeof(cl_mem)) continue;
-    cl_mem handle = nullptr;
-    std::memcpy(static_cast<void*>(&handle), bytes->data(), sizeof(cl_mem));
-    if (const auto memory = interceptor().memory.find(handle)) {
-      argument = {std::make_shared<OpenClMemory>(next(), MemoryHandle::retain(next(), handle)),
-                  memory->region};
+    const std::shared_ptr<MemoryEntry> memory = memoryIn(*value);
+    if (!memory) {
+      arguments.push_back({*value});
+      continue;
     }
+    std::shared_ptr<Memory> held = memory->heldByLaunches.lock();
+    if (!held) {
+      memory->heldByLaunches = held =
+          std::make_shared<OpenClMemory>(next(), MemoryHandle::retain(next(), memory->handle));
+    }
+    arguments.push_back({std::move(held), memory->region});
   }
   return arguments;
 }
@@ -84,7 +94,7 @@ class CallRequest : public LaunchRequest {
         context_(&context),
         queue_(&queue),
         isGated_(isGated),
-        arguments_(argumentsOf(kernel)),
+        kernel_(&kernel),
         usesSharedMemory_(usesSharedMemory(kernel)) {}
 
   const void* programsQueue() const override { return call_->queue; }
@@ -98,13 +108,13 @@ class CallRequest : public LaunchRequest {
 
   Grid grid() override { return *call_->grid; }
   std::vector<LaunchArgument> arguments(const KernelManifest& /*manifest*/) override {
-    return arguments_;
+    return argumentsOf(*kernel_);
   }
   void beforeCommands() override { queue_->beginSpan(call_->waitList, isGated_ || call_->event); }
   void afterCommands(const Journal::Tally* /*tally*/) override { span = queue_->endSpan(); }
 
   std::vector<Touch> reach() override {
-    std::vector<Touch> touches = writesTo(arguments_, !isGated_);
+    std::vector<Touch> touches = writesTo(argumentsOf(*kernel_), !isGated_);
     if (usesSharedMemory_) std::ranges::move(hostBuffersOf(*context_), std::back_inserter(touches));
     return touches;
   }
@@ -122,7 +132,7 @@ class CallRequest : public LaunchRequest {
   ContextEntry* context_;
   OpenClQueue* queue_;
   bool isGated_;
-  std::vector<LaunchArgument> arguments_;
+  const KernelEntry* kernel_;
   bool usesSharedMemory_;
 };
 

@@ -16,6 +16,7 @@ Value property(cl_mem memory, cl_mem_info key) {
 cl_mem adopt(cl_mem memory) {
   if (!memory) return memory;
   const auto entry = std::make_shared<MemoryEntry>();
+  entry->handle = memory;
   entry->context = property<cl_context>(memory, CL_MEM_CONTEXT);
   entry->isImage = property<cl_mem_object_type>(memory, CL_MEM_TYPE) != CL_MEM_OBJECT_BUFFER;
   const auto size = property<size_t>(memory, CL_MEM_SIZE);

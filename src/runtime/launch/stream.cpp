@@ -123,7 +123,7 @@ Journal::Tally Stream::submit(LaunchPlan plan, CommandBracket& bracket) {
   noteUses(launch->plan, user, launch->epoch);
 
   const bool atOnce = user && (isolated || needsVerdictAtOnce(launch->plan, track_.options));
-  const std::optional<LaunchPlan> observed = isolated ? std::optional(launch->plan) : std::nullopt;
+  const auto observed = isolated ? std::make_unique<LaunchPlan>(launch->plan) : nullptr;
   const Journal::Tally tally = enqueue(std::move(launch), bracket);
   if (atOnce) verdicts_.settle();
   for (LaunchObserver* observer : *observers_) {
