@@ -92,7 +92,7 @@ std::string toJson(const CampaignRecord& record) {
                {"not_injected", notInjected},
                {"outcomes", countsToJson(counts)},
                {"recovered_yet_wrong", counts.recoveredYetWrong()},
-{"rates", ratesToJson(counts)},
+               {"rates", ratesToJson(counts)},
                {"by_kernel", groupsToJson(record.trials, &Trial::kernel)},
                {"by_buffer", groupsToJson(record.trials, &Trial::buffer)},
                {"by_site", groupsToJson(record.trials, &Trial::site)},

@@ -49,16 +49,19 @@ std::shared_ptr<Stream> ContextEntry::streamFor(CUstream handle, bool mayWait) {
 }
 
 void ContextEntry::detachStream(CUstream handle, bool mayWait) {
-  const auto known = streams_.extract({handle, 0});
+  auto known = streams_.extract({handle, 0});
   if (!known) return;
-  const std::shared_ptr<Stream> stream = known.mapped();
+  const std::shared_ptr<Stream> stream = std::move(known.mapped());
   preparedStreams.erase(stream.get());
   protector->mirrors().opaqueWork->needsPreparation();
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   if (!mayWait) device->api().cuStreamIsCapturing(handle, &capture);
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return;
-  if (mayWait && device->api().cuStreamQuery(handle) != CUDA_ERROR_NOT_READY)
-    return stream->settle();
+  if (mayWait && device->api().cuStreamQuery(handle) != CUDA_ERROR_NOT_READY) {
+    stream->settle();
+    // A waiting thread that holds it must not find the destroyed handle in it.
+    if (stream.use_count() == 1) return;
+  }
   try {
     std::unique_ptr<Queue> own = device->createQueue();
     own->waitFor(stream->queue());
