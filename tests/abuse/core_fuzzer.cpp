@@ -84,7 +84,7 @@ void readProgram(const std::string& input) {
   fs::current_path(folderWith("self", text));
   const ProgramSource source = captureSource(text, text.substr(0, text.find('\n')));
   fs::current_path(before);
-  driverMacrosTestedBy(source);
+  macrosInEarlyBundleKeys(source);
   require(decode<ProgramSource>(encode(source))->options == source.options);
 }
 

@@ -69,7 +69,8 @@ std::optional<Witness> Witnesses::witnessOf(const LaunchPlan& plan, const Region
   const std::vector<ByteRange> stale = baseline.stale.within(all);
   size_t bytes = 0;
   for (const ByteRange& part : stale) bytes += part.size;
-  if (changesOften && bytes > (baseline.credit += creditFor(plan))) return std::nullopt;
+  baseline.credit += creditFor(plan);
+  if (changesOften && bytes > baseline.credit) return std::nullopt;
   try {
     if (!baseline.sums)
       baseline.sums = summer_->device().allocate(blocksCovering(all).count * sizeof(uint64_t), {});

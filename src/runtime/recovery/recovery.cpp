@@ -178,7 +178,7 @@ std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const Failed
     if (plan.inPlace && !plan.checkpointed)
       return giveUp(fault, options_->checkpoint ? kNoCheckpoint : kInPlace);
     restoreMirrors(queue, plan);
-    const Judgement again = launch.runAgain();
+    Judgement again = launch.runAgain();
     if (again.verdict == Verdict::SharedUnit)
       return giveUp(fault, "the second run's replicas shared a unit");
     if (again.verdict != Verdict::Agreed) {
