@@ -40,7 +40,6 @@ constexpr auto kPartitionsSuite = nullptr;
 constexpr std::array kSuites{
     Suite{"diverse", diverseSuite, true},
     Suite{"rmt", multithreadingSuite, true, std::nullopt},
-    Suite{"rmt-parts", multithreadingPartsSuite, false, std::nullopt},
     Suite{"setups", setupsSuite, true},
     Suite{"launch", launchSuite, false, std::nullopt},
     Suite{"faults", faultsSuite, false, std::nullopt},

@@ -33,9 +33,6 @@ std::vector<Result> recoverySuite(const Arguments& arguments, const DeviceInfo& 
 /// Each scheme of redundant multithreading, like diverseSuite, with the energy that it takes.
 std::vector<Result> multithreadingSuite(const Arguments& arguments, const DeviceInfo& device);
 
-/// Paired groups with one more part of their work in each variant: geometric means over the cases.
-std::vector<Result> multithreadingPartsSuite(const Arguments& arguments, const DeviceInfo& device);
-
 /// k-means under each placement of its guards, against none. Also prints the bytes that each moves.
 std::vector<Result> guardsSuite(const Arguments& arguments, const DeviceInfo& device);
 

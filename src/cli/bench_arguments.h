@@ -13,10 +13,9 @@ class App;
 
 namespace twofold::cli {
 
-inline constexpr std::array kSuiteNames{"diverse", "rmt",       "rmt-parts", "setups",   "launch",
-                                        "faults",  "recovery",  "guards",    "schedule", "service",
-                                        "tiling",  "embedded",  "offload",   "image",    "rays",
-                                        "cuda",    "partitions"};
+inline constexpr std::array kSuiteNames{
+    "diverse", "rmt",    "setups",   "launch",  "faults", "recovery", "guards", "schedule",
+    "service", "tiling", "embedded", "offload", "image",  "rays",     "cuda",   "partitions"};
 
 struct BenchArguments {
   std::string suite = kSuiteNames.front();

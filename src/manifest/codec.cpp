@@ -34,7 +34,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, t
                                                 deviceMacros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, wrapping, instrument, twinInputs, stagger,
                                                 bare, plantFault, boundAtomics, sameUnit, injection,
-                                                pairing, mostLanes, storesPerHash, hash, omission,
+                                                pairing, mostLanes, storesPerHash, hash,
                                                 startsEarly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileRequest, source, target, variant, kernel,
                                                 ownVariants, asksDriver)

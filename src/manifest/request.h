@@ -90,9 +90,6 @@ enum class Pairing : uint8_t {
   Groups,
 };
 
-/// For benchmarks: what paired groups leave out. Each includes those before it.
-enum class Omission : uint8_t { None, Locking, Communication, Hashing };
-
 /// One transformation of a kernel.
 struct Variant {
   Wrapping wrapping = Wrapping::SelfPlaced;
@@ -116,7 +113,6 @@ struct Variant {
   /// Paired groups compare a hash after so many stores; with 0, each store itself.
   uint32_t storesPerHash = 0;
   Hash hash = Hash::Default;
-  Omission omission = Omission::None;
   /// Under Wrapping::Part, for Grid::startsEarly.
   bool startsEarly = false;
 

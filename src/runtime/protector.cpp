@@ -32,8 +32,7 @@ Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<Run> run,
                     : nullptr),
       checker_(*device_, run_->kernels, injector_ ? *injector_ : nobody_),
       witnesses_(summer_, run_->options, trustsEcc(device_->info(), run_->kernels)),
-      planner_(*device_, run_->kernels, units_, mirrors_, run_->options, run_->faultToPlant,
-               run_->omission),
+      planner_(*device_, run_->kernels, units_, mirrors_, run_->options, run_->faultToPlant),
       schemes_(planner_, checker_, run_->options, recorder_),
       dispatcher_(planner_, schemes_, run_->kernels.bundle(), observers_) {
   run_->log.deviceOpened(device_->info());

@@ -28,8 +28,6 @@ struct Run {
   Quarantine quarantine;
   EventLog log;
   const std::shared_ptr<MirrorBudget> mirrorBudget = std::make_shared<MirrorBudget>();
-  /// Only in a benchmark.
-  Omission omission = Omission::None;
 };
 
 }  // namespace twofold

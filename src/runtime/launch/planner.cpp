@@ -395,7 +395,6 @@ Variant Planner::pairedVariant(Method method, Scheme scheme, size_t groupSize) c
   constexpr size_t kFewestLanes = 64;
   method.scheme = scheme;
   Variant variant = multithreadingVariant(method);
-  if (pairsGroups(scheme)) variant.omission = *omission_;
   // Where it has a shuffle, the size is of no use, and one variant serves for all.
   const size_t lanes = scheme == Scheme::IntraLds ? std::max(2 * groupSize, kFewestLanes)
                                                   : device_->info().maxGroupSize;

@@ -10,16 +10,14 @@ namespace twofold {
 
 class Planner {
  public:
-  /// `omission` is for benchmarks of paired groups.
   Planner(Device& device, KernelStore& store, Units& units, const Mirrors& mirrors,
-          const Options& options, const FaultToPlant& fault, const Omission& omission)
+          const Options& options, const FaultToPlant& fault)
       : device_(&device),
         store_(&store),
         units_(&units),
         mirrors_(&mirrors),
         options_(&options),
-        fault_(&fault),
-        omission_(&omission) {}
+        fault_(&fault) {}
 
   /// Whether a launch under the scheme none needs a plan too, for faults to take or buffers to
   /// guard.
@@ -58,7 +56,6 @@ class Planner {
   const Mirrors* mirrors_;
   const Options* options_;
   const FaultToPlant* fault_;
-  const Omission* omission_;
   std::map<Extent, Extent> driversGroupSizes_;
 };
 

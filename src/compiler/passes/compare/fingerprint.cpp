@@ -100,15 +100,11 @@ Fingerprint::Fingerprint(Function& kernel, const std::vector<BufferWrite>& write
 }
 
 void Fingerprint::instrument(const BufferWrite& write, const Variant& variant) const {
-  // Without any use of its values, the shadow would not compute them.
-  const bool hashes = variant.omission < Omission::Hashing;
   Builder builder(write.access.instruction);
   const SmallVector<Value*> words = emitWrittenWords(builder, write.access);
   Value* hash = load(builder, values_);
-  for (Value* word : words)
-    hash = foldValue(builder, hashes ? variant.hash : Hash::Xor, hash, word);
+  for (Value* word : words) hash = foldValue(builder, variant.hash, hash, word);
   builder.CreateStore(hash, values_);
-  if (!hashes) return;
   Value* address = emitAddressWord(builder, write);
   builder.CreateStore(foldAddress(builder, load(builder, addresses_), address), addresses_);
 }

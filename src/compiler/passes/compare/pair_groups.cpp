@@ -67,7 +67,6 @@ GroupPairing::GroupPairing(Function& kernel, KernelFacts& facts, const Fingerpri
         messageCells_, static_cast<uint32_t>(std::min(words.back().size(), kMostMessageCells)));
   }
   facts.manifest.messageCells = messageCells_;
-  if (variant.omission >= Omission::Communication) return;
   // Last first: each splits its block, which costs as much as the code that follows.
   for (size_t index = words.size(); index-- > 0;) {
     BufferWrite& write = facts.writes[index];
@@ -100,7 +99,6 @@ void GroupPairing::emitCheck(Builder& builder, ArrayRef<Value*> words) const {
 // The shadow waits for empty cells and fills them; the primary waits for full ones and empties
 // them.
 void GroupPairing::emitExchange(Builder& builder, ArrayRef<Value*> message) const {
-  const bool waits = variant_.omission < Omission::Locking;
   Value* zero = builder.getInt32(0);
   Value* primary = emitIsPrimary(builder);
   Value* tag = load(builder, tag_);
@@ -121,7 +119,7 @@ void GroupPairing::emitExchange(Builder& builder, ArrayRef<Value*> message) cons
   Value* awaited = builder.CreateSelect(primary, tag, zero, "awaited");
   Value* met = builder.getTrue();
   Value* difference = zero;
-  for (size_t place = 0; waits && place < message.size(); ++place) {
+  for (size_t place = 0; place < message.size(); ++place) {
     Value* contents = emitAwait(builder, cells[place], seen[place], awaited);
     met = builder.CreateAnd(builder.CreateICmpEQ(high(builder, contents), awaited), met, "met");
     difference =
@@ -154,7 +152,6 @@ Value* GroupPairing::emitArrival(Builder& builder) const {
 }
 
 void GroupPairing::emitMeeting(Builder& builder, Value* chunk) const {
-  if (variant_.omission >= Omission::Locking) return;
   Value* cell =
       emitCell(builder, builder.CreateAdd(chunk, builder.getInt32(layout::kFirstChunkCell)));
   Value* tag = builder.getInt32(1);
