@@ -87,6 +87,13 @@ Options forPartitions(Options options) {
     throw UsageError("partitions take no planted fault, no guards and no bundle");
   options.scheme = Scheme::DiverseFull;
   options.rules.clear();
+  if (options.onFault) {
+    // What it launches is the program's own work, even on the queue that the call uses.
+    options.onFault = [tell = std::move(options.onFault)](const FaultRecord& fault) {
+      const CoverScope programs({});
+      tell(fault);
+    };
+  }
   return options;
 }
 

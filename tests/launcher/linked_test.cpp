@@ -32,6 +32,14 @@ TEST(LinkedProgram, HasAPartitionedCallInPlaceOfItsLaunches) {
   EXPECT_EQ(result.faults.size(), 1U);
 }
 
+TEST(LinkedProgram, HasWhatItLaunchesOnAFaultOfAPartitionedCallInTheRecord) {
+  const ProtectedRun result = runProtected({}, {installedFile("tests/launch_on_fault")});
+  if (result.programStatus == kSkipped) GTEST_SKIP() << result.output;
+  EXPECT_EQ(result.programStatus, 0) << result.errors;
+  EXPECT_THAT(result.kernels,
+              testing::UnorderedElementsAre(listed("(partitioned call)", 1), listed("answer", 1)));
+}
+
 TEST(LinkedProgram, UsesTheRunsBundle) {
   const TemporaryDirectory directory;
   const Strings options{"--require-all", "--bundle", directory.path() / "bundle"};
