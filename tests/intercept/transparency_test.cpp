@@ -18,9 +18,9 @@ TEST_P(HealthyProgram, FinishesWithoutAnAlarm) {
 
 INSTANTIATE_TEST_SUITE_P(Scenarios, HealthyProgram,
                          testing::Values("OvertakeHeldLaunch", "ReadPastHeldLaunch",
-                                         "BehindNativeKernel", "AwaitDestructor",
-                                         "CallbackAwaitsAnother", "BenignRace", "SvmUnderBuffer",
-                                         "SvmUnderBufferLinked"),
+                                         "BehindNativeKernel", "BehindNativeKernelOutOfOrder",
+                                         "AwaitDestructor", "CallbackAwaitsAnother", "BenignRace",
+                                         "SvmUnderBuffer", "SvmUnderBufferLinked"),
                          [](const auto& test) { return test.param; });
 
 TEST(BuildFlags, FromTheDriversEnvironmentApply) {

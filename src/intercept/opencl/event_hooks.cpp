@@ -118,6 +118,7 @@ cl_int enqueueHolding(cl_command_queue queue, const std::function<cl_int()>& enq
     setUserEventStatus(open.get(), CL_COMPLETE);
   };
   const cl_int status = enqueue();
+  // Out of order, only a marker waits for the command. OpenClQueue::mark would end before it.
   cl_event marker = nullptr;
   next().clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker);
   // The task holds the marker, since PoCL aborts when it cancels an event that nobody holds.

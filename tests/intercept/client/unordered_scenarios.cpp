@@ -1,19 +1,24 @@
 // Programs that rely on what OpenCL leaves unordered, or reach one memory by two names.
 #include <algorithm>
 #include <semaphore>
+#include <thread>
 
 #include "intercept/client/client.h"
 
 namespace client {
 namespace {
 
-/// A launch waits for a user event, which is set only after `await` has seen a later one end.
-void overtake(Client& client, void (*await)(cl_command_queue, const Tracked&, cl_event)) {
+cl_command_queue outOfOrderQueue(const Client& client) {
   constexpr cl_command_queue_properties kOutOfOrder = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
   const auto supported = query<cl_command_queue_properties>(cl.GetDeviceInfo, client.device,
                                                             CL_DEVICE_QUEUE_PROPERTIES);
   skipUnless((supported & kOutOfOrder) != 0, "out-of-order queues");
-  cl_command_queue queue = client.createQueue(kOutOfOrder);
+  return client.createQueue(kOutOfOrder);
+}
+
+/// A launch waits for a user event, which is set only after `await` has seen a later one end.
+void overtake(Client& client, void (*await)(cl_command_queue, const Tracked&, cl_event)) {
+  cl_command_queue queue = outOfOrderQueue(client);
   Tracked held = client.track();
   Tracked free = client.track(pattern(2));
   cl_event gate = cl.CreateUserEvent(client.context, Checked());
@@ -93,22 +98,31 @@ void svmUnderBufferLinked(Client& client) {
 
 /// Host code in the queue waits for the program, which first enqueues a launch and a read behind
 /// it.
-void behindNativeKernel(Client& client) {
+void launchBehindNativeKernel(Client& client, cl_command_queue queue) {
   const auto capabilities = query<cl_device_exec_capabilities>(cl.GetDeviceInfo, client.device,
                                                                CL_DEVICE_EXECUTION_CAPABILITIES);
   skipUnless((capabilities & CL_EXEC_NATIVE_KERNEL) != 0, "native kernels");
   static std::binary_semaphore released(0);
   Tracked data = client.track();
+  cl_event held = nullptr;
   ok(cl.EnqueueNativeKernel(
-      client.queue, [](void*) { released.acquire(); }, nullptr, 0, 0, nullptr, nullptr, 0, nullptr,
-      nullptr));
-  client.advance(data);
+      queue, [](void*) { released.acquire(); }, nullptr, 0, 0, nullptr, nullptr, 0, nullptr,
+      &held));
+  // Whatever does not wait for the host code has time to end.
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  cl_event advanced = client.advance(data, queue, {held});
   Words words(kCount);
-  ok(cl.EnqueueReadBuffer(client.queue, data.buffer, CL_FALSE, 0, kBytes, words.data(), 0, nullptr,
+  ok(cl.EnqueueReadBuffer(queue, data.buffer, CL_FALSE, 0, kBytes, words.data(), 1, &advanced,
                           nullptr));
   released.release();
-  ok(cl.Finish(client.queue));
+  ok(cl.Finish(queue));
   require(words == data.expected, "the launch's results");
+}
+
+void behindNativeKernel(Client& client) { launchBehindNativeKernel(client, client.queue); }
+
+void behindNativeKernelOutOfOrder(Client& client) {
+  launchBehindNativeKernel(client, outOfOrderQueue(client));
 }
 
 /// The program learns of a launch's end only from the destruction of its buffer.
@@ -167,6 +181,7 @@ Scenarios unorderedScenarios() {
   return {{"OvertakeHeldLaunch", overtakeHeldLaunch},
           {"ReadPastHeldLaunch", readPastHeldLaunch},
           {"BehindNativeKernel", behindNativeKernel},
+          {"BehindNativeKernelOutOfOrder", behindNativeKernelOutOfOrder},
           {"AwaitDestructor", awaitDestructor},
           {"CallbackAwaitsAnother", callbackAwaitsAnother},
           {"ShowBuildFlags", showBuildFlags},
