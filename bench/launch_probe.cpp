@@ -28,9 +28,11 @@ int main(int argc, char** argv) try {
   const auto bytes = std::as_writable_bytes(std::span(counts));
   const std::shared_ptr<Memory> buffer = device->allocate(bytes.size(), bytes);
   const std::unique_ptr<Queue> queue = device->createQueue();
+  // As bytes, the back end sets the buffer before every launch, as most programs do.
+  const DeviceArgument handle = byValue(buffer->handle());
   const auto launch = [&](uint64_t times) {
     for (uint64_t count = 0; count < times; ++count) {
-      queue->launch(*kernel, {buffer},
+      queue->launch(*kernel, {handle},
                     {.global = {counts.size(), 1, 1}, .local = Extent{counts.size(), 1, 1}});
     }
     queue->finish();

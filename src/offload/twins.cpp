@@ -285,7 +285,7 @@ void Twins::run(const CpuLaunch& launch) {
   const HostClock::time_point start = HostClock::now();
   const std::string parameters = digestOfParameters(launch);
   Fault fault{.kernel = readableName(launch.symbol)};
-  fault.launch = run_->journal->numberLaunch(fault.kernel);
+  fault.launch = ++run_->journal->lastLaunchNumber(fault.kernel);
   const size_t pairs = std::min(pairs_.size(), divideRoundingUp<size_t>(launch.groups(), 2));
   TwinLaunch twins(launch, *run_, fault.launch, pairs);
   runOnPairs(twins, std::span(pairs_).first(pairs));

@@ -114,14 +114,14 @@ Journal::Tally Journal::tally(const std::string& kernel, const std::string& sche
   return tally;
 }
 
-uint64_t Journal::numberLaunch(const std::string& kernel) {
+std::atomic<uint64_t>& Journal::lastLaunchNumber(const std::string& kernel) {
   const std::scoped_lock lock(mutex_);
-  return ++launchNumbers_[kernel];
+  return launchNumbers_[kernel];
 }
 
 void Journal::restartNumbering() {
   const std::scoped_lock lock(mutex_);
-  launchNumbers_.clear();
+  for (auto& [kernel, number] : launchNumbers_) number = 0;
 }
 
 void Journal::addFault(const FaultRecord& fault) {

@@ -3,6 +3,7 @@
 // several threads.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <mutex>
@@ -50,8 +51,8 @@ class Journal {
   /// Without a reason, of protected launches.
   Tally tally(const std::string& kernel, const std::string& scheme, const DeviceInfo& device,
               const std::optional<Reason>& reason);
-  /// Numbers the launches of all kernels of that name, from 1.
-  uint64_t numberLaunch(const std::string& kernel);
+  /// The number of the last launch of any kernel of that name. It lives as long as the journal.
+  std::atomic<uint64_t>& lastLaunchNumber(const std::string& kernel);
   void restartNumbering();
   void addFault(const FaultRecord& fault);
   /// Replaces what was added for the same launch.
@@ -79,7 +80,7 @@ class Journal {
   std::vector<SharedMemory> segments_;
   std::span<std::byte> room_;
   std::map<std::array<std::string, 6>, Tally> tallies_;
-  std::map<std::string, uint64_t> launchNumbers_;
+  std::map<std::string, std::atomic<uint64_t>> launchNumbers_;
   std::set<std::pair<EntryKind, std::string>> appended_;
 };
 

@@ -23,7 +23,9 @@ class Recorder {
         faults_(std::move(faults)) {}
 
   void note(const std::string& text) const { journal_->addNote(text); }
-  uint64_t numberLaunch(const std::string& kernel) const { return journal_->numberLaunch(kernel); }
+  std::atomic<uint64_t>& lastLaunchNumber(const std::string& kernel) const {
+    return journal_->lastLaunchNumber(kernel);
+  }
   Journal::Tally protectedTally(const std::string& kernel, const std::string& scheme) const {
     return journal_->tally(kernel, scheme, *device_, std::nullopt);
   }

@@ -125,6 +125,14 @@ TEST_F(DeviceConformance, LaunchesRunInOrderWithTheArgumentsOfTheirTime) {
   EXPECT_THAT(contents(*memory, 2), Each(0b1011));
 }
 
+TEST_F(DeviceConformance, ALaunchGetsNewMemoryThatTakesThePlaceOfFreedMemory) {
+  for (int round = 0; round < 16; ++round) {
+    const auto memory = holding({0, 0});
+    queue->launch(*stepUp, {memory, byValue(1U)}, kTwoItems);
+    EXPECT_THAT(contents(*memory, 2), Each(1));
+  }
+}
+
 TEST_F(DeviceConformance, AQueueCanWaitForAnother) {
   const auto memory = holding({0, 0});
   const auto other = device->createQueue();

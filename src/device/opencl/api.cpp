@@ -75,8 +75,8 @@ const Api& programsApi() {
   return api;
 }
 
-void check(cl_int status, const char* call) {
-  if (status != CL_SUCCESS) throw DriverError(formatted("{} gave {}", call, nameOf(status)));
+void throwDriverError(cl_int status, const char* call) {
+  throw DriverError(formatted("{} gave {}", call, nameOf(status)));
 }
 
 }  // namespace twofold::opencl

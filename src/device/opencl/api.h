@@ -21,8 +21,12 @@ const Api& systemApi();
 /// For objects that the program made. Under `twofold run`, only this one passes the hooks.
 const Api& programsApi();
 
+[[noreturn]] void throwDriverError(cl_int status, const char* call);
+
 /// Throws DriverError unless the status is CL_SUCCESS.
-void check(cl_int status, const char* call);
+inline void check(cl_int status, const char* call) {
+  if (status != CL_SUCCESS) throwDriverError(status, call);
+}
 
 /// Owns one reference.
 template <class Object, auto kRetain, auto kRelease>

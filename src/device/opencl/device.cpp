@@ -1,10 +1,10 @@
 #include "device/opencl/device.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "device/opencl/device_info.h"
 #include "device/opencl/queue.h"
@@ -62,7 +62,22 @@ std::shared_ptr<Device> openInOwnContext(const Api& api, cl_device_id device) {
   return std::make_shared<OpenClDevice>(api, std::move(context), device);
 }
 
+const OpenClMemory* memoryIn(const DeviceArgument& argument) {
+  return static_cast<const OpenClMemory*>(std::get<std::shared_ptr<Memory>>(argument).get());
+}
+
+uint64_t nextMemorySerial() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
 }  // namespace
+
+OpenClMemory::OpenClMemory(const Api& api, MemoryHandle handle, std::shared_ptr<void> storage)
+    : api_(&api),
+      storage_(std::move(storage)),
+      handle_(std::move(handle)),
+      serial_(nextMemorySerial()) {}
 
 std::shared_ptr<Memory> OpenClMemory::view(size_t offset, size_t size) {
   const cl_buffer_region region{offset, size};
@@ -80,7 +95,7 @@ OpenClKernel::OpenClKernel(const Api& api, cl_program program, const std::string
   cl_int status = CL_SUCCESS;
   handle_ = KernelHandle(api, api.clCreateKernel(program, name.c_str(), &status));
   check(status, "clCreateKernel");
-  parameters_ = query<cl_uint>(api.clGetKernelInfo, handle_.get(), CL_KERNEL_NUM_ARGS);
+  held_.resize(query<cl_uint>(api.clGetKernelInfo, handle_.get(), CL_KERNEL_NUM_ARGS));
 }
 
 bool OpenClKernel::takesMemory(size_t argument) const {
@@ -90,32 +105,48 @@ bool OpenClKernel::takesMemory(size_t argument) const {
   return space == CL_KERNEL_ARG_ADDRESS_GLOBAL || space == CL_KERNEL_ARG_ADDRESS_CONSTANT;
 }
 
+OpenClKernel::Identity OpenClKernel::identityOf(const DeviceArgument& argument) {
+  if (const auto* bytes = std::get_if<std::string>(&argument)) {
+    // A longer value may be a handle that the driver has since given to another object.
+    uint32_t word = 0;
+    if (bytes->size() != sizeof word) return {};
+    std::memcpy(&word, bytes->data(), sizeof word);
+    return {Identity::Kind::Word, word};
+  }
+  if (const auto* local = std::get_if<LocalBytes>(&argument))
+    return {Identity::Kind::LocalBytes, local->size};
+  const OpenClMemory* memory = memoryIn(argument);
+  return {Identity::Kind::Memory, memory ? memory->serial() : 0};
+}
+
+void OpenClKernel::setArgument(cl_uint index, const DeviceArgument& argument) const {
+  const auto set = [&](size_t size, const void* value) {
+    check(api_->clSetKernelArg(handle_.get(), index, size, value), "clSetKernelArg");
+  };
+  if (const auto* bytes = std::get_if<std::string>(&argument))
+    return set(bytes->size(), bytes->data());
+  if (const auto* local = std::get_if<LocalBytes>(&argument)) return set(local->size, nullptr);
+  const OpenClMemory* memory = memoryIn(argument);
+  cl_mem handle = memory ? memory->get() : nullptr;
+  set(sizeof(cl_mem), static_cast<const void*>(&handle));
+}
+
 cl_kernel OpenClKernel::withArguments(const DeviceArguments& arguments) {
   // Otherwise a missing argument would keep its value from the launch before.
-  if (arguments.size() != parameters_) {
+  if (arguments.size() != held_.size()) {
     throw DriverError(
-        formatted("the kernel takes {} arguments, not {}", parameters_, arguments.size()));
+        formatted("the kernel takes {} arguments, not {}", held_.size(), arguments.size()));
   }
-  words_.resize(parameters_);
-  for (cl_uint index = 0; index < arguments.size(); ++index) {
-    const std::optional<uint32_t> wordBefore = std::exchange(words_[index], std::nullopt);
-    const auto set = [&](size_t size, const void* value) {
-      check(api_->clSetKernelArg(handle_.get(), index, size, value), "clSetKernelArg");
-    };
-    if (const auto* bytes = std::get_if<std::string>(&arguments[index])) {
-      // Most of Twofold's own arguments are words that do not change. A word is never a handle.
-      std::optional<uint32_t> word;
-      if (bytes->size() == sizeof(uint32_t))
-        std::memcpy(&word.emplace(), bytes->data(), sizeof(uint32_t));
-      if (!word || word != wordBefore) set(bytes->size(), bytes->data());
-      words_[index] = word;
-    } else if (const auto* local = std::get_if<LocalBytes>(&arguments[index])) {
-      set(local->size, nullptr);
-    } else {
-      const Memory* memory = std::get<std::shared_ptr<Memory>>(arguments[index]).get();
-      cl_mem handle = memory ? static_cast<const OpenClMemory*>(memory)->get() : nullptr;
-      set(sizeof(cl_mem), static_cast<const void*>(&handle));
+  for (cl_uint index = 0; const DeviceArgument& argument : arguments) {
+    const Identity identity = identityOf(argument);
+    Identity& held = held_[index];
+    if (identity != held || identity.kind == Identity::Kind::Unknown) {
+      // If the driver refuses the value, nobody knows what it holds.
+      held = {};
+      setArgument(index, argument);
+      held = identity;
     }
+    ++index;
   }
   return handle_.get();
 }

@@ -11,10 +11,11 @@ namespace twofold::opencl {
 class OpenClMemory : public Memory {
  public:
   /// `storage` is the host's memory that the buffer stands on, if it has to be kept allocated.
-  OpenClMemory(const Api& api, MemoryHandle handle, std::shared_ptr<void> storage = nullptr)
-      : api_(&api), storage_(std::move(storage)), handle_(std::move(handle)) {}
+  OpenClMemory(const Api& api, MemoryHandle handle, std::shared_ptr<void> storage = nullptr);
 
   cl_mem get() const { return handle_.get(); }
+  /// Never 0. Unlike the handle, it is not used again once this object is gone.
+  uint64_t serial() const { return serial_; }
   std::shared_ptr<Memory> view(size_t offset, size_t size) override;
   void* handle() const override { return get(); }
   ByteRange extent() const override {
@@ -26,6 +27,7 @@ class OpenClMemory : public Memory {
   const Api* api_;
   std::shared_ptr<void> storage_;
   MemoryHandle handle_;
+  uint64_t serial_;
 };
 
 class OpenClKernel : public DeviceKernel {
@@ -33,15 +35,27 @@ class OpenClKernel : public DeviceKernel {
   OpenClKernel(const Api& api, cl_program program, const std::string& name);
 
   bool takesMemory(size_t argument) const override;
-  /// Sets the arguments and gives the kernel to enqueue.
+  /// Sets the arguments that have changed, and gives the kernel to enqueue.
   cl_kernel withArguments(const DeviceArguments& arguments);
 
  private:
+  /// Two arguments with the same identity are the same to the driver, unless its kind is Unknown.
+  struct Identity {
+    enum class Kind : uint8_t { Unknown, Word, Memory, LocalBytes };
+
+    Kind kind = Kind::Unknown;
+    uint64_t value = 0;
+
+    bool operator==(const Identity&) const = default;
+  };
+
+  static Identity identityOf(const DeviceArgument& argument);
+  void setArgument(cl_uint index, const DeviceArgument& argument) const;
+
   const Api* api_;
   KernelHandle handle_;
-  size_t parameters_;
-  /// The arguments that the driver holds as 32-bit values.
-  std::vector<std::optional<uint32_t>> words_;
+  /// What the driver holds for each parameter.
+  std::vector<Identity> held_;
 };
 
 class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDevice> {

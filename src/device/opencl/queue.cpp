@@ -29,16 +29,20 @@ OpenClQueue::SpanEvents OpenClQueue::endSpan() {
 template <class Call>
 EventHandle OpenClQueue::enqueue(const char* name, Purpose purpose, bool needEvent, Call call) {
   const bool inSpan = purpose == Purpose::Work;
+  // Events cost time, so an in-order queue makes none that nobody wants.
+  const bool wantEvent = needEvent || outOfOrder() || (inSpan && spanWantsEvents_);
+  if (!wantEvent && spanWaitList_.empty() && dependencies_.empty()) {
+    check(call(cl_uint{0}, nullptr, nullptr), name);
+    return {};
+  }
   std::vector<cl_event> waitList;
   if (inSpan) waitList.assign(spanWaitList_.begin(), spanWaitList_.end());
   for (const EventHandle& dependency : dependencies_) waitList.push_back(dependency.get());
-  // Events cost time, so an in-order queue makes none that nobody wants.
-  const bool wantEvent = needEvent || outOfOrder() || (inSpan && spanWantsEvents_);
   cl_event created = nullptr;
   check(call(static_cast<cl_uint>(waitList.size()), waitList.empty() ? nullptr : waitList.data(),
              wantEvent ? &created : nullptr),
         name);
-  const EventHandle event(*api_, created);
+  EventHandle event(*api_, created);
   dependencies_.clear();
   if (outOfOrder()) dependencies_.push_back(event);
   if (inSpan) spanWaitList_ = {};

@@ -67,7 +67,7 @@ struct ProgramEntry {
   /// Null if there is none; `whyNoSource` then says so to the user.
   std::shared_ptr<const ProgramSource> source;
   std::string whyNoSource;
-  std::map<std::pair<cl_device_id, std::string>, std::shared_ptr<ProgramKernel>> kernels;
+  std::map<cl_device_id, std::map<std::string, std::shared_ptr<ProgramKernel>>> kernels;
 };
 
 struct KernelEntry {

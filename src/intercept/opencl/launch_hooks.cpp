@@ -49,7 +49,7 @@ std::vector<LaunchArgument> argumentsOf(const KernelEntry& kernel) {
     if (!value) continue;
     const std::shared_ptr<MemoryEntry> memory = memoryIn(*value);
     if (!memory) {
-      arguments.push_back({*value});
+      arguments.emplace_back().value = *value;
       continue;
     }
     std::shared_ptr<Memory> held = memory->heldByLaunches.lock();
@@ -57,7 +57,9 @@ std::vector<LaunchArgument> argumentsOf(const KernelEntry& kernel) {
       memory->heldByLaunches = held =
           std::make_shared<OpenClMemory>(next(), MemoryHandle::retain(next(), memory->handle));
     }
-    arguments.push_back({std::move(held), memory->region});
+    LaunchArgument& argument = arguments.emplace_back();
+    argument.value = std::move(held);
+    argument.region = memory->region;
   }
   return arguments;
 }
@@ -72,7 +74,7 @@ std::shared_ptr<ProgramKernel> codeOf(const KernelEntry& kernel, const QueueEntr
   Protector& protector = *queue.protector;
   if (!program || program->context != queue.context)
     return protector.createKernel(kernel.name, {ReasonCode::NoSource, kNoSource});
-  std::shared_ptr<ProgramKernel>& known = program->kernels[{queue.device, kernel.name}];
+  std::shared_ptr<ProgramKernel>& known = program->kernels[queue.device][kernel.name];
   if (known) return known;
   if (!program->source) {
     return known = protector.createKernel(
@@ -169,7 +171,8 @@ cl_int dispatch(const LaunchCall& call, const QueueEntry& queue, const KernelEnt
   const bool isGated = context.mustNotWait();
   std::optional<Activity::Scope> waiting;
   if (!isGated) waiting.emplace(context.waitingCalls);
-  const std::shared_ptr<Stream> stream = isGated ? streamForGate(queue, call.queue) : queue.stream;
+  const std::shared_ptr<Stream> gated = isGated ? streamForGate(queue, call.queue) : nullptr;
+  const std::shared_ptr<Stream>& stream = isGated ? gated : queue.stream;
   auto& commands = static_cast<OpenClQueue&>(stream->queue());
   CallRequest request(call, kernel, context, commands, isGated);
   const Dispatched result =

@@ -4,6 +4,7 @@
 
 #include "device/clock.h"
 #include "manifest/control_block.h"
+#include "runtime/kernels/argument_list.h"
 #include "support/arithmetic.h"
 
 namespace twofold {
@@ -129,9 +130,8 @@ void Checker::launchRecordCheck(Queue& queue, const LaunchSite& site, uint32_t c
   const size_t group = std::min(kGroupSize, device_->info().maxGroupSize);
   const size_t items = std::max<size_t>(divideRoundingUp<size_t>(chunks, group), 1) * group;
   launch(queue, site, Role::CheckRecords, 0, kernels_->checkRecords,
-         {site.control, byValue(site.slot), byValue(site.epoch), site.records,
-          byValue(site.firstRecord), byValue(chunks), byValue(uint32_t{ticketed}),
-          byValue(maskWords_), byValue(clockTicksPerMicrosecond(device_->info()))},
+         argumentList(site.control, site.slot, site.epoch, site.records, site.firstRecord, chunks,
+                      uint32_t{ticketed}, maskWords_, clockTicksPerMicrosecond(device_->info())),
          {.dimensions = 2, .global = {items, slots, 1}, .local = Extent{group, 1, 1}});
 }
 
@@ -159,16 +159,16 @@ Grid Checker::gridOver(size_t bytes) const {
 void Checker::compare(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, size_t bytes, uint32_t argument) const {
   launch(queue, site, Role::Compare, argument, kernels_->compareBuffers,
-         {site.control, byValue(site.slot), byValue(site.epoch), original, mirror,
-          byValue(uint64_t{bytes}), byValue(shareBytes()), byValue(argument)},
+         argumentList(site.control, site.slot, site.epoch, original, mirror, uint64_t{bytes},
+                      shareBytes(), argument),
          gridOver(bytes));
 }
 
 void Checker::refresh(Queue& queue, const LaunchSite& site, const DeviceArgument& original,
                       const DeviceArgument& mirror, ByteRange range, uint32_t argument) const {
   launch(queue, site, Role::Refresh, argument, kernels_->refreshMirror,
-         {site.control, original, mirror, byValue(uint64_t{range.offset}),
-          byValue(uint64_t{range.size}), byValue(shareBytes())},
+         argumentList(site.control, original, mirror, uint64_t{range.offset}, uint64_t{range.size},
+                      shareBytes()),
          gridOver(range.size));
 }
 
@@ -177,8 +177,8 @@ void Checker::refreshAtomics(Queue& queue, const LaunchSite& site, const DeviceA
   const DeviceInfo& info = device_->info();
   launch(
       queue, site, Role::Refresh, kAnywhere, kernels_->refreshAtomics,
-      {site.control, byValue(site.slot), original, mirror, byValue(uint64_t{inHeap.offset}),
-       byValue(uint64_t{inHeap.size})},
+      argumentList(site.control, site.slot, original, mirror, uint64_t{inHeap.offset},
+                   uint64_t{inHeap.size}),
       {.global = {size_t{4} * info.units * kGroupSize, 1, 1}, .local = Extent{kGroupSize, 1, 1}});
 }
 

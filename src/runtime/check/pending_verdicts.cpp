@@ -138,6 +138,7 @@ PendingVerdicts::Words PendingVerdicts::readSlots(const LaunchSite& first, size_
 std::vector<Judgement> PendingVerdicts::judgeUpToFailure(const Words& slots) {
   const size_t words = checker_->slotWords();
   std::vector<Judgement> judgements;
+  judgements.reserve(slots->size() / words);
   for (size_t index = 0; index < slots->size() / words; ++index) {
     const auto slot = std::span(*slots).subspan(index * words, words);
     CheckedLaunch& launch = *launches_[index];

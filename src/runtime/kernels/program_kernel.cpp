@@ -13,6 +13,11 @@ ProgramKernel::ProgramKernel(std::shared_ptr<const Recorder> recorder, const Opt
       method_(methodFor(options, symbol_)),
       whyUnchanged_(std::move(whyUnchanged)) {}
 
+uint64_t ProgramKernel::numberLaunch() {
+  if (!lastLaunchNumber_) lastLaunchNumber_ = &recorder_->lastLaunchNumber(name_);
+  return ++*lastLaunchNumber_;
+}
+
 Journal::Tally ProgramKernel::protectedTally(Scheme scheme) {
   const auto found = protectedTallies_.find(scheme);
   if (found != protectedTallies_.end()) return found->second;

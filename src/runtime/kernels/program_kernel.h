@@ -31,7 +31,7 @@ class ProgramKernel {
   const Method& method() const { return method_; }
 
   /// Counts the launches of all kernels of its name, from 1.
-  uint64_t numberLaunch() const { return recorder_->numberLaunch(name_); }
+  uint64_t numberLaunch();
   Journal::Tally protectedTally(Scheme scheme);
   Journal::Tally unprotectedTally(const Reason& reason);
 
@@ -41,6 +41,7 @@ class ProgramKernel {
   std::string name_;
   Method method_;
   Reason whyUnchanged_;
+  std::atomic<uint64_t>* lastLaunchNumber_ = nullptr;
   std::map<Scheme, Journal::Tally> protectedTallies_;
   /// Most kernels keep to one reason, and the journal takes long to find its tally.
   std::optional<std::pair<std::string, Journal::Tally>> lastUnprotected_;

@@ -100,7 +100,8 @@ const KernelManifest& RewrittenKernel::manifest(const Variant& likely) {
 const BuiltVariant& RewrittenKernel::variant(const Variant& wanted, const Extent& groupSize) {
   const bool fixSize = !device_->info().isCpu && volume(groupSize) > kAlwaysFittingGroup;
   const std::pair key(wanted, fixSize ? groupSize : Extent{});
-  auto found = built_.find(key);
+  auto found =
+      lastBuilt_ != built_.end() && lastBuilt_->first == key ? lastBuilt_ : built_.find(key);
   if (found == built_.end()) {
     const CompileResult& result = compiled(wanted);
     BuiltVariant built{result.kernels.front(), nullptr};
@@ -114,6 +115,7 @@ const BuiltVariant& RewrittenKernel::variant(const Variant& wanted, const Extent
     }
     found = built_.emplace(key, built).first;
   }
+  lastBuilt_ = found;
   if (!found->second.code)
     throw Unprotectable(ReasonCode::CompilerFailed, found->second.manifest.refusal);
   return found->second;

@@ -56,7 +56,10 @@ class RewrittenKernel : public ProgramKernel {
   const KernelManifest* manifest_ = nullptr;
   // Two threads may compile the same variant at once. The first result stays.
   std::map<Variant, Compiled> compiled_;
-  std::map<std::pair<Variant, Extent>, BuiltVariant> built_;
+  using Built = std::map<std::pair<Variant, Extent>, BuiltVariant>;
+  Built built_;
+  /// Most launches want what the one before them did.
+  Built::iterator lastBuilt_ = built_.end();
 };
 
 }  // namespace twofold

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/kernels/argument_list.h"
+
 namespace twofold {
 namespace {
 
@@ -17,8 +19,6 @@ struct Binding {
   uint64_t watchOffset = 0;
 };
 
-DeviceArgument word(size_t value) { return byValue(static_cast<uint32_t>(value)); }
-
 // The shadow starts half-way through the slowest dimension that has more than one group.
 size_t groupStagger(const Binding& binding, size_t dimension) {
   const Extent& groups = binding.plan->chunking.groups;
@@ -28,12 +28,14 @@ size_t groupStagger(const Binding& binding, size_t dimension) {
   return binding.replica * groups.at(dimension) / 2;
 }
 
-DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) {
+void appendValueOf(const ExtraParameter& parameter, const Binding& binding,
+                   DeviceArguments& arguments) {
+  const auto word = [&](size_t value) { append(arguments, static_cast<uint32_t>(value)); };
   const LaunchPlan& plan = *binding.plan;
   const Chunking& chunking = plan.chunking;
   switch (parameter.kind) {
-    case Parameter::Control: return binding.site->control;
-    case Parameter::Records: return binding.site->records;
+    case Parameter::Control: return append(arguments, binding.site->control);
+    case Parameter::Records: return append(arguments, binding.site->records);
     case Parameter::FirstRecord: return word(binding.site->firstRecord);
     case Parameter::Watches: return word(plan.watchesRecords ? 1 : 0);
     case Parameter::Slot: return word(binding.site->slot);
@@ -46,7 +48,7 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
     case Parameter::ChunkCount: return word(chunking.chunks);
     case Parameter::ChunkStagger: return word(plan.stagger ? chunking.chunks / 2 : 0);
     case Parameter::GroupStagger: return word(groupStagger(binding, parameter.index));
-    case Parameter::Twin: return plan.arguments.at(parameter.index).twin;
+    case Parameter::Twin: return append(arguments, plan.arguments.at(parameter.index).twin);
     case Parameter::ShadowStores: return word(plan.arguments.at(parameter.index).mirrored ? 1 : 0);
     case Parameter::LocalBytes: {
       const auto* local = std::get_if<LocalBytes>(&plan.arguments.at(parameter.index).value);
@@ -59,10 +61,10 @@ DeviceArgument valueOf(const ExtraParameter& parameter, const Binding& binding) 
     case Parameter::FaultBit: return word(plan.fault->bit);
     case Parameter::FaultRepeats: return word(plan.fault->permanent ? 1 : 0);
     case Parameter::WatchArgument: return word(binding.watchArgument);
-    case Parameter::WatchOffset: return byValue(binding.watchOffset);
-    case Parameter::HeapBase: return byValue(uint64_t{plan.heap.offset});
-    case Parameter::HeapBytes: return byValue(uint64_t{plan.heap.size});
-    case Parameter::Mail: return binding.site->mail;
+    case Parameter::WatchOffset: return append(arguments, binding.watchOffset);
+    case Parameter::HeapBase: return append(arguments, uint64_t{plan.heap.offset});
+    case Parameter::HeapBytes: return append(arguments, uint64_t{plan.heap.size});
+    case Parameter::Mail: return append(arguments, binding.site->mail);
     case Parameter::FirstMailbox: return word(plan.mail.firstMailbox);
     case Parameter::Mailboxes: return word(plan.mail.mailboxes);
     case Parameter::Patience: return word(plan.mail.patience);
@@ -100,8 +102,7 @@ DeviceArguments argumentsFor(const BuiltVariant* variant, const Binding& binding
   }
   if (!variant) return arguments;
   for (const ExtraParameter& parameter : variant->manifest.extraParameters) {
-    if (parameter.kind < Parameter::InjectionBlock)
-      arguments.push_back(valueOf(parameter, binding));
+    if (parameter.kind < Parameter::InjectionBlock) appendValueOf(parameter, binding, arguments);
   }
   if (arguments.size() != own.size() + variant->manifest.extraParameters.size())
     addObserversArguments(variant->manifest, binding, arguments);

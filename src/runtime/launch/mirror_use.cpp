@@ -54,10 +54,10 @@ void attachMirrors(LaunchPlan& plan, const Mirrors& mirrors) {
     }
     const Region& region = argument.region;
     if (!region.allocation->hasMirror()) mirrors.create(*region.allocation);
-    const std::shared_ptr<Memory> mirror = region.allocation->mirrorOf(region.range);
+    std::shared_ptr<Memory> mirror = region.allocation->mirrorOf(region.range);
     const size_t offset = argument.offsetInRegion();
-    argument.mirror = mirror;
     argument.twin = offset == 0 ? mirror : mirror->view(offset, 0);
+    argument.mirror = std::move(mirror);
     argument.refreshes = refreshesOf(region);
     const auto refreshesIt = [&](const PlannedArgument& earlier) {
       return earlier.mirrored && earlier.region.allocation == region.allocation &&

@@ -41,20 +41,16 @@ bool mirrorIsWorthKeeping(const Region& region) {
 // One plan in the making.
 class Planner::Draft {
  public:
-  Draft(Planner& planner, const std::shared_ptr<ProgramKernel>& kernel, const Grid& grid,
-        Scheme scheme, uint64_t number)
+  /// `plan` holds what the launch came with, and finish() fills in the rest.
+  Draft(Planner& planner, LaunchPlan& plan)
       : planner_(&planner),
         device_(&planner.device_->info()),
-        kernel_(kernel->rewritten()),
-        duplicates_(scheme == Scheme::DiverseFull),
+        kernel_(plan.kernel->rewritten()),
+        duplicates_(plan.scheme == Scheme::DiverseFull),
         injects_(planner.store_->injection() != Injection::None),
-        plan_{.kernel = kernel,
-              .number = number,
-              .scheme = scheme,
-              .originalGrid = grid,
-              .heap = planner.mirrors_->heap} {}
+        plan_(plan) {}
 
-  LaunchPlan finish(std::vector<LaunchArgument> arguments) {
+  void finish(std::vector<LaunchArgument> arguments) {
     const bool hasShadow = plan_.scheme != Scheme::None;
     plan_.strategy.placing = planner_->units_->placingFor(plan_.scheme);
     plan_.strategy.replication = duplicates_ ? Replication::EveryBuffer : Replication::Outputs;
@@ -75,7 +71,6 @@ class Planner::Draft {
     plan_.expected.selfPlaced = selfPlaced();
     plan_.expected.disjointUnits = diverse() && device_->hasUnitIds() && !sameUnit();
     plan_.watchesRecords = watchingIsCheaper();
-    return std::move(plan_);
   }
 
  private:
@@ -169,7 +164,6 @@ class Planner::Draft {
       throw Unprotectable(ReasonCode::CompilerFailed,
                           "Twofold's front end and the driver disagree about its parameters");
     }
-    plan_.arguments.reserve(arguments.size());
     for (size_t index = 0; index < ownArguments(); ++index) {
       const ArgumentInfo& info = manifest_->arguments[index];
       const auto* bytes = std::get_if<std::string>(&arguments[index].value);
@@ -180,14 +174,15 @@ class Planner::Draft {
             ReasonCode::UnsupportedMemory,
             formatted("{} is not a buffer or image that Twofold saw created", info.name));
       }
-      const bool written = info.written && arguments[index].region;
-      plan_.arguments.push_back(
-          {std::move(arguments[index]), written, info.read || info.kind == ArgumentKind::Image});
     }
-    for (size_t index = ownArguments(); index < arguments.size(); ++index) {
-      plan_.arguments.push_back({std::move(arguments[index])});
-    }
-    for (PlannedArgument& argument : plan_.arguments) {
+    plan_.arguments.reserve(arguments.size());
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      PlannedArgument& argument = plan_.arguments.emplace_back(std::move(arguments[index]));
+      if (index < ownArguments()) {
+        const ArgumentInfo& info = manifest_->arguments[index];
+        argument.written = info.written && argument.region;
+        argument.read = info.read || info.kind == ArgumentKind::Image;
+      }
       argument.written |= manifest_->writesThroughPointers && argument.region;
       argument.read |= manifest_->followsPointers && argument.region;
     }
@@ -388,7 +383,7 @@ class Planner::Draft {
   const KernelManifest* manifest_ = nullptr;
   bool duplicates_;
   bool injects_;
-  LaunchPlan plan_;
+  LaunchPlan& plan_;
 };
 
 Variant Planner::pairedVariant(Method method, Scheme scheme, size_t groupSize) const {
@@ -437,7 +432,7 @@ void Planner::freezeSelfPlacedForms(RewrittenKernel& kernel, Scheme scheme,
 const KernelManifest& Planner::manifestUnder(RewrittenKernel& kernel, Scheme scheme) {
   // First, since a kernel that cannot be protected is looked up too.
   freezeSelfPlacedForms(kernel, scheme, {});
-  return kernel.manifest(likelyVariant(kernel, scheme));
+  return kernel.manifest(kernel.hasManifest() ? Variant() : likelyVariant(kernel, scheme));
 }
 
 std::optional<Reason> Planner::refusalUnder(RewrittenKernel& kernel, Scheme scheme) try {
@@ -492,7 +487,13 @@ Extent Planner::driversGroupSize(const Grid& grid) {
 LaunchPlan Planner::plan(const std::shared_ptr<ProgramKernel>& kernel,
                          std::vector<LaunchArgument> arguments, const Grid& grid, Scheme scheme,
                          uint64_t number) try {
-  return Draft(*this, kernel, grid, scheme, number).finish(std::move(arguments));
+  LaunchPlan plan{.kernel = kernel,
+                  .number = number,
+                  .scheme = scheme,
+                  .originalGrid = grid,
+                  .heap = mirrors_->heap};
+  Draft(*this, plan).finish(std::move(arguments));
+  return plan;
 } catch (const DriverError& error) {
   throw Unprotectable(refusedByDriver(error));
 }

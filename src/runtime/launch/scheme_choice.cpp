@@ -27,41 +27,45 @@ class Stopwatch : public CommandBracket {
 struct SchemeChoice::Launch {
   Stream* stream;
   CommandBracket* bracket;
-  std::shared_ptr<ProgramKernel> kernel;
-  std::vector<LaunchArgument> arguments;
-  Grid grid;
+  const std::shared_ptr<ProgramKernel>& kernel;
+  const Grid& grid;
   uint64_t number;
 };
 
 Journal::Tally SchemeChoice::submit(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                                     std::vector<LaunchArgument> arguments, const Grid& grid,
                                     CommandBracket& bracket) const {
-  Launch launch{&stream, &bracket, kernel, std::move(arguments), grid, kernel->numberLaunch()};
+  const Launch launch{&stream, &bracket, kernel, grid, kernel->numberLaunch()};
   const Scheme scheme = kernel->method().scheme;
-  if (scheme == Scheme::Automatic) return submitCheapest(std::move(launch));
-  return submitOrFallBack(std::move(launch), scheme);
+  if (scheme == Scheme::Automatic) return submitCheapest(launch, std::move(arguments));
+  return submitOrFallBack(launch, std::move(arguments), scheme);
 }
 
-Journal::Tally SchemeChoice::submitUnder(Launch launch, Scheme scheme) const {
-  return launch.stream->submit(planner_->plan(launch.kernel, std::move(launch.arguments),
-                                              launch.grid, scheme, launch.number),
-                               *launch.bracket);
+Journal::Tally SchemeChoice::submitUnder(const Launch& launch,
+                                         std::vector<LaunchArgument> arguments,
+                                         Scheme scheme) const {
+  return launch.stream->submit(
+      planner_->plan(launch.kernel, std::move(arguments), launch.grid, scheme, launch.number),
+      *launch.bracket);
 }
 
-Journal::Tally SchemeChoice::submitOrFallBack(Launch launch, Scheme scheme) const {
-  if (!isMultithreading(scheme)) return submitUnder(std::move(launch), scheme);
+Journal::Tally SchemeChoice::submitOrFallBack(const Launch& launch,
+                                              std::vector<LaunchArgument> arguments,
+                                              Scheme scheme) const {
+  if (!isMultithreading(scheme)) return submitUnder(launch, std::move(arguments), scheme);
   try {
-    return submitUnder(launch, scheme);
+    return submitUnder(launch, arguments, scheme);
   } catch (const Unprotectable& why) {
     if (why.code() == ReasonCode::NotInBundle) throw;
-    const Journal::Tally tally = submitUnder(launch, Scheme::Diverse);
+    const Journal::Tally tally = submitUnder(launch, std::move(arguments), Scheme::Diverse);
     recorder_->note(formatted("kernel {} falls back from {} to diverse: {}", launch.kernel->name(),
                               nameOf(scheme), why.what()));
     return tally;
   }
 }
 
-Journal::Tally SchemeChoice::submitTimed(const Launch& launch, Scheme scheme,
+Journal::Tally SchemeChoice::submitTimed(const Launch& launch,
+                                         std::vector<LaunchArgument> arguments, Scheme scheme,
                                          SchemeTimings& timings) const {
   Stream& stream = *launch.stream;
   stream.settle();
@@ -71,22 +75,25 @@ Journal::Tally SchemeChoice::submitTimed(const Launch& launch, Scheme scheme,
   Stopwatch stopwatch(*launch.bracket);
   Launch timed = launch;
   timed.bracket = &stopwatch;
-  const Journal::Tally tally = submitUnder(std::move(timed), scheme);
+  const Journal::Tally tally = submitUnder(timed, std::move(arguments), scheme);
   stream.settle();
   timings.add(scheme, stopwatch.seconds());
   return tally;
 }
 
-Journal::Tally SchemeChoice::submitCheapest(Launch launch) const {
+Journal::Tally SchemeChoice::submitCheapest(const Launch& launch,
+                                            std::vector<LaunchArgument> arguments) const {
   SchemeTimings& timings = launch.kernel->rewritten()->timingsFor(launch.grid);
   const bool mayWait = launch.stream->mode() == Stream::Mode::Shared;
   while (true) {
     const std::optional<Scheme> untimed = mayWait ? timings.untimed() : std::nullopt;
     const std::optional<Scheme> scheme = untimed ? untimed : timings.cheapest();
     if (!scheme)
-      return submitOrFallBack(std::move(launch), candidatesFor(options_->coverage).front());
+      return submitOrFallBack(launch, std::move(arguments),
+                              candidatesFor(options_->coverage).front());
     try {
-      return untimed ? submitTimed(launch, *scheme, timings) : submitUnder(launch, *scheme);
+      return untimed ? submitTimed(launch, arguments, *scheme, timings)
+                     : submitUnder(launch, arguments, *scheme);
     } catch (const Unprotectable&) {
       timings.exclude(*scheme);
     } catch (const DriverError& error) {

@@ -20,10 +20,13 @@ class SchemeChoice {
  private:
   struct Launch;
 
-  Journal::Tally submitUnder(Launch launch, Scheme scheme) const;
-  Journal::Tally submitOrFallBack(Launch launch, Scheme scheme) const;
-  Journal::Tally submitTimed(const Launch& launch, Scheme scheme, SchemeTimings& timings) const;
-  Journal::Tally submitCheapest(Launch launch) const;
+  Journal::Tally submitUnder(const Launch& launch, std::vector<LaunchArgument> arguments,
+                             Scheme scheme) const;
+  Journal::Tally submitOrFallBack(const Launch& launch, std::vector<LaunchArgument> arguments,
+                                  Scheme scheme) const;
+  Journal::Tally submitTimed(const Launch& launch, std::vector<LaunchArgument> arguments,
+                             Scheme scheme, SchemeTimings& timings) const;
+  Journal::Tally submitCheapest(const Launch& launch, std::vector<LaunchArgument> arguments) const;
 
   Planner* planner_;
   Checker* checker_;

@@ -104,7 +104,7 @@ void Stream::orderAfterForeignWrites(const LaunchPlan& plan) {
   for (const std::shared_ptr<MemoryUser>& writer : writers) queue().waitFor(writer->queue());
 }
 
-Journal::Tally Stream::submit(LaunchPlan plan, CommandBracket& bracket) {
+Journal::Tally Stream::submit(LaunchPlan&& plan, CommandBracket& bracket) {
   const bool isolated = isIsolated(plan);
   try {
     do {

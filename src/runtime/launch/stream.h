@@ -51,7 +51,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   void moveTo(std::unique_ptr<Queue> queue) { verdicts_.moveTo(std::move(queue)); }
 
   /// Returns where it was counted. Throws Unprotectable if nothing of it was enqueued.
-  Journal::Tally submit(LaunchPlan plan, CommandBracket& bracket);
+  Journal::Tally submit(LaunchPlan&& plan, CommandBracket& bracket);
 
   /// Calls `enqueue`, which enqueues something other than a protected launch. First it settles the
   /// launches, on any stream, whose results that would consume or whose inputs it would change.

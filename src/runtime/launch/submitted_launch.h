@@ -34,7 +34,7 @@ struct LaunchTrack {
 
 class SubmittedLaunch : public CheckedLaunch {
  public:
-  SubmittedLaunch(LaunchTrack& track, LaunchPlan planned)
+  SubmittedLaunch(LaunchTrack& track, LaunchPlan&& planned)
       : plan(std::move(planned)), track_(&track) {}
 
   PendingVerdicts& verdicts() const { return track_->verdicts; }
