@@ -4,9 +4,12 @@
 #include <array>
 #include <csignal>
 #include <system_error>
+#include <utility>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,23 +24,18 @@ using Clock = std::chrono::steady_clock;
 constexpr int kCannotExecute = 126;
 constexpr int kNotFound = 127;
 
-// Gives -1 if the time comes first.
-int awaitSignal(const sigset_t& signals, siginfo_t& received, Clock::time_point until) {
-  if (until == Clock::time_point::max()) return sigwaitinfo(&signals, &received);
-  constexpr int64_t kSecond = 1'000'000'000;
-  const int64_t left = std::max<int64_t>(0, std::chrono::nanoseconds(until - Clock::now()).count());
-  const timespec patience{left / kSecond, left % kSecond};
-  return sigtimedwait(&signals, &received, &patience);
-}
-
-int awaitExit(pid_t child, const sigset_t& signals, const Patrol& patrol) {
-  for (auto nextPatrol = patrol ? Clock::now() : Clock::time_point::max();;) {
-    if (Clock::now() >= nextPatrol) {
-      const auto pause = patrol();
-      nextPatrol = Clock::now() + pause;
+int awaitExit(pid_t child, const FileDescriptor& signals, const Patrol& patrol) {
+  for (auto nextLook = Clock::now();;) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(nextLook - Clock::now()).count();
+    std::array<pollfd, 2> waits{{{signals.get(), POLLIN}, {patrol.wakeUp, POLLIN}}};
+    poll(waits.data(), waits.size(), patrol.look ? std::max(0, static_cast<int>(left)) : -1);
+    if (patrol.look && (waits[1].revents != 0 || Clock::now() >= nextLook)) {
+      const auto pause = patrol.look();
+      nextLook = Clock::now() + pause;
     }
-    siginfo_t received{};
-    const int signal = awaitSignal(signals, received, nextPatrol);
+    signalfd_siginfo received{};
+    if (read(signals.get(), &received, sizeof received) <= 0) continue;
+    const auto signal = static_cast<int>(received.ssi_signo);
     // The others are orphans that this process has adopted.
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -45,9 +43,9 @@ int awaitExit(pid_t child, const sigset_t& signals, const Patrol& patrol) {
     }
     // A terminal signals the whole process group, so the child has those already. Only when it
     // closes does it tell the leader of its session alone.
-    const bool fromProcess = received.si_code <= 0 && received.si_pid != child;
-    const bool hungUp = signal == SIGHUP && received.si_code == SI_KERNEL && getsid(0) == getpid();
-    if (signal > 0 && signal != SIGCHLD && (fromProcess || hungUp)) kill(child, signal);
+    const bool fromProcess = received.ssi_code <= 0 && std::cmp_not_equal(received.ssi_pid, child);
+    const bool hungUp = signal == SIGHUP && received.ssi_code == SI_KERNEL && getsid(0) == getpid();
+    if (signal != SIGCHLD && (fromProcess || hungUp)) kill(child, signal);
   }
 }
 
@@ -65,6 +63,8 @@ ChildResult runInForeground(const std::vector<std::string>& command,
   for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&signals, signal);
   sigprocmask(SIG_BLOCK, &signals, &before);
   const auto onChildExit = std::signal(SIGCHLD, SIG_DFL);
+  const FileDescriptor received(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!received) throwSystemError("cannot wait for signals");
 
   const std::vector<std::string> variables = changedEnvironment(environment);
   const std::vector<char*> arguments = execArray(command);
@@ -94,7 +94,7 @@ ChildResult runInForeground(const std::vector<std::string>& command,
     printMessage(
         formatted("cannot run '{}': {}", command.front(), std::generic_category().message(error)));
   }
-  return {awaitExit(child, signals, patrol), started};
+  return {awaitExit(child, received, patrol), started};
 }
 
 }  // namespace twofold

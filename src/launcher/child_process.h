@@ -14,8 +14,13 @@ struct ChildResult {
   bool started = false;
 };
 
-/// Called now and then while a command runs. Gives the time until its next call.
-using Patrol = std::function<std::chrono::milliseconds()>;
+/// What to do now and then while a command runs.
+struct Patrol {
+  /// Gives the time until its next call.
+  std::function<std::chrono::milliseconds()> look;
+  /// While this descriptor is readable, that call comes at once.
+  int wakeUp = -1;
+};
 
 /// Runs a command on this process's own streams, and passes signals on to it. From the call on,
 /// those signals no longer end this process, so that it can write its record.

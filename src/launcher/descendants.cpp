@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <sstream>
-#include <thread>
 
+#include <dirent.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,9 +21,12 @@ using Clock = std::chrono::steady_clock;
 
 // Helpers such as Python's resource tracker end just after their parent.
 constexpr auto kGrace = 1s;
+// Init, and the parent of the kernel's threads.
+constexpr pid_t kLastRoot = 2;
 
 struct Process {
   pid_t id = 0;
+  ino_t inode = 0;
   std::string name;
   bool hasEnded = false;
 };
@@ -39,14 +43,21 @@ bool hasOtherThreads(pid_t process) {
   return thread != end && thread.increment(error) != end;
 }
 
-std::multimap<pid_t, Process> processesByParent() {
+std::map<pid_t, ino_t> listProcesses() {
+  std::map<pid_t, ino_t> inodes;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc"), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    if (const auto id = parseUnsigned(entry->d_name))
+      inodes[static_cast<pid_t>(*id)] = entry->d_ino;
+  }
+  return inodes;
+}
+
+std::multimap<pid_t, Process> byParent(const std::map<pid_t, ino_t>& inodes) {
   std::multimap<pid_t, Process> processes;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto id = static_cast<pid_t>(parseUnsigned(entry->path().filename().c_str()).value_or(0));
+  for (const auto& [id, inode] : inodes) {
     // It reads "ID (NAME) STATE PARENT ...", and the name may hold any character.
-    const std::string status = id != 0 ? fileOf(id, "stat") : "";
+    const std::string status = fileOf(id, "stat");
     const size_t open = status.find('(');
     const size_t close = status.rfind(')');
     char state = 0;
@@ -55,7 +66,7 @@ std::multimap<pid_t, Process> processesByParent() {
         !(std::istringstream(status.substr(close + 1)) >> state >> parent)) {
       continue;
     }
-    processes.emplace(parent, Process{id, status.substr(open + 1, close - open - 1),
+    processes.emplace(parent, Process{id, inode, status.substr(open + 1, close - open - 1),
                                       (state == 'Z' || state == 'X') && !hasOtherThreads(id)});
   }
   return processes;
@@ -73,16 +84,27 @@ Descendants::Descendants(const std::string& library, std::string marker)
       marker_(std::move(marker)),
       adopts_(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0) {
   if (!hasChildren()) return;
-  for (const auto& [parent, process] : processesByParent()) {
+  for (const auto& [parent, process] : byParent(listProcesses())) {
     if (parent == getpid()) earlierChildren_.insert(process.id);
   }
 }
 
-std::map<pid_t, std::string> Descendants::running() const {
+std::map<pid_t, std::string> Descendants::running() {
   if (adopts_ && !hasChildren()) return {};
-  const std::multimap<pid_t, Process> processes = processesByParent();
+  // A look must be over before a short process is, however many others the machine has.
+  std::map<pid_t, ino_t> inodes = listProcesses();
+  std::erase_if(strangers_, [&](const auto& stranger) {
+    const auto listed = inodes.find(stranger.first);
+    if (listed == inodes.end() || listed->second != stranger.second) return true;
+    inodes.erase(listed);
+    return false;
+  });
+  const std::multimap<pid_t, Process> processes = byParent(inodes);
   std::vector<const Process*> found;
   for (const auto& [parent, process] : processes) {
+    if (adopts_ && process.id != getpid() &&
+        ((parent == 0 && process.id <= kLastRoot) || strangers_.contains(parent)))
+      strangers_[process.id] = process.inode;
     // Where orphans cannot be adopted, their environment still tells whose they are.
     if (parent == getpid()
             ? !earlierChildren_.contains(process.id)
@@ -102,39 +124,44 @@ std::map<pid_t, std::string> Descendants::running() const {
   return names;
 }
 
+bool Descendants::isPreloaded(pid_t process) const {
+  const std::string environment = fileOf(process, "environ");
+  const size_t preload = environment.find("LD_PRELOAD=");
+  return preload != std::string::npos &&
+         environment.find(libraryName_, preload) < environment.find('\0', preload) &&
+         environment.find(marker_) != std::string::npos;
+}
+
 std::chrono::milliseconds Descendants::patrol() {
   const Clock::time_point begun = Clock::now();
+  if (drivers_.takeOpenings()) lastOpening_ = begun;
+  bool hasSuspect = false;
   for (const auto& [id, name] : running()) {
     // A large process has many mappings, and stalls while they are listed.
-    const std::string environment = fileOf(id, "environ");
-    const size_t preload = environment.find("LD_PRELOAD=");
-    if (preload != std::string::npos &&
-        environment.find(libraryName_, preload) < environment.find('\0', preload) &&
-        environment.find(marker_) != std::string::npos) {
-      continue;
-    }
+    if (missed_.contains(name) || isPreloaded(id)) continue;
     const std::string maps = fileOf(id, "maps");
-    const auto holds = [&](const std::string& file) {
-      return maps.find("/" + file) != std::string::npos;
-    };
+    if (maps.find("/" + libraryName_) != std::string::npos) continue;
+    hasSuspect = true;
     // A list that was cut short by the process's end lacks the stack, which comes last.
-    if ((holds("libcuda.so") || holds("libOpenCL.so")) && !holds(libraryName_) &&
-        maps.find("[stack]") != std::string::npos) {
-      missed_.insert(name);
-    }
+    if (namesDriver(maps) && maps.find("[stack]") != std::string::npos) missed_.insert(name);
   }
-  // Often at first, for short programs, and never for more than a hundredth of the time.
   const Clock::time_point now = Clock::now();
-  const Clock::duration pause = std::clamp<Clock::duration>((now - start_) / 10, 20ms, 1s);
-  return std::chrono::ceil<std::chrono::milliseconds>(std::max(pause, 100 * (now - begun)));
+  const Clock::duration quiet = now - lastOpening_;
+  // A file is mapped a moment after it is opened. The other looks are for drivers in places that
+  // are not watched, and take no more than a hundredth of the time.
+  Clock::duration pause = std::clamp<Clock::duration>(quiet / 10, 20ms, wakeUp() < 0 ? 20ms : 1s);
+  pause = std::max(pause, 100 * (now - begun));
+  if (hasSuspect) pause = std::min(pause, quiet / 2);
+  return std::chrono::ceil<std::chrono::milliseconds>(pause);
 }
 
 std::vector<std::string> Descendants::gapsAtEnd() {
   const Clock::time_point deadline = Clock::now() + kGrace;
   std::map<pid_t, std::string> left;
-  for (auto pause = 1ms; !(left = running()).empty() && Clock::now() < deadline; pause *= 2) {
-    patrol();
-    std::this_thread::sleep_until(std::min(Clock::now() + pause, deadline));
+  for (auto pause = 1ms; !(left = running()).empty() && Clock::now() < deadline;
+       pause = std::min(2 * pause, 20ms)) {
+    pollfd opening{.fd = wakeUp(), .events = POLLIN};
+    poll(&opening, 1, static_cast<int>(std::min(patrol(), pause).count()));
   }
   std::vector<std::string> gaps;
   gaps.reserve(missed_.size() + 1);

@@ -10,6 +10,8 @@
 
 #include <sys/types.h>
 
+#include "launcher/driver_watch.h"
+
 namespace twofold {
 
 /// From its construction on, this process adopts the orphans among its descendants. The children
@@ -22,6 +24,8 @@ class Descendants {
   /// Looks for processes that hold a GPU's driver without the library, as when a static program
   /// cleared their environment. Gives the time until it should be called again.
   std::chrono::milliseconds patrol();
+  /// A descriptor that becomes readable when a patrol is due before that time.
+  int wakeUp() const { return drivers_.descriptor(); }
 
   /// For when the command has ended. It lets the others finish for a moment, and then gives a
   /// sentence for each kind of process that was missed or still runs.
@@ -29,14 +33,18 @@ class Descendants {
 
  private:
   /// The names of those that run, by id.
-  std::map<pid_t, std::string> running() const;
+  std::map<pid_t, std::string> running();
+  bool isPreloaded(pid_t process) const;
 
   std::string libraryName_;
   std::string marker_;
   bool adopts_;
   std::set<pid_t> earlierChildren_;
+  /// Processes that are not below this one, with their inodes in /proc, which tell a reused id.
+  std::map<pid_t, ino_t> strangers_;
   std::set<std::string> missed_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  DriverWatch drivers_;
+  std::chrono::steady_clock::time_point lastOpening_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace twofold

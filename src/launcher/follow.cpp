@@ -17,7 +17,8 @@ FollowedRun runAndFollow(const std::vector<std::string>& command,
 
   Descendants descendants(interception.library(),
                           formatted("{}={}", kRunVariable, environment[kRunVariable].value_or("")));
-  FollowedRun run{runInForeground(command, environment, [&] { return descendants.patrol(); })};
+  const Patrol patrol{[&] { return descendants.patrol(); }, descendants.wakeUp()};
+  FollowedRun run{runInForeground(command, environment, patrol)};
   const std::vector<std::string> gaps = descendants.gapsAtEnd();
   run.record = interception.record();
   if (obstacle.cause)

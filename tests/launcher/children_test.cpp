@@ -1,4 +1,6 @@
 // Every process of a run is protected and recorded, or the run is not `checked`.
+#include <thread>
+
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -105,13 +107,22 @@ TEST(Child, ThatIsStaticAndNamesADriverLeavesAGap) {
   EXPECT_THAT(runProtected({}, {program}).notes, ElementsAre(HasSubstr("statically linked")));
 }
 
-TEST(Child, ThatLostThePreloadUnseenLeavesAGap) {
-  // It is held in its first write, so that it cannot end before the run has looked.
-  const std::string script = formatted(
-      R"("$@"; {{ head -c 65536 /dev/zero; '{}' syscall LD_PRELOAD,OPENCL_LAYERS "$1" BrokenSource \
-         2>/dev/null; }} | {{ sleep 3; cat >/dev/null; }})",
-      installedFile("tests/spawner").string());
-  expectGap(runScript(script), "opencl_client loaded a GPU's driver without Twofold");
+TEST(Child, ThatLostThePreloadUnseenLeavesAGapHoweverShortItIs) {
+  // After the pause, the regular looks are far further apart than the child lives.
+  for (const char* pause : {"0", "6"}) {
+    const std::string script =
+        formatted(R"("$@"; sleep {}; '{}' syscall LD_PRELOAD,OPENCL_LAYERS "$@")", pause,
+                  installedFile("tests/spawner").string());
+    expectGap(runScript(script), "opencl_client loaded a GPU's driver without Twofold");
+  }
+}
+
+TEST(Stranger, ThatUsesADriverMeanwhileLeavesNoGap) {
+  const std::jthread stranger([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) run({.command = kClient});
+  });
+  expectChecked(runScript(formatted(R"("$@"; '{}' syscall LD_PRELOAD /bin/sleep 1)",
+                                    installedFile("tests/spawner").string())));
 }
 
 TEST(Child, ThatIsSetuidLeavesAGap) {
