@@ -63,7 +63,7 @@ Variant variantFor(const Method& method, const Options& options, const CompileRe
   const bool self =
       options.placement == Placement::Automatic ? !isCpu : options.placement == Placement::Self;
   return {.wrapping = self ? Wrapping::SelfPlaced : Wrapping::Grid,
-          .instrument = full || isCpu ? Instrument::None : Instrument::Fingerprint,
+          .instrument = full || isCpu ? Instrument::ShortFingerprint : Instrument::Fingerprint,
           .twinInputs = self && full,
           .stagger = !self && full};
 }

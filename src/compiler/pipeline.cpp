@@ -15,6 +15,7 @@
 #include "compiler/passes/compare/await.h"
 #include "compiler/passes/compare/bound_atomics.h"
 #include "compiler/passes/compare/fingerprint.h"
+#include "compiler/passes/compare/flag_stray_writes.h"
 #include "compiler/passes/compare/pair_lanes.h"
 #include "compiler/passes/instrument/locate_writer.h"
 #include "compiler/passes/instrument/plant_fault.h"
@@ -121,7 +122,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   // Before the fingerprint: the planted fault stands for a wrong computation.
   if (variant.plantFault) plantFault(facts.writes);
   std::unique_ptr<Fingerprint> fingerprint;
-  if (variant.instrument == Instrument::Fingerprint) {
+  if (variant.takesFingerprints()) {
     fingerprint = std::make_unique<Fingerprint>(kernel, facts.writes, variant);
   } else if (variant.instrument == Instrument::Locate) {
     locateWriter(facts.writes);
@@ -130,6 +131,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   if (fingerprint && variant.pairing == Pairing::Groups)
     pairing = std::make_unique<GroupPairing>(kernel, facts, *fingerprint, variant);
   if (variant.boundAtomics) boundAtomics(facts);
+  if (variant.flagStrays) flagStrayWrites(facts.writes);
   finished("instrument-writes", kernel);
 
   separateShadow(kernel, facts, variant);

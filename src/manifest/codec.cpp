@@ -35,7 +35,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, t
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, wrapping, instrument, twinInputs, stagger,
                                                 bare, plantFault, boundAtomics, sameUnit, injection,
                                                 pairing, mostLanes, storesPerHash, hash,
-                                                startsEarly)
+                                                startsEarly, flagStrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileRequest, source, target, variant, kernel,
                                                 ownVariants, asksDriver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileResult, error, kernels, code, buildOptions,

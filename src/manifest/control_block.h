@@ -51,7 +51,7 @@ enum {
   kFirstBadBlock = 12,
   kFaultPlanted = 13,
   kWatchedGroup = 14,  // Plus one.
-  kEscaped = 15,       // A followed pointer led a write out of the mirrored heap.
+  kEscaped = 15,       // A write left the mirrored heap; under Variant::flagStrays, its argument.
   // Of a launch that watches its own records: see Parameter::Watches.
   kGroupsDone = 16,
   kLeftEpoch = 17,  // The last group leaves these three for the checker.

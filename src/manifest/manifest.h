@@ -79,6 +79,10 @@ enum class Parameter : uint8_t {
   Trace,       ///< See trace_table.h.
   TraceShift,  ///< A group's table has 2^(32 - this) slots.
   TraceBase,   ///< 64 bits wide: in OpenCL, the address that stands for argument `index`.
+  /// 64 bits wide: how far argument `index` points into the memory behind it, and that memory's
+  /// size.
+  OffsetInRegion,
+  RegionBytes,
   // These come last, and only with Variant::injection: see injection_block.h.
   InjectionBlock,
   InjectionTable,

@@ -76,6 +76,9 @@ enum class Instrument : uint8_t {
   /// Under Wrapping::Part, touches no buffer, and records the lines that each group would: see
   /// trace_table.h. Refuses a kernel in which those depend on data.
   Trace,
+  /// Fingerprints of 32 bits each, beside a comparison of buffers. They tell a recovery whether a
+  /// store went astray.
+  ShortFingerprint,
 };
 
 enum class Injection : uint8_t { None, Transient, Stuck, Memory };
@@ -104,6 +107,8 @@ struct Variant {
   bool plantFault = false;
   /// In PTX, notes between which addresses of the heap order-dependent atomics land.
   bool boundAtomics = false;
+  /// A write outside its argument's memory sets layout::kEscaped.
+  bool flagStrays = false;
   /// Under Wrapping::SelfPlaced, the group that draws a chunk runs it for both replicas.
   bool sameUnit = false;
   Injection injection = Injection::None;
@@ -116,6 +121,9 @@ struct Variant {
   /// Under Wrapping::Part, for Grid::startsEarly.
   bool startsEarly = false;
 
+  bool takesFingerprints() const {
+    return instrument == Instrument::Fingerprint || instrument == Instrument::ShortFingerprint;
+  }
   bool pairsLanes() const { return pairing != Pairing::None && pairing != Pairing::Groups; }
   auto operator<=>(const Variant&) const = default;
 };

@@ -123,15 +123,27 @@ TEST(Evidence, OfAStrayStoreIsNotTakenForARace) {
 }
 
 TEST(Evidence, CoversAnUnusedArgumentWhereNoAddressesAreCompared) {
-  if (!deviceInfo().isCpu) GTEST_SKIP() << "fingerprints show a stray store";
-  Session session({.fault = "kernel=scale_beside"});
+  if (deviceInfo().language == Language::Ptx) GTEST_SKIP() << "an unused parameter is no buffer";
+  Options options{.scheme = Scheme::Twice, .fault = "kernel=scale_beside"};
+  options.rules = {{"scale", Scheme::None}};
+  Session session(options);
   Work work(session);
-  // It is too large for a baseline, since a kernel has just written it.
+  // It is too large for a baseline, since a kernel has just written it, and it has no mirror.
   const Buffer huge = session.createBuffer(size_t{4} << 20);
   work.launch("scale", {work.in, huge});
   work.launch("scale_beside", {work.in, work.out, huge});
   EXPECT_THAT([&] { session.finish(); },
               ThrowsMessage<FaultDetected>(HasSubstr("nothing shows that unused")));
+}
+
+TEST(Evidence, NeedNotCoverAnUnusedArgumentWhereAddressesAgree) {
+  Session session({.fault = "kernel=scale_beside"});
+  Work work(session);
+  const Buffer huge = session.createBuffer(size_t{4} << 20);
+  work.launch("scale", {work.in, huge});
+  work.launch("scale_beside", {work.in, work.out, huge});
+  EXPECT_EQ(work.read(work.out), work.after(1));
+  EXPECT_THAT(evidenceOf(session), ElementsAre("baseline"));
 }
 
 }  // namespace

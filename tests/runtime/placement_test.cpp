@@ -45,8 +45,9 @@ class PlacementTest : public RigTest {
     writeWords(rig.stream->queue(), *allocation.mirrorOf(replica.region.range), 0, std::vector{1U});
     allocation.markFresh(replica.region.range);
     const std::shared_ptr<Memory> output = rig.buffer(std::vector<uint32_t>(2 * cells)).memory;
+    const TestBuffer runs = rig.buffer({0});
     beforeLaunch();
-    rig.launch(kernel, cells, {replica, {output}});
+    rig.launch(kernel, cells, {replica, {output}, runs});
     rig.stream->settle();
     return rig.peek(*output, 2 * cells);
   }

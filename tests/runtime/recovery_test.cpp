@@ -129,6 +129,62 @@ TEST_P(SharedInputs, DoNotMakeUpForAWriteToAWrongAddress) {
   expectNotRecovered("may have damaged other data");
 }
 
+class StrayStores : public UnsafeRecovery {
+ protected:
+  // Memory that reaches further than the argument does, so that a stray store harms no test.
+  TestBuffer firstOfTwo(size_t words) const {
+    TestBuffer both = rig.buffer(std::vector<uint32_t>(2 * words));
+    both.region.range.size /= 2;
+    return both;
+  }
+
+  // The primary of the first launch takes `place` for its fifth.
+  void launchMisreading(const std::string& kernel, std::vector<uint32_t> places, uint32_t place,
+                        const TestBuffer& to) {
+    const TestBuffer right = rig.buffer(places);
+    places[5] = place;
+    atFirst(kernel, [misread = rig.buffer(places)](ObservedLaunch& launch) {
+      launch.arguments[0][0] = misread.memory;
+      launch.proceed();
+    });
+    rig.launch(kernel, kItems, {right, to});
+  }
+};
+
+TEST_P(StrayStores, IntoMemoryThatIsNoArgumentAreNotRecovered) {
+  const TestBuffer to = firstOfTwo(kItems);
+  launchMisreading("mark", counting(kItems), kItems + 5, to);
+  expectNotRecovered("wrote to other addresses");
+  EXPECT_NE(rig.peek(*to.memory, 2 * kItems)[kItems + 5], 0);
+}
+
+// Nothing shows where the store that is missing here has landed.
+TEST_P(StrayStores, ThatLeftTheirWayAfterTheHashAreNotRecovered) {
+  const TestBuffer to = rig.buffer(std::vector<uint32_t>(kItems));
+  atFirst("copy", [&](ObservedLaunch& launch) {
+    launch.proceed();
+    writeWords(*launch.queue, *to.memory, 5, std::vector{0U});
+  });
+  rig.launch("copy", kItems, {rig.buffer(counting(kItems)), to});
+  expectNotRecovered("one may have gone astray");
+}
+
+INSTANTIATE_TEST_SUITE_P(Partitions, StrayStores, testing::Values(kPartitioned, kFullPartitioned));
+
+using MovedStores = StrayStores;
+
+// Another work-item makes the fifth's store too, so the buffers agree wherever that one goes.
+TEST_P(MovedStores, AreTakenForARaceOnlyInsideTheirBuffer) {
+  std::vector<uint32_t> places = counting(kItems);
+  places[5] = 4;
+  launchMisreading("mark_once", places, 6, firstOfTwo(kSparseWords));
+  EXPECT_NO_THROW(rig.stream->settle());
+  launchMisreading("mark_once", places, kSparseWords + 5, firstOfTwo(kSparseWords));
+  expectNotRecovered("wrote different addresses");
+}
+
+INSTANTIATE_TEST_SUITE_P(Partitions, MovedStores, testing::Values(kPartitioned));
+
 // On partitions each replica has its own arguments.
 INSTANTIATE_TEST_SUITE_P(Partitions, SharedInputs, testing::Values(kPartitioned));
 

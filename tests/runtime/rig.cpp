@@ -15,17 +15,24 @@ __kernel void scatter(__global uint* places, __global uint* to) {
   places[get_global_id(0)] = places[get_global_id(0)] != ~0u;
 }
 __kernel void mark(__global const uint* places, __global uint* to) { to[places[get_global_id(0)]] = 7; }
+__kernel void mark_once(__global const uint* places, __global uint* to) {
+  const uint place = places[get_global_id(0)];
+  if (to[place] == 0) to[place] = 7;
+}
 __kernel void visit(__global uint* seen, __global uint* any) {
   if (seen[get_global_id(0)] == 0) seen[get_global_id(0)] = *any = 1;
 }
 __kernel void last_writer(__global uint* winner) { atomic_xchg(winner, get_global_id(0)); }
 
-// The paper's validation kernels. `replica` holds 0, and its mirror 1.
+// The paper's validation kernels. `replica` holds 0, and its mirror 1. They update `runs` in place,
+// because such a launch takes no fingerprints, which would differ.
 uint __twofold_unit(void);
-__kernel void count_cells(__global const uint* replica, __global uint* counts) {
+__kernel void count_cells(__global const uint* replica, __global uint* counts, __global uint* runs) {
+  if (get_global_id(0) == 0) ++*runs;
   atomic_inc(counts + *replica * get_global_size(0) + get_global_id(0));
 }
-__kernel void map_units(__global const uint* replica, __global uint* units) {
+__kernel void map_units(__global const uint* replica, __global uint* units, __global uint* runs) {
+  if (get_global_id(0) == 0) ++*runs;
   units[*replica * get_global_size(0) + get_global_id(0)] = __twofold_unit();
 })";
 

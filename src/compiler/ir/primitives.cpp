@@ -75,6 +75,8 @@ Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
     case Parameter::Twin: return builder.GetInsertBlock()->getParent()->getArg(index)->getType();
     case Parameter::WatchOffset:
     case Parameter::TraceBase:
+    case Parameter::OffsetInRegion:
+    case Parameter::RegionBytes:
     case Parameter::RangeBase:
     case Parameter::RangeBytes:
     case Parameter::HeapBase:

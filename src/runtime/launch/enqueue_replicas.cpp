@@ -54,6 +54,10 @@ void appendValueOf(const ExtraParameter& parameter, const Binding& binding,
       const auto* local = std::get_if<LocalBytes>(&plan.arguments.at(parameter.index).value);
       return word(local ? local->size : 0);
     }
+    case Parameter::OffsetInRegion:
+      return append(arguments, uint64_t{plan.arguments.at(parameter.index).offsetInRegion()});
+    case Parameter::RegionBytes:
+      return append(arguments, uint64_t{plan.arguments.at(parameter.index).region.range.size});
     case Parameter::FaultReplica:
       return word(plan.faultIsSpent ? kNoReplica : plan.fault->replica.value_or(kAnywhere));
     case Parameter::FaultUnit: return word(plan.fault->unit.value_or(kAnywhere));

@@ -90,6 +90,8 @@ struct LaunchPlan {
   bool mayRace = false;
   /// Such a race may also change whether, or where, it stores.
   bool raceMayMoveStores = false;
+  /// A recovery would need short fingerprints, but the bundle does not have that form.
+  bool lacksFingerprints = false;
   /// It may overwrite what it reads, so it can be run again only from a checkpoint.
   bool inPlace = false;
   bool checkpointed = false;
@@ -99,6 +101,11 @@ struct LaunchPlan {
 
   bool hasShadow() const { return strategy.comparison != Comparison::None; }
   bool usesFingerprints() const { return strategy.comparison == Comparison::Fingerprints; }
+  /// Also beside a comparison of buffers.
+  bool takesFingerprints() const { return !work && shape.takesFingerprints(); }
+  bool comparesAddresses() const {
+    return strategy.comparison != Comparison::Buffers || takesFingerprints();
+  }
   /// Unchanged code, or code that only has faults added, runs whatever came before it.
   bool heedsHalt() const { return !work && strategy.placing != Placing::Unplaced; }
   Extent launchedGroupSize() const {

@@ -83,16 +83,36 @@ class Planner::Draft {
   }
 
   void assignRoles() {
-    plan_.mayRace = diverse() && plan_.usesFingerprints() && readsWhatItWrites(false);
+    plan_.inPlace = updatesInPlace();
+    plan_.mayRace = diverse() && instrument() != Instrument::None && readsWhatItWrites(false);
     plan_.raceMayMoveStores = plan_.mayRace && readsWhatItWrites(true);
     for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
     if (manifest_->followsPointers) mirrorAllInReach();
     boundAtomicsInPools();
-    plan_.inPlace = updatesInPlace();
+  }
+
+  // Buffers that are compared do not show where a wrong store landed, which a recovery must know.
+  Instrument instrument() const {
+    if (plan_.usesFingerprints()) return Instrument::Fingerprint;
+    const bool mayRecover = diverse() && (!plan_.inPlace || planner_->options_->checkpoint);
+    return mayRecover && plan_.hasShadow() ? Instrument::ShortFingerprint : Instrument::None;
+  }
+
+  // A bundle that was frozen without these forms still runs.
+  void keepToBundle() {
+    Variant plain = plan_.shape;
+    plain.flagStrays = false;
+    if (plain.instrument == Instrument::ShortFingerprint) plain.instrument = Instrument::None;
+    if (plain == plan_.shape) return;
+    const std::optional<Reason>& refusal = kernel_->prepare(plan_.shape);
+    if (!refusal || refusal->code != ReasonCode::NotInBundle) return;
+    plan_.lacksFingerprints = plain.instrument == Instrument::None;
+    plan_.shape = plain;
   }
 
   void chooseCode() {
     plan_.shape = variant();
+    if (planner_->store_->bundle()) keepToBundle();
     // The original PTX has its addresses built into its parameters and its module.
     if (plan_.heedsHalt() || plan_.fault || injects_ || device_->language == Language::Ptx)
       plan_.variant = &kernel_->variant(plan_.shape, plan_.launchedGroupSize());
@@ -103,18 +123,19 @@ class Planner::Draft {
   }
 
   Variant variant() const {
-    Variant variant{
-        .wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
-        .instrument = plan_.usesFingerprints() ? Instrument::Fingerprint : Instrument::None,
-        .stagger = !selfPlaced() && plan_.stagger,
-        .bare = !diverse(),
-        .sameUnit = sameUnit()};
+    Variant variant{.wrapping = selfPlaced() ? Wrapping::SelfPlaced : Wrapping::Grid,
+                    .instrument = instrument(),
+                    .stagger = !selfPlaced() && plan_.stagger,
+                    .bare = !diverse(),
+                    .sameUnit = sameUnit()};
     if (isMultithreading(plan_.scheme)) {
       variant = planner_->pairedVariant(kernel_->method(), plan_.scheme, volume(plan_.groupSize));
     }
     variant.twinInputs = selfPlaced() && (duplicates_ || plan_.mirrorsAnInput);
     variant.plantFault = plan_.fault != nullptr;
     variant.boundAtomics = std::ranges::any_of(plan_.arguments, &PlannedArgument::refreshesAtomics);
+    // A write through a pointer in memory can only reach what is mirrored, or else escapes.
+    variant.flagStrays = plan_.raceMayMoveStores && !manifest_->writesThroughPointers;
     return variant;
   }
 
@@ -405,8 +426,11 @@ Variant Planner::likelyVariant(const RewrittenKernel& kernel, Scheme scheme) {
   const bool diverse = placing != Placing::Unplaced;
   const bool duplicates = scheme == Scheme::DiverseFull;
   const bool fingerprints = diverse && !duplicates && !device_->info().isCpu;
+  // Not every bundle has short fingerprints.
+  const Instrument besideBuffers =
+      diverse && !store_->bundle() ? Instrument::ShortFingerprint : Instrument::None;
   return {.wrapping = selfPlaced ? Wrapping::SelfPlaced : Wrapping::Grid,
-          .instrument = fingerprints ? Instrument::Fingerprint : Instrument::None,
+          .instrument = fingerprints ? Instrument::Fingerprint : besideBuffers,
           .twinInputs = selfPlaced && duplicates,
           .stagger = !selfPlaced && duplicates,
           .bare = !diverse,
@@ -418,12 +442,15 @@ Variant Planner::likelyVariant(const RewrittenKernel& kernel, Scheme scheme) {
 void Planner::freezeSelfPlacedForms(RewrittenKernel& kernel, Scheme scheme,
                                     const Variant& shape) const {
   if (!options_->freeze || scheme == Scheme::None || scheme == Scheme::Twice) return;
-  for (const Instrument instrument : {Instrument::None, Instrument::Fingerprint}) {
+  for (const auto& [instrument, flagStrays] : {std::pair(Instrument::None, false),
+                                               {Instrument::Fingerprint, false},
+                                               {shape.instrument, shape.flagStrays}}) {
     for (const bool twinInputs : {false, true}) {
       kernel.prepare({.instrument = instrument,
                       .twinInputs = twinInputs,
                       .plantFault = shape.plantFault,
                       .boundAtomics = shape.boundAtomics,
+                      .flagStrays = flagStrays,
                       .sameUnit = options_->placement == Placement::Same});
     }
   }

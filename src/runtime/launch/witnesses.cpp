@@ -39,7 +39,7 @@ std::vector<BlockRange> blocksOf(const std::vector<ByteRange>& parts) {
 
 bool isSharedInput(const LaunchPlan& plan, const PlannedArgument& argument) {
   // Equal buffers do not show that no store strayed into an argument that the kernel leaves alone.
-  const bool matters = argument.read || plan.strategy.comparison == Comparison::Buffers;
+  const bool matters = argument.read || !plan.comparesAddresses();
   return matters && argument.region && !argument.mirrored &&
          std::ranges::none_of(plan.arguments, [&](const PlannedArgument& other) {
            return other.written && other.region.overlaps(argument.region);
@@ -50,9 +50,8 @@ std::optional<Witness> Witnesses::witnessOf(const LaunchPlan& plan, const Region
                                             const std::shared_ptr<MemoryUser>& user,
                                             bool canBeSummed) const {
   Allocation& allocation = *input.allocation;
-  const bool addressesAreCompared = plan.strategy.comparison != Comparison::Buffers;
   std::optional<Witness> ecc;
-  if (trustsEcc_ && addressesAreCompared && allocation.hostAddress() == 0)
+  if (trustsEcc_ && plan.comparesAddresses() && allocation.hostAddress() == 0)
     ecc = Witness{Evidence::Ecc};
   if (!canBeSummed) return ecc;
   if (user && !allocation.hostVisible() && allocation.hasMirror() &&

@@ -69,7 +69,7 @@ void locateMismatch(Workbench& bench, Queue& queue, const LaunchPlan& plan, cons
     fault.description = "the twins disagreed about a store, which was not committed";
     const uint32_t group = ~slot[kFirstDisputedGroup];
     if (group < volume(plan.chunking.groups)) fault.groups = {group, group};
-  } else if (slot[kChunksDiffering] != 0) {
+  } else if (slot[kChunksDiffering] != 0 && slot[kBadArgument] == 0) {
     fault.description =
         formatted("the replicas wrote different {} in {} of {}",
                   slot[kChunksMisaddressed] != 0 ? "addresses" : "values", slot[kChunksDiffering],

@@ -23,6 +23,7 @@ class Replayer {
         site_(bench.freshSite(queue)),
         chunk_(chunk) {
     plan_.shape.instrument = Instrument::Fingerprint;
+    plan_.shape.flagStrays = false;
     plan_.stagger = false;
     placeItself(plan_, bench.checker.device().info());
     plan_.watchesRecords = false;

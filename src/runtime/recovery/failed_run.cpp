@@ -10,6 +10,12 @@ namespace {
 
 constexpr const char* kOtherInputs =
     "a second run repeats neither replica of the first, so its inputs may not be intact";
+constexpr const char* kAfterHashing =
+    "the replicas computed the same stores but left different data, so one may have gone astray "
+    "and damaged other data";
+constexpr const char* kNotInBundle =
+    "nothing shows that no store went astray, because the bundle lacks that form of the kernel; "
+    "freeze it again";
 
 }  // namespace
 
@@ -26,14 +32,14 @@ FailedRun::FailedRun(Workbench& bench, const SubmittedLaunch& launch,
                      std::span<const uint32_t> slot) {
   const LaunchPlan& plan = launch.plan;
   Queue& queue = launch.verdicts().queue();
-  if (!plan.usesFingerprints()) {
-    const uint32_t argument = slot[kBadArgument] - 1;
-    if (argument >= plan.arguments.size() || !plan.arguments[argument].compared) return;
+  if (const uint32_t argument = slot[kBadArgument] - 1;
+      argument < plan.arguments.size() && plan.arguments[argument].compared) {
     argument_ = argument;
     block_ = ~slot[kFirstBadBlock];
     contents_ = readBlock(bench, queue, plan.arguments[argument], block_);
-    return;
   }
+  if (!plan.takesFingerprints()) return;
+  struckAfterHashing_ = contents_[0] != contents_[1] && slot[kChunksAgreed] == plan.expected.chunks;
   primaryWasHeld_ = plan.shape.pairing == Pairing::Groups && plan.shape.storesPerHash <= 1 &&
                     slot[kTwinsMissed] == 0 && slot[kFirstDisputedGroup] != 0;
   // The checker has added up and zeroed the records that agreed, and left the others.
@@ -53,12 +59,13 @@ std::string FailedRun::doubtAbout(Workbench& bench, const SubmittedLaunch& launc
                                   std::span<const uint32_t> slot) const {
   const LaunchPlan& plan = launch.plan;
   Queue& queue = launch.verdicts().queue();
-  if (!plan.usesFingerprints()) {
-    if (!argument_) return "";
+  if (argument_) {
     const std::vector<std::byte> now =
         readBlock(bench, queue, plan.arguments[*argument_], block_)[0];
-    return std::ranges::count(contents_, now) != 0 ? "" : kOtherInputs;
+    if (std::ranges::count(contents_, now) == 0) return kOtherInputs;
   }
+  if (!plan.takesFingerprints()) return plan.lacksFingerprints ? kNotInBundle : "";
+  if (struckAfterHashing_) return kAfterHashing;
   const Totals agreed{slot[kAgreedValues], slot[kAgreedAddresses]};
   if (std::ranges::count(totals_, agreed) == 0) return kOtherInputs;
   const bool shadowStores = std::ranges::any_of(

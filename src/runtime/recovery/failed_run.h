@@ -29,7 +29,9 @@ class FailedRun {
   std::array<Totals, 2> totals_;
   /// The primary committed no store that the shadow did not confirm.
   bool primaryWasHeld_ = false;
-  /// Otherwise the first block that differs, if any.
+  /// The buffers differ although the fingerprints agree.
+  bool struckAfterHashing_ = false;
+  /// Where buffers are compared, the first block that differs, if any.
   std::optional<uint32_t> argument_;
   uint32_t block_ = 0;
   std::array<std::vector<std::byte>, 2> contents_;

@@ -105,7 +105,8 @@ std::optional<Judgement> Recovery::excuseAsRace(SubmittedLaunch& launch,
     return std::nullopt;
   // A stray store of a value that was in place already leaves the buffers equal too.
   const bool storesMoved = judgement.slot[layout::kChunksMisaddressed] != 0;
-  if (storesMoved && !plan.raceMayMoveStores) return std::nullopt;
+  if (storesMoved && (!plan.raceMayMoveStores || judgement.slot[layout::kEscaped] != 0))
+    return std::nullopt;
   Queue& queue = launch.verdicts().queue();
   const LaunchSite& site = bench_.freshSite(queue);
   Expectation expected;

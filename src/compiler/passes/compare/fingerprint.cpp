@@ -63,11 +63,11 @@ Value* foldValue(Builder& builder, Hash kind, Value* hash, Value* word) {
   return builder.CreateAdd(product, builder.CreateLShr(hash, 32), "value_hash");
 }
 
-Value* foldAddress(Builder& builder, Value* hash, Value* word) {
+Value* foldShort(Builder& builder, Value* hash, Value* word, const Twine& name) {
   // The shift keeps two flips of the top bit from cancelling.
   Value* spread = builder.CreateXor(hash, builder.CreateLShr(hash, 15));
   return builder.CreateAdd(builder.CreateMul(spread, builder.getInt32(kAddressMultiplier)), word,
-                           "address_hash");
+                           name);
 }
 
 // A bijection that keeps zero at zero, so that a work-item without writes adds nothing.
@@ -95,7 +95,8 @@ Value* emitAddressWord(Builder& builder, const BufferWrite& write) {
 Fingerprint::Fingerprint(Function& kernel, const std::vector<BufferWrite>& writes,
                          const Variant& variant)
     : values_(createVariable(kernel, Type::getInt64Ty(kernel.getContext()), "value_hash")),
-      addresses_(createVariable(kernel, Type::getInt32Ty(kernel.getContext()), "address_hash")) {
+      addresses_(createVariable(kernel, Type::getInt32Ty(kernel.getContext()), "address_hash")),
+      isShort_(variant.instrument == Instrument::ShortFingerprint) {
   for (const BufferWrite& write : writes) instrument(write, variant);
 }
 
@@ -103,10 +104,14 @@ void Fingerprint::instrument(const BufferWrite& write, const Variant& variant) c
   Builder builder(write.access.instruction);
   const SmallVector<Value*> words = emitWrittenWords(builder, write.access);
   Value* hash = load(builder, values_);
-  for (Value* word : words) hash = foldValue(builder, variant.hash, hash, word);
+  for (Value* word : words) {
+    hash = isShort_ ? widen(builder, foldShort(builder, low(builder, hash), word, "value_hash"))
+                    : foldValue(builder, variant.hash, hash, word);
+  }
   builder.CreateStore(hash, values_);
   Value* address = emitAddressWord(builder, write);
-  builder.CreateStore(foldAddress(builder, load(builder, addresses_), address), addresses_);
+  builder.CreateStore(foldShort(builder, load(builder, addresses_), address, "address_hash"),
+                      addresses_);
 }
 
 Value* Fingerprint::emitWordSoFar(Builder& builder) const {
@@ -126,6 +131,14 @@ void Fingerprint::emitResetAfterProbe(Builder& builder, Value* wrongBits) const 
       builder.CreateAnd(wrongBits, builder.CreateSub(wrongBits, builder.getInt32(1))), addresses_);
 }
 
+std::array<Value*, 2> Fingerprint::emitShortHashes(Builder& builder) const {
+  Value* addresses = finalise(builder, load(builder, addresses_));
+  // Less mixing serves for the values: a collision there can only forbid a recovery.
+  Value* values = low(builder, load(builder, values_));
+  Value* spread = builder.CreateXor(values, builder.CreateLShr(values, 16));
+  return {builder.CreateMul(spread, builder.CreateOr(addresses, 1), "tied"), addresses};
+}
+
 void Fingerprint::emitPublish(Builder& builder, Value* record, const TargetTraits& traits) const {
   // Tying the values to their addresses shows two work-items that swapped results.
   Value* addresses = load(builder, addresses_);
@@ -135,6 +148,12 @@ void Fingerprint::emitPublish(Builder& builder, Value* record, const TargetTrait
     const auto add = [&](unsigned word, Value* value) {
       emit(builder, Primitive::AddAcrossGroup, {emitWord(builder, record, word), value});
     };
+    if (isShort_) {
+      const auto [shortValues, shortAddresses] = emitShortHashes(builder);
+      add(layout::kValueSumLow, shortValues);
+      add(layout::kAddressSum, shortAddresses);
+      return;
+    }
     Value* values = finalise(builder, tied);
     add(layout::kValueSumLow, low(builder, values));
     add(layout::kValueSumHigh, high(builder, values));

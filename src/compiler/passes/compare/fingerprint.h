@@ -4,6 +4,8 @@
 // One wrong word always changes a work-item's value hash. The hashes pass through a nonlinear
 // finaliser before they are summed: a plain sum would miss the paired and warp-wide flips that
 // permanent faults cause. Misses a flip between the hash and the store.
+//
+// A short fingerprint keeps to 32 bits, which a CPU's vector units can multiply.
 #pragma once
 
 #include "compiler/analysis/kernel_facts.h"
@@ -26,12 +28,15 @@ class Fingerprint {
   llvm::Value* emitWordSoFar(Builder& builder) const;
   /// Adds this work-item's hashes to a chunk record.
   void emitPublish(Builder& builder, llvm::Value* record, const TargetTraits& traits) const;
+  /// What a short fingerprint adds to the record's kValueSumLow and kAddressSum.
+  std::array<llvm::Value*, 2> emitShortHashes(Builder& builder) const;
 
  private:
   void instrument(const BufferWrite& write, const Variant& variant) const;
 
   llvm::AllocaInst* values_;
   llvm::AllocaInst* addresses_;
+  bool isShort_;
 };
 
 }  // namespace twofold::compiler

@@ -1,6 +1,7 @@
 #include "compiler/passes/place/place_on_grid.h"
 
 #include "compiler/ir/builder.h"
+#include "compiler/passes/compare/sum_in_leader.h"
 #include "compiler/passes/prepare/define_undefined.h"
 
 namespace twofold::compiler {
@@ -36,11 +37,17 @@ void emitRecordInLeader(Builder& builder, uint32_t leaders = 1) {
 
 // PoCL vectorises the body only if it comes first and shares no loop over work-items with this. The
 // second barrier spares the groups that do not record a loop of their own.
-void haltAndRecordAfterBody(Builder& atStart, Instruction* end, const TargetTraits& traits) {
+void haltAndRecordAfterBody(Builder& atStart, Instruction* end, const TargetTraits& traits,
+                            const std::optional<LeaderSum>& sum) {
   BasicBlock* afterBody = end->getParent()->splitBasicBlock(end, "after_body");
   emitBranchIf(atStart, emitHalted(atStart), afterBody);
   Builder builder(end);
   if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
+  if (sum) {
+    emitIf(builder, builder.CreateNot(emitHalted(builder)),
+           [&] { sum->emitPublish(builder, [&] { return emitOwnRecord(builder); }); });
+    emit(builder, Primitive::Barrier, kLocalFence);
+  }
   Value* running = builder.CreateNot(emitHalted(builder));
   emitIf(builder, builder.CreateAnd(running, emitFirstInChunk(builder)), [&] {
     if (traits.serialLanes) emit(builder, Primitive::Barrier, kLocalFence);
@@ -50,8 +57,13 @@ void haltAndRecordAfterBody(Builder& atStart, Instruction* end, const TargetTrai
 
 // Where a path around a barrier joins paths that diverged behind it, PoCL can send all work-items
 // down the first one's. So those must have met at a barrier of their own by then.
-void haltAndRecordBeforeBody(Builder& builder, Instruction* end) {
+void haltAndRecordBeforeBody(Builder& builder, Instruction* end,
+                             const std::optional<LeaderSum>& sum) {
   Builder atEnd(end);
+  if (sum) {
+    emit(atEnd, Primitive::Barrier, kLocalFence);
+    sum->emitPublish(atEnd, [&] { return emitOwnRecord(atEnd); });
+  }
   emit(atEnd, Primitive::Barrier, kLocalFence);
   emitReturnIf(builder, emitHalted(builder));
   emit(builder, Primitive::Barrier, kLocalFence);
@@ -83,14 +95,20 @@ void placeOnGrid(Function& kernel, const Fingerprint* fingerprint, const TargetT
                  const Variant& variant) {
   Instruction* end = unifyReturns(kernel);
   Builder builder(end);
-  if (fingerprint) fingerprint->emitPublish(builder, emitOwnRecord(builder), traits);
-
   const SmallVector<Value*> memory = localMemoryOf(kernel);
+  std::optional<LeaderSum> sum;
+  if (variant.instrument == Instrument::ShortFingerprint && traits.serialLanes &&
+      LeaderSum::fitsBeside(memory)) {
+    sum.emplace(kernel).emitDeposit(builder, *fingerprint, emitOwnRecord(builder), traits);
+  } else if (fingerprint) {
+    fingerprint->emitPublish(builder, emitOwnRecord(builder), traits);
+  }
+
   const bool bodyHasBarriers =
       traits.serialLanes && (!memory.empty() || !callsOf(kernel, Primitive::Barrier).empty());
   builder.SetInsertPoint(prependBlock(kernel));
-  if (!variant.bare && bodyHasBarriers) haltAndRecordBeforeBody(builder, end);
-  if (!variant.bare && !bodyHasBarriers) haltAndRecordAfterBody(builder, end, traits);
+  if (!variant.bare && bodyHasBarriers) haltAndRecordBeforeBody(builder, end, sum);
+  if (!variant.bare && !bodyHasBarriers) haltAndRecordAfterBody(builder, end, traits, sum);
   emitZeroLocalMemory(builder, memory, traits);
   if (bodyHasBarriers || !memory.empty()) emit(builder, Primitive::Barrier, kLocalFence);
   if (fingerprint) fingerprint->emitReset(builder);

@@ -42,14 +42,14 @@ void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& v
     Builder builder(output);
     executeOnlyIf(*output, builder.CreateIsNull(emit(builder, Primitive::Replica)));
   }
+  const bool comparesBuffers =
+      variant.instrument == Instrument::None || variant.instrument == Instrument::ShortFingerprint;
   // Last first: each splits its block, which costs as much as the code that follows.
   for (const BufferWrite& write : reverse(facts.writes)) {
     if (write.permitted) executeOnlyIf(*write.access.instruction, write.permitted);
     if (write.candidates.empty()) continue;
     const unsigned argument = write.candidates.front()->getArgNo();
-    if (variant.instrument == Instrument::None || !facts.manifest.arguments[argument].droppable) {
-      continue;
-    }
+    if (comparesBuffers || !facts.manifest.arguments[argument].droppable) continue;
     Builder builder(write.access.instruction);
     Value* stores = emitParameter(builder, Parameter::ShadowStores, argument);
     executeOnlyIf(*write.access.instruction,
