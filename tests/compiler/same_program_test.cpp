@@ -214,6 +214,8 @@ TEST_F(SameProgram, AFileThatAMacroNamesMustNotChange) {
 
 TEST_F(SameProgram, WhatNoAnswerCanSettleIsListed) {
   EXPECT_THAT(expectSameResult({.body = "PUT(sizeof __FILE__);"}), HasSubstr("__FILE__"));
+  for (const std::string call : {"__builtin_FILE()[0]", "__builtin_COLUMN()"})
+    EXPECT_THAT(expectSameResult({.body = "PUT(" + call + ");"}), HasSubstr(call.substr(0, 14)));
   EXPECT_THAT(expectSameResult({.body = "{\n#pragma clang fp contract(fast)\nPUT_FLOAT(one);\n}"}),
               HasSubstr("pragma"));
 }

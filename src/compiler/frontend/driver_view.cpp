@@ -116,6 +116,11 @@ class Watcher : public PPCallbacks {
     if (!name || !inProgram(token.getLocation())) return;
     lastNames_ = {lastNames_[1], lastNames_[2], name->getName()};
     if (name->hasMacroDefinition() || name->isStr("defined")) return;
+    // A driver names the file as it likes, and may put text before the source or rename a kernel.
+    if (token.isOneOf(tok::kw___builtin_FILE, tok::kw___builtin_FILE_NAME, tok::kw___builtin_LINE,
+                      tok::kw___builtin_COLUMN, tok::kw___builtin_FUNCTION,
+                      tok::kw___PRETTY_FUNCTION__))
+      return refuseForValueOf(name->getName());
     if (!preprocessor_->isParsingIfOrElifDirective()) {
       if (token.is(tok::identifier) && !name->getName().starts_with("__VA_"))
         reliance_->plainNames.insert(name->getName().str());
@@ -154,6 +159,10 @@ class Watcher : public PPCallbacks {
     if (reliance_->refusal.empty()) reliance_->refusal = reason;
   }
 
+  void refuseForValueOf(StringRef name) {
+    refuse(formatted("only the driver's own build can give {} its value", name.str()));
+  }
+
   void tested(const Token& token) {
     if (!inProgram(token.getLocation())) return;
     const IdentifierInfo* name = token.getIdentifierInfo();
@@ -169,7 +178,7 @@ class Watcher : public PPCallbacks {
     if (name == "__FLT_EVAL_METHOD__") {
       ask(name.str());
     } else if (!is_contained({"__LINE__", "__COUNTER__", "_Pragma", "__has_include"}, name)) {
-      refuse(formatted("only the driver's own build can give {} its value", name.str()));
+      refuseForValueOf(name);
     }
   }
 
