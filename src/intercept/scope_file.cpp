@@ -6,7 +6,6 @@
 
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 // The linker's name for this library's own header.
@@ -74,13 +73,7 @@ std::string uniquePathOf(int descriptor) {
 ScopeFile::ScopeFile(const std::vector<std::string>& libraries, const SearchPath& search)
     : file_(memfd_create("twofold-scope", MFD_CLOEXEC)), path_(uniquePathOf(file_.get())) {
   if (!file_) throwSystemError("cannot create a file in memory");
-  const std::string image = imageOf(libraries, search);
-  // Writing past this limit would end the program with a signal.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < image.size()) {
-    errno = EFBIG;
-    throwSystemError("cannot write a file in memory");
-  }
-  writeAll(file_.get(), image, "a file in memory");
+  writeAll(file_.get(), imageOf(libraries, search), "a file in memory");
 }
 
 }  // namespace twofold

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <random>
 #include <system_error>
@@ -16,6 +17,33 @@
 
 namespace twofold {
 namespace fs = std::filesystem;
+namespace {
+
+// A write past `ulimit -f` raises a signal in its thread, which would end the user's program. While
+// this exists, the write only fails.
+class FileSizeSignalBlock {
+ public:
+  FileSizeSignalBlock() {
+    sigemptyset(&signal_);
+    sigaddset(&signal_, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signal_, &before_);
+  }
+  FileSizeSignalBlock(const FileSizeSignalBlock&) = delete;
+  FileSizeSignalBlock& operator=(const FileSizeSignalBlock&) = delete;
+  ~FileSizeSignalBlock() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+  void discardSignal() const {
+    const timespec noWait{};
+    sigtimedwait(&signal_, nullptr, &noWait);
+    errno = EFBIG;
+  }
+
+ private:
+  sigset_t signal_{};
+  sigset_t before_{};
+};
+
+}  // namespace
 
 FileDescriptor::~FileDescriptor() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -59,9 +87,11 @@ std::string readAll(int descriptor, const std::string& name, size_t limit) {
 }
 
 void writeAll(int descriptor, std::string_view bytes, const std::string& name) {
+  const FileSizeSignalBlock block;
   while (!bytes.empty()) {
     const ssize_t count = write(descriptor, bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;
+    if (count < 0 && errno == EFBIG) block.discardSignal();
     if (count < 0) throwSystemError("cannot write " + name);
     bytes.remove_prefix(static_cast<size_t>(count));
   }

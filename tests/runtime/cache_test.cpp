@@ -1,6 +1,7 @@
 #include "runtime/kernels/cache.h"
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <twofold/error.h>
 
 #include "own_cache.h"
@@ -73,6 +74,18 @@ TEST_F(SmallCache, DropsWhatWasUsedLongestAgoAndNothingOfTheUsers) {
   EXPECT_TRUE(cache.load(key(0, "source")));
   EXPECT_TRUE(fs::exists(folder / "kernel-notes.txt"));
   EXPECT_FALSE(cache.store(key(200), std::string(1 << 20, 'x')));
+}
+
+TEST_F(SmallCache, DoesNotEndAProgramWhoseFilesAreLimitedInSize) {
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{4096, before.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &small);
+  const bool stored = open().store(key(0), std::string(8192, 'x'));
+  setrlimit(RLIMIT_FSIZE, &before);
+  EXPECT_FALSE(stored);
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("File too large")));
+  EXPECT_TRUE(fs::is_empty(folder));
 }
 
 TEST_F(SmallCache, RefusesALimitThatIsNoNumber) {
