@@ -92,6 +92,21 @@ std::optional<void*> lookUp(void* library, const char* name, const void* caller)
   return hook;
 }
 
+// The hooks have no versions, so the loader never finds them by one. Null where its answer is
+// right.
+void* hookOfVersion(void* library, const char* name, const char* version, const void* caller) {
+  // The hooks call a library that stands between them and the driver, which must not call them.
+  if (library == RTLD_NEXT && objectHolding(realDlsym()(RTLD_NEXT, name)) == objectHolding(caller))
+    return nullptr;
+  void* function = realDlvsym()(library, name, version);
+  if (!function && (library == RTLD_DEFAULT || library == RTLD_NEXT)) {
+    if (const Library own = libraryHolding(caller))
+      function = realDlvsym()(own.get(), name, version);
+  }
+  void* hook = function ? substituteFound(name, function) : nullptr;
+  return hook != function ? hook : nullptr;
+}
+
 }  // namespace
 
 // Without the C library's string functions, which a sanitizer may be looking up right now.
@@ -120,4 +135,14 @@ void* twofoldDlsym(void* library, const char* name) {
       return *found;
   }
   TWOFOLD_TAIL_CALL return twofold::realDlsym()(library, name);
+}
+
+TWOFOLD_EXPORT void* twofoldDlvsym(void* library, const char* name,
+                                   const char* version) __asm__("dlvsym");
+void* twofoldDlvsym(void* library, const char* name, const char* version) {
+  if (twofold::isDriverName(name)) {
+    if (void* hook = twofold::hookOfVersion(library, name, version, __builtin_return_address(0)))
+      return hook;
+  }
+  TWOFOLD_TAIL_CALL return twofold::realDlvsym()(library, name, version);
 }

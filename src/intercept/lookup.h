@@ -1,4 +1,4 @@
-// Programs that look a driver's function up with dlsym would get past the exported hooks.
+// Programs that look a driver's function up with dlsym or dlvsym would get past the exported hooks.
 #pragma once
 
 #include <string_view>

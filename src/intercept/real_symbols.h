@@ -6,8 +6,10 @@
 namespace twofold {
 
 using Dlsym = void* (*)(void*, const char*);
+using Dlvsym = void* (*)(void*, const char*, const char*);
 
 Dlsym realDlsym();
+Dlvsym realDlvsym();
 
 /// The function that one of this library's own hides.
 template <class Function>

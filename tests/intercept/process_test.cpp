@@ -1,6 +1,7 @@
 // What takes several processes or several runs.
 #include "intercept/protected_run.h"
 #include "support/files.h"
+#include "support/installation.h"
 
 namespace twofold::test {
 namespace {
@@ -14,6 +15,16 @@ TEST(ChildProcesses, ShareOneRecord) {
               client({}));
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.kernels, UnorderedElementsAre(listed("advance", 6), listed("add", 2)));
+}
+
+TEST(VersionedLookUp, FindsTheHooksWithoutTheLayer) {
+  const ProtectedRun result =
+      runProtected({},
+                   {installedFile("tests/spawner"), "syscall", "OPENCL_LAYERS",
+                    installedFile("tests/opencl_client_dlopen"), "InPlace"},
+                   {{"CLIENT_ASKS_FOR_VERSIONS", "1"}});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advance", 3)));
 }
 
 TEST(CachedBinary, IsProtectedOnTheSecondRun) {
