@@ -2,7 +2,8 @@
 add_library(twofold-intercept MODULE
   binary_index.cpp child_environment.cpp exec_hooks.cpp imports.cpp interposer.cpp lookup.cpp plugin_hooks.cpp process.cpp
   real_symbols.cpp run_host.cpp scope_file.cpp weak_references.cpp worker.cpp
-  opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp opencl/extension_hooks.cpp
+  opencl/callbacks.cpp opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp
+  opencl/extension_hooks.cpp
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
   opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp opencl/unseen_work.cpp)
 target_link_libraries(twofold-intercept PRIVATE twofold_runtime)

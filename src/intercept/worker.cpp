@@ -1,5 +1,6 @@
 #include "intercept/worker.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include <sched.h>
@@ -7,9 +8,9 @@
 
 namespace twofold {
 
-void Worker::post(std::function<void()> task) {
+void Worker::post(std::function<void()> task, Subjects subjects) {
   const std::scoped_lock lock(mutex_);
-  tasks_.push_back(std::move(task));
+  tasks_.push_back({std::move(task), subjects});
   changed_.notify_all();
   if (thread_ != std::thread::id()) return;
   // The program's signals are for the program's threads.
@@ -29,6 +30,31 @@ void Worker::awaitIdle(std::chrono::milliseconds timeout) {
   changed_.wait_for(lock, timeout, [this] { return tasks_.empty(); });
 }
 
+std::deque<Worker::Task>::iterator Worker::firstTaskFor(const void* subject) {
+  return std::ranges::find_if(
+      tasks_, [&](const Task& task) { return std::ranges::count(task.subjects, subject) != 0; });
+}
+
+bool Worker::hasTaskFor(const void* subject) {
+  const std::scoped_lock lock(mutex_);
+  return thread_ != std::this_thread::get_id() && firstTaskFor(subject) != tasks_.end();
+}
+
+void Worker::finishTasksFor(const void* subject) {
+  std::unique_lock lock(mutex_);
+  for (auto task = firstTaskFor(subject); task != tasks_.end(); task = firstTaskFor(subject)) {
+    if (task == tasks_.begin()) {
+      changed_.wait(lock);
+      continue;
+    }
+    const std::function<void()> run = std::move(task->run);
+    tasks_.erase(task);
+    lock.unlock();
+    run();
+    lock.lock();
+  }
+}
+
 void Worker::serve() {
   // The first task may come from a driver's thread that is pinned to one core.
   cpu_set_t cores;
@@ -37,7 +63,7 @@ void Worker::serve() {
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [this] { return !tasks_.empty(); });
-    std::function<void()> task = std::move(tasks_.front());
+    std::function<void()> task = std::move(tasks_.front().run);
     lock.unlock();
     task();
     task = nullptr;

@@ -23,6 +23,18 @@ INSTANTIATE_TEST_SUITE_P(Scenarios, HealthyProgram,
                                          "SvmUnderBuffer", "SvmUnderBufferLinked"),
                          [](const auto& test) { return test.param; });
 
+TEST(Callbacks, HaveEndedAfterAWaitIfTheyHaveWithoutTwofold) {
+  const Strings command = client({"ShowSlowCallbacks"});
+  const std::string expected = run({command}).output;
+  if (expected != "ended\nended\nended\n") GTEST_SKIP() << "the driver does not wait for them";
+  EXPECT_EQ(runProtected({}, command).output, expected);
+}
+
+TEST(Callbacks, OfAnotherQueueHoldUpNoWait) {
+  const ProtectedRun result = runProtected({}, client({"FinishBesideBlockedCallback"}));
+  EXPECT_EQ(result.status, 0) << result.errors;
+}
+
 TEST(BuildFlags, FromTheDriversEnvironmentApply) {
   const EnvironmentChanges flags{
       {"POCL_EXTRA_BUILD_FLAGS", "-DTILE=8 -cl-single-precision-constant"}};

@@ -1,38 +1,35 @@
 // Every way in which a program learns that work is complete. Each first collects all verdicts of
 // the context, since an event on one queue can stand for launches on another.
+#include "intercept/opencl/callbacks.h"
 #include "intercept/opencl/gate.h"
 #include "intercept/opencl/interceptor.h"
 
 namespace twofold::opencl {
 namespace {
 
-// Drivers call back before a wait returns, and programs come to rely on it. The limit is for a
-// callback that needs what the waiting thread holds.
-constexpr std::chrono::milliseconds kCallbackGrace{100};
-
 cl_context contextOf(cl_event event) {
   return query<cl_context>(next().clGetEventInfo, event, CL_EVENT_CONTEXT);
 }
 
-cl_int afterWait(cl_int status, cl_context context) {
+cl_int afterWait(cl_int status, cl_context context, const auto& awaited) {
   interceptor().settle(context);
   if (context && status != CL_SUCCESS) failCancelledGates(*interceptor().contextFor(context));
-  interceptor().callbackWorker.awaitIdle(kCallbackGrace);
+  if (context) awaitCallbacks(awaited);
   interceptor().releaseBuried();
   return status;
 }
 
 cl_int finish(cl_command_queue queue) {
   const cl_int status = next().clFinish(queue);
-  return afterWait(status,
-                   query<cl_context>(next().clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT));
+  return afterWait(status, query<cl_context>(next().clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT),
+                   queue);
 }
 
 cl_int wait(cl_uint count, const cl_event* events) {
   const cl_int status = next().clWaitForEvents(count, events);
   const bool waited =
       status == CL_SUCCESS || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-  return waited ? afterWait(status, contextOf(events[0])) : status;
+  return waited ? afterWait(status, contextOf(events[0]), std::span(events, count)) : status;
 }
 
 cl_int getInfo(cl_event event, cl_event_info key, size_t size, void* value, size_t* sizeOut) {
@@ -135,16 +132,21 @@ cl_int whenEventReaches(cl_event event, cl_int status, Worker& worker,
   struct Registration {
     Worker* worker;
     std::function<void(cl_int)> task;
+    Worker::Subjects subjects;
   };
   const auto relay = [](cl_event, cl_int actual, void* data) {
     // Destroyed on the worker too: releasing objects here could deadlock the driver.
     auto* registration = static_cast<Registration*>(data);
-    registration->worker->post([registration, actual] {
-      const std::unique_ptr<Registration> owned(registration);
-      guarded([&] { owned->task(actual); });
-    });
+    registration->worker->post(
+        [registration, actual] {
+          const std::unique_ptr<Registration> owned(registration);
+          guarded([&] { owned->task(actual); });
+        },
+        registration->subjects);
   };
-  auto registration = std::make_unique<Registration>(Registration{&worker, std::move(task)});
+  auto* queue = query<cl_command_queue>(next().clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
+  auto registration =
+      std::make_unique<Registration>(Registration{&worker, std::move(task), {queue, event}});
   const cl_int result = next().clSetEventCallback(event, status, relay, registration.get());
   // NOLINTNEXTLINE(bugprone-unused-return-value): the driver holds it until the relay runs
   if (result == CL_SUCCESS) registration.release();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "intercept/opencl/callbacks.h"
 #include "intercept/opencl/interceptor.h"
 
 namespace twofold::opencl {
@@ -92,6 +93,7 @@ cl_int transfer(cl_command_queue handle, const std::vector<MemoryUse>& uses, boo
   EventHandle owned(next(), done);
   next().clFlush(handle);
   status = next().clWaitForEvents(1, &done);
+  awaitEarlierCallbacks(handle);
   if (observed && status == CL_SUCCESS) showResult(*queue, uses.front());
   if (event && status == CL_SUCCESS) *event = owned.release();
   return status;

@@ -1,5 +1,6 @@
 // Programs that rely on what OpenCL leaves unordered, or reach one memory by two names.
 #include <algorithm>
+#include <array>
 #include <semaphore>
 #include <thread>
 
@@ -161,6 +162,54 @@ void callbackAwaitsAnother(Client& client) {
   client.verify(data);
 }
 
+/// Prints for each kind of wait whether a slow callback had ended when it returned.
+void showSlowCallbacks(Client& client) {
+  using namespace std::chrono_literals;
+  static std::array<std::atomic<bool>, 3> ended;
+  Tracked data = client.track();
+  for (size_t kind = 0; kind < ended.size(); ++kind) {
+    // Held back until the wait has begun.
+    cl_event start = cl.CreateUserEvent(client.context, Checked());
+    cl_event launch = client.advance(data, nullptr, {start});
+    const auto slow = [](cl_event, cl_int, void* flag) {
+      std::this_thread::sleep_for(600ms);
+      *static_cast<std::atomic<bool>*>(flag) = true;
+    };
+    ok(cl.SetEventCallback(launch, CL_COMPLETE, slow, &ended.at(kind)));
+    const std::jthread starter([start] {
+      std::this_thread::sleep_for(100ms);
+      ok(cl.SetUserEventStatus(start, CL_COMPLETE));
+    });
+    if (kind == 0) ok(cl.Finish(client.queue));
+    if (kind == 1) ok(cl.WaitForEvents(1, &launch));
+    if (kind == 2) client.verify(data);
+    say(ended.at(kind) ? "ended" : "running");
+  }
+}
+
+/// The callback of another queue waits for the program, which meanwhile waits for its own queue.
+void finishBesideBlockedCallback(Client& client) {
+  static std::binary_semaphore entered(0);
+  static std::binary_semaphore finished(0);
+  Tracked other = client.track();
+  Tracked own = client.track(pattern(2));
+  cl_command_queue queue = client.createQueue();
+  cl_event start = cl.CreateUserEvent(client.context, Checked());
+  const auto block = [](cl_event, cl_int, void*) {
+    entered.release();
+    finished.acquire();
+  };
+  ok(cl.SetEventCallback(client.advance(other, queue, {start}), CL_COMPLETE, block, nullptr));
+  ok(cl.SetUserEventStatus(start, CL_COMPLETE));
+  ok(cl.Flush(queue));
+  entered.acquire();
+  ok(cl.SetEventCallback(
+      client.advance(own), CL_COMPLETE, [](cl_event, cl_int, void*) {}, nullptr));
+  ok(cl.Finish(client.queue));
+  finished.release();
+  client.verify(own);
+}
+
 /// Prints what a macro and a constant come to, which the driver's environment can change.
 void showBuildFlags(Client& client) {
   cl_kernel kernel = cl.CreateKernel(client.build(R"(
@@ -184,6 +233,8 @@ Scenarios unorderedScenarios() {
           {"BehindNativeKernelOutOfOrder", behindNativeKernelOutOfOrder},
           {"AwaitDestructor", awaitDestructor},
           {"CallbackAwaitsAnother", callbackAwaitsAnother},
+          {"ShowSlowCallbacks", showSlowCallbacks},
+          {"FinishBesideBlockedCallback", finishBesideBlockedCallback},
           {"ShowBuildFlags", showBuildFlags},
           {"BenignRace", benignRace},
           {"SvmUnderBuffer", svmUnderBuffer},
