@@ -136,7 +136,8 @@ TWOFOLD_API Schedule findSchedule(const Plan& plan);
 
 /// Each function returns when its results are ready for use.
 struct Work {
-  /// Called on one thread for each core. Twofold does not check what it computes.
+  /// Called on one thread for each core. Twofold cannot check what it computes, so
+  /// `twofold run` lists each call by execute() as an unprotected launch.
   std::function<void(Item item, uint32_t core)> onCpu;
   /// Called on the caller's thread, so it may use the caller's Session.
   std::function<void(std::span<const Item> batch)> onGpu;
@@ -175,6 +176,8 @@ struct StreamOutcome {
   uint64_t missed = 0;
   /// From an item's arrival to the end of its job.
   Duration longestLatency{};
+  /// Served by Work::onCpu.
+  uint64_t unchecked = 0;
 };
 
 /// Starts each job at its time, or as soon after as its processor is free. Gives an outcome for

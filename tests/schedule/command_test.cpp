@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/refusal.h"
+#include "intercept/protected_run.h"
 #include "schedule/checker.h"
 #include "support/files.h"
 #include "support/installation.h"
@@ -229,6 +230,17 @@ TEST_F(OnDevice, TheExampleServesEveryFrameOnEitherProcessor) {
   EXPECT_THAT(run({{installedFile("bin/scheduled-cameras"), planFile, "--save", planFile}}).errors,
               HasSubstr("--save would overwrite the input"));
   EXPECT_EQ(record().at("scheme"), "diverse");
+}
+
+TEST_F(Command, ARunListsTheItemsThatCoresServed) {
+  replaceFile(planFile,
+              "[[stream]]\nname = 'a'\nfps = 2\ndeadline = '60 s'\n"
+              "[cpu]\ncores = 2\ntime = '1 ms'\npower = '1 W'\n");
+  const ProtectedRun result =
+      runProtected({"--require-all"}, {installedFile("bin/scheduled-cameras"), planFile, "--rows",
+                                       "32", "--seconds", "1", "--samples", "1"});
+  EXPECT_EQ(result.status, 87) << result.errors;
+  EXPECT_THAT(result.kernels, testing::Contains(listed("(onCpu)", 2, "own function on a core")));
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ TEST(Executor, ServesEachItemOnceAfterItArrives) {
   }
   EXPECT_EQ(onCore[0], 3);
   EXPECT_EQ(onCore[1], 3);
+  EXPECT_EQ(outcomes[0].unchecked + outcomes[1].unchecked + outcomes[2].unchecked, 6);
 }
 
 TEST(Executor, CountsMissesByEachStreamsDeadline) {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "realtime/schedule/plan.h"
+#include "runtime/under_run.h"
 
 namespace twofold::schedule {
 namespace {
@@ -39,7 +40,15 @@ class Executor {
         work_(work),
         cycles_(options.cycles),
         origin_(options.origin.value_or(Clock::now())),
-        outcomes_(plan.streams.size()) {}
+        outcomes_(plan.streams.size()) {
+    if (std::ranges::none_of(schedule.jobs, [](const Job& job) { return job.core.has_value(); }))
+      return;
+    journal_ = journalUnderRun();
+    cpuTally_ = journal_->tally(
+        "(onCpu)", "none", {.name = "CPU"},
+        Reason{ReasonCode::NoSource,
+               "a schedule ran the program's own function on a core; leave [cpu] out of the plan"});
+  }
 
   std::vector<StreamOutcome> run(const std::stop_token& stop) {
     const std::stop_callback forward(stop, [this] { stop_.request_stop(); });
@@ -76,11 +85,12 @@ class Executor {
         if (items.empty()) continue;
         if (!sleepUntil(shifted + job.start)) return;
         if (core) {
+          cpuTally_->countLaunch();
           work_.onCpu(items.front(), *core);
         } else {
           work_.onGpu(items);
         }
-        count(items, Clock::now() - origin_);
+        count(items, Clock::now() - origin_, core.has_value());
       }
     }
   }
@@ -108,11 +118,12 @@ class Executor {
     return !stop_.stop_requested();
   }
 
-  void count(const std::vector<Item>& items, Duration end) {
+  void count(const std::vector<Item>& items, Duration end, bool onCpu) {
     const std::lock_guard lock(mutex_);
     for (const Item item : items) {
       StreamOutcome& outcome = outcomes_[item.stream];
       ++outcome.served;
+      if (onCpu) ++outcome.unchecked;
       if (end > deadlineOf(plan_, item)) ++outcome.missed;
       outcome.longestLatency = std::max(outcome.longestLatency, end - arrivalOf(plan_, item));
     }
@@ -128,6 +139,8 @@ class Executor {
   std::mutex mutex_;
   std::vector<StreamOutcome> outcomes_;
   std::exception_ptr failure_;
+  std::unique_ptr<Journal> journal_;
+  std::optional<Journal::Tally> cpuTally_;
 };
 
 }  // namespace
