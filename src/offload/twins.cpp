@@ -29,28 +29,32 @@ constexpr const char* kStrayWrite =
 struct Chunk {
   uint64_t first = 0;
   uint64_t end = 0;
-  uint32_t attempt = 1;
-  /// From the second attempt on, the hash of what its very first run loaded.
-  uint64_t firstLoads = 0;
 };
 
-/// What a thread found when it ran a chunk.
+/// One thread's chunk of a round, which its partner runs second.
 struct Trial {
-  Chunk chunk;
-  WriteLog::Fingerprint fingerprint;
+  std::optional<Chunk> chunk;
+  WriteLog::Fingerprint first;
+  WriteLog::Fingerprint second;
+  WriteLog::Image firstImage;
+  std::span<const ByteRange> secondChanges;
+  /// The hash of what the first run of the round's first attempt loaded.
+  uint64_t firstLoads = 0;
+
+  bool isDisputed() const { return chunk && !first.writesTheSameAs(second); }
 };
 
-/// Trials take the two trays in turn, so that one meeting in each round is enough.
-struct Pair {
-  std::barrier<> meeting{2};
-  std::array<std::array<std::optional<Trial>, 2>, 2> trays;
-};
+enum class Outcome : uint8_t { Commit, Repeat, Stop };
 
 /// What the threads of one launch share.
 class TwinLaunch {
  public:
   TwinLaunch(const CpuLaunch& launch, Run& run, uint64_t number, size_t pairs)
-      : launch_(&launch), run_(&run) {
+      : launch_(&launch),
+        run_(&run),
+        trials_(2 * pairs),
+        meeting_(std::ssize(trials_)),
+        judging_(std::ssize(trials_), Judge{this}) {
     constexpr uint64_t kItemsInChunk = 32768;
     const Index size = launch.shape.size;
     groupsInChunk_ = std::clamp<uint64_t>(launch.groups() / (2 * pairs), 1,
@@ -62,7 +66,7 @@ class TwinLaunch {
     }
   }
 
-  void work(Pair& pair, uint32_t side, uint32_t processor) {
+  void work(size_t pair, uint32_t side, uint32_t processor) {
     cpu_set_t only;
     CPU_ZERO(&only);
     CPU_SET(processor, &only);
@@ -70,22 +74,26 @@ class TwinLaunch {
     sched_setaffinity(0, sizeof only, &only);
     GroupRunner runner(*launch_);
     WriteLog log(runner.scratch(), __builtin_frame_address(0));
-    std::optional<Chunk> disputed;
-    for (size_t round = 0;; ++round) {
-      auto& tray = pair.trays.at(round % 2);
-      const std::optional<Chunk> chunk = disputed ? std::exchange(disputed, {}) : draw();
-      tray.at(side) = chunk ? attempt(*chunk, side, runner, log) : std::nullopt;
+    Trial& own = trials_[2 * pair + side];
+    Trial& partners = trials_[2 * pair + 1 - side];
+    do {
+      if (outcome_ != Outcome::Repeat) own.chunk = draw();
+      if (own.chunk) attempt(*own.chunk, side, runner, log, own.first);
+      log.swapImage(own.firstImage);
+      // No thread may undo a write while another runs, which could see it come and go.
+      meeting_.arrive_and_wait();
       log.undo();
-      pair.meeting.arrive_and_wait();
-      if (!tray[0] && !tray[1]) return;
-      const std::optional<Trial>& first = tray.at(1 - side);
-      const auto second = first ? attempt(first->chunk, side, runner, log) : std::nullopt;
-      if (second && accepts(*first, *second, disputed)) {
+      meeting_.arrive_and_wait();
+      if (partners.chunk) attempt(*partners.chunk, side, runner, log, partners.second);
+      partners.secondChanges = log.changes();
+      judging_.arrive_and_wait();
+      if (outcome_ == Outcome::Commit) {
         log.commit();
       } else {
         log.undo();
+        meeting_.arrive_and_wait();
       }
-    }
+    } while (!isLastRound_);
   }
 
   // Read these once all threads have ended.
@@ -97,31 +105,34 @@ class TwinLaunch {
   /// Empty if the policy forbade another attempt.
   std::string_view whyFailed;
   std::exception_ptr error;
+  bool hasRaced = false;
 
  private:
+  struct Judge {
+    TwinLaunch* launch;
+    void operator()() const noexcept { launch->endRound(); }
+  };
+
   std::optional<Chunk> draw() {
     const uint64_t first = nextGroup_.fetch_add(groupsInChunk_);
-    if (first >= launch_->groups() || stopped_) return std::nullopt;
+    if (first >= launch_->groups()) return std::nullopt;
     return Chunk{first, std::min(first + groupsInChunk_, launch_->groups())};
   }
 
-  std::optional<Trial> attempt(const Chunk& chunk, uint32_t side, GroupRunner& runner,
-                               WriteLog& log) try {
+  void attempt(const Chunk& chunk, uint32_t side, GroupRunner& runner, WriteLog& log,
+               WriteLog::Fingerprint& result) try {
     const auto before = static_cast<uint32_t>(sched_getcpu());
     for (uint64_t group = chunk.first; group < chunk.end; ++group) {
       const WriteLog::Mark mark = log.mark();
       runner.run(group, &log);
       if (toPlant_) plant(group, side, before, log, mark);
     }
-    Trial trial{chunk, log.fingerprint()};
+    result = log.fingerprint();
     const std::scoped_lock lock(mutex_);
     processors.at(side).insert({before, static_cast<uint32_t>(sched_getcpu())});
-    return trial;
   } catch (...) {
     const std::scoped_lock lock(mutex_);
     error = std::current_exception();
-    stopped_ = true;
-    return std::nullopt;
   }
 
   void plant(uint64_t group, uint32_t side, uint32_t processor, WriteLog& log,
@@ -135,38 +146,66 @@ class TwinLaunch {
     }
   }
 
-  bool accepts(const Trial& first, const Trial& second, std::optional<Chunk>& again) {
-    const Chunk& chunk = first.chunk;
-    const bool agree = first.fingerprint.writesTheSameAs(second.fingerprint);
-    if (agree && chunk.attempt == 1) return true;
-    const std::scoped_lock lock(mutex_);
-    if (agree) {
-      // One of the two ran on the thread of the very first run.
-      if (chunk.firstLoads == first.fingerprint.loads ||
-          chunk.firstLoads == second.fingerprint.loads)
-        return true;
-      return fail(chunk, kInputChanged);
+  // On one thread, while the others wait.
+  void endRound() noexcept {
+    try {
+      outcome_ = error ? Outcome::Stop : judge();
+    } catch (...) {
+      error = std::current_exception();
+      outcome_ = Outcome::Stop;
     }
+    attempt_ = outcome_ == Outcome::Repeat ? attempt_ + 1 : 1;
+    isLastRound_ = outcome_ == Outcome::Stop ||
+                   (outcome_ == Outcome::Commit && nextGroup_ >= launch_->groups());
+  }
+
+  bool runsLeftTheSameData() const {
+    RangeSet writtenFirst;
+    for (const Trial& trial : trials_) {
+      if (!trial.chunk) continue;
+      if (trial.first.atomics != trial.second.atomics || !trial.firstImage.isInMemory())
+        return false;
+      for (const ByteRange& range : trial.firstImage.ranges) writtenFirst.add(range);
+    }
+    return std::ranges::all_of(trials_, [&](const Trial& trial) {
+      return std::ranges::all_of(trial.secondChanges, [&](const ByteRange& change) {
+        return writtenFirst.within(change) == std::vector{change};
+      });
+    });
+  }
+
+  Outcome judge() {
+    const auto disputed = std::ranges::find_if(trials_, &Trial::isDisputed);
+    if (disputed != trials_.end() && !runsLeftTheSameData()) return judgeDispute(*disputed->chunk);
+    hasRaced |= disputed != trials_.end();
+    for (const Trial& trial : trials_) {
+      if (attempt_ > 1 && trial.chunk && trial.firstLoads != trial.first.loads &&
+          trial.firstLoads != trial.second.loads)
+        return fail(*trial.chunk, kInputChanged);
+    }
+    return Outcome::Commit;
+  }
+
+  Outcome judgeDispute(const Chunk& chunk) {
     if (!firstDispute) {
       firstDispute = chunk;
       disputedAt = HostClock::now();
     }
     const Policy policy = run_->options.onMismatch;
-    if (policy == Policy::Continue) return true;
+    if (policy == Policy::Continue) return Outcome::Commit;
     if (policy == Policy::Stop) return fail(chunk, "");
-    if (first.fingerprint.addresses != second.fingerprint.addresses)
-      return fail(chunk, kStrayWrite);
-    if (chunk.attempt == kAttempts) return fail(chunk, kNeverAgreed);
-    again = {chunk.first, chunk.end, chunk.attempt + 1,
-             chunk.attempt == 1 ? first.fingerprint.loads : chunk.firstLoads};
-    return false;
+    for (Trial& trial : trials_) {
+      if (trial.chunk && trial.first.addresses != trial.second.addresses)
+        return fail(*trial.chunk, kStrayWrite);
+      if (attempt_ == 1) trial.firstLoads = trial.first.loads;
+    }
+    return attempt_ == kAttempts ? fail(chunk, kNeverAgreed) : Outcome::Repeat;
   }
 
-  bool fail(const Chunk& chunk, const char* why) {
+  Outcome fail(const Chunk& chunk, const char* why) {
     failed = chunk;
     whyFailed = why;
-    stopped_ = true;
-    return false;
+    return Outcome::Stop;
   }
 
   const CpuLaunch* launch_;
@@ -174,25 +213,30 @@ class TwinLaunch {
   const FaultSpec* toPlant_ = nullptr;
   uint64_t groupsInChunk_;
   std::atomic<uint64_t> nextGroup_ = 0;
-  std::atomic<bool> stopped_ = false;
+  std::vector<Trial> trials_;
+  std::barrier<> meeting_;
+  std::barrier<Judge> judging_;
+  // Only endRound changes these three.
+  Outcome outcome_ = Outcome::Commit;
+  uint32_t attempt_ = 1;
+  bool isLastRound_ = false;
   std::mutex mutex_;
 };
 
 void runOnPairs(TwinLaunch& launch, std::span<const std::array<uint32_t, 2>> processors) {
-  std::vector<Pair> pairs(processors.size());
   bool mayStart = false;
   std::vector<std::jthread> threads;
-  threads.reserve(2 * pairs.size());
+  threads.reserve(2 * processors.size());
   // If the system refuses a thread, this promise breaks, and no other waits for a partner in vain.
   std::promise<void> allExist;
   const std::shared_future<void> start = allExist.get_future();
-  for (size_t index = 0; index < pairs.size(); ++index) {
+  for (size_t pair = 0; pair < processors.size(); ++pair) {
     for (const uint32_t side : {0U, 1U}) {
-      threads.emplace_back([&launch, &pair = pairs[index], &mayStart, start, side,
-                            processor = processors[index].at(side)] {
-        start.wait();
-        if (mayStart) launch.work(pair, side, processor);
-      });
+      threads.emplace_back(
+          [&launch, pair, &mayStart, start, side, processor = processors[pair].at(side)] {
+            start.wait();
+            if (mayStart) launch.work(pair, side, processor);
+          });
     }
   }
   mayStart = true;
@@ -310,6 +354,12 @@ void Twins::run(const CpuLaunch& launch) {
   } else {
     countUnprotected(launch, twins.error ? "it ended with an error"
                                          : "its twins did not stay on disjoint cores");
+  }
+  if (twins.hasRaced) {
+    run_->journal->addNote(
+        formatted("the twins of kernel {} made different stores but left the same data, as threads "
+                  "do that race to write one value",
+                  fault.kernel));
   }
   if (twins.firstDispute) {
     const Policy policy = run_->options.onMismatch;

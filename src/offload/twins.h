@@ -5,6 +5,9 @@
 // So no memory needs a mirror, a pointer may lead anywhere, and every chunk can be run again. It
 // relies on groups being independent, as a GPU does.
 //
+// Groups that race to write one value make other stores in each run. So all threads keep in step,
+// and where fingerprints differ, what the chunks of a round left together is compared.
+//
 // An input that changes between the twins makes them disagree once and then agree on a wrong
 // result. So a chunk counts as recovered only if it has loaded the same values as in its very first
 // run.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "offload/places.h"
 #include "support/digest.h"
@@ -58,6 +59,23 @@ void copyBytes(void* to, const void* from, size_t bytes) {
   }
 }
 
+bool areSameBytes(const void* one, const void* other, size_t bytes) {
+  switch (bytes) {
+    case 1: return std::memcmp(one, other, 1) == 0;
+    case 4: return std::memcmp(one, other, 4) == 0;
+    case 8: return std::memcmp(one, other, 8) == 0;
+    default: return std::memcmp(one, other, bytes) == 0;
+  }
+}
+
+void append(std::vector<ByteRange>& ranges, ByteRange range) {
+  if (!ranges.empty() && ranges.back().end() == range.offset) {
+    ranges.back().size += range.size;
+  } else {
+    ranges.push_back(range);
+  }
+}
+
 template <class Element>
 std::string_view bytesOf(const std::vector<Element>& elements) {
   return {reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(Element)};
@@ -82,18 +100,29 @@ void WriteLog::beforeRead(void* address, size_t bytes) {
 void WriteLog::beforeWrite(void* address, size_t bytes) {
   if (bytes == 0 || isOwn(reinterpret_cast<uint64_t>(address))) return;
   beforeRead(address, bytes);
-  save({reinterpret_cast<uint64_t>(address), bytes});
+  note({reinterpret_cast<uint64_t>(address), bytes});
+}
+
+void WriteLog::note(ByteRange range) {
+  append(writes_, range);
+  writtenBytes_ += range.size;
+  save(range);
 }
 
 void WriteLog::save(ByteRange range) {
+  keepLastIfChanged();
   if (savedBytes_ + range.size > saved_.size()) saved_.resize(2 * (savedBytes_ + range.size));
   copyBytes(&saved_[savedBytes_], bytesAt(range.offset), range.size);
-  savedBytes_ += range.size;
-  if (!writes_.empty() && writes_.back().end() == range.offset) {
-    writes_.back().size += range.size;
-  } else {
-    writes_.push_back(range);
-  }
+  last_ = range;
+}
+
+// Of threads that race to write one value, all but the first find it there. If they undid their
+// writes, they would put that value back.
+void WriteLog::keepLastIfChanged() {
+  const ByteRange last = std::exchange(last_, {});
+  if (last.size == 0 || areSameBytes(&saved_[savedBytes_], bytesAt(last.offset), last.size)) return;
+  append(changes_, last);
+  savedBytes_ += last.size;
 }
 
 void WriteLog::deferAtomic(void* address, size_t bytes, AtomicOperation operation,
@@ -117,7 +146,7 @@ void WriteLog::makeAtomicsIn(ByteRange range) {
   if (!touches) return;
   for (Atomic& atomic : atomics_) {
     if (atomic.bytes == 0 || !range.overlaps({atomic.address, atomic.bytes})) continue;
-    save({atomic.address, atomic.bytes});
+    note({atomic.address, atomic.bytes});
     make(atomic);
     atomic.bytes = 0;
   }
@@ -135,13 +164,26 @@ void WriteLog::make(const Atomic& atomic) {
 }
 
 WriteLog::Fingerprint WriteLog::fingerprint() {
-  written_.resize(savedBytes_);
+  keepLastIfChanged();
+  written_.resize(writtenBytes_);
   size_t filled = 0;
   for (const ByteRange& write : writes_) {
     copyBytes(&written_[filled], bytesAt(write.offset), write.size);
     filled += write.size;
   }
-  return {digest({bytesOf(writes_)}), digest({written_, bytesOf(atomics_)}), loads_};
+  return {digest({bytesOf(writes_)}), digest({written_}), digest({bytesOf(atomics_)}), loads_};
+}
+
+void WriteLog::swapImage(Image& image) {
+  image.ranges.swap(writes_);
+  image.bytes.swap(written_);
+}
+
+bool WriteLog::Image::isInMemory() const {
+  const char* next = bytes.data();
+  return std::ranges::all_of(ranges, [&](const ByteRange& range) {
+    return areSameBytes(std::exchange(next, next + range.size), bytesAt(range.offset), range.size);
+  });
 }
 
 void WriteLog::commit() {
@@ -150,8 +192,9 @@ void WriteLog::commit() {
 }
 
 void WriteLog::undo() {
-  std::ranges::reverse(writes_);
-  for (const ByteRange& write : writes_) {
+  keepLastIfChanged();
+  std::ranges::reverse(changes_);
+  for (const ByteRange& write : changes_) {
     savedBytes_ -= write.size;
     copyBytes(bytesAt(write.offset), &saved_[savedBytes_], write.size);
   }
@@ -160,9 +203,11 @@ void WriteLog::undo() {
 
 void WriteLog::clear() {
   writes_.clear();
+  changes_.clear();
+  last_ = {};
   atomics_.clear();
   atomicWords_.clear();
-  savedBytes_ = indexed_ = atomicsEnd_ = loads_ = 0;
+  writtenBytes_ = savedBytes_ = indexed_ = atomicsEnd_ = loads_ = 0;
   lowestAtomic_ = UINT64_MAX;
 }
 
@@ -170,8 +215,9 @@ bool WriteLog::plantFault(Mark since, uint32_t bit) {
   size_t skipped = since.writtenBytes;
   for (const ByteRange& write : writes_) {
     if (skipped < write.size) {
-      *bytesAt(write.offset + skipped + bit / 8 % (write.size - skipped)) ^= std::byte{1}
-                                                                             << bit % 8;
+      const uint64_t address = write.offset + skipped + bit / 8 % (write.size - skipped);
+      save({address, 1});
+      *bytesAt(address) ^= std::byte{1} << bit % 8;
       return true;
     }
     skipped -= write.size;

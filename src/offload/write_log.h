@@ -27,16 +27,32 @@ class WriteLog {
 
   struct Fingerprint {
     std::string addresses;
-    /// Of what memory now holds there, and of the atomics.
+    /// Of what memory now holds there.
     std::string results;
+    std::string atomics;
     /// Twins may differ in this and still be right, as when they load addresses of their own.
     uint64_t loads = 0;
 
     bool writesTheSameAs(const Fingerprint& other) const {
-      return addresses == other.addresses && results == other.results;
+      return addresses == other.addresses && results == other.results && atomics == other.atomics;
     }
   };
+  /// Call it after the last write.
   Fingerprint fingerprint();
+
+  /// What a run left where it wrote.
+  struct Image {
+    std::vector<ByteRange> ranges;
+    std::string bytes;
+
+    bool isInMemory() const;
+  };
+  /// As of the last fingerprint. The log reuses the room of the image that it gets. Only undo() may
+  /// follow.
+  void swapImage(Image& image);
+  /// The writes that found something else there than they left.
+  std::span<const ByteRange> changes() const { return changes_; }
+
   // Both empty the log.
   void commit();
   void undo();
@@ -44,7 +60,7 @@ class WriteLog {
   struct Mark {
     size_t writtenBytes, atomics;
   };
-  Mark mark() const { return {savedBytes_, atomics_.size()}; }
+  Mark mark() const { return {writtenBytes_, atomics_.size()}; }
   /// Flips a bit of the first write since the mark. False if there was none.
   bool plantFault(Mark since, uint32_t bit);
 
@@ -58,7 +74,9 @@ class WriteLog {
   };
 
   bool isOwn(uint64_t address) const;
+  void note(ByteRange range);
   void save(ByteRange range);
+  void keepLastIfChanged();
   void makeAtomicsIn(ByteRange range);
   static void make(const Atomic& atomic);
   void clear();
@@ -66,7 +84,11 @@ class WriteLog {
   ByteRange scratch_;
   uint64_t frame_;
   std::vector<ByteRange> writes_;
-  /// What they overwrote, in order. Only the first `savedBytes_` count.
+  size_t writtenBytes_ = 0;
+  std::vector<ByteRange> changes_;
+  /// The write that is not yet known to be a change or not.
+  ByteRange last_;
+  /// What the changes overwrote, in order, in the first `savedBytes_`. Then what `last_` did.
   std::string saved_;
   size_t savedBytes_ = 0;
   std::string written_;

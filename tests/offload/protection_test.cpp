@@ -208,6 +208,30 @@ TEST_F(CpuTwins, AnErrorDuringTheRecoveryIsStillAFault) {
              "ended with an error");
 }
 
+// As in a search, where whoever finds a cell first marks it.
+TEST_F(CpuTwins, ARaceToWriteOneValueRaisesNoAlarmAndLosesNoWrite) {
+  constexpr int kCells = 20'000;
+  constexpr int kLaunches = 20;
+  Queue queue(agent, Scheme::Diverse);
+  for (int launch = 0; launch < kLaunches; ++launch) {
+    FineVector<int> seen(kCells);
+    FineVector<int> costs(kCells);
+    FineVector<int> any(1);
+    parallel_for(queue, 8 * kCells,
+                 [seen = seen.data(), costs = costs.data(), any = any.data()](int item) {
+                   const int cell = item * 7 % kCells;
+                   if (seen[cell] != 0) return;
+                   costs[cell] = cell + 1;
+                   seen[cell] = *any = 1;
+                 })
+        .wait();
+    for (int cell = 0; cell < kCells; ++cell) ASSERT_EQ(costs[cell], cell + 1);
+    ASSERT_THAT(seen, Each(1));
+    ASSERT_EQ(any[0], 1);
+  }
+  expectAllProtected(queue, kLaunches);
+}
+
 TEST_F(CpuTwins, ARecoveryNamesItsEvidence) {
   FaultRecord told;
   Queue queue(agent,

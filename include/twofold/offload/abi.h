@@ -92,7 +92,8 @@ void* twofoldGroupMemory(size_t bytes, size_t alignment) noexcept;
 void* twofoldLaunchMemory() noexcept;
 /// Gives `address` back, and the scope to the atomic operation on it.
 void* twofoldScoped(void* address, int scope) noexcept;
-/// Gives `address` back, for writes to just these bytes, which twins then log at once. CPU only.
+/// Gives `address` back, for writes to just these bytes, which twins then log at once. They
+/// must come before any other write. CPU only.
 void* twofoldWriting(void* address, size_t bytes) noexcept;
 int64_t twofoldGpuNanoseconds() noexcept;
 void twofoldGpuPause() noexcept;
