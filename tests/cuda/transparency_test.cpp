@@ -67,6 +67,17 @@ TEST(Compilation, HoldsUpNoOtherThread) {
               testing::UnorderedElementsAre(listed("advance", 2), listed("rotateVectors", 1)));
 }
 
+TEST(LimitOnFileSizes, DoesNotEndTheProgram) {
+  const TemporaryDirectory cache;
+  EnvironmentChanges environment = kEnvironment;
+  environment["TWOFOLD_CACHE_DIR"] = cache.path();
+  for (const char* blocks : {"4", "2048"}) {
+    const Strings limited{"sh", "-c", R"(ulimit -f "$0"; exec "$@")", blocks};
+    const ProtectedRun result = runProtected({}, limited + cudaClient({"InPlace"}), environment);
+    EXPECT_EQ(result.programStatus, 0) << result.errors;
+  }
+}
+
 class HeldStream : public testing::TestWithParam<const char*> {};
 
 TEST_P(HeldStream, TakesWorkBeforeTheHostReleasesIt) {

@@ -1,11 +1,9 @@
-// Physical memory is a part of one anonymous file, so that it can be mapped anywhere, also twice.
+// Physical memory is a shared mapping, so that it can be mapped anywhere, also twice.
 // As with a real driver, the host finds nothing at reserved addresses: see bytesOnDevice.
 #include <bit>
 #include <span>
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "cuda/fake_driver/driver.h"
 
@@ -18,15 +16,12 @@ constexpr int kReservationFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 struct Physical {
   CUdevice device;
-  off_t offset;
   size_t bytes;
   /// Lives until the handle is released and the last mapping is gone.
   std::shared_ptr<void> pages;
 };
 
 struct VirtualMemory {
-  int file = memfd_create("fake-cuda", MFD_CLOEXEC);
-  off_t fileBytes = 0;
   Handles<Physical, CUDA_ERROR_INVALID_VALUE> physical;
   std::map<uint64_t, uint64_t> reservations;
 };
@@ -113,17 +108,12 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
             at(properties).type == CU_MEM_ALLOCATION_TYPE_PINNED);
     const CUdevice device = deviceAt(properties->location);
     const std::shared_ptr<void> charged = driver().memory.charge(device, bytes);
-    const off_t offset = state().fileBytes;
-    const auto length = static_cast<off_t>(bytes);
-    require(ftruncate(state().file, state().fileBytes += length) == 0, CUDA_ERROR_OUT_OF_MEMORY);
-    void* view = mmap(nullptr, bytes, PROT_WRITE, MAP_SHARED, state().file, offset);
+    // A file in memory would count against `ulimit -f`, which a GPU's memory does not.
+    void* view = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     require(view != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     fillWithNoise(view, bytes);
-    munmap(view, bytes);
-    const std::shared_ptr<void> pages(nullptr, [charged, offset, length](void*) {
-      fallocate(state().file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
-    });
-    *handle = addressOf(state().physical.create(device, offset, bytes, pages));
+    const std::shared_ptr<void> pages(view, [charged, bytes](void* all) { munmap(all, bytes); });
+    *handle = addressOf(state().physical.create(device, bytes, pages));
   });
 }
 
@@ -139,8 +129,9 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
     require(isGranular(address) && bytes <= base + reserved - address && flags == 0 &&
             !driver().memory.overlaps(address, bytes));
     require(offset == 0 && bytes == physical.bytes, CUDA_ERROR_NOT_SUPPORTED);
-    void* view = mmap(bytesOnDevice(address), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                      state().file, physical.offset);
+    // With an old size of 0, this maps the same pages once more.
+    void* view = mremap(physical.pages.get(), 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                        bytesOnDevice(address));
     require(view != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
     const std::shared_ptr<void> mapping(view, [bytes, pages = physical.pages](void* mapped) {
       if (mmap(mapped, bytes, PROT_NONE, kReservationFlags | MAP_FIXED, -1, 0) != mapped)
