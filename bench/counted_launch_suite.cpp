@@ -55,9 +55,10 @@ void addDifference(Result& result, std::vector<double> microseconds) {
                 .c_str());
 }
 
-std::vector<Result> timeCase(const std::string& name, Scheme scheme, const std::string& ordinal,
-                             const std::string& code, const Size& size) {
-  const Interception interception(Options{.scheme = scheme});
+std::vector<Result> timeCase(const std::string& name, const Options& options,
+                             const std::string& ordinal, const std::string& code,
+                             const Size& size) {
+  const Interception interception(options);
   const uint64_t rounds = size.warmUpRounds + size.rounds;
   std::istringstream lines(
       runProbe({"time", ordinal, code, std::to_string(rounds), std::to_string(size.launches)},
@@ -97,13 +98,14 @@ std::vector<Result> countedLaunchSuite(const Arguments& arguments, const DeviceI
   runProbe({"link", ordinal, cubin});
 
   std::vector<Result> results;
-  const auto add = [&](const std::string& name, Scheme scheme, const std::string& code) {
+  const auto add = [&](const std::string& name, const Options& options, const std::string& code) {
     if (!arguments.onlyCase.empty() && arguments.onlyCase != name) return;
-    std::ranges::move(timeCase(name, scheme, ordinal, code, arguments.quick ? kQuick : kFull),
+    std::ranges::move(timeCase(name, options, ordinal, code, arguments.quick ? kQuick : kFull),
                       std::back_inserter(results));
   };
-  add("no-ptx", Scheme::Diverse, cubin);
-  add("scheme-none", Scheme::None, "ptx");
+  // Machine code is protected too, unless a rule leaves it out.
+  add("no-ptx", {.rules = {{.pattern = "*", .scheme = Scheme::None}}}, cubin);
+  add("scheme-none", {.scheme = Scheme::None}, "ptx");
   return results;
 }
 

@@ -28,7 +28,8 @@ struct KernelRecord {
   uint64_t launches = 0;
   std::optional<std::string> unprotectedReason;
   ReplicaUnits units;
-  /// The device time of these launches, estimated from a sample of them. Only on CUDA.
+  /// The device time that these launches would take unprotected, estimated from a sample of them.
+  /// Only on CUDA.
   std::optional<double> seconds;
   /// From a launch until the host knew its verdict, which it asks for only when it needs it.
   std::optional<Latency> verdictLatency;
@@ -38,6 +39,11 @@ struct KernelRecord {
   std::string deviceUuid;
   /// The kind of `unprotectedReason`, such as "no_source". Unlike that text, it never changes.
   std::string reasonCode;
+  /// How its launches were protected: "rewritten" or "unchanged". Empty if they were not, or if a
+  /// record does not say.
+  std::string route;
+  /// The file that brought the kernel into its process, such as "libcudnn.so.9". Only on CUDA.
+  std::string library;
 };
 
 struct FaultRecord {
@@ -69,6 +75,8 @@ struct FaultRecord {
   std::string deviceUuid;
   /// The id of the process in which it happened. 0 if unknown.
   uint32_t process = 0;
+  /// The units that it was traced to.
+  std::vector<uint32_t> badUnits;
 };
 
 /// A text is empty where the driver does not say.

@@ -286,6 +286,7 @@ CompileResult compilePtx(CompileRequest& request) try {
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
       facts.manifest.location = refusal.location;
+      facts.manifest.isUnrepeatable = refusal.isUnrepeatable;
     }
     result.kernels.push_back(facts.manifest);
   }

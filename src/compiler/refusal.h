@@ -14,6 +14,15 @@ class Refusal : public std::runtime_error {
 
   /// As KernelManifest::location.
   std::string location;
+  /// As KernelManifest::isUnrepeatable.
+  bool isUnrepeatable = false;
 };
+
+/// Refuses a kernel of which two correct runs may differ, or that may wait for other work.
+[[noreturn]] inline void refuseAsUnrepeatable(const std::string& reason) {
+  Refusal refusal(reason);
+  refusal.isUnrepeatable = true;
+  throw refusal;  // NOLINT(misc-throw-by-value-catch-by-reference): it needs the flag first
+}
 
 }  // namespace twofold::compiler

@@ -9,11 +9,12 @@ add_library(twofold-intercept MODULE
 target_link_libraries(twofold-intercept PRIVATE twofold_runtime)
 if(CUDAToolkit_FOUND)
   target_sources(twofold-intercept PRIVATE
-    cuda/arguments.cpp cuda/context_entry.cpp cuda/context_hooks.cpp cuda/counted_launches.cpp
-    cuda/entry_points.cpp cuda/graph_hooks.cpp
-    cuda/graph_steps.cpp cuda/interceptor.cpp cuda/launch.cpp cuda/launch_hooks.cpp cuda/launch_timer.cpp
-    cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
-    cuda/stream_hooks.cpp cuda/transfer_hooks.cpp cuda/unseen_work.cpp)
+    cuda/arguments.cpp cuda/calling_library.cpp cuda/context_entry.cpp cuda/context_hooks.cpp cuda/counted_launches.cpp
+    cuda/device_hooks.cpp cuda/entry_points.cpp cuda/graph_hooks.cpp cuda/graph_launch.cpp
+    cuda/graph_steps.cpp cuda/interceptor.cpp cuda/ipc_hooks.cpp cuda/launch.cpp cuda/launch_hooks.cpp
+    cuda/mapping_hooks.cpp cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
+    cuda/outside_hooks.cpp cuda/program_memory.cpp cuda/routes.cpp cuda/stream_hooks.cpp
+    cuda/transfer_hooks.cpp cuda/unchanged_launch.cpp cuda/unseen_work.cpp)
   target_link_libraries(twofold-intercept PRIVATE twofold_fatbin)
   target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
 endif()

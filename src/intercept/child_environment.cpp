@@ -33,7 +33,7 @@ std::array<List, 3> lists() {
 std::string_view nameIn(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
 bool isHandedDown(std::string_view name) {
-  return name.starts_with("TWOFOLD_") || name == kCupyCacheVariable ||
+  return name.starts_with("TWOFOLD_") || name == kCupyCacheVariable || name == kJaxSwitch.first ||
          std::ranges::any_of(kCacheSwitches, [&](const auto& each) { return name == each.first; });
 }
 

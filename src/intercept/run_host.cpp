@@ -13,6 +13,9 @@
 #include "support/initial_environment.h"
 #include "support/origin.h"
 #include "support/text.h"
+#ifdef TWOFOLD_HAS_CUDA
+#include "intercept/cuda/program_memory.h"
+#endif
 
 namespace twofold {
 namespace {
@@ -40,7 +43,22 @@ void* beneathHooks(void* library, const char* wanted) {
   return realDlsym()(library, wanted);
 }
 
+size_t shareMemory([[maybe_unused]] const void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef TWOFOLD_HAS_CUDA
+  return guarded([&] {
+    return cuda::shareBetweenReplicas(*cuda::Locked(), {reinterpret_cast<size_t>(memory), bytes});
+  });
+#else
+  return 0;
+#endif
+}
+
 }  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming): as process_c.h has it
+TWOFOLD_EXPORT size_t twofold_share(const void* memory, size_t bytes) {
+  return shareMemory(memory, bytes);
+}
 
 TWOFOLD_EXPORT const RunHost* twofoldRunHost(const char* version) {
   joinRun();
@@ -50,7 +68,7 @@ TWOFOLD_EXPORT const RunHost* twofoldRunHost(const char* version) {
     return nullptr;
   }
   static const RunHost kHost{beneathHooks, rememberedEnvironment().data(),
-                             rememberedEnvironment().size(), exchangeCover};
+                             rememberedEnvironment().size(), exchangeCover, shareMemory};
   return &kHost;
 }
 

@@ -3,6 +3,7 @@
 #include <twofold/error.h>
 
 #include "device/opencl/pocl_affinity.h"
+#include "runtime/config/schemes.h"
 #include "runtime/config/settings.h"
 #include "runtime/kernels/cache.h"
 #include "support/installation.h"
@@ -71,6 +72,8 @@ Interception::Interception(const Options& options)
   for (const auto& [name, value] : kCacheSwitches) {
     if (!environmentValue(name)) environment_[name] = value;
   }
+  if (!environmentValue(kJaxSwitch.first) && !protectsNothing(options))
+    environment_.insert(kJaxSwitch);
   // The cubins that CuPy saves under Twofold can be traced to their PTX, unlike its others.
   if (const auto folder = Cache([](const std::string&) {}).folderForCupy()) {
     environment_[kCupyCacheVariable] = *folder;

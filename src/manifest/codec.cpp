@@ -27,7 +27,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, l
                                                 extraParameters, requiredGroupSize, prints,
                                                 observesGroups, inspectsAlignment, followsPointers,
                                                 writesThroughPointers,
-                                                orderDependentThroughPointers, messageCells, sites)
+                                                orderDependentThroughPointers, messageCells, sites,
+                                                isUnrepeatable)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, text, options,
                                                 workingDirectory, includes, testedFiles,

@@ -118,6 +118,8 @@ struct KernelManifest {
   std::string name;
   /// Why the kernel cannot be protected. If it is set, the other fields may be incomplete.
   std::string refusal;
+  /// That reason also rules out running it twice as it is: two correct runs may differ, or wait.
+  bool isUnrepeatable = false;
   /// In PTX with line information, "file:line" of the refused instruction, or else of the first
   /// write to global memory. Empty if unknown.
   std::string location;

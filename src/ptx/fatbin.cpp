@@ -19,6 +19,7 @@ namespace {
 constexpr uint32_t kWrapperMagic = 0x466243B1;
 constexpr uint32_t kFatbinMagic = 0xBA55ED50;
 constexpr uint16_t kPtxKind = 1;
+constexpr uint16_t kCubinKind = 2;
 constexpr uint64_t kLz4 = 0x2000;
 constexpr uint64_t kZstd = 0x8000;
 constexpr uint64_t kArchitectureSpecific = 0x100000;
@@ -130,6 +131,20 @@ std::string contentsOf(const Entry& entry) {
   return text;
 }
 
+std::optional<Entry> bestEntry(std::string_view fatbin, uint16_t kind, uint32_t sm) {
+  std::optional<Entry> best;
+  forEachEntry(fatbin, [&](const Entry& entry) {
+    const EntryHeader& code = entry.header;
+    // Machine code runs only within its generation.
+    if (code.kind == kind && runsOn(code, sm) && (kind == kPtxKind || code.sm / 10 == sm / 10) &&
+        (!best || preference(code) > preference(best->header))) {
+      best = entry;
+    }
+    return true;
+  });
+  return best;
+}
+
 /// A cubin ends with its tables of sections and segments.
 size_t sizeOfElf(const char* bytes) {
   const auto header = readAt<Elf64_Ehdr>(bytes);
@@ -160,33 +175,18 @@ Image imageAt(const void* data) {
   return {ImageKind::Ptx, bytes};
 }
 
+std::optional<std::string> cubinIn(std::string_view fatbin, uint32_t sm) {
+  const std::optional<Entry> best = bestEntry(fatbin, kCubinKind, sm);
+  return best ? std::optional(contentsOf(*best)) : std::nullopt;
+}
+
 std::optional<std::string> ptxIn(std::string_view fatbin, uint32_t sm) {
-  std::optional<Entry> best;
-  forEachEntry(fatbin, [&](const Entry& entry) {
-    if (entry.header.kind == kPtxKind && runsOn(entry.header, sm) &&
-        (!best || preference(entry.header) > preference(best->header))) {
-      best = entry;
-    }
-    return true;
-  });
+  const std::optional<Entry> best = bestEntry(fatbin, kPtxKind, sm);
   if (!best) return std::nullopt;
   std::string text = contentsOf(*best);
   // A terminator and padding follow the text.
   text.resize(strnlen(text.data(), text.size()));
   return text;
-}
-
-bool hasPtx(std::string_view fatbin) {
-  bool found = false;
-  try {
-    forEachEntry(fatbin, [&](const Entry& entry) {
-      found = entry.header.kind == kPtxKind;
-      return !found;
-    });
-  } catch (const UsageError&) {
-    return false;
-  }
-  return found;
 }
 
 }  // namespace twofold::ptx

@@ -24,7 +24,7 @@ Image imageAt(const void* data);
 /// Throws a UsageError that names the byte at which the fatbin is damaged.
 std::optional<std::string> ptxIn(std::string_view fatbin, uint32_t sm);
 
-/// Whether there is PTX for any architecture, ahead of any damage. Decompresses nothing.
-bool hasPtx(std::string_view fatbin);
+/// The same for machine code.
+std::optional<std::string> cubinIn(std::string_view fatbin, uint32_t sm);
 
 }  // namespace twofold::ptx

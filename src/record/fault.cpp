@@ -31,7 +31,8 @@ FaultRecord toRecord(const Fault& fault, const DeviceInfo& device) {
                      .secondsToVerdict = fault.secondsToVerdict,
                      .secondsToRecovery = fault.secondsToRecovery,
                      .deviceUuid = device.uuid,
-                     .process = static_cast<uint32_t>(getpid())};
+                     .process = static_cast<uint32_t>(getpid()),
+                     .badUnits = fault.quarantined};
   for (const Evidence evidence : fault.evidence) record.evidence.emplace_back(nameOf(evidence));
   return record;
 }

@@ -32,14 +32,19 @@ std::string encodeText(const std::string& text) { return encode({{"text", text}}
 void Journal::Tally::countLaunch() { ++std::atomic_ref(counters_->launches); }
 void Journal::Tally::uncountLaunch() { --std::atomic_ref(counters_->launches); }
 
+void Journal::Tally::moveLaunches(uint64_t launches, Tally& to) {
+  std::atomic_ref(to.counters_->launches) += launches;
+  std::atomic_ref(counters_->launches) -= launches;
+}
+
 void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
                                   std::span<const uint32_t> twinGaps,
-                                  std::chrono::nanoseconds latency) {
+                                  std::chrono::nanoseconds latency, uint64_t launches) {
   for (size_t index = 0; index < twinGaps.size(); ++index) {
     if (twinGaps[index] != 0) std::atomic_ref(counters_->twinGaps.at(index)) += twinGaps[index];
   }
   const auto nanoseconds = static_cast<uint64_t>(latency.count());
-  std::atomic_ref(counters_->latencyNanoseconds) += nanoseconds;
+  std::atomic_ref(counters_->latencyNanoseconds) += nanoseconds * launches;
   const std::atomic_ref longest(counters_->longestLatencyNanoseconds);
   uint64_t known = longest;
   while (known < nanoseconds && !longest.compare_exchange_weak(known, nanoseconds)) {
@@ -49,7 +54,7 @@ void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
     const std::atomic_ref word(counters_->unitMasks.at(index / words).at(index % words));
     if ((unitMasks[index] & ~word.load()) != 0) word |= unitMasks[index];
   }
-  ++std::atomic_ref(counters_->verdicts);
+  std::atomic_ref(counters_->verdicts) += launches;
 }
 
 void Journal::Tally::addTiming(uint64_t nanoseconds) {
@@ -97,11 +102,14 @@ void Journal::appendOnce(EntryKind kind, const std::string& json) {
 }
 
 Journal::Tally Journal::tally(const std::string& kernel, const std::string& scheme,
-                              const DeviceInfo& device, const std::optional<Reason>& reason) {
+                              const DeviceInfo& device, const std::optional<Reason>& reason,
+                              Route route, const std::string& library) {
   const std::string code = reason ? nameOf(reason->code) : "";
   const std::string text = reason ? reason->text : "";
+  const char* routeName = route == Route::Rewritten ? "rewritten" : "unchanged";
   const std::scoped_lock lock(mutex_);
-  Tally& tally = tallies_[{kernel, scheme, device.name, device.uuid, code, text}];
+  Tally& tally =
+      tallies_[{kernel, scheme, device.name, device.uuid, code, text, routeName, library}];
   if (tally.counters_) return tally;
   appendOnce(EntryKind::Device, encode(deviceToJson(recordOf(device))));
   const std::string json = encode({{"name", kernel},
@@ -109,7 +117,9 @@ Journal::Tally Journal::tally(const std::string& kernel, const std::string& sche
                                    {"device", device.name},
                                    {"device_uuid", device.uuid},
                                    {"reason_code", code},
-                                   {"reason", text}});
+                                   {"reason", text},
+                                   {"route", routeName},
+                                   {"library", library}});
   tally.counters_ = reinterpret_cast<KernelCounters*>(append(EntryKind::Kernel, json));
   return tally;
 }

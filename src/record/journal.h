@@ -25,6 +25,10 @@ class RunLink;
 enum class EntryKind : uint8_t;
 struct KernelCounters;
 
+/// How a kernel is protected: as Twofold's compiler has rewritten it, or by running it twice as it
+/// is.
+enum class Route : uint8_t { Rewritten, Unchanged };
+
 class Journal {
  public:
   /// The counters of one kernel that is protected, or is not for one reason.
@@ -33,9 +37,10 @@ class Journal {
     void countLaunch();
     /// Takes a launch back, so that it can be counted under a reason.
     void uncountLaunch();
+    void moveLaunches(uint64_t launches, Tally& to);
     /// `unitMasks` holds replica 0's words, then replica 1's.
     void countVerdict(std::span<const uint32_t> unitMasks, std::span<const uint32_t> twinGaps,
-                      std::chrono::nanoseconds latency);
+                      std::chrono::nanoseconds latency, uint64_t launches = 1);
     /// How long one of the launches took on the device.
     void addTiming(uint64_t nanoseconds);
 
@@ -50,7 +55,8 @@ class Journal {
 
   /// Without a reason, of protected launches.
   Tally tally(const std::string& kernel, const std::string& scheme, const DeviceInfo& device,
-              const std::optional<Reason>& reason);
+              const std::optional<Reason>& reason, Route route = Route::Rewritten,
+              const std::string& library = "");
   /// The number of the last launch of any kernel of that name. It lives as long as the journal.
   std::atomic<uint64_t>& lastLaunchNumber(const std::string& kernel);
   void restartNumbering();
@@ -79,7 +85,7 @@ class Journal {
   const RunLink* run_;
   std::vector<SharedMemory> segments_;
   std::span<std::byte> room_;
-  std::map<std::array<std::string, 6>, Tally> tallies_;
+  std::map<std::array<std::string, 8>, Tally> tallies_;
   std::map<std::string, std::atomic<uint64_t>> launchNumbers_;
   std::set<std::pair<EntryKind, std::string>> appended_;
 };

@@ -57,7 +57,8 @@ FaultRecord faultFrom(const Json& json) {
           .secondsToRecovery = optionalAt<double>(json, "seconds_to_recovery"),
           .evidence = json.at("evidence").get<std::vector<std::string>>(),
           .deviceUuid = textAt(json, "device_uuid"),
-          .process = optionalAt<uint32_t>(json, "pid").value_or(0)};
+          .process = optionalAt<uint32_t>(json, "pid").value_or(0),
+          .badUnits = json.at("bad_units").get<std::vector<uint32_t>>()};
 }
 
 void replaceFault(const FaultRecord& fault, std::vector<FaultRecord>& faults) {
@@ -73,8 +74,10 @@ std::array<KernelRecord, 2> rowsOf(const Json& json, const KernelCounters& count
   KernelRecord checked{.name = textAt(json, "name"),
                        .scheme = textAt(json, "scheme"),
                        .device = textAt(json, "device"),
-                       .deviceUuid = textAt(json, "device_uuid")};
+                       .deviceUuid = textAt(json, "device_uuid"),
+                       .library = textAt(json, "library")};
   KernelRecord others = checked;
+  checked.route = textAt(json, "route");
   checked.launches = counters.verdicts;
   checked.units = {unitsInMask(counters.unitMasks[0]), unitsInMask(counters.unitMasks[1])};
   checked.verdictLatency = {
@@ -151,7 +154,7 @@ void JournalReader::addLaunches(const KernelRecord& more) {
       more.launches;
   const auto [place, isNew] =
       rows_.try_emplace({more.name, more.scheme, more.device, more.deviceUuid, more.reasonCode,
-                         more.unprotectedReason.value_or("")},
+                         more.unprotectedReason.value_or(""), more.route, more.library},
                         record_.kernels.size());
   if (isNew) return record_.kernels.push_back(more);
   KernelRecord& row = record_.kernels.at(place->second);

@@ -25,7 +25,7 @@ class JournalReader {
 
   RunRecord record_;
   /// Where each row is in `record_.kernels`.
-  std::map<std::array<std::string, 6>, size_t> rows_;
+  std::map<std::array<std::string, 8>, size_t> rows_;
 };
 
 }  // namespace twofold

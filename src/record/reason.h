@@ -35,6 +35,9 @@ enum class ReasonCode : uint8_t {
   Cancelled,
   DriverFailed,
   NoVerdict,
+  Nondeterministic,
+  Collective,
+  SharedState,
 };
 
 // In the order of the enumeration.
@@ -44,7 +47,8 @@ inline constexpr std::array kReasonCodes{
     "invalid_launch", "empty_grid",       "unsupported_launch", "unsupported_memory",
     "no_memory",      "no_placement",     "shared_unit",        "graph",
     "capturing",      "held_by_host",     "unseen_work",        "cancelled",
-    "driver_failed",  "no_verdict"};
+    "driver_failed",  "no_verdict",       "nondeterministic",   "collective",
+    "shared_state"};
 
 inline const char* nameOf(ReasonCode code) { return kReasonCodes.at(static_cast<size_t>(code)); }
 
@@ -52,6 +56,8 @@ struct Reason {
   ReasonCode code = ReasonCode::NotRewritable;
   /// A clause that a user can act on, such as "its grid is empty".
   std::string text;
+  /// Two correct runs of the kernel may differ, or it may wait for other work.
+  bool isUnrepeatable = false;
 };
 
 /// Ends the planning of a launch, before anything that the program can see has happened. The
@@ -59,13 +65,15 @@ struct Reason {
 class Unprotectable : public Error {
  public:
   Unprotectable(ReasonCode code, const std::string& text) : Error(text), code_(code) {}
-  explicit Unprotectable(const Reason& reason) : Unprotectable(reason.code, reason.text) {}
+  explicit Unprotectable(const Reason& reason)
+      : Error(reason.text), code_(reason.code), isUnrepeatable_(reason.isUnrepeatable) {}
 
   ReasonCode code() const { return code_; }
-  Reason reason() const { return {code_, what()}; }
+  Reason reason() const { return {code_, what(), isUnrepeatable_}; }
 
  private:
   ReasonCode code_;
+  bool isUnrepeatable_ = false;
 };
 
 }  // namespace twofold

@@ -26,11 +26,13 @@ class Recorder {
   std::atomic<uint64_t>& lastLaunchNumber(const std::string& kernel) const {
     return journal_->lastLaunchNumber(kernel);
   }
-  Journal::Tally protectedTally(const std::string& kernel, const std::string& scheme) const {
-    return journal_->tally(kernel, scheme, *device_, std::nullopt);
+  Journal::Tally protectedTally(const std::string& kernel, const std::string& scheme, Route route,
+                                const std::string& library) const {
+    return journal_->tally(kernel, scheme, *device_, std::nullopt, route, library);
   }
-  Journal::Tally unprotectedTally(const std::string& kernel, const Reason& reason) const {
-    return journal_->tally(kernel, scheme_, *device_, reason);
+  Journal::Tally unprotectedTally(const std::string& kernel, const Reason& reason,
+                                  const std::string& library = "") const {
+    return journal_->tally(kernel, scheme_, *device_, reason, Route::Rewritten, library);
   }
 
   void faultPlanted() const { journal_->addPlantedFault(); }

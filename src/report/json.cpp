@@ -35,6 +35,8 @@ std::string toJson(const RunOutcome& outcome) {
                        {"launches", kernel.launches},
                        {"unprotected_reason", orNull(kernel.unprotectedReason)},
                        {"reason_code", textOrNull(kernel.reasonCode)},
+                       {"route", textOrNull(kernel.route)},
+                       {"library", textOrNull(kernel.library)},
                        {"units", kernel.units},
                        {"seconds", orNull(kernel.seconds)},
                        {"verdict_latency", latencyToJson(kernel.verdictLatency)},

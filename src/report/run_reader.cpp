@@ -50,7 +50,9 @@ KernelRecord readKernel(const JsonField& field) {
                       .units = readReplicaUnits(field),
                       .seconds = field.secondsAt("seconds"),
                       .deviceUuid = field.textOr("device_uuid"),
-                      .reasonCode = field.textOr("reason_code")};
+                      .reasonCode = field.textOr("reason_code"),
+                      .route = field.textOr("route"),
+                      .library = field.textOr("library")};
   if (const auto reason = field.find("unprotected_reason"))
     kernel.unprotectedReason = reason->text();
   if (const auto latency = field.find("verdict_latency")) {
@@ -81,6 +83,8 @@ FaultRecord readFault(const JsonField& field) {
   if (const auto groups = field.find("groups")) fault.groups = readArray<2>(*groups, readId);
   if (const auto recovered = field.find("recovered")) fault.recovered = recovered->flag();
   if (const auto units = field.find("quarantined")) fault.quarantined = readUnits(*units);
+  const auto badUnits = field.find("bad_units");
+  fault.badUnits = badUnits ? readUnits(*badUnits) : fault.quarantined;
   return fault;
 }
 

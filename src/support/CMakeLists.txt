@@ -1,4 +1,4 @@
-add_library(twofold_support STATIC csv.cpp digest.cpp file_kind.cpp files.cpp initial_environment.cpp installation.cpp numbers.cpp
+add_library(twofold_support STATIC csv.cpp descriptor_passing.cpp digest.cpp file_kind.cpp files.cpp initial_environment.cpp installation.cpp numbers.cpp
             origin.cpp outputs.cpp preloading.cpp range_set.cpp run_host.cpp
             state_lock.cpp subprocess.cpp symbols.cpp terminal.cpp text.cpp)
 target_include_directories(twofold_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

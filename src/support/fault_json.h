@@ -26,6 +26,7 @@ inline Json faultToJson(const FaultRecord& fault) {
           {"recovered", fault.recovered},
           {"diagnosis", textOrNull(fault.diagnosis)},
           {"quarantined", fault.quarantined},
+          {"bad_units", fault.badUnits},
           {"resolution", fault.resolution},
           {"seconds_to_verdict", fault.secondsToVerdict},
           {"seconds_to_recovery", orNull(fault.secondsToRecovery)},

@@ -36,6 +36,27 @@ void RangeSet::remove(ByteRange range) {
   }
 }
 
+bool RangeSet::contains(ByteRange range) const {
+  const std::optional<ByteRange> part = partNear(range.offset);
+  return part && range.size <= part->end() - range.offset;
+}
+
+std::optional<ByteRange> RangeSet::partNear(size_t offset, size_t margin) const {
+  std::optional<ByteRange> nearest;
+  const auto above = endByOffset_.upper_bound(offset);
+  if (above != endByOffset_.begin()) {
+    const auto [begin, end] = *std::prev(above);
+    if (offset < end) return ByteRange{begin, end - begin};
+    if (offset - end < margin) {
+      nearest = {begin, end - begin};
+      margin = offset - end;
+    }
+  }
+  if (above != endByOffset_.end() && above->first - offset <= margin)
+    nearest = {above->first, above->second - above->first};
+  return nearest;
+}
+
 std::vector<ByteRange> RangeSet::within(ByteRange range) const {
   std::vector<ByteRange> parts;
   for (auto other = firstReaching(endByOffset_, range.offset);

@@ -19,6 +19,9 @@ inline constexpr std::pair kSanitizerOption{"ASAN_OPTIONS", "verify_asan_link_or
 inline constexpr std::array kCacheSwitches{std::pair{"PYOPENCL_NO_CACHE", "1"},
                                            std::pair{"OPENCV_OPENCL_CACHE_ENABLE", "0"}};
 
+/// JAX would otherwise take three quarters of the device at once, and leave no room for mirrors.
+inline constexpr std::pair kJaxSwitch{"XLA_PYTHON_CLIENT_PREALLOCATE", "false"};
+
 /// Folders that only the user who started the run can enter.
 inline constexpr const char* kCacheVariable = "TWOFOLD_CACHE_DIR";
 inline constexpr const char* kCupyCacheVariable = "CUPY_CACHE_DIR";

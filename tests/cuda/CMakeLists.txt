@@ -45,7 +45,10 @@ twofold_nvcc(machine_code.cubin client/advance.cu OPTIONS -cubin -arch=sm_90)
 twofold_nvcc(architectures.fatbin client/advance.cu OPTIONS -fatbin
              -gencode arch=compute_80,code=compute_80 -gencode arch=compute_90a,code=compute_90a
              -gencode arch=compute_100f,code=compute_100f -gencode arch=compute_80,code=sm_86)
-twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/architectures.fatbin
+twofold_nvcc(module_state.cubin module_state.cu OPTIONS -cubin -arch=sm_90)
+twofold_nvcc(module_state.ptx module_state.cu OPTIONS -ptx -arch=sm_90)
+twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/module_state.cubin ${cuda_files}/module_state.ptx
+                 ${cuda_files}/architectures.fatbin
                  ${cuda_files}/machine_code.cubin ${cuda_files}/machine_code.fatbin
                  LIBRARIES twofold_fatbin)
 add_dependencies(fatbin_test cuda_kernels)
@@ -66,6 +69,13 @@ add_test(NAME gpu_scenario_test COMMAND cuda_scenario_test --gtest_filter=-*Dlsy
 twofold_set_test_environment(gpu_scenario_test)
 set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
 
+twofold_add_test(cuda_unchanged_test SOURCES unchanged_test.cpp LIBRARIES twofold_protected_run)
+add_dependencies(cuda_unchanged_test cuda_client cuda_client_dlopen)
+twofold_use_fake_cuda(cuda_unchanged_test)
+add_test(NAME gpu_unchanged_test COMMAND cuda_unchanged_test --gtest_filter=-*OnTheFakeDriver*)
+twofold_set_test_environment(gpu_unchanged_test)
+set_tests_properties(gpu_unchanged_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+
 twofold_add_test(cuda_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
                  SLOW *AtEveryCall*)
 twofold_add_test(cuda_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)
@@ -81,5 +91,5 @@ endforeach()
 
 twofold_add_cuda_tests(device_tests)
 
-twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp
+twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp src/ptx/module_state.cpp
                    LIBRARIES ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})

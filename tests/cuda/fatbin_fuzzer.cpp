@@ -1,12 +1,18 @@
 #include "ptx/fatbin.h"
+#include "ptx/module_state.h"
 #include "twofold/error.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const std::string_view fatbin(reinterpret_cast<const char*>(data), size);
-  const bool promised = twofold::ptx::hasPtx(fatbin);
+  using namespace twofold::ptx;
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  stateOfPtx(bytes);
   try {
-    if (twofold::ptx::ptxIn(fatbin, 90) && !promised) __builtin_trap();
+    if (!bytes.starts_with("\x7f")) {
+      if (ptxIn(bytes, 90).value_or("").find('\0') != std::string::npos) __builtin_trap();
+      cubinIn(bytes, 90);
+    }
+    stateOfCubin(bytes);
   } catch (const twofold::UsageError&) {
     return 0;
   }

@@ -6,6 +6,7 @@
 
 #include <gmock/gmock.h>
 
+#include "ptx/module_state.h"
 #include "support/files.h"
 #include "support/installation.h"
 #include "twofold/error.h"
@@ -46,8 +47,34 @@ TEST(Fatbin, GivesTheBestPtxThatTheDeviceCanRun) {
 }
 
 TEST(Fatbin, MayHoldOnlyMachineCode) {
-  EXPECT_FALSE(hasPtx(built("machine_code.fatbin")));
   EXPECT_EQ(ptxIn(built("machine_code.fatbin"), 90), std::nullopt);
+  EXPECT_THAT(cubinIn(built("machine_code.fatbin"), 90), Optional(HasSubstr(".text.advance")));
+}
+
+TEST(Fatbin, GivesMachineCodeOnlyForItsGeneration) {
+  EXPECT_NE(cubinIn(built("architectures.fatbin"), 89), std::nullopt);
+  EXPECT_EQ(cubinIn(built("architectures.fatbin"), 80), std::nullopt);
+  EXPECT_EQ(cubinIn(built("architectures.fatbin"), 90), std::nullopt);
+}
+
+TEST(ModuleState, HasTheVariablesThatKernelsCanWrite) {
+  const auto variables = testing::UnorderedElementsAre(ModuleState::Variable{"counter", true},
+                                                       ModuleState::Variable{"table", false});
+  EXPECT_THAT(stateOfCubin(built("module_state.cubin")).variables, variables);
+  EXPECT_THAT(stateOfPtx(built("module_state.ptx")).variables, variables);
+  EXPECT_THAT(stateOfCubin(built("machine_code.cubin")).variables, testing::IsEmpty());
+}
+
+TEST(ModuleState, HasTheKernelsThatPrintOrAllocate) {
+  EXPECT_THAT(stateOfCubin(built("module_state.cubin")).kernelsThatCallOut,
+              testing::ElementsAre("allocates", "prints"));
+  EXPECT_TRUE(stateOfPtx(built("module_state.ptx")).callsOut("prints"));
+  EXPECT_FALSE(stateOfPtx(built("advance.ptx")).callsOut("advance"));
+}
+
+TEST(ModuleState, IsRefusedIfItsCubinIsCutShort) {
+  const std::string cubin = built("module_state.cubin");
+  EXPECT_THROW(stateOfCubin(cubin.substr(0, cubin.size() / 2)), UsageError);
 }
 
 TEST(Image, IsSizedByItsHeaderOrTerminator) {
@@ -91,7 +118,6 @@ class Compression : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(Compression, GivesTheSameText) {
-  EXPECT_TRUE(hasPtx(fatbin));
   EXPECT_THAT(ptxIn(fatbin, 90),
               Optional(AllOf(HasSubstr(".entry advance("), testing::ContainsRegex("\\}\n*$"))));
   EXPECT_EQ(ptxIn(fatbin, 90), ptxIn(built("advance.plain.fatbin"), 90));
@@ -102,7 +128,6 @@ TEST_P(Compression, IsRefusedIfCutShortAnywhere) {
     const std::string part = fatbin.substr(0, size);
     EXPECT_THAT([&] { ptxIn(part, 90); },
                 ThrowsMessage<UsageError>(HasSubstr("at byte " + std::to_string(size))));
-    EXPECT_FALSE(hasPtx(part));
   }
 }
 
@@ -118,7 +143,7 @@ TEST_P(Compression, IsReadOrRefusedAfterRandomDamage) {
       damaged[random() % reach] = static_cast<char>(random());
     try {
       const std::optional<std::string> text = ptxIn(damaged, 90);
-      EXPECT_TRUE(!text || (hasPtx(damaged) && text->find('\0') == std::string::npos)) << trial;
+      EXPECT_TRUE(!text || text->find('\0') == std::string::npos) << trial;
     } catch (const UsageError& error) {
       EXPECT_THAT(error.what(), HasSubstr("at byte")) << trial;
       ++refused;

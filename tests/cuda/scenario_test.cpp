@@ -1,5 +1,7 @@
 // Every scenario of the CUDA client, under every scheme and through every way into the program. It
 // runs on whichever driver the environment offers.
+#include <set>
+
 #include "intercept/protected_run.h"
 #include "support/files.h"
 #include "support/installation.h"
@@ -31,9 +33,9 @@ const std::vector<Scenario> kScenarios{
     {"OneBlock", {{"locate", 1}}},
     {"PackedArguments", {{"advance", 1}}},
     {"LaunchEx", {{"advance", 3}}},
-    {"Cluster", {{"advance", 2}, {"advance", 1, "clusters"}}},
-    {"Cooperative", {{"advance", 2}, {"advance", 1, "cooperative"}}},
-    {"CooperativeAttribute", {{"advance", 2}, {"advance", 1, "cooperative"}}},
+    {"Cluster", {{"advance", 2}, {"advance", 1}}},
+    {"Cooperative", {{"advance", 2}, {"advance", 1}}},
+    {"CooperativeAttribute", {{"advance", 2}, {"advance", 1}}},
     {"Arithmetic", {{"mixAll", 1}}},
     {"VectorsAndBytes", {{"rotateVectors", 1}, {"incrementBytes", 1}}},
     {"GenericPointers", {{"passThroughSpaces", 1}}},
@@ -63,13 +65,13 @@ const std::vector<Scenario> kScenarios{
     {"MappedMemory", {{"advance", 2, "mapped host memory"}}},
     {"MappedMemoryBehindPointer", {{"advanceRows", 1, "followed a pointer"}}},
     {"ManagedMemory", {{"advance", 2, "managed memory"}}},
-    {"OwnMapping", {{"advance", 2, "mapped by the program"}}},
+    {"OwnMapping", {{"advance", 2}}},
     {"Fatbins", {{"advance", 3}}},
     {"OtherLoaders", {{"advance", 3}}},
     {"Library", {{"advance", 3}}},
     {"LibraryVariables", {{"accumulate", 2}}},
     {"ReloadedModule", {{"advance", 2}}},
-    {"CubinOnly", {{"advance", 2}, {"advance", 1, "without its PTX"}}},
+    {"CubinOnly", {{"advance", 2}, {"advance", 1}}},
     {"DamagedPtx", {{"advance", 1}}, true},
     {"SeveralStreams", {{"advance", 8}}},
     {"LegacyStream", {{"advance", 4}}},
@@ -82,13 +84,17 @@ const std::vector<Scenario> kScenarios{
     {"ExitWithoutWaiting", {{"advance", 1, "the process ended before"}}},
     {"CapturedGraph", {{"advance", 7}}},
     {"BuiltGraph", {{"advance", 5}}},
-    {"UpdatedGraph", {{"advance", 2}, {"advance", 1, "changed in place"}}},
-    {"DisabledNode", {{"advance", 2}, {"advance", 2, "a node of its graph is disabled"}}},
+    {"UpdatedGraph", {{"advance", 3}}},
+    {"DisabledNode", {{"advance", 3}}},
     {"DeviceLaunchGraph", {{"advance", 2}, {"advance", 1, "launches from the device"}}},
     {"OldInstantiation", {{"advance", 1}}},
     {"GraphAcrossDevices", {{"advance", 2}, {"advance", 2, "spans several devices"}}},
     {"GraphAcrossContexts", {{"advance", 2}, {"advance", 2, "spans several devices or contexts"}}},
-    {"GraphWithHostNode", {{"advance", 3}, {"advance", 2, "its graph holds more than"}}}};
+    {"GraphWithHostNode", {{"advance", 5}}}};
+
+/// In these, some launches of one kernel cannot be rewritten.
+const std::set<std::string> kPartlyUnchanged{"Cluster", "Cooperative", "CooperativeAttribute",
+                                             "OwnMapping", "CubinOnly"};
 
 struct Setting {
   std::string name;
@@ -168,8 +174,11 @@ TEST_P(Program, GetsItsResultsAndEveryLaunchIsAccountedFor) {
     expected.push_back(listed(launches.kernel, launches.count, reasonUnder(setting, launches)));
   }
   EXPECT_THAT(result.kernels, testing::UnorderedElementsAreArray(expected));
+  EXPECT_EQ(std::ranges::count(result.kernels, "unchanged", &ListedKernel::route),
+            kPartlyUnchanged.count(scenario.name));
   for (const ListedKernel& kernel : result.kernels) {
-    EXPECT_EQ(kernel.scheme, fallsBack(setting, kernel) ? "diverse" : setting.scheme);
+    const std::string rewritten = fallsBack(setting, kernel) ? "diverse" : setting.scheme;
+    EXPECT_EQ(kernel.scheme, kernel.route == "unchanged" ? "diverse-full" : rewritten);
     if (kernel.reason.empty() && kernel.scheme.starts_with("diverse")) {
       EXPECT_THAT(kernel.units, areDisjoint()) << kernel.name;
     }

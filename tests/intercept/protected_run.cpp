@@ -25,12 +25,13 @@ void readRecord(const json& record, ProtectedRun& run) {
   for (const json& kernel : record.at("kernels")) {
     run.kernels.push_back({kernel.at("name"), kernel.at("scheme"), kernel.at("launches"),
                            orEmpty<std::string>(kernel.at("unprotected_reason")),
-                           kernel.at("units")});
+                           kernel.at("units"), orEmpty<std::string>(kernel.at("route"))});
     (run.kernels.back().reason.empty() ? checked : unchecked) += run.kernels.back().launches;
   }
   for (const json& fault : record.at("faults").at("events")) {
     run.faults.push_back({fault.at("kind"), fault.at("kernel"), fault.at("launch"),
-                          orEmpty<std::vector<uint32_t>>(fault.at("groups")), fault.at("units")});
+                          orEmpty<std::vector<uint32_t>>(fault.at("groups")), fault.at("units"),
+                          fault.at("bad_units")});
   }
   EXPECT_EQ(record.at("format"), 1);
   EXPECT_EQ(
@@ -92,7 +93,7 @@ testing::Matcher<Units> areDisjoint() {
 }
 
 void PrintTo(const ListedKernel& kernel, std::ostream* out) {
-  *out << kernel.name << " x" << kernel.launches << " (" << kernel.reason << ")";
+  *out << kernel.name << " x" << kernel.launches << " (" << kernel.route << kernel.reason << ")";
 }
 
 }  // namespace twofold::test

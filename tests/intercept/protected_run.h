@@ -24,6 +24,7 @@ struct ListedKernel {
   /// Empty if they were protected.
   std::string reason;
   Units units;
+  std::string route;
 };
 
 struct ListedFault {
@@ -32,6 +33,7 @@ struct ListedFault {
   uint64_t launch = 0;
   std::vector<uint32_t> groups;
   Units units;
+  std::vector<uint32_t> badUnits;
 };
 
 struct ProtectedRun : SubprocessResult {

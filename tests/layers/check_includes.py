@@ -20,6 +20,7 @@ LAYERS = [
     "src/runtime/check",
     "src/runtime/launch",
     "src/runtime/recovery",
+    "src/runtime/unchanged",
     "src/runtime/guards",
     "src/runtime/injection",
     "src/runtime",

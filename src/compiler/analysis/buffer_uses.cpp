@@ -30,12 +30,12 @@ void BufferUses::conclude() {
   for (const auto& [index, use] : uses_) {
     ArgumentInfo& argument = arguments_->at(index);
     if (argument.atomic && argument.read) {
-      throw Refusal(formatted(
+      refuseAsUnrepeatable(formatted(
           "it reads {} while updating it with atomics, so what it reads varies from run to run",
           argument.name));
     }
     if (argument.written && use.volatileRead) {
-      throw Refusal(
+      refuseAsUnrepeatable(
           formatted("it reads {} as volatile while writing it, so it may wait on other groups",
                     argument.name));
     }
@@ -47,11 +47,12 @@ void BufferUses::conclude() {
 
 void checkAtomic(const MemoryAccess& access, const std::string& name, const char* groupMemory) {
   if (!access.instruction->use_empty()) {
-    throw Refusal(formatted("it depends on the result of {}, which varies from run to run", name));
+    refuseAsUnrepeatable(
+        formatted("it depends on the result of {}, which varies from run to run", name));
   }
   const bool setsFlag = all_of(access.values(), [](Value* value) { return isa<Constant>(value); });
   if (groupMemory && access.kind == AccessKind::AtomicOrderDependent && !setsFlag) {
-    throw Refusal(
+    refuseAsUnrepeatable(
         formatted("what {} leaves in {} memory varies from run to run", name, groupMemory));
   }
 }

@@ -37,15 +37,17 @@ class Analysis {
     for (Instruction& instruction : instructions(*kernel_)) {
       try {
         visit(instruction);
-      } catch (const Refusal& refusal) {
-        throw Refusal(refusal.what(), sourcePlaceOf(instruction).describe());
+      } catch (Refusal& refusal) {
+        refusal.location = sourcePlaceOf(instruction).describe();
+        throw;
       }
     }
     chooseRoots();
     try {
       describeUses();
-    } catch (const Refusal& refusal) {
-      throw Refusal(refusal.what(), facts_.manifest.location);
+    } catch (Refusal& refusal) {
+      refusal.location = facts_.manifest.location;
+      throw;
     }
     return facts_;
   }
@@ -78,8 +80,9 @@ class Analysis {
       throw Refusal("it reaches global or constant memory through a 32-bit address");
     }
     if (!writes && mayWait(*access)) {
-      throw Refusal(formatted("it loops on {}, so it may wait for another block or for the host",
-                              ptxMnemonicOf(instruction).str()));
+      refuseAsUnrepeatable(
+          formatted("it loops on {}, so it may wait for another block or for the host",
+                    ptxMnemonicOf(instruction).str()));
     }
     if (writes && facts_.manifest.location.empty())
       facts_.manifest.location = sourcePlaceOf(instruction).describe();

@@ -43,6 +43,21 @@ class CurrentContext {
   bool pushed_ = false;
 };
 
+/// For a while, lets this thread wait for Twofold's own streams though a graph is being captured.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Api& api) : api_(&api) { exchange(); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { exchange(); }
+
+ private:
+  void exchange() { api_->cuThreadExchangeStreamCaptureMode(&other_); }
+
+  const Api* api_;
+  CUstreamCaptureMode other_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 /// A driver's handle, with what destroys it.
 template <class Handle>
 using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;

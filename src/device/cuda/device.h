@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "device/cuda/api.h"
 #include "device/device.h"
@@ -55,8 +56,13 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
   void release(CUlibrary library);
 
   Owned<CUevent> createEvent(unsigned flags);
+  /// It must not outlive the device.
+  Owned<CUgreenCtx> createGreenContext(std::vector<CUdevResource> units);
+  Owned<CUstream> createStreamIn(const Owned<CUgreenCtx>& green, int priority = 0);
   /// Only if hasPartitions(). Its work runs on that partition's units.
-  Owned<CUstream> createPartitionStream(size_t partition);
+  Owned<CUstream> createPartitionStream(size_t partition) {
+    return createStreamIn(partitions_.at(partition));
+  }
 
   const DeviceInfo& info() const override { return info_; }
   bool hasPartitions() override;
@@ -76,14 +82,15 @@ class CudaDevice : public Device, public std::enable_shared_from_this<CudaDevice
  private:
   /// Calls `destroy` in the context, unless that is gone.
   template <class Object>
-  std::shared_ptr<Object> own(Object* object, const std::function<void()>& destroy) {
-    return {object, [device = shared_from_this(), destroy](Object*) {
+  std::shared_ptr<Object> own(Object* object, std::function<void()> destroy) {
+    return {object, [device = shared_from_this(), destroy = std::move(destroy)](Object*) mutable {
+              // What it holds on to goes before the device does.
+              const std::function<void()> last = std::exchange(destroy, nullptr);
               if (device->lost_) return;
               const CurrentContext current = device->enter();
-              destroy();
+              last();
             }};
   }
-  void split();
   CUdeviceptr takeSpare(size_t size);
   void release(CUdeviceptr address, size_t size);
 

@@ -13,7 +13,9 @@
   X(cuDeviceGet)                                 \
   X(cuDeviceGetAttribute)                        \
   X(cuDeviceGetCount)                            \
+  X(cuDeviceGetDefaultMemPool)                   \
   X(cuDeviceGetDevResource)                      \
+  X(cuDeviceGetMemPool)                          \
   X(cuDeviceGetName)                             \
   X(cuDeviceGetPCIBusId)                         \
   X(cuDeviceGetUuid)                             \
@@ -35,13 +37,17 @@
   X(cuGraphChildGraphNodeGetGraph)               \
   X(cuGraphClone)                                \
   X(cuGraphDestroy)                              \
+  X(cuGraphEventRecordNodeGetEvent)              \
+  X(cuGraphEventWaitNodeGetEvent)                \
   X(cuGraphExecDestroy)                          \
   X(cuGraphGetEdges)                             \
   X(cuGraphGetNodes)                             \
+  X(cuGraphHostNodeGetParams)                    \
   X(cuGraphInstantiateWithFlags)                 \
   X(cuGraphKernelNodeGetAttribute)               \
   X(cuGraphKernelNodeGetParams)                  \
   X(cuGraphLaunch)                               \
+  X(cuGraphMemAllocNodeGetParams)                \
   X(cuGraphMemcpyNodeGetParams)                  \
   X(cuGraphMemsetNodeGetParams)                  \
   X(cuGraphNodeGetType)                          \
@@ -52,7 +58,9 @@
   X(cuKernelGetFunction)                         \
   X(cuKernelGetLibrary)                          \
   X(cuKernelGetName)                             \
+  X(cuKernelGetParamInfo)                        \
   X(cuKernelSetAttribute)                        \
+  X(cuLaunchHostFunc)                            \
   X(cuLaunchKernel)                              \
   X(cuLaunchKernelEx)                            \
   X(cuLibraryGetGlobal)                          \
@@ -64,22 +72,30 @@
   X(cuMemAddressReserve)                         \
   X(cuMemAlloc)                                  \
   X(cuMemCreate)                                 \
+  X(cuMemExportToShareableHandle)                \
   X(cuMemFree)                                   \
   X(cuMemFreeHost)                               \
+  X(cuMemGetAddressRange)                        \
   X(cuMemGetAllocationGranularity)               \
+  X(cuMemGetInfo)                                \
   X(cuMemHostAlloc)                              \
+  X(cuMemImportFromShareableHandle)              \
   X(cuMemMap)                                    \
   X(cuMemRelease)                                \
+  X(cuMemRetainAllocationHandle)                 \
   X(cuMemSetAccess)                              \
   X(cuMemUnmap)                                  \
   X(cuMemcpy2DAsync)                             \
   X(cuMemcpy3DAsync)                             \
+  X(cuMemcpyAsync)                               \
   X(cuMemcpyDtoDAsync)                           \
   X(cuMemcpyDtoHAsync)                           \
   X(cuMemcpyHtoDAsync)                           \
+  X(cuMemsetD16Async)                            \
   X(cuMemsetD2D16Async)                          \
   X(cuMemsetD2D32Async)                          \
   X(cuMemsetD2D8Async)                           \
+  X(cuMemsetD32Async)                            \
   X(cuMemsetD8Async)                             \
   X(cuModuleGetGlobal)                           \
   X(cuModuleLoadDataEx)                          \
@@ -90,8 +106,13 @@
   X(cuStreamCreate)                              \
   X(cuStreamDestroy)                             \
   X(cuStreamEndCapture)                          \
+  X(cuStreamGetCaptureInfo)                      \
   X(cuStreamGetCtx)                              \
+  X(cuStreamGetFlags)                            \
+  X(cuStreamGetPriority)                         \
   X(cuStreamIsCapturing)                         \
   X(cuStreamQuery)                               \
   X(cuStreamSynchronize)                         \
-  X(cuStreamWaitEvent)
+  X(cuStreamUpdateCaptureDependencies)           \
+  X(cuStreamWaitEvent)                           \
+  X(cuThreadExchangeStreamCaptureMode)

@@ -14,6 +14,9 @@ class CudaQueue : public Queue {
 
   /// A stream whose next command follows all that this queue holds.
   CUstream stream() const;
+  /// As the program names it.
+  CUstream handle() const { return stream_.get(); }
+  const CudaDevice& device() const { return *device_; }
 
   void launch(DeviceKernel& kernel, const DeviceArguments& arguments, const Grid& grid) override;
   void launchOnPartitions(DeviceKernel& kernel, const std::array<DeviceArguments, 2>& arguments,

@@ -68,6 +68,7 @@ LaunchArgument CallPointers::pointer(uint64_t address, const ArgumentInfo& /*use
   }
   if (entry->device != device_->handle())
     throw Unprotectable(ReasonCode::UnsupportedMemory, "it uses another device's memory");
+  if (const std::optional<Reason> why = entry->whyNotForRewritten()) throw Unprotectable(*why);
   return pointerInto(entry->allocation, entry->memory, address - entry->address());
 }
 
@@ -79,6 +80,7 @@ std::vector<LaunchArgument> CallPointers::allInReach() {
       throw Unprotectable(ReasonCode::UnsupportedMemory,
                           "it follows pointers in memory, which may lead to another device's");
     }
+    if (const std::optional<Reason> why = entry.whyNotForRewritten()) throw Unprotectable(*why);
     all.push_back(pointerInto(entry.allocation, entry.memory, 0));
   }
   return all;
@@ -89,20 +91,13 @@ void CallPointers::requireNumber(CUdeviceptr value) const {
   if (state_->memory.isInHeap(value))
     throw Unprotectable(ReasonCode::UnsupportedMemory,
                         "it gets a pointer that lies outside every allocation");
-  const Api& api = state_->api;
-  unsigned type = 0;
-  if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, value) != CUDA_SUCCESS) {
-    if (device_->attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) == 0) return;
-    type = CU_MEMORYTYPE_HOST;
+  if (const std::optional<Reason> why = state_->memory.whyNoMirrorAt(value))
+    throw Unprotectable(*why);
+  if (device_->attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0) {
+    throw Unprotectable(
+        ReasonCode::UnsupportedMemory,
+        "it uses mapped host memory; only memory from cudaMalloc and its like has a mirror");
   }
-  unsigned managed = 0;
-  api.cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, value);
-  const char* kind = type == CU_MEMORYTYPE_HOST
-                         ? "mapped host memory"
-                         : "memory that is shared, belongs to a graph or was mapped by the program";
-  throw Unprotectable(ReasonCode::UnsupportedMemory,
-                      formatted("it uses {}; only memory from cudaMalloc and its like has a mirror",
-                                managed != 0 ? "managed memory" : kind));
 }
 
 bool getsHostMemory(const Interceptor& state, const LaunchCall& call,
@@ -111,7 +106,7 @@ bool getsHostMemory(const Interceptor& state, const LaunchCall& call,
     CUdeviceptr value = 0;
     std::memcpy(&value, bytes, sizeof value);
     unsigned type = 0;
-    return value >= kLowestAddress && value < kHighestAddress && !state.memory.isInHeap(value) &&
+    return state.memory.mayBeOutside(value) &&
            state.api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, value) ==
                CUDA_SUCCESS &&
            type == CU_MEMORYTYPE_HOST;

@@ -7,9 +7,10 @@
 namespace twofold::cuda {
 
 ContextEntry::ContextEntry(std::shared_ptr<CudaDevice> opened, std::shared_ptr<Run> run,
-                           std::shared_ptr<OpaqueWork> opaqueWork)
+                           std::shared_ptr<OpaqueWork> opaqueWork, bool primary)
     : device(std::move(opened)),
       protector(std::make_shared<Protector>(device, std::move(run), std::move(opaqueWork))),
+      isPrimary(primary),
       timer(*device) {
   device->deferReleases();
   if (device->attribute(CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0) {
@@ -48,7 +49,8 @@ std::shared_ptr<Stream> ContextEntry::streamFor(CUstream handle, bool mayWait) {
   return streams_[key] = protector->createStream(device->adoptQueue(handle));
 }
 
-void ContextEntry::detachStream(CUstream handle, bool mayWait) {
+void ContextEntry::detachStream(CUstream handle, bool mayWait,
+                                std::span<const std::shared_ptr<UnchangedRoute>> routes) {
   auto known = streams_.extract({handle, 0});
   if (!known) return;
   const std::shared_ptr<Stream> stream = std::move(known.mapped());
@@ -57,6 +59,7 @@ void ContextEntry::detachStream(CUstream handle, bool mayWait) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   if (!mayWait) device->api().cuStreamIsCapturing(handle, &capture);
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return;
+  for (const std::shared_ptr<UnchangedRoute>& each : routes) each->beforeDestroying(stream);
   if (mayWait && device->api().cuStreamQuery(handle) != CUDA_ERROR_NOT_READY) {
     stream->settle();
     // A waiting thread that holds it must not find the destroyed handle in it.
@@ -82,20 +85,27 @@ void ContextEntry::dropEndedStreams() {
   }
 }
 
-void ContextEntry::settle() {
+std::vector<std::shared_ptr<Stream>> ContextEntry::streams() const {
   std::vector<std::shared_ptr<Stream>> all;
   all.reserve(streams_.size() + detached_.size());
   for (const auto& [key, stream] : streams_) all.push_back(stream);
   for (const Detached& each : detached_) all.push_back(each.stream);
-  for (const std::shared_ptr<Stream>& stream : all) stream->settle();
+  return all;
+}
+
+void ContextEntry::settle() {
+  for (const std::shared_ptr<Stream>& stream : streams()) stream->settle();
 }
 
 CUresult ContextEntry::awaitIdle(const std::function<CUresult()>& synchronize) {
   // Enough for the control blocks of many short-lived streams.
   constexpr size_t kBytesToKeep = size_t{16} << 20;
   std::vector<Retired> unused = std::exchange(retired_, {});
-  const CUresult status = whileUnlocked(synchronize);
+  const std::shared_ptr<UnchangedRoute> unchanged = route.lock();
+  CUresult status = whileUnlocked(synchronize);
+  if (unchanged && status == CUDA_SUCCESS) status = unchanged->synchronize();
   settle();
+  if (unchanged && status == CUDA_SUCCESS) unchanged->afterWait();
   if (status != CUDA_SUCCESS) {
     std::ranges::move(unused, std::back_inserter(retired_));
     return status;

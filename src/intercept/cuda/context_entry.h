@@ -2,22 +2,24 @@
 // its calls may wait.
 #pragma once
 
-#include "intercept/cuda/launch_timer.h"
 #include "runtime/memory/address_space.h"
 #include "runtime/protector.h"
+#include "runtime/unchanged/route.h"
 
 namespace twofold::cuda {
 
 class ContextEntry {
  public:
   ContextEntry(std::shared_ptr<CudaDevice> opened, std::shared_ptr<Run> run,
-               std::shared_ptr<OpaqueWork> opaqueWork);
+               std::shared_ptr<OpaqueWork> opaqueWork, bool primary);
 
   /// `mayWait` is false while a graph is being captured.
   std::shared_ptr<Stream> streamFor(CUstream handle, bool mayWait);
   /// Before the program destroys it. Its work goes on without it, so this does not wait for that.
-  void detachStream(CUstream handle, bool mayWait);
+  void detachStream(CUstream handle, bool mayWait,
+                    std::span<const std::shared_ptr<UnchangedRoute>> routes);
 
+  std::vector<std::shared_ptr<Stream>> streams() const;
   /// Collects the verdicts of all its streams. With none pending it makes no call of the driver.
   void settle();
   /// Calls `synchronize`, which waits for all of the context's work, without the lock. Then it
@@ -33,7 +35,10 @@ class ContextEntry {
 
   const std::shared_ptr<CudaDevice> device;
   const std::shared_ptr<Protector> protector;
+  const bool isPrimary;
   LaunchTimer timer;
+  /// Only a primary context has one, once a launch has needed it.
+  std::weak_ptr<UnchangedRoute> route;
   /// For each stream, the generation of OpaqueWork in which it last prepared for such work.
   std::map<const Stream*, uint64_t> preparedStreams;
   /// The program's calls that may be destroying it, after which its handle may name another.

@@ -24,6 +24,7 @@ CUresult endContext(CUcontext handle, const std::function<CUresult()>& end,
   state->settleAll([&](const ContextEntry& other) {
     return other.device->handle() == context->device->handle();
   });
+  if (const auto route = state->routes.on(context->device->handle())) route->settle();
   if (state->openCaptures == 0) context->timer.collect();
   const Activity::Scope ending(context->endings);
   const CUresult status = whileUnlocked(end);
@@ -38,6 +39,7 @@ void settleDeviceOf(CUcontext handle) {
   state->settleAll([&](const ContextEntry& other) {
     return !context || other.device->handle() == context->device->handle();
   });
+  if (const auto route = context ? context->route.lock() : nullptr) route->synchronize();
 }
 
 constexpr auto kAfterGreenVerdicts = [](auto next, CUgreenCtx green, auto... rest) {
@@ -48,19 +50,12 @@ constexpr auto kAfterGreenVerdicts = [](auto next, CUgreenCtx green, auto... res
   return next(green, rest...);
 };
 
-// Null unless it is active.
-CUcontext primaryContext(const Api& api, CUdevice device) {
-  unsigned flags = 0;
-  int active = 0;
-  CUcontext context = nullptr;
-  if (api.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active != 0 &&
-      api.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS) {
-    api.cuDevicePrimaryCtxRelease(device);
-  }
-  return context;
-}
-
 CUresult resetPrimary(Next<PFN_cuDevicePrimaryCtxReset_v11000> next, CUdevice device) {
+  // Partitions must not outlive their context.
+  if (const Locked state; state->routes.on(device)) {
+    dropGraphReplicas();
+    state->routes.close(device);
+  }
   return endContext(
       primaryContext(Interceptor::driver(), device), [&] { return next(device); },
       [] { return true; });
@@ -102,6 +97,12 @@ void hookContexts(Hooks& hooks) {
   hooks.on_cuCtxRecordEvent = [](auto next, CUcontext context, CUevent event) {
     settleDeviceOf(context);
     return next(context, event);
+  };
+  hooks.on_cuCtxWaitEvent = [](auto next, CUcontext context, CUevent event) {
+    const CUresult status = next(context, event);
+    const Locked state;
+    for (const auto& route : state->routes.all()) route->giveWayEverywhere();
+    return status;
   };
   hooks.on_cuGreenCtxRecordEvent = kAfterGreenVerdicts;
   hooks.on_cuGreenCtxDestroy = kAfterGreenVerdicts;

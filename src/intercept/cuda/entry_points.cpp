@@ -16,8 +16,6 @@
 namespace twofold::cuda {
 namespace {
 
-const Hooks& hooks();
-
 // These come too often for a look at the loader's list, which takes a lock.
 template <class Hook>
 constexpr bool kIsLaunch = std::is_same_v<Hook, decltype(Hooks::on_cuLaunchKernel)> ||
@@ -104,21 +102,22 @@ CUresult getProcAddress(Next<CUresult (*)(const char*, void**, int, cuuint64_t, 
   return status;
 }
 
+}  // namespace
+
 const Hooks& hooks() {
   static const Hooks table = [] {
     Hooks all;
     all.on_cuGetProcAddress = getProcAddress<>;
     all.on_cuGetProcAddress_v2 = getProcAddress<CUdriverProcAddressQueryResult*>;
-    for (const auto hook : {hookContexts, hookGraphs, hookLaunches, hookMemory, hookModules,
-                            hookStreams, hookTransfers}) {
+    for (const auto hook :
+         {hookContexts, hookDevices, hookGraphs, hookLaunches, hookMappings, hookMemory,
+          hookModules, hookOutsideMemory, hookSharing, hookStreams, hookTransfers}) {
       hook(all);
     }
     return all;
   }();
   return table;
 }
-
-}  // namespace
 
 void* driverSymbol(const char* symbol) {
   static void* const driver = dlopen(kDriverLibrary, RTLD_NOW | RTLD_LOCAL);

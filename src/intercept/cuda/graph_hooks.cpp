@@ -1,76 +1,49 @@
-// Graphs. Work that is captured goes to the driver unchanged. When the graph is launched, it runs
-// step by step if that protects any of its kernels, and otherwise as it is.
-#include <algorithm>
-#include <set>
-#include <utility>
+// Graphs. Work that is captured goes to the driver unchanged, and Twofold follows what each
+// executable graph holds, to protect it when it is launched.
+#include <cstring>
 
-#include "intercept/cuda/graph_steps.h"
-#include "intercept/cuda/launch.h"
+#include "intercept/cuda/graph_launch.h"
 #include "intercept/cuda/unseen_work.h"
 
 namespace twofold::cuda {
 namespace {
 
-struct GraphEntry {
-  /// Shared, since a launch gives up the lock while it waits.
-  std::shared_ptr<GraphSteps> steps = std::make_shared<GraphSteps>(
-      GraphSteps{.obstacle = "Twofold did not see its graph instantiated", .hidesKernels = true});
-  uint64_t launches = 0;
-  std::weak_ptr<Stream> lastStream;
-  // An update changes neither of these.
-  std::set<CUgraphNode> disabledNodes;
-  bool isForDeviceLaunch = false;
-
-  /// Why it must run as it is, or null.
-  const char* obstacle() const {
-    if (isForDeviceLaunch) return "its graph is instantiated for launches from the device";
-    return disabledNodes.empty() ? steps->obstacle : "a node of its graph is disabled";
-  }
-};
-
-// The driver keeps a graph's user objects alive until its launches have ended. For a launch that
-// runs step by step, the copy of the graph does.
-struct StepsInFlight {
-  std::shared_ptr<const GraphSteps> steps;
+// The driver keeps a graph's user objects alive until its launches have ended. For launches that
+// Twofold has made in its place, this does.
+struct Retired {
+  std::shared_ptr<const void> holdings;
   std::function<bool()> hasEnded;
 };
 
 // Guarded by the interceptor's lock.
-std::unordered_map<CUgraphExec, GraphEntry>& graphs() {
-  static auto* all = new std::unordered_map<CUgraphExec, GraphEntry>;
+std::unordered_map<CUgraphExec, std::shared_ptr<GraphLauncher>>& graphs() {
+  static auto* all = new std::unordered_map<CUgraphExec, std::shared_ptr<GraphLauncher>>;
   return *all;
 }
 
-// Guarded likewise. It first forgets those that have ended, unless a capture forbids asking.
-std::vector<StepsInFlight>& stepsInFlight(const Interceptor& state) {
-  static auto* all = new std::vector<StepsInFlight>;
+std::shared_ptr<GraphLauncher> launcherOf(CUgraphExec handle) {
+  std::shared_ptr<GraphLauncher>& launcher = graphs()[handle];
+  if (!launcher) launcher = std::make_shared<GraphLauncher>(std::nullopt, false);
+  return launcher;
+}
+
+// Before it is changed or destroyed.
+void retireHoldings(Interceptor& state, const GraphLauncher& launcher) {
+  static auto& retired = *new std::vector<Retired>;
   if (state.openCaptures == 0)
-    std::erase_if(*all, [](const StepsInFlight& launch) { return launch.hasEnded(); });
-  return *all;
-}
-
-// Where each of its kernels is counted if it runs whole. Nothing if any can be protected.
-std::optional<std::vector<Journal::Tally>> admitWhole(Interceptor& state, ContextEntry& context,
-                                                      const GraphSteps& steps,
-                                                      const char* whyWhole) {
-  const Dispatcher& dispatcher = context.protector->dispatcher();
-  std::optional<Reason> obstacle;
-  if (whyWhole) obstacle = {ReasonCode::Graph, whyWhole};
-  std::vector<std::pair<std::shared_ptr<ProgramKernel>, Reason>> kernels;
-  for (CUfunction handle : steps.kernels()) {
-    const std::shared_ptr<ProgramKernel> kernel = kernelIn(state, context, handle)->code;
-    const std::optional<Reason> reason = dispatcher.refusalOf(*kernel, obstacle);
-    if (!reason) return std::nullopt;
-    kernels.emplace_back(kernel, *reason);
+    std::erase_if(retired, [](const Retired& one) { return one.hasEnded(); });
+  const std::shared_ptr<Stream> stream = launcher.lastStream();
+  if (!stream || !launcher.holdings()) return;
+  // During a capture its end cannot be watched, and the objects are kept for good.
+  if (state.openCaptures != 0)
+    return retired.push_back({launcher.holdings(), [] { return false; }});
+  try {
+    for (const auto& route : state.routes.all()) route->join(stream);
+    std::function<bool()> hasEnded = stream->queue().watchEnd();
+    if (!hasEnded()) retired.push_back({launcher.holdings(), std::move(hasEnded)});
+  } catch (const DriverError&) {
+    return;  // The context has failed, so nothing is in flight.
   }
-  if (steps.hidesKernels)
-    kernels.emplace_back(context.protector->createKernel("(graph)", *obstacle), *obstacle);
-  std::vector<Journal::Tally> tallies;
-  for (const auto& [kernel, reason] : kernels) {
-    dispatcher.admitUnprotected(kernel->name(), reason);
-    tallies.push_back(kernel->unprotectedTally(reason));
-  }
-  return tallies;
 }
 
 CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CUstream stream) {
@@ -78,76 +51,100 @@ CUresult launchGraph(Next<PFN_cuGraphLaunch_v10000> next, CUgraphExec handle, CU
   const Locked state;
   const StreamPlace place = handle ? state->streamFor(next.stream(stream)) : StreamPlace{};
   if (!place) return runWithoutPlace(*state, next.stream(stream), whole);
-  const std::shared_ptr<const GraphSteps> steps = graphs()[handle].steps;
-  const bool spreads = steps->leaves(*state, *place.context);
-  const char* obstacle =
-      spreads ? "its graph spans several devices or contexts" : graphs()[handle].obstacle();
-  if (auto tallies = admitWhole(*state, *place.context, *steps, obstacle)) {
-    CUresult status = CUDA_SUCCESS;
-    const auto run = [&] {
-      status =
-          runUnprotected(*state, place, graphs()[handle].launches++, std::move(*tallies), whole);
-    };
-    spreads || steps->hidesKernels ? withAllMemoryInReach(*state, run) : run();
-    return status;
-  }
-  // The launches of one graph follow each other, whatever their streams.
-  if (const auto last = std::exchange(graphs()[handle].lastStream, place.stream).lock()) {
-    try {
-      place.stream->queue().waitFor(last->queue());
-    } catch (const DriverError&) {
-      return whileUnlocked(whole);  // The context has failed, and the driver says how.
-    }
-  }
-  const CUresult status = steps->run(state->api, next.stream(stream));
-  try {
-    stepsInFlight(*state).push_back({steps, place.stream->queue().watchEnd()});
-  } catch (const DriverError&) {
-    return status;  // The context has failed, so nothing is in flight.
-  }
-  return status;
+  return launcherOf(handle)->launch(*state, place, next.stream(stream), whole);
 }
 
 CUresult adopt(CUresult status, const CUgraphExec* handle, CUgraph graph, uint64_t flags) {
   if (status != CUDA_SUCCESS) return status;
   const Locked state;
-  graphs()[*handle] = {
-      .steps = std::make_shared<GraphSteps>(stepsOf(state->api, graph)),
-      .isForDeviceLaunch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0};
+  graphs()[*handle] = std::make_shared<GraphLauncher>(
+      GraphNodes(*state, graph), (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0);
+  return status;
+}
+
+CUresult follow(CUresult status, CUgraphExec handle,
+                const std::function<void(Interceptor&, GraphNodes&)>& edit) {
+  if (status != CUDA_SUCCESS) return status;
+  const Locked state;
+  const std::shared_ptr<GraphLauncher> launcher = launcherOf(handle);
+  retireHoldings(*state, *launcher);
+  launcher->change([&](GraphNodes& nodes) { edit(*state, nodes); });
   return status;
 }
 
 constexpr auto kUpdate = [](auto next, CUgraphExec handle, CUgraph graph, auto... results) {
-  const CUresult status = next(handle, graph, results...);
-  if (status != CUDA_SUCCESS) return status;
-  const Locked state;
-  graphs()[handle].steps = std::make_shared<GraphSteps>(stepsOf(state->api, graph));
-  return status;
+  return follow(next(handle, graph, results...), handle,
+                [&](Interceptor& state, GraphNodes& nodes) { nodes.update({state, graph}); });
 };
 
-CUresult setEnabled(Next<PFN_cuGraphNodeSetEnabled_v11060> next, CUgraphExec handle,
-                    CUgraphNode node, unsigned isEnabled) {
-  const CUresult status = next(handle, node, isEnabled);
-  if (status != CUDA_SUCCESS) return status;
-  const Locked state;
-  std::set<CUgraphNode>& disabled = graphs()[handle].disabledNodes;
-  if (isEnabled != 0) {
-    disabled.erase(node);
-  } else {
-    disabled.insert(node);
+// The first version of a kernel's parameters is the start of the later ones.
+template <class Given>
+NodeWork kernelNodeOf(const Given& given) {
+  CUDA_KERNEL_NODE_PARAMS full{};
+  std::memcpy(&full, &given, std::min(sizeof full, sizeof given));
+  return KernelNode(Interceptor::driver(), full);
+}
+
+NodeWork workOf(const CUDA_KERNEL_NODE_PARAMS_v1* given) { return kernelNodeOf(*given); }
+NodeWork workOf(const CUDA_KERNEL_NODE_PARAMS_v2* given) { return kernelNodeOf(*given); }
+NodeWork workOf(const auto* given) { return *given; }
+
+NodeWork workOf(const CUgraphNodeParams& given) {
+  const CUDA_MEMSET_NODE_PARAMS_v2& fill = given.memset;
+  switch (given.type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL: return kernelNodeOf(given.kernel);
+    case CU_GRAPH_NODE_TYPE_MEMCPY: return given.memcpy.copyParams;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      return CUDA_MEMSET_NODE_PARAMS{fill.dst,         fill.pitch, fill.value,
+                                     fill.elementSize, fill.width, fill.height};
+    case CU_GRAPH_NODE_TYPE_HOST: return CUDA_HOST_NODE_PARAMS{given.host.fn, given.host.userData};
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return EventRecordNode{given.eventRecord.event};
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT: return EventWaitNode{given.eventWait.event};
+    default: return {};
   }
-  return status;
+}
+
+CUresult changeNode(CUresult status, CUgraphExec handle, CUgraphNode node,
+                    const std::function<NodeWork()>& work) {
+  return follow(status, handle, [&](Interceptor&, GraphNodes& nodes) { nodes.change(node, work); });
+}
+
+CUresult changeChild(CUresult status, CUgraphExec handle, CUgraphNode node, CUgraph child) {
+  return follow(status, handle, [&](Interceptor& state, GraphNodes& nodes) {
+    nodes.changeChild(node, {state, child});
+  });
+}
+
+constexpr auto kChangeNode = [](auto next, CUgraphExec handle, CUgraphNode node, const auto* given,
+                                auto... context) {
+  return changeNode(next(handle, node, given, context...), handle, node,
+                    [&] { return workOf(given); });
+};
+
+template <class EventNode>
+constexpr auto kChangeEvent = [](auto next, CUgraphExec handle, CUgraphNode node, CUevent event) {
+  return changeNode(next(handle, node, event), handle, node, [&] { return EventNode{event}; });
+};
+
+CUresult changeAnyNode(Next<PFN_cuGraphExecNodeSetParams_v12020> next, CUgraphExec handle,
+                       CUgraphNode node, CUgraphNodeParams* given) {
+  const CUresult status = next(handle, node, given);
+  if (status == CUDA_SUCCESS && given->type == CU_GRAPH_NODE_TYPE_GRAPH)
+    return changeChild(status, handle, node, given->graph.graph);
+  return changeNode(status, handle, node, [&] { return workOf(*given); });
 }
 
 // While a stream is captured, the driver forbids the waits that a verdict needs.
-constexpr auto kBeginCapture = [](auto next, auto... arguments) {
+constexpr auto kBeginCapture = [](auto next, CUstream stream, auto... arguments) {
   const Locked state;
+  if (!state->routes.isEmpty()) state->giveWay(state->streamFor(next.stream(stream)));
   // From here on no launch is protected, so none is pending once those under way have ended.
   ++state->openCaptures;
   state->noteChange();
   state->protectingCalls.awaitIdle();
   state->settleAll();
-  const CUresult status = next(arguments...);
+  for (const auto& route : state->routes.all()) route->beforeCapture();
+  const CUresult status = next(stream, arguments...);
   if (status != CUDA_SUCCESS) --state->openCaptures;
   return status;
 };
@@ -162,19 +159,14 @@ CUresult endCapture(Next<PFN_cuStreamEndCapture_v10000> next, CUstream stream, C
 
 }  // namespace
 
+void dropGraphReplicas() {
+  for (const auto& [handle, launcher] : graphs()) launcher->dropReplicas();
+}
+
 void hookGraphs(Hooks& hooks) {
   constexpr auto kInstantiateWithLog = [](auto next, CUgraphExec* handle, CUgraph graph,
                                           auto... log) {
     return adopt(next(handle, graph, log...), handle, graph, 0);
-  };
-  constexpr auto kChangeNode = [](auto next, CUgraphExec handle, auto... change) {
-    const Locked state;
-    const CUresult status = next(handle, change...);
-    if (status == CUDA_SUCCESS) {
-      graphs()[handle].steps->obstacle =
-          "a node of its graph was changed in place; cudaGraphExecUpdate keeps it protected";
-    }
-    return status;
   };
   hooks.on_cuStreamBeginCapture = kBeginCapture;
   hooks.on_cuStreamBeginCapture_v2 = kBeginCapture;
@@ -197,13 +189,23 @@ void hookGraphs(Hooks& hooks) {
   hooks.on_cuGraphExecKernelNodeSetParams_v2 = kChangeNode;
   hooks.on_cuGraphExecMemcpyNodeSetParams = kChangeNode;
   hooks.on_cuGraphExecMemsetNodeSetParams = kChangeNode;
-  hooks.on_cuGraphExecNodeSetParams = kChangeNode;
-  hooks.on_cuGraphNodeSetEnabled = setEnabled;
+  hooks.on_cuGraphExecHostNodeSetParams = kChangeNode;
+  hooks.on_cuGraphExecEventRecordNodeSetEvent = kChangeEvent<EventRecordNode>;
+  hooks.on_cuGraphExecEventWaitNodeSetEvent = kChangeEvent<EventWaitNode>;
+  hooks.on_cuGraphExecNodeSetParams = changeAnyNode;
+  hooks.on_cuGraphExecChildGraphNodeSetParams = [](auto next, CUgraphExec handle, CUgraphNode node,
+                                                   CUgraph child) {
+    return changeChild(next(handle, node, child), handle, node, child);
+  };
+  hooks.on_cuGraphNodeSetEnabled = [](auto next, CUgraphExec handle, CUgraphNode node,
+                                      unsigned isEnabled) {
+    return follow(next(handle, node, isEnabled), handle,
+                  [&](Interceptor&, GraphNodes& nodes) { nodes.enable(node, isEnabled != 0); });
+  };
   hooks.on_cuGraphLaunch = launchGraph;
   hooks.on_cuGraphExecDestroy = [](auto next, CUgraphExec handle) {
     const Locked state;
-    graphs().erase(handle);
-    stepsInFlight(*state);
+    if (const auto row = graphs().extract(handle)) retireHoldings(*state, *row.mapped());
     return next(handle);
   };
 }

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
-#include "intercept/cuda/launch.h"
-#include "intercept/cuda/transfer.h"
-
 namespace twofold::cuda {
 namespace {
 
-std::vector<CUgraphNode> inOrder(const Api& api, CUgraph graph) {
+constexpr const char* kUndescribed = "the driver does not describe all of its graph";
+
+struct OrderedNode {
+  CUgraphNode handle;
+  std::vector<size_t> after;
+};
+
+std::vector<OrderedNode> inOrder(const Api& api, CUgraph graph) {
   size_t count = 0;
   api.check(api.cuGraphGetNodes(graph, nullptr, &count), "cuGraphGetNodes");
   std::vector<CUgraphNode> nodes(count);
@@ -21,155 +25,224 @@ std::vector<CUgraphNode> inOrder(const Api& api, CUgraph graph) {
     api.check(api.cuGraphGetEdges(graph, from.data(), to.data(), kinds.data(), &count),
               "cuGraphGetEdges");
 
-  std::map<CUgraphNode, size_t> waitingFor;
+  std::map<CUgraphNode, size_t> edgesInto;
   std::map<CUgraphNode, std::vector<CUgraphNode>> followers;
   for (size_t edge = 0; edge < count; ++edge) {
-    ++waitingFor[to[edge]];
+    ++edgesInto[to[edge]];
     followers[from[edge]].push_back(to[edge]);
   }
-  std::erase_if(nodes, [&](CUgraphNode node) { return waitingFor.contains(node); });
-  for (size_t index = 0; index < nodes.size(); ++index) {
-    for (CUgraphNode follower : followers[nodes[index]]) {
-      if (--waitingFor[follower] == 0) nodes.push_back(follower);
+  std::vector<OrderedNode> ordered;
+  for (CUgraphNode node : nodes) {
+    if (!edgesInto.contains(node)) ordered.push_back({node, {}});
+  }
+  std::map<CUgraphNode, std::vector<size_t>> placed;
+  for (size_t index = 0; index < ordered.size(); ++index) {
+    for (CUgraphNode follower : followers[ordered[index].handle]) {
+      placed[follower].push_back(index);
+      if (placed[follower].size() == edgesInto[follower])
+        ordered.push_back({follower, placed[follower]});
     }
   }
-  return nodes;
+  return ordered;
 }
 
-bool needsItsAttributes(const Api& api, CUgraphNode node) {
-  CUkernelNodeAttrValue cooperative{};
-  CUkernelNodeAttrValue cluster{};
-  api.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &cooperative);
-  api.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster);
-  return cooperative.cooperative != 0 || cluster.clusterDim.x != 0;
-}
-
-void addSteps(const Api& api, CUgraph graph, GraphSteps& list) {
-  for (CUgraphNode node : inOrder(api, graph)) {
-    const auto add = [&]<class Step>(CUresult (*get)(CUgraphNode, Step*)) {
-      // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it
-      Step step{};
-      api.check(get(node, &step), "reading a graph's node");
-      list.steps.emplace_back(step);
-    };
-    CUgraphNodeType type{};
-    api.check(api.cuGraphNodeGetType(node, &type), "cuGraphNodeGetType");
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      add(api.cuGraphKernelNodeGetParams);
-      if (needsItsAttributes(api, node))
-        list.obstacle = "its graph holds a cooperative or cluster launch";
-    } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
-      add(api.cuGraphMemcpyNodeGetParams);
-    } else if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
-      add(api.cuGraphMemsetNodeGetParams);
-    } else if (type != CU_GRAPH_NODE_TYPE_EMPTY) {
-      list.obstacle = "its graph holds more than kernels, copies and fills";
-      list.hidesKernels |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
-      CUgraph child = nullptr;
-      if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-          api.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
-        addSteps(api, child, list);
-      }
-    }
+// Those that a launch needs in order to do the same, where they differ from none.
+std::vector<CUlaunchAttribute> attributesOf(const Api& api, CUgraphNode node) {
+  std::vector<CUlaunchAttribute> attributes;
+  for (const CUlaunchAttributeID id :
+       {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+        CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE}) {
+    CUlaunchAttribute attribute{id};
+    api.cuGraphKernelNodeGetAttribute(node, id, &attribute.value);
+    // Each of them begins with a number.
+    if (attribute.value.cooperative != 0) attributes.push_back(attribute);
   }
+  return attributes;
 }
 
-CUfunction kernelOf(const CUDA_KERNEL_NODE_PARAMS& step) {
-  return step.func ? step.func : reinterpret_cast<CUfunction>(step.kern);
-}
-
-CUresult runStep(const Api& api, const CUDA_KERNEL_NODE_PARAMS& step, CUstream stream) {
-  return launch({kernelOf(step),
-                 {step.gridDimX, step.gridDimY, step.gridDimZ},
-                 {step.blockDimX, step.blockDimY, step.blockDimZ},
-                 step.sharedMemBytes,
-                 stream,
-                 step.kernelParams,
-                 step.extra},
-                [&] {
-                  return api.cuLaunchKernel(kernelOf(step), step.gridDimX, step.gridDimY,
-                                            step.gridDimZ, step.blockDimX, step.blockDimY,
-                                            step.blockDimZ, step.sharedMemBytes, stream,
-                                            step.kernelParams, step.extra);
-                });
-}
-
-CUresult runStep(const Api& api, const CUDA_MEMCPY3D& step, CUstream stream) {
-  return runTransfer(transferOf(step), stream, [&] { return api.cuMemcpy3DAsync(&step, stream); });
-}
-
-CUresult runStep(const Api& api, const CUDA_MEMSET_NODE_PARAMS& step, CUstream stream) {
-  const size_t width = step.width * step.elementSize;
-  // A single row comes with any pitch.
-  const size_t pitch = step.height == 1 ? width : step.pitch;
-  const auto fill = [&]<class Value>(
-                        CUresult (*set)(CUdeviceptr, size_t, Value, size_t, size_t, CUstream)) {
-    return set(step.dst, pitch, static_cast<Value>(step.value), step.width, step.height, stream);
-  };
-  return runTransfer({{}, rowsAt(step.dst, pitch, width, step.height)}, stream, [&] {
-    if (step.elementSize == 1) return fill(api.cuMemsetD2D8Async);
-    return step.elementSize == 2 ? fill(api.cuMemsetD2D16Async) : fill(api.cuMemsetD2D32Async);
-  });
+template <class Value>
+Value readNode(const Api& api, CUgraphNode node, CUresult (*get)(CUgraphNode, Value*)) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it
+  Value value{};
+  api.check(get(node, &value), "reading a graph's node");
+  return value;
 }
 
 }  // namespace
 
-std::vector<CUfunction> GraphSteps::kernels() const {
-  std::vector<CUfunction> all;
-  for (const auto& step : steps) {
-    if (const auto* kernel = std::get_if<CUDA_KERNEL_NODE_PARAMS>(&step))
-      all.push_back(kernelOf(*kernel));
-  }
-  return all;
+KernelNode::KernelNode(const Api& api, const CUDA_KERNEL_NODE_PARAMS& given)
+    : kernel(given.func ? given.func : reinterpret_cast<CUfunction>(given.kern)),
+      shape(given),
+      layout(Parameters::layoutOf(api, kernel)) {
+  std::optional<Parameters> copy =
+      Parameters::of(layout, given.extra ? nullptr : given.kernelParams, given.extra);
+  if (!copy) throw DriverError("a node's parameters are not valid");
+  parameters = std::move(*copy);
 }
 
-bool GraphSteps::leaves(Interceptor& state, const ContextEntry& context) const {
-  const auto isForeign = [&](CUcontext other) {
-    return other && other != context.device->context();
-  };
-  const auto isElsewhere = [&](CUdeviceptr address) {
-    const MemoryEntry* entry = state.memory.holding(address);
-    return entry && entry->device != context.device->handle();
-  };
-  return std::ranges::any_of(steps, [&](const auto& step) {
-    if (const auto* fill = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&step))
-      return isElsewhere(fill->dst);
-    if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&step)) {
-      const Transfer transfer = transferOf(*copy);
-      return isElsewhere(transfer.read.offset) || isElsewhere(transfer.written.offset);
-    }
-    const auto& kernel = std::get<CUDA_KERNEL_NODE_PARAMS>(step);
-    const std::shared_ptr<ModuleEntry>& module = state.kernelFor(kernelOf(kernel)).module;
-    // A module's function runs where it was loaded. Only a green context shares its modules.
-    return isForeign(kernel.ctx ? kernel.ctx : module ? module->context : nullptr);
+CUresult KernelNode::asCall(CUstream stream,
+                            const std::function<CUresult(LaunchCall&)>& use) const {
+  return passParameters(parameters, parameters.words, layout, [&](void** each, void** extra) {
+    LaunchCall call{kernel,
+                    {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
+                    {shape.blockDimX, shape.blockDimY, shape.blockDimZ},
+                    shape.sharedMemBytes,
+                    stream,
+                    each,
+                    extra};
+    call.setAttributes(attributes);
+    return use(call);
   });
 }
 
-CUresult GraphSteps::run(const Api& api, CUstream stream) const {
-  for (const auto& step : steps) {
-    const CUresult status =
-        std::visit([&](const auto& one) { return runStep(api, one, stream); }, step);
-    if (status != CUDA_SUCCESS) return status;
+void GraphNodes::readWork(Interceptor& state, Node& node) {
+  const Api& api = state.api;
+  const auto get = [&](auto function) { return readNode(api, node.handle, function); };
+  switch (get(api.cuGraphNodeGetType)) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+      node.work.emplace<KernelNode>(api, get(api.cuGraphKernelNodeGetParams)).attributes =
+          attributesOf(api, node.handle);
+      break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY: node.work = get(api.cuGraphMemcpyNodeGetParams); break;
+    case CU_GRAPH_NODE_TYPE_MEMSET: node.work = get(api.cuGraphMemsetNodeGetParams); break;
+    case CU_GRAPH_NODE_TYPE_HOST: node.work = get(api.cuGraphHostNodeGetParams); break;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+      node.work = EventRecordNode{get(api.cuGraphEventRecordNodeGetEvent)};
+      break;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+      node.work = EventWaitNode{get(api.cuGraphEventWaitNodeGetEvent)};
+      break;
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      node.children = read(state, get(api.cuGraphChildGraphNodeGetGraph));
+      break;
+    case CU_GRAPH_NODE_TYPE_EMPTY: break;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: {
+      const CUDA_MEM_ALLOC_NODE_PARAMS allocation = get(api.cuGraphMemAllocNodeGetParams);
+      state.memory.noteOutside({allocation.dptr, allocation.bytesize});
+      [[fallthrough]];
+    }
+    case CU_GRAPH_NODE_TYPE_MEM_FREE: obstacle = "its graph allocates or frees memory"; break;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+      obstacle = "its graph has conditional nodes";
+      hidesKernels = true;
+      break;
+    default: obstacle = "its graph waits for or signals values in memory, or semaphores";
   }
-  return CUDA_SUCCESS;
 }
 
-GraphSteps stepsOf(const Api& api, CUgraph graph) {
-  GraphSteps list;
-  CUgraph copy = nullptr;
-  if (api.cuGraphClone(&copy, graph) == CUDA_SUCCESS) {
-    list.graph = {copy, api.cuGraphDestroy};
+std::vector<GraphNodes::Node> GraphNodes::read(Interceptor& state, CUgraph graph) {
+  std::vector<Node> nodes;
+  for (OrderedNode& ordered : inOrder(state.api, graph))
+    readWork(state,
+             nodes.emplace_back(Node{.handle = ordered.handle, .after = std::move(ordered.after)}));
+  return nodes;
+}
+
+GraphNodes::GraphNodes(Interceptor& state, CUgraph graph) {
+  const Api& api = state.api;
+  if (CUgraph copy = nullptr; api.cuGraphClone(&copy, graph) == CUDA_SUCCESS) {
+    copies.emplace_back(copy, api.cuGraphDestroy);
   } else {
-    list.obstacle =
-        "its graph allocates memory, has conditional nodes, or can be changed by a kernel";
+    obstacle = "its graph can be changed by a kernel";
   }
   try {
-    addSteps(api, list.graph ? copy : graph, list);
+    nodes_ = read(state, graph);
   } catch (const DriverError&) {
-    list.obstacle = "the driver does not describe all of its graph";
-    list.hidesKernels = true;
+    obstacle = kUndescribed;
+    hidesKernels = true;
   }
-  return list;
+}
+
+// The driver pairs the nodes of an update by the order of their edges, as inOrder lists them.
+bool GraphNodes::inherit(std::vector<Node>& newer, const std::vector<Node>& older) {
+  if (newer.size() != older.size()) return false;
+  for (size_t index = 0; index < newer.size(); ++index) {
+    Node& node = newer[index];
+    const Node& old = older[index];
+    if (node.work.index() != old.work.index() || node.after != old.after ||
+        !inherit(node.children, old.children)) {
+      return false;
+    }
+    node.handle = old.handle;
+    node.isEnabled = old.isEnabled;
+  }
+  return true;
+}
+
+void GraphNodes::update(GraphNodes newer) {
+  if (!inherit(newer.nodes_, nodes_) && !newer.obstacle) newer.obstacle = kUndescribed;
+  // Whether a node is disabled outlasts an update.
+  if (obstacle == kUndescribed) newer.obstacle = obstacle;
+  *this = std::move(newer);
+}
+
+GraphNodes::Node* GraphNodes::find(std::vector<Node>& nodes, CUgraphNode handle) {
+  for (Node& node : nodes) {
+    if (node.handle == handle) return &node;
+    if (Node* inner = find(node.children, handle)) return inner;
+  }
+  return nullptr;
+}
+
+GraphNodes::Node* GraphNodes::findOrGiveUp(CUgraphNode handle) {
+  Node* node = find(nodes_, handle);
+  if (!node) obstacle = kUndescribed;
+  return node;
+}
+
+void GraphNodes::change(CUgraphNode node, const std::function<NodeWork()>& work) try {
+  Node* changed = findOrGiveUp(node);
+  if (!changed) return;
+  NodeWork newer = work();
+  if (newer.index() != changed->work.index() || newer.index() == 0) obstacle = kUndescribed;
+  auto* kernel = std::get_if<KernelNode>(&newer);
+  if (const auto* old = std::get_if<KernelNode>(&changed->work); old && kernel)
+    kernel->attributes = old->attributes;
+  changed->work = std::move(newer);
+} catch (const DriverError&) {
+  obstacle = kUndescribed;
+}
+
+void GraphNodes::changeChild(CUgraphNode node, const GraphNodes& child) {
+  Node* changed = findOrGiveUp(node);
+  if (!changed) return;
+  std::vector<Node> newer = child.nodes_;
+  if (!inherit(newer, changed->children)) obstacle = kUndescribed;
+  if (child.obstacle) obstacle = child.obstacle;
+  changed->children = std::move(newer);
+  changed->copies = child.copies;
+}
+
+void GraphNodes::enable(CUgraphNode node, bool isEnabled) {
+  if (Node* changed = findOrGiveUp(node)) changed->isEnabled = isEnabled;
+}
+
+// Gives the steps that whatever comes next must follow.
+std::vector<size_t> GraphNodes::flatten(const std::vector<Node>& nodes,
+                                        const std::vector<size_t>& before,
+                                        std::vector<GraphStep>& steps) {
+  std::vector<std::vector<size_t>> ends;
+  std::set<size_t> last;
+  const auto endsOf = [&](const auto& indices) {
+    std::set<size_t> all;
+    for (const size_t index : indices) all.insert(ends[index].begin(), ends[index].end());
+    return indices.empty() ? before : std::vector(all.begin(), all.end());
+  };
+  for (const Node& node : nodes) {
+    std::vector<size_t> after = flatten(node.children, endsOf(node.after), steps);
+    if (node.isEnabled && node.work.index() != 0)
+      steps.push_back({node.work, std::exchange(after, {steps.size()})});
+    for (const size_t earlier : node.after) last.erase(earlier);
+    last.insert(ends.size());
+    ends.push_back(std::move(after));
+  }
+  return endsOf(last);
+}
+
+std::vector<GraphStep> GraphNodes::steps() const {
+  std::vector<GraphStep> steps;
+  flatten(nodes_, {}, steps);
+  return steps;
 }
 
 }  // namespace twofold::cuda

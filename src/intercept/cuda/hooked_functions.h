@@ -41,6 +41,45 @@
   X(cuPointerGetAttribute, cuPointerGetAttribute, 4000, 3) \
   X(cuPointerGetAttributes, cuPointerGetAttributes, 7000, 4) \
   X(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, 2) \
+  X(cuCtxGetDevResource, cuCtxGetDevResource, 12040, 3) \
+  X(cuCtxWaitEvent, cuCtxWaitEvent, 12050, 2) \
+  X(cuDeviceGetAttribute, cuDeviceGetAttribute, 2000, 3) \
+  X(cuOccupancyMaxActiveClusters, cuOccupancyMaxActiveClusters, 11070, 3) \
+  X(cuMemAddressReserve, cuMemAddressReserve, 10020, 5) \
+  X(cuMemAddressFree, cuMemAddressFree, 10020, 2) \
+  X(cuMemCreate, cuMemCreate, 10020, 4) \
+  X(cuMemRelease, cuMemRelease, 10020, 1) \
+  X(cuMemMap, cuMemMap, 10020, 5) \
+  X(cuMemUnmap, cuMemUnmap, 10020, 2) \
+  X(cuMemSetAccess, cuMemSetAccess, 10020, 4) \
+  X(cuMemExportToShareableHandle, cuMemExportToShareableHandle, 10020, 4) \
+  X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, 2) \
+  X(cuMemGetHandleForAddressRange, cuMemGetHandleForAddressRange, 11070, 5) \
+  X(cuMemPoolSetAccess, cuMemPoolSetAccess, 11020, 3) \
+  X(cuPointerSetAttribute, cuPointerSetAttribute, 6000, 3) \
+  X(cuIpcOpenMemHandle, cuIpcOpenMemHandle, 4010, 3) \
+  X(cuIpcOpenMemHandle_v2, cuIpcOpenMemHandle, 11000, 3) \
+  X(cuIpcCloseMemHandle, cuIpcCloseMemHandle, 4010, 1) \
+  X(cuMemAllocHost_v2, cuMemAllocHost, 3020, 2) \
+  X(cuMemHostAlloc, cuMemHostAlloc, 2020, 3) \
+  X(cuMemHostRegister, cuMemHostRegister, 4000, 3) \
+  X(cuMemHostRegister_v2, cuMemHostRegister, 6050, 3) \
+  X(cuMemHostGetDevicePointer_v2, cuMemHostGetDevicePointer, 3020, 3) \
+  X(cuMemAllocManaged, cuMemAllocManaged, 6000, 3) \
+  X(cuMemPoolImportPointer, cuMemPoolImportPointer, 11020, 3) \
+  X(cuExternalMemoryGetMappedBuffer, cuExternalMemoryGetMappedBuffer, 10000, 3) \
+  X(cuGraphicsResourceGetMappedPointer_v2, cuGraphicsResourceGetMappedPointer, 3020, 3) \
+  X(cuLibraryGetManaged, cuLibraryGetManaged, 12000, 4) \
+  X(cuTexObjectCreate, cuTexObjectCreate, 5000, 4) \
+  X(cuTexObjectDestroy, cuTexObjectDestroy, 5000, 1) \
+  X(cuSurfObjectCreate, cuSurfObjectCreate, 5000, 2) \
+  X(cuSurfObjectDestroy, cuSurfObjectDestroy, 5000, 1) \
+  X(cuModuleGetTexRef, cuModuleGetTexRef, 2000, 3) \
+  X(cuModuleGetSurfRef, cuModuleGetSurfRef, 3000, 3) \
+  X(cuGraphExecChildGraphNodeSetParams, cuGraphExecChildGraphNodeSetParams, 11010, 3) \
+  X(cuGraphExecHostNodeSetParams, cuGraphExecHostNodeSetParams, 10020, 3) \
+  X(cuGraphExecEventRecordNodeSetEvent, cuGraphExecEventRecordNodeSetEvent, 11010, 3) \
+  X(cuGraphExecEventWaitNodeSetEvent, cuGraphExecEventWaitNodeSetEvent, 11010, 3) \
   X(cuStreamDestroy, cuStreamDestroy, 2000, 1) \
   X(cuStreamDestroy_v2, cuStreamDestroy, 4000, 1) \
   X(cuEventSynchronize, cuEventSynchronize, 2000, 1) \

@@ -11,6 +11,8 @@ using PFN_cuDevicePrimaryCtxReset_v7000 = PFN_cuDevicePrimaryCtxReset_v11000;
 using PFN_cuCtxDestroy_v2000 = PFN_cuCtxDestroy_v4000;
 using PFN_cuEventDestroy_v2000 = PFN_cuEventDestroy_v4000;
 using PFN_cuStreamDestroy_v2000 = PFN_cuStreamDestroy_v4000;
+using PFN_cuIpcOpenMemHandle_v4010 = PFN_cuIpcOpenMemHandle_v11000;
+using PFN_cuMemHostRegister_v4000 = PFN_cuMemHostRegister_v6050;
 using PFN_cuStreamBeginCapture_v10000 = CUresult (*)(CUstream);
 using PFN_cuGraphInstantiate_v10000 = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, char*,
                                                    size_t);
@@ -55,13 +57,22 @@ struct Hooks {
 #undef TWOFOLD_MEMBER
 };
 
+const Hooks& hooks();
+
 void hookContexts(Hooks& hooks);
+void hookDevices(Hooks& hooks);
 void hookGraphs(Hooks& hooks);
 void hookLaunches(Hooks& hooks);
+void hookMappings(Hooks& hooks);
 void hookMemory(Hooks& hooks);
 void hookModules(Hooks& hooks);
+void hookOutsideMemory(Hooks& hooks);
+void hookSharing(Hooks& hooks);
 void hookStreams(Hooks& hooks);
 void hookTransfers(Hooks& hooks);
+
+/// Before the partitions go for which graphs have built replicas. Needs the interceptor's lock.
+void dropGraphReplicas();
 
 /// Of the driver that the program uses. Null if it has no such symbol.
 void* driverSymbol(const char* symbol);

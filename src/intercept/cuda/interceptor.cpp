@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "intercept/cuda/program_memory.h"
 #include "intercept/cuda/unseen_work.h"
 
 namespace twofold::cuda {
@@ -62,7 +63,8 @@ std::shared_ptr<ContextEntry> Interceptor::contextFor(CUcontext handle) {
     const std::shared_ptr<Run> run = processRun();
     if (run->kernels.injection() != Injection::None) lock_.keepDuringWaits();
     const auto context =
-        std::make_shared<ContextEntry>(device, run, opaqueWorkFor(device->handle()));
+        std::make_shared<ContextEntry>(device, run, opaqueWorkFor(device->handle()),
+                                       primaryContext(api, device->handle()) == handle);
     return contexts[handle] = context;
   } catch (const DriverError&) {
     return nullptr;
@@ -136,18 +138,13 @@ bool Interceptor::mayInspect(const StreamPlace& place, const MemoryEntry& entry)
          !place.stream->isHeld();
 }
 
-void Interceptor::dropMirrors(CUdevice device) {
-  for (const auto& [handle, context] : std::map(contexts)) {
-    if (context->device->handle() != device || openCaptures != 0) continue;
-    context->settle();
-    if (context->reclaim() != 0) context->awaitIdle();
-  }
-  for (const auto& [address, entry] : memory.entries()) {
-    if (entry.device == device) Mirrors::drop(*entry.allocation);
-  }
-  for (const auto& [handle, context] : std::map(contexts)) {
-    if (context->device->handle() == device && openCaptures == 0) context->device->releaseUnused(0);
-  }
+void Interceptor::join(const StreamPlace& place) const {
+  if (const auto route = place ? place.context->route.lock() : nullptr) route->join(place.stream);
+}
+
+void Interceptor::giveWay(const StreamPlace& place) const {
+  if (const auto route = place ? place.context->route.lock() : nullptr)
+    route->giveWay(place.stream);
 }
 
 void Interceptor::forgetModule(const void* handle) {
@@ -172,7 +169,14 @@ void Interceptor::forgetContext(CUcontext handle) {
   });
   for (auto& [key, kernel] : kernels) kernel.contexts.erase(handle);
   std::erase_if(modules, [&](const auto& row) { return row.second->context == handle; });
-  memory.forgetIf([&](const MemoryEntry& entry) { return entry.context == handle; });
+  std::vector<MemoryEntry> lost;
+  for (const auto& [address, entry] : memory.entries()) {
+    if (entry.context == handle) lost.push_back(entry);
+    // Pooled memory outlives it, but what was made in it for that memory does not.
+    if (!entry.context && entry.device == context.mapped()->device->handle())
+      entry.allocation->checkpoints = {};
+  }
+  for (const MemoryEntry& entry : lost) forget(*this, entry);
   context.mapped()->device->releaseUnused(0);
 }
 
@@ -201,15 +205,21 @@ std::optional<uint64_t> OpaqueAccess::notePrepared() const {
   return place_->context->preparedStreams[place_->stream.get()] = generation_;
 }
 
-CUresult runOpaque(Interceptor& state, const StreamPlace& place,
-                   const std::function<CUresult()>& enqueue) {
-  const OpaqueAccess access(state, place);
-  CUresult status = CUDA_SUCCESS;
-  place.stream->access(access.touches(), [&] {
-    access.notePrepared();
-    status = whileUnlocked(enqueue);
-  });
-  return status;
+Exposures exposeReach(Interceptor& state, const StreamPlace& place, const KernelCommand* command) {
+  Exposures exposures;
+  const CUdevice own = place.context->device->handle();
+  for (const std::shared_ptr<UnchangedRoute>& route : state.routes.all()) {
+    const CUdevice device = route->device().handle();
+    if (device == own && command) {
+      exposures.push_back(
+          route->exposeReachOf(place.stream, *command->kernel, command->parameters));
+    } else if (device == own || state.memory.heap()->allowsAccess(device, own)) {
+      exposures.push_back(route->exposeAll(place.stream));
+    }
+  }
+  return exposures;
 }
+
+Reason capturingReason() { return {ReasonCode::Capturing, "a graph was being captured meanwhile"}; }
 
 }  // namespace twofold::cuda

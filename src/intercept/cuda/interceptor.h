@@ -6,6 +6,7 @@
 #include "intercept/cuda/context_entry.h"
 #include "intercept/cuda/hooks.h"
 #include "intercept/cuda/module_image.h"
+#include "intercept/cuda/routes.h"
 #include "intercept/process.h"
 
 namespace twofold::cuda {
@@ -37,6 +38,8 @@ struct KernelInContext {
   size_t maxGroupSize = 0;
   std::map<std::string, CUdeviceptr> variables;
   uint64_t launches = 0;
+  /// Null until the unchanged route has needed it.
+  std::shared_ptr<UnchangedKernel> unchanged;
 };
 
 /// Of a CUfunction or a CUkernel.
@@ -85,11 +88,16 @@ class Interceptor {
   StreamPlace streamFor(CUstream stream);
   /// Collects the verdicts of the contexts that `condition` holds for, or of all.
   void settleAll(const std::function<bool(const ContextEntry&)>& condition = nullptr);
-  /// Makes room for the program's own allocations.
-  void dropMirrors(CUdevice device);
+
+  // These keep the stream in order with what the unchanged route has issued for it.
+  /// Before a command that only observes the stream's work.
+  void join(const StreamPlace& place) const;
+  /// For one that later work must follow.
+  void giveWay(const StreamPlace& place) const;
 
   const Api& api = driver();
   AddressSpace memory;
+  Routes routes{*this};
   std::map<CUcontext, std::shared_ptr<ContextEntry>> contexts;
   /// A library is also listed under the modules that the program got from it.
   std::unordered_map<const void*, std::shared_ptr<ModuleEntry>> modules;
@@ -130,8 +138,17 @@ class OpaqueAccess {
   std::vector<Touch> touches_;
 };
 
-/// Prepares for such work, and calls `enqueue` without the lock. May wait.
-CUresult runOpaque(Interceptor& state, const StreamPlace& place,
-                   const std::function<CUresult()>& enqueue);
+/// Keep these until the work that runs once is enqueued.
+using Exposures = std::vector<std::unique_ptr<UnchangedRoute::Exposure>>;
+
+/// Has the unchanged routes compare all that work on the stream can reach, and give up its mirrors.
+/// On its own device, a launch reaches only what `command` leads to, if that is given. May wait.
+Exposures exposeReach(Interceptor& state, const StreamPlace& place,
+                      const KernelCommand* command = nullptr);
+
+/// For memory outside the heap, of which only one address is known.
+void noteOutsideAround(Interceptor& state, CUdeviceptr address);
+
+Reason capturingReason();
 
 }  // namespace twofold::cuda

@@ -1,8 +1,11 @@
 #include "intercept/cuda/launch.h"
 
+#include <algorithm>
+
 #include "device/cuda/queue.h"
 #include "intercept/cuda/arguments.h"
 #include "intercept/cuda/counted_launches.h"
+#include "intercept/cuda/unchanged_launch.h"
 #include "intercept/cuda/unseen_work.h"
 
 namespace twofold::cuda {
@@ -45,39 +48,69 @@ class CallRequest : public LaunchRequest {
   const void* programsQueue() const override { return call_->stream; }
 
   std::optional<Reason> obstacle() override {
-    if (call_->obstacle) return Reason{ReasonCode::UnsupportedLaunch, call_->obstacle};
-    if (state_->openCaptures != 0)
-      return Reason{ReasonCode::Capturing, "a graph was being captured meanwhile"};
+    if (call_->obstacle) return call_->whyNotRewritten();
+    if (state_->openCaptures != 0) return capturingReason();
     protecting_.emplace(state_->protectingCalls);
     return std::nullopt;
+  }
+
+  bool prefersUnchangedRoute() override {
+    if (call_->prefersUnchangedRoute || getsMemoryOfUnchangedRoute()) return true;
+    const std::shared_ptr<UnchangedRoute> route = place_->context->route.lock();
+    return route && route->shouldKeep(*unchangedKernelOf(*state_, *place_->context, *kernel_));
+  }
+
+  std::optional<Journal::Tally> takeUnchangedRoute() override {
+    if (call_->mustRunOnce || !state_->routes.mayOpen(*place_->context)) return std::nullopt;
+    // A capture and the route itself wait for these, and this call may wait for either.
+    protecting_.reset();
+    exposures_.clear();
+    std::optional<KernelCommand> launch = command();
+    if (!launch) throw Unprotectable(ReasonCode::InvalidLaunch, "its parameters are not valid");
+    if (launch->kernel->whyOnce) throw Unprotectable(*launch->kernel->whyOnce);
+    const std::shared_ptr<UnchangedRoute> route = state_->routes.open(place_->context);
+    if (!route) return std::nullopt;
+    return route->launch(place_->stream, std::move(*launch));
   }
 
   Grid grid() override { return gridOf(state_->api, *call_, *kernel_); }
 
   std::vector<LaunchArgument> arguments(const KernelManifest& manifest) override {
     ContextEntry& context = *place_->context;
+    if (!protecting_ && state_->openCaptures != 0) throw Unprotectable(capturingReason());
+    if (!protecting_) protecting_.emplace(state_->protectingCalls);
     if (const Heap* heap = state_->memory.heap()) context.protector->mirrors().heap = heap->range();
     const CurrentContext current = context.device->enter();
     CallPointers pointers(*state_, *context.device, *call_, *kernel_);
-    return resolveArguments(manifest, pointers);
+    std::vector<LaunchArgument> arguments = resolveArguments(manifest, pointers);
+    if (const auto route = state_->routes.on(context.device->handle())) takeFrom(*route, arguments);
+    return arguments;
   }
 
   void beforeCommands() override { events_ = place_->context->timer.start(number_, call_->stream); }
   void afterCommands(const Journal::Tally* tally) override {
-    if (events_ && tally) place_->context->timer.stop(std::move(*events_), call_->stream, {*tally});
+    if (events_ && tally)
+      place_->context->timer.stop(std::move(*events_), call_->stream, {*tally}, unprotectedShare_);
     events_.reset();
   }
 
   std::vector<Touch> reach() override {
     protecting_.reset();
+    exposures_.clear();
+    if (!state_->routes.isEmpty()) {
+      const std::optional<KernelCommand> launch = call_->mustRunOnce ? std::nullopt : command();
+      exposures_ = exposeReach(*state_, *place_, launch ? &*launch : nullptr);
+    }
     return access_.emplace(*state_, *place_).touches();
   }
 
   bool runOnce() override {
+    unprotectedShare_ = 1;
     preparedGeneration = access_->notePrepared();
     if (state_->openCaptures == 0) beforeCommands();
     status = whileUnlocked(*runUnchanged_);
     access_.reset();
+    exposures_.clear();
     return status == CUDA_SUCCESS;
   }
 
@@ -85,13 +118,42 @@ class CallRequest : public LaunchRequest {
   std::optional<uint64_t> preparedGeneration;
 
  private:
+  std::optional<KernelCommand> command() const {
+    return commandFor(*state_, *place_->context, *kernel_, *call_);
+  }
+
+  // A rewritten kernel takes a pointer for one allocation, whose mirror it may write.
+  bool getsMemoryOfUnchangedRoute() const {
+    const AddressSpace& memory = state_->memory;
+    const std::optional<KernelCommand> launch =
+        memory.hasUnusualEntries() ? command() : std::nullopt;
+    return launch && std::ranges::any_of(launch->parameters.words, [&](uint64_t word) {
+             const MemoryEntry* entry = memory.isInHeap(word) ? memory.holding(word) : nullptr;
+             return entry && entry->whyNotForRewritten();
+           });
+  }
+
+  // A rewritten kernel's replicas share its inputs, so those must have been compared.
+  void takeFrom(UnchangedRoute& route, std::span<const LaunchArgument> arguments) {
+    Ranges ranges;
+    for (const LaunchArgument& argument : arguments) {
+      if (argument.region)
+        ranges.push_back({argument.surrounding->address(), argument.region.allocation->size()});
+    }
+    exposures_.push_back(route.expose(place_->stream, ranges));
+    if (route.mayUseMirror()) throw Unprotectable(heldReason());
+  }
+
   Interceptor* state_;
   const StreamPlace* place_;
   const LaunchCall* call_;
   KernelInContext* kernel_;
   const std::function<CUresult()>* runUnchanged_;
   uint64_t number_;
+  /// Until it is known to run once, its commands are those of two replicas.
+  double unprotectedShare_ = 0.5;
   std::optional<Activity::Scope> protecting_;
+  Exposures exposures_;
   std::optional<OpaqueAccess> access_;
   std::optional<LaunchTimer::Events> events_;
 };
@@ -118,7 +180,8 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   const Dispatched result =
       place.context->protector->dispatcher().dispatch(*place.stream, kernel->code, request);
   if (result.handling == Dispatched::Handling::Protected) {
-    if (kernel->code->rewritten()->manifest({}).writesThroughPointers)
+    if (result.route == Route::Rewritten &&
+        kernel->code->rewritten()->manifest({}).writesThroughPointers)
       spoilMirrorsOfVariables(*state, place);
     return CUDA_SUCCESS;
   }
@@ -127,9 +190,10 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   if (state->openCaptures != 0) return CUDA_SUCCESS;
   // A kernel that spins is among those that the compiler refuses.
   place.stream->noteUnprotectedKernel(result.reason->code == ReasonCode::NotRewritable);
-  if (getsHostMemory(*state, call, *kernel)) {
+  if (result.reason->code == ReasonCode::Collective || getsHostMemory(*state, call, *kernel)) {
     place.stream->noteHold();
-  } else if (counted && result.reasonLasts && request.preparedGeneration) {
+  } else if (counted && result.reasonLasts && request.preparedGeneration &&
+             state->routes.isEmpty()) {
     *counted = {key, &state->opaqueWorkOn(place.context->device->handle()),
                 *request.preparedGeneration, *result.tally,
                 LaunchTimer::untimedFrom(kernel->launches)};
@@ -138,6 +202,30 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
 }
 
 }  // namespace
+
+void LaunchCall::setAttributes(std::span<const CUlaunchAttribute> given) {
+  attributes = given;
+  for (const CUlaunchAttribute& attribute : given) {
+    const CUlaunchAttributeValue& value = attribute.value;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && value.cooperative != 0)
+      obstacle = kCooperative;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+        value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1) {
+      obstacle = "it is launched in clusters, whose blocks share memory";
+    }
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+        attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
+      obstacle = "it signals an event while it runs";
+      mustRunOnce = true;
+      return;
+    }
+  }
+}
+
+std::optional<Reason> LaunchCall::whyNotRewritten() const {
+  if (!obstacle) return std::nullopt;
+  return Reason{ReasonCode::UnsupportedLaunch, obstacle};
+}
 
 std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& context,
                                           CUfunction handle) {
@@ -169,6 +257,7 @@ std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& cont
   } catch (const Unprotectable& why) {
     kernel->code = context.protector->createKernel(symbol, why.reason());
   }
+  if (kernel->module) kernel->code->setLibrary(kernel->module->image.library());
   return state.kernelFor(handle).contexts.try_emplace(key, kernel).first->second;
 }
 
@@ -176,6 +265,7 @@ CUresult runUnprotected(Interceptor& state, const StreamPlace& place, uint64_t n
                         std::vector<Journal::Tally> tallies, const std::function<CUresult()>& run) {
   LaunchTimer& timer = place.context->timer;
   CUstream stream = static_cast<CudaQueue&>(place.stream->queue()).stream();
+  const Exposures exposures = exposeReach(state, place);
   const OpaqueAccess access(state, place);
   CUresult status = CUDA_SUCCESS;
   place.stream->access(access.touches(), [&] {

@@ -5,7 +5,14 @@
 
 namespace twofold::cuda {
 
+inline constexpr const char* kCooperative =
+    "it is a cooperative launch, whose blocks may wait for each other";
+
 struct LaunchCall {
+  /// Also finds what they rule out.
+  void setAttributes(std::span<const CUlaunchAttribute> given);
+  std::optional<Reason> whyNotRewritten() const;
+
   CUfunction kernel = nullptr;
   Extent blocks{};
   Extent threads{};
@@ -14,8 +21,13 @@ struct LaunchCall {
   CUstream stream = nullptr;
   void** parameters = nullptr;
   void** extra = nullptr;
-  /// Set if the way in which it is launched rules protection out.
+  /// Set if the way in which it is launched rules out rewriting its kernel.
   const char* obstacle = nullptr;
+  /// That also rules out running it twice.
+  bool mustRunOnce = false;
+  /// It is a node of a graph whose other kernels take that route.
+  bool prefersUnchangedRoute = false;
+  std::span<const CUlaunchAttribute> attributes;
 };
 
 /// `runUnchanged` is called without the lock.

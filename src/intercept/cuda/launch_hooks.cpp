@@ -4,39 +4,19 @@
 namespace twofold::cuda {
 namespace {
 
-constexpr const char* kCooperative =
-    "it is a cooperative launch, whose blocks may wait for each other";
-
-const char* obstacleIn(std::span<const CUlaunchAttribute> attributes) {
-  for (const CUlaunchAttribute& attribute : attributes) {
-    const CUlaunchAttributeValue& value = attribute.value;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && value.cooperative != 0)
-      return kCooperative;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-        value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1) {
-      return "it is launched in clusters, whose blocks share memory";
-    }
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-        attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
-      return "it signals an event while it runs";
-    }
-  }
-  return nullptr;
-}
-
 CUresult launchWithAttributes(Next<PFN_cuLaunchKernelEx_v11060> next, const CUlaunchConfig* config,
                               CUfunction kernel, void** parameters, void** extra) {
   const auto unchanged = [&] { return next(config, kernel, parameters, extra); };
   if (!config || (config->numAttrs != 0 && !config->attrs)) return unchanged();
-  return launch({kernel,
-                 {config->gridDimX, config->gridDimY, config->gridDimZ},
-                 {config->blockDimX, config->blockDimY, config->blockDimZ},
-                 config->sharedMemBytes,
-                 next.stream(config->hStream),
-                 parameters,
-                 extra,
-                 obstacleIn({config->attrs, config->numAttrs})},
-                std::ref(unchanged));
+  LaunchCall call{kernel,
+                  {config->gridDimX, config->gridDimY, config->gridDimZ},
+                  {config->blockDimX, config->blockDimY, config->blockDimZ},
+                  config->sharedMemBytes,
+                  next.stream(config->hStream),
+                  parameters,
+                  extra};
+  call.setAttributes({config->attrs, config->numAttrs});
+  return launch(call, std::ref(unchanged));
 }
 
 // The cooperative call has no `extra`.
@@ -51,7 +31,9 @@ constexpr auto kLaunch = [](auto next, CUfunction kernel, unsigned blocksX, unsi
   LaunchCall call{kernel,      {blocksX, blocksY, blocksZ}, {threadsX, threadsY, threadsZ},
                   sharedBytes, next.stream(stream),         parameters,
                   extra...};
-  if (sizeof...(extra) == 0) call.obstacle = kCooperative;
+  static constexpr CUlaunchAttribute kTogether{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                               .value = {.cooperative = 1}};
+  if (sizeof...(extra) == 0) call.setAttributes({&kTogether, 1});
   return launch(call, std::ref(unchanged));
 };
 
@@ -63,7 +45,8 @@ CUresult launchParts(std::span<const CUDA_LAUNCH_PARAMS> parts,
   return launch({.kernel = part.function,
                  .stream = part.hStream ? part.hStream : CU_STREAM_LEGACY,
                  .parameters = part.kernelParams,
-                 .obstacle = kCooperative},
+                 .obstacle = kCooperative,
+                 .mustRunOnce = true},
                 [&] { return launchParts(parts.subspan(1), runUnchanged); });
 }
 
@@ -72,7 +55,8 @@ CUresult launchPrepared(CUfunction kernel, CUstream stream,
                         const std::function<CUresult()>& runUnchanged) {
   return launch({.kernel = kernel,
                  .stream = stream,
-                 .obstacle = "it is launched with cuLaunch or cuLaunchGrid; use cuLaunchKernel"},
+                 .obstacle = "it is launched with cuLaunch or cuLaunchGrid; use cuLaunchKernel",
+                 .mustRunOnce = true},
                 runUnchanged);
 }
 

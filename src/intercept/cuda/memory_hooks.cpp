@@ -1,38 +1,106 @@
 // Serves the program's device allocations from the heap.
-#include "intercept/cuda/interceptor.h"
+#include "intercept/cuda/calling_library.h"
+#include "intercept/cuda/program_memory.h"
 #include "support/arithmetic.h"
 
 namespace twofold::cuda {
 namespace {
 
-// Pools that are not plain memory of the device that is current when they are made.
-std::set<CUmemoryPool>& specialPools() {
-  static auto* pools = new std::set<CUmemoryPool>;
+// The device of each pool that the program made of plain device memory.
+std::map<CUmemoryPool, CUdevice>& plainPools() {
+  static auto* pools = new std::map<CUmemoryPool, CUdevice>;
   return *pools;
 }
 
+// Nothing for a pool whose memory only the driver can give.
+std::optional<CUdevice> deviceOf(const Api& api, CUmemoryPool pool) {
+  if (const auto made = plainPools().find(pool); made != plainPools().end()) return made->second;
+  int devices = 0;
+  api.cuDeviceGetCount(&devices);
+  for (CUdevice device = 0; device < devices; ++device) {
+    CUmemoryPool given = nullptr;
+    if (api.cuDeviceGetDefaultMemPool(&given, device) == CUDA_SUCCESS && given == pool)
+      return device;
+  }
+  return std::nullopt;
+}
+
+enum class Lifetime : uint8_t { Context, Process };
+
 // False where the driver should answer instead, with its own error if there is one.
 bool allocateInHeap(Interceptor& state, const std::shared_ptr<ContextEntry>& context,
-                    CUdeviceptr* address, size_t size) {
+                    CUdeviceptr* address, size_t size, Lifetime lifetime = Lifetime::Context) {
   // A program that frees in stream order and never waits could otherwise fill the device.
   constexpr size_t kMostRetiredBytes = size_t{1} << 30;
   if (!context || !address || size == 0) return false;
-  const Run& run = context->protector->run();
-  const bool neverMirrors =
-      protectsNothing(run.options) && !run.faultToPlant.spec && !run.options.guardAll;
-  if (neverMirrors || !state.memory.heap()) return false;
+  if (!usesMirrors(context->protector->run()) || !state.memory.heap()) return false;
   if (state.openCaptures == 0 && context->reclaim() > kMostRetiredBytes) context->awaitIdle();
   const CudaDevice& device = *context->device;
-  for (const bool lastTry : {false, true}) {
+  for (const size_t room : {size, SIZE_MAX, size_t{0}}) {
     try {
-      *address = state.memory.allocate(device.context(), device.handle(), size);
-      state.noteChange();
+      const MemoryEntry& entry = state.memory.allocate(
+          lifetime == Lifetime::Context ? device.context() : nullptr, device.handle(), size);
+      *address = entry.address();
+      noteAdded(state, entry);
       return true;
     } catch (const DriverError&) {
-      if (!lastTry) state.dropMirrors(device.handle());
+      if (room != 0) makeRoom(state, device.handle(), room);
     }
   }
   return false;
+}
+
+CUresult allocateOutside(Interceptor& state, const CUdeviceptr* address, size_t size,
+                         const std::function<CUresult()>& allocate) {
+  const CUresult status = whileUnlocked(allocate);
+  if (status == CUDA_SUCCESS) state.memory.noteOutside({*address, size});
+  return status;
+}
+
+CUresult allocate(Next<PFN_cuMemAlloc_v3020> next, CUdeviceptr* address, size_t size) {
+  // Its peers and its network cards write its buffers unseen.
+  const bool isNccls = isNccl(callingLibrary());
+  const Locked state;
+  if (!isNccls && allocateInHeap(*state, state->currentContext(), address, size))
+    return CUDA_SUCCESS;
+  return allocateOutside(*state, address, size, [&] { return next(address, size); });
+}
+
+// Without a pool, from the one that is current for the stream's device.
+CUresult allocatePooled(CUdeviceptr* address, size_t size, std::optional<CUmemoryPool> pool,
+                        CUstream stream, const std::function<CUresult()>& ofDriver) {
+  const bool isNccls = isNccl(callingLibrary());
+  const Locked state;
+  const std::shared_ptr<ContextEntry> context = state->streamFor(stream).context;
+  if (context && !isNccls) {
+    const CUdevice device = context->device->handle();
+    if (!pool) state->api.cuDeviceGetMemPool(&pool.emplace(), device);
+    if (deviceOf(state->api, *pool) == device &&
+        allocateInHeap(*state, context, address, size, Lifetime::Process)) {
+      return CUDA_SUCCESS;
+    }
+  }
+  return allocateOutside(*state, address, size, ofDriver);
+}
+
+// The heap does not tell pools apart, so the grant holds for all memory of the pool's device.
+CUresult setPoolAccess(Next<PFN_cuMemPoolSetAccess_v11020> next, CUmemoryPool pool,
+                       const CUmemAccessDesc* grants, size_t count) try {
+  const CUresult status = next(pool, grants, count);
+  const Locked state;
+  const std::optional<CUdevice> owner = deviceOf(state->api, pool);
+  if (status != CUDA_SUCCESS || !owner || !usesMirrors(*processRun()) || !state->memory.heap())
+    return status;
+  state->noteChange();
+  for (const CUmemAccessDesc& grant : std::span(grants, count)) {
+    if (grant.location.type == CU_MEM_LOCATION_TYPE_DEVICE && grant.location.id != *owner &&
+        grant.flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+      state->memory.heap()->allowPeerAccess(*owner, grant.location.id);
+    }
+  }
+  return status;
+} catch (const DriverError&) {
+  return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
 }
 
 CUresult allocatePitched(Next<PFN_cuMemAllocPitch_v3020> next, CUdeviceptr* address, size_t* pitch,
@@ -51,25 +119,34 @@ CUresult allocatePitched(Next<PFN_cuMemAllocPitch_v3020> next, CUdeviceptr* addr
       return CUDA_SUCCESS;
     }
   }
-  const Unlocked unlocked;
-  return next(address, pitch, width, height, element);
+  const CUresult status =
+      whileUnlocked([&] { return next(address, pitch, width, height, element); });
+  if (status == CUDA_SUCCESS) noteOutsideAround(*state, *address);
+  return status;
 }
 
 const MemoryEntry* startingAt(const Interceptor& state, CUdeviceptr address) {
   const MemoryEntry* entry = state.memory.holding(address);
-  return entry && entry->address() == address ? entry : nullptr;
+  return entry && !entry->isMapping && entry->address() == address ? entry : nullptr;
 }
 
 // Like the driver's, it waits for the device, unless that would destroy a capture.
 CUresult freeInHeap(Interceptor& state, CUdeviceptr address) {
   const MemoryEntry* entry = startingAt(state, address);
   if (!entry) return CUDA_ERROR_INVALID_VALUE;
-  const std::shared_ptr<ContextEntry> owner = state.contexts.at(entry->context);
-  const std::weak_ptr<Allocation> allocation = entry->allocation;
-  owner->retire(*entry, nullptr);
-  state.memory.forget(address);
+  std::optional<MemoryEntry> freed = *entry;
+  const std::weak_ptr<Allocation> allocation = freed->allocation;
+  const std::shared_ptr<ContextEntry> owner =
+      state.contextFor(freed->context ? freed->context : primaryContext(state.api, freed->device));
+  forget(state, *freed);
+  // Work on the unchanged route may use the memory of other contexts too.
+  if (const auto route = state.routes.on(freed->device); route && (!owner || !owner->isPrimary))
+    route->synchronize();
+  const std::shared_ptr<ContextEntry> waiter = owner ? owner : state.currentContext();
+  if (!waiter) return CUDA_SUCCESS;
+  waiter->retire(*std::exchange(freed, std::nullopt), nullptr);
   if (state.openCaptures != 0) return CUDA_SUCCESS;
-  const CUresult status = owner->awaitIdle();
+  const CUresult status = waiter->awaitIdle();
   // A launch in another context may still hold it.
   if (const auto held = allocation.lock()) {
     while (const auto user = held->conflictWith(Access::Write)) user->settle();
@@ -85,7 +162,8 @@ CUresult freeInStreamOrder(Interceptor& state, CUdeviceptr address, CUstream str
   const MemoryEntry* entry = startingAt(state, address);
   if (!entry || !place) return entry ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;
   MemoryEntry freed = *entry;
-  state.memory.forget(address);
+  forget(state, freed);
+  state.join(place);
   try {
     place.context->retire(freed, place.stream->queue().watchEnd());
   } catch (const DriverError&) {
@@ -110,15 +188,18 @@ void correctAttribute(const MemoryEntry& entry, CUpointer_attribute attribute, v
 }
 
 const MemoryEntry* heapEntry(const Interceptor& state, CUdeviceptr address) {
-  return state.memory.isInHeap(address) ? state.memory.holding(address) : nullptr;
+  const MemoryEntry* entry =
+      state.memory.isInHeap(address) ? state.memory.holding(address) : nullptr;
+  return entry && !entry->isMapping ? entry : nullptr;
 }
 
 void hookQueries(Hooks& hooks) {
   hooks.on_cuMemGetAddressRange_v2 = [](auto next, CUdeviceptr* start, size_t* size,
                                         CUdeviceptr address) {
     const Locked state;
-    if (!state->memory.isInHeap(address)) return next(start, size, address);
     const MemoryEntry* entry = state->memory.holding(address);
+    if (!state->memory.isInHeap(address) || (entry && entry->isMapping))
+      return next(start, size, address);
     if (!entry) return CUDA_ERROR_NOT_FOUND;
     if (start) *start = entry->address();
     if (size) *size = entry->allocation->size();
@@ -141,54 +222,35 @@ void hookQueries(Hooks& hooks) {
       correctAttribute(*entry, attributes[index], values[index]);
     return status;
   };
-  hooks.on_cuIpcGetMemHandle = [](auto next, CUipcMemHandle* handle, CUdeviceptr address) {
-    if (heapEntry(*Locked(), address)) {
-      processRun()->journal->addNote(
-          "cudaIpcGetMemHandle does not work on memory that has a place for a mirror; only "
-          "--scheme none allows it");
-    }
-    return next(handle, address);
-  };
 }
 
 }  // namespace
 
 void hookMemory(Hooks& hooks) {
-  hooks.on_cuMemAlloc_v2 = [](auto next, CUdeviceptr* address, size_t size) {
-    const Locked state;
-    if (allocateInHeap(*state, state->currentContext(), address, size)) return CUDA_SUCCESS;
-    const Unlocked unlocked;
-    return next(address, size);
-  };
+  hooks.on_cuMemAlloc_v2 = allocate;
   hooks.on_cuMemAllocPitch_v2 = allocatePitched;
   hooks.on_cuMemAllocAsync = [](auto next, CUdeviceptr* address, size_t size, CUstream stream) {
-    const Locked state;
-    const bool done =
-        allocateInHeap(*state, state->streamFor(next.stream(stream)).context, address, size);
-    return done ? CUDA_SUCCESS : whileUnlocked([&] { return next(address, size, stream); });
+    return allocatePooled(address, size, std::nullopt, next.stream(stream),
+                          [&] { return next(address, size, stream); });
   };
   hooks.on_cuMemAllocFromPoolAsync = [](auto next, CUdeviceptr* address, size_t size,
                                         CUmemoryPool pool, CUstream stream) {
-    const Locked state;
-    const bool done =
-        pool && !specialPools().contains(pool) &&
-        allocateInHeap(*state, state->streamFor(next.stream(stream)).context, address, size);
-    return done ? CUDA_SUCCESS : whileUnlocked([&] { return next(address, size, pool, stream); });
+    return allocatePooled(address, size, pool, next.stream(stream),
+                          [&] { return next(address, size, pool, stream); });
   };
   hooks.on_cuMemPoolCreate = [](auto next, CUmemoryPool* pool, const CUmemPoolProps* properties) {
     const CUresult status = next(pool, properties);
     if (status != CUDA_SUCCESS) return status;
     const Locked state;
-    const std::shared_ptr<ContextEntry> context = state->currentContext();
-    specialPools().erase(*pool);
-    if (!context || properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
-        properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE || properties->maxSize != 0 ||
-        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-        properties->location.id != context->device->handle()) {
-      specialPools().insert(*pool);
+    plainPools().erase(*pool);
+    if (properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+        properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE && properties->maxSize == 0 &&
+        properties->usage == 0 && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+      plainPools()[*pool] = properties->location.id;
     }
     return status;
   };
+  hooks.on_cuMemPoolSetAccess = setPoolAccess;
   hooks.on_cuMemFree_v2 = [](auto next, CUdeviceptr address) {
     const Locked state;
     if (state->memory.isInHeap(address)) return freeInHeap(*state, address);
@@ -199,6 +261,7 @@ void hookMemory(Hooks& hooks) {
     const Locked state;
     if (state->memory.isInHeap(address))
       return freeInStreamOrder(*state, address, next.stream(stream));
+    state->join(state->streamFor(next.stream(stream)));
     const Unlocked unlocked;
     return next(address, stream);
   };

@@ -1,5 +1,7 @@
 // Keeps track of where each kernel and variable came from. The program loads its own modules as
 // always, so it gets the driver's own errors.
+#include <algorithm>
+
 #include "intercept/cuda/interceptor.h"
 
 namespace twofold::cuda {
@@ -84,6 +86,17 @@ constexpr auto kUnload = [](auto next, auto module) {
   }
   state->settleAll(
       [&](const ContextEntry& context) { return users.contains(context.device->context()); });
+  // A replay would need its code.
+  const bool ranUnchanged = std::ranges::any_of(state->kernels, [&](const auto& row) {
+    return row.second.module && row.second.module->handle == module &&
+           std::ranges::any_of(row.second.contexts,
+                               [](const auto& use) { return use.second->unchanged != nullptr; });
+  });
+  for (const auto& route : state->routes.all()) {
+    if (!ranUnchanged) break;
+    route->settle();
+    route->synchronize();
+  }
   // First, since another thread may get its handle as soon as the driver is done.
   state->forgetModule(module);
   const Unlocked unlocked;

@@ -1,8 +1,7 @@
 #include "intercept/cuda/module_image.h"
 
-#include <algorithm>
-
 #include "intercept/binary_index.h"
+#include "intercept/cuda/calling_library.h"
 #include "intercept/lookup.h"
 #include "record/reason.h"
 #include "support/files.h"
@@ -15,13 +14,6 @@ namespace {
 constexpr const char* kKeepPtx =
     "build with nvcc -arch=sm_{0} or -gencode arch=compute_{0},code=compute_{0}, which keep it, "
     "and without -dc or -rdc=true";
-
-bool isClosedLibrary(std::string_view file) {
-  return std::ranges::any_of(
-      std::array{"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
-                 "libcutensor", "libnpp", "libnvinfer", "libnvjpeg"},
-      [&](const char* name) { return file.starts_with(name); });
-}
 
 // Triton runs ptxas itself, and keeps NAME.ptx beside NAME.cubin in one folder for each kernel.
 std::optional<std::string> ptxInTritonsCache(const std::string& kernel, const std::string& key,
@@ -51,18 +43,17 @@ uint32_t targetOf(std::string_view ptx) {
 
 }  // namespace
 
-ModuleImage::ModuleImage(const void* data, bool staysLoaded) {
-  if (const std::string_view file = fileHolding(data); isClosedLibrary(file)) {
-    whyNoPtx_ = {
-        ReasonCode::ClosedLibrary,
-        formatted("it belongs to {}, which is closed; twofold::Partitions protects calls to it",
-                  file)};
+ModuleImage::ModuleImage(const void* data, bool staysLoaded) : library_(fileHolding(data)) {
+  if (library_.empty()) library_ = callingLibrary();
+  if (isClosedLibrary(library_)) {
+    whyNoPtx_ = {ReasonCode::ClosedLibrary,
+                 formatted("it belongs to {}, which is closed", library_)};
     return;
   }
   take(ptx::imageAt(data), staysLoaded);
 }
 
-ModuleImage::ModuleImage(const fs::path& file) {
+ModuleImage::ModuleImage(const fs::path& file) : library_(callingLibrary()) {
   if (const std::optional<std::string> bytes = tryReadFile(file)) {
     take(ptx::imageAt(bytes->c_str()), false);
   } else {
@@ -73,23 +64,38 @@ ModuleImage::ModuleImage(const fs::path& file) {
 
 void ModuleImage::take(const ptx::Image& image, bool staysLoaded) {
   kind_ = image.kind;
-  if (kind_ == ptx::ImageKind::Cubin) {
-    cubinKey_ = binaryKey(image.bytes);
-    cubinSize_ = image.bytes.size();
-  } else if (staysLoaded) {
+  if (staysLoaded) {
     borrowed_ = image.bytes;
-  } else if (kind_ == ptx::ImageKind::Ptx || ptx::hasPtx(image.bytes)) {
+  } else {
     copy_ = image.bytes;
   }
 }
 
+const ptx::ModuleState& ModuleImage::state(uint32_t sm) {
+  const auto [row, isNew] = states_.try_emplace(sm);
+  ptx::ModuleState& state = row->second;
+  if (!isNew || bytes().empty()) return state;
+  try {
+    if (kind_ != ptx::ImageKind::Fatbin)
+      return state = kind_ == ptx::ImageKind::Ptx ? ptx::stateOfPtx(bytes())
+                                                  : ptx::stateOfCubin(bytes());
+    const std::optional<std::string> cubin = ptx::cubinIn(bytes(), sm);
+    state =
+        cubin ? ptx::stateOfCubin(*cubin) : ptx::stateOfPtx(ptx::ptxIn(bytes(), sm).value_or(""));
+  } catch (const UsageError&) {
+    state.anyKernelMayCallOut = true;
+  }
+  return state;
+}
+
 std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {
   if (whyNoPtx_) throw Unprotectable(*whyNoPtx_);
-  const std::string_view bytes = borrowed_.empty() ? copy_ : borrowed_;
+  const std::string_view bytes = this->bytes();
   if (kind_ == ptx::ImageKind::Ptx) return std::string(bytes);
   if (kind_ == ptx::ImageKind::Cubin) {
-    if (const auto known = recallSource(cubinKey_)) return known->text;
-    if (const auto ptx = ptxInTritonsCache(kernel, cubinKey_, cubinSize_)) return *ptx;
+    const std::string key = binaryKey(bytes);
+    if (const auto known = recallSource(key)) return known->text;
+    if (const auto ptx = ptxInTritonsCache(kernel, key, bytes.size())) return *ptx;
   } else if (!bytes.empty()) {
     try {
       // PTX for another architecture may have been compiled with other tile sizes than the host's.

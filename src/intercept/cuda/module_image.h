@@ -8,6 +8,7 @@
 
 #include "manifest/request.h"
 #include "ptx/fatbin.h"
+#include "ptx/module_state.h"
 #include "record/reason.h"
 
 namespace twofold::cuda {
@@ -18,20 +19,27 @@ class ModuleImage {
   ModuleImage(const void* data, bool staysLoaded);
   explicit ModuleImage(const std::filesystem::path& file);
 
+  /// The file that holds it, or else the one that has loaded it.
+  const std::string& library() const { return library_; }
+  /// For a device of that `sm`. Empty for a closed library, whose kernels serve several streams at
+  /// once, and so keep no state in their module.
+  const ptx::ModuleState& state(uint32_t sm);
+
   /// `virtualSm` is what the code that the driver runs was compiled for, such as 90. Throws
   /// Unprotectable.
   std::shared_ptr<const ProgramSource> source(const std::string& kernel, uint32_t virtualSm);
 
  private:
   void take(const ptx::Image& image, bool staysLoaded);
+  std::string_view bytes() const { return borrowed_.empty() ? copy_ : borrowed_; }
   std::string findPtx(const std::string& kernel, uint32_t virtualSm) const;
 
+  std::string library_;
+  std::map<uint32_t, ptx::ModuleState> states_;
   ptx::ImageKind kind_ = ptx::ImageKind::Ptx;
   std::optional<Reason> whyNoPtx_;
   std::string copy_;
   std::string_view borrowed_;
-  std::string cubinKey_;
-  size_t cubinSize_ = 0;
   std::map<uint32_t, std::shared_ptr<const ProgramSource>> sources_;
 };
 

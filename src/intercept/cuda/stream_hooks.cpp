@@ -12,10 +12,22 @@ void settle(CUstream stream) {
   if (state->openCaptures != 0) return;
   place.context->timer.collect();
   place.context->reclaim();
+  if (const auto route = place.context->route.lock()) route->afterWait();
+}
+
+void join(CUstream stream) {
+  const Locked state;
+  if (!state->routes.isEmpty()) state->join(state->streamFor(stream));
+}
+
+void giveWay(CUstream stream) {
+  const Locked state;
+  if (!state->routes.isEmpty()) state->giveWay(state->streamFor(stream));
 }
 
 // The wait itself holds no lock.
 constexpr auto kAwaitStream = [](auto next, CUstream stream) {
+  join(next.stream(stream));
   const CUresult status = next(stream);
   if (status != CUDA_ERROR_NOT_READY) settle(next.stream(stream));
   return status;
@@ -37,6 +49,7 @@ constexpr auto kAwaitEvent = [](auto next, CUevent event) {
 };
 
 constexpr auto kRecordEvent = [](auto next, CUevent event, CUstream stream, auto... flags) {
+  join(next.stream(stream));
   const CUresult status = next(event, stream, flags...);
   if (status != CUDA_SUCCESS) return status;
   const Locked state;
@@ -49,6 +62,7 @@ constexpr auto kRecordEvent = [](auto next, CUevent event, CUstream stream, auto
 constexpr auto kWaitForEvent = [](auto next, CUstream stream, CUevent event, unsigned flags) {
   const CUresult status = next(stream, event, flags);
   if (status != CUDA_SUCCESS) return status;
+  giveWay(next.stream(stream));
   const Locked state;
   const auto recorded = state->events.find(event);
   if (recorded == state->events.end() || state->openCaptures != 0) return status;
@@ -60,8 +74,12 @@ constexpr auto kWaitForEvent = [](auto next, CUstream stream, CUevent event, uns
 
 // These act later, where no CUDA call is allowed or Twofold is not present.
 constexpr auto kTellHost = [](auto next, auto... arguments) {
-  settle(next.stream(std::get<CUstream>(std::tuple(arguments...))));
-  return next(arguments...);
+  CUstream stream = next.stream(std::get<CUstream>(std::tuple(arguments...)));
+  settle(stream);
+  join(stream);
+  const CUresult status = next(arguments...);
+  giveWay(stream);
+  return status;
 };
 
 // These can also keep the stream waiting until the program acts.
@@ -75,10 +93,20 @@ constexpr auto kMayHold = [](auto next, auto... arguments) {
   return status;
 };
 
+// The value says that the primary is done, and nothing of the shadow.
+constexpr auto kWaitForValue = [](auto next, CUstream stream, CUdeviceptr address,
+                                  auto... condition) {
+  if (const Locked state; state->memory.isInHeap(address)) {
+    for (const auto& route : state->routes.all())
+      route->expose(nullptr, {{address, sizeof address}});
+  }
+  return kMayHold(next, stream, address, condition...);
+};
+
 CUresult destroyStream(Next<PFN_cuStreamDestroy_v4000> next, CUstream stream) {
   if (const Locked state; stream != CU_STREAM_LEGACY) {
     for (const auto& [handle, context] : std::map(state->contexts))
-      context->detachStream(stream, state->openCaptures == 0);
+      context->detachStream(stream, state->openCaptures == 0, state->routes.all());
   }
   return next(stream);
 }
@@ -92,10 +120,10 @@ void hookStreams(Hooks& hooks) {
   hooks.on_cuStreamAddCallback = kMayHold;
   hooks.on_cuLaunchHostFunc = kMayHold;
   hooks.on_cuLaunchHostFunc_v2 = kMayHold;
-  hooks.on_cuStreamWaitValue32 = kMayHold;
-  hooks.on_cuStreamWaitValue64 = kMayHold;
-  hooks.on_cuStreamWaitValue32_v2 = kMayHold;
-  hooks.on_cuStreamWaitValue64_v2 = kMayHold;
+  hooks.on_cuStreamWaitValue32 = kWaitForValue;
+  hooks.on_cuStreamWaitValue64 = kWaitForValue;
+  hooks.on_cuStreamWaitValue32_v2 = kWaitForValue;
+  hooks.on_cuStreamWaitValue64_v2 = kWaitForValue;
   hooks.on_cuWaitExternalSemaphoresAsync = kMayHold;
   hooks.on_cuSignalExternalSemaphoresAsync = kTellHost;
   hooks.on_cuStreamWaitEvent = kWaitForEvent;

@@ -1,6 +1,7 @@
 // Copies and fills: none may pass on unchecked data, or leave a mirror wrongly fresh.
 #include "intercept/cuda/interceptor.h"
 #include "intercept/cuda/transfer.h"
+#include "support/text.h"
 
 namespace twofold::cuda {
 namespace {
@@ -15,13 +16,25 @@ struct Side {
   const void* host;
   size_t x, y, z, pitch, planeRows;
 
-  ByteRange touched(size_t width, size_t rows, size_t planes) const {
-    if (type == CU_MEMORYTYPE_ARRAY || planes == 0) return {};
+  Box touched(size_t width, size_t rows, size_t planes) const {
+    if (type == CU_MEMORYTYPE_ARRAY) return {};
     const CUdeviceptr base = type == CU_MEMORYTYPE_HOST ? addressOf(host) : device;
-    return rowsAt(base + (z * planeRows + y) * pitch + x, pitch, width,
-                  (planes - 1) * planeRows + rows);
+    return {base + (z * planeRows + y) * pitch + x, width, rows, pitch, planes, planeRows};
   }
 };
+
+Transfer copyOf(const Box& to, const Box& from, bool isBlocking = false) {
+  return {from, to, CopyCommand{to, from}, isBlocking};
+}
+
+Transfer copyOf(CUdeviceptr to, CUdeviceptr from, size_t size, bool isBlocking = false) {
+  return copyOf({to, size}, {from, size}, isBlocking);
+}
+
+template <class Value>
+Transfer fillOf(const Box& to, Value value) {
+  return {.written = to, .command = FillCommand{to, value, sizeof value}};
+}
 
 Transfer describe(const CUDA_MEMCPY2D& copy) {
   const Side from{copy.srcMemoryType, copy.srcDevice,
@@ -32,8 +45,8 @@ Transfer describe(const CUDA_MEMCPY2D& copy) {
                 copy.dstHost,       copy.dstXInBytes,
                 copy.dstY,          0,
                 copy.dstPitch,      0};
-  return {from.touched(copy.WidthInBytes, copy.Height, 1),
-          to.touched(copy.WidthInBytes, copy.Height, 1)};
+  return copyOf(to.touched(copy.WidthInBytes, copy.Height, 1),
+                from.touched(copy.WidthInBytes, copy.Height, 1));
 }
 
 template <class Copy>
@@ -42,35 +55,36 @@ Transfer describe(const Copy& copy) {
                   copy.srcY,          copy.srcZ,      copy.srcPitch, copy.srcHeight};
   const Side to{copy.dstMemoryType, copy.dstDevice, copy.dstHost,  copy.dstXInBytes,
                 copy.dstY,          copy.dstZ,      copy.dstPitch, copy.dstHeight};
-  return {from.touched(copy.WidthInBytes, copy.Height, copy.Depth),
-          to.touched(copy.WidthInBytes, copy.Height, copy.Depth)};
+  return copyOf(to.touched(copy.WidthInBytes, copy.Height, copy.Depth),
+                from.touched(copy.WidthInBytes, copy.Height, copy.Depth));
 }
 
 // In each of these `stream` is one parameter, or none for the blocking form.
 constexpr auto kCopy = [](auto next, auto to, auto from, size_t size, auto... stream) {
-  return runTransfer({{addressOf(from), size}, {addressOf(to), size}}, next.stream(stream...),
-                     [&] { return next(to, from, size, stream...); });
+  return runTransfer(copyOf(addressOf(to), addressOf(from), size, sizeof...(stream) == 0),
+                     next.stream(stream...), [&] { return next(to, from, size, stream...); });
 };
 
 constexpr auto kCopyPeer = [](auto next, CUdeviceptr to, CUcontext toContext, CUdeviceptr from,
                               CUcontext fromContext, size_t size, auto... stream) {
-  return runTransfer({{from, size}, {to, size}}, next.stream(stream...),
+  return runTransfer(copyOf(to, from, size, sizeof...(stream) == 0), next.stream(stream...),
                      [&] { return next(to, toContext, from, fromContext, size, stream...); });
 };
 
 constexpr auto kCopyRows = [](auto next, const auto* copy, auto... stream) {
-  return runTransfer(copy ? describe(*copy) : Transfer{}, next.stream(stream...),
-                     [&] { return next(copy, stream...); });
+  Transfer transfer = copy ? describe(*copy) : Transfer{};
+  transfer.isBlocking = sizeof...(stream) == 0;
+  return runTransfer(transfer, next.stream(stream...), [&] { return next(copy, stream...); });
 };
 
 constexpr auto kFill = [](auto next, CUdeviceptr to, auto value, size_t count, auto... stream) {
-  return runTransfer({{}, {to, count * sizeof value}}, next.stream(stream...),
+  return runTransfer(fillOf({to, count * sizeof value}, value), next.stream(stream...),
                      [&] { return next(to, value, count, stream...); });
 };
 
 constexpr auto kFillRows = [](auto next, CUdeviceptr to, size_t pitch, auto value, size_t width,
                               size_t rows, auto... stream) {
-  return runTransfer({{}, rowsAt(to, pitch, width * sizeof value, rows)}, next.stream(stream...),
+  return runTransfer(fillOf({to, width * sizeof value, rows, pitch}, value), next.stream(stream...),
                      [&] { return next(to, pitch, value, width, rows, stream...); });
 };
 
@@ -106,6 +120,8 @@ CUresult runBatch(CUstream stream, bool mayHold, const std::function<CUresult()>
   const Locked state;
   const StreamPlace place = state->streamFor(stream);
   if (!place) return whileUnlocked(enqueue);
+  Exposures exposures;
+  for (const auto& route : state->routes.all()) exposures.push_back(route->exposeAll(place.stream));
   std::vector<Touch> touches;
   for (const auto& [address, entry] : state->memory.entries()) {
     touches.push_back({.region = entry.whole(),
@@ -119,6 +135,63 @@ CUresult runBatch(CUstream stream, bool mayHold, const std::function<CUresult()>
   return status;
 }
 
+void refuseIfShared(const Interceptor& state, ByteRange written) {
+  if (!state.memory.hasUnusualEntries() || written.size == 0) return;
+  for (const MemoryEntry* entry : state.memory.entriesIn(written)) {
+    if (entry->sharing == MemoryEntry::Sharing::BetweenReplicas) {
+      throw UsageError(
+          formatted("the program writes to {:#x}, which it gave to twofold_share", written.offset));
+    }
+  }
+}
+
+// A short upload may be a table of addresses.
+void noteUpload(Interceptor& state, const Transfer& transfer) {
+  constexpr size_t kLongestTable = size_t{64} << 10;
+  const Box& from = transfer.read;
+  const MemoryEntry* target = state.memory.holding(transfer.written.address);
+  if (!target) return;
+  const CUdevice device = target->device;
+  unsigned type = CU_MEMORYTYPE_DEVICE;
+  if (from.isFlat() && from.width != 0 && from.width <= kLongestTable &&
+      !state.memory.isInHeap(from.address) &&
+      state.api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, from.address) ==
+          CUDA_ERROR_INVALID_VALUE) {
+    type = CU_MEMORYTYPE_HOST;
+  }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the program gave it as a pointer
+  const std::span bytes(reinterpret_cast<const std::byte*>(from.address),
+                        type == CU_MEMORYTYPE_HOST ? from.width : 0);
+  if (!state.memory.noteWrite(transfer.written.address, bytes)) return;
+  if (const auto route = state.routes.on(device)) route->noteStaleAddresses();
+}
+
+CUresult runOnStream(Interceptor& state, const StreamPlace& place, const Transfer& transfer,
+                     const std::function<CUresult()>& enqueue) {
+  std::vector<Touch> touches;
+  addTouches(state, place, transfer.read.span(), Access::Read, touches);
+  const size_t reads = touches.size();
+  addTouches(state, place, transfer.written.span(), Access::Write, touches);
+  CUresult status = CUDA_SUCCESS;
+  place.stream->access(touches, [&] {
+    if (state.openCaptures == 0) place.context->timer.collect();
+    if (touches.size() == reads) showResult(state, place, transfer.read.span());
+    status = whileUnlocked(enqueue);
+  });
+  if (status == CUDA_SUCCESS) noteUpload(state, transfer);
+  return status;
+}
+
+// A copy between devices concerns the routes of both.
+CUresult runThrough(std::span<const std::shared_ptr<UnchangedRoute>> routes, Interceptor& state,
+                    const StreamPlace& place, const Transfer& transfer,
+                    const std::function<CUresult()>& enqueue) {
+  if (routes.empty()) return runOnStream(state, place, transfer, enqueue);
+  return routes.front()->transfer(place.stream, transfer, [&] {
+    return runThrough(routes.subspan(1), state, place, transfer, enqueue);
+  });
+}
+
 template <bool kMayHold>
 constexpr auto kBatch = [](auto next, auto... arguments) {
   return runBatch(next.stream(std::get<CUstream>(std::tuple(arguments...))), kMayHold,
@@ -127,10 +200,6 @@ constexpr auto kBatch = [](auto next, auto... arguments) {
 
 }  // namespace
 
-ByteRange rowsAt(CUdeviceptr address, size_t pitch, size_t width, size_t rows) {
-  return rows == 0 ? ByteRange{} : ByteRange{address, (rows - 1) * pitch + width};
-}
-
 Transfer transferOf(const CUDA_MEMCPY3D& copy) { return describe(copy); }
 
 CUresult runTransfer(const Transfer& transfer, CUstream stream,
@@ -138,17 +207,8 @@ CUresult runTransfer(const Transfer& transfer, CUstream stream,
   const Locked state;
   const StreamPlace place = state->streamFor(stream);
   if (!place) return whileUnlocked(enqueue);
-  std::vector<Touch> touches;
-  addTouches(*state, place, transfer.read, Access::Read, touches);
-  const size_t reads = touches.size();
-  addTouches(*state, place, transfer.written, Access::Write, touches);
-  CUresult status = CUDA_SUCCESS;
-  place.stream->access(touches, [&] {
-    if (state->openCaptures == 0) place.context->timer.collect();
-    if (touches.size() == reads) showResult(*state, place, transfer.read);
-    status = whileUnlocked(enqueue);
-  });
-  return status;
+  refuseIfShared(*state, transfer.written.span());
+  return runThrough(state->routes.all(), *state, place, transfer, enqueue);
 }
 
 void hookTransfers(Hooks& hooks) {
@@ -195,7 +255,7 @@ void hookTransfers(Hooks& hooks) {
   hooks.on_cuMemcpy3DWithAttributesAsync = kBatch<false>;
   hooks.on_cuMemcpyWithAttributesAsync = [](auto next, CUdeviceptr to, CUdeviceptr from,
                                             size_t size, auto* attributes, CUstream stream) {
-    return runTransfer({{from, size}, {to, size}}, next.stream(stream),
+    return runTransfer(copyOf(to, from, size), next.stream(stream),
                        [&] { return next(to, from, size, attributes, stream); });
   };
   hooks.on_cuMemcpyDtoA_v2 = [](auto next, CUarray to, size_t offset, CUdeviceptr from,
@@ -205,7 +265,7 @@ void hookTransfers(Hooks& hooks) {
   };
   hooks.on_cuMemcpyAtoD_v2 = [](auto next, CUdeviceptr to, CUarray from, size_t offset,
                                 size_t size) {
-    return runTransfer({{}, {to, size}}, next.stream(),
+    return runTransfer({.written = {to, size}, .isBlocking = true}, next.stream(),
                        [&] { return next(to, from, offset, size); });
   };
 }

@@ -8,10 +8,12 @@ void withAllMemoryInReach(Interceptor& state, const std::function<void()>& enque
   state.settleAll();
   std::list<StreamPlace> places;
   std::list<OpaqueAccess> accesses;
+  std::list<Exposures> exposures;
   // A copy, since other threads may change the table during a wait.
   for (const auto& [handle, context] : std::map(state.contexts)) {
     const StreamPlace& place = places.emplace_back(
         StreamPlace{context, context->streamFor(CU_STREAM_LEGACY, /*mayWait=*/false)});
+    exposures.push_back(exposeReach(state, place));
     place.stream->access(accesses.emplace_back(state, place).touches(), nullptr);
   }
   enqueue();

@@ -21,12 +21,18 @@ uint64_t ProgramKernel::numberLaunch() {
 Journal::Tally ProgramKernel::protectedTally(Scheme scheme) {
   const auto found = protectedTallies_.find(scheme);
   if (found != protectedTallies_.end()) return found->second;
-  return protectedTallies_[scheme] = recorder_->protectedTally(name_, nameOf(scheme));
+  return protectedTallies_[scheme] = recorder_->protectedTally(
+             name_, nameOf(scheme), rewritten() ? Route::Rewritten : Route::Unchanged, library_);
+}
+
+// It has that scheme's placement, data and comparison.
+Journal::Tally ProgramKernel::unchangedTally() const {
+  return recorder_->protectedTally(name_, nameOf(Scheme::DiverseFull), Route::Unchanged, library_);
 }
 
 Journal::Tally ProgramKernel::unprotectedTally(const Reason& reason) {
   if (!lastUnprotected_ || lastUnprotected_->first != reason.text)
-    lastUnprotected_.emplace(reason.text, recorder_->unprotectedTally(name_, reason));
+    lastUnprotected_.emplace(reason.text, recorder_->unprotectedTally(name_, reason, library_));
   return lastUnprotected_->second;
 }
 

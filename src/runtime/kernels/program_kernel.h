@@ -29,16 +29,23 @@ class ProgramKernel {
   const std::string& symbol() const { return symbol_; }
   bool answersTo(const std::string& pattern) const { return kernelMatches(symbol_, pattern); }
   const Method& method() const { return method_; }
+  /// The file that brought it into the process. Call before its first launch is counted.
+  void setLibrary(std::string file) { library_ = std::move(file); }
+  const std::string& library() const { return library_; }
 
   /// Counts the launches of all kernels of its name, from 1.
   uint64_t numberLaunch();
+  /// Of the route that its code allows.
   Journal::Tally protectedTally(Scheme scheme);
+  /// Of launches that ran twice as they are, whatever their code allows.
+  Journal::Tally unchangedTally() const;
   Journal::Tally unprotectedTally(const Reason& reason);
 
  private:
   std::shared_ptr<const Recorder> recorder_;
   std::string symbol_;
   std::string name_;
+  std::string library_;
   Method method_;
   Reason whyUnchanged_;
   std::atomic<uint64_t>* lastLaunchNumber_ = nullptr;

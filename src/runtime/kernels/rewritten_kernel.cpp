@@ -36,7 +36,8 @@ std::optional<Reason> refusalIn(const CompileResult& result) {
   const KernelManifest& kernel = result.kernels.front();
   if (kernel.refusal.empty()) return std::nullopt;
   return Reason{ReasonCode::NotRewritable,
-                kernel.refusal + (kernel.location.empty() ? "" : " (" + kernel.location + ")")};
+                kernel.refusal + (kernel.location.empty() ? "" : " (" + kernel.location + ")"),
+                kernel.isUnrepeatable};
 }
 
 }  // namespace

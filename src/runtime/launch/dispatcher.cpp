@@ -43,6 +43,20 @@ Journal::Tally Dispatcher::protect(Stream& stream, const std::shared_ptr<Program
                           request);
 }
 
+bool Dispatcher::tookUnchangedRoute(ProgramKernel& kernel, LaunchRequest& request,
+                                    Dispatched& result) {
+  if (kernel.method().scheme == Scheme::None) return false;
+  try {
+    const std::optional<Journal::Tally> tally = request.takeUnchangedRoute();
+    if (tally) result = {.tally = tally, .route = Route::Unchanged};
+    return tally.has_value();
+  } catch (const Unprotectable& why) {
+    result.reason = why.reason();
+    result.reasonLasts = false;
+    return false;
+  }
+}
+
 Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                                 LaunchRequest& request) const {
   stream.throwIfFailed();
@@ -55,6 +69,9 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   Dispatched result{.reason = request.unchangedWork() ? obstacle : refusalOf(*kernel, obstacle)};
   result.reasonLasts =
       result.reason && !obstacle && result.reason->code != ReasonCode::DriverFailed;
+  const bool triesUnchangedFirst = !result.reason && request.prefersUnchangedRoute();
+  if (Dispatched first; triesUnchangedFirst && tookUnchangedRoute(*kernel, request, first))
+    return first;
   if (!result.reason) {
     try {
       result.tally = protect(stream, kernel, request);
@@ -65,6 +82,10 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   }
   if (!request.isFromBundle() || kernel->rewritten())
     admitUnprotected(kernel->name(), *result.reason);
+  if (!triesUnchangedFirst && leavesUnchangedRouteOpen(*result.reason) &&
+      tookUnchangedRoute(*kernel, request, result)) {
+    return result;
+  }
   result.handling = Dispatched::Handling::Refused;
   stream.access(request.reach(), [&] {
     if (!request.runOnce()) return;
@@ -73,6 +94,18 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
     result.tally->countLaunch();
   });
   return result;
+}
+
+bool leavesUnchangedRouteOpen(const Reason& reason) {
+  switch (reason.code) {
+    case ReasonCode::NoSource:
+    case ReasonCode::ClosedLibrary:
+    case ReasonCode::CompilerFailed:
+    case ReasonCode::UnsupportedLaunch:
+    case ReasonCode::Capturing: return true;
+    case ReasonCode::NotRewritable: return !reason.isUnrepeatable;
+    default: return false;
+  }
 }
 
 std::vector<Touch> writesTo(std::span<const LaunchArgument> arguments, bool mayInspect) {

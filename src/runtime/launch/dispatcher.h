@@ -23,6 +23,13 @@ class LaunchRequest : public CommandBracket {
   virtual std::shared_ptr<const UnchangedWork> unchangedWork() { return nullptr; }
   virtual std::vector<PlannedArgument> operands() { return {}; }
 
+  // The unchanged route of a program's own launches. These may wait.
+  /// Whether it should take that route even if its kernel can be rewritten.
+  virtual bool prefersUnchangedRoute() { return false; }
+  /// Enqueues it on both sides, and says where it was counted. Nothing if the route is closed to
+  /// it. Throws Unprotectable.
+  virtual std::optional<Journal::Tally> takeUnchangedRoute() { return std::nullopt; }
+
   /// Whether the code that runs once has itself come from the bundle, if there is one.
   virtual bool isFromBundle() const { return false; }
   /// What it may write if it runs once.
@@ -46,6 +53,7 @@ struct Dispatched {
   std::optional<Reason> reason;
   /// Where it was counted.
   std::optional<Journal::Tally> tally;
+  Route route = Route::Rewritten;
   /// The reason holds for every launch of the kernel.
   bool reasonLasts = false;
 };
@@ -72,12 +80,16 @@ class Dispatcher {
  private:
   Journal::Tally protect(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                          LaunchRequest& request) const;
+  static bool tookUnchangedRoute(ProgramKernel& kernel, LaunchRequest& request, Dispatched& result);
 
   Planner* planner_;
   const SchemeChoice* schemes_;
   Bundle* bundle_;
   const std::vector<LaunchObserver*>* observers_;
 };
+
+/// Whether the reason rules out only rewriting the kernel, and not running it twice as it is.
+bool leavesUnchangedRouteOpen(const Reason& reason);
 
 /// What a kernel that runs once may do to its arguments.
 std::vector<Touch> writesTo(std::span<const LaunchArgument> arguments, bool mayInspect = true);

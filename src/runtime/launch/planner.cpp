@@ -481,7 +481,10 @@ Scheme Planner::firstSchemeOf(const ProgramKernel& kernel) const {
 
 std::optional<Reason> Planner::refusalOf(ProgramKernel& kernel) {
   RewrittenKernel* rewritten = kernel.rewritten();
-  if (!rewritten) return kernel.whyUnchanged();
+  if (!rewritten) {
+    const bool isLeftOut = kernel.method().scheme == Scheme::None && !plansEveryLaunch();
+    return isLeftOut ? noSchemeReason(kernel.method()) : kernel.whyUnchanged();
+  }
   const Scheme scheme = firstSchemeOf(kernel);
   if (scheme == Scheme::None) {
     const bool needsPlan = plansEveryLaunch();

@@ -34,6 +34,9 @@ class Mirrors {
   void create(Allocation& allocation) const;
   /// Of the original or of the mirror. Throws Unprotectable.
   Memory& checkpointOf(Allocation& allocation, size_t replica) const;
+  /// Any memory that counts against the budget. Throws Unprotectable.
+  std::shared_ptr<Memory> withinBudget(
+      size_t size, const std::function<std::shared_ptr<Memory>()>& allocate) const;
   /// Gives back its mirror and checkpoints, unless a launch is using them.
   static void drop(Allocation& allocation);
 
@@ -43,9 +46,6 @@ class Mirrors {
   const std::shared_ptr<OpaqueWork> opaqueWork;
 
  private:
-  std::shared_ptr<Memory> withinBudget(
-      size_t size, const std::function<std::shared_ptr<Memory>()>& allocate) const;
-
   Device* device_;
   std::shared_ptr<MirrorBudget> budget_;
 };

@@ -30,6 +30,11 @@ void say(const std::string& line) {
 }
 
 std::string builtPath(const std::string& name) {
+  if (const char* cubins =
+          std::getenv("CLIENT_CUBINS")) {  // NOLINT(concurrency-mt-unsafe): never set
+    const std::filesystem::path cubin = std::filesystem::path(cubins) / name;
+    if (std::filesystem::exists(cubin)) return cubin;
+  }
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "cuda-files" / name;
 }
 

@@ -28,7 +28,7 @@ void skipUnless(bool present, const std::string& feature);
 /// Writes a line to stdout at once.
 void say(const std::string& line);
 
-/// Where nvcc's output of this name is.
+/// Where nvcc's output of this name is. A cubin of that name in CLIENT_CUBINS takes its place.
 std::string builtPath(const std::string& name);
 std::string contentsOf(const std::string& path);
 
@@ -123,5 +123,6 @@ Scenarios blockingScenarios();
 Scenarios failureScenarios();
 Scenarios entryPointScenarios();
 Scenarios graphScenarios();
+Scenarios machineCodeScenarios();
 
 }  // namespace client

@@ -5,7 +5,7 @@ int main(int argc, char** argv) {
   Scenarios scenarios;
   for (const auto more : {launchScenarios, memoryScenarios, moduleScenarios, streamScenarios,
                           observerScenarios, stressScenarios, blockingScenarios, failureScenarios,
-                          entryPointScenarios, graphScenarios}) {
+                          entryPointScenarios, graphScenarios, machineCodeScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");

@@ -101,7 +101,8 @@ void reloadedModule(Client&) {
 
 /// Prepares for CubinOnly, in a process of its own so that nobody there has seen the PTX.
 void writeCubin(Client& client) {
-  std::string ptx = contentsOf(builtPath("advance.ptx"));
+  std::string ptx =
+      contentsOf(builtPath(client.arguments.size() > 1 ? client.arguments[1] : "advance.ptx"));
   CUlinkState link = nullptr;
   void* cubin = nullptr;
   size_t bytes = 0;

@@ -27,7 +27,9 @@ std::string extractPtx(const twofold::ptx::Image& image) {
   if (image.kind == ImageKind::Cubin) {
     require(image.bytes[EI_OSABI] == static_cast<char>(ELFOSABI_STANDALONE),
             CUDA_ERROR_NO_BINARY_FOR_GPU);
-    return inverted(image.bytes.substr(sizeof(Elf64_Ehdr)));
+    Elf64_Ehdr header{};
+    std::memcpy(&header, image.bytes.data(), sizeof header);
+    return inverted(image.bytes.substr(header.e_entry, header.e_shoff - header.e_entry));
   }
   try {
     auto ptx = twofold::ptx::ptxIn(image.bytes, kArchitecture);
@@ -38,7 +40,7 @@ std::string extractPtx(const twofold::ptx::Image& image) {
   }
 }
 
-void assemble(const std::string& ptxas, const std::string& ptx) {
+std::string assemble(const std::string& ptxas, const std::string& ptx) {
   const twofold::TemporaryDirectory directory;
   const std::string path = directory.path() / "module.ptx";
   twofold::replaceFile(path, ptx);
@@ -47,12 +49,13 @@ void assemble(const std::string& ptxas, const std::string& ptx) {
       twofold::run({.command = {ptxas, "-O0", "-arch", target, "-o", path + ".cubin", path},
                     .environment = {{"LD_PRELOAD", std::nullopt}}});
   if (result.status != 0) throw Failure{CUDA_ERROR_INVALID_PTX, result.errors};
+  return twofold::readFile(path + ".cubin");
 }
 
 // Tests start hundreds of processes that load the same few modules.
 void assembleOnce(const std::string& ptxas, const std::string& ptx) {
   const auto directory = twofold::environmentValue("FAKE_CUDA_ACCEPTED");
-  if (!directory) return assemble(ptxas, ptx);
+  if (!directory) return void(assemble(ptxas, ptx));
   const auto mark = std::filesystem::path(*directory) / twofold::digest({ptxas, ptx});
   if (std::filesystem::exists(mark)) return;
   assemble(ptxas, ptx);
@@ -62,14 +65,25 @@ void assembleOnce(const std::string& ptxas, const std::string& ptx) {
 
 }  // namespace
 
+// With ptxas it has a real cubin's tables. The PTX hides in front of those.
 std::string cubinFrom(std::string_view ptx) {
-  Elf64_Ehdr header{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-                                EV_CURRENT, ELFOSABI_STANDALONE},
-                    .e_type = ET_EXEC,
-                    .e_machine = EM_CUDA,
-                    .e_shoff = sizeof header + ptx.size(),
-                    .e_ehsize = sizeof header};
-  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + inverted(ptx);
+  const auto ptxas = twofold::environmentValue("FAKE_CUDA_PTXAS");
+  Elf64_Ehdr header{
+      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+      .e_type = ET_EXEC,
+      .e_machine = EM_CUDA,
+      .e_ehsize = sizeof header};
+  std::string cubin(sizeof header, '\0');
+  if (ptxas) {
+    cubin = assemble(*ptxas, std::string(ptx));
+    std::memcpy(&header, cubin.data(), sizeof header);
+  }
+  const std::string sections = cubin.substr(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+  header.e_ident[EI_OSABI] = ELFOSABI_STANDALONE;
+  header.e_entry = cubin.size();
+  header.e_shoff = cubin.size() + ptx.size();
+  std::memcpy(cubin.data(), &header, sizeof header);
+  return cubin + inverted(ptx) + sections;
 }
 
 std::string ptxOf(const void* image) {

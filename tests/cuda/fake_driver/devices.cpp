@@ -43,6 +43,8 @@ uint32_t attributeOf(CUdevice device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return 1;
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
+      return settingOr("FAKE_CUDA_EXPORTS", 0);
     default: require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX); return 0;
   }
 }

@@ -223,7 +223,7 @@ void copy(const CUDA_MEMCPY3D& what);
 bool touchesPageableMemory(const CUDA_MEMCPY3D& what);
 void fill(const CUDA_MEMSET_NODE_PARAMS& what);
 void launch(const KernelWork& work, CUctx_st& context, const std::function<void()>& onSleep = {});
-/// If FAKE_CUDA_BACKGROUND is part of the kernel's name, starts it in the background.
+/// Starts it in the background if FAKE_CUDA_BACKGROUND is part of its name, or it takes whole SMs.
 bool launchInBackground(const KernelWork& work, CUstream_st& stream);
 /// Returns at once. The work comes behind the stream's earlier work.
 void runInBackground(CUstream_st& stream, std::function<void()> work);

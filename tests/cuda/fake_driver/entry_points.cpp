@@ -75,7 +75,10 @@
   F(cuUserObjectCreate, 11030) F(cuGraphRetainUserObject, 11030) F(cuFuncSetBlockShape, 2000)      \
   F(cuParamSetSize, 2000) F(cuParamSetv, 2000) F(cuLaunch, 2000) F(cuLaunchGrid, 2000)             \
   F(cuLaunchGridAsync, 2000) F(cuLaunchCooperativeKernelMultiDevice, 9000)                         \
-  PTSZ(cuStreamWaitValue32, 11070) F(cuThreadExchangeStreamCaptureMode, 10010)
+  PTSZ(cuStreamWaitValue32, 11070) F(cuThreadExchangeStreamCaptureMode, 10010)                     \
+  PTSZ(cuStreamGetCaptureInfo, 12030) PTSZ(cuStreamUpdateCaptureDependencies, 12030)               \
+  F(cuDeviceGetMemPool, 11020) F(cuMemExportToShareableHandle, 10020) F(cuIpcGetMemHandle, 4010)   \
+  F(cuMemImportFromShareableHandle, 10020) F(cuIpcOpenMemHandle, 11000) F(cuIpcCloseMemHandle, 4010)
 // clang-format on
 
 namespace {

@@ -57,6 +57,14 @@ void copyArguments(const CUDA_KERNEL_NODE_PARAMS& node, const Kernel& kernel, st
   std::memcpy(out.data(), &at(buffer), out.size());
 }
 
+// No other block fits on an SM beside one of its own.
+bool takesWholeSms(const KernelWork& work) { return work.node.sharedMemBytes == kOptInSharedBytes; }
+
+uint32_t& occupiedSms(CUdevice device) {
+  static std::array<uint32_t, kDevices> masks{};
+  return masks.at(device);
+}
+
 void checkCluster(const KernelWork& work) {
   const Dimensions size = work.cluster.value_or(kNoCluster);
   require(volume(size) != 0 && volume(size) <= 8, CUDA_ERROR_INVALID_CLUSTER_SIZE);
@@ -93,10 +101,13 @@ KernelWork::KernelWork(const CUDA_KERNEL_NODE_PARAMS& given, CUcontext context) 
 
 void fake::launch(const KernelWork& work, CUctx_st& context, const std::function<void()>& onSleep) {
   const CUfunc_st& function = driver().functions[work.node.func];
+  uint32_t& occupied = occupiedSms(context.device);
+  while ((context.smMask & ~occupied) == 0) letOthersCall();
   try {
     interpret({*function.kernel, gridOf(work.node), blockOf(work.node),
                work.cluster.value_or(kNoCluster), work.node.sharedMemBytes, *work.arguments,
-               context.smMask, context.device, driver().memory, onSleep});
+               context.smMask & ~occupied, context.device, driver().memory, onSleep,
+               takesWholeSms(work) ? &occupied : nullptr});
   } catch (const Failure& failure) {
     // As on a device, the launch itself succeeds.
     std::fprintf(stderr, "fake CUDA: %s\n", failure.message.c_str());
@@ -106,7 +117,8 @@ void fake::launch(const KernelWork& work, CUctx_st& context, const std::function
 
 bool fake::launchInBackground(const KernelWork& work, CUstream_st& stream) {
   const auto part = twofold::environmentValue("FAKE_CUDA_BACKGROUND");
-  if (!part || work.node.func->kernel->name.find(*part) == std::string::npos) return false;
+  const bool isNamed = part && work.node.func->kernel->name.find(*part) != std::string::npos;
+  if (!isNamed && !takesWholeSms(work)) return false;
   runInBackground(stream,
                   [work, context = stream.context] { launch(work, *context, letOthersCall); });
   return true;

@@ -249,6 +249,32 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return call([&] { at(status) = captureStatus(resolve(stream)); });
 }
 
+CUresult cuStreamGetCaptureInfo(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                CUgraph* graph, const CUgraphNode** after,
+                                const CUgraphEdgeData** edges, size_t* count) {
+  return call([&] {
+    const CUstream_st& stream = resolve(handle);
+    at(status) = captureStatus(stream);
+    const auto capture = stream.point.capture.lock();
+    if (!capture) return;
+    require(edges == nullptr, CUDA_ERROR_NOT_SUPPORTED);
+    if (id != nullptr) *id = capture->id;
+    if (graph != nullptr) *graph = capture->graph;
+    if (after != nullptr) *after = stream.point.after.data();
+    if (count != nullptr) *count = stream.point.after.size();
+  });
+}
+
+CUresult cuStreamUpdateCaptureDependencies(CUstream handle, CUgraphNode* nodes,
+                                           const CUgraphEdgeData*, size_t count, unsigned flags) {
+  return call([&] {
+    CapturePoint& point = streamOf(handle).point;
+    require(!point.capture.expired(), CUDA_ERROR_ILLEGAL_STATE);
+    if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES) point.after.clear();
+    point.after.insert(point.after.end(), nodes, nodes + count);
+  });
+}
+
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   return call([&] { std::swap(at(mode), thisThread().captureMode); });
 }

@@ -3,7 +3,9 @@
 #include <bit>
 #include <span>
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cuda/fake_driver/driver.h"
 
@@ -19,6 +21,8 @@ struct Physical {
   size_t bytes;
   /// Lives until the handle is released and the last mapping is gone.
   std::shared_ptr<void> pages;
+  /// Only memory that can be exported has one.
+  int file = -1;
 };
 
 struct VirtualMemory {
@@ -36,6 +40,19 @@ bool isGranular(uint64_t number) { return number % kGranule == 0; }
 CUdevice deviceAt(const CUmemLocation& location) {
   require(location.type == CU_MEM_LOCATION_TYPE_DEVICE);
   return validDevice(location.id);
+}
+
+/// It takes the file over.
+Physical* createPhysical(CUdevice device, size_t bytes, int file,
+                         const std::shared_ptr<void>& charged) {
+  void* view = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                    MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
+  require(view != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+  const std::shared_ptr<void> pages(view, [charged, bytes, file](void* all) {
+    munmap(all, bytes);
+    if (file >= 0) close(file);
+  });
+  return state().physical.create(device, bytes, pages, file);
 }
 
 /// The mappings that make up exactly this range.
@@ -109,11 +126,33 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
     const CUdevice device = deviceAt(properties->location);
     const std::shared_ptr<void> charged = driver().memory.charge(device, bytes);
     // A file in memory would count against `ulimit -f`, which a GPU's memory does not.
-    void* view = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    require(view != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-    fillWithNoise(view, bytes);
-    const std::shared_ptr<void> pages(view, [charged, bytes](void* all) { munmap(all, bytes); });
-    *handle = addressOf(state().physical.create(device, bytes, pages));
+    const bool needsFile = properties->requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
+    const int file = needsFile ? memfd_create("fake-cuda", MFD_CLOEXEC) : -1;
+    require(!needsFile || ftruncate(file, static_cast<off_t>(bytes)) == 0,
+            CUDA_ERROR_OUT_OF_MEMORY);
+    const Physical* physical = createPhysical(device, bytes, file, charged);
+    fillWithNoise(physical->pages.get(), bytes);
+    *handle = addressOf(physical);
+  });
+}
+
+CUresult cuMemExportToShareableHandle(void* exported, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long) {
+  return call([&] {
+    const Physical& physical = state().physical[std::bit_cast<Physical*>(handle)];
+    require(physical.file >= 0 && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    at(static_cast<int*>(exported)) = fcntl(physical.file, F_DUPFD_CLOEXEC, 0);
+  });
+}
+
+// It takes the memory for the current device's.
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* exported,
+                                        CUmemAllocationHandleType type) {
+  return call([&] {
+    const int file = fcntl(static_cast<int>(addressOf(exported)), F_DUPFD_CLOEXEC, 0);
+    require(file >= 0 && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    const auto bytes = static_cast<size_t>(lseek(file, 0, SEEK_END));
+    at(handle) = addressOf(createPhysical(currentContext().device, bytes, file, nullptr));
   });
 }
 

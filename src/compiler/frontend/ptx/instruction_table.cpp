@@ -198,13 +198,17 @@ std::optional<bool> specialRegisterVaries(std::string_view name) {
   const StringRef word = name;
   if (word == "%laneid" || word.starts_with("%lanemask_")) return true;
   if (is_contained({"%dynamic_smem_size", "%nsmid", "%nwarpid"}, word)) return false;
-  const char* reason =
+  const char* difference =
       StringSwitch<const char*>(word)
           .StartsWith("%clock", "it reads a clock, which differs between replicas")
           .StartsWith("%globaltimer", "it reads a clock, which differs between replicas")
           .StartsWith("%pm", "it reads a performance counter, which differs between replicas")
           .Cases({"%smid", "%warpid", "%gridid"},
                  "it asks where it runs, which differs between replicas")
+          .Default(nullptr);
+  if (difference) refuseAsUnrepeatable(formatted("{} ({})", difference, name));
+  const char* reason =
+      StringSwitch<const char*>(word)
           .StartsWith("%envreg",
                       "it synchronises the whole grid, which replicas that run apart cannot do")
           .StartsWith("%cluster", kUsesClusters)

@@ -90,9 +90,12 @@ struct Launch {
   AddressSpace& memory;
   /// Called, if it is set, whenever a block has gone to sleep.
   std::function<void()> onSleep;
+  /// If it is set, its bits follow the SMs on which a block sleeps.
+  uint32_t* occupiedSms = nullptr;
 };
 
 /// Runs the blocks one after another, on the SMs in turn; one that sleeps lets the next begin.
+/// With FAKE_CUDA_SHUFFLE=1 each launch begins at another block.
 /// Throws a Failure for what would be an error or undefined on a device, and after
 /// FAKE_CUDA_STEP_LIMIT steps.
 void interpret(const Launch& launch);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <list>
+#include <random>
 #include <span>
 
 #include "cuda/fake_driver/interpreter/thread.h"
@@ -191,6 +192,8 @@ void interpret(const Launch& launch) {
   std::list<Seat> asleep;
   const auto runFirstOf = [&](std::list<Seat>& seats) {
     std::list<Seat>& next = seats.front().run() ? vacant : asleep;
+    if (const uint32_t sm = 1U << seats.front().block.sm; launch.occupiedSms != nullptr)
+      *launch.occupiedSms = &next == &asleep ? *launch.occupiedSms | sm : *launch.occupiedSms & ~sm;
     next.splice(next.end(), seats, seats.begin());
     if (&next == &asleep && launch.onSleep) launch.onSleep();
   };
@@ -199,7 +202,10 @@ void interpret(const Launch& launch) {
 
   Dimensions clusters;
   for (size_t axis = 0; axis < 3; ++axis) clusters[axis] = launch.grid[axis] / launch.cluster[axis];
-  for (uint64_t cluster = 0; cluster < volume(clusters); ++cluster) {
+  static std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): a failure must recur
+  const uint64_t first = settingOr("FAKE_CUDA_SHUFFLE", 0) != 0 ? random() : 0;
+  for (uint64_t turn = 0; turn < volume(clusters); ++turn) {
+    const uint64_t cluster = (first + turn) % volume(clusters);
     for (uint64_t rank = 0; rank < volume(launch.cluster); ++rank) {
       while (asleep.size() == mostResident) runFirstOf(asleep);
       Seat& seat = vacant.empty() ? vacant.emplace_back(launch, stepsLeft) : vacant.front();

@@ -1,4 +1,4 @@
-#include "intercept/cuda/launch_timer.h"
+#include "runtime/unchanged/launch_timer.h"
 
 namespace twofold::cuda {
 
@@ -33,9 +33,10 @@ std::optional<LaunchTimer::Events> LaunchTimer::takeEvents() {
   }
 }
 
-void LaunchTimer::stop(Events events, CUstream stream, std::vector<Journal::Tally> tallies) {
+void LaunchTimer::stop(Events events, CUstream stream, std::vector<Journal::Tally> tallies,
+                       double unprotectedShare) {
   if (device_->api().cuEventRecord(events.stop.get(), stream) != CUDA_SUCCESS) return;
-  running_.push_back({std::move(events), std::move(tallies)});
+  running_.push_back({std::move(events), std::move(tallies), unprotectedShare});
 }
 
 void LaunchTimer::collect() {
@@ -47,7 +48,8 @@ void LaunchTimer::collect() {
         api.cuEventElapsedTime(&milliseconds, first.events.start.get(), first.events.stop.get());
     if (status == CUDA_ERROR_NOT_READY) return;
     if (status != CUDA_SUCCESS) continue;
-    const double share = 1e6 * milliseconds / static_cast<double>(first.tallies.size());
+    const double share =
+        1e6 * milliseconds * first.unprotectedShare / static_cast<double>(first.tallies.size());
     for (Journal::Tally& tally : first.tallies) tally.addTiming(static_cast<uint64_t>(share));
     spare_.push_back(std::move(first.events));
   }

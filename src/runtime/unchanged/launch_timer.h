@@ -22,8 +22,10 @@ class LaunchTimer {
   static uint32_t untimedFrom(uint64_t launch);
   /// Nothing, unless the launch with this number is to be timed.
   std::optional<Events> start(uint64_t launch, CUstream stream);
-  /// The time is shared out equally among the tallies.
-  void stop(Events events, CUstream stream, std::vector<Journal::Tally> tallies);
+  /// The time is shared out equally among the tallies. `unprotectedShare` is the part of it that
+  /// the work would have taken without Twofold.
+  void stop(Events events, CUstream stream, std::vector<Journal::Tally> tallies,
+            double unprotectedShare = 1);
   /// Takes in the launches that have completed. Does not wait.
   void collect();
 
@@ -31,6 +33,7 @@ class LaunchTimer {
   struct Running {
     Events events;
     std::vector<Journal::Tally> tallies;
+    double unprotectedShare = 1;
   };
 
   std::optional<Events> takeEvents();

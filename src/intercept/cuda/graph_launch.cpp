@@ -1,0 +1,237 @@
+#include "intercept/cuda/graph_launch.h"
+
+#include <algorithm>
+
+#include "intercept/cuda/transfer.h"
+#include "intercept/cuda/unchanged_launch.h"
+#include "intercept/cuda/unseen_work.h"
+
+namespace twofold::cuda {
+namespace {
+
+// As many as a kernel has first trials.
+constexpr uint64_t kLaunchesBeforeReplicas = 2;
+
+struct StepRunner {
+  CUresult operator()(std::monostate /*nothing*/) const { return CUDA_SUCCESS; }
+  CUresult operator()(const KernelNode& node) const {
+    return node.asCall(stream, [&](LaunchCall& call) {
+      call.prefersUnchangedRoute = prefersUnchangedRoute;
+      return launch(call, [&] {
+        const CUDA_KERNEL_NODE_PARAMS& shape = node.shape;
+        const CUlaunchConfig config{shape.gridDimX,
+                                    shape.gridDimY,
+                                    shape.gridDimZ,
+                                    shape.blockDimX,
+                                    shape.blockDimY,
+                                    shape.blockDimZ,
+                                    shape.sharedMemBytes,
+                                    stream,
+                                    const_cast<CUlaunchAttribute*>(node.attributes.data()),
+                                    static_cast<unsigned>(node.attributes.size())};
+        return api.cuLaunchKernelEx(&config, node.kernel, call.parameters, call.extra);
+      });
+    });
+  }
+  CUresult operator()(const CUDA_MEMCPY3D& copy) const {
+    return runTransfer(transferOf(copy), stream,
+                       [&] { return api.cuMemcpy3DAsync(&copy, stream); });
+  }
+  CUresult operator()(const CUDA_MEMSET_NODE_PARAMS& node) const {
+    const FillCommand fill = fillOf(node);
+    return runTransfer({.written = fill.to, .command = fill}, stream,
+                       [&] { return issue(api, fill, 0, stream); });
+  }
+  CUresult operator()(const CUDA_HOST_NODE_PARAMS& node) const {
+    return hooks().on_cuLaunchHostFunc({api.cuLaunchHostFunc, false}, stream, node.fn,
+                                       node.userData);
+  }
+  CUresult operator()(EventRecordNode node) const {
+    return hooks().on_cuEventRecord({api.cuEventRecord, false}, node.event, stream);
+  }
+  CUresult operator()(EventWaitNode node) const {
+    return hooks().on_cuStreamWaitEvent({api.cuStreamWaitEvent, false}, stream, node.event, 0);
+  }
+
+  static FillCommand fillOf(const CUDA_MEMSET_NODE_PARAMS& node) {
+    return {{node.dst, node.width * node.elementSize, node.height, node.pitch},
+            node.value,
+            node.elementSize};
+  }
+
+  const Api& api;
+  CUstream stream;
+  bool prefersUnchangedRoute;
+};
+
+// Whether a node belongs to another context, or touches the memory of another device.
+bool leaves(Interceptor& state, const ContextEntry& context, const NodeWork& work) {
+  const auto isElsewhere = [&](CUdeviceptr address) {
+    const MemoryEntry* entry = state.memory.holding(address);
+    return entry && entry->device != context.device->handle();
+  };
+  if (const auto* fill = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&work)) return isElsewhere(fill->dst);
+  if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&work)) {
+    const Transfer transfer = transferOf(*copy);
+    return isElsewhere(transfer.read.address) || isElsewhere(transfer.written.address);
+  }
+  const auto* node = std::get_if<KernelNode>(&work);
+  if (!node) return false;
+  const std::shared_ptr<ModuleEntry>& module = state.kernelFor(node->kernel).module;
+  // A module's function runs where it was loaded. Only a green context shares its modules.
+  CUcontext own = node->shape.ctx ? node->shape.ctx : module ? module->context : nullptr;
+  return own && own != context.device->context();
+}
+
+std::optional<Reason> refusalOf(const ContextEntry& context, const KernelNode& node,
+                                ProgramKernel& kernel) {
+  LaunchCall call;
+  call.setAttributes(node.attributes);
+  return context.protector->dispatcher().refusalOf(kernel, call.whyNotRewritten());
+}
+
+bool mayRunUnchanged(const ProgramKernel& kernel, const std::optional<Reason>& refusal) {
+  return kernel.method().scheme != Scheme::None && (!refusal || leavesUnchangedRouteOpen(*refusal));
+}
+
+std::optional<Command> commandOf(Interceptor& state, ContextEntry& context, const NodeWork& work) {
+  if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&work)) return transferOf(*copy).command;
+  if (const auto* fill = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&work))
+    return StepRunner::fillOf(*fill);
+  const auto* node = std::get_if<KernelNode>(&work);
+  if (!node) return std::nullopt;
+  const std::shared_ptr<KernelInContext> kernel = kernelIn(state, context, node->kernel);
+  std::optional<Command> command;
+  if (mayRunUnchanged(*kernel->code, refusalOf(context, *node, *kernel->code))) {
+    node->asCall(nullptr, [&](const LaunchCall& call) {
+      command = commandFor(state, context, *kernel, call);
+      return CUDA_SUCCESS;
+    });
+  }
+  return command;
+}
+
+}  // namespace
+
+void GraphLauncher::change(const std::function<void(GraphNodes&)>& edit) {
+  if (nodes_) edit(*nodes_);
+  steps_ = nullptr;
+  pieces_ = nullptr;
+  launchesInSteps_ = 0;
+}
+
+// Nothing if any of its kernels can be protected.
+std::optional<CUresult> GraphLauncher::launchWhole(Interceptor& state, const StreamPlace& place,
+                                                   const Steps& steps,
+                                                   const std::function<CUresult()>& whole) {
+  ContextEntry& context = *place.context;
+  const Dispatcher& dispatcher = context.protector->dispatcher();
+  const bool hidesKernels = !steps.source || steps.source->hidesKernels;
+  const bool spreads = std::ranges::any_of(
+      steps.list, [&](const GraphStep& step) { return leaves(state, context, step.work); });
+  const char* why =
+      steps.source ? steps.source->obstacle : "Twofold did not see its graph instantiated";
+  if (isForDeviceLaunch_) why = "its graph is instantiated for launches from the device";
+  if (spreads) why = "its graph spans several devices or contexts";
+  const Reason obstacle{ReasonCode::Graph, why ? why : ""};
+
+  std::vector<std::pair<std::shared_ptr<ProgramKernel>, Reason>> listed;
+  bool protectsAny = false;
+  hasUnchangedKernel_ = false;
+  for (const GraphStep& step : steps.list) {
+    const auto* node = std::get_if<KernelNode>(&step.work);
+    if (!node) continue;
+    const std::shared_ptr<ProgramKernel> kernel = kernelIn(state, context, node->kernel)->code;
+    std::optional<Reason> reason =
+        why ? dispatcher.refusalOf(*kernel, obstacle) : refusalOf(context, *node, *kernel);
+    const bool isOpen = reason && mayRunUnchanged(*kernel, reason) && state.routes.mayOpen(context);
+    if (isOpen && why) reason = obstacle;
+    hasUnchangedKernel_ |= isOpen && !why;
+    protectsAny |= !reason || hasUnchangedKernel_;
+    if (reason) listed.emplace_back(kernel, *reason);
+  }
+  // Without kernels, its copies still must not make all mirrors stale.
+  if (protectsAny || (!why && listed.empty())) return std::nullopt;
+  if (hidesKernels)
+    listed.emplace_back(context.protector->createKernel("(graph)", obstacle), obstacle);
+  std::vector<Journal::Tally> tallies;
+  for (const auto& [kernel, reason] : listed) {
+    dispatcher.admitUnprotected(kernel->name(), reason);
+    tallies.push_back(kernel->unprotectedTally(reason));
+  }
+  CUresult status = CUDA_SUCCESS;
+  const auto run = [&] {
+    status = runUnprotected(state, place, launches_++, std::move(tallies), whole);
+  };
+  spreads || hidesKernels ? withAllMemoryInReach(state, run) : run();
+  return status;
+}
+
+std::vector<GraphLauncher::Piece> GraphLauncher::divide(Interceptor& state, ContextEntry& context,
+                                                        UnchangedRoute& route,
+                                                        const std::vector<GraphStep>& steps) {
+  std::vector<Piece> pieces;
+  for (size_t begin = 0; begin < steps.size(); begin = pieces.back().end) {
+    std::vector<Command> commands;
+    GraphReplicas::Order order;
+    for (size_t index = begin; index < steps.size(); ++index) {
+      std::optional<Command> command = commandOf(state, context, steps[index].work);
+      if (!command || !route.accepts(*command)) break;
+      commands.push_back(std::move(*command));
+      order.emplace_back();
+      for (const size_t earlier : steps[index].after) {
+        if (earlier >= begin) order.back().push_back(earlier - begin);
+      }
+    }
+    const size_t count = commands.size();
+    pieces.push_back({begin, begin + std::max<size_t>(count, 1),
+                      count > 1 ? route.replicate(std::move(commands), order) : nullptr});
+  }
+  return pieces;
+}
+
+CUresult GraphLauncher::launch(Interceptor& state, const StreamPlace& place, CUstream stream,
+                               const std::function<CUresult()>& whole) {
+  if (!steps_) {
+    steps_ = std::make_shared<Steps>(nodes_ ? nodes_->steps() : std::vector<GraphStep>(), nodes_);
+  }
+  const std::shared_ptr<const Steps> steps = steps_;
+  const std::shared_ptr<UnchangedRoute> route = place.context->route.lock();
+  if (!route || piecesVersion_ != route->version()) pieces_ = nullptr;
+  if (!pieces_) {
+    if (const std::optional<CUresult> status = launchWhole(state, place, *steps, whole))
+      return *status;
+  }
+  std::shared_ptr<const std::vector<Piece>> pieces = pieces_;
+  if (!pieces && route && hasUnchangedKernel_ && launchesInSteps_ >= kLaunchesBeforeReplicas) {
+    piecesVersion_ = route->version();
+    pieces =
+        std::make_shared<std::vector<Piece>>(divide(state, *place.context, *route, steps->list));
+    if (steps == steps_) pieces_ = pieces;
+  }
+  if (!pieces) {
+    pieces = std::make_shared<std::vector<Piece>>(1, Piece{0, steps->list.size()});
+    ++launchesInSteps_;
+  }
+  // The launches of one graph follow each other, whatever their streams.
+  const std::shared_ptr<Stream> last = std::exchange(lastStream_, place.stream).lock();
+  try {
+    if (last && last != place.stream) {
+      if (route) route->join(last);
+      place.stream->queue().waitFor(last->queue());
+      state.giveWay(place);
+    }
+  } catch (const DriverError&) {
+    return whileUnlocked(whole);  // The context has failed, and the driver says how.
+  }
+  const StepRunner runner{state.api, stream, hasUnchangedKernel_};
+  for (const Piece& piece : *pieces) {
+    if (piece.replicas && route->launch(place.stream, *piece.replicas)) continue;
+    for (size_t index = piece.begin; index < piece.end; ++index) {
+      if (const CUresult status = std::visit(runner, steps->list[index].work)) return status;
+    }
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace twofold::cuda

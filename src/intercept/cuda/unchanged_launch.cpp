@@ -1,0 +1,84 @@
+#include "intercept/cuda/unchanged_launch.h"
+
+#include "support/terminal.h"
+#include "support/text.h"
+
+namespace twofold::cuda {
+namespace {
+
+ByteRange addressesOf(const Api& api, const ModuleEntry& module, const std::string& variable) {
+  CUdeviceptr address = 0;
+  size_t size = 0;
+  const char* name = variable.c_str();
+  const CUresult status =
+      module.isLibrary
+          ? api.cuLibraryGetGlobal(&address, &size, static_cast<CUlibrary>(module.handle), name)
+          : api.cuModuleGetGlobal(&address, &size, static_cast<CUmodule>(module.handle), name);
+  return status == CUDA_SUCCESS ? ByteRange{address, size} : ByteRange{};
+}
+
+// Both replicas would share whatever the module holds.
+void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& module,
+                   UnchangedKernel& kernel) {
+  constexpr int kMinorsPerMajor = 10;
+  const int sm = device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * kMinorsPerMajor +
+                 device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  const ptx::ModuleState& held = module.image.state(static_cast<uint32_t>(sm));
+  // PyTorch's kernels print only just before they fail.
+  if (held.callsOut(kernel.code->symbol()) && !kernel.code->library().starts_with("libtorch")) {
+    kernel.whyOnce = {ReasonCode::SharedState,
+                      "it prints, allocates or launches, which must not happen twice"};
+  }
+  for (const ptx::ModuleState::Variable& variable : held.variables) {
+    const ByteRange addresses = whileUnlocked([&] {
+      const CurrentContext current = device.enter();
+      return addressesOf(state.api, module, variable.name);
+    });
+    // C++ gives each empty object a byte.
+    if (addresses.size <= 1) continue;
+    kernel.variables.push_back(addresses);
+    const MemoryEntry* known = state.memory.holding(addresses.offset);
+    if (variable.startsAsZero && !(known && known->wasWritten)) {
+      kernel.whyOnce = sharedVariableReason();
+      printDetail(formatted("{} may write {}", kernel.code->name(), variable.name));
+    }
+  }
+}
+
+}  // namespace
+
+const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, ContextEntry& context,
+                                                          KernelInContext& kernel) {
+  if (kernel.unchanged) return kernel.unchanged;
+  const auto described = std::make_shared<UnchangedKernel>(
+      kernel.code, Parameters::layoutOf(state.api, kernel.function));
+  int clusterWidth = 0;
+  state.api.cuFuncGetAttribute(&clusterWidth, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+                               kernel.function);
+  described->hasClusters = clusterWidth != 0;
+  if (kernel.module) {
+    described->module = kernel.module->handle;
+    examineModule(state, *context.device, *kernel.module, *described);
+  }
+  if (!kernel.unchanged) kernel.unchanged = described;
+  return kernel.unchanged;
+}
+
+std::optional<KernelCommand> commandFor(Interceptor& state, ContextEntry& context,
+                                        KernelInContext& kernel, const LaunchCall& call) {
+  const std::shared_ptr<UnchangedKernel>& described = unchangedKernelOf(state, context, kernel);
+  std::optional<Parameters> parameters =
+      Parameters::of(described->layout, call.parameters, call.extra);
+  if (!parameters) return std::nullopt;
+  const auto number = [](size_t value) { return static_cast<unsigned>(value); };
+  return KernelCommand{
+      .kernel = described,
+      .function = call.kernel,
+      .shape = {number(call.blocks[0]), number(call.blocks[1]), number(call.blocks[2]),
+                number(call.threads[0]), number(call.threads[1]), number(call.threads[2]),
+                number(call.sharedBytes)},
+      .attributes = {call.attributes.begin(), call.attributes.end()},
+      .parameters = std::move(*parameters)};
+}
+
+}  // namespace twofold::cuda

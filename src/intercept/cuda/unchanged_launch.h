@@ -1,0 +1,14 @@
+// Describes a CUDA launch for the unchanged route. These need the interceptor's lock, and may wait.
+#pragma once
+
+#include "intercept/cuda/launch.h"
+
+namespace twofold::cuda {
+
+const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, ContextEntry& context,
+                                                          KernelInContext& kernel);
+/// Nothing if its parameters are not valid.
+std::optional<KernelCommand> commandFor(Interceptor& state, ContextEntry& context,
+                                        KernelInContext& kernel, const LaunchCall& call);
+
+}  // namespace twofold::cuda

@@ -1,0 +1,266 @@
+#include "runtime/unchanged/auditor.h"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "support/text.h"
+
+namespace twofold::cuda {
+namespace {
+
+using namespace std::chrono_literals;
+using reconcile::kHashContents;
+using reconcile::kRefresh;
+using Seconds = std::chrono::duration<double>;
+
+constexpr const char* kLeaving = "data that was to leave the device";
+
+// Without Options::checkpoint, a history may take this much of the device.
+constexpr size_t kMostOnDevice = size_t{160} << 20;
+// Audits, and checkpoints in the host's memory, may each take a 200th of the time.
+constexpr double kTimePerCost = 200;
+// What checkpoints may take before they have earned it.
+constexpr Seconds kAdvance = 1500ms;
+
+// Rough, for a large GPU.
+constexpr double kDeviceBytesPerSecond = 2e12;
+constexpr double kHostBytesPerSecond = 2e10;
+constexpr double kPinnedBytesPerSecond = 2e9;
+
+size_t mostOnHost() {
+  static const size_t kBytes = std::min(
+      size_t{2} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / 32);
+  return kBytes;
+}
+
+}  // namespace
+
+Reason heldReason() {
+  return {ReasonCode::HeldByHost,
+          "it is behind work that has been waiting for long, perhaps for the program, which must "
+          "then not wait for a comparison"};
+}
+
+Auditor::Pause::Pause(Auditor& auditor)
+    : turn_(auditor.turn), isIdle_(auditor.work_.lanes.await([&] {
+        return auditor.calls.isIdle() && auditor.work_.lanes.areIdle();
+      })) {
+  if (!isIdle_) return;
+  auditor.mirrorIsBusy_ = false;
+  const Ranges scratch = std::exchange(auditor.freshScratch_, {}).parts();
+  auditor.work_.comparer.run(auditor.work_.map.comparableIn(scratch), kRefresh);
+}
+
+Auditor::Auditor(const Workspace& work, Ledger& ledger, Investigator& investigator, Store store,
+                 std::function<void(const std::function<void()>&)> stopProgram)
+    : work_(work),
+      ledger_(ledger),
+      investigator_(investigator),
+      history_(std::move(store)),
+      stopProgram_(std::move(stopProgram)) {}
+
+void Auditor::noteScratch(ByteRange range) {
+  freshScratch_.add(range);
+  if (history_.isWhole()) scratch_.add(range);
+}
+
+void Auditor::giveUp(const Reason& reason) {
+  ledger_.writeOff(reason);
+  ledger_.noteAgreement();
+  history_.end();
+  work_.map.markStale(work_.map.copied().parts());
+  isFollowing_ = false;
+}
+
+void Auditor::catchUp() {
+  investigator_.leaveOutQuarantined();
+  if (work_.map.mayAddMissing()) endHistory();
+  work_.map.addMissing();
+  if (work_.map.comparable().empty()) ledger_.noteAgreement();
+  work_.comparer.run(work_.map.stale().parts(), kRefresh);
+  work_.map.noteRefreshed();
+  isFollowing_ = true;
+}
+
+void Auditor::investigate(const Findings& found, const char* place, bool isIdle) {
+  const Investigator::Outcome outcome = investigator_.resolve(
+      ledger_.describe(found, place), isIdle && history_.isWhole() ? &history_ : nullptr, scratch_);
+  history_.end();
+  ledger_.noteAgreement();
+  if (outcome == Investigator::Outcome::Unchecked) giveUp({});
+}
+
+bool Auditor::explainIfPossible(const Findings& found) {
+  if (!history_.isWhole()) return false;
+  investigate(found, "the device's memory", true);
+  return true;
+}
+
+void Auditor::audit() {
+  constexpr auto kProbeInterval = 10s;
+  lastAudit_ = HostClock::now();
+  if (lastAudit_ - lastProbe_ > kProbeInterval) {
+    lastProbe_ = lastAudit_;
+    try {
+      work_.halves.verify();
+    } catch (const Unprotectable& why) {
+      // What was launched since the last probe may have shared a unit.
+      return giveUp(why.reason());
+    }
+  }
+  const Findings found = work_.comparer.run(work_.map.comparable());
+  if (found.differingWords == 0) return ledger_.noteAgreement();
+  if (!explainIfPossible(found)) ledger_.noteLastingDifference();
+}
+
+// With room for what arrives.
+size_t Auditor::storeBytes() const {
+  const size_t memory = work_.map.copiedBytes();
+  const size_t arrivals = std::clamp(memory, size_t{1} << 20, size_t{32} << 20);
+  return memory + (work_.options.checkpoint ? std::max(arrivals, memory / 8) : arrivals);
+}
+
+bool Auditor::checkpointIsCheap() const {
+  return work_.options.checkpoint || storeBytes() <= kMostOnDevice;
+}
+
+double Auditor::secondsForCheckpoint() const {
+  const auto bytes = static_cast<double>(work_.map.copiedBytes());
+  return bytes / (storeBytes() <= kMostOnDevice || work_.options.checkpoint
+                      ? kDeviceBytesPerSecond / 2
+                      : kHostBytesPerSecond);
+}
+
+bool Auditor::canAffordCheckpoint() {
+  if (!work_.options.checkpoint && storeBytes() > mostOnHost()) return false;
+  if (HostClock::now() < retryAfter_) return false;
+  if (checkpointIsCheap()) return true;
+  const size_t missing = storeBytes() - std::min(storeBytes(), history_.store().capacity());
+  const Seconds cost(secondsForCheckpoint() + static_cast<double>(missing) / kPinnedBytesPerSecond);
+  return spentUntil_ <= HostClock::now() + (kAdvance - cost) * kTimePerCost;
+}
+
+void Auditor::spend(std::chrono::duration<double> cost) {
+  spentUntil_ = std::max(spentUntil_, HostClock::now()) +
+                std::chrono::duration_cast<HostClock::duration>(cost * kTimePerCost);
+}
+
+void Auditor::takeCheckpoint() {
+  const HostClock::time_point start = HostClock::now();
+  history_.end();
+  scratch_ = {};
+  const bool canBegin =
+      isFollowing_ && !ledger_.hasLaunchesSinceAgreement() &&
+      history_.store().grow(storeBytes(), work_.options.checkpoint ? SIZE_MAX : kMostOnDevice);
+  if (canBegin) {
+    history_.begin(work_.map.copied().parts(), work_.comparer.stream());
+    work_.comparer.queue().finish();
+  } else if (work_.options.checkpoint && !ledger_.hasLaunchesSinceAgreement() && isFollowing_) {
+    work_.recorder.note("there is no memory for a checkpoint, so faults cannot be recovered");
+  }
+  // One that failed is not tried again at every launch.
+  if (!canBegin) retryAfter_ = HostClock::now() + 1s;
+  if (canBegin && !checkpointIsCheap()) spend(HostClock::now() - start);
+}
+
+void Auditor::keepHistory() {
+  if (history_.isWhole() && !history_.isFull()) return;
+  if (!canAffordCheckpoint()) return history_.end();
+  const Pause pause(*this);
+  if (!pause) return history_.end();
+  if (ledger_.hasLaunchesSinceAgreement()) audit();
+  takeCheckpoint();
+}
+
+void Auditor::endHistory() {
+  if (history_.isWhole() && ledger_.hasLaunchesSinceAgreement() && checkpointIsCheap()) {
+    if (const Pause pause(*this); pause) audit();
+  }
+  // A program that keeps ending its histories is not worth one after each time.
+  if (history_.isWhole() && !checkpointIsCheap()) spend(kAdvance / 8);
+  history_.end();
+}
+
+void Auditor::auditIfDue() {
+  if (!ledger_.hasLaunchesSinceAgreement()) return;
+  constexpr double kLeastSeconds = 100e-6;
+  const bool renews = history_.isWhole() && canAffordCheckpoint();
+  const double cost = kLeastSeconds + (renews ? secondsForCheckpoint() : 0) +
+                      2 * static_cast<double>(work_.map.copiedBytes()) / kDeviceBytesPerSecond;
+  if (secondsSince(lastAudit_) < cost * kTimePerCost || !turn.isFree() || !calls.isIdle() ||
+      !work_.lanes.areIdle()) {
+    return;
+  }
+  const Pause pause(*this);
+  if (!pause) return;
+  audit();
+  if (renews) takeCheckpoint();
+}
+
+void Auditor::auditLastLaunches() {
+  if (!ledger_.hasUncredited()) return;
+  if (const Pause pause(*this); pause) audit();
+}
+
+// The host cannot wait, so the stream does. Nothing can be investigated from the driver's thread.
+void Auditor::gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison) {
+  auto check =
+      std::make_unique<std::function<void()>>([comparison = std::move(comparison), ledger = ledger_,
+                                               investigator = &investigator_, stop = stopProgram_] {
+        const std::optional<Findings> found = comparison->findings();
+        if (found && found->differingWords == 0) return;
+        Fault fault = ledger.describe(found.value_or(Findings{}), kLeaving);
+        fault.kind = found ? FaultKind::Mismatch : FaultKind::Checker;
+        fault.resolution = "its stream was waiting for the program, so it could not be replayed";
+        stop([&] { investigator->conclude(fault); });
+      });
+  const auto call = [](void* data) {
+    (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(data)))();
+  };
+  work_.api.check(work_.api.cuLaunchHostFunc(stream, call, check.get()), "cuLaunchHostFunc");
+  std::ignore = check.release();
+}
+
+void Auditor::checkDeparture(Lane& lane, const Box& box) {
+  if (!ledger_.hasLaunchesSinceAgreement()) return;
+  const std::shared_ptr<const Comparer::Pending> comparison =
+      work_.comparer.enqueue({&box, 1}, history_.isWhole() ? kHashContents : 0, lane.handle);
+  if (!work_.lanes.await([&] { return comparison->hasEnded(); })) {
+    lane.hasUnwatchedWork = true;
+    history_.end();
+    return gate(lane.handle, comparison);
+  }
+  const std::optional<Findings> found = comparison->findings();
+  if (found && found->differingWords == 0) {
+    ledger_.credit();
+    history_.add(History::Departure{box, found->contents[0]});
+    return auditIfDue();
+  }
+  // Another stream may just have been writing there, on one side first.
+  try {
+    const Pause pause(*this);
+    const Findings again = pause ? work_.comparer.run({&box, 1}) : found.value_or(Findings{});
+    if (!pause || again.differingWords != 0) return investigate(again, kLeaving, bool(pause));
+    history_.end();
+  } catch (const DriverError&) {
+    investigate(found.value_or(Findings{}), kLeaving, false);
+  }
+}
+
+bool Auditor::checkBeforeUse(std::span<const ByteRange> ranges) {
+  const Turn::Held own(turn);
+  if ((isFollowing_ || mirrorIsBusy_) && !Pause(*this)) {
+    giveUp(heldReason());
+    return false;
+  }
+  const Ranges compared = work_.map.comparableIn(ranges);
+  const Findings found = work_.comparer.run(compared);
+  if (found.differingWords != 0) investigate(found, "memory that was to be used only once", true);
+  if (!compared.empty()) ledger_.credit();
+  endHistory();
+  isFollowing_ = false;
+  return found.holdsAddresses;
+}
+
+}  // namespace twofold::cuda

@@ -1,0 +1,57 @@
+#include "runtime/unchanged/fence.h"
+
+#include <algorithm>
+
+#include "device/cuda/queue.h"
+#include "manifest/control_block.h"
+
+namespace twofold::cuda {
+namespace {
+
+using namespace reconcile;
+
+// Of 20 µs each: about a second.
+constexpr uint32_t kNaps = 40'000;
+// Whether each unit is open follows the arrivals.
+constexpr size_t kSignals = kArrivals + 2 * size_t{layout::kMaxUnits};
+
+}  // namespace
+
+Fence::Fence(const Workspace& work)
+    : work_(&work),
+      kernel_(work.comparer.kernel("fence")),
+      signals_(work.device.allocateHostVisible(kSignals * sizeof(uint32_t))),
+      queue_(work.device.createQueue()) {}
+
+bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstream)>& launch) {
+  const std::span words(reinterpret_cast<uint32_t*>(signals_->hostBytes()), kSignals);
+  const auto signal = [&](size_t index) { return std::atomic_ref(words[index]); };
+  const uint32_t units = work_->device.info().units;
+  std::ranges::fill(words, 0);
+  for (const uint32_t unit : open) signal(kArrivals + units + unit) = 1;
+  const auto allOfIt = static_cast<size_t>(
+      work_->device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  queue_->launch(*kernel_, {signals_, byValue(kNaps)},
+                 {.global = {units, 1, 1}, .local = {{1, 1, 1}}, .sharedBytes = allOfIt});
+  const auto release = [&] {
+    signal(kAllHaveArrived) = signal(kReleased) = 1;
+    queue_->finish();
+  };
+  try {
+    uint32_t arrived = 0;
+    work_->lanes.await([&] {
+      while (arrived < units && signal(kArrivals + arrived) != 0) ++arrived;
+      return arrived == units || signal(kTimedOut) != 0;
+    });
+    signal(kAllHaveArrived) = 1;
+    launch(work_->comparer.stream());
+    work_->comparer.queue().finish();
+  } catch (const Error&) {
+    release();
+    throw;
+  }
+  release();
+  return signal(kTimedOut) == 0;
+}
+
+}  // namespace twofold::cuda

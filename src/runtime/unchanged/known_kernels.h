@@ -1,0 +1,27 @@
+// What is known of some libraries' kernels by their names. A name decides how closely a kernel is
+// watched, and what advice is given. It never excuses a mismatch.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace twofold::cuda {
+
+enum class Habit : uint8_t {
+  None,
+  /// It adds with atomics, so that whether two runs agree depends on its data.
+  MayTurnNondeterministic,
+  /// Its results repeat, but a few words of its workspace do not.
+  LeavesScratch,
+  /// It exchanges data with other devices, so it can run only once.
+  Collective,
+  /// It waits for the host, and touches no device memory.
+  OnlyWaits,
+};
+
+/// `name` is the readable one, and `library` the file that the kernel came from.
+Habit habitOf(const std::string& name, const std::string& library);
+/// What would make a nondeterministic kernel repeat its results, as a clause.
+const char* determinismAdvice(const std::string& name, const std::string& library);
+
+}  // namespace twofold::cuda

@@ -1,0 +1,47 @@
+// Counts the unchanged route's launches, and knows between which of them a mismatch must have
+// arisen. A launch counts as protected once a comparison has followed it. The StateLock guards it.
+#pragma once
+
+#include "runtime/unchanged/unchanged_kernel.h"
+#include "runtime/unchanged/workspace.h"
+
+namespace twofold::cuda {
+
+class Ledger {
+ public:
+  explicit Ledger(const Halves& halves) : halves_(&halves) {}
+
+  Journal::Tally count(const std::shared_ptr<UnchangedKernel>& kernel);
+  bool hasUncredited() const { return !uncredited_.empty(); }
+  /// Whether there was a launch since all memory was last found equal.
+  bool hasLaunchesSinceAgreement() const { return firstSinceAgreement_ != nullptr; }
+
+  /// A comparison has passed.
+  void credit();
+  /// It was one of all memory.
+  void noteAgreement();
+  /// One of all memory has found a difference that did not count yet.
+  void noteLastingDifference();
+  /// Lists the launches that no comparison has followed as unprotected: all, or one kernel's.
+  void writeOff(const Reason& reason, const UnchangedKernel* only = nullptr);
+
+  /// A mismatch that no launch is known to have caused. `place` says in what it was found.
+  Fault describe(const Findings& found, const char* place) const;
+
+ private:
+  struct Mark {
+    uint64_t number = 0;
+    std::shared_ptr<UnchangedKernel> kernel;
+  };
+
+  const Halves* halves_;
+  std::vector<std::shared_ptr<UnchangedKernel>> uncredited_;
+  HostClock::time_point oldestUncredited_;
+  Mark last_;
+  std::shared_ptr<UnchangedKernel> firstSinceAgreement_;
+  uint64_t launchesAtAgreement_ = 0;
+  bool hasSeveralKernels_ = false;
+  std::optional<Mark> lastBeforeDifference_;
+};
+
+}  // namespace twofold::cuda

@@ -1,0 +1,151 @@
+// The kernels of the unchanged route. They run only on CUDA, and follow reconcile.h.
+
+typedef struct {
+  ulong begin, end;
+  // For rows with gaps. Otherwise `pitch` is 0.
+  ulong width, pitch, rows, plane_rows;
+  ulong heap, distance;
+  // A bit for each page of the heap that is in use.
+  const __global uint* pages;
+} Range;
+
+static inline ulong word_at(ulong address) { return *(const __global ulong*)address; }
+
+static inline ulong mix(ulong address, ulong value) {
+  ulong hash = (address * 0x9e3779b97f4a7c15ul ^ value) * 0xd6e8feb86659fd93ul;
+  hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ul;
+  return hash ^ hash >> 32;
+}
+
+// All ones in each byte of the word that belongs to the range.
+static ulong mask_of(const Range* range, ulong at) {
+  if (range->pitch == 0 && at >= range->begin && at + 8 <= range->end) return ~0ul;
+  ulong mask = 0;
+#pragma nounroll
+  for (uint byte = 0; byte < 8; ++byte) {
+    const ulong offset = at + byte - range->begin;
+    if (offset >= range->end - range->begin) continue;
+    if (range->pitch == 0 || (offset % range->pitch < range->width &&
+                              offset / range->pitch % range->plane_rows < range->rows)) {
+      mask |= 0xfful << 8 * byte;
+    }
+  }
+  return mask;
+}
+
+// A pair of 32-bit indices has a small lower half, which next to no address has.
+static bool looks_like_address(const Range* range, ulong offset) {
+  if (offset >= range->distance || (uint)(offset + range->heap) < 1u << 24) return false;
+  const ulong page = offset >> kPageShift;
+  return (range->pages[page / 32] >> page % 32 & 1) != 0;
+}
+
+// Among gigabytes of data a few words look like addresses by chance, but no two close together.
+// `side` is 0 for a word of the original, and the distance for one of the mirror.
+static bool is_address(const Range* range, ulong at, ulong value, ulong side) {
+  if (!looks_like_address(range, value - side - range->heap)) return false;
+  if (range->end - range->begin <= 65536) return true;
+  const ulong last = min(at + 256, range->end - 8);
+#pragma nounroll
+  for (ulong near = max(at - 256, (range->begin + 7) & ~7ul); near <= last; near += 8) {
+    if (near != at && looks_like_address(range, word_at(near + side) - side - range->heap))
+      return true;
+  }
+  return false;
+}
+
+static void store(ulong at, ulong value, ulong mask) {
+  if (mask == ~0ul) {
+    *(__global ulong*)at = value;
+    return;
+  }
+#pragma nounroll
+  for (uint byte = 0; byte < 8; ++byte) {
+    if ((mask >> 8 * byte & 1) != 0) *(__global uchar*)(at + byte) = value >> 8 * byte;
+  }
+}
+
+static inline __attribute__((always_inline)) void visit(const Range* range, uint action, ulong seed,
+                                                        ulong at, ulong original, ulong mirror,
+                                                        ulong* found) {
+  const bool in_heap = original - range->heap < range->distance;
+  if (original == mirror && (action & kHashContents) == 0 && !((action & kRefresh) && in_heap))
+    return;
+  const ulong mask = mask_of(range, at);
+  if (mask == 0) return;
+  const bool is_moved = in_heap && mirror == original + range->distance;
+  if (action & kHashContents) {
+    found[kOriginalHash] += mix(at, original & mask);
+    found[kMirrorHash] += mix(at, (is_moved ? original : mirror) & mask);
+  }
+  if (is_moved) {
+    ++found[kAddressWords];
+    return;
+  }
+  const bool differs = ((original ^ mirror) & mask) != 0;
+  if (differs) {
+    ++found[kDifferingWords];
+    found[kDifferenceHash] += mix(at, mirror & mask);
+    found[kFirstDifference] = max(found[kFirstDifference], ~at);
+    found[kLastDifference] = max(found[kLastDifference], at);
+    const ulong ticket = mix(at, seed) << kWordIndexBits | (at - range->heap) / 8;
+    if (mirror - range->distance - range->heap >= range->distance)
+      found[kPickedWord] = max(found[kPickedWord], ticket);
+  }
+  if (action & kRefresh) {
+    const bool moves = in_heap && mask == ~0ul && is_address(range, at, original, 0);
+    if (differs || moves) store(at + range->distance, original + (moves ? range->distance : 0), mask);
+  } else if ((action & kAdopt) && differs) {
+    const bool moves = mask == ~0ul && is_address(range, at, mirror, range->distance);
+    store(at, mirror - (moves ? range->distance : 0), mask);
+  }
+}
+
+// Compares a range with its mirror. An address counts as equal to its moved twin. It reads up to 15
+// bytes outside the range, but they count for nothing.
+__kernel void reconcile(ulong begin, ulong end, ulong width, ulong pitch, ulong rows,
+                        ulong plane_rows, ulong heap, ulong distance, const __global uint* pages,
+                        uint action, ulong seed, __global ulong* findings) {
+  __local ulong of_group[kFindings];
+  if (get_local_id(0) < kFindings) of_group[get_local_id(0)] = get_local_id(0) == kFinishedGroups;
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  const Range range = {begin, end, width, pitch, rows, plane_rows, heap, distance, pages};
+  ulong found[kFindings] = {0};
+  const ulong stride = 16 * get_num_groups(0) * get_local_size(0);
+#pragma nounroll
+  for (ulong at = (begin & ~15ul) + 16 * get_global_id(0); at < end; at += stride) {
+    const ulong2 original = *(const __global ulong2*)at;
+    const ulong2 mirror = *(const __global ulong2*)(at + distance);
+    visit(&range, action, seed, at, original.x, mirror.x, found);
+    visit(&range, action, seed, at + 8, original.y, mirror.y, found);
+  }
+
+#pragma unroll
+  for (uint kind = 0; kind < kFindings; ++kind) {
+    if (found[kind] == 0) continue;
+    kind < kFirstDifference ? atomic_add(of_group + kind, found[kind])
+                            : atomic_max(of_group + kind, found[kind]);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const uint kind = get_local_id(0);
+  if (kind >= kFindings || of_group[kind] == 0) return;
+  kind < kFirstDifference ? atomic_add(findings + kind, of_group[kind])
+                          : atomic_max(findings + kind, of_group[kind]);
+}
+
+// Each group takes all the shared memory of its unit, which keeps other kernels off it. Those on
+// open units leave once all have arrived, and the others when they are released, or out of naps.
+__kernel void fence(volatile __global uint* signals, uint naps) {
+  signals[kArrivals + get_group_id(0)] = 1;
+  const uint awaited = 
+      signals[kArrivals + get_num_groups(0) + twofold_unit()] != 0 ? kAllHaveArrived : kReleased;
+#pragma nounroll
+  for (uint nap = 0; signals[awaited] == 0; ++nap) {
+    if (nap == naps) {
+      signals[kTimedOut] = 1;
+      return;
+    }
+    __asm__ volatile("nanosleep.u32 20000;");
+  }
+}

@@ -1,0 +1,67 @@
+// What the unchanged route knows of one kernel, whose code it cannot read: what the driver says of
+// it, and what its launches have shown. The StateLock guards it.
+#pragma once
+
+#include <set>
+
+#include "runtime/kernels/program_kernel.h"
+#include "runtime/unchanged/commands.h"
+#include "runtime/unchanged/known_kernels.h"
+
+namespace twofold::cuda {
+
+class UnchangedKernel {
+ public:
+  UnchangedKernel(std::shared_ptr<ProgramKernel> listed, std::vector<ByteRange> parameters);
+
+  /// Whether that launch should be tried out before the primary runs it. The first ones are, those
+  /// of a new shape, and ever fewer later ones.
+  bool needsTrial(const KernelCommand& launch) const;
+  /// A slow kernel gets fewer trials, since each takes three runs.
+  void noteTrial(const KernelCommand& launch, bool wasSlow);
+  bool wasTried() const { return trials_ != 0; }
+  /// Whether its launches may do without trials for good, as they must in a graph.
+  bool hasPassedTrials() const;
+  /// Call when one of its runs on that side has differed from the others. Says whether that has now
+  /// happened on both, which no single bad unit explains.
+  bool noteDeviation(size_t side);
+  void noteNondeterministic();
+  /// Where the launch's replicas may differ.
+  std::optional<ByteRange> scratchOf(const KernelCommand& launch) const;
+  /// Says whether these differences lie at the start of what one of its parameters points to. That
+  /// is its scratch from then on.
+  bool takeAsScratch(const KernelCommand& launch, ByteRange differences);
+
+  const std::shared_ptr<ProgramKernel> code;
+  const std::vector<ByteRange> layout;
+  const Habit habit;
+  /// Its module or library.
+  const void* module = nullptr;
+  /// Its code asks for clusters, whatever its launches say.
+  bool hasClusters = false;
+  /// Those of its module that it could write.
+  std::vector<ByteRange> variables;
+  /// Set once it is known that it must not run twice.
+  std::optional<Reason> whyOnce;
+
+  std::optional<Journal::Tally> tally;
+  /// On this route.
+  uint64_t launches = 0;
+  /// Those that no comparison has followed yet.
+  uint64_t uncompared = 0;
+
+ private:
+  uint32_t trials_ = 0;
+  bool isSlow_ = false;
+  /// Among its parameters.
+  std::optional<size_t> scratchWord_;
+  uint64_t nextTrial_ = 0;
+  std::set<uint64_t> triedShapes_;
+  std::set<ByteRange> triedVariables_;
+  std::array<bool, 2> hasDeviated_{};
+};
+
+/// For a kernel that writes, or may write, a variable.
+Reason sharedVariableReason();
+
+}  // namespace twofold::cuda

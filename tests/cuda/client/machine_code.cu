@@ -1,0 +1,40 @@
+// Kernels for the unchanged route. Tests load them as a cubin, so that Twofold has no PTX.
+#include <cstdint>
+
+namespace {
+
+__device__ unsigned globalIndex() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+}  // namespace
+
+extern "C" __global__ void combine(uint32_t* out, const uint32_t* one, const uint32_t* other) {
+  out[globalIndex()] = one[globalIndex()] * 5 + other[globalIndex()];
+}
+
+// It stands for a unit that errs on one operand.
+extern "C" __global__ void errOnUnit(uint32_t* out, const uint32_t* in, uint32_t operand,
+                                     uint32_t badUnit) {
+  uint32_t unit = 0;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(unit));
+  const uint32_t value = in[globalIndex()];
+  out[globalIndex()] = (value * 7) ^ (value == operand && unit == badUnit ? 1 : 0);
+}
+
+// Its results depend on the order of its blocks only where places repeat.
+extern "C" __global__ void scatterAdd(float* sums, const float* values, const uint32_t* places) {
+  atomicAdd(sums + places[globalIndex()], values[globalIndex()]);
+}
+
+// Twofold knows NCCL's kernels by their names.
+extern "C" __global__ void ncclDevKernel_Exchange(uint32_t* received, const uint32_t* sent,
+                                                  uint32_t* wire) {
+  const unsigned index = globalIndex();
+  received[index] = wire[index];
+  wire[index] = sent[index];
+}
+
+extern "C" __global__ void awaitFlag(uint32_t* out, const volatile uint32_t* flag) {
+  // It gives up after some seconds.
+  for (int nap = 0; nap < 100000 && *flag == 0; ++nap) __nanosleep(100000);
+  out[globalIndex()] = *flag;
+}

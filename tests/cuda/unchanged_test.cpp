@@ -1,0 +1,315 @@
+// The unchanged route, on kernels whose PTX is withheld from Twofold. It runs on whichever driver
+// the environment offers, but for the tests that say otherwise.
+#include "intercept/protected_run.h"
+#include "support/files.h"
+#include "support/installation.h"
+
+namespace twofold::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+class MachineCode : public testing::Test {
+ protected:
+  // In processes of their own, so that nobody who loads them has seen the PTX.
+  void SetUp() override {
+    static const SubprocessResult last = [] {
+      SubprocessResult result;
+      for (const char* name : {"advance.ptx", "kernels.ptx", "machine_code.ptx"})
+        result =
+            run({{installedFile("tests/cuda_client_dlopen"), "WriteCubin", cubins() / name, name}});
+      return result;
+    }();
+    if (last.status == kSkipped) GTEST_SKIP() << last.output;
+    ASSERT_EQ(last.status, 0) << last.errors;
+  }
+
+  static std::filesystem::path cubins() {
+    static const TemporaryDirectory kDirectory;
+    return kDirectory.path();
+  }
+
+  static ProtectedRun protect(const Strings& options, const Strings& scenario,
+                              EnvironmentChanges environment = {}) {
+    environment.insert({{"CLIENT_CUBINS", cubins()},
+                        {"FAKE_CUDA_EXPORTS", "1"},
+                        {"FAKE_CUDA_PTXAS", std::nullopt}});
+    return runProtected(options, Strings{installedFile("tests/cuda_client_dlopen")} + scenario,
+                        environment);
+  }
+};
+
+using MachineCodeOnTheFakeDriver = MachineCode;
+
+testing::Matcher<ListedKernel> onRoute(const std::string& route, const std::string& name,
+                                       uint64_t launches) {
+  return AllOf(listed(name, launches), Field("route", &ListedKernel::route, route),
+               Field("units", &ListedKernel::units, areDisjoint()));
+}
+
+struct Scenario {
+  std::string name;
+  /// A part of each reason for which launches run once.
+  Strings reasons;
+  /// It prints nothing else.
+  std::string output;
+};
+
+void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
+
+class AnyProgram : public MachineCode,
+                   public testing::WithParamInterface<std::tuple<Scenario, bool>> {};
+
+// The client checks its own results.
+TEST_P(AnyProgram, GetsItsResultsWithoutAnAlarm) {
+  const auto& [scenario, isPerThread] = GetParam();
+  EnvironmentChanges environment{{"FAKE_CUDA_BACKGROUND", "awaitFlag"}};
+  if (isPerThread) environment.insert({{"CLIENT_PROC_ADDRESS", "1"}, {"CLIENT_PER_THREAD", "1"}});
+  const ProtectedRun result = protect({"--allow-unchecked"}, {scenario.name}, environment);
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, scenario.output);
+  std::set<std::string> reasons;
+  for (const ListedKernel& kernel : result.kernels) {
+    if (!kernel.reason.empty()) reasons.insert(kernel.reason);
+    if (kernel.reason.empty()) EXPECT_THAT(kernel.units, areDisjoint()) << kernel.name;
+  }
+  std::vector<testing::Matcher<std::string>> expected;
+  for (const std::string& reason : scenario.reasons) expected.push_back(HasSubstr(reason));
+  EXPECT_THAT(reasons, testing::UnorderedElementsAreArray(expected));
+  EXPECT_THAT(result.kernels, testing::Not(IsEmpty()));
+}
+
+const std::vector<Scenario> kScenarios{
+    {"InPlace"},
+    {"ManyLaunches"},
+    {"Dimensions"},
+    {"PackedArguments"},
+    {"LaunchEx"},
+    {"Cluster"},
+    {"Cooperative"},
+    {"CooperativeAttribute"},
+    {"VectorsAndBytes"},
+    {"DynamicSharedMemory"},
+    {"UnusedAtomicResult"},
+    {"OverwrittenByKernel"},
+    {"AliasedArguments"},
+    {"PointersInStruct"},
+    {"PointersInMemory"},
+    {"InteriorPointers"},
+    {"Pool"},
+    {"ReusedAddresses"},
+    {"AsyncAllocation"},
+    {"AddressQueries"},
+    {"WritesCopiesAndFills"},
+    {"PitchedMemory"},
+    {"PinnedCopies"},
+    {"OwnMapping"},
+    {"Library"},
+    {"SeveralStreams"},
+    {"LegacyStream"},
+    {"DestroyedStream"},
+    {"Threads"},
+    {"TimedEvents"},
+    {"SeveralDevices"},
+    {"ResetContext"},
+    {"CapturedGraph"},
+    {"BuiltGraph"},
+    {"UpdatedGraph"},
+    {"DisabledNode"},
+    {"GraphWithHostNode"},
+    {"ExitWithoutWaiting"},
+    {"GrowingMapping"},
+    {"WaitsForLaterCommand"},
+    {"BranchingGraph", {}, "right\n"},
+    {"CopyBehindHold", {}, "right\n"},
+    {"PrintfAndAssert", {"must not happen twice"}, "item 70 holds 41, or 41.0\n"},
+    {"Variables", {"__device__ variable"}},
+    {"MappedMemory", {"mapped host memory"}},
+    {"MappedMemoryBehindPointer", {"lead to the host's memory"}},
+    {"SeveralContexts", {"without its PTX"}},
+    {"SharedWithProcess", {"shared with another process", "imported"}},
+    {"Collective", {"collective"}, "sent\nsent\n"}};
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, AnyProgram,
+                         testing::Combine(testing::ValuesIn(kScenarios), testing::Bool()),
+                         [](const auto& test) {
+                           return std::get<Scenario>(test.param).name +
+                                  (std::get<bool>(test.param) ? "_PerThread" : "");
+                         });
+
+TEST_F(MachineCode, IsProtectedWholeByDefault) {
+  const ProtectedRun result = protect({"--require-all"}, {"Chain", "40"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.kernels, ElementsAre(onRoute("unchanged", "combine", 40)));
+}
+
+TEST_F(MachineCode, MixesWithRewrittenKernels) {
+  const ProtectedRun result = protect({"--require-all"}, {"MixedRoutes", "3"});
+  EXPECT_EQ(result.output, "right\n") << result.errors;
+  EXPECT_THAT(result.kernels, UnorderedElementsAre(onRoute("rewritten", "advance", 4),
+                                                   onRoute("unchanged", "combine", 3)));
+}
+
+TEST_F(MachineCode, TakesRewritableKernelsAlongOnceTheyHaveAlternatedOften) {
+  const ProtectedRun result = protect({"--require-all"}, {"MixedRoutes", "100"});
+  EXPECT_EQ(result.output, "right\n") << result.errors;
+  EXPECT_THAT(result.kernels, UnorderedElementsAre(onRoute("rewritten", "advance", 65),
+                                                   onRoute("unchanged", "advance", 36),
+                                                   onRoute("unchanged", "combine", 100)));
+}
+
+void expectStopped(const ProtectedRun& result, const std::string& output = "") {
+  EXPECT_EQ(result.status, 86) << result.errors;
+  EXPECT_EQ(result.output, output);
+  EXPECT_EQ(result.faults.size(), 1U);
+}
+
+TEST_F(MachineCode, AFlipStopsTheProgramBeforeItSeesTheData) {
+  for (const std::string replica : {"0", "1"}) {
+    const ProtectedRun result = protect({"--fault", "launch=7,replica=" + replica}, {"Chain", "9"});
+    expectStopped(result);
+    EXPECT_THAT(result.errors, HasSubstr("from launch 1 (combine) to launch 9 (combine)"));
+    EXPECT_THAT(result.errors, HasSubstr("the fault was transient"));
+  }
+}
+
+TEST_F(MachineCode, AFlipGetsThroughOnlyIfTheUserSaysSo) {
+  const ProtectedRun result =
+      protect({"--fault", "launch=2,replica=0", "--on-mismatch", "continue"}, {"Chain", "3"});
+  EXPECT_EQ(result.output, "wrong\n");
+  EXPECT_EQ(result.status, 86);
+}
+
+TEST_F(MachineCode, AFlipIsRecoveredFromACheckpoint) {
+  for (const Strings& scenario :
+       {Strings{"Chain", "9"}, {"MixedRoutes", "9"}, {"BranchingGraph"}}) {
+    const ProtectedRun result =
+        protect({"--checkpoint", "--fault", "kernel=combine,launch=7,replica=0"}, scenario);
+    EXPECT_EQ(result.output, "right\n") << result.errors;
+    EXPECT_EQ(result.verdict, "recovered");
+  }
+}
+
+TEST_F(MachineCode, AFlipDoesNotReachBothReplicasThroughARewrittenKernel) {
+  expectStopped(protect({"--fault", "kernel=combine,launch=2,replica=0"}, {"MixedRoutes", "2"}));
+}
+
+TEST_F(MachineCode, AFlipIsNotSentByACollective) {
+  expectStopped(protect({"--fault", "kernel=combine,launch=1,replica=0"}, {"Collective"}));
+}
+
+TEST_F(MachineCode, AFlipIsNotHandedToAnotherProcess) {
+  expectStopped(protect({"--fault", "kernel=combine,launch=1,replica=0"}, {"SharedWithProcess"}));
+}
+
+TEST_F(MachineCode, AFlipIsStoppedBehindAStreamThatWaitsForTheProgram) {
+  expectStopped(protect({"--fault", "replica=0"}, {"CopyBehindHold"}));
+}
+
+class Observer : public MachineCode, public testing::WithParamInterface<const char*> {};
+
+TEST_P(Observer, SeesNoFaultyData) {
+  EXPECT_EQ(protect({}, {"Observe", GetParam()}).output, "started\nobserved\n");
+  expectStopped(protect({"--fault", "kernel=advance,launch=2,replica=0"}, {"Observe", GetParam()}),
+                "started\n");
+}
+
+INSTANTIATE_TEST_SUITE_P(Ways, Observer,
+                         testing::Values("Copy", "UnifiedCopy", "PageableAsyncCopy",
+                                         "PinnedAsyncCopy", "CopyOfACopy", "CopyOnAnotherStream"),
+                         [](const auto& test) { return test.param; });
+
+TEST_F(MachineCode, AUnitThatErrsOnARareOperandIsNamed) {
+  for (const uint32_t unit : {2U, 5U}) {
+    const ProtectedRun result = protect({}, {"RareOperand", std::to_string(unit), "20"});
+    ASSERT_NO_FATAL_FAILURE(expectStopped(result));
+    EXPECT_EQ(result.faults.at(0).kernel, "errOnUnit");
+    EXPECT_THAT(result.faults.at(0).badUnits, ElementsAre(unit));
+  }
+}
+
+TEST_F(MachineCode, ABadUnitIsLeftOutFromThenOn) {
+  const TemporaryDirectory directory;
+  const Strings quarantine{"--quarantine", directory.path() / "bad.json"};
+  const Strings scenario{"RareOperand", "2", "0", "short"};
+  const ProtectedRun first = protect(quarantine + Strings{"--checkpoint"}, scenario);
+  EXPECT_EQ(first.output, "right\n") << first.errors;
+  EXPECT_EQ(first.verdict, "recovered");
+  const ProtectedRun later = protect(quarantine, scenario);
+  EXPECT_EQ(later.verdict, "checked") << later.errors;
+  EXPECT_THAT(later.kernels.at(0).units, Each(testing::Not(Contains(2U))));
+}
+
+TEST_F(MachineCode, APlantedPermanentFaultIsTracedToItsUnit) {
+  const ProtectedRun result = protect({"--fault", "unit=3,launch=all"}, {"Chain", "2"});
+  ASSERT_NO_FATAL_FAILURE(expectStopped(result));
+  EXPECT_THAT(result.faults.at(0).badUnits, ElementsAre(3U));
+}
+
+const EnvironmentChanges kShuffled{{"FAKE_CUDA_SHUFFLE", "1"}};
+
+TEST_F(MachineCode, ANondeterministicKernelRunsOnceAndIsListed) {
+  const ProtectedRun result = protect({}, {"TurnsNondeterministic", "0"}, kShuffled);
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.kernels,
+              UnorderedElementsAre(onRoute("unchanged", "combine", 10),
+                                   listed("scatterAdd", 10, "vary from run to run")));
+}
+
+TEST_F(MachineCode, AKernelThatTurnsNondeterministicLateRaisesNoAlarm) {
+  const ProtectedRun result = protect({}, {"TurnsNondeterministic", "1000"}, kShuffled);
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.kernels,
+              UnorderedElementsAre(onRoute("unchanged", "combine", 1010),
+                                   onRoute("unchanged", "scatterAdd", 1000),
+                                   listed("scatterAdd", 10, "vary from run to run")));
+}
+
+TEST_F(MachineCode, AFaultIsNotExcusedAsNondeterminism) {
+  // In the kernel before it turns so, and beside it afterwards.
+  for (const char* fault :
+       {"kernel=scatterAdd,launch=3,replica=0", "kernel=combine,launch=9,replica=0"})
+    expectStopped(protect({"--fault", fault}, {"TurnsNondeterministic", "5"}, kShuffled));
+}
+
+TEST_F(MachineCode, ReplicasShareWhatNothingWrites) {
+  const ProtectedRun result = protect({"--require-all"}, {"SharedWeights", "nothing"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+}
+
+TEST_F(MachineCode, ACopyIntoSharedDataIsAnError) {
+  const ProtectedRun result = protect({}, {"SharedWeights", "copy"});
+  EXPECT_EQ(result.status, 125);
+  EXPECT_THAT(result.stops, ElementsAre(HasSubstr("twofold_share")));
+}
+
+TEST_F(MachineCodeOnTheFakeDriver, AKernelThatWritesSharedDataFails) {
+  const ProtectedRun result = protect({}, {"SharedWeights", "kernel"});
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_EQ(result.programStatus, 1) << result.errors;
+}
+
+TEST_F(MachineCodeOnTheFakeDriver, MirrorsMakeWayForTheProgramsMemory) {
+  const ProtectedRun result =
+      protect({}, {"FillsDevice"}, {{"FAKE_CUDA_MEMORY_BYTES", "33554432"}});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.errors, HasSubstr("set_per_process_memory_fraction"));
+  EXPECT_THAT(result.kernels,
+              AllOf(Contains(Field(&ListedKernel::route, "unchanged")),
+                    Contains(Field(&ListedKernel::reason, HasSubstr("no mirror")))));
+}
+
+}  // namespace
+}  // namespace twofold::test
