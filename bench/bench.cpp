@@ -25,7 +25,7 @@ struct Suite {
   bool hasMeans;
   /// Without it, either.
   std::optional<Language> language = Language::OpenCl;
-  /// For one whose ratios are not of times.
+  /// For one whose results are more than times.
   bool printsOwnTable = false;
 };
 
@@ -54,6 +54,7 @@ constexpr std::array kSuites{
     Suite{"rays", raysSuite, false, std::nullopt},
     Suite{"cuda", kCudaSuite, true, Language::Ptx},
     Suite{"partitions", kPartitionsSuite, false, Language::Ptx},
+    Suite{"frameworks", frameworksSuite, false, Language::Ptx, true},
 };
 static_assert(std::ranges::equal(kSuites, cli::kSuiteNames, {}, &Suite::name));
 
@@ -64,6 +65,13 @@ std::string probeFor(const std::string& suite) {
   if (!std::filesystem::exists(path))
     throw UsageError(formatted("the suite {} is not in this build: {} is missing", suite, path));
   return path;
+}
+
+std::string cudaOrdinalOf(const DeviceInfo& device) {
+  const std::vector<AvailableDevice> devices = cuda::availableDevices();
+  const auto found = std::ranges::find(devices, device.uuid,
+                                       [](const AvailableDevice& each) { return each.info.uuid; });
+  return std::to_string(found - devices.begin());
 }
 
 int run(Arguments arguments) {

@@ -6,7 +6,6 @@
 #include <twofold/error.h>
 
 #include "bench/suites.h"
-#include "device/cuda/available.h"
 #include "launcher/environment.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -25,13 +24,6 @@ struct Size {
 };
 constexpr Size kFull{20, 1001, 512};
 constexpr Size kQuick{1, 5, 4};
-
-std::string ordinalOf(const DeviceInfo& device) {
-  const std::vector<AvailableDevice> devices = cuda::availableDevices();
-  const auto found = std::ranges::find(devices, device.uuid,
-                                       [](const AvailableDevice& each) { return each.info.uuid; });
-  return std::to_string(found - devices.begin());
-}
 
 std::string runProbe(std::vector<std::string> words, const EnvironmentChanges& environment = {}) {
   words.insert(words.begin(), probeFor("counted"));
@@ -92,7 +84,7 @@ std::vector<Result> timeCase(const std::string& name, const Options& options,
 }  // namespace
 
 std::vector<Result> countedLaunchSuite(const Arguments& arguments, const DeviceInfo& device) {
-  const std::string ordinal = ordinalOf(device);
+  const std::string ordinal = cudaOrdinalOf(device);
   const TemporaryDirectory directory;
   const std::string cubin = directory.path() / "idle.cubin";
   runProbe({"link", ordinal, cubin});

@@ -80,6 +80,10 @@ std::string resultsJson(const std::string& suite, const DeviceInfo& device, cons
                                {"samples", result.samples}});
     if (result.joules) json["results"].back()["joules"] = *result.joules;
     for (const auto& [key, value] : result.figures) json["results"].back()[key] = value;
+    for (const auto& [key, finding] : result.findings) {
+      Json& field = json["results"].back()[key];
+      std::visit([&](const auto& value) { field = value; }, finding);
+    }
   }
   return json.dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + "\n";
 }

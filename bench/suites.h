@@ -9,6 +9,9 @@ namespace twofold::bench {
 /// The path of the program in which the suite measures. Throws a UsageError if it was not built.
 std::string probeFor(const std::string& suite);
 
+/// The number by which another process finds this CUDA device.
+std::string cudaOrdinalOf(const DeviceInfo& device);
+
 /// Each scheme through the public library, checking included, against the original kernel.
 std::vector<Result> diverseSuite(const Arguments& arguments, const DeviceInfo& device);
 
@@ -59,5 +62,9 @@ std::vector<Result> raysSuite(const Arguments& arguments, const DeviceInfo& devi
 
 /// A cuBLAS matrix product on partitions, copies and comparison included, against a plain one.
 std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo& device);
+
+/// Whole steps of unmodified PyTorch models under `twofold run`'s defaults, against the same
+/// without.
+std::vector<Result> frameworksSuite(const Arguments& arguments, const DeviceInfo& device);
 
 }  // namespace twofold::bench

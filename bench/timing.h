@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace twofold::schedule {
@@ -24,6 +25,7 @@ struct Result {
   std::optional<double> joules;
   /// Further keys of its JSON.
   std::vector<std::pair<std::string, double>> figures;
+  std::vector<std::pair<std::string, std::variant<bool, std::string>>> findings;
 };
 
 struct Contender {

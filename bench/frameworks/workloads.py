@@ -1,29 +1,37 @@
-"""Whole steps of PyTorch and JAX models, for `twofold bench --suite frameworks`.
+"""Whole steps of PyTorch models, for `twofold bench --suite frameworks`.
 
-    workloads.py NAME
+    workloads.py NAME [DEVICE]
 
-It builds the model with random weights, and then takes orders on stdin, one a line. For a number it
-runs that many steps, and answers with their times in seconds. For "end" it answers with a digest of
-its last result and the device memory that its tensors took at most.
+It imports what the workload needs without touching the device, so that many can start at once. Then
+it takes orders on stdin, one a line, and answers each with a line of JSON.
+
+    check     {"missing": why the workload cannot run here, or null}
+    memory    {"used_bytes": what all processes together hold of the device's memory}
+    build     {}, once it has built the model with random weights
+    a number  the times of that many steps, in seconds
+    end       {"digest": of the last result, "reserved_bytes": the most that its tensors took}
 """
 
+import contextlib
 import ctypes
 import hashlib
+import importlib
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import torch
+# The order "check" reports its absence.
+with contextlib.suppress(ImportError):
+    import torch
 
 Step = Callable[[], Any]
 
-HALF = torch.bfloat16
-
 
 def product() -> Step:
-    left = torch.randn(8192, 8192, device="cuda", dtype=HALF)
+    left = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
     right = torch.randn_like(left)
     return lambda: (left @ right)[::64, ::64]
 
@@ -58,7 +66,7 @@ def llama() -> Any:
         num_key_value_heads=8,
     )
     with torch.device("cuda"):
-        return LlamaForCausalLM(one_billion).to(HALF).eval().requires_grad_(False)
+        return LlamaForCausalLM(one_billion).to(torch.bfloat16).eval().requires_grad_(False)
 
 
 def llama_prefill() -> Step:
@@ -78,7 +86,7 @@ def training(model: Any, loss: Step) -> Step:
 
     def step() -> Any:
         optimiser.zero_grad()
-        with torch.autocast("cuda", HALF):
+        with torch.autocast("cuda", torch.bfloat16):
             value = loss()
         value.backward()
         optimiser.step()
@@ -120,8 +128,10 @@ def as_graph(step: Step) -> Step:
 
 
 def weight_products(shared: bool) -> Step:
-    weights = [torch.randn(8192, 8192, device="cuda", dtype=HALF).div_(90) for _ in range(16)]
-    vector = torch.randn(1, 8192, device="cuda", dtype=HALF)
+    weights = [
+        torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16).div_(90) for _ in range(16)
+    ]
+    vector = torch.randn(1, 8192, device="cuda", dtype=torch.bfloat16)
     share = getattr(ctypes.CDLL(None), "twofold_share", None)
     for matrix in weights if shared and share else []:
         assert share is not None
@@ -158,39 +168,86 @@ def atomics() -> Step:
     return lambda: values.new_zeros(100).index_add_(0, bins, values) + values.cumsum(0)[-1]
 
 
-WORKLOADS: dict[str, Callable[[], Step]] = {
-    "product": product,
-    "resnet-128": lambda: resnet_inference(128),
-    "llama-prefill": llama_prefill,
-    "gpt2-deterministic": lambda: gpt2_training(deterministic=True),
-    "gpt2-training": lambda: gpt2_training(deterministic=False),
-    "resnet-training": resnet_training,
-    "resnet-1": lambda: resnet_inference(1),
-    "llama-generate": llama_generate,
-    "resnet-1-graph": lambda: as_graph(resnet_inference(1)),
-    "weights": lambda: weight_products(shared=False),
-    "weights-shared": lambda: weight_products(shared=True),
-    "libraries": libraries,
-    "atomics": atomics,
+class Workload(NamedTuple):
+    build: Callable[[], Step]
+    modules: tuple[str, ...] = ()
+
+
+VISION = ("torchvision",)
+LLAMA = ("transformers.models.llama.modeling_llama",)
+GPT2 = ("transformers.models.gpt2.modeling_gpt2",)
+
+WORKLOADS = {
+    "product": Workload(product),
+    "resnet-128": Workload(lambda: resnet_inference(128), VISION),
+    "llama-prefill": Workload(llama_prefill, LLAMA),
+    "gpt2-deterministic": Workload(lambda: gpt2_training(deterministic=True), GPT2),
+    "gpt2-training": Workload(lambda: gpt2_training(deterministic=False), GPT2),
+    "resnet-training": Workload(resnet_training, VISION),
+    "resnet-1": Workload(lambda: resnet_inference(1), VISION),
+    "llama-generate": Workload(llama_generate, LLAMA),
+    "resnet-1-graph": Workload(lambda: as_graph(resnet_inference(1)), VISION),
+    "weights": Workload(lambda: weight_products(shared=False)),
+    "weights-shared": Workload(lambda: weight_products(shared=True)),
+    "libraries": Workload(libraries),
+    "atomics": Workload(atomics),
 }
 
 
-def serve(step: Step) -> None:
-    result = torch.zeros(0)
-    while (order := sys.stdin.readline().strip()).isdigit():
-        seconds = []
-        for _ in range(int(order)):
-            torch.cuda.synchronize()
-            start = time.perf_counter()
-            result = step().cpu()
-            torch.cuda.synchronize()
-            seconds.append(time.perf_counter() - start)
-        print(json.dumps(seconds), flush=True)
-    digest = hashlib.sha256(result.float().numpy().tobytes()).hexdigest()[:12]
-    ending = {"digest": digest, "reserved_bytes": torch.cuda.max_memory_reserved()}
-    print(json.dumps(ending), flush=True)
+def import_modules(workload: Workload) -> str | None:
+    """Returns what is missing, if anything is."""
+    try:
+        for module in ("torch", *workload.modules):
+            importlib.import_module(module)
+    except ImportError as error:
+        return str(error)
+    return None if torch.version.cuda else "this PyTorch is built without CUDA"
+
+
+def serve(workload: Workload, device: int, answer: Callable[[Any], None]) -> None:
+    missing = import_modules(workload)
+    step: Step | None = None
+    result: Any = None
+    for order in map(str.strip, sys.stdin):
+        if order == "check":
+            answer({"missing": missing})
+        elif missing:
+            sys.exit(missing)
+        elif order == "memory":
+            free, total = torch.cuda.mem_get_info(device)
+            answer({"used_bytes": total - free})
+        elif order == "build":
+            torch.cuda.set_device(device)
+            torch.manual_seed(1)
+            step = workload.build()
+            answer({})
+        elif order.isdigit() and step is not None:
+            seconds = []
+            for _ in range(int(order)):
+                torch.cuda.synchronize()
+                start = time.perf_counter()
+                result = step().cpu()
+                torch.cuda.synchronize()
+                seconds.append(time.perf_counter() - start)
+            answer(seconds)
+        elif order == "end" and result is not None:
+            digest = hashlib.sha256(result.float().numpy().tobytes()).hexdigest()[:12]
+            answer({"digest": digest, "reserved_bytes": torch.cuda.max_memory_reserved()})
+            return
+        else:
+            sys.exit(f"the order {order!r} is unknown, or comes too early")
+
+
+def main() -> None:
+    # What a library prints must not be taken for an answer.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    serve(
+        WORKLOADS[sys.argv[1]],
+        int(sys.argv[2]) if len(sys.argv) > 2 else 0,
+        lambda value: print(json.dumps(value), file=answers, flush=True),
+    )
 
 
 if __name__ == "__main__":
-    torch.manual_seed(1)
-    serve(WORKLOADS[sys.argv[1]]())
+    main()

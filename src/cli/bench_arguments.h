@@ -13,9 +13,10 @@ class App;
 
 namespace twofold::cli {
 
-inline constexpr std::array kSuiteNames{
-    "diverse", "rmt",    "setups",   "launch",  "faults", "recovery", "guards", "schedule",
-    "service", "tiling", "embedded", "offload", "image",  "rays",     "cuda",   "partitions"};
+inline constexpr std::array kSuiteNames{"diverse",    "rmt",       "setups",   "launch",  "faults",
+                                        "recovery",   "guards",    "schedule", "service", "tiling",
+                                        "embedded",   "offload",   "image",    "rays",    "cuda",
+                                        "partitions", "frameworks"};
 
 struct BenchArguments {
   std::string suite = kSuiteNames.front();

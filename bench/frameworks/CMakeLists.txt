@@ -1,0 +1,3 @@
+twofold_add_suite(twofold_frameworks_suite suite.cpp workload_pair.cpp workload_process.cpp)
+target_link_libraries(twofold_frameworks_suite PRIVATE nlohmann_json::nlohmann_json)
+twofold_embed(twofold_frameworks_suite frameworkWorkloads workloads.py)
