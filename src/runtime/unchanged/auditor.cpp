@@ -151,12 +151,12 @@ void Auditor::takeCheckpoint() {
   history_.end();
   scratch_ = {};
   const bool canBegin =
-      isFollowing_ && !ledger_.hasLaunchesSinceAgreement() &&
+      isFollowing_ && !ledger_.hasWorkSinceAgreement() &&
       history_.store().grow(storeBytes(), work_.options.checkpoint ? SIZE_MAX : kMostOnDevice);
   if (canBegin) {
     history_.begin(work_.map.copied().parts(), work_.comparer.stream());
     work_.comparer.queue().finish();
-  } else if (work_.options.checkpoint && !ledger_.hasLaunchesSinceAgreement() && isFollowing_) {
+  } else if (work_.options.checkpoint && !ledger_.hasWorkSinceAgreement() && isFollowing_) {
     work_.recorder.note("there is no memory for a checkpoint, so faults cannot be recovered");
   }
   // One that failed is not tried again at every launch.
@@ -169,12 +169,12 @@ void Auditor::keepHistory() {
   if (!canAffordCheckpoint()) return history_.end();
   const Pause pause(*this);
   if (!pause) return history_.end();
-  if (ledger_.hasLaunchesSinceAgreement()) audit();
+  if (ledger_.hasWorkSinceAgreement()) audit();
   takeCheckpoint();
 }
 
 void Auditor::endHistory() {
-  if (history_.isWhole() && ledger_.hasLaunchesSinceAgreement() && checkpointIsCheap()) {
+  if (history_.isWhole() && ledger_.hasWorkSinceAgreement() && checkpointIsCheap()) {
     if (const Pause pause(*this); pause) audit();
   }
   // A program that keeps ending its histories is not worth one after each time.
@@ -183,7 +183,7 @@ void Auditor::endHistory() {
 }
 
 void Auditor::auditIfDue() {
-  if (!ledger_.hasLaunchesSinceAgreement()) return;
+  if (!ledger_.hasWorkSinceAgreement()) return;
   constexpr double kLeastSeconds = 100e-6;
   const bool renews = history_.isWhole() && canAffordCheckpoint();
   const double cost = kLeastSeconds + (renews ? secondsForCheckpoint() : 0) +
@@ -223,7 +223,7 @@ void Auditor::gate(CUstream stream, std::shared_ptr<const Comparer::Pending> com
 }
 
 void Auditor::checkDeparture(Lane& lane, const Box& box) {
-  if (!ledger_.hasLaunchesSinceAgreement()) return;
+  if (!ledger_.hasWorkSinceAgreement()) return;
   const std::shared_ptr<const Comparer::Pending> comparison =
       work_.comparer.enqueue({&box, 1}, history_.isWhole() ? kHashContents : 0, lane.handle);
   if (!work_.lanes.await([&] { return comparison->hasEnded(); })) {

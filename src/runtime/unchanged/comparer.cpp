@@ -34,7 +34,7 @@ std::optional<Findings> Comparer::Pending::findings() const {
   std::memcpy(slot.data(), onHost_->hostBytes() + offset_, sizeof slot);
   if (slot[kFinishedGroups] != groups_) return std::nullopt;
   Findings found{.differingWords = slot[kDifferingWords],
-                 .differenceHash = slot[kDifferenceHash],
+                 .differenceHashes = {slot[kOriginalDifferenceHash], slot[kMirrorDifferenceHash]},
                  .holdsAddresses = slot[kAddressWords] != 0,
                  .contents = {slot[kOriginalHash], slot[kMirrorHash]}};
   if (found.differingWords != 0) {

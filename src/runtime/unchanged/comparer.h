@@ -15,8 +15,8 @@ struct Findings {
   uint64_t differingWords = 0;
   /// From the first differing word to the last.
   ByteRange differences;
-  /// Of what the mirror holds in those words.
-  uint64_t differenceHash = 0;
+  /// Of what the original and the mirror hold in those words.
+  std::array<uint64_t, 2> differenceHashes{};
   /// A kernel that gets such memory can reach other memory through it.
   bool holdsAddresses = false;
   /// A differing word that holds no address, drawn by the seed. 0 if there is none.

@@ -40,7 +40,7 @@ void Ledger::noteAgreement() {
   credit();
   launchesAtAgreement_ = last_.number;
   firstSinceAgreement_ = nullptr;
-  hasSeveralKernels_ = false;
+  hasSeveralKernels_ = hasTransfers_ = false;
   lastBeforeDifference_.reset();
 }
 
@@ -60,7 +60,7 @@ void Ledger::writeOff(const Reason& reason, const UnchangedKernel* only) {
 
 Fault Ledger::describe(const Findings& found, const char* place) const {
   Fault fault{.kernel = "(unchanged kernels)", .launch = last_.number, .units = halves_->units()};
-  std::string between = "no launch came since the replicas last agreed";
+  std::string between = "only copies and fills came since the replicas last agreed";
   if (firstSinceAgreement_) {
     between = formatted("it arose from launch {} ({}) to launch {} ({}) of the unchanged kernels",
                         launchesAtAgreement_ + 1, shortNameOf(*firstSinceAgreement_), last_.number,

@@ -13,8 +13,10 @@ class Ledger {
 
   Journal::Tally count(const std::shared_ptr<UnchangedKernel>& kernel);
   bool hasUncredited() const { return !uncredited_.empty(); }
-  /// Whether there was a launch since all memory was last found equal.
-  bool hasLaunchesSinceAgreement() const { return firstSinceAgreement_ != nullptr; }
+  /// Call for a copy or a fill, which runs on the same units as a launch.
+  void noteTransfer() { hasTransfers_ = true; }
+  /// Whether anything ran twice since all memory was last found equal.
+  bool hasWorkSinceAgreement() const { return firstSinceAgreement_ != nullptr || hasTransfers_; }
 
   /// A comparison has passed.
   void credit();
@@ -41,6 +43,7 @@ class Ledger {
   std::shared_ptr<UnchangedKernel> firstSinceAgreement_;
   uint64_t launchesAtAgreement_ = 0;
   bool hasSeveralKernels_ = false;
+  bool hasTransfers_ = false;
   std::optional<Mark> lastBeforeDifference_;
 };
 

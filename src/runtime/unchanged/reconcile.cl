@@ -54,6 +54,11 @@ static bool is_address(const Range* range, ulong at, ulong value, ulong side) {
   return false;
 }
 
+// The same for an address and its moved twin.
+static inline ulong unmoved(const Range* range, ulong value) {
+  return value - range->distance - range->heap < range->distance ? value - range->distance : value;
+}
+
 static void store(ulong at, ulong value, ulong mask) {
   if (mask == ~0ul) {
     *(__global ulong*)at = value;
@@ -85,11 +90,12 @@ static inline __attribute__((always_inline)) void visit(const Range* range, uint
   const bool differs = ((original ^ mirror) & mask) != 0;
   if (differs) {
     ++found[kDifferingWords];
-    found[kDifferenceHash] += mix(at, mirror & mask);
+    found[kOriginalDifferenceHash] += mix(at, unmoved(range, original) & mask);
+    found[kMirrorDifferenceHash] += mix(at, unmoved(range, mirror) & mask);
     found[kFirstDifference] = max(found[kFirstDifference], ~at);
     found[kLastDifference] = max(found[kLastDifference], at);
     const ulong ticket = mix(at, seed) << kWordIndexBits | (at - range->heap) / 8;
-    if (mirror - range->distance - range->heap >= range->distance)
+    if (unmoved(range, mirror) == mirror)
       found[kPickedWord] = max(found[kPickedWord], ticket);
   }
   if (action & kRefresh) {

@@ -20,7 +20,9 @@ enum Action {
 enum Finding {
   kFinishedGroups,
   kDifferingWords,
-  kDifferenceHash,
+  // Of what each holds in those words.
+  kOriginalDifferenceHash,
+  kMirrorDifferenceHash,
   // Words that hold an address, moved in the mirror.
   kAddressWords,
   kOriginalHash,

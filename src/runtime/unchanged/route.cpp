@@ -261,6 +261,7 @@ bool UnchangedRoute::launch(const std::shared_ptr<Stream>& stream, const GraphRe
   for (const Command& command : *graph.commands()) {
     if (const auto* launch = std::get_if<KernelCommand>(&command)) noteLaunched(*launch);
   }
+  ledger_.noteTransfer();
   auditor_.history().add(graph.commands());
   return true;
 }
@@ -278,6 +279,7 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
     };
     if (issueTwice(*prepare(stream), issueOn) != CUDA_SUCCESS) return false;
     status = CUDA_SUCCESS;
+    ledger_.noteTransfer();
     auditor_.history().add(std::move(*command));
     return true;
   }

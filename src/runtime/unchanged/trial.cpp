@@ -13,6 +13,7 @@ using reconcile::kRefresh;
 
 // So many deviations on one side, and none on the other, are no chance.
 constexpr size_t kConclusive = 10;
+constexpr unsigned kMostAttempts = 3;
 
 constexpr std::chrono::seconds kFirstPatience{4};
 
@@ -29,25 +30,26 @@ class Trial {
     // It may be waiting for a command that the program has yet to give.
     if (!work_.lanes.await([&] { return work_.lanes.hasEnded(sides_[1]); }, kFirstPatience))
       return {Kind::Unfinished};
-    const Findings first = record(1, kRefresh);
+    const Findings first = record(1);
     if (readVariables() != variables) {
       writeVariables(variables);
       kernel().whyOnce = sharedVariableReason();
       return {Kind::RunsOnce};
     }
+    sample(0);
     for (unsigned run = 1; run < thoroughness.runsOnEachSide; ++run) sampleBoth();
     if (thoroughness.triesEachUnit) tryEachUnit();
-    while (true) {
-      sample(0, 0);
-      if (allAgree()) return finish(runPrimary, first);
-      work_.comparer.run(reach_, kRefresh);
-      if (const std::optional<TrialOutcome> outcome = explain()) {
-        const bool mayBeScratch = outcome->kind == Kind::RunsOnce && mayLeaveScratch();
-        return mayBeScratch ? runBoth(runPrimary, first) : *outcome;
-      }
+    for (unsigned attempt = 1;; ++attempt) {
+      if (allAgree() && primaryAgrees(runPrimary)) return finish(first);
+      const std::optional<TrialOutcome> outcome =
+          allAgree() && attempt == kMostAttempts ? dependsOnAddresses() : explain();
+      if (outcome && outcome->kind == Kind::RunsOnce && mayLeaveScratch())
+        return runBoth(runPrimary, first);
+      if (outcome) return *outcome;
+      if (attempt == kMostAttempts) return {Kind::BadSide};
       ofSide_ = {};
       ofUnit_.clear();
-      sample(1);
+      sampleBoth();
     }
   }
 
@@ -84,21 +86,26 @@ class Trial {
     }
   }
 
+  // Scratch is acted on like the rest, but counts for nothing.
   Findings compare(uint32_t actions) const {
-    if (const std::optional<ByteRange> scratch = kernel().scratchOf(launch_))
-      work_.comparer.run({&*scratch, 1}, kRefresh);
-    return work_.comparer.run(reach_, actions, planted_.seed());
+    const std::optional<ByteRange> scratch = kernel().scratchOf(launch_);
+    if (!scratch) return work_.comparer.run(reach_, actions, planted_.seed());
+    if (actions != 0) work_.comparer.run({&*scratch, 1}, actions);
+    RangeSet results;
+    for (const ByteRange& range : reach_) results.add(range);
+    results.remove(*scratch);
+    return work_.comparer.run(results.parts(), actions, planted_.seed());
   }
-  Findings record(size_t side, uint32_t actions) {
+  Findings record(size_t side) {
     planted_.afterTrialRun(*kernel().code, unitsOf(side), reach_);
-    const Findings changes = compare(actions);
-    ofSide_.at(side).insert(changes.differenceHash);
+    const Findings changes = compare(kRefresh);
+    ofSide_.at(side).insert(changes.differenceHashes[1]);
     return changes;
   }
-  void sample(size_t side, uint32_t actions = kRefresh) {
+  void sample(size_t side) {
     runShadow(sides_.at(side));
     awaitEnd(sides_.at(side));
-    record(side, actions);
+    record(side);
   }
   void sampleBoth() {
     sample(0);
@@ -111,7 +118,7 @@ class Trial {
     if (!fence_) fence_.emplace(work_);
     isUnconfined_ = !fence_->runOn(units, [&](CUstream stream) { runShadow(stream); });
     planted_.afterTrialRun(*kernel().code, units, reach_);
-    const uint64_t hash = compare(kRefresh).differenceHash;
+    const uint64_t hash = compare(kRefresh).differenceHashes[1];
     return isUnconfined_ ? std::nullopt : std::optional(hash);
   }
 
@@ -168,6 +175,13 @@ class Trial {
     return {Kind::RunsOnce};
   }
 
+  TrialOutcome dependsOnAddresses() const {
+    kernel().whyOnce = {
+        ReasonCode::UnsupportedMemory,
+        "its results depend on the addresses of its memory, which differ in the mirror"};
+    return {Kind::RunsOnce};
+  }
+
   // Nothing if a run or two have deviated, and that is all that can be said.
   std::optional<TrialOutcome> explain() {
     constexpr size_t kMostRuns = 200;
@@ -187,22 +201,31 @@ class Trial {
     const std::vector<uint32_t> bad = unitsThatKeepErring(1 - good, *ofSide_.at(good).begin());
     if (!bad.empty() && bad.size() <= std::min(kMostBadUnits, unitsOf(good).size() / 2))
       return TrialOutcome{Kind::BadUnits, bad};
-    if (!bad.empty() || deviationsOf(1 - good) >= kConclusive || ++inconclusive_ > 2)
-      return TrialOutcome{Kind::BadSide};
-    if (kernel().noteDeviation(1 - good)) return nondeterministic();
+    if (!bad.empty() || deviationsOf(1 - good) >= kConclusive) return TrialOutcome{Kind::BadSide};
+    // If these all agree, it was the primary that deviated.
+    if (kernel().noteDeviation(allAgree() ? 0 : 1 - good)) return nondeterministic();
     return std::nullopt;
   }
 
   bool mayLeaveScratch() const { return kernel().habit == Habit::LeavesScratch; }
 
-  // The mirror holds what both sides agreed on, so that prevails if the primary now deviates.
-  TrialOutcome finish(const std::function<void()>& runPrimary, const Findings& first) const {
+  // Now the mirror holds the inputs. If the primary deviates, the originals get them back.
+  bool primaryAgrees(const std::function<void()>& runPrimary) const {
     runPrimary();
     awaitEnd(sides_[0]);
-    const Findings found = compare(kAdopt);
+    if (compare(0).differenceHashes[0] == *ofSide_[1].begin()) return true;
+    compare(kAdopt);
+    return false;
+  }
+
+  // The other side has confirmed the primary's results, so they prevail if the shadow now deviates.
+  TrialOutcome finish(const Findings& first) const {
+    runShadow(sides_[1]);
+    awaitEnd(sides_[1]);
+    const Findings found = compare(kRefresh);
     if (found.differingWords != 0 &&
         !(mayLeaveScratch() && kernel().takeAsScratch(launch_, found.differences)) &&
-        kernel().noteDeviation(0)) {
+        kernel().noteDeviation(1)) {
       kernel().noteNondeterministic();
     }
     return {.changedWord = first.picked};
@@ -230,7 +253,6 @@ class Trial {
   std::map<uint32_t, uint64_t> ofUnit_;
   std::optional<Fence> fence_;
   bool isUnconfined_ = false;
-  unsigned inconclusive_ = 0;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 // mirror is restored after each run. A kernel that disagrees with itself on both sides is
 // nondeterministic. One that never does so on one side is not, and then the other side is at fault.
 //
+// Last comes the primary, which must give the same; the originals only ever hold its results.
+//
 // All must be idle, and nothing else may use the memory meanwhile. Failures throw DriverError.
 #pragma once
 

@@ -17,7 +17,7 @@ class UnchangedKernel {
   /// Whether that launch should be tried out before the primary runs it. The first ones are, those
   /// of a new shape, and ever fewer later ones.
   bool needsTrial(const KernelCommand& launch) const;
-  /// A slow kernel gets fewer trials, since each takes three runs.
+  /// A slow kernel gets fewer trials, since each takes four runs.
   void noteTrial(const KernelCommand& launch, bool wasSlow);
   bool wasTried() const { return trials_ != 0; }
   /// Whether its launches may do without trials for good, as they must in a graph.
