@@ -127,6 +127,8 @@ const std::vector<Scenario> kScenarios{
     {"GraphWithHostNode"},
     {"ExitWithoutWaiting"},
     {"GrowingMapping"},
+    {"AllocatingGraph"},
+    {"AddressAsData", {"depend on the addresses"}},
     {"WaitsForLaterCommand"},
     {"BranchingGraph", {}, "right\n"},
     {"CopyBehindHold", {}, "right\n"},

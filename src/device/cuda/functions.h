@@ -34,6 +34,7 @@
   X(cuFuncGetName)                               \
   X(cuFuncGetParamInfo)                          \
   X(cuGetErrorName)                              \
+  X(cuGraphAddEmptyNode)                         \
   X(cuGraphChildGraphNodeGetGraph)               \
   X(cuGraphClone)                                \
   X(cuGraphDestroy)                              \
@@ -51,6 +52,7 @@
   X(cuGraphMemcpyNodeGetParams)                  \
   X(cuGraphMemsetNodeGetParams)                  \
   X(cuGraphNodeGetType)                          \
+  X(cuGraphRetainUserObject)                     \
   X(cuGreenCtxCreate)                            \
   X(cuGreenCtxDestroy)                           \
   X(cuGreenCtxStreamCreate)                      \
@@ -82,7 +84,6 @@
   X(cuMemImportFromShareableHandle)              \
   X(cuMemMap)                                    \
   X(cuMemRelease)                                \
-  X(cuMemRetainAllocationHandle)                 \
   X(cuMemSetAccess)                              \
   X(cuMemUnmap)                                  \
   X(cuMemcpy2DAsync)                             \
@@ -115,4 +116,5 @@
   X(cuStreamSynchronize)                         \
   X(cuStreamUpdateCaptureDependencies)           \
   X(cuStreamWaitEvent)                           \
-  X(cuThreadExchangeStreamCaptureMode)
+  X(cuThreadExchangeStreamCaptureMode)           \
+  X(cuUserObjectCreate)

@@ -110,8 +110,8 @@ const Hooks& hooks() {
     all.on_cuGetProcAddress = getProcAddress<>;
     all.on_cuGetProcAddress_v2 = getProcAddress<CUdriverProcAddressQueryResult*>;
     for (const auto hook :
-         {hookContexts, hookDevices, hookGraphs, hookLaunches, hookMappings, hookMemory,
-          hookModules, hookOutsideMemory, hookSharing, hookStreams, hookTransfers}) {
+         {hookContexts, hookDevices, hookGraphMemory, hookGraphs, hookLaunches, hookMappings,
+          hookMemory, hookModules, hookOutsideMemory, hookSharing, hookStreams, hookTransfers}) {
       hook(all);
     }
     return all;

@@ -121,7 +121,9 @@ void GraphNodes::readWork(Interceptor& state, Node& node) {
       state.memory.noteOutside({allocation.dptr, allocation.bytesize});
       [[fallthrough]];
     }
-    case CU_GRAPH_NODE_TYPE_MEM_FREE: obstacle = "its graph allocates or frees memory"; break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+      obstacle = "its graph allocates more memory than Twofold keeps for graphs";
+      break;
     case CU_GRAPH_NODE_TYPE_CONDITIONAL:
       obstacle = "its graph has conditional nodes";
       hidesKernels = true;

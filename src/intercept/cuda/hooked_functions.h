@@ -90,6 +90,10 @@
   X(cuLaunchGrid, cuLaunchGrid, 2000, 3) \
   X(cuLaunchGridAsync, cuLaunchGridAsync, 2000, 4) \
   X(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice, 9000, 3) \
+  X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, 5) \
+  X(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode, 11040, 5) \
+  X(cuGraphMemAllocNodeGetParams, cuGraphMemAllocNodeGetParams, 11040, 2) \
+  X(cuGraphMemFreeNodeGetParams, cuGraphMemFreeNodeGetParams, 11040, 2) \
   X(cuGraphInstantiate, cuGraphInstantiate, 10000, 5) \
   X(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, 5) \
   X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, 3) \

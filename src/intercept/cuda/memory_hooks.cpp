@@ -1,5 +1,6 @@
 // Serves the program's device allocations from the heap.
 #include "intercept/cuda/calling_library.h"
+#include "intercept/cuda/graph_memory.h"
 #include "intercept/cuda/program_memory.h"
 #include "support/arithmetic.h"
 
@@ -71,12 +72,18 @@ CUresult allocatePooled(CUdeviceptr* address, size_t size, std::optional<CUmemor
                         CUstream stream, const std::function<CUresult()>& ofDriver) {
   const bool isNccls = isNccl(callingLibrary());
   const Locked state;
-  const std::shared_ptr<ContextEntry> context = state->streamFor(stream).context;
-  if (context && !isNccls) {
+  const bool isCaptured = state->isCapturing(stream);
+  const std::shared_ptr<ContextEntry> context =
+      isCaptured ? state->currentContext() : state->streamFor(stream).context;
+  if (context && address && !isNccls) {
     const CUdevice device = context->device->handle();
     if (!pool) state->api.cuDeviceGetMemPool(&pool.emplace(), device);
-    if (deviceOf(state->api, *pool) == device &&
-        allocateInHeap(*state, context, address, size, Lifetime::Process)) {
+    const bool isPlain = deviceOf(state->api, *pool) == device;
+    if (isPlain && !isCaptured && allocateInHeap(*state, context, address, size, Lifetime::Process))
+      return CUDA_SUCCESS;
+    if (const auto inGraph =
+            isPlain && isCaptured ? allocateInCapture(*state, stream, size) : std::nullopt) {
+      *address = *inGraph;
       return CUDA_SUCCESS;
     }
   }
@@ -134,6 +141,7 @@ const MemoryEntry* startingAt(const Interceptor& state, CUdeviceptr address) {
 CUresult freeInHeap(Interceptor& state, CUdeviceptr address) {
   const MemoryEntry* entry = startingAt(state, address);
   if (!entry) return CUDA_ERROR_INVALID_VALUE;
+  if (belongsToGraph(address)) return CUDA_SUCCESS;
   std::optional<MemoryEntry> freed = *entry;
   const std::weak_ptr<Allocation> allocation = freed->allocation;
   const std::shared_ptr<ContextEntry> owner =
@@ -156,8 +164,11 @@ CUresult freeInHeap(Interceptor& state, CUdeviceptr address) {
 
 CUresult freeInStreamOrder(Interceptor& state, CUdeviceptr address, CUstream stream) {
   // A graph that frees it may run many times, or never.
-  if (state.isCapturing(stream))
+  if (state.isCapturing(stream)) {
+    freeInCapture(state, stream, address);
     return startingAt(state, address) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  }
+  if (belongsToGraph(address)) return CUDA_SUCCESS;
   const StreamPlace place = state.streamFor(stream);
   const MemoryEntry* entry = startingAt(state, address);
   if (!entry || !place) return entry ? CUDA_ERROR_INVALID_HANDLE : CUDA_ERROR_INVALID_VALUE;

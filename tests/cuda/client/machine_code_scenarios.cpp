@@ -214,6 +214,53 @@ void branchingGraph(Client& /*client*/) {
   say(read(data.address) == data.expected ? "right" : "wrong");
 }
 
+// As cuBLAS does in a capture, it takes a workspace and gives it back. The result outlives the
+// graph.
+void allocatingGraph(Client& /*client*/) {
+  CUfunction kernel = functionIn(machineCode(), "combine");
+  Tracked data = track();
+  Tracked workspace{.expected = Words(kCount)};
+  Tracked result = workspace;
+  CUstream stream = createStream();
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  for (int part = 0; part < 2; ++part) {
+    ok(cu.MemAllocAsync(&workspace.address, kBytes, stream));
+    launch(kernel, {stream}, workspace.address, data.address, data.address);
+    launch(kernel, {stream}, data.address, workspace.address, data.address);
+    ok(cu.MemFreeAsync(workspace.address, stream));
+  }
+  ok(cu.MemAllocAsync(&result.address, kBytes, stream));
+  launch(kernel, {stream}, result.address, data.address, data.address);
+  ok(cu.StreamEndCapture(stream, &graph));
+  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  for (int round = 0; round < 5; ++round) {
+    if (round != 0) ok(cu.MemFreeAsync(result.address, stream));
+    ok(cu.GraphLaunch(executable, stream));
+    for (int part = 0; part < 2; ++part) {
+      combineOnHost(workspace, data, data);
+      combineOnHost(data, workspace, data);
+    }
+  }
+  combineOnHost(result, data, data);
+  ok(cu.GraphExecDestroy(executable));
+  ok(cu.GraphDestroy(graph));
+  ok(cu.StreamSynchronize(stream));
+  verify(result);
+  ok(cu.MemFree(result.address));
+}
+
+void addressAsData(Client& /*client*/) {
+  CUfunction kernel = functionIn(machineCode(), "tellAddress");
+  Tracked data = track();
+  for (int round = 0; round < 3; ++round) {
+    launch(kernel, {}, data.address);
+    for (uint32_t& word : data.expected) word += static_cast<uint32_t>(data.address >> 24);
+  }
+  verify(data);
+}
+
 // As PyTorch's expandable segments do: an array lies across two mappings, and one is taken back.
 void growingMapping(Client& client) {
   CUfunction kernel = functionIn(machineCode(), "combine");
@@ -329,6 +376,8 @@ Scenarios machineCodeScenarios() {
           {"WaitsForLaterCommand", waitsForLaterCommand},
           {"CopyBehindHold", copyBehindHold},
           {"BranchingGraph", branchingGraph},
+          {"AllocatingGraph", allocatingGraph},
+          {"AddressAsData", addressAsData},
           {"GrowingMapping", growingMapping},
           {"SharedWithProcess", sharedWithProcess},
           {"SharedWeights", sharedWeights},
