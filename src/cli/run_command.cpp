@@ -29,11 +29,12 @@ void printSummary(const RunOutcome& outcome, RunVerdict verdict) {
       verbosity() == Verbosity::Quiet)
     return;
   const std::string text = summarise(outcome);
-  const size_t lastLine = text.rfind('\n', text.size() - 2) + 1;
+  const size_t verdictStart = text.size() - summariseVerdict(outcome).size();
   const bool failed = verdict == RunVerdict::Fault || verdict == RunVerdict::Stopped;
   const Colour colour = clean ? Colour::Green : failed ? Colour::Red : Colour::Yellow;
-  const std::string verdictLine = text.substr(lastLine, text.size() - 1 - lastLine);
-  std::fputs((text.substr(0, lastLine) + inColour(verdictLine, colour) + "\n").c_str(), stderr);
+  const std::string verdictLines = text.substr(verdictStart, text.size() - 1 - verdictStart);
+  std::fputs((text.substr(0, verdictStart) + inColour(verdictLines, colour) + "\n").c_str(),
+             stderr);
 }
 
 void checkFiles(const RunArguments& arguments) {

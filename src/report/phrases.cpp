@@ -89,6 +89,15 @@ std::string describeProgress(const CampaignRecord& record) {
                    record.identity.trials - record.trials.size(), describeMissingTrials(record));
 }
 
+std::string describeUnits(const std::vector<uint32_t>& units) {
+  constexpr size_t kLongest = 24;
+  if (units.empty()) return "not recorded";
+  std::string ranges = describeRanges(units);
+  if (ranges.size() <= kLongest) return ranges;
+  return formatted("{},... ({} units)", ranges.substr(0, ranges.rfind(',', kLongest / 2)),
+                   units.size());
+}
+
 std::string describeQuarantine(const RunRecord& record) {
   std::vector<std::string> parts;
   for (const auto& [device, units] : quarantinedUnitsOf(record)) {

@@ -35,6 +35,9 @@ std::string describeFinding(const OutcomeCounts& counts);
 /// For an incomplete campaign: how many trials it has, and which it lacks.
 std::string describeProgress(const CampaignRecord& record);
 
+/// Ranges of unit ids, shortened if there are many.
+std::string describeUnits(const std::vector<uint32_t>& units);
+
 /// "unit 5 of DEVICE". Empty if none was quarantined.
 std::string describeQuarantine(const RunRecord& record);
 

@@ -1,52 +1,31 @@
 #include "report/summary.h"
 
 #include <algorithm>
+#include <span>
 
+#include "report/kernel_listing.h"
 #include "report/phrases.h"
-#include "report/table.h"
 #include "support/text.h"
 
 namespace twofold {
 namespace {
 
-// A UUID's first group tells the devices of one host apart.
-std::string shortLabelOf(const KernelRecord& kernel) {
-  constexpr size_t kFirstGroupEnd = 12;
-  return kernel.deviceUuid.empty() ? kernel.device : kernel.deviceUuid.substr(0, kFirstGroupEnd);
+constexpr const char* kLead = "twofold: ";
+constexpr const char* kIndent = "twofold:   ";
+/// For a message, once the screen is too small for everything.
+constexpr size_t kLinesOfCutMessage = 4;
+
+void append(Lines& lines, const Lines& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
 }
 
-std::string kernelTables(const RunOutcome& outcome) {
-  const RunRecord& record = outcome.record;
-  const bool namesDevices = record.devices.size() > 1;
-  const auto rowOf = [&](const std::string& kernel, const std::string& device, TableRow rest) {
-    if (namesDevices) rest.insert(rest.begin(), device);
-    rest.insert(rest.begin(), kernel);
-    return rest;
-  };
-  std::vector<TableRow> checked{
-      rowOf("protected kernel", "device", {"launches", "replica 0 units", "replica 1 units"})};
-  std::vector<TableRow> unchecked{rowOf("unprotected kernel", "device", {"launches", "reason"})};
-  for (const KernelRecord& kernel : record.kernels) {
-    const std::string launches = std::to_string(kernel.launches);
-    if (kernel.unprotectedReason) {
-      unchecked.push_back(rowOf(shortened(kernel.name), shortLabelOf(kernel),
-                                {launches, *kernel.unprotectedReason}));
-    } else {
-      const std::string scheme = kernel.scheme == outcome.scheme ? "" : " (" + kernel.scheme + ")";
-      checked.push_back(
-          rowOf(shortened(kernel.name) + scheme, shortLabelOf(kernel),
-                {launches, describeUnits(kernel.units[0]), describeUnits(kernel.units[1])}));
-    }
-  }
-  const std::string front = namesDevices ? "ll" : "l";
-  return (checked.size() > 1 ? formatTable(checked, front + "rll") : "") +
-         (unchecked.size() > 1 ? formatTable(unchecked, front + "rl") : "");
-}
+std::string textOf(const Lines& lines) { return join(lines, "\n") + "\n"; }
 
 std::string describeSchemeOf(const RunOutcome& outcome) {
+  constexpr size_t kLongestScheme = 24;
   if (outcome.scheme.empty()) return "";
   const bool sharedUnit = outcome.placement == "same" && outcome.scheme.starts_with("diverse");
-  return formatted(" (scheme {}{})", outcome.scheme,
+  return formatted(" (scheme {}{})", fitted(outcome.scheme, kLongestScheme),
                    sharedUnit ? ", but the replicas shared a unit" : "");
 }
 
@@ -58,92 +37,195 @@ std::string describeUnchecked(const RunRecord& record) {
   return join(parts, "; ");
 }
 
-std::string faultLines(const RunRecord& record) {
-  constexpr size_t kMostShown = 10;
-  std::vector<const FaultRecord*> shown = faultsByGravity(record);
-  shown.resize(std::min(shown.size(), kMostShown));
-  std::ranges::sort(shown);
-  std::string text;
-  for (const FaultRecord* fault : shown) {
-    text += messageLine(fault->description);
-    if (!fault->resolution.empty()) text += messageLine("  " + fault->resolution);
-  }
-  if (const size_t rest = record.faults.size() - shown.size(); rest > 0)
-    text += messageLine(
-        formatted("and {}, which the record lists", counted(rest, "more fault", "more faults")));
-  const auto undiagnosed = [](const FaultRecord& fault) {
-    return fault.kind == "mismatch" && fault.diagnosis.empty();
-  };
-  if (record.plantedFaults == 0 && std::ranges::any_of(record.faults, undiagnosed))
-    text += messageLine(
-        "the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
-  return text;
-}
-
-std::string verdictLine(const RunOutcome& outcome) {
+// The finding, and then what qualifies it. Some of those may be empty.
+std::vector<std::string> clausesOfVerdict(const RunOutcome& outcome) {
   const RunRecord& record = outcome.record;
   const uint64_t total = record.protectedLaunches + record.unprotectedLaunches;
   const std::string share =
       formatted("{} of {} protected{}", record.protectedLaunches,
                 counted(total, "launch", "launches"), describeSchemeOf(outcome));
   const uint64_t recovered = faultCountsOf(outcome).recovered;
-  const std::string quarantine = describeQuarantine(record);
-  std::string recovery =
-      recovered > 0 ? "; " + counted(recovered, "fault was", "faults were") + " recovered" : "";
-  if (!quarantine.empty()) recovery += "; quarantined: " + quarantine;
+  const std::string recovery =
+      recovered > 0 ? counted(recovered, "fault was", "faults were") + " recovered" : "";
+  const std::string units = describeQuarantine(record);
+  const std::string quarantine = units.empty() ? "" : "quarantined: " + units;
   switch (verdictOf(outcome)) {
-    case RunVerdict::Running: return "INCOMPLETE: twofold did not see the end of the run";
+    case RunVerdict::Running: return {"INCOMPLETE: twofold did not see the end of the run"};
     case RunVerdict::Fault:
-      return "FAULT: " + describeConsequence(outcome) + "; " + share + recovery;
-    case RunVerdict::Stopped: return "STOPPED: Twofold had to end a process; " + share + recovery;
+      return {"FAULT: " + describeConsequence(outcome), share, recovery, quarantine};
+    case RunVerdict::Stopped:
+      return {"STOPPED: Twofold had to end a process", share, recovery, quarantine};
     case RunVerdict::NothingChecked:
-      return "NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share) +
-             recovery;
+      return {"NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share),
+              recovery, quarantine};
     case RunVerdict::PartlyChecked:
-      return formatted("{}{}; {}{}", share, recovered > 0 ? "" : ", no mismatch in those",
-                       describeUnchecked(record), recovery);
+      return {share + (recovered > 0 ? "" : ", no mismatch in those"), describeUnchecked(record),
+              recovery, quarantine};
     case RunVerdict::Checked: break;
   }
-  return share + (recovered > 0 ? recovery : ", no mismatch");
+  return {share + (recovered > 0 ? "" : ", no mismatch"), recovery, quarantine};
+}
+
+// If one line is too short for it, the finding stands alone above the rest.
+Paragraph verdictParagraph(const RunOutcome& outcome) {
+  std::vector<std::string> clauses = clausesOfVerdict(outcome);
+  std::erase(clauses, "");
+  Paragraph whole = wrapped(join(clauses, "; "), kLead, kIndent, 2);
+  if (whole.lines.size() == 1 || clauses.size() == 1) return whole;
+  Paragraph verdict = wrapped(clauses.front() + ";", kLead, kIndent, 2);
+  clauses.erase(clauses.begin());
+  const Paragraph rest = wrapped(join(clauses, "; "), kIndent, kIndent, kLinesOfCutMessage);
+  append(verdict.lines, rest.lines);
+  verdict.isCut = verdict.isCut || rest.isCut;
+  return verdict;
+}
+
+// Short statements about the whole run, which always show.
+Lines remarksOn(const RunOutcome& outcome) {
+  const RunRecord& record = outcome.record;
+  Lines lines;
+  const auto add = [&](const std::string& text) {
+    append(lines, wrapped(text, kLead, kIndent, 2).lines);
+  };
+  if (outcome.faultRequested && record.plantedFaults == 0) {
+    add("the fault was NOT planted: no checked write matched its kernel, launch, replica, unit and "
+        "group");
+  } else if (outcome.faultRequested && record.faults.empty()) {
+    add("the fault was planted and NOT detected");
+  }
+  const auto undiagnosed = [](const FaultRecord& fault) {
+    return fault.kind == "mismatch" && fault.diagnosis.empty();
+  };
+  if (record.plantedFaults == 0 && std::ranges::any_of(record.faults, undiagnosed))
+    add("the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
+  if (const auto time = deviceTimeOf(record)) {
+    const double total = time->protectedSeconds + time->unprotectedSeconds;
+    // Rounded down, so that 100% means all.
+    add(formatted("{}% of about {:.2f} ms of GPU time was in protected launches",
+                  static_cast<int>(100 * (time->protectedSeconds / total)), 1e3 * total));
+  }
+  // Otherwise the summary of a crashed program would read like that of a finished one.
+  if (!wasStopped(outcome) && outcome.programStatus.value_or(0) != 0)
+    add(formatted("the program ended with status {}", *outcome.programStatus));
+  return lines;
+}
+
+/// Messages of one kind, which are given lines in their order until one finds no room.
+class Messages {
+ public:
+  Messages(std::vector<Paragraph> candidates, size_t total)
+      : candidates_(std::move(candidates)), total_(total) {}
+
+  /// Shows up to `most` more, and takes their lines from `room`.
+  void grant(size_t& room, size_t most = kScreenLines) {
+    for (; most > 0 && shown_ < candidates_.size(); --most, ++shown_) {
+      if (candidates_[shown_].lines.size() > room) return;
+      room -= candidates_[shown_].lines.size();
+    }
+  }
+  std::span<const Paragraph> shown() const { return std::span(candidates_).first(shown_); }
+  size_t leftOut() const { return total_ - shown_; }
+
+ private:
+  std::vector<Paragraph> candidates_;
+  size_t total_;
+  size_t shown_ = 0;
+};
+
+Messages messagesOf(const std::vector<std::string>& texts, const char* label, size_t linesOfEach) {
+  std::vector<Paragraph> paragraphs;
+  for (const std::string& text : std::span(texts).first(std::min(texts.size(), kScreenLines)))
+    paragraphs.push_back(wrapped(label + text, kLead, kIndent, linesOfEach));
+  return {paragraphs, texts.size()};
+}
+
+Messages messagesOf(const std::vector<const FaultRecord*>& faults, size_t linesOfEach) {
+  constexpr size_t kMostShown = 10;
+  std::vector<Paragraph> paragraphs;
+  for (const FaultRecord* fault : std::span(faults).first(std::min(faults.size(), kMostShown))) {
+    Paragraph& paragraph =
+        paragraphs.emplace_back(wrapped(fault->description, kLead, kIndent, linesOfEach));
+    if (fault->resolution.empty()) continue;
+    const Paragraph resolution = wrapped(fault->resolution, kIndent, kIndent, linesOfEach);
+    append(paragraph.lines, resolution.lines);
+    paragraph.isCut = paragraph.isCut || resolution.isCut;
+  }
+  return {paragraphs, faults.size()};
+}
+
+struct Details {
+  Lines lines;
+  /// Counts of what they lack, such as "3 more notes".
+  std::vector<std::string> leftOut;
+  size_t messagesCut = 0;
+};
+
+Details detailsOf(const RunOutcome& outcome, size_t room, size_t linesOfMessage) {
+  const RunRecord& record = outcome.record;
+  const std::vector<const FaultRecord*> gravestFirst = faultsByGravity(record);
+  Messages faults = messagesOf(gravestFirst, linesOfMessage);
+  Messages stops = messagesOf(record.stops, "stopped: ", linesOfMessage);
+  Messages gaps = messagesOf(record.gaps, "note: ", linesOfMessage);
+  Messages notes = messagesOf(record.notes, "note: ", linesOfMessage);
+
+  // A flood of one kind must not hide another kind.
+  for (Messages* kind : {&faults, &stops, &gaps, &notes}) kind->grant(room, 1);
+  faults.grant(room);
+  stops.grant(room);
+  const size_t keptForKernels = listKernels(outcome, room * 2 / 3).lines.size();
+  room -= keptForKernels;
+  gaps.grant(room);
+  notes.grant(room);
+  const KernelListing kernels = listKernels(outcome, room + keptForKernels);
+
+  Details details{.lines = kernels.lines, .messagesCut = kernels.reasonsCut};
+  const auto show = [&](const Paragraph& message) {
+    append(details.lines, message.lines);
+    if (message.isCut) ++details.messagesCut;
+  };
+  for (const Messages* kind : {&notes, &gaps, &stops}) std::ranges::for_each(kind->shown(), show);
+  std::map<const FaultRecord*, const Paragraph*> inOrderOfTime;
+  for (size_t index = 0; index < faults.shown().size(); ++index)
+    inOrderOfTime[gravestFirst[index]] = &faults.shown()[index];
+  for (const auto& [fault, message] : inOrderOfTime) show(*message);
+
+  for (const auto& [count, noun] : {std::pair{faults.leftOut(), "more fault"},
+                                    {stops.leftOut(), "more stop"},
+                                    {gaps.leftOut() + notes.leftOut(), "more note"},
+                                    {kernels.kernelsLeftOut, "more kernel"}}) {
+    if (count > 0) details.leftOut.push_back(counted(count, noun, std::string(noun) + "s"));
+  }
+  return details;
+}
+
+Lines pointerToRecord(std::vector<std::string> leftOut, size_t messagesCut) {
+  if (messagesCut > 0)
+    leftOut.push_back("the rest of " + counted(messagesCut, "message", "messages"));
+  if (leftOut.empty()) return {};
+  return wrapped("the record (--report FILE) has " + join(leftOut, ", "), kLead, kIndent, 2).lines;
 }
 
 }  // namespace
 
-std::string describeUnits(const std::vector<uint32_t>& units) {
-  constexpr size_t kLongest = 24;
-  if (units.empty()) return "not recorded";
-  std::string ranges = describeRanges(units);
-  if (ranges.size() <= kLongest) return ranges;
-  return formatted("{},... ({} units)", ranges.substr(0, ranges.rfind(',', kLongest / 2)),
-                   units.size());
+std::string summariseVerdict(const RunOutcome& outcome) {
+  return textOf(verdictParagraph(outcome).lines);
 }
 
 std::string summarise(const RunOutcome& outcome) {
-  const RunRecord& record = outcome.record;
-  std::string text = kernelTables(outcome);
-  if (!text.empty()) text = messageLine("kernels") + text;
-  for (const std::string& note : record.notes) text += messageLine("note: " + note);
-  for (const std::string& gap : record.gaps) text += messageLine("note: " + gap);
-  for (const std::string& cause : record.stops) text += messageLine("stopped: " + cause);
-  if (outcome.faultRequested && record.plantedFaults == 0) {
-    text += messageLine(
-        "the fault was NOT planted: no checked write matched its kernel, launch, replica, "
-        "unit and group");
-  } else if (outcome.faultRequested && record.faults.empty()) {
-    text += messageLine("the fault was planted and NOT detected");
+  const Lines remarks = remarksOn(outcome);
+  const Paragraph verdict = verdictParagraph(outcome);
+  const size_t room = kScreenLines - remarks.size() - verdict.lines.size();
+  // The pointer takes lines too, and how many depends on what is left out for it.
+  for (size_t keptForPointer = 0;; ++keptForPointer) {
+    Details details = detailsOf(outcome, room - keptForPointer, kScreenLines);
+    if (!details.leftOut.empty())
+      details = detailsOf(outcome, room - keptForPointer, kLinesOfCutMessage);
+    const Lines pointer =
+        pointerToRecord(details.leftOut, details.messagesCut + (verdict.isCut ? 1 : 0));
+    if (details.lines.size() + pointer.size() > room) continue;
+    for (const Lines* part : {&pointer, &remarks, &verdict.lines}) append(details.lines, *part);
+    return textOf(details.lines);
   }
-  text += faultLines(record);
-  if (const auto time = deviceTimeOf(record)) {
-    const double total = time->protectedSeconds + time->unprotectedSeconds;
-    // Rounded down, so that 100% means all.
-    text += messageLine(formatted("{}% of about {:.2f} ms of GPU time was in protected launches",
-                                  static_cast<int>(100 * (time->protectedSeconds / total)),
-                                  1e3 * total));
-  }
-  // Otherwise the summary of a crashed program would read like that of a finished one.
-  if (!wasStopped(outcome) && outcome.programStatus.value_or(0) != 0)
-    text += messageLine(formatted("the program ended with status {}", *outcome.programStatus));
-  return text + messageLine(verdictLine(outcome));
 }
 
 }  // namespace twofold

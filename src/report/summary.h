@@ -1,4 +1,5 @@
-// The run record for a terminal.
+// The run record for a terminal. Whatever it holds, its summary takes at most kScreenLines lines of
+// kScreenColumns. The verdict and the gravest fault always show, and what is left out is counted.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@ namespace twofold {
 
 std::string summarise(const RunOutcome& outcome);
 
-/// Ranges of unit ids, shortened if there are many.
-std::string describeUnits(const std::vector<uint32_t>& units);
+/// The lines that the summary ends with.
+std::string summariseVerdict(const RunOutcome& outcome);
 
 }  // namespace twofold

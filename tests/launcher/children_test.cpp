@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "intercept/protected_run.h"
+#include "report/unwrapped.h"
 #include "support/files.h"
 #include "support/installation.h"
 #include "support/text.h"
@@ -39,7 +40,7 @@ void expectGap(const ProtectedRun& result, const std::string& cause) {
   EXPECT_EQ(result.programStatus, 0);
   EXPECT_EQ(result.verdict, "partly_checked");
   EXPECT_THAT(result.notes, Contains(HasSubstr(cause)));
-  EXPECT_THAT(result.errors, testing::AllOf(HasSubstr(cause), HasSubstr("NOT seen")));
+  EXPECT_THAT(unwrapped(result.errors), testing::AllOf(HasSubstr(cause), HasSubstr("NOT seen")));
 }
 
 bool works(const Strings& command) {

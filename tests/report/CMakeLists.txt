@@ -1,1 +1,1 @@
-twofold_add_test(report_test SOURCES report_test.cpp LIBRARIES twofold_report)
+twofold_add_test(report_test SOURCES report_test.cpp summary_test.cpp LIBRARIES twofold_report)

@@ -205,6 +205,19 @@ TEST(RunSummary, OfAFloodIsShortAndKeepsTheFaultThatWasNotRecovered) {
   EXPECT_THAT(summary, AllOf(HasSubstr("the last straw"), HasSubstr("991 more faults")));
 }
 
+TEST(Page, ShowsRoutesLibrariesAndBadUnitsAsText) {
+  RunOutcome outcome = partlyChecked(runWithFault(false));
+  outcome.record.faults.front().badUnits = {41, 42};
+  KernelRecord& kernel = outcome.record.kernels.front();
+  kernel.scheme = "diverse-full";
+  kernel.route = "unchanged";
+  kernel.library = "<b>lib.so";
+  outcome.record.kernels.back().unprotectedReason = "<b>why";
+  EXPECT_THAT(pageOf(outcome),
+              AllOf(HasSubstr(">unchanged<"), HasSubstr("&lt;b&gt;lib.so"), HasSubstr(">41-42<"),
+                    Not(HasSubstr("<b>lib")), Not(HasSubstr("<b>why"))));
+}
+
 TEST(Page, ShowsAPassOnlyForAFinishedRunThatWasWhollyChecked) {
   EXPECT_THAT(pageOf(cleanRun()), HasSubstr(kPass));
   RunOutcome crashed = cleanRun();

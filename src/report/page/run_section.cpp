@@ -3,10 +3,10 @@
 #include <numeric>
 #include <set>
 
+#include "report/kernel_groups.h"
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
 #include "report/phrases.h"
-#include "report/summary.h"
 #include "support/text.h"
 
 namespace twofold::page {
@@ -60,7 +60,8 @@ Html protectedShare(const RunRecord& record) {
   return table({"", "", "Share", swatch("protected", "Protected"),
                 swatch("unprotected", "Unprotected")},
                "lcrrr", rows) +
-         remark(time ? "Device time is estimated from a sample of the launches."
+         remark(time ? "Device time is what the launches would take unprotected, estimated from a "
+                       "sample."
                      : "No launch was timed, so the share by device time is unknown.");
 }
 
@@ -68,10 +69,27 @@ Html nameOfRow(const RunRecord& record, const KernelRecord& kernel) {
   Html name = kernelName(kernel.name);
   if (record.devices.size() > 1)
     name += Html(" on " + labelOfDevice(record, kernel.device, kernel.deviceUuid));
-  return name;
+  return kernel.library.empty() ? name : name + styled("small", "library", kernel.library);
 }
 
-Html kernelTable(const RunRecord& record, bool ofProtected) {
+// Only CUDA's kernels have libraries.
+Html libraryTable(const RunOutcome& outcome) {
+  const auto hasLibrary = [](const KernelRecord& kernel) { return !kernel.library.empty(); };
+  if (std::ranges::none_of(outcome.record.kernels, hasLibrary)) return {};
+  std::vector<Row> rows;
+  for (const KernelGroup& group : groupKernels(outcome.record)) {
+    const KernelRecord& kernel = *group.heaviest;
+    rows.push_back({hasLibrary(kernel) ? code(kernel.library) : Html("–"), number(group.kernels),
+                    number(group.launches), secondsOrDash(group.seconds),
+                    kernel.unprotectedReason ? styled("span", "badge warn", "none") +
+                                                   Html(" " + *kernel.unprotectedReason)
+                                             : Html(describeRoute(kernel, outcome.scheme))});
+  }
+  return table({"Library", "Kernels", "Launches", "Time", "Protection"}, "lrrrl", rows);
+}
+
+Html kernelTable(const RunOutcome& outcome, bool ofProtected) {
+  const RunRecord& record = outcome.record;
   std::vector<const KernelRecord*> kernels;
   for (const KernelRecord& kernel : record.kernels) {
     if (kernel.unprotectedReason.has_value() != ofProtected) kernels.push_back(&kernel);
@@ -86,6 +104,7 @@ Html kernelTable(const RunRecord& record, bool ofProtected) {
     Row& row = rows.emplace_back(
         Row{nameOfRow(record, *kernel), number(kernel->launches), secondsOrDash(kernel->seconds)});
     if (ofProtected) {
+      row.emplace_back(kernel->route.empty() ? "–" : describeRoute(*kernel, outcome.scheme));
       for (const auto& units : kernel->units) row.emplace_back(describeUnits(units));
     } else {
       row.emplace_back(*kernel->unprotectedReason);
@@ -93,8 +112,9 @@ Html kernelTable(const RunRecord& record, bool ofProtected) {
   }
   if (!ofProtected)
     return table({"Unprotected kernel", "Launches", "Time", "Reason"}, "lrrl", rows);
-  return table({"Protected kernel", "Launches", "Time", "Units of replica 0", "Units of replica 1"},
-               "lrrll", rows);
+  return table(
+      {"Protected kernel", "Launches", "Time", "Route", "Units of replica 0", "Units of replica 1"},
+      "lrrlll", rows);
 }
 
 std::string meaningOf(const std::string& diagnosis) {
@@ -115,16 +135,17 @@ Html faultTable(const RunOutcome& outcome) {
                           : styled("span", "badge fail", "not recovered"),
          tag("p", fault->description) +
              (fault->resolution.empty() ? Html() : styled("p", "resolution", fault->resolution)),
-         fault->diagnosis.empty() ? Html("none made")
-                                  : tag("b", fault->diagnosis) +
-                                        styled("small", "meaning", meaningOf(fault->diagnosis))});
+         fault->diagnosis.empty()
+             ? Html("none made")
+             : tag("b", fault->diagnosis) + styled("small", "meaning", meaningOf(fault->diagnosis)),
+         fault->badUnits.empty() ? "–" : describeRanges(fault->badUnits)});
   }
   const FaultCounts& unlisted = outcome.unlistedFaults;
   if (unlisted.detected > 0) {
     return remark(formatted("The record counts {} detected and {} recovered, and describes none.",
                             number(unlisted.detected), number(unlisted.recovered)));
   }
-  return table({"No.", "Result", "Fault and resolution", "Diagnosis"}, "rlll", rows);
+  return table({"No.", "Result", "Fault and resolution", "Diagnosis", "Bad units"}, "rllll", rows);
 }
 
 Html twinGapChart(const RunRecord& record) {
@@ -183,8 +204,9 @@ Html runSection(const RunEntry& run, size_t index) {
   const RunRecord& record = run.outcome.record;
   Html content = tag("h2", formatted("Run {}", index + 1)) + runFacts(run) +
                  section("Faults", faultTable(run.outcome)) +
-                 section("Protected share", protectedShare(record) + kernelTable(record, false) +
-                                                kernelTable(record, true));
+                 section("Protected share", protectedShare(record) + libraryTable(run.outcome) +
+                                                kernelTable(run.outcome, false) +
+                                                kernelTable(run.outcome, true));
   if (record.protectedLaunches > 0 || !record.faults.empty()) {
     content += section("Units by replica", unitMaps(record)) +
                section("Time between twins", twinGapChart(record)) +
