@@ -4,7 +4,10 @@
 
 #include <unistd.h>
 
+#include "record/reason.h"
 #include "runtime/config/settings.h"
+#include "runtime/injection/flip_injector.h"
+#include "support/campaign_names.h"
 #include "support/digest.h"
 #include "support/text.h"
 
@@ -21,6 +24,23 @@ const char* whyNotAlike(const Judging& judging) {
     return "the reference run varies: two runs without a fault differ by more than --tolerance";
   return "the reference run varies: two runs without a fault read back different data; give "
          "--tolerance or --check";
+}
+
+const KernelRecord* nondeterministicKernelOf(const ProgramRun& run) {
+  const std::vector<KernelRecord>& kernels = run.record.kernels;
+  const auto found =
+      std::ranges::find(kernels, nameOf(ReasonCode::Nondeterministic), &KernelRecord::reasonCode);
+  return found != kernels.end() ? &*found : nullptr;
+}
+
+// Two runs may agree by chance, and a third that did not would pass for a silent corruption.
+void requireDeterministic(const ProgramRun& reference) {
+  if (const KernelRecord* kernel = nondeterministicKernelOf(reference)) {
+    throw UsageError(formatted(
+        "the reference run varies, so equality cannot judge a trial; give --tolerance or --check, "
+        "or see to kernel {}: {}",
+        kernel->name, kernel->unprotectedReason.value_or("")));
+  }
 }
 
 }  // namespace
@@ -45,6 +65,10 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
   const Judging& judging = arguments.program.judging;
   if (judging.check.empty() && reference_.findings.digests.empty())
     throw UsageError("the reference run reads nothing back from the device; give --check");
+  if (judging.isExact()) {
+    requireDeterministic(reference_);
+    requireDeterministic(survey_);
+  }
   if (judgeData(judging, reference_, survey_) != Data::Right)
     throw UsageError(whyNotAlike(judging));
 }
@@ -71,11 +95,15 @@ std::vector<KernelRecord> Conductor::notInjected() const {
   for (const auto& [name, launches] : survey_.findings.launches)
     uncounted[name] -= static_cast<int64_t>(launches);
   std::vector<KernelRecord> kernels;
-  std::ranges::copy_if(survey_.record.kernels, std::back_inserter(kernels),
-                       [&](const KernelRecord& kernel) {
-                         return kernel.unprotectedReason &&
-                                uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches);
-                       });
+  for (KernelRecord kernel : survey_.record.kernels) {
+    if (kernel.route == "unchanged" && !hasFlips(order_.model)) {
+      kernel.unprotectedReason = formatted(
+          "it runs unchanged, which the model {} cannot reach; transient and permanent can",
+          nameOf(order_.model));
+    }
+    if (kernel.unprotectedReason && uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches))
+      kernels.push_back(std::move(kernel));
+  }
   return kernels;
 }
 
@@ -126,8 +154,14 @@ Trial Conductor::runTrial(uint64_t number) const {
     writeAll(STDERR_FILENO, run.process.errors, "the standard error");
     for (const FaultRecord& fault : run.findings.faults) printMessage(fault.description);
   }
-  return judgeTrial(number, *order.fault, run.findings,
-                    judgeData(arguments_->program.judging, reference_, run), endingOf(run));
+  Trial trial = judgeTrial(number, *order.fault, run.findings,
+                           judgeData(arguments_->program.judging, reference_, run), endingOf(run));
+  // It stays a silent corruption: the fault may have been excused that way.
+  if (const KernelRecord* kernel = nondeterministicKernelOf(run);
+      kernel && trial.outcome == Outcome::SilentCorruption) {
+    trial.description += formatted("; kernel {} was taken for nondeterministic", kernel->name);
+  }
+  return trial;
 }
 
 }  // namespace twofold::campaign

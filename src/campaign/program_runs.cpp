@@ -6,6 +6,7 @@
 
 #include "device/clock.h"
 #include "launcher/environment.h"
+#include "support/run_variables.h"
 #include "support/text.h"
 
 namespace twofold::campaign {
@@ -60,6 +61,8 @@ ProgramRun runProgram(const Program& program, InjectionOrder order,
   const Interception interception(program.options);
   EnvironmentChanges environment = interception.environment();
   environment[kInjectionVariable] = directory.path();
+  // A campaign needs room for mirrors under the scheme none too.
+  if (!environmentValue(kJaxSwitch.first)) environment.insert(kJaxSwitch);
   order.keepsData = program.judging.tolerance.has_value();
   writeOrder(directory.path(), order);
   const HostClock::time_point start = HostClock::now();

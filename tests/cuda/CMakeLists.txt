@@ -76,6 +76,19 @@ add_test(NAME gpu_unchanged_test COMMAND cuda_unchanged_test --gtest_filter=-*On
 twofold_set_test_environment(gpu_unchanged_test)
 set_tests_properties(gpu_unchanged_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
 
+twofold_add_test(cuda_flip_campaign_test SOURCES flip_campaign_test.cpp LIBRARIES twofold_protected_run
+                 SLOW *AThousand*)
+add_dependencies(cuda_flip_campaign_test cuda_client cuda_client_dlopen)
+twofold_use_fake_cuda(cuda_flip_campaign_test)
+twofold_use_fake_cuda(cuda_flip_campaign_test_slow)
+add_test(NAME gpu_flip_campaign_test COMMAND cuda_flip_campaign_test --gtest_filter=-*AThousand*:*OnTheFakeDriver*)
+add_test(NAME gpu_flip_campaign_test_slow COMMAND cuda_flip_campaign_test --gtest_filter=*AThousand*)
+foreach(name gpu_flip_campaign_test gpu_flip_campaign_test_slow)
+  twofold_set_test_environment(${name})
+  set_tests_properties(${name} PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+endforeach()
+set_tests_properties(gpu_flip_campaign_test_slow PROPERTIES LABELS "gpu;slow" TIMEOUT 3600)
+
 twofold_add_test(cuda_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
                  SLOW *AtEveryCall*)
 twofold_add_test(cuda_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)

@@ -1,8 +1,6 @@
 // The unchanged route, on kernels whose PTX is withheld from Twofold. It runs on whichever driver
 // the environment offers, but for the tests that say otherwise.
-#include "intercept/protected_run.h"
-#include "support/files.h"
-#include "support/installation.h"
+#include "cuda/machine_code_fixture.h"
 
 namespace twofold::test {
 namespace {
@@ -16,33 +14,11 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
-class MachineCode : public testing::Test {
+class MachineCode : public MachineCodeFixture {
  protected:
-  // In processes of their own, so that nobody who loads them has seen the PTX.
-  void SetUp() override {
-    static const SubprocessResult last = [] {
-      SubprocessResult result;
-      for (const char* name : {"advance.ptx", "kernels.ptx", "machine_code.ptx"})
-        result =
-            run({{installedFile("tests/cuda_client_dlopen"), "WriteCubin", cubins() / name, name}});
-      return result;
-    }();
-    if (last.status == kSkipped) GTEST_SKIP() << last.output;
-    ASSERT_EQ(last.status, 0) << last.errors;
-  }
-
-  static std::filesystem::path cubins() {
-    static const TemporaryDirectory kDirectory;
-    return kDirectory.path();
-  }
-
   static ProtectedRun protect(const Strings& options, const Strings& scenario,
-                              EnvironmentChanges environment = {}) {
-    environment.insert({{"CLIENT_CUBINS", cubins()},
-                        {"FAKE_CUDA_EXPORTS", "1"},
-                        {"FAKE_CUDA_PTXAS", std::nullopt}});
-    return runProtected(options, Strings{installedFile("tests/cuda_client_dlopen")} + scenario,
-                        environment);
+                              const EnvironmentChanges& environment = {}) {
+    return runProtected(options, commandFor(scenario), withMachineCode(environment));
   }
 };
 

@@ -20,9 +20,10 @@ const Strings kPermanentFault{"--checkpoint", "--fault", "unit=2,launch=all"};
 const Strings kScreen{"screen", "--device", "CUDA", "--seconds", "0", "--fault", "unit=5,bit=3"};
 
 // The records name the client without a path.
-SubprocessResult runWithClient(const Strings& arguments) {
+SubprocessResult runWithClient(const Strings& arguments, EnvironmentChanges environment = {}) {
   const std::string path = installedFile("tests").string() + ":" + environmentValue("PATH").value();
-  return runTwofold(arguments + kClient, {{"PATH", path}});
+  environment["PATH"] = path;
+  return runTwofold(arguments + kClient, environment);
 }
 
 void screenWith(const Strings& arguments) {
@@ -59,11 +60,25 @@ TEST_F(StoredFiles, ShardsMerge) {
              readJson(fresh("merged.json")));
 }
 
+Strings resumption(const std::string& file) {
+  return {"inject", "--allow-uncontained", "--trials", "12", "--seed", "7", "--report", file};
+}
+
+// Its cooperative launch got no faults, and now gets flips.
+TEST_F(StoredFiles, ACampaignIsNotMixedWithTrialsThatAreDrawnFromOtherLaunches) {
+  const std::string file = copyOf("campaign-shard-0.json");
+  const SubprocessResult result = runWithClient(resumption(file));
+  EXPECT_EQ(result.status, 125);
+  EXPECT_THAT(result.errors, HasSubstr("their workloads differ"));
+  EXPECT_EQ(readFile(file), readFile(stored("campaign-shard-0.json")));
+}
+
+// Without partitions its cooperative launch runs once, as it did when the file was written.
 TEST_F(StoredFiles, ACampaignResumes) {
   const std::string file = copyOf("campaign-shard-0.json");
   const Json before = readJson(file);
-  const SubprocessResult result = runWithClient(
-      {"inject", "--allow-uncontained", "--trials", "12", "--seed", "7", "--report", file});
+  const SubprocessResult result =
+      runWithClient(resumption(file), {{"FAKE_CUDA_GREEN_CONTEXTS", "0"}});
   ASSERT_EQ(result.status, 0) << result.errors;
   const Json after = readJson(file);
   EXPECT_EQ(after.at("complete"), true);

@@ -90,8 +90,10 @@ std::optional<Reason> refusalOf(const ContextEntry& context, const KernelNode& n
   return context.protector->dispatcher().refusalOf(kernel, call.whyNotRewritten());
 }
 
-bool mayRunUnchanged(const ProgramKernel& kernel, const std::optional<Reason>& refusal) {
-  return kernel.method().scheme != Scheme::None && (!refusal || leavesUnchangedRouteOpen(*refusal));
+bool mayRunUnchanged(const ContextEntry& context, const ProgramKernel& kernel,
+                     const std::optional<Reason>& refusal) {
+  return Routes::areUsedFor(context.protector->run(), kernel) &&
+         (!refusal || leavesUnchangedRouteOpen(*refusal));
 }
 
 std::optional<Command> commandOf(Interceptor& state, ContextEntry& context, const NodeWork& work) {
@@ -102,7 +104,7 @@ std::optional<Command> commandOf(Interceptor& state, ContextEntry& context, cons
   if (!node) return std::nullopt;
   const std::shared_ptr<KernelInContext> kernel = kernelIn(state, context, node->kernel);
   std::optional<Command> command;
-  if (mayRunUnchanged(*kernel->code, refusalOf(context, *node, *kernel->code))) {
+  if (mayRunUnchanged(context, *kernel->code, refusalOf(context, *node, *kernel->code))) {
     node->asCall(nullptr, [&](const LaunchCall& call) {
       command = commandFor(state, context, *kernel, call);
       return CUDA_SUCCESS;
@@ -144,7 +146,8 @@ std::optional<CUresult> GraphLauncher::launchWhole(Interceptor& state, const Str
     const std::shared_ptr<ProgramKernel> kernel = kernelIn(state, context, node->kernel)->code;
     std::optional<Reason> reason =
         why ? dispatcher.refusalOf(*kernel, obstacle) : refusalOf(context, *node, *kernel);
-    const bool isOpen = reason && mayRunUnchanged(*kernel, reason) && state.routes.mayOpen(context);
+    const bool isOpen =
+        reason && mayRunUnchanged(context, *kernel, reason) && state.routes.mayOpen(context);
     if (isOpen && why) reason = obstacle;
     hasUnchangedKernel_ |= isOpen && !why;
     protectsAny |= !reason || hasUnchangedKernel_;

@@ -62,6 +62,7 @@ class CallRequest : public LaunchRequest {
 
   std::optional<Journal::Tally> takeUnchangedRoute() override {
     if (call_->mustRunOnce || !state_->routes.mayOpen(*place_->context)) return std::nullopt;
+    if (!Routes::areUsedFor(place_->context->protector->run(), *kernel_->code)) return std::nullopt;
     // A capture and the route itself wait for these, and this call may wait for either.
     protecting_.reset();
     exposures_.clear();

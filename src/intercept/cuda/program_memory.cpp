@@ -38,7 +38,7 @@ bool takeMirrorAway(Interceptor& state, const MemoryEntry& entry, Sharing sharin
 }  // namespace
 
 bool usesMirrors(const Run& run) {
-  return !protectsNothing(run.options) || run.faultToPlant.spec || run.options.guardAll;
+  return Routes::areUsedBy(run) || run.faultToPlant.spec || run.options.guardAll;
 }
 
 void noteAdded(Interceptor& state, const MemoryEntry& entry) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "intercept/cuda/interceptor.h"
+#include "runtime/injection/flip_injector.h"
 
 namespace twofold::cuda {
 namespace {
@@ -32,7 +33,12 @@ CUcontext primaryContext(const Api& api, CUdevice device) {
   return context;
 }
 
-bool Routes::areUsedBy(const Run& run) { return !protectsNothing(run.options) && !run.injector; }
+// Even without a scheme, a campaign needs the mirror to find the words that a launch changes.
+bool Routes::areUsedBy(const Run& run) { return !protectsNothing(run.options) || run.injector; }
+
+bool Routes::areUsedFor(const Run& run, const ProgramKernel& kernel) {
+  return kernel.method().scheme != Scheme::None || run.injector;
+}
 
 std::vector<std::shared_ptr<UnchangedRoute>> Routes::all() const {
   std::vector<std::shared_ptr<UnchangedRoute>> routes;
@@ -60,6 +66,9 @@ UnchangedRoute::Parts Routes::partsFor(const std::shared_ptr<ContextEntry>& cont
     const OpaqueAccess access(*state, place);
     stream->access(access.touches(), [&] { access.notePrepared(); });
   };
+  const auto campaign =
+      run.injector ? std::make_shared<FlipInjector>(*run.injector, context->device->info().name)
+                   : nullptr;
   return {.device = context->device,
           .options = run.options,
           .recorder = protector.recorder(),
@@ -68,6 +77,7 @@ UnchangedRoute::Parts Routes::partsFor(const std::shared_ptr<ContextEntry>& cont
           .units = protector.units(),
           .quarantine = run.quarantine,
           .faultToPlant = run.faultToPlant,
+          .campaign = campaign,
           .timer = context->timer,
           .openCaptures = state_->openCaptures,
           .textures = textures,

@@ -15,6 +15,8 @@ class Routes {
 
   /// Whether a run with these options has any.
   static bool areUsedBy(const Run& run);
+  /// Whether the kernel's scheme lets it take one.
+  static bool areUsedFor(const Run& run, const ProgramKernel& kernel);
 
   bool isEmpty() const { return open_.empty(); }
   /// A copy, since other threads may change the table during a wait.

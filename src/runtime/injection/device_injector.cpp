@@ -1,5 +1,6 @@
 #include "runtime/injection/device_injector.h"
 
+#include "runtime/injection/flip_injector.h"
 #include "runtime/launch/stream.h"
 #include "support/text.h"
 
@@ -46,8 +47,9 @@ void DeviceInjector::loadOrder() {
 
 bool DeviceInjector::isTarget(const LaunchName& launch) const {
   const std::optional<PlannedFault>& fault = injector_->order().fault;
-  return fault && fault->model != FaultModel::Permanent && fault->launch == launch.number &&
-         fault->process == injector_->process() && fault->kernel == launch.kernel;
+  return fault && fault->model != FaultModel::Permanent && !isFlip(*fault) &&
+         fault->launch == launch.number && fault->process == injector_->process() &&
+         fault->kernel == launch.kernel;
 }
 
 bool DeviceInjector::isolates(const LaunchPlan& plan) const {
@@ -56,7 +58,7 @@ bool DeviceInjector::isolates(const LaunchPlan& plan) const {
 
 bool DeviceInjector::isArmed(const Command& command) const {
   const std::optional<PlannedFault>& fault = injector_->order().fault;
-  if (fault && fault->model == FaultModel::Permanent) return true;
+  if (fault && fault->model == FaultModel::Permanent) return !isFlip(*fault);
   if (fired_ || !isTarget(command.launch)) return false;
   if (fault->model == FaultModel::Memory)
     return fault->moment == Moment::During && command.role == Role::Replicas && target_;

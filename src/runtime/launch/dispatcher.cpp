@@ -43,9 +43,7 @@ Journal::Tally Dispatcher::protect(Stream& stream, const std::shared_ptr<Program
                           request);
 }
 
-bool Dispatcher::tookUnchangedRoute(ProgramKernel& kernel, LaunchRequest& request,
-                                    Dispatched& result) {
-  if (kernel.method().scheme == Scheme::None) return false;
+bool Dispatcher::tookUnchangedRoute(LaunchRequest& request, Dispatched& result) {
   try {
     const std::optional<Journal::Tally> tally = request.takeUnchangedRoute();
     if (tally) result = {.tally = tally, .route = Route::Unchanged};
@@ -70,8 +68,7 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   result.reasonLasts =
       result.reason && !obstacle && result.reason->code != ReasonCode::DriverFailed;
   const bool triesUnchangedFirst = !result.reason && request.prefersUnchangedRoute();
-  if (Dispatched first; triesUnchangedFirst && tookUnchangedRoute(*kernel, request, first))
-    return first;
+  if (Dispatched first; triesUnchangedFirst && tookUnchangedRoute(request, first)) return first;
   if (!result.reason) {
     try {
       result.tally = protect(stream, kernel, request);
@@ -83,7 +80,7 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   if (!request.isFromBundle() || kernel->rewritten())
     admitUnprotected(kernel->name(), *result.reason);
   if (!triesUnchangedFirst && leavesUnchangedRouteOpen(*result.reason) &&
-      tookUnchangedRoute(*kernel, request, result)) {
+      tookUnchangedRoute(request, result)) {
     return result;
   }
   result.handling = Dispatched::Handling::Refused;

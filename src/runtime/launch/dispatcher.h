@@ -80,7 +80,7 @@ class Dispatcher {
  private:
   Journal::Tally protect(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                          LaunchRequest& request) const;
-  static bool tookUnchangedRoute(ProgramKernel& kernel, LaunchRequest& request, Dispatched& result);
+  static bool tookUnchangedRoute(LaunchRequest& request, Dispatched& result);
 
   Planner* planner_;
   const SchemeChoice* schemes_;

@@ -72,7 +72,7 @@ std::optional<Investigator::Outcome> Investigator::replay(Fault& fault, const Hi
 
   Replay replay(work_, planted_, history, scratch);
   ReplayOutcome outcome = replay.complete();
-  if (!outcome.fault && replay.nondeterministic().empty()) {
+  if (!outcome.fault && replay.nondeterministic().empty() && !planted_.isCampaignsTransient()) {
     const ReplayOutcome further = replay.searchFurther();
     const bool needsResults = mayRecover() || !replay.nondeterministic().empty();
     if (further.fault || needsResults) outcome = further.fault ? further : replay.complete();

@@ -48,7 +48,7 @@ UnchangedRoute::UnchangedRoute(const Parts& parts)
       map_(*parts.device, parts.memory, parts.mirrors, comparer_, parts.recorder, parts.textures),
       work_{parts.device->api(), *parts.device, parts.options, parts.recorder,
             comparer_,           halves_,       lanes_,        map_},
-      planted_(work_, parts.faultToPlant),
+      planted_(work_, parts.faultToPlant, parts.campaign),
       ledger_(halves_),
       investigator_(work_, planted_, ledger_, parts.units, parts.quarantine,
                     {*parts.device, *parts.memory.heap(), parts.mirrors}),
@@ -161,7 +161,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
       runPrimary();
       return true;
     case TrialOutcome::Kind::Ran:
-      if (getsFlip) planted_.afterLaunch(trial.changedWord);
+      if (getsFlip) planted_.afterLaunch(*kernel.code, trial.changedWord);
       return true;
     default: return false;
   }
@@ -177,6 +177,7 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
   const std::shared_ptr<UnchangedKernel> kernel = command.kernel;
   if (kernel->whyOnce) throw Unprotectable(*kernel->whyOnce);
   if (!kernel->code->rewritten()) rewritableInARow_ = 0;
+  const uint64_t number = planted_.admit(*kernel->code);
   const bool isIssued = attempt([&] {
     // First, so that a launch that must run once refreshes no mirror.
     if (!map_.mayAddMissing()) map_.moveAddresses(command);
@@ -185,7 +186,7 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
     const bool hasAddresses = !map_.mayAddMissing();
     std::shared_ptr<Lane> lane = prepare(stream);
     if (!hasAddresses || version != map_.version()) map_.moveAddresses(command);
-    const bool getsFlip = planted_.isDue(*kernel->code);
+    const bool getsFlip = planted_.isDue(*kernel->code, number);
     // A program that holds its stream up in order to time a launch must not wait for a trial.
     const auto isPutOff = [&] {
       return kernel->wasTried() && stream->mayBeHeld() && stream->isHeld();
@@ -203,6 +204,7 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
   });
   if (!isIssued) throw Unprotectable(ReasonCode::DriverFailed, "the driver failed its replicas");
   ++kernel->launches;
+  planted_.survey(command, number);
   noteLaunched(command);
   auditor_.history().add(Command(std::move(command)));
   return kernel->tally.value_or(Journal::Tally());

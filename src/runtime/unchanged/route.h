@@ -34,6 +34,8 @@ class UnchangedRoute {
     Units& units;
     const Quarantine& quarantine;
     FaultToPlant& faultToPlant;
+    /// Null outside one.
+    std::shared_ptr<FlipCampaign> campaign;
     LaunchTimer& timer;
     const size_t& openCaptures;
     const std::multiset<uint64_t>& textures;

@@ -116,6 +116,19 @@ void turnsNondeterministic(Client& client) {
   say(read(data.address) == data.expected ? "right" : "wrong");
 }
 
+// One kernel computes the places that the next one writes to.
+void computedPlaces(Client& /*client*/) {
+  CUmodule module = machineCode();
+  Words ascending(kCount);
+  std::iota(ascending.begin(), ascending.end(), 0);
+  Tracked places = track();
+  combine(functionIn(module, "combine"), places, track(Words(kCount)), track(ascending));
+  const Tracked ones = track(Words(kCount, std::bit_cast<uint32_t>(1.0F)));
+  const Tracked sums = track(Words(kCount));
+  launch(functionIn(module, "scatterAdd"), {}, sums.address, ones.address, places.address);
+  say(read(sums.address) == ones.expected ? "right" : "wrong");
+}
+
 // Two ranks in one process swap their data through the host's memory.
 void collective(Client& client) {
   int devices = 0;
@@ -372,6 +385,7 @@ Scenarios machineCodeScenarios() {
           {"MixedRoutes", mixedRoutes},
           {"RareOperand", rareOperand},
           {"TurnsNondeterministic", turnsNondeterministic},
+          {"ComputedPlaces", computedPlaces},
           {"Collective", collective},
           {"WaitsForLaterCommand", waitsForLaterCommand},
           {"CopyBehindHold", copyBehindHold},

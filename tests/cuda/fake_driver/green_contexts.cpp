@@ -83,6 +83,7 @@ CUresult cuDevResourceGenerateDesc(CUdevResourceDesc* description, CUdevResource
 CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUdevice device,
                           unsigned flags) {
   return call([&] {
+    require(settingOr("FAKE_CUDA_GREEN_CONTEXTS", 1) != 0, CUDA_ERROR_NOT_SUPPORTED);
     const uint64_t mask = addressOf(description);
     require(green != nullptr && flags == CU_GREEN_CTX_DEFAULT_STREAM && mask != 0 &&
             mask <= kAllSms);
