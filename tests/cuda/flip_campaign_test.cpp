@@ -20,19 +20,22 @@ const Strings kUnprotected{"--scheme", "none"};
 
 class FlipCampaign : public MachineCodeFixture {
  protected:
-  static SubprocessResult inject(const Strings& options, const Strings& scenario) {
+  static SubprocessResult inject(const Strings& options, const Strings& scenario,
+                                 const EnvironmentChanges& environment = {}) {
     const std::string jobs =
         std::to_string(std::clamp(std::thread::hardware_concurrency(), 2U, 8U));
     return runTwofold(Strings{"inject", "--allow-uncontained", "--seed", "5", "--jobs", jobs} +
                           options + Strings{"--"} + commandFor(scenario),
-                      withMachineCode({{"FAKE_CUDA_SHUFFLE", "1"}}), std::chrono::hours(1));
+                      withMachineCode(environment), std::chrono::hours(1));
   }
 
-  static json campaign(size_t trials, const Strings& options, const Strings& scenario) {
+  static json campaign(size_t trials, const Strings& options, const Strings& scenario,
+                       const EnvironmentChanges& environment = {}) {
     const TemporaryDirectory directory;
     const std::string file = directory.path() / "campaign.json";
     const SubprocessResult result =
-        inject(options + Strings{"--trials", std::to_string(trials), "--report", file}, scenario);
+        inject(options + Strings{"--trials", std::to_string(trials), "--report", file}, scenario,
+               environment);
     EXPECT_EQ(result.status, 0) << result.errors;
     EXPECT_EQ(runTwofold({"report", file}).status, 0);
     return json::parse(readFile(file));
@@ -136,11 +139,12 @@ TEST_F(FlipCampaign, TheRiskToTheGpuMustBeAccepted) {
 
 TEST_F(FlipCampaign, EqualityDoesNotJudgeANondeterministicProgram) {
   const Strings scenario{"TurnsNondeterministic", "0"};
-  const SubprocessResult refused = inject(kUnprotected, scenario);
+  const EnvironmentChanges shuffled{{"FAKE_CUDA_SHUFFLE", "1"}};
+  const SubprocessResult refused = inject(kUnprotected, scenario, shuffled);
   EXPECT_EQ(refused.status, 125);
   EXPECT_THAT(refused.errors, HasSubstr("kernel scatterAdd: its results vary from run to run"));
 
-  const json record = campaign(3, {"--check", "grep -q right"}, scenario);
+  const json record = campaign(3, {"--check", "grep -q right"}, scenario, shuffled);
   EXPECT_EQ(expectOfEachFlip(record, "detected"), 3U);
   EXPECT_EQ(record.at("not_injected").at(0).at("reason_code"), "nondeterministic");
 }
@@ -148,9 +152,11 @@ TEST_F(FlipCampaign, EqualityDoesNotJudgeANondeterministicProgram) {
 using FlipCampaignOnTheFakeDriver = FlipCampaign;
 
 TEST_F(FlipCampaignOnTheFakeDriver, AnIllegalAccessAfterAFlipIsACrash) {
-  const json outcomes = campaign(8, kUnprotected, {"ComputedPlaces"}).at("outcomes");
+  // In the background its error comes after the launch has returned, as on a GPU.
+  const json outcomes =
+      campaign(24, {}, {"ComputedPlaces"}, {{"FAKE_CUDA_BACKGROUND", "scatterAdd"}}).at("outcomes");
   EXPECT_GT(outcomes.at("crash"), 0);
-  EXPECT_EQ(outcomes.at("crash").get<int>() + outcomes.at("sdc").get<int>(), 8) << outcomes;
+  EXPECT_EQ(outcomes.at("crash").get<int>() + outcomes.at("detected").get<int>(), 24) << outcomes;
 }
 
 TEST_F(FlipCampaign, OfAThousandFlipsThatChangeTheResultNoneGetsThrough) {

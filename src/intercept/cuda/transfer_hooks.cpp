@@ -1,4 +1,5 @@
 // Copies and fills: none may pass on unchecked data, or leave a mirror wrongly fresh.
+#include "device/cuda/queue.h"
 #include "intercept/cuda/interceptor.h"
 #include "intercept/cuda/transfer.h"
 #include "support/text.h"
@@ -101,8 +102,15 @@ void showResult(const Interceptor& state, const StreamPlace& place, ByteRange ad
   if (!entry) return;
   const size_t offset = addresses.offset - entry->address();
   const std::shared_ptr<Memory> memory = entry->memory;
-  place.stream->showResult(*memory,
-                           {offset, std::min(addresses.size, entry->allocation->size() - offset)});
+  try {
+    place.stream->showResult(
+        *memory, {offset, std::min(addresses.size, entry->allocation->size() - offset)});
+  } catch (const DriverError&) {
+    // An unchanged kernel may have ended the context, which the program's own copy will say.
+    const CUresult status =
+        state.api.cuStreamQuery(static_cast<CudaQueue&>(place.stream->queue()).stream());
+    if (state.routes.isEmpty() || status == CUDA_SUCCESS || status == CUDA_ERROR_NOT_READY) throw;
+  }
 }
 
 void addTouches(const Interceptor& state, const StreamPlace& place, ByteRange addresses,

@@ -121,12 +121,17 @@ void computedPlaces(Client& /*client*/) {
   CUmodule module = machineCode();
   Words ascending(kCount);
   std::iota(ascending.begin(), ascending.end(), 0);
-  Tracked places = track();
-  combine(functionIn(module, "combine"), places, track(Words(kCount)), track(ascending));
+  const Tracked given = track(ascending);
   const Tracked ones = track(Words(kCount, std::bit_cast<uint32_t>(1.0F)));
   const Tracked sums = track(Words(kCount));
-  launch(functionIn(module, "scatterAdd"), {}, sums.address, ones.address, places.address);
-  say(read(sums.address) == ones.expected ? "right" : "wrong");
+  CUfunction scatter = functionIn(module, "scatterAdd");
+  // Only a kernel's first launches are waited for, so an error in the third shows at the copy.
+  for (int round = 0; round < 2; ++round)
+    launch(scatter, {}, sums.address, ones.address, given.address);
+  Tracked places = track();
+  combine(functionIn(module, "combine"), places, track(Words(kCount)), given);
+  launch(scatter, {}, sums.address, ones.address, places.address);
+  say(read(sums.address) == Words(kCount, std::bit_cast<uint32_t>(3.0F)) ? "right" : "wrong");
 }
 
 // Two ranks in one process swap their data through the host's memory.
