@@ -82,7 +82,7 @@ UnchangedRoute::Parts Routes::partsFor(const std::shared_ptr<ContextEntry>& cont
           .openCaptures = state_->openCaptures,
           .textures = textures,
           .takeOver = takeOver,
-          .stopProgram = [](const std::function<void()>& action) { guarded(action); }};
+          .stopProgram = [](const std::function<void()>& action) { guarded(std::cref(action)); }};
 }
 
 // They began without knowing of the route, so it must learn of their work from the streams.

@@ -160,6 +160,7 @@ void noteUpload(Interceptor& state, const Transfer& transfer) {
   const MemoryEntry* target = state.memory.holding(transfer.written.address);
   if (!target) return;
   const CUdevice device = target->device;
+  const bool isVariable = target->module != nullptr;
   unsigned type = CU_MEMORYTYPE_DEVICE;
   if (from.isFlat() && from.width != 0 && from.width <= kLongestTable &&
       !state.memory.isInHeap(from.address) &&
@@ -171,7 +172,11 @@ void noteUpload(Interceptor& state, const Transfer& transfer) {
   const std::span bytes(reinterpret_cast<const std::byte*>(from.address),
                         type == CU_MEMORYTYPE_HOST ? from.width : 0);
   if (!state.memory.noteWrite(transfer.written.address, bytes)) return;
-  if (const auto route = state.routes.on(device)) route->noteStaleAddresses();
+  const std::shared_ptr<UnchangedRoute> route = state.routes.on(device);
+  if (!route) return;
+  // Through a variable, both replicas would find the originals.
+  if (isVariable) route->exposeAll(nullptr);
+  route->noteStaleAddresses();
 }
 
 CUresult runOnStream(Interceptor& state, const StreamPlace& place, const Transfer& transfer,
@@ -186,7 +191,6 @@ CUresult runOnStream(Interceptor& state, const StreamPlace& place, const Transfe
     if (touches.size() == reads) showResult(state, place, transfer.read.span());
     status = whileUnlocked(enqueue);
   });
-  if (status == CUDA_SUCCESS) noteUpload(state, transfer);
   return status;
 }
 
@@ -216,7 +220,9 @@ CUresult runTransfer(const Transfer& transfer, CUstream stream,
   const StreamPlace place = state->streamFor(stream);
   if (!place) return whileUnlocked(enqueue);
   refuseIfShared(*state, transfer.written.span());
-  return runThrough(state->routes.all(), *state, place, transfer, enqueue);
+  const CUresult status = runThrough(state->routes.all(), *state, place, transfer, enqueue);
+  if (status == CUDA_SUCCESS) noteUpload(*state, transfer);
+  return status;
 }
 
 void hookTransfers(Hooks& hooks) {

@@ -1,5 +1,6 @@
 #include "intercept/cuda/unchanged_launch.h"
 
+#include "support/symbols.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
@@ -38,7 +39,9 @@ void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& mo
     if (addresses.size <= 1) continue;
     kernel.variables.push_back(addresses);
     const MemoryEntry* known = state.memory.holding(addresses.offset);
-    if (variable.startsAsZero && !(known && known->wasWritten)) {
+    // NVRTC declares the constants of templates without their values.
+    const bool isOfTemplate = readableName(variable.name).find('<') != std::string::npos;
+    if (variable.startsAsZero && !isOfTemplate && !(known && known->wasWritten)) {
       kernel.whyOnce = sharedVariableReason();
       printDetail(formatted("{} may write {}", kernel.code->name(), variable.name));
     }

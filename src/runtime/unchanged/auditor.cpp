@@ -166,7 +166,7 @@ void Auditor::takeCheckpoint() {
 
 void Auditor::keepHistory() {
   if (history_.isWhole() && !history_.isFull()) return;
-  if (!canAffordCheckpoint()) return history_.end();
+  if (!canAffordCheckpoint() || work_.lanes.anyIsHeld()) return history_.end();
   const Pause pause(*this);
   if (!pause) return history_.end();
   if (ledger_.hasWorkSinceAgreement()) audit();
@@ -174,7 +174,8 @@ void Auditor::keepHistory() {
 }
 
 void Auditor::endHistory() {
-  if (history_.isWhole() && ledger_.hasWorkSinceAgreement() && checkpointIsCheap()) {
+  if (history_.isWhole() && ledger_.hasWorkSinceAgreement() && checkpointIsCheap() &&
+      !work_.lanes.anyIsHeld()) {
     if (const Pause pause(*this); pause) audit();
   }
   // A program that keeps ending its histories is not worth one after each time.
@@ -199,7 +200,8 @@ void Auditor::auditIfDue() {
 }
 
 void Auditor::auditLastLaunches() {
-  if (!ledger_.hasUncredited()) return;
+  // A pause would hold up the thread that is to release a held stream.
+  if (!ledger_.hasUncredited() || work_.lanes.anyIsHeld()) return;
   if (const Pause pause(*this); pause) audit();
 }
 

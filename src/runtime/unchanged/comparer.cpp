@@ -20,19 +20,26 @@ using Slot = std::array<uint64_t, kFindings>;
 // One more on the device takes what nobody reads.
 constexpr size_t kSlots = 4096;
 constexpr size_t kPagesPerWord = 32;
+constexpr size_t kThreads = 256;
 
 }  // namespace
 
+bool Comparer::Pending::isPublished() const {
+  auto* slot = reinterpret_cast<uint64_t*>(onHost_->hostBytes() + offset_);
+  return std::atomic_ref(slot[kFinishedGroups]) == groups_;
+}
+
 bool Comparer::Pending::hasEnded() const {
+  if (isPublished()) return true;
   const CUresult status = api_->cuEventQuery(end_.get());
   if (status != CUDA_ERROR_NOT_READY) api_->check(status, "waiting for a comparison");
   return status == CUDA_SUCCESS;
 }
 
 std::optional<Findings> Comparer::Pending::findings() const {
+  if (!isPublished()) return std::nullopt;
   Slot slot{};
   std::memcpy(slot.data(), onHost_->hostBytes() + offset_, sizeof slot);
-  if (slot[kFinishedGroups] != groups_) return std::nullopt;
   Findings found{.differingWords = slot[kDifferingWords],
                  .differenceHashes = {slot[kOriginalDifferenceHash], slot[kMirrorDifferenceHash]},
                  .holdsAddresses = slot[kAddressWords] != 0,
@@ -86,23 +93,25 @@ void Comparer::noteInUse(ByteRange addresses) {
     words[page / kPagesPerWord] |= 1U << page % kPagesPerWord;
 }
 
-uint64_t Comparer::launch(const Box& box, uint32_t actions, uint64_t seed, CUdeviceptr findings,
-                          CUstream stream) {
-  constexpr size_t kThreads = 256;
-  constexpr size_t kLeastBytesPerGroup = 4 * 16 * kThreads;
-  const ByteRange span = box.span();
-  if (span.size == 0) return 0;
+// Several waves, so that none is left half empty for long.
+size_t Comparer::groupsFor(const Box& box) const {
+  constexpr size_t kLeastBytesPerGroup = 16 * kThreads;
   const DeviceInfo& info = device_->info();
-  // Several waves, so that none is left half empty for long.
-  const size_t groups = std::min(divideRoundingUp(span.size, kLeastBytesPerGroup),
-                                 size_t{4} * info.units * info.residentItems / kThreads);
+  return std::min(divideRoundingUp(box.span().size, kLeastBytesPerGroup),
+                  size_t{2} * info.units * info.residentItems / kThreads);
+}
+
+void Comparer::launch(const Box& box, uint32_t actions, uint64_t seed, size_t slotOffset,
+                      uint64_t allGroups, CUstream stream) {
+  const ByteRange span = box.span();
+  if (span.size == 0) return;
   reconcile_->launch(
       {byValue(span.offset), byValue(span.end()), byValue(box.width),
        byValue(box.isFlat() ? size_t{0} : box.pitch), byValue(box.rows),
        byValue(std::max(box.planeRows, box.rows)), byValue(heap_.offset), byValue(heap_.size),
-       pages_, byValue(actions), byValue(seed), byValue(findings)},
-      {.global = {groups * kThreads, 1, 1}, .local = Extent{kThreads, 1, 1}}, stream);
-  return groups;
+       pages_, byValue(actions), byValue(seed), byValue(slotsOnDevice_->address() + slotOffset),
+       byValue(allGroups), byValue(slotsOnHost_->address() + slotOffset)},
+      {.global = {groupsFor(box) * kThreads, 1, 1}, .local = Extent{kThreads, 1, 1}}, stream);
 }
 
 std::shared_ptr<const Comparer::Pending> Comparer::enqueue(std::span<const Box> boxes,
@@ -121,20 +130,23 @@ std::shared_ptr<const Comparer::Pending> Comparer::enqueue(std::span<const Box> 
     slot = slots_.insert(slots_.end(), added);
   }
   const std::shared_ptr<Pending> pending = *slot;
-  const CUdeviceptr onDevice = slotsOnDevice_->address() + pending->offset_;
-  std::byte* onHost = slotsOnHost_->hostBytes() + pending->offset_;
-  // What an earlier comparison found must not pass for this one's.
-  std::memset(onHost, UINT8_MAX, sizeof(Slot));
-  api.check(api.cuMemsetD8Async(onDevice, 0, sizeof(Slot), stream), "cuMemsetD8Async");
+  // One that did not run whole has not cleared its findings.
+  if (pending->groups_ == 0 || !pending->isPublished()) {
+    api.check(
+        api.cuMemsetD8Async(slotsOnDevice_->address() + pending->offset_, 0, sizeof(Slot), stream),
+        "cuMemsetD8Async");
+  }
+  std::memset(slotsOnHost_->hostBytes() + pending->offset_, 0, sizeof(Slot));
   pending->groups_ = 0;
-  for (const Box& box : boxes) pending->groups_ += launch(box, actions, seed, onDevice, stream);
-  api.check(api.cuMemcpyDtoHAsync(onHost, onDevice, sizeof(Slot), stream), "cuMemcpyDtoHAsync");
+  for (const Box& box : boxes) pending->groups_ += groupsFor(box);
+  for (const Box& box : boxes)
+    launch(box, actions, seed, pending->offset_, pending->groups_, stream);
   api.check(api.cuEventRecord(pending->end_.get(), stream), "cuEventRecord");
   return pending;
 }
 
 void Comparer::enqueueRefresh(const Box& box, CUstream stream) {
-  launch(box, kRefresh, 0, slotsOnDevice_->address() + kSlots * sizeof(Slot), stream);
+  launch(box, kRefresh, 0, kSlots * sizeof(Slot), 0, stream);
 }
 
 Findings Comparer::run(std::span<const Box> boxes, uint32_t actions, uint64_t seed) {

@@ -36,6 +36,8 @@ class Comparer {
 
    private:
     friend class Comparer;
+    bool isPublished() const;
+
     const Api* api_ = nullptr;
     Owned<CUevent> end_;
     std::shared_ptr<Memory> onHost_;
@@ -67,8 +69,9 @@ class Comparer {
   std::shared_ptr<CudaKernel> kernel(const std::string& name) const;
 
  private:
-  uint64_t launch(const Box& box, uint32_t actions, uint64_t seed, CUdeviceptr findings,
-                  CUstream stream);
+  size_t groupsFor(const Box& box) const;
+  void launch(const Box& box, uint32_t actions, uint64_t seed, size_t slotOffset,
+              uint64_t allGroups, CUstream stream);
 
   std::shared_ptr<CudaDevice> device_;
   ByteRange heap_;

@@ -4,13 +4,23 @@ namespace twofold::cuda {
 namespace {
 
 constexpr size_t kMostStepBytes = size_t{128} << 20;
+// More than it takes, so that a replay stays short.
+constexpr size_t kBytesPerStep = 256;
 constexpr size_t kMostFreedBytes = size_t{16} << 20;
 
-size_t bytesOf(const History::Step& step) {
-  if (const auto* graph = std::get_if<History::Commands>(&step))
-    return sizeof step + (*graph)->size() * sizeof(Command);
-  const auto* launch = std::get_if<KernelCommand>(std::get_if<Command>(&step));
-  return sizeof step + (launch ? 2 * launch->parameters.bytes : 0);
+std::string_view bytesOf(const auto& values) {
+  return {reinterpret_cast<const char*>(std::data(values)), std::span(values).size_bytes()};
+}
+
+bool areSame(const KernelCommand& one, const KernelCommand& other) {
+  const auto shapeOf = [](const KernelCommand& launch) {
+    const CUlaunchConfig& shape = launch.shape;
+    return std::tie(launch.kernel, launch.function, shape.gridDimX, shape.gridDimY, shape.gridDimZ,
+                    shape.blockDimX, shape.blockDimY, shape.blockDimZ, shape.sharedMemBytes,
+                    launch.parameters.bytes, launch.parameters.isPacked, launch.parameters.words,
+                    launch.shadowWords);
+  };
+  return shapeOf(one) == shapeOf(other) && bytesOf(one.attributes) == bytesOf(other.attributes);
 }
 
 }  // namespace
@@ -28,14 +38,33 @@ void History::begin(Ranges memory, CUstream stream) {
 void History::end() {
   isWhole_ = false;
   steps_.clear();
+  launches_.clear();
   freed_.clear();
   stepBytes_ = freedBytes_ = 0;
 }
 
 void History::add(Step step) {
   if (!isWhole_) return;
-  stepBytes_ += bytesOf(step);
+  // A replay lists each command of a graph.
+  const auto* commands = std::get_if<Commands>(&step);
+  stepBytes_ += kBytesPerStep * (commands ? (*commands)->size() : 1);
   steps_.push_back(std::move(step));
+}
+
+void History::add(Command command) {
+  if (!isWhole_) return;
+  const auto* launch = std::get_if<KernelCommand>(&command);
+  Commands* known = nullptr;
+  if (launch) {
+    known = &launches_[std::hash<std::string_view>()(bytesOf(launch->parameters.words)) ^
+                       std::hash<CUfunction>()(launch->function)];
+    if (*known && areSame(*launch, std::get<KernelCommand>((*known)->front()))) return add(*known);
+  }
+  stepBytes_ += sizeof command + (launch ? 2 * launch->parameters.bytes : 0);
+  const auto kept = std::make_shared<std::vector<Command>>();
+  kept->push_back(std::move(command));
+  if (known) *known = kept;
+  add(Commands(kept));
 }
 
 bool History::hasRoomFor(const Box& arrival) const {

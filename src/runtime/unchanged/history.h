@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "runtime/unchanged/mirror_map.h"
 #include "runtime/unchanged/store.h"
@@ -22,7 +23,7 @@ class History {
     uint64_t hash = 0;
   };
   using Commands = std::shared_ptr<const std::vector<Command>>;
-  using Step = std::variant<Command, Commands, Arrival, Departure>;
+  using Step = std::variant<Commands, Arrival, Departure>;
 
   explicit History(Store store) : store_(std::move(store)) {}
 
@@ -36,6 +37,7 @@ class History {
 
   // These do nothing unless it is whole.
   void add(Step step);
+  void add(Command command);
   bool hasRoomFor(const Box& arrival) const;
   /// Enqueues a copy of what has arrived. There must be room.
   void addArrival(ByteRange range, CUstream stream);
@@ -54,6 +56,8 @@ class History {
   Ranges saved_;
   size_t stored_ = 0;
   std::deque<Step> steps_;
+  /// By their hashes. Most programs repeat their launches, which are then kept once.
+  std::unordered_map<size_t, Commands> launches_;
   size_t stepBytes_ = 0;
   std::vector<MemoryEntry> freed_;
   size_t freedBytes_ = 0;

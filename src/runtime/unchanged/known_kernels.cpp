@@ -28,9 +28,12 @@ Habit habitOf(const std::string& name, const std::string& library) {
   if (name.starts_with("nccl") || library.starts_with("libnccl")) return Habit::Collective;
   if (name.starts_with("stream_executor::") && name.ends_with("::DelayKernel"))
     return Habit::OnlyWaits;
+  if (library.starts_with("libcufft")) return Habit::ReadsTables;
   if (hasAny(name, {"segment_k_on"})) return Habit::LeavesScratch;
   return isNondeterministicInPyTorch(name) ? Habit::MayTurnNondeterministic : Habit::None;
 }
+
+bool leavesParametersUnset(const std::string& library) { return library == "libtorch_cuda.so"; }
 
 const char* determinismAdvice(const std::string& name, const std::string& library) {
   if (hasAny(library, {"xla", "jax"})) return "set XLA_FLAGS=--xla_gpu_deterministic_ops=true";

@@ -17,10 +17,15 @@ enum class Habit : uint8_t {
   Collective,
   /// It waits for the host, and touches no device memory.
   OnlyWaits,
+  /// The addresses in its module's variables lead to tables that it only reads.
+  ReadsTables,
 };
 
 /// `name` is the readable one, and `library` the file that the kernel came from.
 Habit habitOf(const std::string& name, const std::string& library);
+/// Whether its kernels' parameters have parts that nobody sets, and which hold what was on the
+/// stack.
+bool leavesParametersUnset(const std::string& library);
 /// What would make a nondeterministic kernel repeat its results, as a clause.
 const char* determinismAdvice(const std::string& name, const std::string& library);
 

@@ -66,6 +66,8 @@ class Lanes {
              std::chrono::seconds patience = std::chrono::seconds(30));
   /// For the program's own wait for the device. May wait, for as long as it takes.
   CUresult synchronize();
+  /// Whether a stream is known to be behind work that may wait for the program.
+  bool anyIsHeld();
   /// Whether the stream's work has ended.
   bool hasEnded(CUstream stream) const;
 
@@ -73,7 +75,6 @@ class Lanes {
   void makeWait(CUstream waiting, CUstream awaited);
   void waitForSides(CUstream waiting, const Lane& lane);
   void keepImplicitOrder(Lane& lane);
-  bool anyIsHeld();
 
   std::shared_ptr<CudaDevice> device_;
   const Api* api_;

@@ -139,7 +139,9 @@ void MirrorMap::markStale(std::span<const ByteRange> ranges) {
 
 // Libraries step addresses out of their arrays, so one that is merely near a mirror is moved too.
 bool MirrorMap::isMovable(uint64_t word) const {
-  if (mirrored_.partNear(word)) return true;
+  if (copied_.partNear(word)) return true;
+  // The replicas share its cache lines best under one address.
+  if (mirrored_.partNear(word)) return false;
   const MemoryEntry* entry = memory_->holding(word);
   if (!entry) entry = memory_->pointedToBy(word);
   if (!entry || mirrored_.partNear(entry->address()))
@@ -170,7 +172,8 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
   for (const auto& [address, entry] : memory_->entries()) {
     const auto isIn = [&](uint64_t word) { return entry.addresses().overlaps({word, 1}); };
     if (entry.leadsOutOfMirror &&
-        ((entry.module && entry.module == kernel.module) || std::ranges::any_of(words, isIn))) {
+        ((entry.module && entry.module == kernel.module && kernel.habit != Habit::ReadsTables) ||
+         std::ranges::any_of(words, isIn))) {
       return Reason{
           ReasonCode::UnsupportedMemory,
           "it may follow addresses in a variable, or ones that lead to the host's memory"};
@@ -187,7 +190,8 @@ void MirrorMap::moveAddresses(KernelCommand& command) const {
   for (uint64_t& word : command.shadowWords) {
     if (word - heap_.offset < heap_.size) {
       if (isMovable(word)) word += heap_.size;
-    } else if (memory_->mayBeOutside(word)) {
+    } else if (memory_->mayBeOutside(word) &&
+               !command.kernel->ignoresWord(&word - command.shadowWords.data())) {
       if (const MemoryEntry* variable = memory_->holding(word)) {
         command.variables.push_back(variable->addresses());
       } else if (const std::optional<Reason> why = memory_->whyNoMirrorAt(word)) {

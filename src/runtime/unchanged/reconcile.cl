@@ -107,13 +107,26 @@ static inline __attribute__((always_inline)) void visit(const Range* range, uint
   }
 }
 
+// The sum or the maximum.
+static ulong over_warp(ulong value, bool sums) {
+#pragma nounroll
+  for (int lanes = 16; lanes != 0; lanes /= 2) {
+    const ulong other = (ulong)(uint)__nvvm_shfl_sync_bfly_i32(~0u, value >> 32, lanes, 31) << 32 |
+                        (uint)__nvvm_shfl_sync_bfly_i32(~0u, value, lanes, 31);
+    value = sums ? value + other : max(value, other);
+  }
+  return value;
+}
+
 // Compares a range with its mirror. An address counts as equal to its moved twin. It reads up to 15
-// bytes outside the range, but they count for nothing.
+// bytes outside the range, but they count for nothing. The last of `groups`, over all launches that
+// share the findings, publishes those to the host and clears them.
 __kernel void reconcile(ulong begin, ulong end, ulong width, ulong pitch, ulong rows,
                         ulong plane_rows, ulong heap, ulong distance, const __global uint* pages,
-                        uint action, ulong seed, __global ulong* findings) {
+                        uint action, ulong seed, volatile __global ulong* findings, ulong groups,
+                        volatile __global ulong* published) {
   __local ulong of_group[kFindings];
-  if (get_local_id(0) < kFindings) of_group[get_local_id(0)] = get_local_id(0) == kFinishedGroups;
+  if (get_local_id(0) < kFindings) of_group[get_local_id(0)] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
 
   const Range range = {begin, end, width, pitch, rows, plane_rows, heap, distance, pages};
@@ -129,15 +142,27 @@ __kernel void reconcile(ulong begin, ulong end, ulong width, ulong pitch, ulong 
 
 #pragma unroll
   for (uint kind = 0; kind < kFindings; ++kind) {
-    if (found[kind] == 0) continue;
-    kind < kFirstDifference ? atomic_add(of_group + kind, found[kind])
-                            : atomic_max(of_group + kind, found[kind]);
+    if (!__nvvm_vote_any_sync(~0u, found[kind] != 0)) continue;
+    const ulong all = over_warp(found[kind], kind < kFirstDifference);
+    if (get_local_id(0) % 32 != 0) continue;
+    kind < kFirstDifference ? atomic_add(of_group + kind, all) : atomic_max(of_group + kind, all);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  const uint kind = get_local_id(0);
-  if (kind >= kFindings || of_group[kind] == 0) return;
-  kind < kFirstDifference ? atomic_add(findings + kind, of_group[kind])
-                          : atomic_max(findings + kind, of_group[kind]);
+  if (get_local_id(0) != 0) return;
+#pragma unroll
+  for (uint kind = kFinishedGroups + 1; kind < kFindings; ++kind) {
+    if (of_group[kind] == 0) continue;
+    kind < kFirstDifference ? atomic_add(findings + kind, of_group[kind])
+                            : atomic_max(findings + kind, of_group[kind]);
+  }
+  __nvvm_membar_gl();
+  if (atomic_add(findings + kFinishedGroups, 1) + 1 != groups) return;
+  __nvvm_membar_gl();
+  for (uint kind = 0; kind < kFindings; ++kind) found[kind] = findings[kind];
+  for (uint kind = 0; kind < kFindings; ++kind) findings[kind] = 0;
+  for (uint kind = kFinishedGroups + 1; kind < kFindings; ++kind) published[kind] = found[kind];
+  __nvvm_membar_sys();
+  published[kFinishedGroups] = groups;
 }
 
 // Each group takes all the shared memory of its unit, which keeps other kernels off it. Those on

@@ -13,10 +13,9 @@ Replay::Replay(const Workspace& work, const PlantedFlip& planted, const History&
     for (const ByteRange& part : memory_.within(range)) scratch_.push_back(part);
   }
   for (const History::Step& step : history.steps()) {
-    if (const auto* command = std::get_if<Command>(&step)) steps_.emplace_back(command);
     if (const auto* arrival = std::get_if<History::Arrival>(&step)) steps_.emplace_back(arrival);
-    if (const auto* graph = std::get_if<History::Commands>(&step)) {
-      for (const Command& command : **graph) steps_.emplace_back(&command);
+    if (const auto* commands = std::get_if<History::Commands>(&step)) {
+      for (const Command& command : **commands) steps_.emplace_back(&command);
     }
     if (const auto* departure = std::get_if<History::Departure>(&step)) {
       steps_.emplace_back(departure);

@@ -138,7 +138,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
       !(auditor_.explainIfPossible(before) && auditor_.isFollowing())) {
     printDetail(formatted("{} is not tried out: {} words of its memory differ already, from {:#x}",
                           kernel.code->name(), before.differingWords, before.differences.offset));
-    kernel.noteTrial(command, false);
+    kernel.noteTrial(command, parts_.memory.heapRange(), false);
     return false;
   }
   if (kernel.whyOnce) throw Unprotectable(*kernel.whyOnce);
@@ -151,7 +151,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
   do {
     trial = tryOut(work_, planted_, command, reach, lanes_.fork(lane), runPrimary);
   } while (trial.isFault() && investigator_.resolve(kernel, trial));
-  kernel.noteTrial(command, HostClock::now() - start > kSlow);
+  kernel.noteTrial(command, parts_.memory.heapRange(), HostClock::now() - start > kSlow);
   if (kernel.whyOnce) map_.noteChange();
   switch (trial.kind) {
     case TrialOutcome::Kind::Refused: throw Unprotectable(refusedOnPartition(command));
@@ -365,6 +365,8 @@ std::unique_ptr<UnchangedRoute::Exposure> UnchangedRoute::exposeReachOf(
     const std::shared_ptr<Stream>& stream, const UnchangedKernel& kernel,
     const Parameters& parameters) {
   if (kernel.habit == Habit::OnlyWaits) {
+    // Whoever waits for the stream's earlier work must not wait for this too.
+    attempt([&] { lanes_.watchAll(); });
     giveWay(stream);
     return nullptr;
   }

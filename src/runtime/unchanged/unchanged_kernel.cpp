@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/arithmetic.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -15,12 +16,6 @@ constexpr uint64_t kTrialSpacing = 16;
 uint64_t shapeOf(const KernelCommand& launch) {
   const CUlaunchConfig& shape = launch.shape;
   return uint64_t{shape.gridDimX} << 32 | uint64_t{shape.gridDimY} << 16 | shape.gridDimZ;
-}
-
-// A counter for each block.
-size_t scratchBytesOf(const KernelCommand& launch) {
-  constexpr size_t kMost = 4096;
-  return std::min(kMost, launch.blocks() * sizeof(uint32_t));
 }
 
 }  // namespace
@@ -49,11 +44,18 @@ bool UnchangedKernel::needsTrial(const KernelCommand& launch) const {
                              [&](ByteRange one) { return !triedVariables_.contains(one); });
 }
 
-void UnchangedKernel::noteTrial(const KernelCommand& launch, bool wasSlow) {
+void UnchangedKernel::noteTrial(const KernelCommand& launch, ByteRange heap, bool wasSlow) {
   ++trials_;
   isSlow_ = wasSlow;
   if (launches >= nextTrial_) nextTrial_ = std::max<uint64_t>(launches, 1) * kTrialSpacing;
   if (triedShapes_.size() < kMostShapes) triedShapes_.insert(shapeOf(launch));
+  // A pointer that it follows is null, or leads into the heap.
+  const std::vector<uint64_t>& words = launch.parameters.words;
+  if (leavesParametersUnset(code->library()) && launch.variables.empty())
+    unsetWords_.resize(words.size());
+  for (size_t index = 0; index < std::min(unsetWords_.size(), words.size()); ++index) {
+    if (words[index] != 0 && !heap.overlaps({words[index], 1})) unsetWords_[index] = true;
+  }
   triedVariables_.insert(launch.variables.begin(), launch.variables.end());
 }
 
@@ -72,24 +74,33 @@ std::optional<ByteRange> UnchangedKernel::scratchOf(const KernelCommand& launch)
   if (!scratchWord_) return std::nullopt;
   const uint64_t address = launch.parameters.words.at(*scratchWord_);
   const bool isAddress = address != launch.shadowWords.at(*scratchWord_);
-  return isAddress ? std::optional(ByteRange{address, scratchBytesOf(launch)}) : std::nullopt;
+  return isAddress ? std::optional(ByteRange{address, scratchBytes_}) : std::nullopt;
 }
 
+// It holds a counter for each tile.
 bool UnchangedKernel::takeAsScratch(const KernelCommand& launch, ByteRange differences) {
+  constexpr size_t kMostBytes = 4096;
+  constexpr size_t kStep = 256;
   const std::vector<uint64_t>& words = launch.parameters.words;
-  const auto found = std::ranges::find_if(words, [&](uint64_t word) {
-    return word <= differences.offset && differences.end() - word <= scratchBytesOf(launch);
-  });
-  if (scratchWord_ || found == words.end()) return false;
-  scratchWord_ = found - words.begin();
+  const auto distance = [&](uint64_t word) { return differences.offset - word; };
+  const auto nearest = std::ranges::min_element(words, {}, distance);
+  if (nearest == words.end()) return false;
+  const size_t index = nearest - words.begin();
+  if (distance(*nearest) > kMostBytes || differences.end() - *nearest > kMostBytes ||
+      scratchWord_.value_or(index) != index) {
+    return false;
+  }
+  scratchWord_ = index;
+  scratchBytes_ =
+      std::max(scratchBytes_, divideRoundingUp(differences.end() - *nearest, kStep) * kStep);
   hasDeviated_ = {};
   return true;
 }
 
 Reason sharedVariableReason() {
   return {ReasonCode::SharedState,
-          "it may write a __device__ variable, which its replicas would share; keep that in "
-          "allocated memory, or build it with its PTX"};
+          "it may write a __device__ variable, which its replicas would share; if it is yours, "
+          "build it with its PTX"};
 }
 
 }  // namespace twofold::cuda

@@ -18,7 +18,7 @@ class UnchangedKernel {
   /// of a new shape, and ever fewer later ones.
   bool needsTrial(const KernelCommand& launch) const;
   /// A slow kernel gets fewer trials, since each takes four runs.
-  void noteTrial(const KernelCommand& launch, bool wasSlow);
+  void noteTrial(const KernelCommand& launch, ByteRange heap, bool wasSlow);
   bool wasTried() const { return trials_ != 0; }
   /// Whether its launches may do without trials for good, as they must in a graph.
   bool hasPassedTrials() const;
@@ -26,6 +26,8 @@ class UnchangedKernel {
   /// happened on both, which no single bad unit explains.
   bool noteDeviation(size_t side);
   void noteNondeterministic();
+  /// Whether that word of its parameters has been seen to be no pointer, whatever it holds now.
+  bool ignoresWord(size_t index) const { return index < unsetWords_.size() && unsetWords_[index]; }
   /// Where the launch's replicas may differ.
   std::optional<ByteRange> scratchOf(const KernelCommand& launch) const;
   /// Says whether these differences lie at the start of what one of its parameters points to. That
@@ -53,8 +55,10 @@ class UnchangedKernel {
  private:
   uint32_t trials_ = 0;
   bool isSlow_ = false;
+  std::vector<bool> unsetWords_;
   /// Among its parameters.
   std::optional<size_t> scratchWord_;
+  size_t scratchBytes_ = 0;
   uint64_t nextTrial_ = 0;
   std::set<uint64_t> triedShapes_;
   std::set<ByteRange> triedVariables_;
