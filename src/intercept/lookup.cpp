@@ -3,6 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include <link.h>
+
 #include "device/opencl/pocl_affinity.h"
 #include "intercept/child_environment.h"
 #include "intercept/exports.h"
@@ -119,10 +121,12 @@ bool isDriverName(const char* name) {
   return false;
 }
 
+// dladdr would also search the file's symbols, of which PyTorch has hundreds of thousands.
 std::string_view fileHolding(const void* address) {
-  Dl_info symbol{};
-  if (dladdr(address, &symbol) == 0 || !symbol.dli_fname) return {};
-  const std::string_view path = symbol.dli_fname;
+  dl_find_object found{};
+  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return {};
+  const char* name = found.dlfo_link_map->l_name;
+  const std::string_view path = *name != 0 ? name : program_invocation_name;
   return path.substr(path.rfind('/') + 1);
 }
 

@@ -1,5 +1,4 @@
-// Which of the program's libraries is calling. These take the loader's lock, so call them without
-// the interceptor's.
+// Which of the program's libraries is calling.
 #pragma once
 
 #include <string_view>

@@ -11,7 +11,7 @@ template <class Handle, class... Image>
 CUresult adopt(CUresult status, Handle* handle, const Image&... image) {
   if (status != CUDA_SUCCESS) return status;
   constexpr bool kIsLibrary = std::is_same_v<Handle, CUlibrary>;
-  // Outside the lock: dladdr takes the loader's, under which a library's constructor may call us.
+  // Outside the lock, since it may copy a large image.
   auto entry = std::make_shared<ModuleEntry>(
       ModuleEntry{*handle, kIsLibrary, nullptr, ModuleImage(image...)});
   const Locked state;
