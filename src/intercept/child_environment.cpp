@@ -68,8 +68,10 @@ class Builder {
 
 void addList(Builder& builder, char* entry, const List& list, bool wanted) {
   const std::string_view text = entry;
-  const size_t place = text.find(list.entry);
-  if (wanted == (place != std::string_view::npos)) {
+  const size_t place = placeInList(text, list.entry);
+  if (wanted && list.variable == kPreloadVariable && hasDriverBefore(text, list.entry)) {
+    builder.addJoined({list.variable, "=", list.entry, ":", text.substr(list.variable.size() + 1)});
+  } else if (wanted == (place != std::string_view::npos)) {
     builder.add(entry);
   } else if (wanted) {
     builder.addJoined({text, text.ends_with('=') ? "" : ":", list.entry});

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "support/files.h"
+#include "support/run_variables.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -124,12 +125,11 @@ std::map<pid_t, std::string> Descendants::running() {
   return names;
 }
 
-bool Descendants::isPreloaded(pid_t process) const {
-  const std::string environment = fileOf(process, "environ");
-  const size_t preload = environment.find("LD_PRELOAD=");
+// The loader heeds the last of several entries.
+bool Descendants::isPreloaded(const std::string& environment) const {
+  const size_t preload = environment.rfind(formatted("{}=", kPreloadVariable));
   return preload != std::string::npos &&
-         environment.find(libraryName_, preload) < environment.find('\0', preload) &&
-         environment.find(marker_) != std::string::npos;
+         environment.find(libraryName_, preload) < environment.find('\0', preload);
 }
 
 std::chrono::milliseconds Descendants::patrol() {
@@ -137,10 +137,16 @@ std::chrono::milliseconds Descendants::patrol() {
   if (drivers_.takeOpenings()) lastOpening_ = begun;
   bool hasSuspect = false;
   for (const auto& [id, name] : running()) {
+    if (missed_.contains(name)) continue;
+    const std::string environment = fileOf(id, "environ");
+    const bool isListed = isPreloaded(environment);
     // A large process has many mappings, and stalls while they are listed.
-    if (missed_.contains(name) || isPreloaded(id)) continue;
+    if (isListed && environment.find(marker_) != std::string::npos) continue;
+    // Without the address of a run, the library reports to nobody.
+    const bool isCutOff =
+        isListed && environment.find(marker_.substr(0, marker_.find('=') + 1)) == std::string::npos;
     const std::string maps = fileOf(id, "maps");
-    if (maps.find("/" + libraryName_) != std::string::npos) continue;
+    if (!isCutOff && maps.find("/" + libraryName_) != std::string::npos) continue;
     hasSuspect = true;
     // A list that was cut short by the process's end lacks the stack, which comes last.
     if (namesDriver(maps) && maps.find("[stack]") != std::string::npos) missed_.insert(name);

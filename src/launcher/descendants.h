@@ -34,7 +34,7 @@ class Descendants {
  private:
   /// The names of those that run, by id.
   std::map<pid_t, std::string> running();
-  bool isPreloaded(pid_t process) const;
+  bool isPreloaded(const std::string& environment) const;
 
   std::string libraryName_;
   std::string marker_;

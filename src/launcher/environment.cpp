@@ -62,11 +62,14 @@ Interception::Interception(const Options& options)
 
   const auto addToList = [&](const char* name, const std::string& entry) {
     const auto list = environmentValue(name);
-    if (list && list->find(entry) != std::string::npos) return;
+    if (list && placeInList(*list, entry) != std::string::npos) return;
     environment_[name] = list ? *list + ":" + entry : entry;
   };
   addToList(kLayersVariable, library_);
   addToList(kPreloadVariable, library_);
+  const std::string preloads = environmentValue(kPreloadVariable).value_or("");
+  if (hasDriverBefore(preloads, library_))
+    environment_[kPreloadVariable] = library_ + ":" + preloads;
   addToList(kSanitizerOption.first, kSanitizerOption.second);
 
   for (const auto& [name, value] : kCacheSwitches) {

@@ -23,6 +23,8 @@ class Recorder {
         faults_(std::move(faults)) {}
 
   void note(const std::string& text) const { journal_->addNote(text); }
+  /// For work that went unchecked, and that no kernel's tally shows.
+  void noteGap(const std::string& text) const { journal_->addGap(text); }
   std::atomic<uint64_t>& lastLaunchNumber(const std::string& kernel) const {
     return journal_->lastLaunchNumber(kernel);
   }

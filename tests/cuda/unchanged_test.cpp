@@ -112,6 +112,8 @@ const std::vector<Scenario> kScenarios{
     {"Variables", {"__device__ variable"}},
     {"MappedMemory", {"mapped host memory"}},
     {"MappedMemoryBehindPointer", {"lead to the host's memory"}},
+    {"HostAddressCopied", {"lead to the host's memory"}},
+    {"HostAddressInRows", {"lead to the host's memory"}},
     {"SeveralContexts", {"without its PTX"}},
     {"SharedWithProcess", {"shared with another process", "imported"}},
     {"Collective", {"collective"}, "sent\nsent\n"}};
@@ -191,6 +193,13 @@ TEST_F(MachineCode, AFlipIsNotHandedToAnotherProcess) {
 
 TEST_F(MachineCode, AFlipIsStoppedBehindAStreamThatWaitsForTheProgram) {
   expectStopped(protect({"--fault", "replica=0"}, {"CopyBehindHold"}));
+}
+
+TEST_F(MachineCodeOnTheFakeDriver, ResultsThatAreUsedUncheckedAreNoPass) {
+  const ProtectedRun result = protect({"--require-all"}, {"ResultsBehindHold"});
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  EXPECT_EQ(result.status, 87) << result.errors;
+  EXPECT_THAT(result.errors, HasSubstr("results of unchanged kernels were used unchecked"));
 }
 
 class Observer : public MachineCode, public testing::WithParamInterface<const char*> {};

@@ -77,6 +77,26 @@ TEST(Child, KeepsAPreloadOfItsOwnInFront) {
   EXPECT_THAT(result.output, testing::MatchesRegex("libm.so.6:[^:]*libtwofold-intercept.so\n"));
 }
 
+TEST(Child, ThatPreloadsADriverGetsTwofoldInFrontOfIt) {
+  const ProtectedRun result = runScript(
+      R"(LD_PRELOAD="libOpenCL.so.1:$LD_PRELOAD" sh -c 'echo "$LD_PRELOAD"; exec "$@"' sh "$@")");
+  expectChecked(result);
+  EXPECT_THAT(result.output, testing::ContainsRegex("^[^:]*libtwofold-intercept.so:libOpenCL"));
+}
+
+TEST(Child, ThatPreloadsANamesakeGetsTwofoldToo) {
+  const ProtectedRun result =
+      runScript(R"(LD_PRELOAD="$LD_PRELOAD.old" sh -c 'echo "$LD_PRELOAD"' 2>/dev/null; "$@")");
+  expectChecked(result);
+  EXPECT_THAT(result.output, testing::EndsWith("libtwofold-intercept.so\n"));
+}
+
+TEST(Child, ThatKeptThePreloadButLostTheRunUnseenLeavesAGap) {
+  expectGap(runScript(formatted(R"("$@"; '{}' syscall TWOFOLD_ "$@")",
+                                installedFile("tests/spawner").string())),
+            "opencl_client loaded a GPU's driver without Twofold");
+}
+
 TEST(Child, InAnOrdinaryPipelineLeavesNoGap) {
   const std::string plain = installedFile("tests/static_plain");
   expectChecked(runScript(formatted(

@@ -47,6 +47,7 @@ void noteAdded(Interceptor& state, const MemoryEntry& entry) {
 }
 
 void forget(Interceptor& state, const MemoryEntry& entry) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the next line ends the original
   const MemoryEntry kept = entry;
   state.memory.forget(kept.address());
   promised().remove(kept.addresses());

@@ -161,19 +161,25 @@ void noteUpload(Interceptor& state, const Transfer& transfer) {
   if (!target) return;
   const CUdevice device = target->device;
   const bool isVariable = target->module != nullptr;
+  const ByteRange source = from.span();
   unsigned type = CU_MEMORYTYPE_DEVICE;
-  if (from.isFlat() && from.width != 0 && from.width <= kLongestTable &&
-      !state.memory.isInHeap(from.address) &&
+  if (source.size != 0 && source.size <= kLongestTable && !state.memory.isInHeap(from.address) &&
       state.api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, from.address) ==
           CUDA_ERROR_INVALID_VALUE) {
     type = CU_MEMORYTYPE_HOST;
   }
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the program gave it as a pointer
   const std::span bytes(reinterpret_cast<const std::byte*>(from.address),
-                        type == CU_MEMORYTYPE_HOST ? from.width : 0);
-  if (!state.memory.noteWrite(transfer.written.address, bytes)) return;
+                        type == CU_MEMORYTYPE_HOST ? source.size : 0);
+  const uint64_t leadsBefore = state.memory.leadsNoted();
+  const bool uploadsAddresses = state.memory.noteWrite(transfer.written.address, bytes);
+  const bool copiesAddresses = state.memory.noteCopy(from.address, transfer.written.address);
   const std::shared_ptr<UnchangedRoute> route = state.routes.on(device);
   if (!route) return;
+  // The replicas of graphs were built for what was known before.
+  if (state.memory.hasLeadsOutOfMirror() && state.memory.leadsNoted() != leadsBefore)
+    route->noteChange();
+  if (!uploadsAddresses && !(copiesAddresses && isVariable)) return;
   // Through a variable, both replicas would find the originals.
   if (isVariable) route->exposeAll(nullptr);
   route->noteStaleAddresses();

@@ -45,6 +45,7 @@ const MemoryEntry& AddressSpace::addMapping(CUdevice device, ByteRange addresses
     return heap->mirrorOfMapping(device, addresses);
   };
   hasUnusualEntries_ = true;
+  hasLeadsOutOfMirror_ |= sharing == MemoryEntry::Sharing::WithOthers;
   return entries_[addresses.offset] = {.allocation = allocation,
                                        .memory = std::make_shared<CudaMemory>(addresses),
                                        .device = device,
@@ -71,6 +72,8 @@ void AddressSpace::setSharing(CUdeviceptr address, MemoryEntry::Sharing sharing)
   MemoryEntry& entry = entries_.at(address);
   entry.sharing = sharing;
   hasUnusualEntries_ = true;
+  // It loses its mirror, and any table may point to it.
+  hasLeadsOutOfMirror_ |= sharing == MemoryEntry::Sharing::WithOthers;
   entry.allocation->guard = {};
 }
 
@@ -85,12 +88,26 @@ bool AddressSpace::noteWrite(CUdeviceptr address, std::span<const std::byte> byt
   for (size_t at = -address % sizeof word; at + sizeof word <= bytes.size(); at += sizeof word) {
     std::memcpy(&word, &bytes[at], sizeof word);
     leadsToHeap |= isInHeap(word) && pointedToBy(word);
-    leadsOutside |= mayBeOutside(word) && !holding(word) && whyNoMirrorAt(word);
+    leadsOutside |= mayBeOutside(word) && (holding(word) || whyNoMirrorAt(word));
   }
-  // Both replicas read the one copy of a variable.
-  if (leadsOutside || (leadsToHeap && entry.module))
-    hasLeadsOutOfMirror_ = entry.leadsOutOfMirror = true;
+  noteLeads(entry, leadsToHeap, leadsOutside);
   return leadsToHeap;
+}
+
+bool AddressSpace::noteCopy(CUdeviceptr from, CUdeviceptr to) {
+  const MemoryEntry* source = holding(from);
+  const MemoryEntry* target = holding(to);
+  if (!source || !target) return false;
+  noteLeads(entries_.at(target->address()), source->leadsIntoHeap, source->leadsOutOfMirror);
+  return source->leadsIntoHeap;
+}
+
+void AddressSpace::noteLeads(MemoryEntry& entry, bool intoHeap, bool outside) {
+  if (intoHeap && !std::exchange(entry.leadsIntoHeap, true)) ++leadsNoted_;
+  // Both replicas read the one copy of a variable.
+  if (!outside && !(intoHeap && entry.module)) return;
+  if (!std::exchange(entry.leadsOutOfMirror, true)) ++leadsNoted_;
+  hasLeadsOutOfMirror_ = true;
 }
 
 void AddressSpace::noteOutside(ByteRange addresses) {

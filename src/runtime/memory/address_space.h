@@ -34,6 +34,8 @@ struct MemoryEntry {
   bool wasWritten = false;
   /// It was given addresses that the shadow of an unchanged kernel would follow out of the mirror.
   bool leadsOutOfMirror = false;
+  /// It was given addresses in the heap, behind which there may be such an entry.
+  bool leadsIntoHeap = false;
 
   CUdeviceptr address() const { return memory->address(); }
   ByteRange addresses() const { return {address(), allocation->size()}; }
@@ -65,6 +67,8 @@ class AddressSpace {
   /// For a copy or a fill. `bytes` is what it wrote, if that is known and short enough to be a
   /// table of addresses. Says whether it holds any in the heap.
   bool noteWrite(CUdeviceptr address, std::span<const std::byte> bytes);
+  /// The target of a copy may lead wherever its source does. Says whether that is in the heap.
+  bool noteCopy(CUdeviceptr from, CUdeviceptr to);
 
   /// For memory outside the heap that kernels can reach, such as the host's pinned memory.
   void noteOutside(ByteRange addresses);
@@ -89,9 +93,12 @@ class AddressSpace {
   /// One that is not for rewritten kernels.
   bool hasUnusualEntries() const { return hasUnusualEntries_; }
   bool hasLeadsOutOfMirror() const { return hasLeadsOutOfMirror_; }
+  /// It grows whenever an entry comes to lead anywhere.
+  uint64_t leadsNoted() const { return leadsNoted_; }
 
  private:
   const MemoryEntry* lastAtOrBelow(CUdeviceptr address) const;
+  void noteLeads(MemoryEntry& entry, bool intoHeap, bool outside);
 
   const Api* api_;
   std::function<void(const std::string&)> note_;
@@ -102,6 +109,7 @@ class AddressSpace {
   ByteRange outsideBounds_;
   bool hasUnusualEntries_ = false;
   bool hasLeadsOutOfMirror_ = false;
+  uint64_t leadsNoted_ = 0;
 };
 
 /// Why a launch that reaches memory which is shared with others is not protected.

@@ -66,6 +66,8 @@ void Auditor::noteScratch(ByteRange range) {
 }
 
 void Auditor::giveUp(const Reason& reason) {
+  if (ledger_.hasCreditSinceAgreement() && !work_.map.comparable().empty())
+    work_.recorder.noteGap("results of unchanged kernels were used unchecked: " + reason.text);
   ledger_.writeOff(reason);
   ledger_.noteAgreement();
   history_.end();

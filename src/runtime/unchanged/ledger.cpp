@@ -34,13 +34,14 @@ void Ledger::credit() {
     if (kernel->tally) kernel->tally->countVerdict(masks, {}, latency, launches);
   }
   uncredited_.clear();
+  hasCredit_ = true;
 }
 
 void Ledger::noteAgreement() {
   credit();
   launchesAtAgreement_ = last_.number;
   firstSinceAgreement_ = nullptr;
-  hasSeveralKernels_ = hasTransfers_ = false;
+  hasSeveralKernels_ = hasTransfers_ = hasCredit_ = false;
   lastBeforeDifference_.reset();
 }
 

@@ -18,6 +18,9 @@ class Ledger {
   /// Whether anything ran twice since all memory was last found equal.
   bool hasWorkSinceAgreement() const { return firstSinceAgreement_ != nullptr || hasTransfers_; }
 
+  /// Whether launches have been credited by a comparison that may have left out their results.
+  bool hasCreditSinceAgreement() const { return hasCredit_; }
+
   /// A comparison has passed.
   void credit();
   /// It was one of all memory.
@@ -44,6 +47,7 @@ class Ledger {
   uint64_t launchesAtAgreement_ = 0;
   bool hasSeveralKernels_ = false;
   bool hasTransfers_ = false;
+  bool hasCredit_ = false;
   std::optional<Mark> lastBeforeDifference_;
 };
 

@@ -171,7 +171,7 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
   if (!memory_->hasLeadsOutOfMirror()) return std::nullopt;
   for (const auto& [address, entry] : memory_->entries()) {
     const auto isIn = [&](uint64_t word) { return entry.addresses().overlaps({word, 1}); };
-    if (entry.leadsOutOfMirror &&
+    if ((entry.leadsOutOfMirror || entry.leadsIntoHeap) &&
         ((entry.module && entry.module == kernel.module && kernel.habit != Habit::ReadsTables) ||
          std::ranges::any_of(words, isIn))) {
       return Reason{

@@ -213,9 +213,11 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
 bool UnchangedRoute::shouldKeep(const UnchangedKernel& kernel) {
   constexpr uint32_t kFreeHandOvers = 64;
   constexpr uint32_t kLongestRow = 256;
+  // One compares and copies whole allocations, so it counts for more among much memory.
+  constexpr size_t kBytesPerHandOver = size_t{4} << 20;
   if (!auditor_.isFollowing() || kernel.whyOnce) return false;
   if (handOvers_ >= kFreeHandOvers && ++rewritableInARow_ <= kLongestRow) return true;
-  ++handOvers_;
+  handOvers_ += 1 + map_.copiedBytes() / kBytesPerHandOver;
   return false;
 }
 
@@ -402,6 +404,7 @@ void UnchangedRoute::afterWait() {
 
 // Both begin as zeros, so that a kernel which reads them before it writes them still agrees.
 void UnchangedRoute::add(const MemoryEntry& entry) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original may go in a wait
   const MemoryEntry kept = entry;
   auditor_.turn.awaitFree();
   attempt([&] {
@@ -423,6 +426,7 @@ void UnchangedRoute::add(const MemoryEntry& entry) {
 }
 
 void UnchangedRoute::remove(const MemoryEntry& entry) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original may go in a wait
   const MemoryEntry kept = entry;
   auditor_.turn.awaitFree();
   attempt([&] {
@@ -437,6 +441,7 @@ void UnchangedRoute::remove(const MemoryEntry& entry) {
 }
 
 void UnchangedRoute::withdraw(const MemoryEntry& entry) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original may go in a wait
   const MemoryEntry kept = entry;
   expose(nullptr, {kept.addresses()});
   map_.remove(kept);

@@ -1,5 +1,6 @@
 // What only kernels without PTX meet. CLIENT_CUBINS must name the folder of their cubins.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -70,7 +71,7 @@ void rareOperand(Client& client) {
   const uint32_t firstStep = numberAt(client, 1);
   for (uint32_t step = 0; step < firstStep + 20 * blocks; ++step) {
     Words values(count, step);
-    if (step >= firstStep) values[step * 7 % blocks * kBlock] = kOperand;
+    if (step >= firstStep) values[size_t{step} * 7 % blocks * kBlock] = kOperand;
     ok(cu.MemcpyHtoD(in, values.data(), count * kWord));
     launch(kernel, {.blocks = blocks}, out, in, kOperand, numberAt(client, 0));
     for (uint32_t& value : values) value *= 7;
@@ -191,6 +192,29 @@ void copyBehindHold(Client& /*client*/) {
   std::atomic_ref(*flag).store(1);
   ok(cu.StreamSynchronize(stream));
   say(std::ranges::equal(result, data.expected) ? "right" : "wrong");
+}
+
+// Only other data has left the device when a command must run once, while a stream is held.
+void resultsBehindHold(Client& /*client*/) {
+  CUfunction kernel = functionIn(machineCode(), "combine");
+  Tracked data = track();
+  Tracked other = track();
+  const Tracked zero = track(Words(1));
+  void* pinned = nullptr;
+  ok(cu.MemHostAlloc(&pinned, 2 * kWord, CU_MEMHOSTALLOC_DEVICEMAP));
+  auto* flag = static_cast<uint32_t*>(pinned);
+  std::atomic_ref(*flag).store(0);
+  CUstream held = createStream();
+  CUstream stream = createStream();
+  for (int round = 0; round < 3; ++round) combine(kernel, other, other, other, held);
+  ok(cu.StreamWaitValue32(held, reinterpret_cast<CUdeviceptr>(flag), 1, 0));
+  combine(kernel, data, data, data, stream);
+  combine(kernel, other, other, other, held);
+  ok(cu.MemcpyDtoHAsync(flag + 1, zero.address, kWord, stream));
+  ok(cu.StreamWaitValue32(stream, zero.address, 0, 0));
+  std::atomic_ref(*flag).store(1);
+  ok(cu.CtxSynchronize());
+  verify(data);
 }
 
 // Two branches that join, around a copy and a fill, launched often enough to become graphs again.
@@ -339,6 +363,32 @@ void sharedWithProcess(Client& client) {
   verify(own);
 }
 
+// The table gets the host's address by a copy on the device, or by an upload in rows.
+void hostAddressInTable(Client& client, bool isCopied) {
+  void* host = nullptr;
+  ok(cu.MemHostAlloc(&host, kBytes, CU_MEMHOSTALLOC_DEVICEMAP));
+  Tracked row{reinterpret_cast<CUdeviceptr>(host), pattern(1)};
+  std::ranges::copy(row.expected, static_cast<uint32_t*>(host));
+  const std::array<CUdeviceptr, 4> rows{row.address, 0, 0, 0};
+  const CUdeviceptr first = allocate(sizeof rows);
+  const CUdeviceptr table = allocate(sizeof rows);
+  const CUDA_MEMCPY2D upload{.srcMemoryType = CU_MEMORYTYPE_HOST,
+                             .srcHost = rows.data(),
+                             .srcPitch = 16,
+                             .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                             .dstDevice = isCopied ? first : table,
+                             .dstPitch = 16,
+                             .WidthInBytes = isCopied ? 16U : 8U,
+                             .Height = 2};
+  ok(exported<decltype(&cuMemcpy2DUnaligned)>("cuMemcpy2DUnaligned_v2")(&upload));
+  if (isCopied) ok(cu.MemcpyDtoD(table, first, sizeof rows));
+  launch(client.kernel("advanceRows"), {}, table, 1U);
+  advanceOnHost(row.expected);
+  ok(cu.CtxSynchronize());
+  require(std::equal(row.expected.begin(), row.expected.end(), static_cast<uint32_t*>(host)),
+          "the right results");
+}
+
 size_t freeBytes() {
   size_t free = 0;
   size_t total = 0;
@@ -399,6 +449,9 @@ Scenarios machineCodeScenarios() {
           {"AddressAsData", addressAsData},
           {"GrowingMapping", growingMapping},
           {"SharedWithProcess", sharedWithProcess},
+          {"HostAddressCopied", [](Client& client) { hostAddressInTable(client, true); }},
+          {"HostAddressInRows", [](Client& client) { hostAddressInTable(client, false); }},
+          {"ResultsBehindHold", resultsBehindHold},
           {"SharedWeights", sharedWeights},
           {"FillsDevice", fillsDevice}};
 }
