@@ -55,7 +55,7 @@ bool Stream::waitedFor(const LaunchPlan& plan, bool needsEmptyQueue) {
   throwIfFailed();
   OpaqueWork& opaque = *mirrors_->opaqueWork;
   opaque.needsPreparation();
-  if (ranKernelThatMayWait_) noteHold();
+  if (ranKernelThatMayWait_ && lookedForHold()) return true;
   if (holdLasts()) {
     awaitRelease();
     return true;
@@ -77,7 +77,9 @@ bool Stream::waitedFor(const LaunchPlan& plan, bool needsEmptyQueue) {
     if (!argument.mirrored) continue;
     for (const Allocation::Use& use : allocation->uses()) {
       const std::shared_ptr<MemoryUser> writer = use.hasForeignWrite ? use.user.lock() : nullptr;
-      if (!writer || writer.get() == this || !writer->isHeld()) continue;
+      if (!writer || writer.get() == this) continue;
+      if (writer->lookedForHold()) return true;
+      if (!writer->isHeld()) continue;
       writer->awaitRelease();
       return true;
     }
@@ -241,8 +243,14 @@ void Stream::noteUnprotectedKernel(bool mayWait) {
   ranKernelThatMayWait_ |= mayWait;
 }
 
+bool Stream::lookedForHold() {
+  if (!ranUnprotectedKernel_) return false;
+  noteHold();
+  return true;
+}
+
 bool Stream::isHeld() {
-  if (ranUnprotectedKernel_) noteHold();
+  lookedForHold();
   return holdLasts();
 }
 

@@ -69,6 +69,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   /// in the same way. It holds up this stream's only if `mayWait`, since looking costs a wait.
   void noteUnprotectedKernel(bool mayWait);
   bool isHeld() override;
+  bool lookedForHold() override;
   /// Whether this stream's own next launch would look for a hold. Enqueues nothing.
   bool mayBeHeld() { return ranKernelThatMayWait_ || holdLasts(); }
   void awaitRelease() override;

@@ -26,6 +26,8 @@ class MemoryUser {
   virtual void settle() = 0;
   /// Whether the queue is behind a command that may be waiting for the program.
   virtual bool isHeld() = 0;
+  /// Does what isHeld may have to wait for, and says whether there was anything to do.
+  virtual bool lookedForHold() = 0;
   /// Gives that command a moment to end. Throws Unprotectable if it does not.
   virtual void awaitRelease() = 0;
 };
