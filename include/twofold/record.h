@@ -20,6 +20,30 @@ struct Latency {
   double longestSeconds = 0;
 };
 
+/// What `twofold watch` did with the launches that it drew.
+struct Sampling {
+  /// Those that were run again and compared.
+  uint64_t samples = 0;
+  /// Those that could not be. The launches themselves are listed under their reasons.
+  uint64_t skips = 0;
+  /// The samples that differed, for a cause that could not be shown to be a fault.
+  uint64_t unexplained = 0;
+  /// The device time of the program's own launches that were compared.
+  double comparedSeconds = 0;
+  /// The time that sampling added.
+  double overheadSeconds = 0;
+
+  Sampling& operator+=(const Sampling& more) {
+    samples += more.samples;
+    skips += more.skips;
+    unexplained += more.unexplained;
+    comparedSeconds += more.comparedSeconds;
+    overheadSeconds += more.overheadSeconds;
+    return *this;
+  }
+  bool operator==(const Sampling&) const = default;
+};
+
 /// The launches of one kernel that were protected, or that were not for one reason.
 struct KernelRecord {
   std::string name;
@@ -44,6 +68,8 @@ struct KernelRecord {
   std::string route;
   /// The file that brought the kernel into its process, such as "libcudnn.so.9". Only on CUDA.
   std::string library;
+  /// All zero outside `twofold watch`.
+  Sampling sampling;
 };
 
 struct FaultRecord {
@@ -98,6 +124,8 @@ struct ProcessRecord {
   std::string program;
   /// "xxh128:" and the hash of that file. Empty if it cannot be read.
   std::string programHash;
+  /// Of the devices that it used.
+  std::vector<std::string> deviceUuids;
 
   bool operator==(const ProcessRecord&) const = default;
 };

@@ -8,7 +8,9 @@
 #include "cli/flags.h"
 #include "cli/manual.h"
 #include "runtime/config/schemes.h"
+#include "runtime/config/settings.h"
 #include "support/campaign_names.h"
+#include "support/choice.h"
 #include "support/files.h"
 #include "support/terminal.h"
 
@@ -31,7 +33,7 @@ void addProgram(CLI::App& command, std::vector<std::string>& program) {
 
 CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
-  addOptions(run, arguments.options, {Kernels, Units, Buffers, Run});
+  addOptions(run, arguments.options, {Kernels, Units, Buffers, Run, Faults});
   addConfiguration(run, arguments.options);
   addProgram(run, arguments.command);
   addFileOption(run, "--report", arguments.report, "Write the run record as JSON");
@@ -46,6 +48,34 @@ CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
       "Example: twofold run --report r.json -- clblast_test_xgemv\n"
       "Example: twofold run --bundle kernels --freeze -- ./app");
   return run;
+}
+
+// A sample is compared after the program has had its result, so there is nothing to recover.
+constexpr std::array kWatchPolicies{"continue", "stop"};
+
+CLI::App& addWatch(CLI::App& app, RunArguments& arguments) {
+  CLI::App& watch = *app.add_subcommand(
+      "watch", "Replay a sample of a program's launches, to find a unit that errs");
+  arguments.options = {.scheme = Scheme::None, .onMismatch = Policy::Continue};
+  addOptions(watch, arguments.watch.emplace());
+  const auto setPolicy = [&](const std::string& name) {
+    arguments.options.onMismatch =
+        parsePolicy(kWatchPolicies.at(parseChoice<size_t>("policy", name, kWatchPolicies)));
+  };
+  watch
+      .add_option_function<std::string>("--on-mismatch", setPolicy,
+                                        "continue (the default) or stop, after a fault")
+      ->type_name("ACTION");
+  addOptions(watch, arguments.options, {Faults});
+  addProgram(watch, arguments.command);
+  addFileOption(watch, "--report", arguments.report, "Write the record as JSON");
+  watch.add_flag("--allow-unchecked", arguments.allowUnchecked,
+                 "Exit with the program's status even if no sample was compared");
+  addVerboseFlag(watch, "Also show the environment and the devices")
+      ->excludes(
+          addQuietFlag(watch, "Say nothing if samples were compared and there was no fault"));
+  watch.footer("Example: twofold watch --budget 1% -- torchrun --nproc-per-node 8 train.py");
+  return watch;
 }
 
 void parseShard(const std::string& text, campaign::Arguments& arguments) {
@@ -212,6 +242,7 @@ std::vector<std::string> choicesOf(const std::string& flag, const std::string& v
   for (const OptionSpec& spec : optionTable()) {
     if (spec.flag() == flag && spec.value.placeholder == value) return list(spec.value.choices);
   }
+  if (flag == "--on-mismatch") return list(kWatchPolicies);
   if (flag == "--model") return list(kModelNames);
   if (flag == "--target") return targetNames();
   if (flag == "--suite") return list(kSuiteNames);
@@ -254,7 +285,7 @@ void completeProgram(std::vector<std::string>& program, std::span<char* const> f
 // What follows "run ... --" is the program's, whatever it looks like.
 size_t countOwnWords(std::span<char* const> words) {
   const std::string_view name = words.size() > 1 ? words[1] : "";
-  if (name != "run" && name != "inject" && name != "govern") return words.size();
+  if (name != "run" && name != "watch" && name != "inject" && name != "govern") return words.size();
   return std::ranges::find(words, std::string_view("--")) - words.begin();
 }
 
@@ -274,6 +305,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
   app.footer("Example: twofold run -- ./app\nEach command has its own --help.");
   verbosity();  // Refuses a misspelt level before anything runs.
   RunArguments run;
+  RunArguments watch;
   CompileArguments compile;
   DevicesArguments devices;
   BenchArguments bench;
@@ -284,6 +316,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
   GovernArguments govern;
   std::string generated;
   const CLI::App& isRun = addRun(app, run);
+  const CLI::App& isWatch = addWatch(app, watch);
   const CLI::App& isCompile = addCompile(app, compile);
   const CLI::App& isDevices = addDevices(app, devices);
   const CLI::App& isBench = addBench(app, bench);
@@ -300,6 +333,10 @@ Invocation parseCommandLine(std::span<char* const> words) {
   if (isRun) {
     completeProgram(run.command, fromSeparator, "run");
     return run;
+  }
+  if (isWatch) {
+    completeProgram(watch.command, fromSeparator, "watch");
+    return watch;
   }
   if (isInject) {
     completeProgram(inject.program.command, fromSeparator, "inject");

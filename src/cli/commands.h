@@ -7,10 +7,14 @@
 
 #include <twofold/options.h>
 
+#include "runtime/config/watch_settings.h"
+
 namespace twofold::cli {
 
+/// Of `run`, and of `watch`.
 struct RunArguments {
   Options options;
+  std::optional<WatchSettings> watch;
   std::string report;
   bool requireAll = false;
   bool allowUnchecked = false;

@@ -9,7 +9,8 @@
 namespace twofold::cli {
 namespace {
 
-CLI::Option* addOption(CLI::App& command, Options& options, const OptionSpec& spec) {
+template <class Settings>
+CLI::Option* addOption(CLI::App& command, Settings& options, const OptionSpecOf<Settings>& spec) {
   const auto set = [&](const std::string& text) { spec.set(options, text); };
   if (spec.isSwitch())
     return command.add_flag_callback(spec.flag(), [set] { set("on"); }, spec.help());
@@ -34,6 +35,10 @@ void addOptions(CLI::App& command, Options& options, std::initializer_list<Optio
       if (flag->count() != 0) spec->requireEffect(options);
     }
   });
+}
+
+void addOptions(CLI::App& command, WatchSettings& watch) {
+  for (const WatchOptionSpec& spec : watchOptionTable()) addOption(command, watch, spec);
 }
 
 CLI::Option* addFileOption(CLI::App& command, const char* name, std::string& file,

@@ -12,6 +12,8 @@ inline constexpr uint64_t kMostTrials = 1'000'000;
 /// Adds a flag for each row of the option table in these groups. Call it once for a command.
 void addOptions(CLI::App& command, Options& options, std::initializer_list<OptionGroup> groups);
 
+void addOptions(CLI::App& command, WatchSettings& watch);
+
 /// Refuses an empty name, so that an unset shell variable does not silently cost the file.
 CLI::Option* addFileOption(CLI::App& command, const char* name, std::string& file,
                            const char* help);

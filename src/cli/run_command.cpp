@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <sys/stat.h>
 #include <twofold/error.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "launcher/follow.h"
@@ -24,7 +26,9 @@ namespace {
 
 // Quiet hides only good news.
 void printSummary(const RunOutcome& outcome, RunVerdict verdict) {
-  const bool clean = verdict == RunVerdict::Checked && outcome.record.faults.empty();
+  const bool isWhole = verdict == RunVerdict::Checked ||
+                       (verdict == RunVerdict::Sampled && outcome.record.gaps.empty());
+  const bool clean = isWhole && outcome.record.faults.empty();
   if (clean && !outcome.faultRequested && outcome.record.notes.empty() &&
       verbosity() == Verbosity::Quiet)
     return;
@@ -47,6 +51,16 @@ void checkFiles(const RunArguments& arguments) {
                 {"--log", options.logFile, FileKind::EventLog},
                 {"--report", arguments.report, FileKind::RunRecord}},
                inputs);
+}
+
+// Cases hold the program's data, so a new folder is for its user alone.
+std::string prepareCaseFolder(const std::string& name) {
+  const std::filesystem::path folder = std::filesystem::absolute(name);
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+    throwSystemError("--save-cases: cannot create " + name);
+  if (access((folder / ".").c_str(), W_OK | X_OK) != 0)
+    throwSystemError("--save-cases: cannot write into " + name);
+  return folder;
 }
 
 void addNotesOnOptions(const Options& options, RunRecord& record) {
@@ -75,7 +89,8 @@ int statusOf(const RunArguments& arguments, RunVerdict verdict, const ChildResul
   if (verdict == RunVerdict::Stopped) return kExitOwnError;
   if (!child.started || verdict == RunVerdict::Checked) return child.status;
   const bool wouldPassUnchecked = verdict == RunVerdict::NothingChecked && child.status == 0 &&
-                                  !arguments.allowUnchecked && !protectsNothing(arguments.options);
+                                  !arguments.allowUnchecked &&
+                                  (arguments.watch || !protectsNothing(arguments.options));
   return arguments.requireAll || wouldPassUnchecked ? kExitUnprotected : child.status;
 }
 
@@ -91,7 +106,9 @@ int runCommand(const RunArguments& arguments) {
   const Quarantine quarantine(options.quarantineFile);
   const EventLog log(options.logFile);
   if (!options.bundle.empty()) Run(options, std::make_unique<Journal>()).kernels.bundle()->verify();
-  const Interception interception(options);
+  std::optional<WatchSettings> watch = arguments.watch;
+  if (watch && !watch->caseFolder.empty()) watch->caseFolder = prepareCaseFolder(watch->caseFolder);
+  const Interception interception(options, watch);
   for (const auto& [name, value] : interception.environment()) {
     // Whoever knows the run's address can write to its record.
     if (value && !value->empty() && name != kRunVariable)
@@ -103,13 +120,17 @@ int runCommand(const RunArguments& arguments) {
                      .placement = nameOf(options.placement),
                      .policy = nameOf(options.onMismatch),
                      .origin = currentOrigin(options.bundle)};
+  if (watch) outcome.watch = {watch->budget, watch->scratchBytes};
   // Shows a bad path before the program runs, and leaves no older record to pass for this run's.
   if (!arguments.report.empty() && !isStream(arguments.report))
     writeOutput(arguments.report, toJson(outcome));
 
+  const auto start = std::chrono::steady_clock::now();
   FollowedRun run = runAndFollow(arguments.command, interception);
   const ChildResult child = run.child;
   outcome.programStatus = child.status;
+  outcome.elapsedSeconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   outcome.record = std::move(run.record);
   // The program may have filled the bundle.
   outcome.origin.bundle = describeBundle(options.bundle);

@@ -66,7 +66,8 @@ std::shared_ptr<Run> processRun() {
     const auto campaign = environmentValue(kInjectionVariable);
     run = std::make_shared<Run>(
         options, std::move(journal),
-        campaign ? std::make_unique<Injector>(std::filesystem::path(*campaign)) : nullptr);
+        campaign ? std::make_unique<Injector>(std::filesystem::path(*campaign)) : nullptr,
+        watchFromEnvironment());
     processJournal = run->journal.get();
     process = getpid();
   }

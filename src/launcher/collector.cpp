@@ -144,6 +144,17 @@ void Collector::answer(const FileDescriptor& connection) {
   sendMemory(connection, address_.proof, file.get());
 }
 
+size_t Collector::bytesRecorded() const {
+  const std::scoped_lock lock(mutex_);
+  ends_.resize(segments_.size());
+  size_t bytes = 0;
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    ends_[index] = endOfEntries(segments_[index].bytes(), ends_[index]);
+    bytes += ends_[index];
+  }
+  return bytes;
+}
+
 RunRecord Collector::read() const {
   std::vector<std::span<const std::byte>> segments;
   const bool hasBoard = board_.bytes().size() == sizeof(NoticeBoard);

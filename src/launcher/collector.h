@@ -24,6 +24,9 @@ class Collector {
   /// All that the run's processes have recorded so far. It does not hold them up, so it can be
   /// called while they run.
   RunRecord read() const;
+  /// It grows with each new kernel, fault or note, but not with their counts. It costs far less
+  /// than `read`.
+  size_t bytesRecorded() const;
 
  private:
   void serve();
@@ -38,6 +41,8 @@ class Collector {
   mutable std::mutex mutex_;
   /// It only grows.
   std::vector<SharedMemory> segments_;
+  /// How far each is known to be filled.
+  mutable std::vector<size_t> ends_;
   bool refusedSegment_ = false;
   std::thread thread_;
 };

@@ -14,6 +14,9 @@ namespace twofold {
 namespace fs = std::filesystem;
 namespace {
 
+// It is PoCL's default. Saying so keeps the preloaded library from choosing otherwise.
+constexpr std::pair kUnpinnedPocl{"POCL_AFFINITY", "0"};
+
 // A process that has changed its user must reach the socket and the link in it, but list nothing.
 std::unique_ptr<TemporaryDirectory> tryCreateDirectory() {
   try {
@@ -51,14 +54,13 @@ fs::path libraryToPreload(const std::string& name, const fs::path& directory) {
   return link;
 }
 
-Interception::Interception(const Options& options)
+Interception::Interception(const Options& options, const std::optional<WatchSettings>& watch)
     : directory_(tryCreateDirectory()),
       collector_(directory_ ? directory_->path() / "socket" : fs::path()),
       library_(libraryToPreload("libtwofold-intercept.so",
                                 directory_ ? directory_->path() : fs::path())),
-      environment_(toEnvironment(options)) {
+      environment_(toEnvironment(options, watch)) {
   environment_[kRunVariable] = collector_.address().text();
-  environment_.merge(opencl::poclAffinityChanges());
 
   const auto addToList = [&](const char* name, const std::string& entry) {
     const auto list = environmentValue(name);
@@ -72,6 +74,15 @@ Interception::Interception(const Options& options)
     environment_[kPreloadVariable] = library_ + ":" + preloads;
   addToList(kSanitizerOption.first, kSanitizerOption.second);
 
+  if (!watch) {
+    prepareForProtection(options);
+  } else if (!environmentValue(kUnpinnedPocl.first)) {
+    environment_.insert(kUnpinnedPocl);
+  }
+}
+
+void Interception::prepareForProtection(const Options& options) {
+  environment_.merge(opencl::poclAffinityChanges());
   for (const auto& [name, value] : kCacheSwitches) {
     if (!environmentValue(name)) environment_[name] = value;
   }

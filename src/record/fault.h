@@ -55,6 +55,8 @@ struct Fault {
   std::optional<double> secondsToRecovery;
   /// Of a recovered launch. Empty if it reads no memory.
   std::set<Evidence> evidence;
+  /// The units that it was traced to. If it is empty, those are the quarantined ones.
+  std::vector<uint32_t> badUnits;
 };
 
 const char* nameOf(FaultKind kind);

@@ -27,6 +27,12 @@ std::string encode(Json object) {
 
 std::string encodeText(const std::string& text) { return encode({{"text", text}}); }
 
+std::string encodeDevice(const DeviceInfo& device) {
+  Json json = deviceToJson(recordOf(device));
+  json["pid"] = getpid();
+  return encode(json);
+}
+
 }  // namespace
 
 void Journal::Tally::countLaunch() { ++std::atomic_ref(counters_->launches); }
@@ -60,6 +66,18 @@ void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
 void Journal::Tally::addTiming(uint64_t nanoseconds) {
   std::atomic_ref(counters_->nanoseconds) += nanoseconds;
   ++std::atomic_ref(counters_->timings);
+}
+
+void Journal::Tally::countSample(uint64_t nanoseconds) {
+  std::atomic_ref(counters_->comparedNanoseconds) += nanoseconds;
+  ++std::atomic_ref(counters_->samples);
+}
+
+void Journal::Tally::countSkip() { ++std::atomic_ref(counters_->skips); }
+void Journal::Tally::countUnexplained() { ++std::atomic_ref(counters_->unexplained); }
+
+void Journal::Tally::addOverhead(uint64_t nanoseconds) {
+  std::atomic_ref(counters_->overheadNanoseconds) += nanoseconds;
 }
 
 Journal::Journal(const RunLink* run) : run_(run) {
@@ -111,7 +129,7 @@ Journal::Tally Journal::tally(const std::string& kernel, const std::string& sche
   Tally& tally =
       tallies_[{kernel, scheme, device.name, device.uuid, code, text, routeName, library}];
   if (tally.counters_) return tally;
-  appendOnce(EntryKind::Device, encode(deviceToJson(recordOf(device))));
+  appendOnce(EntryKind::Device, encodeDevice(device));
   const std::string json = encode({{"name", kernel},
                                    {"scheme", scheme},
                                    {"device", device.name},
@@ -151,7 +169,7 @@ void Journal::addPlantedFault() {
 
 void Journal::addDevice(const DeviceInfo& device) {
   const std::scoped_lock lock(mutex_);
-  appendOnce(EntryKind::Device, encode(deviceToJson(recordOf(device))));
+  appendOnce(EntryKind::Device, encodeDevice(device));
 }
 
 void Journal::addNote(const std::string& note) {

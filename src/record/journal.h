@@ -44,6 +44,16 @@ class Journal {
     /// How long one of the launches took on the device.
     void addTiming(uint64_t nanoseconds);
 
+    // For `twofold watch`, on the kernel's tally of ReasonCode::NotSampled. None counts a launch.
+    /// A launch was compared, whatever came of it. It took that long on the device.
+    void countSample(uint64_t nanoseconds);
+    /// A launch was drawn, and could not be sampled.
+    void countSkip();
+    /// A sample, counted as one too, differed for a cause that could not be shown to be a fault.
+    void countUnexplained();
+    /// Time that sampling added to the program's.
+    void addOverhead(uint64_t nanoseconds);
+
    private:
     friend class Journal;
     KernelCounters* counters_ = nullptr;

@@ -41,6 +41,11 @@ struct KernelCounters {
   uint64_t nanoseconds;
   uint64_t latencyNanoseconds;
   uint64_t longestLatencyNanoseconds;
+  uint64_t samples;
+  uint64_t skips;
+  uint64_t unexplained;
+  uint64_t comparedNanoseconds;
+  uint64_t overheadNanoseconds;
   TwinGaps twinGaps;
   std::array<std::array<uint32_t, layout::kMaxUnits / 32>, 2> unitMasks;
 };

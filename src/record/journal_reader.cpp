@@ -61,6 +61,25 @@ FaultRecord faultFrom(const Json& json) {
           .badUnits = json.at("bad_units").get<std::vector<uint32_t>>()};
 }
 
+// A process has several journals if it links the library too.
+void addProcess(const Json& json, std::vector<ProcessRecord>& processes) {
+  const ProcessRecord process{json.at("pid").get<uint32_t>(), optionalAt<uint64_t>(json, "rank"),
+                              textAt(json, "program"), textAt(json, "program_hash")};
+  const auto key = [](const ProcessRecord& each) {
+    return std::tie(each.id, each.rank, each.program);
+  };
+  if (std::ranges::count(processes, key(process), key) == 0) processes.push_back(process);
+}
+
+void addDevice(const Json& json, RunRecord& record) {
+  const std::string uuid = textAt(json, "uuid");
+  addOnce(record.devices,
+          {textAt(json, "name"), uuid, textAt(json, "pci_address"), textAt(json, "driver")});
+  const auto user = std::ranges::find(record.processes.rbegin(), record.processes.rend(),
+                                      json.at("pid").get<uint32_t>(), &ProcessRecord::id);
+  if (user != record.processes.rend() && !uuid.empty()) addOnce(user->deviceUuids, uuid);
+}
+
 void replaceFault(const FaultRecord& fault, std::vector<FaultRecord>& faults) {
   const auto key = [](const FaultRecord& each) {
     return std::tie(each.process, each.kernel, each.launch);
@@ -89,6 +108,9 @@ std::array<KernelRecord, 2> rowsOf(const Json& json, const KernelCounters& count
   const std::string code = textAt(json, "reason_code");
   others.reasonCode = code.empty() ? nameOf(ReasonCode::NoVerdict) : code;
   others.unprotectedReason = code.empty() ? kNoVerdict : textAt(json, "reason");
+  others.sampling = {counters.samples, counters.skips, counters.unexplained,
+                     secondsOf(counters.comparedNanoseconds),
+                     secondsOf(counters.overheadNanoseconds)};
 
   if (counters.timings != 0) {
     const double mean = secondsOf(counters.nanoseconds) / static_cast<double>(counters.timings);
@@ -118,6 +140,16 @@ void JournalReader::merge(std::span<const std::byte> segment) {
   }
 }
 
+size_t endOfEntries(std::span<const std::byte> segment, size_t known) {
+  while (segment.size() - known >= sizeof(EntryHeader)) {
+    std::span<const std::byte> start = segment.subspan(known);
+    const uint32_t size = take<EntryHeader>(start).size;
+    if (size == 0 || size > segment.size() - known) break;
+    known += size;
+  }
+  return known;
+}
+
 void JournalReader::mergeEntry(std::span<const std::byte> entry) {
   const EntryKind kind = take<EntryHeader>(entry).kind;
   const auto counters = kind == EntryKind::Kernel ? take<KernelCounters>(entry) : KernelCounters{};
@@ -128,13 +160,8 @@ void JournalReader::mergeEntry(std::span<const std::byte> entry) {
         return depth <= 3 ? true : throw Error(kDamaged);
       });
   switch (kind) {
-    case EntryKind::Process:
-      return addOnce(record_.processes,
-                     {json.at("pid").get<uint32_t>(), optionalAt<uint64_t>(json, "rank"),
-                      textAt(json, "program"), textAt(json, "program_hash")});
-    case EntryKind::Device:
-      return addOnce(record_.devices, {textAt(json, "name"), textAt(json, "uuid"),
-                                       textAt(json, "pci_address"), textAt(json, "driver")});
+    case EntryKind::Process: return addProcess(json, record_.processes);
+    case EntryKind::Device: return addDevice(json, record_);
     case EntryKind::Kernel:
       for (const KernelRecord& row : rowsOf(json, counters)) addLaunches(row);
       return;
@@ -149,7 +176,7 @@ void JournalReader::mergeEntry(std::span<const std::byte> entry) {
 }
 
 void JournalReader::addLaunches(const KernelRecord& more) {
-  if (more.launches == 0) return;
+  if (more.launches == 0 && more.sampling == Sampling()) return;
   (more.unprotectedReason ? record_.unprotectedLaunches : record_.protectedLaunches) +=
       more.launches;
   const auto [place, isNew] =
@@ -167,6 +194,7 @@ void JournalReader::addLaunches(const KernelRecord& more) {
   }
   std::ranges::transform(row.twinGaps, more.twinGaps, row.twinGaps.begin(), std::plus());
   row.launches += more.launches;
+  row.sampling += more.sampling;
   if (more.seconds) row.seconds = row.seconds.value_or(0) + *more.seconds;
   for (size_t replica = 0; replica < 2; ++replica) {
     std::vector<uint32_t> units;

@@ -28,4 +28,7 @@ class JournalReader {
   std::map<std::array<std::string, 8>, size_t> rows_;
 };
 
+/// Where the segment's last whole entry ends. `known` is 0, or what an earlier call gave.
+size_t endOfEntries(std::span<const std::byte> segment, size_t known);
+
 }  // namespace twofold

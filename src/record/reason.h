@@ -38,6 +38,7 @@ enum class ReasonCode : uint8_t {
   Nondeterministic,
   Collective,
   SharedState,
+  NotSampled,
 };
 
 // In the order of the enumeration.
@@ -48,7 +49,7 @@ inline constexpr std::array kReasonCodes{
     "no_memory",      "no_placement",     "shared_unit",        "graph",
     "capturing",      "held_by_host",     "unseen_work",        "cancelled",
     "driver_failed",  "no_verdict",       "nondeterministic",   "collective",
-    "shared_state"};
+    "shared_state",   "not_sampled"};
 
 inline const char* nameOf(ReasonCode code) { return kReasonCodes.at(static_cast<size_t>(code)); }
 
@@ -59,6 +60,11 @@ struct Reason {
   /// Two correct runs of the kernel may differ, or it may wait for other work.
   bool isUnrepeatable = false;
 };
+
+/// Under `twofold watch`, of every launch but those that were drawn and could not be sampled.
+inline Reason notSampledReason() {
+  return {ReasonCode::NotSampled, "'twofold watch' compares only a sample of the launches"};
+}
 
 /// Ends the planning of a launch, before anything that the program can see has happened. The
 /// dispatcher turns it into a returned Reason.

@@ -15,12 +15,15 @@ class Recorder {
   /// Gets a fault when it is found, and again, as resolved, when all that can be done about it is.
   using FaultSink = std::function<void(const FaultRecord& fault, bool resolved)>;
 
-  /// Unprotected launches are listed under `scheme`.
-  Recorder(Journal& journal, const DeviceInfo& device, std::string scheme, FaultSink faults)
+  /// Unprotected launches are listed under `scheme`. Under a watch, the want of a scheme is listed
+  /// as ReasonCode::NotSampled.
+  Recorder(Journal& journal, const DeviceInfo& device, std::string scheme, FaultSink faults,
+           bool isWatch = false)
       : journal_(&journal),
         device_(&device),
         scheme_(std::move(scheme)),
-        faults_(std::move(faults)) {}
+        faults_(std::move(faults)),
+        isWatch_(isWatch) {}
 
   void note(const std::string& text) const { journal_->addNote(text); }
   /// For work that went unchecked, and that no kernel's tally shows.
@@ -34,7 +37,9 @@ class Recorder {
   }
   Journal::Tally unprotectedTally(const std::string& kernel, const Reason& reason,
                                   const std::string& library = "") const {
-    return journal_->tally(kernel, scheme_, *device_, reason, Route::Rewritten, library);
+    const bool isNotSampled = isWatch_ && reason.code == ReasonCode::SchemeNone;
+    return journal_->tally(kernel, scheme_, *device_, isNotSampled ? notSampledReason() : reason,
+                           Route::Rewritten, library);
   }
 
   void faultPlanted() const { journal_->addPlantedFault(); }
@@ -46,6 +51,7 @@ class Recorder {
   const DeviceInfo* device_;
   std::string scheme_;
   FaultSink faults_;
+  bool isWatch_;
 };
 
 }  // namespace twofold

@@ -91,6 +91,12 @@ double JsonField::seconds() const {
   return time;
 }
 
+double JsonField::share() const {
+  const double number = value_->is_number() ? value_->get<double>() : -1;
+  if (number < 0 || number > 1) reject("is not a share from 0 to 1");
+  return number;
+}
+
 std::string JsonField::text() const {
   if (!isText()) reject("is not text");
   return value_->get<std::string>();

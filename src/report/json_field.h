@@ -31,6 +31,8 @@ class JsonField {
   bool flag() const;
   uint64_t count() const;
   double seconds() const;
+  /// From 0 to 1.
+  double share() const;
   std::string text() const;
   std::vector<std::string> texts() const;
 

@@ -123,13 +123,6 @@ std::optional<Lines> listByKernel(const RunOutcome& outcome, size_t mostLines) {
   return lines.size() <= mostLines ? std::optional(lines) : std::nullopt;
 }
 
-// Without its namespaces and template arguments, which would fill the column.
-std::string baseNameOf(const std::string& name) {
-  const std::string qualified = name.substr(0, name.find('<'));
-  const size_t scope = qualified.rfind("::");
-  return scope == std::string::npos ? qualified : qualified.substr(scope + 2);
-}
-
 Paragraph reasonOf(const KernelGroup& group, size_t mostLines) {
   const std::optional<std::string>& reason = group.heaviest->unprotectedReason;
   return reason ? wrapped(*reason, "    ", "    ", mostLines) : Paragraph();

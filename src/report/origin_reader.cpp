@@ -32,6 +32,8 @@ std::vector<ProcessRecord> readProcesses(const JsonField& owner) {
     const auto rank = field.find("rank");
     processes.push_back({readProcessId(field), rank ? std::optional(rank->count()) : std::nullopt,
                          field.textOr("program"), field.textOr("program_hash")});
+    if (const auto uuids = field.find("device_uuids"))
+      processes.back().deviceUuids = uuids->texts();
   }
   return processes;
 }

@@ -17,6 +17,16 @@ std::string quotedForShell(const std::string& word) {
   return quoted + "'";
 }
 
+std::string describeUnitsByDevice(const std::map<std::string, std::vector<uint32_t>>& devices) {
+  std::vector<std::string> parts;
+  parts.reserve(devices.size());
+  for (const auto& [device, units] : devices) {
+    parts.push_back(formatted("unit{} {}{}", units.size() > 1 ? "s" : "", describeRanges(units),
+                              device.empty() ? "" : " of " + device));
+  }
+  return join(parts, " and ");
+}
+
 }  // namespace
 
 std::string messageLine(const std::string& text) {
@@ -28,6 +38,12 @@ std::string shortened(const std::string& name, size_t longest) {
   size_t end = longest - 3;
   while (end > 0 && (name[end] & 0xC0) == 0x80) --end;  // Not inside a UTF-8 character.
   return name.substr(0, end) + "...";
+}
+
+std::string baseNameOf(const std::string& name) {
+  const std::string qualified = name.substr(0, name.find('<'));
+  const size_t scope = qualified.rfind("::");
+  return scope == std::string::npos ? qualified : qualified.substr(scope + 2);
 }
 
 std::string describeCommand(const std::vector<std::string>& command) {
@@ -99,16 +115,17 @@ std::string describeUnits(const std::vector<uint32_t>& units) {
 }
 
 std::string describeQuarantine(const RunRecord& record) {
-  std::vector<std::string> parts;
-  for (const auto& [device, units] : quarantinedUnitsOf(record)) {
-    parts.push_back(formatted("unit{} {}{}", units.size() > 1 ? "s" : "", describeRanges(units),
-                              device.empty() ? "" : " of " + device));
-  }
-  return join(parts, " and ");
+  return describeUnitsByDevice(quarantinedUnitsOf(record));
+}
+
+std::string describeBadUnits(const RunRecord& record) {
+  return describeUnitsByDevice(badUnitsOf(record));
 }
 
 std::string describeConsequence(const RunOutcome& outcome) {
   if (outcome.policy.empty()) return "a fault was detected and not recovered";
+  if (outcome.watch && outcome.policy != "continue")
+    return "the program was stopped, but may have seen wrong data before";
   return outcome.policy == "continue" ? "the program was NOT stopped and may have seen wrong data"
                                       : "the program was stopped before it saw the result";
 }

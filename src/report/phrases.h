@@ -13,6 +13,9 @@ std::string messageLine(const std::string& text);
 /// Templates give names of thousands of characters. The record has them whole.
 std::string shortened(const std::string& name, size_t longest = 72);
 
+/// A kernel's name without its namespaces and template arguments, which would fill a line.
+std::string baseNameOf(const std::string& name);
+
 /// As one would type it into a shell.
 std::string describeCommand(const std::vector<std::string>& command);
 
@@ -40,6 +43,9 @@ std::string describeUnits(const std::vector<uint32_t>& units);
 
 /// "unit 5 of DEVICE". Empty if none was quarantined.
 std::string describeQuarantine(const RunRecord& record);
+
+/// The same of the units that faults were traced to.
+std::string describeBadUnits(const RunRecord& record);
 
 /// What a fault that was not recovered meant for the program.
 std::string describeConsequence(const RunOutcome& outcome);

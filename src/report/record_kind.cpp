@@ -20,7 +20,7 @@ RecordKind kindOf(const JsonField& root, const std::string& fileName) {
                   format->count(), kRecordFormat));
   }
   if (const auto kind = root.find("kind"); kind && kind->isText()) {
-    if (kind->text() == "run") return RecordKind::Run;
+    if (kind->text() == "run" || kind->text() == "watch") return RecordKind::Run;
     if (kind->text() == "campaign") return RecordKind::Campaign;
     throw foreign(formatted("its kind is '{}'", kind->text()));
   }

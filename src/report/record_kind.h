@@ -9,6 +9,7 @@ inline constexpr int kRecordFormat = 1;
 /// Some millions of trials.
 inline constexpr size_t kMaxRecordBytes = size_t{1} << 30;
 
+/// A watch counts as a run.
 enum class RecordKind : uint8_t { Run, Campaign };
 
 /// Throws a UsageError for anything else, and for a later format.

@@ -4,7 +4,24 @@
 #include <set>
 #include <tuple>
 
+#include "report/sampling.h"
+
 namespace twofold {
+namespace {
+
+std::map<std::string, std::vector<uint32_t>> unitsByDevice(
+    const RunRecord& record, std::vector<uint32_t> FaultRecord::* unitsOfFault) {
+  std::map<std::string, std::set<uint32_t>> found;
+  for (const FaultRecord& fault : record.faults) {
+    for (const uint32_t unit : fault.*unitsOfFault)
+      found[labelOfDevice(record, fault.device, fault.deviceUuid)].insert(unit);
+  }
+  std::map<std::string, std::vector<uint32_t>> sorted;
+  for (const auto& [device, units] : found) sorted[device].assign(units.begin(), units.end());
+  return sorted;
+}
+
+}  // namespace
 
 std::optional<DeviceTime> deviceTimeOf(const RunRecord& record) {
   DeviceTime time;
@@ -29,7 +46,8 @@ std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record) {
   faults.reserve(record.faults.size());
   for (const FaultRecord& fault : record.faults) faults.push_back(&fault);
   std::ranges::sort(faults, {}, [](const FaultRecord* fault) {
-    return std::tuple(fault->recovered, fault->quarantined.empty(), fault);
+    return std::tuple(fault->recovered, fault->quarantined.empty() && fault->badUnits.empty(),
+                      fault);
   });
   return faults;
 }
@@ -43,14 +61,11 @@ std::string labelOfDevice(const RunRecord& record, const std::string& name,
 }
 
 std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record) {
-  std::map<std::string, std::set<uint32_t>> found;
-  for (const FaultRecord& fault : record.faults) {
-    for (const uint32_t unit : fault.quarantined)
-      found[labelOfDevice(record, fault.device, fault.deviceUuid)].insert(unit);
-  }
-  std::map<std::string, std::vector<uint32_t>> sorted;
-  for (const auto& [device, units] : found) sorted[device].assign(units.begin(), units.end());
-  return sorted;
+  return unitsByDevice(record, &FaultRecord::quarantined);
+}
+
+std::map<std::string, std::vector<uint32_t>> badUnitsOf(const RunRecord& record) {
+  return unitsByDevice(record, &FaultRecord::badUnits);
 }
 
 RunVerdict verdictOf(const RunOutcome& outcome) {
@@ -59,6 +74,8 @@ RunVerdict verdictOf(const RunOutcome& outcome) {
   const FaultCounts faults = faultCountsOf(outcome);
   if (faults.recovered < faults.detected) return RunVerdict::Fault;
   if (!record.stops.empty()) return RunVerdict::Stopped;
+  if (outcome.watch)
+    return totalsOf(record).compared() > 0 ? RunVerdict::Sampled : RunVerdict::NothingChecked;
   if (record.protectedLaunches == 0) return RunVerdict::NothingChecked;
   const bool isWhole = record.unprotectedLaunches == 0 && record.gaps.empty();
   return isWhole ? RunVerdict::Checked : RunVerdict::PartlyChecked;
@@ -74,6 +91,7 @@ std::string verdictNameOf(const RunOutcome& outcome) {
     case RunVerdict::Fault: return "fault";
     case RunVerdict::Stopped: return "stopped";
     case RunVerdict::NothingChecked: return "nothing_checked";
+    case RunVerdict::Sampled: return "sampled";
     case RunVerdict::PartlyChecked: return "partly_checked";
     case RunVerdict::Checked: break;
   }

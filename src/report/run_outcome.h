@@ -16,7 +16,13 @@ struct FaultCounts {
   uint64_t recovered = 0;
 };
 
-/// All that is known about one `twofold run`.
+struct WatchLimits {
+  /// A share of the program's time.
+  double budget = 0;
+  uint64_t scratchBytes = 0;
+};
+
+/// All that is known about one `twofold run` or `twofold watch`.
 struct RunOutcome {
   std::vector<std::string> command;
   std::string scheme;
@@ -30,9 +36,21 @@ struct RunOutcome {
   /// Those that a record counts without listing them.
   FaultCounts unlistedFaults;
   Origin origin;
+  /// Set if, and only if, it is a watch.
+  std::optional<WatchLimits> watch;
+  /// From the program's start to its end, or to when the record was written.
+  std::optional<double> elapsedSeconds;
 };
 
-enum class RunVerdict : uint8_t { Running, Fault, Stopped, NothingChecked, PartlyChecked, Checked };
+enum class RunVerdict : uint8_t {
+  Running,
+  Fault,
+  Stopped,
+  NothingChecked,
+  Sampled,
+  PartlyChecked,
+  Checked
+};
 
 struct DeviceTime {
   double protectedSeconds = 0;
@@ -44,7 +62,7 @@ std::optional<DeviceTime> deviceTimeOf(const RunRecord& record);
 
 FaultCounts faultCountsOf(const RunOutcome& outcome);
 
-/// Those not recovered first, then those that led to a quarantine; otherwise in their order.
+/// Those not recovered first, then those that name a unit; otherwise in their order.
 std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record);
 
 /// The device's name, and its UUID too if the run used another of that name.
@@ -53,6 +71,9 @@ std::string labelOfDevice(const RunRecord& record, const std::string& name,
 
 /// The sorted units that were quarantined, by the label of their device.
 std::map<std::string, std::vector<uint32_t>> quarantinedUnitsOf(const RunRecord& record);
+
+/// The sorted units that faults were traced to, by the label of their device.
+std::map<std::string, std::vector<uint32_t>> badUnitsOf(const RunRecord& record);
 
 /// Recovered faults do not change it.
 RunVerdict verdictOf(const RunOutcome& outcome);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "report/origin_reader.h"
+#include "report/sampling.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -42,6 +43,11 @@ ReplicaUnits readReplicaUnits(const JsonField& owner) {
   return units && !units->elements().empty() ? readArray<2>(*units, readUnits) : ReplicaUnits{};
 }
 
+Sampling readSampling(const JsonField& field) {
+  return {readCount(field["samples"]), readCount(field["skips"]), readCount(field["unexplained"]),
+          field["compared_seconds"].seconds(), field["overhead_seconds"].seconds()};
+}
+
 KernelRecord readKernel(const JsonField& field) {
   KernelRecord kernel{.name = field["name"].text(),
                       .scheme = field.textOr("scheme"),
@@ -63,6 +69,7 @@ KernelRecord readKernel(const JsonField& field) {
     kernel.twinGaps = readArray<std::tuple_size_v<TwinGaps>>(
         *gaps, [](const JsonField& gap) { return readCount(gap); });
   }
+  if (const auto sampling = field.find("sampling")) kernel.sampling = readSampling(*sampling);
   return kernel;
 }
 
@@ -141,7 +148,8 @@ RunOutcome readRunRecord(const JsonField& root) {
                      .programStatus = readStatus(root),
                      .placement = root.textOr("placement"),
                      .policy = root.textOr("policy"),
-                     .origin = readOrigin(root)};
+                     .origin = readOrigin(root),
+                     .elapsedSeconds = root.secondsAt("elapsed_seconds")};
   outcome.record.devices = readDevices(root);
   outcome.record.processes = readProcesses(root);
   if (const auto command = root.find("command")) outcome.command = command->texts();
@@ -152,6 +160,11 @@ RunOutcome readRunRecord(const JsonField& root) {
   std::erase_if(outcome.record.notes, [&](const std::string& note) { return gaps.contains(note); });
   readLaunches(root, outcome.record);
   readFaults(root["faults"], outcome);
+  if (const auto kind = root.find("kind"); kind && kind->isText() && kind->text() == "watch") {
+    const JsonField watch = root["watch"];
+    outcome.watch = {watch["budget"].share(), watch["scratch_bytes"].count()};
+    expectCount(watch["samples"], totalsOf(outcome.record).sampling.samples, "its kernels");
+  }
   if (outcome.scheme.empty() && !outcome.record.kernels.empty())
     outcome.scheme = outcome.record.kernels.front().scheme;
   const std::string verdict = verdictNameOf(outcome);

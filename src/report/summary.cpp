@@ -5,6 +5,8 @@
 
 #include "report/kernel_listing.h"
 #include "report/phrases.h"
+#include "report/sampling.h"
+#include "report/watch_summary.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -37,8 +39,35 @@ std::string describeUnchecked(const RunRecord& record) {
   return join(parts, "; ");
 }
 
+constexpr const char* kIncomplete = "INCOMPLETE: twofold did not see the end of the run";
+constexpr const char* kStopped = "STOPPED: Twofold had to end a process";
+
+std::vector<std::string> clausesOfWatch(const RunOutcome& outcome) {
+  const RunRecord& record = outcome.record;
+  const WorkTotals totals = totalsOf(record);
+  const std::string samples = describeSamples(record);
+  const std::string units = describeBadUnits(record);
+  const std::string bad = units.empty() ? "" : "bad: " + units;
+  const std::string unexplained =
+      totals.sampling.unexplained == 0
+          ? ""
+          : formatted("{} differed, with no sign of a fault", totals.sampling.unexplained);
+  const std::string gaps = record.gaps.empty() ? "" : "part of the job was NOT watched";
+  switch (verdictOf(outcome)) {
+    case RunVerdict::Running: return {kIncomplete, bad};
+    case RunVerdict::Fault: return {"FAULT: " + describeConsequence(outcome), bad, samples, gaps};
+    case RunVerdict::Stopped: return {kStopped, samples, gaps};
+    case RunVerdict::NothingChecked:
+      return {
+          "NOTHING WAS CHECKED: " + (totals.launches == 0 ? "no kernel launch was seen" : samples),
+          gaps};
+    default: return {"sampled: no fault in " + samples, unexplained, gaps};
+  }
+}
+
 // The finding, and then what qualifies it. Some of those may be empty.
 std::vector<std::string> clausesOfVerdict(const RunOutcome& outcome) {
+  if (outcome.watch) return clausesOfWatch(outcome);
   const RunRecord& record = outcome.record;
   const uint64_t total = record.protectedLaunches + record.unprotectedLaunches;
   const std::string share =
@@ -50,14 +79,14 @@ std::vector<std::string> clausesOfVerdict(const RunOutcome& outcome) {
   const std::string units = describeQuarantine(record);
   const std::string quarantine = units.empty() ? "" : "quarantined: " + units;
   switch (verdictOf(outcome)) {
-    case RunVerdict::Running: return {"INCOMPLETE: twofold did not see the end of the run"};
+    case RunVerdict::Running: return {kIncomplete, quarantine};
     case RunVerdict::Fault:
       return {"FAULT: " + describeConsequence(outcome), share, recovery, quarantine};
-    case RunVerdict::Stopped:
-      return {"STOPPED: Twofold had to end a process", share, recovery, quarantine};
+    case RunVerdict::Stopped: return {kStopped, share, recovery, quarantine};
     case RunVerdict::NothingChecked:
       return {"NOTHING WAS CHECKED: " + (total == 0 ? "no kernel launch was seen" : share),
               recovery, quarantine};
+    case RunVerdict::Sampled:
     case RunVerdict::PartlyChecked:
       return {share + (recovered > 0 ? "" : ", no mismatch in those"), describeUnchecked(record),
               recovery, quarantine};
@@ -98,7 +127,9 @@ Lines remarksOn(const RunOutcome& outcome) {
   };
   if (record.plantedFaults == 0 && std::ranges::any_of(record.faults, undiagnosed))
     add("the cause is a hardware fault, or a data race or out-of-bounds read in the kernel");
-  if (const auto time = deviceTimeOf(record)) {
+  if (outcome.watch) {
+    std::ranges::for_each(describeSampling(outcome), add);
+  } else if (const auto time = deviceTimeOf(record)) {
     const double total = time->protectedSeconds + time->unprotectedSeconds;
     // Rounded down, so that 100% means all.
     add(formatted("{}% of about {:.2f} ms of GPU time was in protected launches",
@@ -172,11 +203,14 @@ Details detailsOf(const RunOutcome& outcome, size_t room, size_t linesOfMessage)
   for (Messages* kind : {&faults, &stops, &gaps, &notes}) kind->grant(room, 1);
   faults.grant(room);
   stops.grant(room);
-  const size_t keptForKernels = listKernels(outcome, room * 2 / 3).lines.size();
+  const auto list = [&](size_t lines) {
+    return outcome.watch ? listSkips(record, lines) : listKernels(outcome, lines);
+  };
+  const size_t keptForKernels = list(room * 2 / 3).lines.size();
   room -= keptForKernels;
   gaps.grant(room);
   notes.grant(room);
-  const KernelListing kernels = listKernels(outcome, room + keptForKernels);
+  const KernelListing kernels = list(room + keptForKernels);
 
   Details details{.lines = kernels.lines, .messagesCut = kernels.reasonsCut};
   const auto show = [&](const Paragraph& message) {

@@ -20,10 +20,12 @@ Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<Run> run,
                      std::shared_ptr<OpaqueWork> opaqueWork)
     : device_(std::move(device)),
       run_(std::move(run)),
-      recorder_(*run_->journal, device_->info(), nameOf(run_->options.scheme),
-                [this](const FaultRecord& fault, bool resolved) {
-                  run_->report(device_->info(), fault, resolved);
-                }),
+      recorder_(
+          *run_->journal, device_->info(), nameOf(run_->options.scheme),
+          [this](const FaultRecord& fault, bool resolved) {
+            run_->report(device_->info(), fault, resolved);
+          },
+          run_->watch.has_value()),
       units_(*device_, run_->kernels, run_->options, run_->quarantine, recorder_),
       mirrors_(*device_, run_->mirrorBudget, std::move(opaqueWork)),
       summer_(*device_, run_->kernels),

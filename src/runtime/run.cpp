@@ -5,8 +5,9 @@
 namespace twofold {
 
 Run::Run(const Options& chosen, std::unique_ptr<Journal> ownJournal,
-         std::unique_ptr<Injector> campaign)
+         std::unique_ptr<Injector> campaign, std::optional<WatchSettings> watching)
     : options(chosen),
+      watch(std::move(watching)),
       journal(std::move(ownJournal)),
       injector(std::move(campaign)),
       faultToPlant(options.fault),

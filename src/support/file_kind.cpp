@@ -96,10 +96,11 @@ struct Description {
 };
 
 // In the order of the enumeration.
-constexpr std::array<Description, 18> kKinds{{
+constexpr std::array<Description, 19> kKinds{{
     {"the record of a run",
      [](std::string_view head) {
-       return isRecord(head, "run", {"launches"}) && !isRecord(head, "campaign", {"identity"});
+       return isRecord(head, "watch", {}) ||
+              (isRecord(head, "run", {"launches"}) && !isRecord(head, "campaign", {"identity"}));
      }},
     {"the record of a campaign",
      [](std::string_view head) { return isRecord(head, "campaign", {"identity", "outcomes"}); }},
@@ -139,8 +140,10 @@ constexpr std::array<Description, 18> kKinds{{
      [](std::string_view head) { return allLinesFit(head, isClusterNumber); }},
     {"a list of frames and their rules",
      [](std::string_view head) { return allLinesFit(head, isFrameAndRule); }},
+    {"a file of Twofold's metrics",
+     [](std::string_view head) { return head.starts_with(kMetricsBeginning); }},
 }};
-static_assert(kKinds.size() == static_cast<size_t>(FileKind::PacketResults) + 1);
+static_assert(kKinds.size() == static_cast<size_t>(FileKind::Metrics) + 1);
 
 }  // namespace
 

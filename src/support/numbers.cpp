@@ -1,6 +1,7 @@
 #include "support/numbers.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include <twofold/error.h>
 
@@ -43,6 +44,16 @@ uint64_t parseBytes(std::string_view what, std::string_view text) {
         formatted("{} is '{}', but must be a size below 16 EiB, such as 512MiB", what, text));
   }
   return *number << *shift;
+}
+
+double parsePercentage(std::string_view what, std::string_view text) {
+  double percent = 0;
+  const char* end = text.data() + text.size();
+  const std::string_view sign(std::from_chars(text.data(), end, percent).ptr, end);
+  const double share = percent / 100;
+  if ((sign == "%" || sign == " %") && share > 0 && share <= 1) return share;
+  throw UsageError(formatted(
+      "{} is '{}', but must be a percentage above 0 and up to 100, such as 0.5%", what, text));
 }
 
 }  // namespace twofold

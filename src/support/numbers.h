@@ -12,4 +12,7 @@ uint64_t parseNumber(std::string_view what, std::string_view text, uint64_t leas
 /// A number of bytes, or of a unit from K to E. In any case, K, KB, Ki and KiB all mean 1,024.
 uint64_t parseBytes(std::string_view what, std::string_view text);
 
+/// Such as "0.5%", as a share above 0 and up to 1. Without the sign, "1" could mean either.
+double parsePercentage(std::string_view what, std::string_view text);
+
 }  // namespace twofold

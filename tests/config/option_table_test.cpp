@@ -84,6 +84,34 @@ TEST(OptionTable, SizesAreInPowersOf1024) {
   }
 }
 
+std::optional<WatchSettings> throughEnvironment(const std::optional<WatchSettings>& watch) {
+  const EnvironmentChanges variables = toEnvironment({}, watch);
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value->c_str(), 1);
+  auto received = watchFromEnvironment();
+  for (const auto& [name, value] : variables) unsetenv(name.c_str());
+  return received;
+}
+
+TEST(OptionTable, AWatchReachesTheProgramButNotARunWithinIt) {
+  const auto received = throughEnvironment(WatchSettings{0.005, 4096, "/cases"});
+  EXPECT_THAT(received,
+              testing::Optional(testing::FieldsAre(testing::DoubleEq(0.005), 4096, "/cases")));
+  setenv("TWOFOLD_BUDGET", "1%", 1);
+  EXPECT_FALSE(throughEnvironment(std::nullopt));
+}
+
+TEST(OptionTable, ABudgetIsAPercentage) {
+  const WatchOptionSpec& budget = watchOptionTable().front();
+  WatchSettings watch;
+  budget.set(watch, "100%");
+  EXPECT_EQ(watch.budget, 1);
+  for (const char* text : {"", "%", "1", "0.01", "0%", "-1%", "101%", "nan%", "0,5%", "1%%"}) {
+    EXPECT_THAT([&] { budget.set(watch, text); },
+                ThrowsMessage<UsageError>(HasSubstr("must be a percentage")))
+        << text;
+  }
+}
+
 TEST(OptionTable, RefusesUnknownNamesAndValues) {
   EXPECT_THAT([] { optionNamed("schema"); },
               ThrowsMessage<UsageError>(HasSubstr("unknown option 'schema'; choose from scheme")));

@@ -47,6 +47,20 @@ TEST_F(Collected, JournalsAreMergedAndTheirUnitsUnited) {
   EXPECT_THAT(record.gaps, IsEmpty());
 }
 
+TEST_F(Collected, SamplesOfSeveralProcessesAddUp) {
+  for (int process = 0; process < 2; ++process) {
+    Journal journal(&link);
+    Journal::Tally tally = journal.tally("blur", "none", {.name = "gpu"}, notSampledReason());
+    for (int sample = 0; sample < 3; ++sample) tally.countSample(250'000'000);
+    tally.countSkip();
+    tally.countSkip();
+    tally.countUnexplained();
+    tally.addOverhead(2'000'000'000);
+  }
+  EXPECT_THAT(collector.read().kernels.at(0).sampling,
+              testing::FieldsAre(6, 4, 2, testing::DoubleEq(1.5), testing::DoubleEq(4)));
+}
+
 TEST_F(Collected, IdenticalDevicesKeepTheirOwnRows) {
   Journal journal(&link);
   for (const char* uuid : {"GPU-1", "GPU-2", "GPU-1"})
@@ -56,6 +70,7 @@ TEST_F(Collected, IdenticalDevicesKeepTheirOwnRows) {
   EXPECT_EQ(record.kernels[0].launches, 2);
   EXPECT_EQ(record.kernels[1].deviceUuid, "GPU-2");
   EXPECT_THAT(record.devices, SizeIs(2));
+  EXPECT_THAT(record.processes.at(0).deviceUuids, ElementsAre("GPU-1", "GPU-2"));
 }
 
 TEST_F(Collected, JournalsCanBeReadWhileTheyGrow) {

@@ -7,6 +7,9 @@
 
 #include <gmock/gmock.h>
 
+#include "report/json.h"
+#include "report/page/page.h"
+#include "report/run_reader.h"
 #include "report/unwrapped.h"
 #include "support/text.h"
 
@@ -202,6 +205,82 @@ TEST(RunSummary, OfAnyRunFitsAScreenWithItsVerdictAndItsGravestFault) {
       EXPECT_THAT(summary, HasSubstr("--report"));
     }
   }
+}
+
+// Of its 10 s of GPU time, 6 s can be sampled, 2 s cannot, and 2 s were never drawn.
+RunOutcome sampledJob() {
+  RunOutcome outcome{.scheme = "none",
+                     .programStatus = 0,
+                     .policy = "continue",
+                     .watch = WatchLimits{0.01, 1 << 30},
+                     .elapsedSeconds = 20};
+  KernelRecord kernel{.name = "gemm",
+                      .device = "gpu",
+                      .launches = 90000,
+                      .unprotectedReason = "not drawn",
+                      .seconds = 8,
+                      .reasonCode = "not_sampled",
+                      .sampling = {3000, 1000, 0, 0.05, 0.18}};
+  add(outcome, kernel);
+  kernel.name = "rare";
+  kernel.launches = 9000;
+  kernel.seconds = 2;
+  kernel.sampling = {};
+  add(outcome, kernel);
+  add(outcome, {.name = "gemm",
+                .device = "gpu",
+                .launches = 1000,
+                .unprotectedReason = "it needs more scratch memory",
+                .reasonCode = "no_memory"});
+  return outcome;
+}
+
+TEST(WatchSummary, SaysWhatWasComparedAndWhatCouldHaveBeenMissed) {
+  EXPECT_EQ(checkedSummaryOf(sampledJob()),
+            "twofold: skipped 1000 launches of gemm\n"
+            "twofold:   it needs more scratch memory\n"
+            "twofold: 0.50% of about 10.00 s of GPU time was compared\n"
+            "twofold: about 75.0% of the GPU time can be sampled, not counting 20.0% that was "
+            "never drawn\n"
+            "twofold: sampling took 0.90% of the job's 20.00 s; the budget is 1%\n"
+            "twofold: errors in up to 1 launch in 1000 could have been missed (95% bound)\n"
+            "twofold: sampled: no fault in 3000 samples of 100000 launches\n");
+}
+
+TEST(WatchSummary, BoundsErrorsOnlyBySamplesThatAgreedAndOnTheirOwnDevice) {
+  RunOutcome outcome = sampledJob();
+  outcome.record.kernels[0].sampling.unexplained = 1500;
+  outcome.record.kernels[1].device = "another";
+  outcome.record.gaps = {"it went on unwatched"};
+  EXPECT_THAT(unwrapped(checkedSummaryOf(outcome)),
+              AllOf(HasSubstr("1 launch in 500"),
+                    HasSubstr("least sampled of 2 devices, any number"), HasSubstr("1500 differed"),
+                    HasSubstr("it went on unwatched"), HasSubstr("NOT watched")));
+}
+
+TEST(WatchSummary, NamesTheBadUnitAmongManySkips) {
+  RunOutcome outcome = sampledJob();
+  for (int index = 0; index < 40; ++index)
+    addKernels(outcome, 3, "lib", 0.1, formatted("{} {}", kAdvice, index));
+  outcome.record.faults.resize(
+      30,
+      {.kind = "mismatch", .description = "it differs", .device = "gpu", .diagnosis = "transient"});
+  outcome.record.faults.back().badUnits = {17};
+  EXPECT_THAT(unwrapped(checkedSummaryOf(outcome)),
+              AllOf(HasSubstr("FAULT"), HasSubstr("bad: unit 17 of gpu"), Not(HasSubstr("95%"))));
+}
+
+TEST(WatchRecord, OpensAsItWasWrittenAndIsNoPass) {
+  const std::string json = toJson(sampledJob());
+  EXPECT_THAT(json,
+              AllOf(HasSubstr(R"("verdict": "sampled")"), HasSubstr(R"("sampleable_share": 0.75)"),
+                    HasSubstr(R"("missed_error_rate": 0.001)")));
+  const RunOutcome read = readRunRecord(JsonField::parse(json, "w.json"));
+  EXPECT_EQ(toJson(read), json);
+  EXPECT_THAT(
+      toHtml({.runs = {{"w.json", read}}}, "1"),
+      AllOf(HasSubstr("Sampled, with no fault found"), HasSubstr("it needs more scratch memory"),
+            Not(HasSubstr(R"(class="verdict pass")")), Not(HasSubstr("checked"))));
 }
 
 }  // namespace

@@ -32,7 +32,12 @@ Html sharedTable(const RecordSet& records) {
                       blindSpotOf(scheme, placement)};
   };
   for (const RunEntry& run : records.runs) {
-    if (run.outcome.scheme != "auto") add(run.outcome.scheme, run.outcome.placement);
+    if (run.outcome.watch) {
+      byScheme["watch"] = {tag("b", "watch"), join(sharedByReplicas("diverse", "auto"), ", "),
+                           "a fault in any launch that was not sampled; a corrupt input"};
+    } else if (run.outcome.scheme != "auto") {
+      add(run.outcome.scheme, run.outcome.placement);
+    }
     for (const KernelRecord& kernel : run.outcome.record.kernels) {
       if (!kernel.unprotectedReason) add(kernel.scheme, run.outcome.placement);
     }

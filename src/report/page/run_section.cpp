@@ -7,6 +7,8 @@
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
 #include "report/phrases.h"
+#include "report/sampling.h"
+#include "report/watch_summary.h"
 #include "support/text.h"
 
 namespace twofold::page {
@@ -28,8 +30,8 @@ Html runFacts(const RunEntry& run) {
   devices.erase("");
   return facts({{"Command", code(describeCommand(outcome.command))},
                 {"Device", join({devices.begin(), devices.end()}, ", ")},
-                {"Scheme", outcome.scheme},
-                {"Placement", outcome.placement},
+                {"Scheme", outcome.watch ? "" : outcome.scheme},
+                {"Placement", outcome.watch ? "" : outcome.placement},
                 {"On a mismatch", outcome.policy},
                 {"Started", outcome.origin.started},
                 {"Host", outcome.origin.host},
@@ -88,19 +90,47 @@ Html libraryTable(const RunOutcome& outcome) {
   return table({"Library", "Kernels", "Launches", "Time", "Protection"}, "lrrrl", rows);
 }
 
-Html kernelTable(const RunOutcome& outcome, bool ofProtected) {
-  const RunRecord& record = outcome.record;
+// The weightiest first, since a long table is folded.
+std::vector<const KernelRecord*> byWeight(const RunRecord& record) {
   std::vector<const KernelRecord*> kernels;
-  for (const KernelRecord& kernel : record.kernels) {
-    if (kernel.unprotectedReason.has_value() != ofProtected) kernels.push_back(&kernel);
-  }
-  // The weightiest first, since a long table is folded.
+  kernels.reserve(record.kernels.size());
+  for (const KernelRecord& kernel : record.kernels) kernels.push_back(&kernel);
   std::ranges::sort(kernels, [](const KernelRecord* one, const KernelRecord* other) {
     return std::tie(other->seconds, other->launches, one) <
            std::tie(one->seconds, one->launches, other);
   });
+  return kernels;
+}
+
+Html samplingTables(const RunOutcome& outcome) {
+  const RunRecord& record = outcome.record;
+  Html figures;
+  for (const std::string& clause : describeSampling(outcome)) figures += tag("li", clause);
+  std::vector<Row> sampled;
+  std::vector<Row> skipped;
+  for (const KernelRecord* kernel : byWeight(record)) {
+    const Sampling& sampling = kernel->sampling;
+    if (kernel->unprotectedReason && !isNotSampled(*kernel)) {
+      skipped.push_back(
+          {nameOfRow(record, *kernel), number(kernel->launches), *kernel->unprotectedReason});
+    } else {
+      sampled.push_back({nameOfRow(record, *kernel), number(kernel->launches),
+                         secondsOrDash(kernel->seconds),
+                         number(kernel->unprotectedReason ? sampling.samples : kernel->launches),
+                         number(sampling.skips), number(sampling.unexplained)});
+    }
+  }
+  return tag("ul", figures) +
+         table({"Kernel", "Launches", "Time", "Samples", "Skipped", "Unexplained"}, "lrrrrr",
+               sampled) +
+         table({"Skipped kernel", "Launches", "Reason"}, "lrl", skipped);
+}
+
+Html kernelTable(const RunOutcome& outcome, bool ofProtected) {
+  const RunRecord& record = outcome.record;
   std::vector<Row> rows;
-  for (const KernelRecord* kernel : kernels) {
+  for (const KernelRecord* kernel : byWeight(record)) {
+    if (kernel->unprotectedReason.has_value() == ofProtected) continue;
     Row& row = rows.emplace_back(
         Row{nameOfRow(record, *kernel), number(kernel->launches), secondsOrDash(kernel->seconds)});
     if (ofProtected) {
@@ -117,7 +147,8 @@ Html kernelTable(const RunOutcome& outcome, bool ofProtected) {
       "lrrlll", rows);
 }
 
-std::string meaningOf(const std::string& diagnosis) {
+std::string meaningOf(const std::string& diagnosis, bool isWatch) {
+  if (diagnosis == "permanent" && isWatch) return "it follows a unit";
   if (diagnosis == "transient") return "it did not recur; a rare race can also cause that";
   if (diagnosis == "permanent") return "it follows a unit, which also failed a known answer";
   if (diagnosis == "unexplained") return "it recurs on any units: a race or a widespread defect";
@@ -137,7 +168,9 @@ Html faultTable(const RunOutcome& outcome) {
              (fault->resolution.empty() ? Html() : styled("p", "resolution", fault->resolution)),
          fault->diagnosis.empty()
              ? Html("none made")
-             : tag("b", fault->diagnosis) + styled("small", "meaning", meaningOf(fault->diagnosis)),
+             : tag("b", fault->diagnosis) +
+                   styled("small", "meaning",
+                          meaningOf(fault->diagnosis, outcome.watch.has_value())),
          fault->badUnits.empty() ? "–" : describeRanges(fault->badUnits)});
   }
   const FaultCounts& unlisted = outcome.unlistedFaults;
@@ -202,12 +235,15 @@ Html notes(const RunRecord& record) {
 
 Html runSection(const RunEntry& run, size_t index) {
   const RunRecord& record = run.outcome.record;
-  Html content = tag("h2", formatted("Run {}", index + 1)) + runFacts(run) +
-                 section("Faults", faultTable(run.outcome)) +
-                 section("Protected share", protectedShare(record) + libraryTable(run.outcome) +
-                                                kernelTable(run.outcome, false) +
-                                                kernelTable(run.outcome, true));
-  if (record.protectedLaunches > 0 || !record.faults.empty()) {
+  const bool isWatch = run.outcome.watch.has_value();
+  Html content = tag("h2", formatted("{} {}", isWatch ? "Watch" : "Run", index + 1)) +
+                 runFacts(run) + section("Faults", faultTable(run.outcome));
+  content += isWatch
+                 ? section("Samples", samplingTables(run.outcome))
+                 : section("Protected share", protectedShare(record) + libraryTable(run.outcome) +
+                                                  kernelTable(run.outcome, false) +
+                                                  kernelTable(run.outcome, true));
+  if (!isWatch && (record.protectedLaunches > 0 || !record.faults.empty())) {
     content += section("Units by replica", unitMaps(record)) +
                section("Time between twins", twinGapChart(record)) +
                section("Latencies", latencies(record));

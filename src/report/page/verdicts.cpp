@@ -5,6 +5,8 @@
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
 #include "report/phrases.h"
+#include "report/sampling.h"
+#include "report/watch_summary.h"
 #include "support/campaign_names.h"
 
 namespace twofold::page {
@@ -35,15 +37,16 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
   const FaultCounts faults = faultCountsOf(outcome);
   const uint64_t total = record.protectedLaunches + record.unprotectedLaunches;
   const std::string share =
-      total == 0 ? "No kernel launch was seen."
-                 : formatted("Protected: {} of {}.", number(record.protectedLaunches),
-                             amount(total, "launch", "launches"));
+      total == 0      ? "No kernel launch was seen."
+      : outcome.watch ? "Compared: " + describeSamples(record) + "."
+                      : formatted("Protected: {} of {}.", number(record.protectedLaunches),
+                                  amount(total, "launch", "launches"));
   const std::string recovery = "Recovered from " + amount(faults.recovered, "fault", "faults");
   switch (verdictOf(outcome)) {
     case RunVerdict::Running:
       return {Tone::Warn,
               "Incomplete run",
-              {"Twofold did not see the end of this run, so its record shows nothing."}};
+              {"Twofold did not see the end of this run, so its record shows only the beginning."}};
     case RunVerdict::Fault:
       return {
           Tone::Fail,
@@ -57,6 +60,10 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
       return {Tone::Warn,
               "Nothing was checked",
               {share, "This run says nothing about the hardware or the results."}};
+    case RunVerdict::Sampled:
+      return {Tone::Measured,
+              "Sampled, with no fault found",
+              {share, sentence(describeSampling(outcome).back())}};
     case RunVerdict::PartlyChecked:
       return {Tone::Warn,
               faults.recovered > 0 ? recovery + "; only partly checked" : "Only partly checked",
@@ -84,6 +91,11 @@ Verdict verdictOnRun(const RunOutcome& outcome) {
   }
   if (const std::string units = describeQuarantine(record); !units.empty())
     qualify("Quarantined: " + units + ".");
+  if (badUnitsOf(record) != quarantinedUnitsOf(record) && !badUnitsOf(record).empty())
+    qualify("Bad: " + describeBadUnits(record) + ".");
+  if (const uint64_t differed = totalsOf(record).sampling.unexplained; differed > 0)
+    verdict.sentences.push_back(amount(differed, "sample", "samples") +
+                                " differed, with no sign of a fault.");
   if (record.plantedFaults > 0 && faults.detected == 0) {
     verdict.tone = Tone::Fail;
     verdict.headline = "A planted fault was not detected";
@@ -162,7 +174,7 @@ Html verdicts(const RecordSet& records) {
   for (size_t index = 0; index < records.runs.size(); ++index) {
     const auto& [file, outcome] = records.runs[index];
     add(verdictOnRun(outcome), runAnchor(index),
-        formatted("Run {} · ", index + 1) +
+        formatted("{} {} · ", outcome.watch ? "Watch" : "Run", index + 1) +
             code(outcome.command.empty() ? file : shortened(describeCommand(outcome.command))));
   }
   if (records.campaigns.size() == 1) {

@@ -10,6 +10,7 @@ namespace twofold {
 namespace {
 
 using Text = const std::string&;
+using OptionValue = OptionValueOf<Options>;
 
 template <auto Field, auto Parse, const auto& Names>
 constexpr OptionValue choiceOf(std::string_view placeholder) {
@@ -20,16 +21,16 @@ constexpr OptionValue choiceOf(std::string_view placeholder) {
           }};
 }
 
-template <std::string Options::* Field>
-constexpr OptionValue pathOf(std::string_view placeholder) {
+template <auto Field, class Settings = Options>
+constexpr OptionValueOf<Settings> pathOf(std::string_view placeholder) {
   return {placeholder,
           {},
-          [](Options& options, Text flag, Text text) {
+          [](Settings& options, Text flag, Text text) {
             // An unset shell variable must not pass for a choice.
             if (text.empty()) throw UsageError(flag + ": the file name is empty");
             options.*Field = text;
           },
-          [](const Options& options) { return options.*Field; }};
+          [](const Settings& options) { return options.*Field; }};
 }
 
 bool parseSwitch(Text flag, Text text) {
@@ -80,6 +81,22 @@ constexpr OptionValue kRules{
     .parse = [](Options& options, Text, Text text) { options.rules = decodeRules(text); },
     .print = encodeRules};
 
+constexpr OptionValueOf<WatchSettings> kBudget{
+    .placeholder = "PERCENT",
+    .parse = [](WatchSettings& watch, Text flag,
+                Text text) { watch.budget = parsePercentage(flag, text); },
+    .print = [](const WatchSettings& watch) { return formatted("{:.12g}%", 100 * watch.budget); }};
+
+constexpr OptionValueOf<WatchSettings> kScratch{
+    .placeholder = "SIZE",
+    .parse =
+        [](WatchSettings& watch, Text flag, Text text) {
+          watch.scratchBytes = parseBytes(flag, text);
+          if (watch.scratchBytes == 0)
+            throw UsageError(flag + " is 0, which leaves no room for a sample");
+        },
+    .print = [](const WatchSettings& watch) { return std::to_string(watch.scratchBytes); }};
+
 bool parseGuard(Text name) { return parseChoice<bool>("guard", name, kGuards); }
 
 void requireHashing(const Options& options) {
@@ -118,9 +135,10 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"on-mismatch", Run, choiceOf<&Options::onMismatch, parsePolicy, kPolicies>("POLICY"),
      "{choices} with a result that may be wrong"},
     {"deadline", Run, kDeadline, "Milliseconds after which a launch counts as hung"},
-    {"quarantine", Run, pathOf<&Options::quarantineFile>("FILE"), "Keep bad units out across runs"},
-    {"log", Run, pathOf<&Options::logFile>("FILE"), "Append events as JSON Lines"},
-    {"fault", Run, kFault,
+    {"quarantine", Faults, pathOf<&Options::quarantineFile>("FILE"),
+     "List bad units here, for 'run' to keep out"},
+    {"log", Faults, pathOf<&Options::logFile>("FILE"), "Append events as JSON Lines"},
+    {"fault", Faults, kFault,
      "Plant a bit flip: any of kernel=NAME,launch=N|all,replica=R,unit=U,group=G,bit=B"},
     {"mirror-limit", Run, kMirrorLimit,
      "The most device memory that mirrors may take in each process, such as 512MiB"},
@@ -128,6 +146,14 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      "Take the kernels from this bundle, with no compiler, and refuse any other"},
     {"freeze", Run, kSwitch<&Options::freeze>, "Add the kernels that the bundle lacks to it",
      requireBundle},
+});
+
+constexpr auto kWatchOptions = std::to_array<WatchOptionSpec>({
+    {"budget", Watch, kBudget,
+     "The most that sampling may add to the job's time; default {default}"},
+    {"scratch", Watch, kScratch, "The most device memory that samples may take; default 1GiB"},
+    {"save-cases", Watch, pathOf<&WatchSettings::caseFolder, WatchSettings>("DIRECTORY"),
+     "Save each mismatch as a test case, which holds the job's data"},
 });
 
 // Such as "tpc (the default) or gpc".
@@ -143,9 +169,13 @@ std::string listChoices(std::span<const char* const> choices, Text usual) {
 
 }  // namespace
 
-std::string OptionSpec::flag() const { return formatted("--{}", name); }
+template <class Settings>
+std::string OptionSpecOf<Settings>::flag() const {
+  return formatted("--{}", name);
+}
 
-std::string OptionSpec::variable() const {
+template <class Settings>
+std::string OptionSpecOf<Settings>::variable() const {
   std::string text = "TWOFOLD_";
   // Not toupper, which follows the protected program's locale.
   for (const char letter : name)
@@ -153,14 +183,19 @@ std::string OptionSpec::variable() const {
   return text;
 }
 
-std::string OptionSpec::help() const {
+template <class Settings>
+std::string OptionSpecOf<Settings>::help() const {
   const std::string usual = get({});
   const std::string choices = listChoices(value.choices, usual);
   return formatted(fmt::runtime(helpPattern), fmt::arg("choices", choices),
                    fmt::arg("default", usual));
 }
 
+template struct OptionSpecOf<Options>;
+template struct OptionSpecOf<WatchSettings>;
+
 std::span<const OptionSpec> optionTable() { return kOptions; }
+std::span<const WatchOptionSpec> watchOptionTable() { return kWatchOptions; }
 
 const OptionSpec& optionNamed(std::string_view name) {
   std::vector<std::string> names(kOptions.size());

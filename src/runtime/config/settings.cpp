@@ -128,9 +128,12 @@ FaultSpec parseFaultSpec(const std::string& text) {
   return fault;
 }
 
-EnvironmentChanges toEnvironment(const Options& options) {
+EnvironmentChanges toEnvironment(const Options& options,
+                                 const std::optional<WatchSettings>& watch) {
   EnvironmentChanges variables;
   for (const OptionSpec& spec : optionTable()) variables[spec.variable()] = spec.get(options);
+  for (const WatchOptionSpec& spec : watchOptionTable())
+    variables[spec.variable()] = watch ? spec.get(*watch) : "";
   return variables;
 }
 
@@ -140,6 +143,15 @@ Options optionsFromEnvironment() {
     if (const auto text = environmentValue(spec.variable().c_str())) spec.set(options, *text);
   }
   return options;
+}
+
+std::optional<WatchSettings> watchFromEnvironment() {
+  std::optional<WatchSettings> watch;
+  for (const WatchOptionSpec& spec : watchOptionTable()) {
+    if (const auto text = environmentValue(spec.variable().c_str()))
+      spec.set(watch ? *watch : watch.emplace(), *text);
+  }
+  return watch;
 }
 
 }  // namespace twofold

@@ -7,6 +7,7 @@
 
 #include <twofold/options.h>
 
+#include "runtime/config/watch_settings.h"
 #include "support/subprocess.h"
 
 namespace twofold {
@@ -49,7 +50,10 @@ std::string encodeRules(const Options& options);
 std::vector<KernelRule> decodeRules(const std::string& text);
 
 /// A variable for every row of the option table, so that none is inherited from an outer run.
-EnvironmentChanges toEnvironment(const Options& options);
+EnvironmentChanges toEnvironment(const Options& options,
+                                 const std::optional<WatchSettings>& watch = {});
 Options optionsFromEnvironment();
+/// Nothing outside `twofold watch`.
+std::optional<WatchSettings> watchFromEnvironment();
 
 }  // namespace twofold
