@@ -20,6 +20,15 @@ size_t recordWords(const DeviceInfo& info, size_t groupsPerUnit) {
   return info.units * groupsPerUnit * kRecordWords;
 }
 
+// Several times the last cache, so that most of what is read comes from memory. A CPU's own memory
+// has better tests, and its cache may be that of a whole socket.
+uint32_t cellsToTest(const DeviceInfo& info) {
+  constexpr size_t kMebibyte = size_t{1} << 20;
+  const size_t bytes =
+      std::clamp(8 * info.cacheBytes, 8 * kMebibyte, (info.isCpu ? 16 : 512) * kMebibyte);
+  return static_cast<uint32_t>(bytes / sizeof(uint64_t));
+}
+
 }  // namespace
 
 Exercise::Exercise(Device& device, DeviceProgram& program, const Work& work,
@@ -31,7 +40,13 @@ Exercise::Exercise(Device& device, DeviceProgram& program, const Work& work,
       kernel_(program.kernel(work.kernel)),
       records_(device.allocate(recordWords(*info_, kMostGroupsPerUnit) * sizeof(uint32_t), {})),
       groupsPerUnit_(kFewestGroupsPerUnit),
-      steps_(kFewestSteps) {}
+      steps_(kFewestSteps) {
+  if (!work.filler) return;
+  filler_ = program.kernel(work.filler);
+  cells_ = device.allocate(cellsToTest(*info_) * sizeof(uint64_t), {});
+  // A flip in the reader would be taken for one in memory.
+  fault_.reset();
+}
 
 Round Exercise::run(uint64_t seed, Seconds aim) {
   const auto start = std::chrono::steady_clock::now();
@@ -39,11 +54,18 @@ Round Exercise::run(uint64_t seed, Seconds aim) {
       std::bit_floor(std::min({kItemsPerGroup, info_->maxGroupSize, info_->maxGroupExtent[0]}));
   std::vector<uint32_t> records(recordWords(*info_, groupsPerUnit_));
   queue_->zero(*records_, 0, records.size() * sizeof(uint32_t));
-  queue_->launch(
-      *kernel_,
-      {records_, byValue(seed), byValue(fault_ ? uint64_t{1} << fault_->bit : 0),
-       byValue(fault_ ? fault_->unit : 0), byValue(steps_)},
-      {.global = {items * groupsPerUnit_ * info_->units, 1, 1}, .local = Extent{items, 1, 1}});
+  const Grid grid{.global = {items * groupsPerUnit_ * info_->units, 1, 1},
+                  .local = Extent{items, 1, 1}};
+  if (filler_) {
+    const uint32_t cells = cellsToTest(*info_);
+    queue_->launch(*filler_, {cells_, byValue(seed), byValue(cells)}, grid);
+    queue_->launch(*kernel_, {records_, cells_, byValue(seed), byValue(cells)}, grid);
+  } else {
+    queue_->launch(*kernel_,
+                   {records_, byValue(seed), byValue(fault_ ? uint64_t{1} << fault_->bit : 0),
+                    byValue(fault_ ? fault_->unit : 0), byValue(steps_)},
+                   grid);
+  }
   // While the device works.
   std::optional<uint64_t> knownAnswer;
   if (work_->knownAnswer)
@@ -60,6 +82,7 @@ Round Exercise::run(uint64_t seed, Seconds aim) {
   }
   Round round = decode(records);
   round.knownAnswer = knownAnswer;
+  round.blamesUnits = !filler_;
   return round;
 }
 

@@ -21,6 +21,7 @@ struct Round {
   std::vector<GroupResult> groups;
   std::optional<uint64_t> knownAnswer;
   std::set<uint32_t> seenUnits;
+  bool blamesUnits = true;
 };
 
 class Exercise {
@@ -40,6 +41,9 @@ class Exercise {
   std::unique_ptr<Queue> queue_;
   std::shared_ptr<DeviceKernel> kernel_;
   std::shared_ptr<Memory> records_;
+  /// These two only for the test of device memory.
+  std::shared_ptr<DeviceKernel> filler_;
+  std::shared_ptr<Memory> cells_;
   uint32_t groupsPerUnit_;
   uint32_t steps_;
 };

@@ -25,7 +25,8 @@ std::optional<uint64_t> majorityOf(std::span<const GroupResult> groups) {
 
 }  // namespace
 
-Judgement judge(std::span<const GroupResult> groups, std::optional<uint64_t> knownAnswer) {
+Judgement judge(std::span<const GroupResult> groups, std::optional<uint64_t> knownAnswer,
+                bool blamesUnits) {
   const std::optional<uint64_t> majority = majorityOf(groups);
   if (knownAnswer && majority && *majority != *knownAnswer) return {.unexplained = true};
   const std::optional<uint64_t> right = knownAnswer ? knownAnswer : majority;
@@ -40,10 +41,9 @@ Judgement judge(std::span<const GroupResult> groups, std::optional<uint64_t> kno
     if (group.unit) {
       UnitTally& tally = judgement.units[*group.unit];
       ++tally.groups;
-      tally.wrong += wrong ? 1 : 0;
-    } else if (wrong) {
-      judgement.unexplained = true;
+      tally.wrong += wrong && blamesUnits ? 1 : 0;
     }
+    if (wrong && !(group.unit && blamesUnits)) judgement.unexplained = true;
   }
   return judgement;
 }

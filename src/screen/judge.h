@@ -28,6 +28,8 @@ struct Judgement {
 
 /// The right digest is the known answer, or without one that of most units. If most units agree
 /// against the known answer, the host or the compiler may as well be wrong, and none is blamed.
-Judgement judge(std::span<const GroupResult> groups, std::optional<uint64_t> knownAnswer);
+/// Nor is one without `blamesUnits`, which is for work that tests what the units share.
+Judgement judge(std::span<const GroupResult> groups, std::optional<uint64_t> knownAnswer,
+                bool blamesUnits = true);
 
 }  // namespace twofold::screen

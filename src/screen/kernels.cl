@@ -6,6 +6,12 @@ __kernel void screen_integer(SCREEN_PARAMETERS) {
   SCREEN_END(state);
 }
 
+__kernel void screen_division(SCREEN_PARAMETERS) {
+  ulong state = SCREEN_BEGIN();
+  for (uint done = 0; done < steps; ++done) state = divisionStep(state);
+  SCREEN_END(state);
+}
+
 __kernel void screen_fp32(SCREEN_PARAMETERS) {
   ulong state = SCREEN_BEGIN();
   for (uint done = 0; done < steps; ++done) state = floatStep(state);
@@ -37,4 +43,26 @@ __kernel void screen_shared(SCREEN_PARAMETERS) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
   SCREEN_END(state);
+}
+
+// Each group takes one stretch of the cells.
+static inline uint cellsPerGroup(uint count) { return count / (uint)get_num_groups(0) + 1; }
+
+__kernel void screen_fill_memory(__global ulong* cells, ulong seed, uint count) {
+  const uint first = (uint)get_group_id(0) * cellsPerGroup(count);
+  const uint end = min(first + cellsPerGroup(count), count);
+  for (uint cell = first + (uint)get_local_id(0); cell < end; cell += (uint)get_local_size(0))
+    cells[cell] = cellPattern(seed, cell);
+}
+
+// Only a wrong cell changes the state, so all groups agree although each reads other cells.
+__kernel void screen_memory(volatile __global uint* records, __global const ulong* cells, ulong seed,
+                            uint count) {
+  ulong state = SCREEN_BEGIN();
+  const uint first = (uint)get_group_id(0) * cellsPerGroup(count);
+  const uint end = min(first + cellsPerGroup(count), count);
+  ulong wrongBits = 0;
+  for (uint cell = first + (uint)get_local_id(0); cell < end; cell += (uint)get_local_size(0))
+    wrongBits |= cells[cell] ^ cellPattern(seed, cell);
+  endWork(records, state ^ wrongBits, 0, 0);
 }

@@ -75,6 +75,7 @@ void multiplyInWarp(std::span<uint64_t> lanes) {
 }  // namespace
 
 uint64_t integerAnswer(const Task& task) { return answerOfSteps<integerStep>(task); }
+uint64_t divisionAnswer(const Task& task) { return answerOfSteps<divisionStep>(task); }
 uint64_t floatAnswer(const Task& task) { return answerOfSteps<floatStep>(task); }
 uint64_t doubleAnswer(const Task& task) { return answerOfSteps<doubleStep>(task); }
 
@@ -95,6 +96,8 @@ uint64_t sharedMemoryAnswer(const Task& task) {
   }
   return digestOf(states);
 }
+
+uint64_t deviceMemoryAnswer(const Task& task) { return digestOf(firstStates(task)); }
 
 uint64_t tensorIntegerAnswer(const Task& task) {
   States states = firstStates(task);

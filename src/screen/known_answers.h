@@ -13,9 +13,11 @@ struct Task {
 };
 
 uint64_t integerAnswer(const Task& task);
+uint64_t divisionAnswer(const Task& task);
 uint64_t floatAnswer(const Task& task);
 uint64_t doubleAnswer(const Task& task);
 uint64_t sharedMemoryAnswer(const Task& task);
+uint64_t deviceMemoryAnswer(const Task& task);
 uint64_t tensorIntegerAnswer(const Task& task);
 
 }  // namespace twofold::screen

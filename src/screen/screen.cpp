@@ -1,6 +1,7 @@
 #include "screen/screen.h"
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include <twofold/error.h>
@@ -25,6 +26,13 @@ class Screen {
                               .hasKnownAnswer = work.knownAnswer != nullptr});
     }
     exercises_.resize(result_.work.size());
+    // An error may spoil the device for all that follows, so work that only some GPUs have comes
+    // last.
+    order_.resize(exercises_.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::sort(order_, {}, [](size_t index) {
+      return std::pair(std::max(allWork()[index].needs, Needs::Doubles), index);
+    });
   }
 
   DeviceResult run() {
@@ -50,7 +58,7 @@ class Screen {
   /// False if no work was left to run.
   bool runRound(Seconds aim, const std::function<bool(const WorkResult&)>& wanted) {
     bool ran = false;
-    for (size_t index = 0; index < exercises_.size(); ++index) {
+    for (const size_t index : order_) {
       WorkResult& work = result_.work[index];
       if (!work.unavailable.empty() || !work.error.empty() || !wanted(work)) continue;
       try {
@@ -73,7 +81,7 @@ class Screen {
   }
 
   void record(const Round& round, WorkResult& work) {
-    const Judgement judgement = judge(round.groups, round.knownAnswer);
+    const Judgement judgement = judge(round.groups, round.knownAnswer, round.blamesUnits);
     result_.seenUnits.insert(round.seenUnits.begin(), round.seenUnits.end());
     ++work.rounds;
     work.unexplainedRounds += judgement.unexplained ? 1 : 0;
@@ -92,6 +100,7 @@ class Screen {
   DeviceResult result_;
   std::map<std::string, std::unique_ptr<DeviceProgram>> programs_;
   std::vector<std::optional<Exercise>> exercises_;
+  std::vector<size_t> order_;
 };
 
 }  // namespace
@@ -114,7 +123,12 @@ std::vector<AvailableDevice> physicalDevices(const std::vector<AvailableDevice>&
       *same = device;
     }
   }
-  return physical;
+  std::vector<AvailableDevice> gpusFirst;
+  for (const bool isCpu : {false, true}) {
+    std::ranges::copy_if(physical, std::back_inserter(gpusFirst),
+                         [&](const AvailableDevice& device) { return device.info.isCpu == isCpu; });
+  }
+  return gpusFirst;
 }
 
 }  // namespace twofold::screen

@@ -23,7 +23,7 @@ struct Request {
 /// A driver's error ends only the work that met it, and is part of the result.
 DeviceResult screenDevice(Device& device, const Request& request);
 
-/// One entry for each piece of hardware: the CUDA one, where both APIs list it.
+/// One entry for each piece of hardware: the CUDA one, where both APIs list it. GPUs come first.
 std::vector<AvailableDevice> physicalDevices(const std::vector<AvailableDevice>& devices);
 
 }  // namespace twofold::screen

@@ -60,6 +60,14 @@ TWOFOLD_STEP ulong integerStep(ulong state) {
   return absorb(state, (ulong)a * b + joinWords(shifted, chosen - a));
 }
 
+// Divisors are odd, so never 0, and of every length.
+TWOFOLD_STEP ulong divisionStep(ulong state) {
+  const uint a = operandWord(state, 0);
+  const uint b = operandWord(state, 1) >> (a & 31) | 1;
+  const ulong wide = joinWords(operandWord(state, 2), a) >> (b >> 1 & 63) | 1;
+  return absorb(absorb(state, joinWords(a / b, a % b)), state / wide);
+}
+
 // Operands lie between 2^-15 and 2^17, so no result is denormal, which a device may flush. No
 // product feeds a sum, which a compiler may fuse. So IEEE 754 fixes every bit.
 TWOFOLD_STEP float floatOperand(ulong state, uint index) {
@@ -89,6 +97,9 @@ TWOFOLD_STEP ulong doubleStep(ulong state) {
   return absorb(state, TWOFOLD_BITS_AS(ulong, b + c));
 }
 #endif
+
+/// What a cell of device memory holds in a round. No two hold the same, so a wrong address shows.
+TWOFOLD_STEP ulong cellPattern(ulong seed, uint cell) { return scramble(seed + cell); }
 
 /// Where the writer of `word` reads. The stride is odd, so every word is read once in a pass.
 TWOFOLD_STEP uint partnerWord(ulong seed, uint pass, uint word) {

@@ -9,7 +9,8 @@
 
 namespace twofold::screen {
 
-enum class Needs : uint8_t { Nothing, Doubles, TensorCores };
+/// From the most ordinary to the least.
+enum class Needs : uint8_t { Nothing, Doubles, TensorCores, SpecialFunctions, Fp8, Wgmma };
 
 struct Work {
   const char* name;
@@ -17,6 +18,8 @@ struct Work {
   Needs needs;
   /// Null if the hardware's result is not specified to the bit.
   uint64_t (*knownAnswer)(const Task&);
+  /// For the test of device memory, the kernel that writes what `kernel` reads.
+  const char* filler = nullptr;
 };
 
 std::span<const Work> allWork();

@@ -97,6 +97,21 @@ TEST(PhysicalDevices, PrefersCudaAndMergesOnlyByUuid) {
   EXPECT_THAT(names, ElementsAre("a", "b", "cuda"));
 }
 
+TEST(PhysicalDevices, BeginWithTheGpus) {
+  Strings names;
+  for (const AvailableDevice& device :
+       physicalDevices({{{.name = "cpu", .isCpu = true}}, {{.name = "b"}}, {{.name = "a"}}}))
+    names.push_back(device.info.name);
+  EXPECT_THAT(names, ElementsAre("b", "a", "cpu"));
+}
+
+TEST(ScreenVerdict, AWrongCellOfMemoryIsNotBlamedOnItsReader) {
+  const std::vector<GroupResult> groups{{0, 7}, {1, 7}, {2, 8}};
+  const Judgement judgement = judge(groups, 7, /*blamesUnits=*/false);
+  EXPECT_TRUE(judgement.unexplained);
+  EXPECT_EQ(judgement.units.at(2).wrong, 0);
+}
+
 class ScreenCommand : public testing::Test {
  protected:
   SubprocessResult runScreen(const Strings& options, const EnvironmentChanges& environment = {}) {
@@ -133,8 +148,10 @@ TEST_F(ScreenCommand, PassesASoundDeviceAndNamesAUnitMadeWrong) {
   EXPECT_THAT(result.output, HasSubstr(formatted("fail: unit {} gave wrong results", unit)));
   const Json device = screened();
   EXPECT_EQ(device["bad_units"], Json::array({unit}));
-  for (const Json& work : device["work"])
-    EXPECT_EQ(work["disagreements"].size(), work["unavailable"].is_null() ? 1 : 0) << work;
+  for (const Json& work : device["work"]) {
+    const bool testsUnits = work["unavailable"].is_null() && work["name"] != "device-memory";
+    EXPECT_EQ(work["disagreements"].size(), testsUnits ? 1 : 0) << work;
+  }
   EXPECT_THAT(events(), testing::Contains("unit_disagreed"));
   const Json entry = Json::parse(readFile(quarantine))["quarantine"][uuid]["units"][0];
   EXPECT_EQ(entry["unit"], unit);
@@ -164,7 +181,7 @@ TEST_F(ScreenCommand, OnCudaWorkThatTheDriverRefusesIsUntested) {
   SubprocessResult result = runScreen({"--device", "CUDA"}, fake);
   ASSERT_EQ(result.status, 87) << result.output << result.errors;
   EXPECT_EQ(screened()["uuid"], "GPU-66616b65-0000-0000-0000-000000000000");
-  for (const char* work : {"integer", "fp32", "fp64", "shared-memory"})
+  for (const char* work : {"integer", "fp32", "fp64", "shared-memory", "division", "device-memory"})
     EXPECT_THAT(result.output, ContainsRegex(formatted("{} +1 +16 +8 +ok\n", work)));
   EXPECT_THAT(result.output, ContainsRegex("tensor-int8[^\n]*units 0-7 untested; stopped: cu"));
   EXPECT_THAT(screened()["bad_units"], IsEmpty());

@@ -113,7 +113,13 @@ TEST_F(StoredFiles, AnEventLogGoesOnWithTheSameKeys) {
   screenWith({"--log", file});
   ASSERT_THAT(readFile(file), testing::StartsWith(before));
   const Strings old = split(before, "\n");
-  const Strings added = split(readFile(file).substr(before.size()), "\n");
+  Strings added = split(readFile(file).substr(before.size()), "\n");
+  // That release had no such work.
+  ASSERT_EQ(std::erase_if(added,
+                          [](const std::string& line) {
+                            return Json::parse(line).value("work", "") == "division";
+                          }),
+            1);
   ASSERT_EQ(added.size(), old.size());
   for (size_t line = 0; line < old.size(); ++line) {
     expectKept(
