@@ -63,7 +63,7 @@ double coverageFor(const ReportArguments& arguments, const RecordSet& records) {
 int reportCommand(const ReportArguments& arguments) {
   checkOutputs({{"--html", arguments.html, FileKind::ReportPage},
                 {"--json", arguments.json, FileKind::CampaignRecord}},
-               arguments.files);
+               filesIn(arguments.files));
   const RecordSet records = readRecords(arguments.files);
   const double coverage = coverageFor(arguments, records);
   if (!arguments.json.empty()) {

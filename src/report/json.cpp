@@ -18,6 +18,13 @@ Json processWithDevicesToJson(const ProcessRecord& process) {
   return json;
 }
 
+Json totalsToJson(const DeviceTotals& totals) {
+  return {{"name", totals.device.name},
+          {"uuid", textOrNull(totals.device.uuid)},
+          {"launches", totals.work.launches},
+          {"compared", totals.work.compared()}};
+}
+
 Json samplingToJson(const Sampling& sampling) {
   return {{"samples", sampling.samples},
           {"skips", sampling.skips},
@@ -105,13 +112,15 @@ std::string toJson(const RunOutcome& outcome) {
                  {"requested", outcome.faultRequested},
                  {"planted", record.plantedFaults},
                  {"events", events}}},
-               {"kernels", kernels},
                {"devices", listToJson(record.devices, deviceToJson)},
                {"processes", listToJson(record.processes, processWithDevicesToJson)},
                {"shared_by_replicas", sharedInRun(outcome)},
                {"notes", notes},
                {"gaps", record.gaps},
-               {"stops", record.stops}});
+               {"stops", record.stops},
+               {"by_device", listToJson(totalsByDevice(record), totalsToJson)}});
+  // The last, so that record_head.h can leave them unread.
+  json["kernels"] = std::move(kernels);
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 

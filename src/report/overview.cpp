@@ -1,6 +1,7 @@
 #include "report/overview.h"
 
 #include "report/comparison.h"
+#include "report/fleet_summary.h"
 #include "report/phrases.h"
 #include "report/summary.h"
 #include "report/table.h"
@@ -43,11 +44,14 @@ std::string sideBySide(const std::vector<CampaignEntry>& campaigns) {
 std::string summarise(const RecordSet& records, double coverage) {
   std::vector<std::string> parts;
   parts.reserve(records.runs.size() + records.campaigns.size() + 1);
-  for (const auto& [file, outcome] : records.runs)
-    parts.push_back(heading({file}, outcome.command) + summarise(outcome));
+  if (!records.hasOnlyWorstRuns()) {
+    for (const auto& [file, outcome] : records.runs)
+      parts.push_back(heading({file}, outcome.command) + summarise(outcome));
+  }
   for (const auto& [files, record] : records.campaigns)
     parts.push_back(heading(files, record.identity.command) + summarise(record, coverage));
   if (records.campaigns.size() > 1) parts.push_back(sideBySide(records.campaigns));
+  if (records.fleet) parts.push_back(summarise(*records.fleet));
   return join(parts, "\n");
 }
 

@@ -5,7 +5,7 @@
 
 namespace twofold {
 
-/// Each record, and then the campaigns side by side.
+/// Each record, unless they are many; then the campaigns side by side, and the fleet.
 std::string summarise(const RecordSet& records, double coverage = kDefaultCoverage);
 
 }  // namespace twofold

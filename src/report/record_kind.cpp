@@ -8,7 +8,8 @@ namespace twofold {
 
 RecordKind kindOf(const JsonField& root, const std::string& fileName) {
   const auto foreign = [&](const std::string& why) {
-    return UsageError(formatted("{} is not a record of a run or a campaign: {}", fileName, why));
+    return UsageError(
+        formatted("{} is not a record of a run, a screen or a campaign: {}", fileName, why));
   };
   const auto format = root.has("format") ? root.find("format") : std::nullopt;
   if (!format) throw foreign(R"(it has no "format")");
@@ -24,6 +25,7 @@ RecordKind kindOf(const JsonField& root, const std::string& fileName) {
     if (kind->text() == "campaign") return RecordKind::Campaign;
     throw foreign(formatted("its kind is '{}'", kind->text()));
   }
+  if (root.has("screened")) return RecordKind::Screen;
   if (root.has("identity")) return RecordKind::Campaign;
   if (root.has("launches")) return RecordKind::Run;
   if (root.has("outcomes")) return RecordKind::Campaign;

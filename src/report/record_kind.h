@@ -10,7 +10,7 @@ inline constexpr int kRecordFormat = 1;
 inline constexpr size_t kMaxRecordBytes = size_t{1} << 30;
 
 /// A watch counts as a run.
-enum class RecordKind : uint8_t { Run, Campaign };
+enum class RecordKind : uint8_t { Run, Campaign, Screen };
 
 /// Throws a UsageError for anything else, and for a later format.
 RecordKind kindOf(const JsonField& root, const std::string& fileName);

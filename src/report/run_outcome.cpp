@@ -52,6 +52,11 @@ std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record) {
   return faults;
 }
 
+std::optional<uint64_t> rankOf(const RunRecord& record, uint32_t process) {
+  const auto found = std::ranges::find(record.processes, process, &ProcessRecord::id);
+  return found != record.processes.end() ? found->rank : std::nullopt;
+}
+
 std::string labelOfDevice(const RunRecord& record, const std::string& name,
                           const std::string& uuid) {
   const bool isAmbiguous = std::ranges::any_of(record.devices, [&](const DeviceRecord& device) {

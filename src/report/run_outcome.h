@@ -65,6 +65,9 @@ FaultCounts faultCountsOf(const RunOutcome& outcome);
 /// Those not recovered first, then those that name a unit; otherwise in their order.
 std::vector<const FaultRecord*> faultsByGravity(const RunRecord& record);
 
+/// Of the process with that id.
+std::optional<uint64_t> rankOf(const RunRecord& record, uint32_t process);
+
 /// The device's name, and its UUID too if the run used another of that name.
 std::string labelOfDevice(const RunRecord& record, const std::string& name,
                           const std::string& uuid);

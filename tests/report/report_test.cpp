@@ -370,6 +370,63 @@ TEST_F(ReportCommand, ProposesTheFewestBuffersForACoverage) {
   EXPECT_THAT(summarise(record), Not(HasSubstr("guard")));
 }
 
+RunOutcome onHost(RunOutcome outcome, const std::string& host,
+                  const std::string& started = "2026-01-01") {
+  const std::string uuid = "GPU-" + host;
+  outcome.origin = {started, host};
+  outcome.record.processes = {{.id = 7, .rank = 3, .deviceUuids = {uuid}}, {.id = 8, .rank = 4}};
+  for (KernelRecord& kernel : outcome.record.kernels) kernel.deviceUuid = uuid;
+  for (FaultRecord& fault : outcome.record.faults) fault.deviceUuid = uuid;
+  return outcome;
+}
+
+std::string screenOf(const std::string& host, const char* verdict, const char* badUnits,
+                     const char* planted = "null") {
+  return formatted(
+      R"({{"format": 1, "verdict": "{1}", "planted_fault": {3}, "host": "{0}", "screened": [
+                      {{"name": "gpu", "uuid": "GPU-{0}", "verdict": "{1}", "bad_units": [{2}]}}]}})",
+      host, verdict, badUnits, planted);
+}
+
+TEST_F(ReportCommand, ShowsAFleetWithTheWorstDeviceFirst) {
+  for (int index = 0; index < 40; ++index)
+    file(formatted("{}.json", index), toJson(onHost(cleanRun(), formatted("a{:02}", index / 2))));
+  RunOutcome faulty = runWithFault(true);
+  file("vague.json", toJson(onHost(faulty, "x")));
+  faulty.record.faults[0].badUnits = {5};
+  file("bad.json", toJson(onHost(faulty, "z")));
+  file("later.json", toJson(onHost(cleanRun(), "z", "2026-02-01")));
+  file("screen.json", screenOf("z", "fail", "9"));
+  file("screen-y.json", screenOf("y", "fail", "2"));
+  file("drill.json", screenOf("w", "fail", "1", R"({"unit": 1})"));
+  file("unknown.json", screenOf("v", "incomplete", ""));
+  const std::string whole = toJson(onHost(cleanRun(), "u"));
+  file("cut.json", whole.substr(0, whole.size() - 40));
+  const SubprocessResult result = report({path(""), "--html", path("page")});
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(
+      result.output,
+      ContainsRegex("finding\n +z +3 +GPU-z +2 +6 +bad units 5,9\n +y +- +GPU-y +1 +0 +bad unit 2\n"
+                    " +x [^\n]*no unit named\n +w +- +GPU-w +0 +0 +planted on unit 1\n"
+                    " +v [^\n]*untested\n +a00 +3 +GPU-a00 +0 +6 +no fault found\n"));
+  EXPECT_THAT(result.output,
+              AllOf(HasSubstr("cut.json is damaged"), HasSubstr("43 of run, 4 of screen"),
+                    HasSubstr("evidence is in " + path("bad.json")),
+                    EndsWith("2 of 25 devices have a bad unit\n")));
+  EXPECT_THAT(readFile(path("page")),
+              AllOf(HasSubstr("GPU-a19"), HasSubstr("it follows unit 5"), Not(HasSubstr(kPass))));
+  expectRefusal({path(""), "--html", path("bad.json")}, {"would overwrite the input"});
+}
+
+TEST_F(ReportCommand, NeverShowsAFleetAsSoundThatWasNotTested) {
+  EXPECT_THAT(report({file("a", screenOf("a", "incomplete", ""))}).output,
+              EndsWith("nothing was checked on any device\n"));
+  expectRefusal({file("b", screenOf("b", "pass", "3"))}, {"screened[0].verdict"});
+  expectRefusal({path("")}, {"holds no file"});
+  file("cut.json", "{");
+  expectRefusal({path("")}, {"cut short"});
+}
+
 TEST_F(ReportCommand, NamesTheFileAndTheCauseOfBadInput) {
   const std::string campaign = toJson(shard());
   const std::string faulty = toJson(runWithFault(false));

@@ -31,16 +31,18 @@ Html sharedTable(const RecordSet& records) {
                           : join(sharedByReplicas(scheme, placement), ", "),
                       blindSpotOf(scheme, placement)};
   };
+  bool hasWatch = records.fleet && records.fleet->watches > 0;
   for (const RunEntry& run : records.runs) {
-    if (run.outcome.watch) {
-      byScheme["watch"] = {tag("b", "watch"), join(sharedByReplicas("diverse", "auto"), ", "),
-                           "a fault in any launch that was not sampled; a corrupt input"};
-    } else if (run.outcome.scheme != "auto") {
+    hasWatch = hasWatch || run.outcome.watch;
+    if (!run.outcome.watch && run.outcome.scheme != "auto")
       add(run.outcome.scheme, run.outcome.placement);
-    }
     for (const KernelRecord& kernel : run.outcome.record.kernels) {
       if (!kernel.unprotectedReason) add(kernel.scheme, run.outcome.placement);
     }
+  }
+  if (hasWatch) {
+    byScheme["watch"] = {tag("b", "watch"), join(sharedByReplicas("diverse", "auto"), ", "),
+                         "a fault in any launch that was not sampled; a corrupt input"};
   }
   for (const CampaignEntry& campaign : records.campaigns)
     add(campaign.record.identity.scheme, campaign.record.identity.placement);

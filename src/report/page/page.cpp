@@ -19,7 +19,9 @@ constexpr std::string_view kPreamble = R"(<meta charset="utf-8">
 
 std::string contentsOf(const RecordSet& records) {
   std::vector<std::string> parts;
-  if (!records.runs.empty()) parts.push_back(counted(records.runs.size(), "run", "runs"));
+  if (records.fleet) parts.push_back(counted(records.fleet->devices.size(), "device", "devices"));
+  if (!records.runs.empty() && !records.fleet)
+    parts.push_back(counted(records.runs.size(), "run", "runs"));
   if (!records.campaigns.empty())
     parts.push_back(counted(records.campaigns.size(), "fault campaign", "fault campaigns"));
   return join(parts, " and ");
@@ -29,6 +31,7 @@ std::string contentsOf(const RecordSet& records) {
 
 std::string toHtml(const RecordSet& records, const std::string& version, double coverage) {
   Html content = verdicts(records);
+  if (records.fleet) content += fleetSection(*records.fleet, records.runs);
   if (records.campaigns.size() > 1) content += comparisonSection(records.campaigns);
   for (size_t index = 0; index < records.runs.size(); ++index)
     content += runSection(records.runs[index], index);

@@ -12,6 +12,8 @@ inline std::string campaignAnchor(size_t index) { return "campaign-" + std::to_s
 
 /// The gravest first. Only a finished run in which every launch was checked reads as a pass.
 Html verdicts(const RecordSet& records);
+/// A device links to its evidence, if that is among the `runs`.
+Html fleetSection(const Fleet& fleet, const std::vector<RunEntry>& runs);
 Html comparisonSection(const std::vector<CampaignEntry>& campaigns);
 Html runSection(const RunEntry& run, size_t index);
 Html campaignSection(const CampaignEntry& campaign, size_t index, double coverage);

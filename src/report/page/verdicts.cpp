@@ -2,6 +2,7 @@
 #include <cctype>
 #include <map>
 
+#include "report/fleet_summary.h"
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
 #include "report/phrases.h"
@@ -111,6 +112,19 @@ Verdict verdictOnRun(const RunOutcome& outcome) {
   return verdict;
 }
 
+// Never a pass: most of a fleet's work is not compared.
+Verdict verdictOnFleet(const Fleet& fleet) {
+  Verdict verdict{Tone::Measured, sentence(describeWorst(fleet))};
+  verdict.headline.pop_back();
+  for (const std::string& clause : describeContents(fleet))
+    verdict.sentences.push_back(sentence(clause));
+  if (fleet.devices.empty() || fleet.count(Health::NoFault) < fleet.devices.size() ||
+      !fleet.unreadable.empty())
+    verdict.tone = Tone::Warn;
+  if (fleet.count(Health::BadUnit) + fleet.count(Health::Fault) > 0) verdict.tone = Tone::Fail;
+  return verdict;
+}
+
 Verdict verdictOnCampaign(const CampaignRecord& record) {
   const OutcomeCounts counts(record.trials);
   const uint64_t escapes = counts[Outcome::SilentCorruption];
@@ -171,7 +185,8 @@ Html verdicts(const RecordSet& records) {
                element("a", {{"href", "#" + anchor}}, subject) + tag("strong", verdict.headline) +
                    tag("p", join(verdict.sentences, " ")));
   };
-  for (size_t index = 0; index < records.runs.size(); ++index) {
+  if (records.fleet) add(verdictOnFleet(*records.fleet), "fleet", "The fleet");
+  for (size_t index = 0; index < records.runs.size() && !records.hasOnlyWorstRuns(); ++index) {
     const auto& [file, outcome] = records.runs[index];
     add(verdictOnRun(outcome), runAnchor(index),
         formatted("{} {} · ", outcome.watch ? "Watch" : "Run", index + 1) +
