@@ -6,9 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 CORE_PACKAGES=(
   ccache clang-22 cmake libclang-22-dev libclang-common-22-dev libcli11-dev libfmt-dev
-  liblz4-dev libmd-dev libpolly-22-dev libstdc++-12-dev libtomlplusplus-dev libxml2-dev libxxhash-dev
-  libzstd-dev lld-22 llvm-22-dev ninja-build nlohmann-json3-dev ocl-icd-opencl-dev pocl-opencl-icd
-  zlib1g-dev
+  liblz4-dev libmd-dev libmicrohttpd-dev libpolly-22-dev libstdc++-12-dev libtomlplusplus-dev libxml2-dev
+  libxxhash-dev libzstd-dev lld-22 llvm-22-dev ninja-build nlohmann-json3-dev ocl-icd-opencl-dev
+  pocl-opencl-icd zlib1g-dev
 )
 # With those of the optional components, their examples, and the tests.
 # shellcheck disable=SC2034  # For the scripts that source this.

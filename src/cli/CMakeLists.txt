@@ -7,7 +7,7 @@ target_link_libraries(twofold_flags PUBLIC twofold_core CLI11::CLI11)
 add_executable(twofold bench_command.cpp command_line.cpp compile_command.cpp configuration.cpp
                devices_command.cpp main.cpp manual.cpp report_command.cpp run_command.cpp screen_command.cpp)
 target_link_libraries(twofold PRIVATE twofold_campaign twofold_flags twofold_screen
-                      twofold_launcher twofold_ptx twofold_report)
+                      twofold_monitor twofold_ptx twofold_report)
 twofold_embed(twofold manPageFrame twofold.1.in)
 target_compile_definitions(twofold PRIVATE TWOFOLD_VERSION="${PROJECT_VERSION}")
 # These run once and briefly, and CLI11 and toml++ take long to optimise.

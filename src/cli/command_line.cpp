@@ -31,12 +31,25 @@ void addProgram(CLI::App& command, std::vector<std::string>& program) {
   command.positionals_at_end();
 }
 
+void addRecordOptions(CLI::App& command, RunArguments& arguments) {
+  addFileOption(command, "--report", arguments.report,
+                "Write the record as JSON, and keep it fresh");
+  addFileOption(command, "--metrics-file", arguments.metricsFile,
+                "Keep Prometheus metrics here, for node_exporter");
+  command
+      .add_option("--metrics-listen", arguments.metricsAddress,
+                  "Serve them at PORT on loopback, or at HOST:PORT")
+      ->check(
+          [](const std::string& address) { return address.empty() ? "the address is empty" : ""; })
+      ->type_name("ADDRESS");
+}
+
 CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
   addOptions(run, arguments.options, {Kernels, Units, Buffers, Run, Faults});
   addConfiguration(run, arguments.options);
   addProgram(run, arguments.command);
-  addFileOption(run, "--report", arguments.report, "Write the run record as JSON");
+  addRecordOptions(run, arguments);
   run.add_flag("--allow-unchecked", arguments.allowUnchecked,
                "Exit with the program's status even if nothing was checked")
       ->excludes(run.add_flag("--require-all", arguments.requireAll,
@@ -68,7 +81,7 @@ CLI::App& addWatch(CLI::App& app, RunArguments& arguments) {
       ->type_name("ACTION");
   addOptions(watch, arguments.options, {Faults});
   addProgram(watch, arguments.command);
-  addFileOption(watch, "--report", arguments.report, "Write the record as JSON");
+  addRecordOptions(watch, arguments);
   watch.add_flag("--allow-unchecked", arguments.allowUnchecked,
                  "Exit with the program's status even if no sample was compared");
   addVerboseFlag(watch, "Also show the environment and the devices")
@@ -76,6 +89,13 @@ CLI::App& addWatch(CLI::App& app, RunArguments& arguments) {
           addQuietFlag(watch, "Say nothing if samples were compared and there was no fault"));
   watch.footer("Example: twofold watch --budget 1% -- torchrun --nproc-per-node 8 train.py");
   return watch;
+}
+
+CLI::App& addStatus(CLI::App& app) {
+  CLI::App& status =
+      *app.add_subcommand("status", "Show your jobs that run or are watched on this machine");
+  status.footer("Example: twofold status");
+  return status;
 }
 
 void parseShard(const std::string& text, campaign::Arguments& arguments) {
@@ -171,8 +191,11 @@ CLI::App& addBench(CLI::App& app, BenchArguments& arguments) {
 }
 
 CLI::App& addReport(CLI::App& app, ReportArguments& arguments) {
-  CLI::App& report = *app.add_subcommand("report", "Show and merge records of runs and campaigns");
-  report.add_option("files", arguments.files, "The records")->required()->type_name("FILE");
+  CLI::App& report =
+      *app.add_subcommand("report", "Show records of runs, watches, screens and campaigns");
+  report.add_option("files", arguments.files, "The records, or folders of them")
+      ->required()
+      ->type_name("FILE");
   addFileOption(report, "--html", arguments.html, "Write one self-contained page");
   addFileOption(report, "--json", arguments.json, "Write the merged shards of one campaign");
   report
@@ -317,6 +340,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
   std::string generated;
   const CLI::App& isRun = addRun(app, run);
   const CLI::App& isWatch = addWatch(app, watch);
+  const CLI::App& isStatus = addStatus(app);
   const CLI::App& isCompile = addCompile(app, compile);
   const CLI::App& isDevices = addDevices(app, devices);
   const CLI::App& isBench = addBench(app, bench);
@@ -352,6 +376,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
     refuseAutomatic(compile.options);
     return compile;
   }
+  if (isStatus) return StatusArguments{};
   if (isDevices) return devices;
   if (isBench) return BenchWords{{words.begin() + 2, words.end()}};
   if (isReport) return report;

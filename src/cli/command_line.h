@@ -13,6 +13,8 @@ struct DevicesArguments {
   Options options;
 };
 
+struct StatusArguments {};
+
 /// Those after "bench". They have been checked.
 struct BenchWords {
   std::vector<std::string> words;
@@ -21,9 +23,9 @@ struct BenchWords {
 /// Help, the version or a generated file was asked for, and has been printed.
 struct Answered {};
 
-using Invocation =
-    std::variant<Answered, RunArguments, campaign::Arguments, CompileArguments, DevicesArguments,
-                 ReportArguments, ScreenArguments, ScheduleArguments, GovernArguments, BenchWords>;
+using Invocation = std::variant<Answered, RunArguments, campaign::Arguments, CompileArguments,
+                                DevicesArguments, StatusArguments, ReportArguments, ScreenArguments,
+                                ScheduleArguments, GovernArguments, BenchWords>;
 
 /// `words` begins with the program's name. Throws a UsageError.
 Invocation parseCommandLine(std::span<char* const> words);

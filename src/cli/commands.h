@@ -16,6 +16,8 @@ struct RunArguments {
   Options options;
   std::optional<WatchSettings> watch;
   std::string report;
+  std::string metricsFile;
+  std::string metricsAddress;
   bool requireAll = false;
   bool allowUnchecked = false;
   std::vector<std::string> command;

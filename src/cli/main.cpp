@@ -1,6 +1,9 @@
 // `twofold`: runs the command that the command line asks for.
+#include <unistd.h>
+
 #include "cli/command_line.h"
 #include "cli/exit_status.h"
+#include "monitor/status.h"
 
 namespace twofold::cli {
 namespace {
@@ -10,6 +13,10 @@ int execute(const RunArguments& arguments) { return runCommand(arguments); }
 int execute(const campaign::Arguments& arguments) { return campaign::run(arguments); }
 int execute(const CompileArguments& arguments) { return compileCommand(arguments); }
 int execute(const DevicesArguments& arguments) { return devicesCommand(arguments.options); }
+int execute(const StatusArguments& /*arguments*/) {
+  writeAll(STDOUT_FILENO, describeRunningJobs(), "the standard output");
+  return 0;
+}
 int execute(const ReportArguments& arguments) { return reportCommand(arguments); }
 int execute(const ScreenArguments& arguments) { return screenCommand(arguments); }
 int execute(const ScheduleArguments& arguments) { return scheduleCommand(arguments); }

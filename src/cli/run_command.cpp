@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "launcher/follow.h"
 #include "launcher/unmatched_settings.h"
+#include "monitor/monitor.h"
 #include "record/event_log.h"
 #include "record/journal.h"
 #include "report/json.h"
@@ -49,6 +50,7 @@ void checkFiles(const RunArguments& arguments) {
                   {options.bundle, options.bundle + "/format", options.bundle + "/SHA256SUMS"});
   checkOutputs({{"--quarantine", options.quarantineFile, kCheckedByItsWriter},
                 {"--log", options.logFile, FileKind::EventLog},
+                {"--metrics-file", arguments.metricsFile, FileKind::Metrics},
                 {"--report", arguments.report, FileKind::RunRecord}},
                inputs);
 }
@@ -121,20 +123,18 @@ int runCommand(const RunArguments& arguments) {
                      .policy = nameOf(options.onMismatch),
                      .origin = currentOrigin(options.bundle)};
   if (watch) outcome.watch = {watch->budget, watch->scratchBytes};
-  // Shows a bad path before the program runs, and leaves no older record to pass for this run's.
-  if (!arguments.report.empty() && !isStream(arguments.report))
-    writeOutput(arguments.report, toJson(outcome));
+  Monitor monitor(interception.collector(), outcome,
+                  {arguments.report, arguments.metricsFile, arguments.metricsAddress});
 
-  const auto start = std::chrono::steady_clock::now();
   FollowedRun run = runAndFollow(arguments.command, interception);
   const ChildResult child = run.child;
   outcome.programStatus = child.status;
-  outcome.elapsedSeconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  outcome.elapsedSeconds = monitor.elapsedSeconds();
   outcome.record = std::move(run.record);
   // The program may have filled the bundle.
   outcome.origin.bundle = describeBundle(options.bundle);
   addNotesOnOptions(options, outcome.record);
+  monitor.finish(outcome);
   const RunVerdict verdict = verdictOf(outcome);
   if (child.started) printSummary(outcome, verdict);
   try {

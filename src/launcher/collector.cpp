@@ -1,7 +1,6 @@
 #include "launcher/collector.h"
 
 #include <algorithm>
-#include <csignal>
 #include <cstring>
 #include <deque>
 #include <random>
@@ -11,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "launcher/blocked_signals.h"
 #include "record/journal_entry.h"
 #include "record/journal_reader.h"
 
@@ -85,13 +85,8 @@ Collector::Collector(const std::filesystem::path& socketPath)
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throwSystemError("cannot create a pipe");
   stopPipe_ = {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
 
-  // Signals are for the thread that follows the program.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const BlockedSignals blocked;
   thread_ = std::thread([this] { serve(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 Collector::~Collector() {

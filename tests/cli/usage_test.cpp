@@ -49,8 +49,9 @@ TEST(Usage, MissingOrUnknownCommand) {
 
 TEST(Usage, EachCommandHasHelpWithAnExampleAndIsInTheManPage) {
   const std::string page = runTwofold({"generate", "man"}).output;
-  for (const std::string command : {"run", "watch", "inject", "report", "screen", "schedule",
-                                    "govern", "compile", "devices", "bench", "generate"}) {
+  for (const std::string command :
+       {"run", "watch", "status", "inject", "report", "screen", "schedule", "govern", "compile",
+        "devices", "bench", "generate"}) {
     const SubprocessResult result = runTwofold({command, "--help"});
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.output, testing::HasSubstr(command + " [OPTIONS]"));

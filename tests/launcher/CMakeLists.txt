@@ -19,6 +19,6 @@ target_link_libraries(launch_on_fault PRIVATE Twofold::runtime OpenCL::OpenCL)
 target_compile_definitions(launch_on_fault PRIVATE CL_TARGET_OPENCL_VERSION=120)
 set_target_properties(linked_program launch_on_fault PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-twofold_add_test(launcher_test SOURCES children_test.cpp collector_test.cpp linked_test.cpp origin_test.cpp
-                 LIBRARIES twofold_protected_run twofold_launcher twofold_report)
+twofold_add_test(launcher_test SOURCES children_test.cpp collector_test.cpp linked_test.cpp monitor_test.cpp origin_test.cpp
+                 LIBRARIES twofold_protected_run twofold_monitor)
 add_dependencies(launcher_test launch_on_fault linked_program static_with_driver static_plain)

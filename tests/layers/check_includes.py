@@ -28,6 +28,7 @@ LAYERS = [
     "src/launcher",
     "src/intercept",
     "src/report",
+    "src/monitor",
     "src/campaign",
     "src/screen",
     "src/cli",
