@@ -1,0 +1,6 @@
+foreach(name node_check prometheus slurm)
+  add_test(NAME fleet_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.sh ${PROJECT_BINARY_DIR})
+  twofold_set_test_environment(fleet_${name})
+  set_tests_properties(fleet_${name} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+set_tests_properties(fleet_prometheus fleet_slurm PROPERTIES LABELS slow)
