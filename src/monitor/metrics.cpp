@@ -37,7 +37,7 @@ constexpr Metric kBadUnit{"bad_unit_info", "gauge", "1 for each of those units."
 // The format wants all samples of a metric together.
 class Exposition {
  public:
-  void add(const Metric& metric, const std::string& labels, auto value) {
+  void add(const Metric& metric, const std::string& labels, const auto& value) {
     std::string& text = texts_[metric.name];
     if (text.empty())
       text = formatted("# HELP twofold_{0} {1}\n# TYPE twofold_{0} {2}\n", metric.name, metric.help,

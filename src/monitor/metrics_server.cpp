@@ -25,8 +25,8 @@ void* findInLibrary(const char* name) {
 }
 
 struct Library {
-#define TWOFOLD_FUNCTION(name) \
-  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(findInLibrary(#name))
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name
+#define TWOFOLD_FUNCTION(name) decltype(&::name) name = decltype(&::name)(findInLibrary(#name))
   TWOFOLD_FUNCTION(MHD_start_daemon);
   TWOFOLD_FUNCTION(MHD_stop_daemon);
   TWOFOLD_FUNCTION(MHD_create_response_from_buffer);

@@ -38,8 +38,7 @@ std::string describeMissedErrors(const RunRecord& record) {
 std::string describeSampleable(const WorkTotals& totals) {
   const auto share = totals.sampleableShare();
   if (!share || totals.sampling.samples + totals.sampling.skips == 0) return "";
-  const std::string text =
-      formatted("about {} of the GPU time can be sampled", describeShare(*share));
+  std::string text = formatted("about {} of the GPU time can be sampled", describeShare(*share));
   if (totals.undrawnSeconds == 0) return text;
   return formatted("{}, not counting {} that was never drawn", text,
                    describeShare(totals.undrawnSeconds / totals.seconds));

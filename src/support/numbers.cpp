@@ -48,8 +48,8 @@ uint64_t parseBytes(std::string_view what, std::string_view text) {
 
 double parsePercentage(std::string_view what, std::string_view text) {
   double percent = 0;
-  const char* end = text.data() + text.size();
-  const std::string_view sign(std::from_chars(text.data(), end, percent).ptr, end);
+  const char* stop = std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
+  const std::string_view sign = text.substr(static_cast<size_t>(stop - text.data()));
   const double share = percent / 100;
   if ((sign == "%" || sign == " %") && share > 0 && share <= 1) return share;
   throw UsageError(formatted(
