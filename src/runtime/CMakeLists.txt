@@ -2,7 +2,7 @@
 # unchanged, guards, injection. The files at the top put them together.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS *.cpp)
 if(NOT CUDAToolkit_FOUND)
-  list(FILTER runtime_sources EXCLUDE REGEX "address_space|/unchanged/")
+  list(FILTER runtime_sources EXCLUDE REGEX "address_space|address_windows|/unchanged/")
 endif()
 add_library(twofold_runtime OBJECT ${runtime_sources})
 find_library(MD_ARCHIVE libmd.a REQUIRED)
@@ -12,7 +12,8 @@ twofold_embed(twofold_runtime checkerSource check/checker.cl)
 twofold_embed_as_ptx(twofold_runtime checkerPtx ../manifest/control_block.h check/checker.cl)
 twofold_embed(twofold_runtime unitProbeSource units/unit_probe.cl)
 twofold_embed_as_ptx(twofold_runtime unitProbePtx units/unit_probe.cl)
-twofold_embed_as_ptx(twofold_runtime reconcilePtx unchanged/reconcile.h unchanged/reconcile.cl units/unit_probe.cl)
+twofold_embed_as_ptx(twofold_runtime reconcilePtx unchanged/reconcile.h unchanged/reconcile.cl units/unit_probe.cl
+                     unchanged/fence.cl memory/address_windows.cl unchanged/stray_addresses.cl)
 twofold_embed(twofold_runtime checksumSource memory/checksum.cl)
 twofold_embed_as_ptx(twofold_runtime checksumPtx memory/checksum.cl)
 twofold_embed(twofold_runtime guardsSource guards/guards.cl)

@@ -13,7 +13,7 @@ class MachineCodeFixture : public testing::Test {
   void SetUp() override {
     static const SubprocessResult last = [] {
       SubprocessResult result;
-      for (const char* name : {"advance.ptx", "kernels.ptx", "machine_code.ptx"})
+      for (const char* name : {"advance.ptx", "counting.ptx", "kernels.ptx", "machine_code.ptx"})
         result = run({commandFor({"WriteCubin", cubins() / name, name})});
       return result;
     }();

@@ -125,6 +125,55 @@ INSTANTIATE_TEST_SUITE_P(Scenarios, AnyProgram,
                                   (std::get<bool>(test.param) ? "_PerThread" : "");
                          });
 
+using Hiding = std::tuple<const char*, const char*>;
+class HiddenAddress : public MachineCode, public testing::WithParamInterface<Hiding> {};
+
+// The kernel has passed its trials when it gets the address, so only a search can find that.
+TEST_P(HiddenAddress, DoesNotLeadTheShadowToTheProgramsData) {
+  const auto [way, memory] = GetParam();
+  const ProtectedRun result = protect({}, {"HiddenAddress", way, memory});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.kernels, Contains(Field(&ListedKernel::route, "unchanged")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Ways, HiddenAddress,
+                         testing::Combine(testing::Values("Lone", "Unaligned", "Halves", "Fills",
+                                                          "WriteValue", "ByKernel", "InGraph",
+                                                          "UnalignedParameter", "TaggedParameter"),
+                                          testing::Values("Device", "Host")),
+                         [](const auto& test) {
+                           return std::string(std::get<0>(test.param)) + std::get<1>(test.param);
+                         });
+
+TEST_F(MachineCode, AnAddressFromBeforeItsMappingIsFound) {
+  const ProtectedRun result = protect({}, {"HiddenAddress", "BeforeMapping", "Mapping"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+}
+
+TEST_F(MachineCode, ATrialUndoesWhatAShadowWroteThroughAnEncodedAddress) {
+  const ProtectedRun result = protect({"--allow-unchecked"}, {"EncodedAddress"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advanceThrough", 3, "cannot be moved")));
+}
+
+TEST_F(MachineCode, AVariableThatIsWrittenOnlyLateIsWrittenOnce) {
+  for (const char* first : {"variable", "data"}) {
+    const ProtectedRun result = protect({}, {"LateVariable", first});
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_EQ(result.output, "8 26\n");
+    EXPECT_THAT(result.kernels, UnorderedElementsAre(onRoute("unchanged", "addCount", 20),
+                                                     listed("addCount", 6, "__device__ variable")));
+  }
+}
+
+TEST_F(MachineCode, ARewritableKernelReleasesBothReplicasOfOneThatWaitsForIt) {
+  const ProtectedRun result =
+      protect({"--require-all"}, {"WaitsForRewritable"}, {{"FAKE_CUDA_BACKGROUND", "awaitFlag"}});
+  EXPECT_EQ(result.status, 0) << result.errors;
+}
+
 TEST_F(MachineCode, IsProtectedWholeByDefault) {
   const ProtectedRun result = protect({"--require-all"}, {"Chain", "40"});
   EXPECT_EQ(result.status, 0) << result.errors;

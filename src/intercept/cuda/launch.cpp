@@ -57,7 +57,8 @@ class CallRequest : public LaunchRequest {
   bool prefersUnchangedRoute() override {
     if (call_->prefersUnchangedRoute || getsMemoryOfUnchangedRoute()) return true;
     const std::shared_ptr<UnchangedRoute> route = place_->context->route.lock();
-    return route && route->shouldKeep(*unchangedKernelOf(*state_, *place_->context, *kernel_));
+    return route && route->shouldKeep(place_->stream,
+                                      *unchangedKernelOf(*state_, *place_->context, *kernel_));
   }
 
   std::optional<Journal::Tally> takeUnchangedRoute() override {

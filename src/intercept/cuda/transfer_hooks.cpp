@@ -153,9 +153,10 @@ void refuseIfShared(const Interceptor& state, ByteRange written) {
   }
 }
 
-// A short upload may be a table of addresses.
+// An upload may be a table of addresses. Of a long one, the start shows that.
 void noteUpload(Interceptor& state, const Transfer& transfer) {
-  constexpr size_t kLongestTable = size_t{64} << 10;
+  constexpr size_t kMostRead = size_t{64} << 10;
+  constexpr size_t kStart = size_t{4} << 10;
   const Box& from = transfer.read;
   const MemoryEntry* target = state.memory.holding(transfer.written.address);
   if (!target) return;
@@ -163,14 +164,15 @@ void noteUpload(Interceptor& state, const Transfer& transfer) {
   const bool isVariable = target->module != nullptr;
   const ByteRange source = from.span();
   unsigned type = CU_MEMORYTYPE_DEVICE;
-  if (source.size != 0 && source.size <= kLongestTable && !state.memory.isInHeap(from.address) &&
+  if (source.size != 0 && !state.memory.isInHeap(from.address) &&
       state.api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, from.address) ==
           CUDA_ERROR_INVALID_VALUE) {
     type = CU_MEMORYTYPE_HOST;
   }
+  const size_t examined = source.size <= kMostRead ? source.size : kStart;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the program gave it as a pointer
   const std::span bytes(reinterpret_cast<const std::byte*>(from.address),
-                        type == CU_MEMORYTYPE_HOST ? source.size : 0);
+                        type == CU_MEMORYTYPE_HOST ? examined : 0);
   const uint64_t leadsBefore = state.memory.leadsNoted();
   const bool uploadsAddresses = state.memory.noteWrite(transfer.written.address, bytes);
   const bool copiesAddresses = state.memory.noteCopy(from.address, transfer.written.address);

@@ -33,6 +33,7 @@ const MemoryEntry& AddressSpace::allocate(CUcontext context, CUdevice device, si
   Heap::Piece piece = heap()->allocate(device, size);
   const auto allocation = std::make_shared<Allocation>(size);
   allocation->allocateMirror = std::move(piece.allocateMirror);
+  noteReachable({piece.memory->address(), size});
   // Unlike a variable, it is aligned for the kernel that sums it.
   allocation->guard.memory = [memory = piece.memory] { return memory; };
   return entries_[piece.memory->address()] = {allocation, piece.memory, context, device};
@@ -44,6 +45,7 @@ const MemoryEntry& AddressSpace::addMapping(CUdevice device, ByteRange addresses
   allocation->allocateMirror = [=, heap = heap()] {
     return heap->mirrorOfMapping(device, addresses);
   };
+  noteReachable(addresses);
   hasUnusualEntries_ = true;
   hasLeadsOutOfMirror_ |= sharing == MemoryEntry::Sharing::WithOthers;
   return entries_[addresses.offset] = {.allocation = allocation,
@@ -115,6 +117,14 @@ void AddressSpace::noteOutside(ByteRange addresses) {
   const size_t begin = std::min(before.offset, addresses.offset);
   outsideBounds_ = {begin, std::max(before.end(), addresses.end()) - begin};
   outside_.add(addresses);
+  noteReachable(addresses);
+}
+
+// Small allocations run together, which keeps the set short.
+void AddressSpace::noteReachable(ByteRange addresses) {
+  constexpr size_t kStep = size_t{2} << 20;
+  const size_t begin = addresses.offset / kStep * kStep;
+  reachable_.add({begin, (addresses.end() / kStep + 1) * kStep - begin});
 }
 
 std::optional<Reason> AddressSpace::whyNoMirrorAt(CUdeviceptr address) const {

@@ -64,8 +64,8 @@ class AddressSpace {
   void forget(CUdeviceptr address) { entries_.erase(address); }
   void forgetIf(const std::function<bool(const MemoryEntry&)>& condition);
   void setSharing(CUdeviceptr address, MemoryEntry::Sharing sharing);
-  /// For a copy or a fill. `bytes` is what it wrote, if that is known and short enough to be a
-  /// table of addresses. Says whether it holds any in the heap.
+  /// For a copy or a fill. `bytes` is what it wrote, as far as that is known.
+  /// Says whether it holds any in the heap.
   bool noteWrite(CUdeviceptr address, std::span<const std::byte> bytes);
   /// The target of a copy may lead wherever its source does. Says whether that is in the heap.
   bool noteCopy(CUdeviceptr from, CUdeviceptr to);
@@ -76,6 +76,8 @@ class AddressSpace {
   bool mayBeOutside(uint64_t word) const {
     return word - outsideBounds_.offset < outsideBounds_.size && outside_.partNear(word);
   }
+  /// Coarsely, all that kernels can reach or once could.
+  const RangeSet& reachable() const { return reachable_; }
   /// Why a launch with this address, which no entry holds, is not protected. Nothing if the driver
   /// knows no memory there.
   std::optional<Reason> whyNoMirrorAt(CUdeviceptr address) const;
@@ -98,6 +100,7 @@ class AddressSpace {
 
  private:
   const MemoryEntry* lastAtOrBelow(CUdeviceptr address) const;
+  void noteReachable(ByteRange addresses);
   void noteLeads(MemoryEntry& entry, bool intoHeap, bool outside);
 
   const Api* api_;
@@ -106,6 +109,7 @@ class AddressSpace {
   std::optional<Heap> heap_;
   std::map<CUdeviceptr, MemoryEntry> entries_;
   RangeSet outside_;
+  RangeSet reachable_;
   ByteRange outsideBounds_;
   bool hasUnusualEntries_ = false;
   bool hasLeadsOutOfMirror_ = false;

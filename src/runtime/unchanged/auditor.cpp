@@ -14,6 +14,7 @@ using reconcile::kHashContents;
 using reconcile::kRefresh;
 using Seconds = std::chrono::duration<double>;
 
+constexpr const char* kAllMemory = "the device's memory";
 constexpr const char* kLeaving = "data that was to leave the device";
 
 // Without Options::checkpoint, a history may take this much of the device.
@@ -71,23 +72,44 @@ void Auditor::giveUp(const Reason& reason) {
   ledger_.writeOff(reason);
   ledger_.noteAgreement();
   history_.end();
+  work_.variables.clear();
   work_.map.markStale(work_.map.copied().parts());
   isFollowing_ = false;
 }
 
-void Auditor::catchUp() {
+Ranges Auditor::catchUp() {
   investigator_.leaveOutQuarantined();
   if (work_.map.mayAddMissing()) endHistory();
   work_.map.addMissing();
   if (work_.map.comparable().empty()) ledger_.noteAgreement();
-  work_.comparer.run(work_.map.stale().parts(), kRefresh);
+  Ranges stale = work_.map.stale().parts();
+  work_.comparer.run(stale, kRefresh);
   work_.map.noteRefreshed();
   isFollowing_ = true;
+  return stale;
+}
+
+bool Auditor::isAmiss(const Findings& found) const {
+  return found.differingWords != 0 || !work_.variables.findWriters().empty();
 }
 
 void Auditor::investigate(const Findings& found, const char* place, bool isIdle) {
-  const Investigator::Outcome outcome = investigator_.resolve(
-      ledger_.describe(found, place), isIdle && history_.isWhole() ? &history_ : nullptr, scratch_);
+  const History* history = isIdle && history_.isWhole() ? &history_ : nullptr;
+  const std::set<std::shared_ptr<UnchangedKernel>> writers = work_.variables.findWriters();
+  for (const std::shared_ptr<UnchangedKernel>& kernel : writers)
+    kernel->whyOnce = sharedVariableReason();
+  const Investigator::Outcome outcome =
+      writers.empty() || history
+          ? investigator_.resolve(ledger_.describe(found, place), history, scratch_)
+          : Investigator::Outcome::Unchecked;
+  if (!writers.empty() && outcome != Investigator::Outcome::Repaired) {
+    throw UsageError(
+        formatted("both replicas of a kernel in the module of {} have written a __device__ "
+                  "variable; build it "
+                  "with its PTX, or use --checkpoint",
+                  (*writers.begin())->code->name()));
+  }
+  if (!writers.empty()) work_.variables.clear();
   history_.end();
   ledger_.noteAgreement();
   if (outcome == Investigator::Outcome::Unchecked) giveUp({});
@@ -95,7 +117,7 @@ void Auditor::investigate(const Findings& found, const char* place, bool isIdle)
 
 bool Auditor::explainIfPossible(const Findings& found) {
   if (!history_.isWhole()) return false;
-  investigate(found, "the device's memory", true);
+  investigate(found, kAllMemory, true);
   return true;
 }
 
@@ -112,6 +134,7 @@ void Auditor::audit() {
     }
   }
   const Findings found = work_.comparer.run(work_.map.comparable());
+  if (!work_.variables.findWriters().empty()) return investigate(found, kAllMemory, true);
   if (found.differingWords == 0) return ledger_.noteAgreement();
   if (!explainIfPossible(found)) ledger_.noteLastingDifference();
 }
@@ -236,7 +259,7 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
     return gate(lane.handle, comparison);
   }
   const std::optional<Findings> found = comparison->findings();
-  if (found && found->differingWords == 0) {
+  if (found && !isAmiss(*found)) {
     ledger_.credit();
     history_.add(History::Departure{box, found->contents[0]});
     return auditIfDue();
@@ -245,7 +268,7 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
   try {
     const Pause pause(*this);
     const Findings again = pause ? work_.comparer.run({&box, 1}) : found.value_or(Findings{});
-    if (!pause || again.differingWords != 0) return investigate(again, kLeaving, bool(pause));
+    if (!pause || isAmiss(again)) return investigate(again, kLeaving, bool(pause));
     history_.end();
   } catch (const DriverError&) {
     investigate(found.value_or(Findings{}), kLeaving, false);
@@ -260,9 +283,10 @@ bool Auditor::checkBeforeUse(std::span<const ByteRange> ranges) {
   }
   const Ranges compared = work_.map.comparableIn(ranges);
   const Findings found = work_.comparer.run(compared);
-  if (found.differingWords != 0) investigate(found, "memory that was to be used only once", true);
+  if (isAmiss(found)) investigate(found, "memory that was to be used only once", true);
   if (!compared.empty()) ledger_.credit();
   endHistory();
+  work_.variables.clear();
   isFollowing_ = false;
   return found.holdsAddresses;
 }

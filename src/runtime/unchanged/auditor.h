@@ -36,8 +36,8 @@ class Auditor {
   /// For a few words in which a launch's replicas may differ.
   void noteScratch(ByteRange range);
 
-  /// During a pause: makes the mirror equal again.
-  void catchUp();
+  /// During a pause: makes the mirror equal again, and says where it was stale.
+  Ranges catchUp();
   /// Before a twin command: begins a history if there is none, or it is full.
   void keepHistory();
   /// Before something that a replay could not repeat.
@@ -64,6 +64,7 @@ class Auditor {
 
  private:
   void audit();
+  bool isAmiss(const Findings& found) const;
   void investigate(const Findings& found, const char* place, bool isIdle);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
   size_t storeBytes() const;

@@ -4,6 +4,8 @@
 
 #include "device/cuda/queue.h"
 #include "manifest/control_block.h"
+#include "runtime/unchanged/reconcile.h"
+#include "support/state_lock.h"
 
 namespace twofold::cuda {
 namespace {
@@ -17,20 +19,21 @@ constexpr size_t kSignals = kArrivals + 2 * size_t{layout::kMaxUnits};
 
 }  // namespace
 
-Fence::Fence(const Workspace& work)
-    : work_(&work),
-      kernel_(work.comparer.kernel("fence")),
-      signals_(work.device.allocateHostVisible(kSignals * sizeof(uint32_t))),
-      queue_(work.device.createQueue()) {}
+Fence::Fence(CudaDevice& device, std::shared_ptr<CudaKernel> kernel, Queue& fenced)
+    : device_(&device),
+      fenced_(&fenced),
+      kernel_(std::move(kernel)),
+      signals_(device.allocateHostVisible(kSignals * sizeof(uint32_t))),
+      queue_(device.createQueue()) {}
 
 bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstream)>& launch) {
   const std::span words(reinterpret_cast<uint32_t*>(signals_->hostBytes()), kSignals);
   const auto signal = [&](size_t index) { return std::atomic_ref(words[index]); };
-  const uint32_t units = work_->device.info().units;
+  const uint32_t units = device_->info().units;
   std::ranges::fill(words, 0);
   for (const uint32_t unit : open) signal(kArrivals + units + unit) = 1;
   const auto allOfIt = static_cast<size_t>(
-      work_->device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+      device_->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   queue_->launch(*kernel_, {signals_, byValue(kNaps)},
                  {.global = {units, 1, 1}, .local = {{1, 1, 1}}, .sharedBytes = allOfIt});
   const auto release = [&] {
@@ -38,14 +41,21 @@ bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstr
     queue_->finish();
   };
   try {
-    uint32_t arrived = 0;
-    work_->lanes.await([&] {
-      while (arrived < units && signal(kArrivals + arrived) != 0) ++arrived;
-      return arrived == units || signal(kTimedOut) != 0;
+    const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+    whileUnlocked([&] {
+      for (uint32_t arrived = 0; arrived < units && signal(kTimedOut) == 0;) {
+        if (signal(kArrivals + arrived) != 0) {
+          ++arrived;
+        } else if (std::chrono::steady_clock::now() > patience) {
+          signal(kTimedOut) = 1;
+        } else {
+          std::this_thread::yield();
+        }
+      }
     });
     signal(kAllHaveArrived) = 1;
-    launch(work_->comparer.stream());
-    work_->comparer.queue().finish();
+    launch(static_cast<CudaQueue*>(fenced_)->stream());
+    fenced_->finish();
   } catch (const Error&) {
     release();
     throw;

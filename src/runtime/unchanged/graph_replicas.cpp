@@ -33,6 +33,10 @@ GraphReplicas::GraphReplicas(const Workspace& work, std::vector<Command> command
       commands_(std::make_shared<const std::vector<Command>>(std::move(commands))),
       version_(work.map.version()) {
   const Api& api = *api_;
+  for (const Command& command : *commands_) {
+    const auto* launch = std::get_if<KernelCommand>(&command);
+    if (launch && !launch->kernel->isFamiliar) unfamiliar_.push_back(launch);
+  }
   streams_ = {work.halves.createStream(0), work.halves.createStream(1)};
   const Sides sides{streams_[0].get(), streams_[1].get()};
   const Owned<CUevent> marker = work.device.createEvent(CU_EVENT_DISABLE_TIMING);

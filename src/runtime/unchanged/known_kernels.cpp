@@ -34,6 +34,11 @@ Habit habitOf(const std::string& name, const std::string& library) {
   return isNondeterministicInPyTorch(name) ? Habit::MayTurnNondeterministic : Habit::None;
 }
 
+bool isFamiliar(const std::string& name, const std::string& library, bool isClosed) {
+  return isClosed || library.starts_with("libtorch") || library.starts_with("xla_cuda_plugin") ||
+         name.starts_with("triton_");
+}
+
 bool leavesParametersUnset(const std::string& library) { return library == "libtorch_cuda.so"; }
 
 const char* determinismAdvice(const std::string& name, const std::string& library) {

@@ -128,15 +128,23 @@ bool Lanes::hasEnded(CUstream stream) const {
   return status == CUDA_SUCCESS;
 }
 
+bool Lanes::haveEnded(Lane& lane) const {
+  if (lane.issued != lane.ended && hasEnded(lane.sides[0].get()) && hasEnded(lane.sides[1].get()))
+    lane.ended = lane.issued;
+  return lane.issued == lane.ended;
+}
+
+bool Lanes::awaitOtherSides(const Lane& own) {
+  const auto isDone = [&](const auto& row) {
+    return row.second.get() == &own || haveEnded(*row.second);
+  };
+  return std::ranges::all_of(lanes_, isDone) ||
+         await([&] { return std::ranges::all_of(lanes_, isDone); }, std::chrono::seconds(1));
+}
+
 bool Lanes::areIdle() {
   watchAll();
-  const auto isIdle = [&](const std::shared_ptr<Lane>& lane) {
-    if (lane->issued != lane->ended && hasEnded(lane->sides[0].get()) &&
-        hasEnded(lane->sides[1].get())) {
-      lane->ended = lane->issued;
-    }
-    return lane->issued == lane->ended;
-  };
+  const auto isIdle = [&](const std::shared_ptr<Lane>& lane) { return haveEnded(*lane); };
   std::erase_if(orphans_, isIdle);
   std::erase_if(
       lanes_, [&](const auto& row) { return row.second->stream.expired() && isIdle(row.second); });

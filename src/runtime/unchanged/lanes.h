@@ -64,6 +64,8 @@ class Lanes {
   /// program, so it gives up in the end: after a second if a stream is known to be held.
   bool await(const std::function<bool()>& condition,
              std::chrono::seconds patience = std::chrono::seconds(30));
+  /// Waits a second at most for the sides of all other lanes, and says whether they have ended.
+  bool awaitOtherSides(const Lane& own);
   /// For the program's own wait for the device. May wait, for as long as it takes.
   CUresult synchronize();
   /// Whether a stream is known to be behind work that may wait for the program.
@@ -72,6 +74,7 @@ class Lanes {
   bool hasEnded(CUstream stream) const;
 
  private:
+  bool haveEnded(Lane& lane) const;
   void makeWait(CUstream waiting, CUstream awaited);
   void waitForSides(CUstream waiting, const Lane& lane);
   void keepImplicitOrder(Lane& lane);

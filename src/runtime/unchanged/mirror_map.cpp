@@ -1,6 +1,7 @@
 #include "runtime/unchanged/mirror_map.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/unchanged/unchanged_kernel.h"
 #include "support/text.h"
@@ -14,7 +15,7 @@ constexpr const char* kNoRoom =
     "its memory has no mirror; keep the program under half of the device's memory, with "
     "torch.cuda.set_per_process_memory_fraction(0.45) or XLA_PYTHON_CLIENT_MEM_FRACTION=0.45";
 
-bool isHostPointer(uint64_t word) { return word >= uint64_t{1} << 46 && word < uint64_t{1} << 48; }
+bool isHighAddress(uint64_t word) { return word >= uint64_t{1} << 46 && word < uint64_t{1} << 48; }
 
 }  // namespace
 
@@ -152,6 +153,26 @@ bool MirrorMap::isMovable(uint64_t word) const {
   throw Unprotectable(ReasonCode::NoMemory, kNoRoom);
 }
 
+// An unaligned one, or one with a tag in its upper bits.
+bool MirrorMap::holdsPackedAddress(const Parameters& parameters) const {
+  constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
+  const auto* bytes = reinterpret_cast<const char*>(parameters.words.data());
+  uint64_t word = 0;
+  for (size_t at = 0; at + sizeof word <= parameters.bytes; ++at) {
+    std::memcpy(&word, bytes + at, sizeof word);
+    const bool isAligned = at % sizeof word == 0;
+    if (isAligned && word <= kAddressBits) continue;
+    const uint64_t address = isAligned ? word & kAddressBits : word;
+    if (isHighAddress(address) &&
+        (heap_.overlaps({address, 1})
+             ? memory_->pointedToBy(address) != nullptr
+             : memory_->mayBeOutside(address) && memory_->whyNoMirrorAt(address))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel,
                                                    const Parameters& parameters) const {
   const std::vector<uint64_t>& words = parameters.words;
@@ -165,9 +186,10 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
     if (!readsPageableMemory_) break;
     if (parameter.size != sizeof(uint64_t) || parameter.end() > parameters.bytes) continue;
     const uint64_t word = words[parameter.offset / sizeof word];
-    if (isHostPointer(word) && !memory_->isInHeap(word) && !memory_->holding(word))
+    if (isHighAddress(word) && !memory_->isInHeap(word) && !memory_->holding(word))
       return Reason{ReasonCode::UnsupportedMemory, "it gets an address of the host's memory"};
   }
+  if (!kernel.isFamiliar && holdsPackedAddress(parameters)) return strayAddressReason();
   if (!memory_->hasLeadsOutOfMirror()) return std::nullopt;
   for (const auto& [address, entry] : memory_->entries()) {
     const auto isIn = [&](uint64_t word) { return entry.addresses().overlaps({word, 1}); };

@@ -56,6 +56,7 @@ class MirrorMap {
   bool hasRoomFor(size_t bytes) const;
   void noteMissing(const std::string& cause);
   bool isMovable(uint64_t word) const;
+  bool holdsPackedAddress(const Parameters& parameters) const;
   std::optional<Reason> hiddenAddressesIn(const UnchangedKernel& kernel,
                                           const Parameters& parameters) const;
 

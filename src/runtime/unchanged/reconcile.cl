@@ -1,4 +1,4 @@
-// The kernels of the unchanged route. They run only on CUDA, and follow reconcile.h.
+// The kernel of comparer.h. It runs only on CUDA, and follows reconcile.h.
 
 typedef struct {
   ulong begin, end;
@@ -163,20 +163,4 @@ __kernel void reconcile(ulong begin, ulong end, ulong width, ulong pitch, ulong 
   for (uint kind = kFinishedGroups + 1; kind < kFindings; ++kind) published[kind] = found[kind];
   __nvvm_membar_sys();
   published[kFinishedGroups] = groups;
-}
-
-// Each group takes all the shared memory of its unit, which keeps other kernels off it. Those on
-// open units leave once all have arrived, and the others when they are released, or out of naps.
-__kernel void fence(volatile __global uint* signals, uint naps) {
-  signals[kArrivals + get_group_id(0)] = 1;
-  const uint awaited = 
-      signals[kArrivals + get_num_groups(0) + twofold_unit()] != 0 ? kAllHaveArrived : kReleased;
-#pragma nounroll
-  for (uint nap = 0; signals[awaited] == 0; ++nap) {
-    if (nap == naps) {
-      signals[kTimedOut] = 1;
-      return;
-    }
-    __asm__ volatile("nanosleep.u32 20000;");
-  }
 }

@@ -52,7 +52,10 @@ bool Replay::repeat(const Command& command, const Thoroughness* thoroughness,
                     "replaying a command");
   };
   const auto* launch = std::get_if<KernelCommand>(&command);
-  if (launch && launch->kernel->whyOnce) return runOnce(*launch);
+  if (launch && launch->kernel->whyOnce) {
+    found_.insert(launch->kernel);
+    return runOnce(*launch);
+  }
   if (!launch || !thoroughness) {
     issueOn(0);
     issueOn(1);
@@ -84,6 +87,7 @@ bool Replay::repeat(const History::Departure& departure) {
 
 size_t Replay::run(const Pass& pass, ReplayOutcome& outcome) {
   drain();
+  work_.variables.restore();
   history_.rewind(work_.api, memory_, work_.comparer.stream());
   work_.comparer.run(memory_.parts(), kRefresh);
   for (size_t index = 0; index < steps_.size(); ++index) {

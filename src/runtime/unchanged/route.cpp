@@ -13,6 +13,12 @@ Reason refusedOnPartition(const KernelCommand& command) {
           "its blocks must run together, and do not fit on half of the device; launch fewer"};
 }
 
+// An address takes two short fills, or rows of them.
+bool mayMakeAnAddress(const Command& command) {
+  const auto* fill = std::get_if<FillCommand>(&command);
+  return fill && fill->value != 0 && fill->to.width < sizeof(uint64_t);
+}
+
 }  // namespace
 
 class UnchangedRoute::Entered {
@@ -46,8 +52,11 @@ UnchangedRoute::UnchangedRoute(const Parts& parts)
       halves_(parts.device, comparer_, parts.quarantine.unitsOf(parts.device->info())),
       lanes_(parts.device, halves_),
       map_(*parts.device, parts.memory, parts.mirrors, comparer_, parts.recorder, parts.textures),
+      variables_(comparer_.queue()),
       work_{parts.device->api(), *parts.device, parts.options, parts.recorder,
-            comparer_,           halves_,       lanes_,        map_},
+            comparer_,           halves_,       lanes_,        map_,
+            variables_},
+      strays_(work_, parts.memory),
       planted_(work_, parts.faultToPlant, parts.campaign),
       ledger_(halves_),
       investigator_(work_, planted_, ledger_, parts.units, parts.quarantine,
@@ -79,7 +88,7 @@ std::shared_ptr<Lane> UnchangedRoute::prepare(const std::shared_ptr<Stream>& str
       const Auditor::Pause pause(auditor_);
       if (!pause) throw Unprotectable(heldReason());
       parts_.takeOver(stream);
-      auditor_.catchUp();
+      strays_.noteArrival(auditor_.catchUp(), comparer_.stream());
       staleHoldsAddresses_ = false;
     }
     if (parts_.openCaptures == 0) auditor_.keepHistory();
@@ -124,6 +133,24 @@ CUresult UnchangedRoute::issueTimed(Lane& lane, const KernelCommand& command,
   if (!kernel.tally) kernel.tally = kernel.code->unchangedTally();
   parts_.timer.stop(std::move(*events), primary, {*kernel.tally}, share);
   return status;
+}
+
+// Throws Unprotectable if its shadow could leave the mirror.
+void UnchangedRoute::admitUnfamiliar(const std::shared_ptr<Stream>& stream,
+                                     const KernelCommand& command) {
+  prepare(stream);
+  if (strays_.areRuledOut() && variables_.covers(command)) return;
+  const Auditor::Pause pause(auditor_);
+  if (!pause) throw Unprotectable(heldReason());
+  if (auditor_.isFollowing()) variables_.cover(command);
+  if (!strays_.areRuledOut()) strays_.searchAll();
+  if (strays_.areRuledOut() ||
+      !strays_.areIn(compareReach(work_, command.parameters, map_.copied()).first)) {
+    return;
+  }
+  command.kernel->whyOnce = strayAddressReason();
+  map_.noteChange();
+  throw Unprotectable(strayAddressReason());
 }
 
 // False if it is still to be issued.
@@ -186,6 +213,12 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
     const bool hasAddresses = !map_.mayAddMissing();
     std::shared_ptr<Lane> lane = prepare(stream);
     if (!hasAddresses || version != map_.version()) map_.moveAddresses(command);
+    if (!kernel->isFamiliar) {
+      const uint64_t moved = map_.version();
+      admitUnfamiliar(stream, command);
+      lane = prepare(stream);
+      if (moved != map_.version()) map_.moveAddresses(command);
+    }
     const bool getsFlip = planted_.isDue(*kernel->code, number);
     // A program that holds its stream up in order to time a launch must not wait for a trial.
     const auto isPutOff = [&] {
@@ -210,13 +243,18 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
   return kernel->tally.value_or(Journal::Tally());
 }
 
-bool UnchangedRoute::shouldKeep(const UnchangedKernel& kernel) {
+bool UnchangedRoute::shouldKeep(const std::shared_ptr<Stream>& stream,
+                                const UnchangedKernel& kernel) {
   constexpr uint32_t kFreeHandOvers = 64;
   constexpr uint32_t kLongestRow = 256;
   // One compares and copies whole allocations, so it counts for more among much memory.
   constexpr size_t kBytesPerHandOver = size_t{4} << 20;
   if (!auditor_.isFollowing() || kernel.whyOnce) return false;
   if (handOvers_ >= kFreeHandOvers && ++rewritableInARow_ <= kLongestRow) return true;
+  // A launch on another stream may be waiting for this one, on both sides.
+  bool canHandOver = true;
+  attempt([&] { canHandOver = lanes_.awaitOtherSides(*lanes_.of(stream)); });
+  if (!canHandOver) return true;
   handOvers_ += 1 + map_.copiedBytes() / kBytesPerHandOver;
   return false;
 }
@@ -250,6 +288,8 @@ bool UnchangedRoute::launch(const std::shared_ptr<Stream>& stream, const GraphRe
   bool hasRun = false;
   try {
     attempt([&] {
+      for (const KernelCommand* launch : graph.unfamiliarLaunches())
+        admitUnfamiliar(stream, *launch);
       const std::shared_ptr<Lane> lane = prepare(stream);
       if (graph.version() != map_.version()) return;
       const Turn::Held turn(lane->turn);
@@ -276,7 +316,10 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
                               std::optional<CUresult>& status) {
   const std::shared_ptr<Lane> lane = lanes_.of(stream);
   auditor_.turn.awaitFree();
-  if (!auditor_.isFollowing() || !lane->isOwn) return false;
+  if (!auditor_.isFollowing() || !lane->isOwn || variables_.overlaps(transfer.read.span()) ||
+      variables_.overlaps(transfer.written.span())) {
+    return false;
+  }
   if (std::optional<Command> command = transfer.command; command && accepts(*command)) {
     const auto issueOn = [&](size_t distance, CUstream side) {
       return issue(work_.api, *command, distance, side);
@@ -284,7 +327,13 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
     if (issueTwice(*prepare(stream), issueOn) != CUDA_SUCCESS) return false;
     status = CUDA_SUCCESS;
     ledger_.noteTransfer();
+    const bool mayMakeAddress = mayMakeAnAddress(*command);
     auditor_.history().add(std::move(*command));
+    if (mayMakeAddress && strays_.wantsArrivals()) {
+      lanes_.giveWay(*lane);
+      const Exposure underWay(*this, lane);
+      strays_.noteArrival(std::array{transfer.written.span()}, lane->handle);
+    }
     return true;
   }
   const bool reads = !map_.copied().within(transfer.read.span()).empty();
@@ -305,6 +354,7 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
   comparer_.enqueueRefresh(transfer.written, lane->handle);
   if (!auditor_.history().hasRoomFor(transfer.written)) auditor_.history().end();
   auditor_.history().addArrival(transfer.written.span(), lane->handle);
+  strays_.noteArrival(std::array{transfer.written.span()}, lane->handle);
   if (transfer.isBlocking) stream->queue().finish();
   return true;
 }
@@ -374,7 +424,19 @@ std::unique_ptr<UnchangedRoute::Exposure> UnchangedRoute::exposeReachOf(
   }
   if (map_.mayReachAnything(kernel, parameters)) return exposeAll(stream);
   const Ranges reach = MirrorMap::reachOf(parameters, map_.copied());
-  return expose(stream, reach, reach, true);
+  std::unique_ptr<Exposure> exposure = expose(stream, reach, reach, true);
+  return !kernel.isFamiliar && mayFollowStrayAddresses(reach) ? exposeAll(stream)
+                                                              : std::move(exposure);
+}
+
+// Earlier work that ran once is not waited for, since it may be waiting for this launch.
+bool UnchangedRoute::mayFollowStrayAddresses(const Ranges& reach) {
+  bool mayFollow = false;
+  attempt([&] {
+    const Turn::Held own(auditor_.turn);
+    mayFollow = !map_.comparable().empty() && (!lanes_.areIdle() || strays_.areIn(reach));
+  });
+  return mayFollow;
 }
 
 void UnchangedRoute::join(const std::shared_ptr<Stream>& stream) {
@@ -414,6 +476,7 @@ void UnchangedRoute::add(const MemoryEntry& entry) {
     // A mapping may bring data with it.
     if (kept.isMapping) {
       auditor_.history().end();
+      strays_.forgetSearches();
       comparer_.run({&all, 1}, reconcile::kRefresh);
       return;
     }
@@ -463,6 +526,7 @@ void UnchangedRoute::settle() {
     auditor_.auditLastLaunches();
     auditor_.endHistory();
   });
+  variables_.clear();
   map_.noteChange();
 }
 

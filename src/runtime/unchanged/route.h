@@ -2,14 +2,16 @@
 // gave it on one half of the device, and with its addresses moved to the mirror on the other. The
 // halves do not wait for each other until data leaves, or is used by something that runs once.
 //
-// It misses a fault that gives both halves the same wrong data, and an address that it cannot find
-// leads the shadow into the primary's memory. Its calls need the StateLock and may wait. They throw
-// FaultDetected, but no DriverError: what the driver fails is listed as unprotected.
+// It misses a fault that gives both halves the same wrong data, and an encoded address that no
+// trial meets leads the shadow into the primary's memory. Its calls need the StateLock and may
+// wait. They throw FaultDetected, but no DriverError: what the driver fails is listed as
+// unprotected.
 #pragma once
 
 #include "runtime/unchanged/auditor.h"
 #include "runtime/unchanged/graph_replicas.h"
 #include "runtime/unchanged/launch_timer.h"
+#include "runtime/unchanged/stray_addresses.h"
 
 namespace twofold::cuda {
 
@@ -76,7 +78,7 @@ class UnchangedRoute {
   Journal::Tally launch(const std::shared_ptr<Stream>& stream, KernelCommand command);
   /// Call for each launch of a kernel that can be rewritten. Changing routes costs a comparison and
   /// a wait, so a program that keeps alternating stays on this one.
-  bool shouldKeep(const UnchangedKernel& kernel);
+  bool shouldKeep(const std::shared_ptr<Stream>& stream, const UnchangedKernel& kernel);
   /// Calls `enqueue`, which enqueues it as the program asked, unless it is issued twice instead.
   CUresult transfer(const std::shared_ptr<Stream>& stream, const Transfer& transfer,
                     const std::function<CUresult()>& enqueue);
@@ -138,6 +140,8 @@ class UnchangedRoute {
   CUresult issueTwice(Lane& lane, const std::function<CUresult(size_t, CUstream)>& issueOn);
   CUresult issueTimed(Lane& lane, const KernelCommand& command,
                       const std::function<CUresult()>& issueIt);
+  void admitUnfamiliar(const std::shared_ptr<Stream>& stream, const KernelCommand& command);
+  bool mayFollowStrayAddresses(const Ranges& reach);
   bool ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip);
   bool followed(const std::shared_ptr<Stream>& stream, const Transfer& transfer,
                 const std::function<CUresult()>& enqueue, std::optional<CUresult>& status);
@@ -150,7 +154,9 @@ class UnchangedRoute {
   Halves halves_;
   Lanes lanes_;
   MirrorMap map_;
+  VariableWatch variables_;
   Workspace work_;
+  StrayAddresses strays_;
   PlantedFlip planted_;
   Ledger ledger_;
   Investigator investigator_;

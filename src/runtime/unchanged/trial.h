@@ -1,7 +1,6 @@
 // Finds out by evidence whether a launch repeats its results. While the originals still hold its
 // inputs, it runs on the mirror as often as need be, on either side and on chosen units, and the
-// mirror is restored after each run. A kernel that disagrees with itself on both sides is
-// nondeterministic. One that never does so on one side is not, and then the other side is at fault.
+// mirror is restored after each run. An Inquiry says what it means if those runs differ.
 //
 // Last comes the primary, which must give the same; the originals only ever hold its results.
 //

@@ -24,7 +24,9 @@ UnchangedKernel::UnchangedKernel(std::shared_ptr<ProgramKernel> listed,
                                  std::vector<ByteRange> parameters)
     : code(std::move(listed)),
       layout(std::move(parameters)),
-      habit(habitOf(code->name(), code->library())) {
+      habit(habitOf(code->name(), code->library())),
+      isFamiliar(cuda::isFamiliar(code->name(), code->library(),
+                                  code->whyUnchanged().code == ReasonCode::ClosedLibrary)) {
   if (habit == Habit::OnlyWaits)
     whyOnce = {ReasonCode::UnsupportedMemory, "it only waits for the host, to time another kernel"};
   if (habit == Habit::Collective)
@@ -95,6 +97,12 @@ bool UnchangedKernel::takeAsScratch(const KernelCommand& launch, ByteRange diffe
       std::max(scratchBytes_, divideRoundingUp(differences.end() - *nearest, kStep) * kStep);
   hasDeviated_ = {};
   return true;
+}
+
+Reason strayAddressReason() {
+  return {ReasonCode::UnsupportedMemory,
+          "it may follow an address that cannot be moved to the mirror, such as the host's or a "
+          "packed one; if it is yours, build it with its PTX"};
 }
 
 Reason sharedVariableReason() {

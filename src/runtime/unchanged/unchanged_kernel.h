@@ -37,6 +37,8 @@ class UnchangedKernel {
   const std::shared_ptr<ProgramKernel> code;
   const std::vector<ByteRange> layout;
   const Habit habit;
+  /// As known_kernels.h means it. Any other may keep addresses anywhere.
+  const bool isFamiliar;
   /// Its module or library.
   const void* module = nullptr;
   /// Its code asks for clusters, whatever its launches say.
@@ -67,5 +69,7 @@ class UnchangedKernel {
 
 /// For a kernel that writes, or may write, a variable.
 Reason sharedVariableReason();
+/// For one that may follow an address which is not moved for its shadow.
+Reason strayAddressReason();
 
 }  // namespace twofold::cuda

@@ -2,6 +2,7 @@
 
 #include "runtime/unchanged/lanes.h"
 #include "runtime/unchanged/mirror_map.h"
+#include "runtime/unchanged/variable_watch.h"
 
 namespace twofold::cuda {
 
@@ -15,6 +16,7 @@ struct Workspace {
   Halves& halves;
   Lanes& lanes;
   MirrorMap& map;
+  VariableWatch& variables;
 };
 
 }  // namespace twofold::cuda

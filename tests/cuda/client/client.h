@@ -124,5 +124,6 @@ Scenarios failureScenarios();
 Scenarios entryPointScenarios();
 Scenarios graphScenarios();
 Scenarios machineCodeScenarios();
+Scenarios hiddenStateScenarios();
 
 }  // namespace client

@@ -43,3 +43,23 @@ extern "C" __global__ void awaitFlag(uint32_t* out, const volatile uint32_t* fla
   for (int nap = 0; nap < 100000 && *flag == 0; ++nap) __nanosleep(100000);
   out[globalIndex()] = *flag;
 }
+
+// `place` holds the address of its data, which `key` has encoded.
+extern "C" __global__ void advanceThrough(const unsigned char* place, uint64_t key) {
+  uint64_t address = 0;
+  for (int byte = 7; byte >= 0; --byte) address = address << 8 | place[byte];
+  auto* data = reinterpret_cast<uint32_t*>(address ^ key);
+  data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
+}
+
+struct Packed {
+  unsigned char bytes[16];
+};
+
+// The same for an address at that offset in its parameters.
+extern "C" __global__ void advancePacked(Packed packed, uint32_t offset, uint64_t key) {
+  uint64_t address = 0;
+  for (int byte = 7; byte >= 0; --byte) address = address << 8 | packed.bytes[offset + byte];
+  auto* data = reinterpret_cast<uint32_t*>(address ^ key);
+  if (data != nullptr) data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
+}

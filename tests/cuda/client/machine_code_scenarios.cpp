@@ -177,6 +177,26 @@ void waitsForLaterCommand(Client& /*client*/) {
   verify(out);
 }
 
+// The same past the kernel's trials, and for a command that is a kernel with PTX.
+void waitsForRewritable(Client& /*client*/) {
+  CUfunction waiter = functionIn(machineCode(), "awaitFlag");
+  CUfunction setter = loadAdvance("advance.plain.fatbin");
+  Tracked flags = track(Words(kCount, 1));
+  Tracked out = track(Words(kBlock));
+  CUstream waiting = createStream();
+  advanceWith(setter, flags, waiting);
+  for (int round = 0; round < 2; ++round)
+    launch(waiter, {waiting, 1}, out.address, flags.address + kWord);
+  ok(cu.StreamSynchronize(waiting));
+  ok(cu.MemsetD32(flags.address, 0, kCount));
+  ok(cu.CtxSynchronize());
+  launch(waiter, {waiting, 1}, out.address, flags.address + kWord);
+  advanceWith(setter, flags, createStream());
+  ok(cu.CtxSynchronize());
+  out.expected.assign(kBlock, 1);
+  verify(out);
+}
+
 // The copy is behind a wait that only the program's next step ends.
 void copyBehindHold(Client& /*client*/) {
   Tracked data = track();
@@ -443,6 +463,7 @@ Scenarios machineCodeScenarios() {
           {"ComputedPlaces", computedPlaces},
           {"Collective", collective},
           {"WaitsForLaterCommand", waitsForLaterCommand},
+          {"WaitsForRewritable", waitsForRewritable},
           {"CopyBehindHold", copyBehindHold},
           {"BranchingGraph", branchingGraph},
           {"AllocatingGraph", allocatingGraph},

@@ -3,9 +3,10 @@
 int main(int argc, char** argv) {
   using namespace client;
   Scenarios scenarios;
-  for (const auto more : {launchScenarios, memoryScenarios, moduleScenarios, streamScenarios,
-                          observerScenarios, stressScenarios, blockingScenarios, failureScenarios,
-                          entryPointScenarios, graphScenarios, machineCodeScenarios}) {
+  for (const auto more :
+       {launchScenarios, memoryScenarios, moduleScenarios, streamScenarios, observerScenarios,
+        stressScenarios, blockingScenarios, failureScenarios, entryPointScenarios, graphScenarios,
+        machineCodeScenarios, hiddenStateScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");

@@ -1,0 +1,117 @@
+#include "runtime/units/inquiry.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace twofold {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Kind = Inquiry::Finding::Kind;
+
+// So many deviations on one side, and none on the other, are no chance.
+constexpr size_t kConclusive = 10;
+constexpr int kRepeats = 4;
+constexpr std::chrono::seconds kTimeForEachStep{2};
+
+}  // namespace
+
+void Inquiry::runOnBothSides() {
+  runOn(0);
+  runOn(1);
+}
+
+void Inquiry::forgetRuns() {
+  ofSide_ = {};
+  ofUnit_.clear();
+  dependsOnPlacement_ = {};
+}
+
+bool Inquiry::deviates(std::span<const uint32_t> units, uint64_t right, int runs) const {
+  while (runs != 0 && runs_.onUnits(units).value_or(right) == right) --runs;
+  return runs != 0;
+}
+
+void Inquiry::narrowDown(std::span<const uint32_t> units, uint64_t right) {
+  if (units.size() == 1) {
+    if (const std::optional<uint64_t> hash = runs_.onUnits(units)) ofUnit_[units[0]] = *hash;
+    return;
+  }
+  const size_t half = units.size() / 2;
+  for (const std::span<const uint32_t> part : {units.first(half), units.subspan(half)}) {
+    if (part.size() == 1 || deviates(part, right, kRepeats)) narrowDown(part, right);
+  }
+}
+
+// One unit of a hundred takes a hundred times as long, so a long launch is tried on halves first.
+void Inquiry::runOnEachUnit() {
+  const Clock::time_point enough = Clock::now() + kTimeForEachStep;
+  for (size_t side = 0; side < 2; ++side) {
+    std::vector<uint32_t> untried;
+    for (const uint32_t& unit : sides_.at(side)) {
+      if (ofUnit_.contains(unit)) continue;
+      Clock::now() < enough ? narrowDown({&unit, 1}, 0) : untried.push_back(unit);
+    }
+    if (!untried.empty()) narrowDown(untried, resultOn(isSteady(1 - side) ? 1 - side : side));
+  }
+}
+
+bool Inquiry::isSteady(size_t side) const { return resultOn(side) == *ofSide_.at(side).rbegin(); }
+
+// Each of its runs gave the same, on whichever of its units.
+bool Inquiry::isInvariant(size_t side) const {
+  return isSteady(side) && std::ranges::all_of(sides_.at(side), [&](uint32_t unit) {
+           return !ofUnit_.contains(unit) || ofUnit_.at(unit) == resultOn(side);
+         });
+}
+
+bool Inquiry::allAgree() const {
+  return isInvariant(0) && isInvariant(1) && resultOn(0) == resultOn(1);
+}
+
+// How often the side gave something else than the other's first result.
+size_t Inquiry::deviationsOf(size_t side) const {
+  return ofSide_.at(side).size() - ofSide_.at(side).count(resultOn(1 - side));
+}
+
+// Other numbers of units make the blocks run in other orders.
+bool Inquiry::dependsOnPlacement(size_t side) {
+  std::optional<bool>& known = dependsOnPlacement_.at(side);
+  if (known) return *known;
+  const std::span units(sides_.at(side));
+  size_t count = 2;
+  while (count < units.size() && !deviates(units.first(count), resultOn(side), 1))
+    count += count / 2;
+  return known.emplace(count < units.size());
+}
+
+Inquiry::Finding Inquiry::explain() {
+  constexpr size_t kMostRuns = 200;
+  constexpr size_t kMostBadUnits = 4;
+  const Clock::time_point enough = Clock::now() + kTimeForEachStep;
+  const auto isOpen = [&](size_t side) {
+    return isSteady(1 - side) && deviationsOf(side) < kConclusive;
+  };
+  for (size_t run = 0; run < kMostRuns && (isSteady(0) || isSteady(1)); ++run) {
+    if (run > kConclusive && (Clock::now() > enough || !(isOpen(0) || isOpen(1)))) break;
+    runOnBothSides();
+  }
+  const auto isGood = [&](size_t side) { return isInvariant(side) && !dependsOnPlacement(side); };
+  if (!isGood(0) && !isGood(1)) return {Kind::Nondeterministic};
+  runOnEachUnit();
+  if (!isGood(0) && !isGood(1)) return {Kind::Nondeterministic};
+  const size_t good = isGood(0) ? 0 : 1;
+  std::vector<uint32_t> bad;
+  for (const uint32_t& unit : sides_.at(1 - good)) {
+    if (ofUnit_.contains(unit) && ofUnit_.at(unit) != resultOn(good) &&
+        deviates({&unit, 1}, resultOn(good), kRepeats)) {
+      bad.push_back(unit);
+    }
+  }
+  if (!bad.empty() && bad.size() <= std::min(kMostBadUnits, sides_.at(good).size() / 2))
+    return {Kind::BadUnits, bad, good};
+  const bool keepsErring = !bad.empty() || deviationsOf(1 - good) >= kConclusive;
+  return {keepsErring ? Kind::BadSide : Kind::Deviation, {}, good};
+}
+
+}  // namespace twofold

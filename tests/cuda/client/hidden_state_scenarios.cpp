@@ -1,0 +1,160 @@
+// Kernels that reach memory in ways which their parameters do not show.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <functional>
+
+#include "cuda/client/client.h"
+
+namespace client {
+namespace {
+
+constexpr size_t kGranule = size_t{2} << 20;
+constexpr size_t kTableBytes = size_t{128} << 10;
+// Far from both ends of the table.
+constexpr size_t kPlace = kTableBytes / 2;
+
+CUfunction kernelIn(const char* file, const char* name) {
+  return functionIn(loadModule(contentsOf(builtPath(file)).c_str()), name);
+}
+
+void mapAt(const Client& client, CUdeviceptr address) {
+  const CUmemAllocationProp where{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, client.device}};
+  const CUmemAccessDesc access{where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle memory = 0;
+  ok(cu.MemCreate(&memory, kGranule, &where, 0));
+  ok(cu.MemMap(address, kGranule, 0, memory, 0));
+  ok(cu.MemSetAccess(address, kGranule, &access, 1));
+}
+
+CUdeviceptr addressFor(const std::string& memory) {
+  CUdeviceptr address = 0;
+  void* host = nullptr;
+  if (memory == "Device") return allocate(kBytes);
+  if (memory == "Mapping") ok(cu.MemAddressReserve(&address, 4 * kGranule, 0, 0, 0));
+  if (memory == "Host") ok(cu.MemHostAlloc(&host, kBytes, CU_MEMHOSTALLOC_DEVICEMAP));
+  return host ? reinterpret_cast<CUdeviceptr>(host) : address;
+}
+
+void store(Client& client, const std::string& way, CUdeviceptr table, size_t offset,
+           CUdeviceptr address) {
+  const std::array halves{static_cast<uint32_t>(address), static_cast<uint32_t>(address >> 32)};
+  for (size_t half = 0; half < 2; ++half) {
+    const CUdeviceptr place = table + offset + half * kWord;
+    if (way == "Halves") ok(cu.MemcpyHtoD(place, &halves.at(half), kWord));
+    if (way == "Fills") ok(cu.MemsetD32(place, halves.at(half), 1));
+    if (way == "WriteValue") ok(cu.StreamWriteValue32(nullptr, place, halves.at(half), 0));
+  }
+  if (way == "ByKernel") launch(client.kernel("publish"), {}, table + offset, address);
+  if (way == "Lone" || way == "InGraph" || way == "BeforeMapping") {
+    std::vector<char> all(kTableBytes);
+    std::memcpy(&all[offset], &address, sizeof address);
+    ok(cu.MemcpyHtoD(table, all.data(), all.size()));
+  }
+  if (way == "Unaligned") ok(cu.MemcpyHtoD(table + offset, &address, sizeof address));
+}
+
+std::function<void()> asGraph(const std::function<void(CUstream)>& enqueue) {
+  CUstream stream = createStream(CU_STREAM_DEFAULT);
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  enqueue(stream);
+  ok(cu.StreamEndCapture(stream, &graph));
+  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  return [=] { ok(cu.GraphLaunch(executable, stream)); };
+}
+
+void advanceByParameter(const std::string& way, Tracked& data) {
+  CUfunction kernel = kernelIn("machine_code.ptx", "advancePacked");
+  const uint32_t offset = way == "UnalignedParameter" ? 3 : 8;
+  const uint64_t tag = way == "TaggedParameter" ? uint64_t{0xbeef} << 48 : 0;
+  std::array<char, 16> packed{};
+  for (int round = 0; round < 3; ++round) launch(kernel, {}, packed, offset, uint64_t{0});
+  read(data.address);
+  const uint64_t word = data.address ^ tag;
+  std::memcpy(&packed.at(offset), &word, sizeof word);
+  launch(kernel, {}, packed, offset, tag);
+  advanceOnHost(data.expected);
+}
+
+// The kernel's first launches get an ordinary table of other data.
+void hiddenAddress(Client& client) {
+  const std::string& way = client.arguments.at(0);
+  CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
+  const CUdeviceptr table = allocate(kTableBytes);
+  const CUdeviceptr place = table + kPlace + (way == "Unaligned" ? 3 : 0);
+  const CUdeviceptr address = addressFor(client.arguments.at(1));
+  const Tracked other = track();
+  ok(cu.MemsetD8(table, 0, kTableBytes));
+  const std::array rows{other.address, other.address};
+  ok(cu.MemcpyHtoD(table + kPlace, rows.data(), sizeof rows));
+  const auto twice = [&](CUstream stream, CUdeviceptr from) {
+    for (int round = 0; round < 2; ++round) launch(kernel, {stream}, from, uint64_t{0});
+  };
+  const std::function<void()> inGraph =
+      way == "InGraph" ? asGraph([&](CUstream stream) { twice(stream, place); }) : nullptr;
+  for (int round = 0; round < 4; ++round) inGraph ? inGraph() : twice(nullptr, table + kPlace);
+  read(other.address);
+  ok(cu.MemsetD8(table, 0, kTableBytes));
+
+  Tracked data{address, pattern(3)};
+  if (way != "BeforeMapping") ok(cu.Memcpy(address, CUdeviceptr(data.expected.data()), kBytes));
+  if (way.ends_with("Parameter")) {
+    advanceByParameter(way, data);
+  } else {
+    store(client, way, table, place - table, address);
+    if (way == "BeforeMapping") {
+      twice(nullptr, track({uint32_t(other.address), uint32_t(other.address >> 32)}).address);
+      mapAt(client, address);
+      data = trackAt(address, data.expected);
+    }
+    inGraph ? inGraph() : twice(nullptr, place);
+    for (int round = 0; round < 2; ++round) advanceOnHost(data.expected);
+  }
+  ok(cu.CtxSynchronize());
+  Words found(kCount);
+  ok(cu.Memcpy(CUdeviceptr(found.data()), address, kBytes));
+  say(found == data.expected ? "right" : "wrong");
+}
+
+void encodedAddress(Client& /*client*/) {
+  constexpr uint64_t kKey = 0x5555'5555'5555'5555;
+  CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
+  Tracked data = track();
+  const uint64_t encoded = data.address ^ kKey;
+  const CUdeviceptr place = allocate(sizeof encoded);
+  ok(cu.MemcpyHtoD(place, &encoded, sizeof encoded));
+  for (int round = 0; round < 3; ++round) {
+    launch(kernel, {}, place, kKey);
+    advanceOnHost(data.expected);
+  }
+  verify(data);
+}
+
+// It prints the variable and the number of launches, and reads first what its argument names.
+void lateVariable(Client& client) {
+  CUmodule module = loadModule(contentsOf(builtPath("counting.ptx")).c_str());
+  CUfunction kernel = functionIn(module, "addCount");
+  CUdeviceptr variable = 0;
+  ok(cu.ModuleGetGlobal(&variable, nullptr, module, "count"));
+  const Tracked data = track(Words(1));
+  for (uint32_t round = 0; round < 26; ++round) {
+    if (round == 20) read(data.address, 1);
+    launch(kernel, {}, data.address, round < 23 ? 0U : 1U);
+  }
+  if (client.arguments.at(0) == "data") read(data.address, 1);
+  const uint32_t count = read(variable, 1)[0];
+  say(std::to_string(count) + " " + std::to_string(read(data.address, 1)[0]));
+}
+
+}  // namespace
+
+Scenarios hiddenStateScenarios() {
+  return {{"HiddenAddress", hiddenAddress},
+          {"EncodedAddress", encodedAddress},
+          {"LateVariable", lateVariable}};
+}
+
+}  // namespace client
