@@ -222,6 +222,21 @@ CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
   return screen;
 }
 
+CLI::App& addReplay(CLI::App& app, ReplayArguments& arguments) {
+  CLI::App& replay =
+      *app.add_subcommand("replay", "Run a case that 'twofold watch' saved, unit by unit");
+  replay.add_option("case", arguments.file, "A file from --save-cases")
+      ->required()
+      ->type_name("FILE");
+  replay.add_option("--device", arguments.device,
+                    "A number or a part of a name from 'twofold devices'");
+  replay.add_option("--runs", arguments.runs, "How often to run it on each unit")
+      ->check(CLI::Range(1, 100'000).description(""))
+      ->capture_default_str();
+  replay.footer("Example: twofold replay cases/mismatch-Xq3f9A.case");
+  return replay;
+}
+
 CLI::App& addSchedule(CLI::App& app, ScheduleArguments& arguments) {
   CLI::App& schedule = *app.add_subcommand(
       "schedule", "Batch periodic streams to meet their deadlines with the least energy");
@@ -333,6 +348,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
   DevicesArguments devices;
   BenchArguments bench;
   campaign::Arguments inject;
+  ReplayArguments replay;
   ReportArguments report;
   ScreenArguments screen;
   ScheduleArguments schedule;
@@ -341,6 +357,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
   const CLI::App& isRun = addRun(app, run);
   const CLI::App& isWatch = addWatch(app, watch);
   const CLI::App& isStatus = addStatus(app);
+  const CLI::App& isReplay = addReplay(app, replay);
   const CLI::App& isCompile = addCompile(app, compile);
   const CLI::App& isDevices = addDevices(app, devices);
   const CLI::App& isBench = addBench(app, bench);
@@ -379,6 +396,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
   if (isStatus) return StatusArguments{};
   if (isDevices) return devices;
   if (isBench) return BenchWords{{words.begin() + 2, words.end()}};
+  if (isReplay) return replay;
   if (isReport) return report;
   if (isScreen) return screen;
   if (isSchedule) return schedule;

@@ -24,8 +24,8 @@ struct BenchWords {
 struct Answered {};
 
 using Invocation = std::variant<Answered, RunArguments, campaign::Arguments, CompileArguments,
-                                DevicesArguments, StatusArguments, ReportArguments, ScreenArguments,
-                                ScheduleArguments, GovernArguments, BenchWords>;
+                                DevicesArguments, StatusArguments, ReplayArguments, ReportArguments,
+                                ScreenArguments, ScheduleArguments, GovernArguments, BenchWords>;
 
 /// `words` begins with the program's name. Throws a UsageError.
 Invocation parseCommandLine(std::span<char* const> words);

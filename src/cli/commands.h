@@ -51,6 +51,12 @@ struct ScreenArguments {
   std::string fault;
 };
 
+struct ReplayArguments {
+  std::string file;
+  std::string device;
+  uint32_t runs = 4;
+};
+
 struct ScheduleArguments {
   std::string plan;
   std::string json;
@@ -69,6 +75,7 @@ struct GovernArguments {
 
 int governCommand(const GovernArguments& arguments);
 int scheduleCommand(const ScheduleArguments& arguments);
+int replayCommand(const ReplayArguments& arguments);
 int reportCommand(const ReportArguments& arguments);
 int screenCommand(const ScreenArguments& arguments);
 int runCommand(const RunArguments& arguments);

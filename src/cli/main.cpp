@@ -17,6 +17,7 @@ int execute(const StatusArguments& /*arguments*/) {
   writeAll(STDOUT_FILENO, describeRunningJobs(), "the standard output");
   return 0;
 }
+int execute(const ReplayArguments& arguments) { return replayCommand(arguments); }
 int execute(const ReportArguments& arguments) { return reportCommand(arguments); }
 int execute(const ScreenArguments& arguments) { return screenCommand(arguments); }
 int execute(const ScheduleArguments& arguments) { return scheduleCommand(arguments); }

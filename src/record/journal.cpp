@@ -63,6 +63,12 @@ void Journal::Tally::countVerdict(std::span<const uint32_t> unitMasks,
   std::atomic_ref(counters_->verdicts) += launches;
 }
 
+std::optional<double> Journal::Tally::meanSeconds() const {
+  const auto timings = static_cast<double>(std::atomic_ref(counters_->timings).load());
+  if (timings == 0) return std::nullopt;
+  return static_cast<double>(std::atomic_ref(counters_->nanoseconds).load()) / 1e9 / timings;
+}
+
 void Journal::Tally::addTiming(uint64_t nanoseconds) {
   std::atomic_ref(counters_->nanoseconds) += nanoseconds;
   ++std::atomic_ref(counters_->timings);

@@ -43,6 +43,8 @@ class Journal {
                       std::chrono::nanoseconds latency, uint64_t launches = 1);
     /// How long one of the launches took on the device.
     void addTiming(uint64_t nanoseconds);
+    /// Of those timings, if there are any.
+    std::optional<double> meanSeconds() const;
 
     // For `twofold watch`, on the kernel's tally of ReasonCode::NotSampled. None counts a launch.
     /// A launch was compared, whatever came of it. It took that long on the device.

@@ -1,8 +1,8 @@
 # Each folder may use only those before it: config, kernels, memory, units, check, launch, recovery,
-# unchanged, guards, injection. The files at the top put them together.
+# unchanged, sampling, guards, injection. The files at the top put them together.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS *.cpp)
 if(NOT CUDAToolkit_FOUND)
-  list(FILTER runtime_sources EXCLUDE REGEX "address_space|address_windows|/unchanged/")
+  list(FILTER runtime_sources EXCLUDE REGEX "address_space|address_windows|/unchanged/|/sampling/cuda/")
 endif()
 add_library(twofold_runtime OBJECT ${runtime_sources})
 find_library(MD_ARCHIVE libmd.a REQUIRED)
@@ -14,6 +14,8 @@ twofold_embed(twofold_runtime unitProbeSource units/unit_probe.cl)
 twofold_embed_as_ptx(twofold_runtime unitProbePtx units/unit_probe.cl)
 twofold_embed_as_ptx(twofold_runtime reconcilePtx unchanged/reconcile.h unchanged/reconcile.cl units/unit_probe.cl
                      unchanged/fence.cl memory/address_windows.cl unchanged/stray_addresses.cl)
+twofold_embed_as_ptx(twofold_runtime replayPtx unchanged/reconcile.h unchanged/fence.cl memory/address_windows.cl
+                     sampling/cuda/replay_layout.h sampling/cuda/replay.cl)
 twofold_embed(twofold_runtime checksumSource memory/checksum.cl)
 twofold_embed_as_ptx(twofold_runtime checksumPtx memory/checksum.cl)
 twofold_embed(twofold_runtime guardsSource guards/guards.cl)

@@ -36,7 +36,7 @@ Protector::Protector(std::shared_ptr<Device> device, std::shared_ptr<Run> run,
       witnesses_(summer_, run_->options, trustsEcc(device_->info(), run_->kernels)),
       planner_(*device_, run_->kernels, units_, mirrors_, run_->options, run_->faultToPlant),
       schemes_(planner_, checker_, run_->options, recorder_),
-      dispatcher_(planner_, schemes_, run_->kernels.bundle(), observers_) {
+      dispatcher_(planner_, schemes_, run_->kernels.bundle(), observers_, run_->watch.has_value()) {
   run_->log.deviceOpened(device_->info());
   printDetail(formatted("using {}, driver {}", device_->info().name, device_->info().driver));
   // The guard comes first, so that it takes its baselines before a fault is injected.

@@ -76,6 +76,13 @@ add_test(NAME gpu_unchanged_test COMMAND cuda_unchanged_test --gtest_filter=-*On
 twofold_set_test_environment(gpu_unchanged_test)
 set_tests_properties(gpu_unchanged_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
 
+twofold_add_test(cuda_watch_test SOURCES watch_test.cpp LIBRARIES twofold_protected_run)
+add_dependencies(cuda_watch_test cuda_client_dlopen fake_cuda)
+twofold_use_fake_cuda(cuda_watch_test)
+add_test(NAME gpu_watch_test COMMAND cuda_watch_test --gtest_filter=-*OnTheFakeDriver*)
+twofold_set_test_environment(gpu_watch_test)
+set_tests_properties(gpu_watch_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+
 twofold_add_test(cuda_flip_campaign_test SOURCES flip_campaign_test.cpp LIBRARIES twofold_protected_run
                  SLOW *AThousand*)
 add_dependencies(cuda_flip_campaign_test cuda_client cuda_client_dlopen)

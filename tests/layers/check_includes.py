@@ -21,6 +21,7 @@ LAYERS = [
     "src/runtime/launch",
     "src/runtime/recovery",
     "src/runtime/unchanged",
+    "src/runtime/sampling",
     "src/runtime/guards",
     "src/runtime/injection",
     "src/runtime",

@@ -33,6 +33,7 @@
   X(cuFuncGetModule)                             \
   X(cuFuncGetName)                               \
   X(cuFuncGetParamInfo)                          \
+  X(cuFuncSetAttribute)                          \
   X(cuGetErrorName)                              \
   X(cuGraphAddEmptyNode)                         \
   X(cuGraphChildGraphNodeGetGraph)               \
@@ -98,6 +99,7 @@
   X(cuMemsetD2D8Async)                           \
   X(cuMemsetD32Async)                            \
   X(cuMemsetD8Async)                             \
+  X(cuModuleGetFunction)                         \
   X(cuModuleGetGlobal)                           \
   X(cuModuleLoadDataEx)                          \
   X(cuModuleUnload)                              \

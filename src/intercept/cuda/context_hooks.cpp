@@ -1,5 +1,6 @@
 // Waiting for a context, and its end.
 #include "intercept/cuda/interceptor.h"
+#include "intercept/cuda/watch.h"
 
 namespace twofold::cuda {
 namespace {
@@ -25,6 +26,7 @@ CUresult endContext(CUcontext handle, const std::function<CUresult()>& end,
     return other.device->handle() == context->device->handle();
   });
   if (const auto route = state->routes.on(context->device->handle())) route->settle();
+  if (state->watch) state->watch->finish(*context);
   if (state->openCaptures == 0) context->timer.collect();
   const Activity::Scope ending(context->endings);
   const CUresult status = whileUnlocked(end);

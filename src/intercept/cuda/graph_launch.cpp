@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/clock.h"
 #include "intercept/cuda/transfer.h"
 #include "intercept/cuda/unchanged_launch.h"
 #include "intercept/cuda/unseen_work.h"
@@ -17,6 +18,8 @@ struct StepRunner {
   CUresult operator()(const KernelNode& node) const {
     return node.asCall(stream, [&](LaunchCall& call) {
       call.prefersUnchangedRoute = prefersUnchangedRoute;
+      call.isNodeOfGraph = true;
+      call.isDrawn = isDrawn;
       return launch(call, [&] {
         const CUDA_KERNEL_NODE_PARAMS& shape = node.shape;
         const CUlaunchConfig config{shape.gridDimX,
@@ -62,6 +65,7 @@ struct StepRunner {
   const Api& api;
   CUstream stream;
   bool prefersUnchangedRoute;
+  bool isDrawn = false;
 };
 
 // Whether a node belongs to another context, or touches the memory of another device.
@@ -81,6 +85,12 @@ bool leaves(Interceptor& state, const ContextEntry& context, const NodeWork& wor
   // A module's function runs where it was loaded. Only a green context shares its modules.
   CUcontext own = node->shape.ctx ? node->shape.ctx : module ? module->context : nullptr;
   return own && own != context.device->context();
+}
+
+bool spreadsOut(Interceptor& state, const ContextEntry& context,
+                const std::vector<GraphStep>& steps) {
+  return std::ranges::any_of(
+      steps, [&](const GraphStep& step) { return leaves(state, context, step.work); });
 }
 
 std::optional<Reason> refusalOf(const ContextEntry& context, const KernelNode& node,
@@ -119,7 +129,54 @@ void GraphLauncher::change(const std::function<void(GraphNodes&)>& edit) {
   if (nodes_) edit(*nodes_);
   steps_ = nullptr;
   pieces_ = nullptr;
+  watched_ = nullptr;
   launchesInSteps_ = 0;
+}
+
+std::optional<Reason> GraphLauncher::obstacleTo(const Steps& steps, bool spreads) const {
+  const char* why =
+      steps.source ? steps.source->obstacle : "Twofold did not see its graph instantiated";
+  if (isForDeviceLaunch_) why = "its graph is instantiated for launches from the device";
+  if (spreads) why = "its graph spans several devices or contexts";
+  return why ? std::optional(Reason{ReasonCode::Graph, why}) : std::nullopt;
+}
+
+// The launches of one graph follow each other, whatever their streams.
+bool GraphLauncher::followLastLaunch(Interceptor& state, const StreamPlace& place) try {
+  const std::shared_ptr<Stream> last = std::exchange(lastStream_, place.stream).lock();
+  if (!last || last == place.stream) return true;
+  if (const auto route = place.context->route.lock()) route->join(last);
+  place.stream->queue().waitFor(last->queue());
+  state.giveWay(place);
+  return true;
+} catch (const DriverError&) {
+  return false;
+}
+
+CUresult GraphLauncher::launchWatched(Interceptor& state, const StreamPlace& place, CUstream stream,
+                                      const std::function<CUresult()>& whole) {
+  const std::shared_ptr<const Steps> steps = steps_;
+  std::shared_ptr<WatchedGraph> watched = watched_;
+  if (!watched) {
+    watched = std::make_shared<WatchedGraph>(
+        state, *place.context, steps->list,
+        obstacleTo(*steps, spreadsOut(state, *place.context, steps->list)),
+        !steps->source || steps->source->hidesKernels);
+    if (steps == steps_) watched_ = watched;
+  }
+  const std::set<size_t> drawn = watched->draw(state, place);
+  if (!followLastLaunch(state, place) || drawn.empty()) {
+    const CUresult status = whileUnlocked(whole);
+    if (status == CUDA_SUCCESS) watched->count();
+    return status;
+  }
+  const HostClock::time_point start = HostClock::now();
+  for (size_t index = 0; index < steps->list.size(); ++index) {
+    const StepRunner runner{state.api, stream, false, drawn.contains(index)};
+    if (const CUresult status = std::visit(runner, steps->list[index].work)) return status;
+  }
+  watched->charge(state, place, secondsSince(start));
+  return CUDA_SUCCESS;
 }
 
 // Nothing if any of its kernels can be protected.
@@ -129,13 +186,9 @@ std::optional<CUresult> GraphLauncher::launchWhole(Interceptor& state, const Str
   ContextEntry& context = *place.context;
   const Dispatcher& dispatcher = context.protector->dispatcher();
   const bool hidesKernels = !steps.source || steps.source->hidesKernels;
-  const bool spreads = std::ranges::any_of(
-      steps.list, [&](const GraphStep& step) { return leaves(state, context, step.work); });
-  const char* why =
-      steps.source ? steps.source->obstacle : "Twofold did not see its graph instantiated";
-  if (isForDeviceLaunch_) why = "its graph is instantiated for launches from the device";
-  if (spreads) why = "its graph spans several devices or contexts";
-  const Reason obstacle{ReasonCode::Graph, why ? why : ""};
+  const bool spreads = spreadsOut(state, context, steps.list);
+  const std::optional<Reason> why = obstacleTo(steps, spreads);
+  const Reason obstacle = why.value_or(Reason{ReasonCode::Graph});
 
   std::vector<std::pair<std::shared_ptr<ProgramKernel>, Reason>> listed;
   bool protectsAny = false;
@@ -198,6 +251,7 @@ CUresult GraphLauncher::launch(Interceptor& state, const StreamPlace& place, CUs
   if (!steps_) {
     steps_ = std::make_shared<Steps>(nodes_ ? nodes_->steps() : std::vector<GraphStep>(), nodes_);
   }
+  if (state.watch) return launchWatched(state, place, stream, whole);
   const std::shared_ptr<const Steps> steps = steps_;
   const std::shared_ptr<UnchangedRoute> route = place.context->route.lock();
   if (!route || piecesVersion_ != route->version()) pieces_ = nullptr;
@@ -216,17 +270,8 @@ CUresult GraphLauncher::launch(Interceptor& state, const StreamPlace& place, CUs
     pieces = std::make_shared<std::vector<Piece>>(1, Piece{0, steps->list.size()});
     ++launchesInSteps_;
   }
-  // The launches of one graph follow each other, whatever their streams.
-  const std::shared_ptr<Stream> last = std::exchange(lastStream_, place.stream).lock();
-  try {
-    if (last && last != place.stream) {
-      if (route) route->join(last);
-      place.stream->queue().waitFor(last->queue());
-      state.giveWay(place);
-    }
-  } catch (const DriverError&) {
-    return whileUnlocked(whole);  // The context has failed, and the driver says how.
-  }
+  // If the context has failed, the driver says how.
+  if (!followLastLaunch(state, place)) return whileUnlocked(whole);
   const StepRunner runner{state.api, stream, hasUnchangedKernel_};
   for (const Piece& piece : *pieces) {
     if (piece.replicas && route->launch(place.stream, *piece.replicas)) continue;

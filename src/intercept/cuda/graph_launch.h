@@ -5,7 +5,7 @@
 // Its calls need the interceptor's lock, and may wait.
 #pragma once
 
-#include "intercept/cuda/graph_steps.h"
+#include "intercept/cuda/watched_graph.h"
 
 namespace twofold::cuda {
 
@@ -38,6 +38,12 @@ class GraphLauncher {
     std::shared_ptr<const GraphReplicas> replicas;
   };
 
+  /// Why it must run whole, if anything says so.
+  std::optional<Reason> obstacleTo(const Steps& steps, bool spreads) const;
+  /// False if the context has failed.
+  bool followLastLaunch(Interceptor& state, const StreamPlace& place);
+  CUresult launchWatched(Interceptor& state, const StreamPlace& place, CUstream stream,
+                         const std::function<CUresult()>& whole);
   std::optional<CUresult> launchWhole(Interceptor& state, const StreamPlace& place,
                                       const Steps& steps, const std::function<CUresult()>& whole);
   static std::vector<Piece> divide(Interceptor& state, ContextEntry& context, UnchangedRoute& route,
@@ -48,6 +54,7 @@ class GraphLauncher {
   // Shared, since a launch gives up the lock while it waits.
   std::shared_ptr<const Steps> steps_;
   std::shared_ptr<const std::vector<Piece>> pieces_;
+  std::shared_ptr<WatchedGraph> watched_;
   uint64_t piecesVersion_ = 0;
   bool hasUnchangedKernel_ = false;
   uint64_t launches_ = 0;

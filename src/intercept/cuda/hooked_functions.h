@@ -38,6 +38,7 @@
   X(cuMemPoolCreate, cuMemPoolCreate, 11020, 2) \
   X(cuMemFree_v2, cuMemFree, 3020, 1) \
   X(cuMemGetAddressRange_v2, cuMemGetAddressRange, 3020, 3) \
+  X(cuMemGetInfo_v2, cuMemGetInfo, 3020, 2) \
   X(cuPointerGetAttribute, cuPointerGetAttribute, 4000, 3) \
   X(cuPointerGetAttributes, cuPointerGetAttributes, 7000, 4) \
   X(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, 2) \

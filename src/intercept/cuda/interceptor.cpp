@@ -4,6 +4,7 @@
 
 #include "intercept/cuda/program_memory.h"
 #include "intercept/cuda/unseen_work.h"
+#include "intercept/cuda/watch.h"
 
 namespace twofold::cuda {
 namespace {
@@ -39,7 +40,9 @@ const Api& Interceptor::driver() {
 }
 
 Interceptor::Interceptor()
-    : memory(api, [](const std::string& note) { processRun()->journal->addNote(note); }) {}
+    : memory(api, [](const std::string& note) { processRun()->journal->addNote(note); }) {
+  if (processRun()->watch) watch = std::make_shared<Watch>(*this);
+}
 
 const std::shared_ptr<OpaqueWork>& Interceptor::opaqueWorkFor(CUdevice device) {
   std::shared_ptr<OpaqueWork>& work = opaqueWork_[device];
@@ -161,6 +164,7 @@ void Interceptor::forgetContext(CUcontext handle) {
   if (!context) return;
   noteChange();
   context.mapped()->device->noteContextLost();
+  if (watch) watch->forgetContext(handle);
   // A function goes with its context, and the driver may give its handle to another.
   std::erase_if(kernels, [&](const auto& row) {
     const KernelEntry& kernel = row.second;

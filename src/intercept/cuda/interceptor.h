@@ -11,6 +11,9 @@
 
 namespace twofold::cuda {
 
+class Watch;
+struct WatchedKernel;
+
 /// A stream as the program names it.
 struct StreamPlace {
   std::shared_ptr<ContextEntry> context;
@@ -38,8 +41,10 @@ struct KernelInContext {
   size_t maxGroupSize = 0;
   std::map<std::string, CUdeviceptr> variables;
   uint64_t launches = 0;
-  /// Null until the unchanged route has needed it.
+  /// Null until the unchanged route or a sample has needed it.
   std::shared_ptr<UnchangedKernel> unchanged;
+  /// Null until `twofold watch` has needed it.
+  std::shared_ptr<WatchedKernel> watched;
 };
 
 /// Of a CUfunction or a CUkernel.
@@ -98,6 +103,8 @@ class Interceptor {
   const Api& api = driver();
   AddressSpace memory;
   Routes routes{*this};
+  /// Null unless the job is watched.
+  std::shared_ptr<Watch> watch;
   std::map<CUcontext, std::shared_ptr<ContextEntry>> contexts;
   /// A library is also listed under the modules that the program got from it.
   std::unordered_map<const void*, std::shared_ptr<ModuleEntry>> modules;

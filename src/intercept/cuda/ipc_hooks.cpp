@@ -111,6 +111,7 @@ CUresult getHandle(Next<PFN_cuIpcGetMemHandle_v4010> next, CUipcMemHandle* handl
   const Locked state;
   const MemoryEntry* found =
       state->memory.isInHeap(address) ? state->memory.holding(address) : nullptr;
+  if (state->watch) shareWithOthers(*state, {address, 1});
   if (!found || found->isMapping || !handle) return next(handle, address);
   const MemoryEntry entry = *found;
   if (!startServer()) return CUDA_ERROR_OPERATING_SYSTEM;

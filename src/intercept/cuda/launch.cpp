@@ -4,9 +4,11 @@
 
 #include "device/cuda/queue.h"
 #include "intercept/cuda/arguments.h"
+#include "intercept/cuda/calling_library.h"
 #include "intercept/cuda/counted_launches.h"
 #include "intercept/cuda/unchanged_launch.h"
 #include "intercept/cuda/unseen_work.h"
+#include "intercept/cuda/watch.h"
 
 namespace twofold::cuda {
 namespace {
@@ -89,6 +91,12 @@ class CallRequest : public LaunchRequest {
     return arguments;
   }
 
+  bool beginSample() override {
+    sampler_ = state_->watch->beginSample(*place_, *kernel_, *call_, number_);
+    return sampler_ != nullptr;
+  }
+  void endSample(bool hasRun) override { sampler_->end(hasRun); }
+
   void beforeCommands() override { events_ = place_->context->timer.start(number_, call_->stream); }
   void afterCommands(const Journal::Tally* tally) override {
     if (events_ && tally)
@@ -109,7 +117,8 @@ class CallRequest : public LaunchRequest {
   bool runOnce() override {
     unprotectedShare_ = 1;
     preparedGeneration = access_->notePrepared();
-    if (state_->openCaptures == 0) beforeCommands();
+    // A sample times its launch itself.
+    if (state_->openCaptures == 0 && !sampler_) beforeCommands();
     status = whileUnlocked(*runUnchanged_);
     access_.reset();
     exposures_.clear();
@@ -158,6 +167,7 @@ class CallRequest : public LaunchRequest {
   Exposures exposures_;
   std::optional<OpaqueAccess> access_;
   std::optional<LaunchTimer::Events> events_;
+  std::shared_ptr<Sampler> sampler_;
 };
 
 // Variables lie outside the heap, so a write through a pointer reaches no mirror of theirs.
@@ -190,15 +200,23 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   if (!result.tally) return request.status;
   request.afterCommands(&*result.tally);
   if (state->openCaptures != 0) return CUDA_SUCCESS;
+  const auto countNext = [&](uint64_t launches) {
+    if (!counted || !request.preparedGeneration) return;
+    *counted = {key, &state->opaqueWorkOn(place.context->device->handle()),
+                *request.preparedGeneration, *result.tally,
+                static_cast<uint32_t>(
+                    std::min<uint64_t>(launches, LaunchTimer::untimedFrom(kernel->launches)))};
+  };
+  if (result.handling == Dispatched::Handling::Watched) {
+    countNext(std::max(kernel->watched->nextDraw, kernel->launches) - kernel->launches);
+    return CUDA_SUCCESS;
+  }
   // A kernel that spins is among those that the compiler refuses.
   place.stream->noteUnprotectedKernel(result.reason->code == ReasonCode::NotRewritable);
   if (result.reason->code == ReasonCode::Collective || getsHostMemory(*state, call, *kernel)) {
     place.stream->noteHold();
-  } else if (counted && result.reasonLasts && request.preparedGeneration &&
-             state->routes.isEmpty()) {
-    *counted = {key, &state->opaqueWorkOn(place.context->device->handle()),
-                *request.preparedGeneration, *result.tally,
-                LaunchTimer::untimedFrom(kernel->launches)};
+  } else if (result.reasonLasts && state->routes.isEmpty()) {
+    countNext(UINT64_MAX);
   }
   return CUDA_SUCCESS;
 }
@@ -254,6 +272,9 @@ std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& cont
     }
     if (!kernel->module)
       throw Unprotectable(ReasonCode::NoSource, "Twofold did not see its module loaded");
+    // A sample needs no PTX, which takes long to unpack.
+    if (state.watch && !isClosedLibrary(kernel->module->image.library()))
+      throw Unprotectable(notSampledReason());
     kernel->code = context.protector->createKernel(
         kernel->module->image.source(symbol, static_cast<uint32_t>(virtualSm)), symbol, nullptr);
   } catch (const Unprotectable& why) {
@@ -289,7 +310,7 @@ CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnch
   if (call.stream == CU_STREAM_LEGACY || call.stream == CU_STREAM_PER_THREAD)
     Interceptor::driver().cuCtxGetCurrent(&key.context);
   CountedLaunch* counted = countedLaunchFor(key);
-  if (counted && counted->key == key && counted->used < counted->allowed) {
+  if (counted && counted->key == key && counted->used < counted->allowed && !call.isDrawn) {
     // A protected launch changes the generation before it looks for such calls, so one of the two
     // sees the other.
     const Activity::Scope running(counted->device->calls);

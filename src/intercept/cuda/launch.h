@@ -27,6 +27,10 @@ struct LaunchCall {
   bool mustRunOnce = false;
   /// It is a node of a graph whose other kernels take that route.
   bool prefersUnchangedRoute = false;
+  // For `twofold watch`.
+  bool isNodeOfGraph = false;
+  /// Its graph has drawn it for a sample.
+  bool isDrawn = false;
   std::span<const CUlaunchAttribute> attributes;
 };
 

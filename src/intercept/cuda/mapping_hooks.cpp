@@ -2,6 +2,7 @@
 // the heap, so that a mirror can be mapped at the usual distance. All else is the driver's.
 #include "intercept/cuda/calling_library.h"
 #include "intercept/cuda/program_memory.h"
+#include "intercept/cuda/watch.h"
 
 namespace twofold::cuda {
 namespace {
@@ -45,7 +46,7 @@ void share(Interceptor& state, CUdeviceptr mapping) {
   const auto row = tables().mappings.find(mapping);
   if (row == tables().mappings.end()) return;
   row->second.device.reset();
-  shareWithOthers(state, {mapping, 1});
+  shareWithOthers(state, {mapping, row->second.size});
 }
 
 CUresult reserve(Next<PFN_cuMemAddressReserve_v10020> next, CUdeviceptr* address, size_t size,
@@ -92,13 +93,14 @@ CUresult map(Next<PFN_cuMemMap_v10020> next, CUdeviceptr address, size_t size, s
   const CUresult status = whileUnlocked([&] { return next(address, size, offset, handle, flags); });
   if (status != CUDA_SUCCESS) return status;
   if (!isInHeap) state->memory.noteOutside({address, size});
-  if (isInHeap) tables().mappings[address] = {size};
+  const bool isFollowed = isInHeap || state->watch;
+  if (isFollowed) tables().mappings[address] = {size};
   const auto known = tables().physical.find(handle);
   if (known == tables().physical.end()) return status;
   Physical& physical = known->second;
   const std::vector<CUdeviceptr> others = physical.mappedAt;
   physical.mappedAt.push_back(address);
-  if (isInHeap && others.empty() && !physical.isExported)
+  if (isFollowed && others.empty() && !physical.isExported)
     tables().mappings[address].device = physical.device;
   for (const CUdeviceptr other : others) share(*state, other);
   return status;
@@ -121,6 +123,10 @@ CUresult setAccess(Next<PFN_cuMemSetAccess_v10020> next, CUdeviceptr address, si
   for (const ByteRange& mapping : mappingsIn({address, size})) {
     if (state->memory.holding(mapping.offset)) continue;
     const std::optional<CUdevice> device = tables().mappings[mapping.offset].device;
+    if (state->watch) {
+      if (device) state->watch->noteMapped(mapping, *device);
+      continue;
+    }
     noteAdded(*state, state->memory.addMapping(device.value_or(grants->location.id), mapping,
                                                device ? Sharing::None : Sharing::WithOthers));
   }
@@ -129,6 +135,7 @@ CUresult setAccess(Next<PFN_cuMemSetAccess_v10020> next, CUdeviceptr address, si
 
 CUresult unmap(Next<PFN_cuMemUnmap_v10020> next, CUdeviceptr address, size_t size) {
   const Locked state;
+  if (state->watch) state->watch->forget({address, size});
   for (const ByteRange& mapping : mappingsIn({address, size})) {
     if (const MemoryEntry* entry = state->memory.holding(mapping.offset)) forget(*state, *entry);
     tables().mappings.erase(mapping.offset);

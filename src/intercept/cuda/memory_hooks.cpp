@@ -2,6 +2,7 @@
 #include "intercept/cuda/calling_library.h"
 #include "intercept/cuda/graph_memory.h"
 #include "intercept/cuda/program_memory.h"
+#include "intercept/cuda/watch.h"
 #include "support/arithmetic.h"
 
 namespace twofold::cuda {
@@ -51,10 +52,18 @@ bool allocateInHeap(Interceptor& state, const std::shared_ptr<ContextEntry>& con
   return false;
 }
 
-CUresult allocateOutside(Interceptor& state, const CUdeviceptr* address, size_t size,
+// Samples may copy it if it is plain memory of that context.
+CUresult allocateOutside(Interceptor& state, const std::shared_ptr<ContextEntry>& context,
+                         bool isPlain, const CUdeviceptr* address, size_t size,
                          const std::function<CUresult()>& allocate) {
-  const CUresult status = whileUnlocked(allocate);
-  if (status == CUDA_SUCCESS) state.memory.noteOutside({*address, size});
+  const CUresult status = context && state.watch
+                              ? withRoom(state, context->device->handle(), size, allocate)
+                              : whileUnlocked(allocate);
+  if (status != CUDA_SUCCESS || size == 0) return status;
+  state.memory.noteOutside({*address, size});
+  if (context && state.watch && isPlain)
+    state.watch->noteAllocated({*address, size}, context->device->handle(),
+                               context->device->context());
   return status;
 }
 
@@ -62,9 +71,10 @@ CUresult allocate(Next<PFN_cuMemAlloc_v3020> next, CUdeviceptr* address, size_t 
   // Its peers and its network cards write its buffers unseen.
   const bool isNccls = isNccl(callingLibrary());
   const Locked state;
-  if (!isNccls && allocateInHeap(*state, state->currentContext(), address, size))
-    return CUDA_SUCCESS;
-  return allocateOutside(*state, address, size, [&] { return next(address, size); });
+  const std::shared_ptr<ContextEntry> context = state->currentContext();
+  if (!isNccls && allocateInHeap(*state, context, address, size)) return CUDA_SUCCESS;
+  return allocateOutside(*state, context, !isNccls, address, size,
+                         [&] { return next(address, size); });
 }
 
 // Without a pool, from the one that is current for the stream's device.
@@ -75,10 +85,11 @@ CUresult allocatePooled(CUdeviceptr* address, size_t size, std::optional<CUmemor
   const bool isCaptured = state->isCapturing(stream);
   const std::shared_ptr<ContextEntry> context =
       isCaptured ? state->currentContext() : state->streamFor(stream).context;
+  bool isPlain = false;
   if (context && address && !isNccls) {
     const CUdevice device = context->device->handle();
     if (!pool) state->api.cuDeviceGetMemPool(&pool.emplace(), device);
-    const bool isPlain = deviceOf(state->api, *pool) == device;
+    isPlain = deviceOf(state->api, *pool) == device;
     if (isPlain && !isCaptured && allocateInHeap(*state, context, address, size, Lifetime::Process))
       return CUDA_SUCCESS;
     if (const auto inGraph =
@@ -87,7 +98,7 @@ CUresult allocatePooled(CUdeviceptr* address, size_t size, std::optional<CUmemor
       return CUDA_SUCCESS;
     }
   }
-  return allocateOutside(*state, address, size, ofDriver);
+  return allocateOutside(*state, context, isPlain && !isCaptured, address, size, ofDriver);
 }
 
 // The heap does not tell pools apart, so the grant holds for all memory of the pool's device.
@@ -126,9 +137,15 @@ CUresult allocatePitched(Next<PFN_cuMemAllocPitch_v3020> next, CUdeviceptr* addr
       return CUDA_SUCCESS;
     }
   }
-  const CUresult status =
-      whileUnlocked([&] { return next(address, pitch, width, height, element); });
-  if (status == CUDA_SUCCESS) noteOutsideAround(*state, *address);
+  const CUresult status = allocateOutside(*state, context, false, address, width * height, [&] {
+    return next(address, pitch, width, height, element);
+  });
+  if (status != CUDA_SUCCESS) return status;
+  noteOutsideAround(*state, *address);
+  if (context && state->watch) {
+    state->watch->noteAllocated({*address, *pitch * height}, context->device->handle(),
+                                context->device->context());
+  }
   return status;
 }
 
@@ -205,6 +222,17 @@ const MemoryEntry* heapEntry(const Interceptor& state, CUdeviceptr address) {
 }
 
 void hookQueries(Hooks& hooks) {
+  // Libraries choose their algorithms by it, and scratch is given back when it is needed.
+  hooks.on_cuMemGetInfo_v2 = [](auto next, size_t* free, size_t* total) {
+    const CUresult status = next(free, total);
+    const Locked state;
+    CUdevice device = 0;
+    if (status == CUDA_SUCCESS && free && state->watch &&
+        state->api.cuCtxGetDevice(&device) == CUDA_SUCCESS) {
+      *free += state->watch->scratchBytesOn(device);
+    }
+    return status;
+  };
   hooks.on_cuMemGetAddressRange_v2 = [](auto next, CUdeviceptr* start, size_t* size,
                                         CUdeviceptr address) {
     const Locked state;
@@ -265,6 +293,7 @@ void hookMemory(Hooks& hooks) {
   hooks.on_cuMemFree_v2 = [](auto next, CUdeviceptr address) {
     const Locked state;
     if (state->memory.isInHeap(address)) return freeInHeap(*state, address);
+    if (state->watch) state->watch->forget({address, 1});
     const Unlocked unlocked;
     return next(address);
   };
@@ -272,7 +301,9 @@ void hookMemory(Hooks& hooks) {
     const Locked state;
     if (state->memory.isInHeap(address))
       return freeInStreamOrder(*state, address, next.stream(stream));
-    state->join(state->streamFor(next.stream(stream)));
+    const StreamPlace place = state->streamFor(next.stream(stream));
+    state->join(place);
+    if (state->watch) state->watch->forget({address, 1}, place ? next.stream(stream) : nullptr);
     const Unlocked unlocked;
     return next(address, stream);
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "intercept/cuda/interceptor.h"
+#include "intercept/cuda/watch.h"
 
 namespace twofold::cuda {
 namespace {
@@ -97,6 +98,7 @@ constexpr auto kUnload = [](auto next, auto module) {
     route->settle();
     route->synchronize();
   }
+  if (state->watch) state->watch->beforeUnloading(module);
   // First, since another thread may get its handle as soon as the driver is done.
   state->forgetModule(module);
   const Unlocked unlocked;

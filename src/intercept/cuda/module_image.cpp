@@ -1,5 +1,7 @@
 #include "intercept/cuda/module_image.h"
 
+#include <algorithm>
+
 #include "intercept/binary_index.h"
 #include "intercept/cuda/calling_library.h"
 #include "intercept/lookup.h"
@@ -48,6 +50,7 @@ ModuleImage::ModuleImage(const void* data, bool staysLoaded) : library_(fileHold
   if (isClosedLibrary(library_)) {
     whyNoPtx_ = {ReasonCode::ClosedLibrary,
                  formatted("it belongs to {}, which is closed", library_)};
+    if (staysLoaded || !fileHolding(data).empty()) closed_ = ptx::imageAt(data).bytes;
     return;
   }
   take(ptx::imageAt(data), staysLoaded);
@@ -86,6 +89,22 @@ const ptx::ModuleState& ModuleImage::state(uint32_t sm) {
     state.anyKernelMayCallOut = true;
   }
   return state;
+}
+
+bool ModuleImage::maySynchronise(uint32_t sm) {
+  if (maySynchronise_) return *maySynchronise_;
+  std::optional<std::string> ptx;
+  try {
+    if (kind_ == ptx::ImageKind::Ptx && !bytes().empty()) ptx = bytes();
+    if (kind_ == ptx::ImageKind::Fatbin) ptx = ptx::ptxIn(bytes(), sm);
+  } catch (const UsageError&) {
+    ptx.reset();
+  }
+  constexpr std::array kSigns{".volatile", "atom.", "red.global", ".acquire", ".relaxed",
+                              ".mmio",     ".cv.",  ".cg.",       "membar",   "fence."};
+  return maySynchronise_.emplace(!ptx || std::ranges::any_of(kSigns, [&](const char* sign) {
+    return ptx->find(sign) != std::string::npos;
+  }));
 }
 
 std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {

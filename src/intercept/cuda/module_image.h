@@ -25,6 +25,11 @@ class ModuleImage {
   /// once, and so keep no state in their module.
   const ptx::ModuleState& state(uint32_t sm);
 
+  /// False only if its PTX shows that no kernel of it can wait for another stream's work.
+  bool maySynchronise(uint32_t sm);
+  /// As the driver got it. Empty if it is a closed library's, and has not stayed loaded.
+  std::string_view whole() const { return bytes().empty() ? closed_ : bytes(); }
+
   /// `virtualSm` is what the code that the driver runs was compiled for, such as 90. Throws
   /// Unprotectable.
   std::shared_ptr<const ProgramSource> source(const std::string& kernel, uint32_t virtualSm);
@@ -40,6 +45,8 @@ class ModuleImage {
   std::optional<Reason> whyNoPtx_;
   std::string copy_;
   std::string_view borrowed_;
+  std::string_view closed_;
+  std::optional<bool> maySynchronise_;
   std::map<uint32_t, std::shared_ptr<const ProgramSource>> sources_;
 };
 

@@ -1,5 +1,7 @@
 #include "intercept/cuda/program_memory.h"
 
+#include "intercept/cuda/watch.h"
+
 namespace twofold::cuda {
 namespace {
 
@@ -38,7 +40,7 @@ bool takeMirrorAway(Interceptor& state, const MemoryEntry& entry, Sharing sharin
 }  // namespace
 
 bool usesMirrors(const Run& run) {
-  return Routes::areUsedBy(run) || run.faultToPlant.spec || run.options.guardAll;
+  return !run.watch && (Routes::areUsedBy(run) || run.faultToPlant.spec || run.options.guardAll);
 }
 
 void noteAdded(Interceptor& state, const MemoryEntry& entry) {
@@ -56,6 +58,7 @@ void forget(Interceptor& state, const MemoryEntry& entry) {
 }
 
 void makeRoom(Interceptor& state, CUdevice device, size_t bytes) {
+  if (state.watch) state.watch->giveScratchBack(device);
   for (const auto& [handle, context] : std::map(state.contexts)) {
     if (context->device->handle() != device || state.openCaptures != 0) continue;
     context->settle();
@@ -86,6 +89,7 @@ CUresult withRoom(Interceptor& state, CUdevice device, size_t bytes,
 }
 
 void shareWithOthers(Interceptor& state, ByteRange addresses) {
+  if (state.watch) state.watch->forget(addresses);
   for (const MemoryEntry& entry : unsharedIn(state, addresses))
     takeMirrorAway(state, entry, Sharing::WithOthers);
 }

@@ -2,6 +2,7 @@
 #include "device/cuda/queue.h"
 #include "intercept/cuda/interceptor.h"
 #include "intercept/cuda/transfer.h"
+#include "intercept/cuda/watch.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -128,6 +129,7 @@ CUresult runBatch(CUstream stream, bool mayHold, const std::function<CUresult()>
   const Locked state;
   const StreamPlace place = state->streamFor(stream);
   if (!place) return whileUnlocked(enqueue);
+  if (state->watch) state->watch->noteWork(place);
   Exposures exposures;
   for (const auto& route : state->routes.all()) exposures.push_back(route->exposeAll(place.stream));
   std::vector<Touch> touches;
@@ -176,6 +178,8 @@ void noteUpload(Interceptor& state, const Transfer& transfer) {
   const uint64_t leadsBefore = state.memory.leadsNoted();
   const bool uploadsAddresses = state.memory.noteWrite(transfer.written.address, bytes);
   const bool copiesAddresses = state.memory.noteCopy(from.address, transfer.written.address);
+  if (state.watch && (target->leadsOutOfMirror || bytes.size() != source.size))
+    state.watch->noteAddressesIn(target->module);
   const std::shared_ptr<UnchangedRoute> route = state.routes.on(device);
   if (!route) return;
   // The replicas of graphs were built for what was known before.
@@ -228,6 +232,11 @@ CUresult runTransfer(const Transfer& transfer, CUstream stream,
   const StreamPlace place = state->streamFor(stream);
   if (!place) return whileUnlocked(enqueue);
   refuseIfShared(*state, transfer.written.span());
+  if (state->watch) {
+    state->watch->noteWork(place);
+    if (const MemoryEntry* variable = state->memory.holding(transfer.written.address))
+      state->watch->beforeWriting(variable->module);
+  }
   const CUresult status = runThrough(state->routes.all(), *state, place, transfer, enqueue);
   if (status == CUDA_SUCCESS) noteUpload(*state, transfer);
   return status;

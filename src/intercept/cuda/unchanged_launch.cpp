@@ -21,10 +21,7 @@ ByteRange addressesOf(const Api& api, const ModuleEntry& module, const std::stri
 // Both replicas would share whatever the module holds.
 void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& module,
                    UnchangedKernel& kernel) {
-  constexpr int kMinorsPerMajor = 10;
-  const int sm = device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * kMinorsPerMajor +
-                 device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  const ptx::ModuleState& held = module.image.state(static_cast<uint32_t>(sm));
+  const ptx::ModuleState& held = module.image.state(smOf(device));
   // PyTorch's kernels print only just before they fail.
   if (held.callsOut(kernel.code->symbol()) && !kernel.code->library().starts_with("libtorch")) {
     kernel.whyOnce = {ReasonCode::SharedState,
@@ -49,6 +46,12 @@ void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& mo
 }
 
 }  // namespace
+
+uint32_t smOf(const CudaDevice& device) {
+  constexpr int kMinorsPerMajor = 10;
+  return device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * kMinorsPerMajor +
+         device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
 
 const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, ContextEntry& context,
                                                           KernelInContext& kernel) {

@@ -5,6 +5,9 @@
 
 namespace twofold::cuda {
 
+/// Such as 90 for compute capability 9.0.
+uint32_t smOf(const CudaDevice& device);
+
 const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, ContextEntry& context,
                                                           KernelInContext& kernel);
 /// Nothing if its parameters are not valid.

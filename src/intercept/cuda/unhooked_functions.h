@@ -84,7 +84,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuLogicalEndpointUnbind", "cuMemAdvise_v2", "cuMemAllocHost",
     "cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardBatchAsync", "cuMemFreeHost",
     "cuMemGetAccess", "cuMemGetAllocationGranularity", "cuMemGetAllocationPropertiesFromHandle",
-    "cuMemGetDefaultMemPool", "cuMemGetInfo_v2", "cuMemGetLocationInfo", "cuMemGetMemPool",
+    "cuMemGetDefaultMemPool", "cuMemGetLocationInfo", "cuMemGetMemPool",
     "cuMemHostGetDevicePointer", "cuMemHostGetFlags", "cuMemHostUnregister",
     "cuMemImportFromShareableHandle", "cuMemPoolDestroy", "cuMemPoolExportPointer",
     "cuMemPoolExportToShareableHandle", "cuMemPoolGetAccess", "cuMemPoolGetAttribute",

@@ -55,6 +55,29 @@ bool Dispatcher::tookUnchangedRoute(LaunchRequest& request, Dispatched& result) 
   }
 }
 
+Dispatched Dispatcher::watch(Stream& stream, ProgramKernel& kernel, LaunchRequest& request) {
+  Dispatched result{.handling = Dispatched::Handling::Refused, .reason = notSampledReason()};
+  stream.access(request.reach(), [&] {
+    Journal::Tally watched = kernel.unprotectedTally(*result.reason);
+    bool isSample = false;
+    try {
+      isSample = request.beginSample();
+    } catch (const Unprotectable& why) {
+      result.reason = why.reason();
+    }
+    const bool hasRun = request.runOnce();
+    const bool isSkipped = result.reason->code != ReasonCode::NotSampled;
+    if (hasRun) {
+      result.handling = Dispatched::Handling::Watched;
+      result.tally = watched;
+      (isSkipped ? kernel.unprotectedTally(*result.reason) : watched).countLaunch();
+      if (isSkipped) watched.countSkip();
+    }
+    if (isSample) request.endSample(hasRun);
+  });
+  return result;
+}
+
 Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                                 LaunchRequest& request) const {
   stream.throwIfFailed();
@@ -62,6 +85,7 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
     stream.access(request.reach(), [&] { request.runOnce(); });
     return {.handling = Dispatched::Handling::Covered};
   }
+  if (watches_) return watch(stream, *kernel, request);
   for (LaunchObserver* observer : *observers_) observer->admit(*kernel);
   const std::optional<Reason> obstacle = request.obstacle();
   Dispatched result{.reason = request.unchangedWork() ? obstacle : refusalOf(*kernel, obstacle)};

@@ -1,6 +1,6 @@
 // Decides every launch on one device, for both interceptors, the library and offload: it is
-// protected, or runs once and is listed with a reason. Its calls need the StateLock, if there is
-// one, and may wait.
+// protected, or runs once and is listed with a reason. Under `twofold watch` it runs once, and may
+// become a sample. Its calls need the StateLock, if there is one, and may wait.
 #pragma once
 
 #include "runtime/launch/scheme_choice.h"
@@ -30,6 +30,11 @@ class LaunchRequest : public CommandBracket {
   /// it. Throws Unprotectable.
   virtual std::optional<Journal::Tally> takeUnchangedRoute() { return std::nullopt; }
 
+  // Under `twofold watch`, before and after runOnce. These may wait.
+  /// Says whether it has become a sample. Throws Unprotectable if it was drawn, and cannot be one.
+  virtual bool beginSample() { return false; }
+  virtual void endSample(bool /*hasRun*/) {}
+
   /// Whether the code that runs once has itself come from the bundle, if there is one.
   virtual bool isFromBundle() const { return false; }
   /// What it may write if it runs once.
@@ -42,6 +47,8 @@ struct Dispatched {
   enum class Handling : uint8_t {
     Protected,
     Unprotected,
+    /// It ran once under `twofold watch`, whether it became a sample or not.
+    Watched,
     /// It was to run once, and the driver refused. It is not counted.
     Refused,
     /// It ran once, as a part of a call that the library checks. It is not counted.
@@ -62,8 +69,12 @@ class Dispatcher {
  public:
   /// `bundle` may be null.
   Dispatcher(Planner& planner, const SchemeChoice& schemes, Bundle* bundle,
-             const std::vector<LaunchObserver*>& observers)
-      : planner_(&planner), schemes_(&schemes), bundle_(bundle), observers_(&observers) {}
+             const std::vector<LaunchObserver*>& observers, bool watches)
+      : planner_(&planner),
+        schemes_(&schemes),
+        bundle_(bundle),
+        observers_(&observers),
+        watches_(watches) {}
 
   /// Throws FaultDetected, or a UsageError if a bundle or a campaign refuses the launch.
   Dispatched dispatch(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
@@ -80,12 +91,14 @@ class Dispatcher {
  private:
   Journal::Tally protect(Stream& stream, const std::shared_ptr<ProgramKernel>& kernel,
                          LaunchRequest& request) const;
+  static Dispatched watch(Stream& stream, ProgramKernel& kernel, LaunchRequest& request);
   static bool tookUnchangedRoute(LaunchRequest& request, Dispatched& result);
 
   Planner* planner_;
   const SchemeChoice* schemes_;
   Bundle* bundle_;
   const std::vector<LaunchObserver*>* observers_;
+  bool watches_;
 };
 
 /// Whether the reason rules out only rewriting the kernel, and not running it twice as it is.

@@ -125,5 +125,6 @@ Scenarios entryPointScenarios();
 Scenarios graphScenarios();
 Scenarios machineCodeScenarios();
 Scenarios hiddenStateScenarios();
+Scenarios watchScenarios();
 
 }  // namespace client

@@ -65,6 +65,12 @@ uint32_t& occupiedSms(CUdevice device) {
   return masks.at(device);
 }
 
+// A kernel that takes whole SMs leaves them in no fixed order, so the next one begins elsewhere.
+uint32_t& skippedSms(CUdevice device) {
+  static std::array<uint32_t, kDevices> counts{};
+  return counts.at(device);
+}
+
 void checkCluster(const KernelWork& work) {
   const Dimensions size = work.cluster.value_or(kNoCluster);
   require(volume(size) != 0 && volume(size) <= 8, CUDA_ERROR_INVALID_CLUSTER_SIZE);
@@ -107,7 +113,8 @@ void fake::launch(const KernelWork& work, CUctx_st& context, const std::function
     interpret({*function.kernel, gridOf(work.node), blockOf(work.node),
                work.cluster.value_or(kNoCluster), work.node.sharedMemBytes, *work.arguments,
                context.smMask & ~occupied, context.device, driver().memory, onSleep,
-               takesWholeSms(work) ? &occupied : nullptr});
+               takesWholeSms(work) ? &occupied : nullptr,
+               takesWholeSms(work) ? 0 : std::exchange(skippedSms(context.device), 0)});
   } catch (const Failure& failure) {
     // As on a device, the launch itself succeeds.
     std::fprintf(stderr, "fake CUDA: %s\n", failure.message.c_str());
@@ -119,6 +126,8 @@ bool fake::launchInBackground(const KernelWork& work, CUstream_st& stream) {
   const auto part = twofold::environmentValue("FAKE_CUDA_BACKGROUND");
   const bool isNamed = part && work.node.func->kernel->name.find(*part) != std::string::npos;
   if (!isNamed && !takesWholeSms(work)) return false;
+  static uint32_t turns = 0;
+  if (takesWholeSms(work)) skippedSms(stream.context->device) = 1 + turns++ % (kSms - 1);
   runInBackground(stream,
                   [work, context = stream.context] { launch(work, *context, letOthersCall); });
   return true;

@@ -92,6 +92,8 @@ struct Launch {
   std::function<void()> onSleep;
   /// If it is set, its bits follow the SMs on which a block sleeps.
   uint32_t* occupiedSms = nullptr;
+  /// How many SMs its first block passes over.
+  uint32_t skippedSms = 0;
 };
 
 /// Runs the blocks one after another, on the SMs in turn; one that sleeps lets the next begin.

@@ -177,7 +177,7 @@ struct Seat {
 uint32_t smOf(const Launch& launch, const std::vector<uint32_t>& sms, uint64_t cluster,
               uint64_t rank) {
   const uint64_t size = volume(launch.cluster);
-  if (size == 1) return sms[cluster % sms.size()];
+  if (size == 1) return sms[(cluster + launch.skippedSms) % sms.size()];
   const uint64_t gpcSize = std::min<uint64_t>(kSmsPerGpc, sms.size());
   const uint64_t gpcs = sms.size() / gpcSize;
   return sms[cluster % gpcs * gpcSize + (cluster / gpcs * size + rank) % gpcSize];

@@ -1,0 +1,244 @@
+#include "intercept/cuda/watch.h"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "device/cuda/queue.h"
+#include "intercept/cuda/unchanged_launch.h"
+
+namespace twofold::cuda {
+namespace {
+
+// The CUDA runtime has registered its own end before, so this comes first.
+void finishAtExit() {
+  static const int kProcess = getpid();
+  std::atexit([] {
+    if (getpid() != kProcess) return;
+    guarded([] {
+      const Locked state;
+      for (const auto& [handle, context] : std::map(state->contexts))
+        state->watch->finish(*context);
+    });
+  });
+}
+
+bool hasWrittenVariable(const Interceptor& state, const void* module) {
+  return std::ranges::any_of(state.memory.entries(), [&](const auto& row) {
+    return row.second.module == module && row.second.wasWritten;
+  });
+}
+
+}  // namespace
+
+TensorExtents& tensorExtents() {
+  // Never destroyed: tensors are freed until the process ends.
+  static auto* const all = new TensorExtents;
+  return *all;
+}
+
+std::shared_ptr<Sampler> Watch::samplerFor(const std::shared_ptr<ContextEntry>& context) {
+  OfDevice& own = devices_[context->device->handle()];
+  if (!own.sampler) {
+    Protector& protector = *context->protector;
+    Run& run = protector.run();
+    own.context = context;
+    own.sampler = std::make_shared<Sampler>(Sampler::Parts{context->device, run.options, *run.watch,
+                                                           protector.recorder(), protector.units(),
+                                                           run.faultToPlant});
+    if (!std::exchange(finishesAtExit_, true)) finishAtExit();
+  }
+  return own.context == context ? own.sampler : nullptr;
+}
+
+std::vector<std::shared_ptr<Sampler>> Watch::samplers() const {
+  std::vector<std::shared_ptr<Sampler>> all;
+  all.reserve(devices_.size());
+  for (const auto& [device, own] : devices_) all.push_back(own.sampler);
+  return all;
+}
+
+WatchedKernel& Watch::watched(KernelInContext& kernel) {
+  if (!kernel.watched) {
+    kernel.watched = std::make_shared<WatchedKernel>(
+        WatchedKernel{kernel.code, kernel.code->unprotectedTally(notSampledReason())});
+  }
+  return *kernel.watched;
+}
+
+std::optional<Reason> Watch::obstacleOf(const WatchedKernel& kernel,
+                                        const KernelCommand& launch) const {
+  const UnchangedKernel& described = *launch.kernel;
+  if (kernel.whyNot) return kernel.whyNot;
+  if (described.whyOnce && described.whyOnce->code != ReasonCode::SharedState)
+    return described.whyOnce;
+  if (!described.module)
+    return Reason{ReasonCode::NoSource, "Twofold did not see its module loaded"};
+  if (described.whyOnce || (!described.isFamiliar && !described.variables.empty()))
+    return Reason{ReasonCode::SharedState,
+                  "it prints, allocates or may write a __device__ variable"};
+  if (modulesWithAddresses_.contains(described.module))
+    return Reason{ReasonCode::UnsupportedMemory, "its module's variables may hold addresses"};
+  const std::multiset<uint64_t>& textures = state_->routes.textures;
+  const std::vector<uint64_t>& words = launch.parameters.words;
+  // A closed library passes its handles as parameters. Other code may keep them anywhere.
+  if (!textures.empty() && (described.code->whyUnchanged().code != ReasonCode::ClosedLibrary ||
+                            std::ranges::find_first_of(words, textures) != words.end())) {
+    return Reason{ReasonCode::UnsupportedMemory, "it may use a texture or a surface"};
+  }
+  return std::nullopt;
+}
+
+// No handle names another thread's default stream, so that counts as busy.
+bool Watch::otherStreamsAreIdle(const StreamPlace& place) const {
+  for (const auto& [handle, context] : state_->contexts) {
+    for (const std::shared_ptr<Stream>& stream : context->streams()) {
+      CUstream other = static_cast<CudaQueue&>(stream->queue()).handle();
+      if (stream == place.stream || context->device->handle() != place.context->device->handle())
+        continue;
+      const CurrentContext current = context->device->enter();
+      if (other == CU_STREAM_PER_THREAD || state_->api.cuStreamQuery(other) != CUDA_SUCCESS)
+        return false;
+    }
+  }
+  return true;
+}
+
+Sampler::Request Watch::requestFor(const StreamPlace& place, KernelInContext& kernel,
+                                   const LaunchCall& call) {
+  if (call.mustRunOnce) throw Unprotectable(call.whyNotRewritten().value_or(Reason{}));
+  const CudaDevice& device = *place.context->device;
+  const CurrentContext current = device.enter();
+  std::optional<KernelCommand> launch = commandFor(*state_, *place.context, kernel, call);
+  if (!launch) throw Unprotectable(ReasonCode::InvalidLaunch, "its parameters are not valid");
+  const std::shared_ptr<WatchedKernel> own = kernel.watched;
+  if (const std::optional<Reason> why = obstacleOf(*own, *launch)) throw Unprotectable(*why);
+  // Nothing stands before a replay that it could overlap with.
+  std::erase_if(launch->attributes, [](const CUlaunchAttribute& attribute) {
+    return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  });
+  own->image = [state = state_, module = kernel.module] {
+    return hasWrittenVariable(*state, module->handle) ? "" : std::string(module->image.whole());
+  };
+  const bool mustBeAlone =
+      !launch->kernel->isFamiliar && kernel.module->image.maySynchronise(smOf(device));
+  const bool isAlone = otherStreamsAreIdle(place);
+  if (mustBeAlone && !isAlone) throw Unprotectable(otherStreamsReason());
+  // A graph goes on using the tensors that were freed after its capture.
+  const bool takesTensors = !call.isNodeOfGraph && own->unfaithfulSamples == 0;
+  return {.sample = sampleOf(std::move(*launch), device, memory_,
+                             takesTensors ? &tensorExtents() : nullptr),
+          .kernel = own,
+          .windows = windowsAround(state_->memory.reachable(), device),
+          .isAlone = isAlone,
+          .hasOneThread = devices_.at(device.handle()).thread == threadNumber(),
+          .mustBeAlone = mustBeAlone};
+}
+
+void Watch::noteWork(const StreamPlace& place) {
+  const auto row = devices_.find(place.context->device->handle());
+  if (row == devices_.end()) return;
+  OfDevice& own = row->second;
+  own.thread = own.thread.value_or(threadNumber()) == threadNumber() ? threadNumber() : 0;
+  std::optional<RelaxedCapture> relaxed;
+  if (state_->openCaptures != 0) relaxed.emplace(state_->api);
+  own.sampler->noteWork(place.stream.get());
+}
+
+std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInContext& kernel,
+                                            const LaunchCall& call, uint64_t number) {
+  WatchedKernel& own = watched(kernel);
+  std::shared_ptr<Sampler> sampler = samplerFor(place.context);
+  noteWork(place);
+  const bool isDrawn = call.isDrawn || number >= own.nextDraw;
+  Budget& budget = devices_.at(place.context->device->handle()).sampler->budget();
+  if (isDrawn) own.nextDraw = number + 1 + budget.launchesBeforeDraw(own.tally.meanSeconds());
+  if (!sampler && isDrawn)
+    throw Unprotectable(ReasonCode::UnsupportedLaunch, "only one context of a device is sampled");
+  if (!sampler || state_->openCaptures != 0) return nullptr;
+  // A capture must not begin meanwhile.
+  const Activity::Scope sampling(state_->protectingCalls);
+  sampler->advance(place.stream);
+  if (!isDrawn || !sampler->isReady() || !(call.isDrawn || budget.hasCredit())) return nullptr;
+  OfDevice& device = devices_.at(place.context->device->handle());
+  // Other processes take memory too.
+  if (secondsSince(device.lastLookAtMemory) > 1) {
+    device.lastLookAtMemory = HostClock::now();
+    sampler->leaveRoom();
+  }
+  const bool isFirst = !kernel.unchanged;
+  const HostClock::time_point start = HostClock::now();
+  const auto chargeHost = [&] {
+    if (!isFirst) budget.charge(secondsSince(start));
+    own.tally.addOverhead(static_cast<uint64_t>(secondsSince(start) * 1e9));
+  };
+  std::optional<Sampler::Request> request;
+  try {
+    request = requestFor(place, kernel, call);
+  } catch (const Unprotectable&) {
+    chargeHost();
+    throw;
+  }
+  chargeHost();
+  request->number = number;
+  // Launches on other streams must come by from now on, and not be merely counted.
+  if (request->isAlone && place.context->streams().size() > 1) state_->noteChange();
+  return sampler->begin(place.stream, std::move(*request)) ? sampler : nullptr;
+}
+
+void Watch::noteAllocated(ByteRange addresses, CUdevice device, CUcontext context) {
+  constexpr size_t kLarge = size_t{1} << 20;
+  memory_.add(addresses, device, context);
+  const auto row = devices_.find(device);
+  if (row != devices_.end() && addresses.size >= kLarge)
+    std::shared_ptr(row->second.sampler)->leaveRoom();
+}
+
+void Watch::noteMapped(ByteRange addresses, CUdevice device) {
+  memory_.addMapping(addresses, device);
+  if (const auto row = devices_.find(device); row != devices_.end())
+    std::shared_ptr(row->second.sampler)->leaveRoom();
+}
+
+void Watch::forget(ByteRange addresses, CUstream stream) {
+  const RangeSet gone = memory_.remove(addresses);
+  if (gone.isEmpty()) return;
+  for (const std::shared_ptr<Sampler>& sampler : samplers()) sampler->beforeFreeing(gone, stream);
+}
+
+void Watch::giveScratchBack(CUdevice device) {
+  if (const auto row = devices_.find(device); row != devices_.end())
+    std::shared_ptr(row->second.sampler)->giveScratchBack();
+}
+
+size_t Watch::scratchBytesOn(CUdevice device) const {
+  const auto row = devices_.find(device);
+  return row != devices_.end() ? row->second.sampler->scratchBytes() : 0;
+}
+
+void Watch::beforeWriting(const void* module) {
+  for (const std::shared_ptr<Sampler>& sampler : samplers()) sampler->dropSamplesOf(module);
+}
+
+void Watch::beforeUnloading(const void* module) {
+  for (const std::shared_ptr<Sampler>& sampler : samplers()) {
+    if (state_->openCaptures == 0 && sampler->hasSamplesOf(module)) sampler->finishSamples();
+    sampler->dropSamplesOf(module);
+  }
+  modulesWithAddresses_.erase(module);
+}
+
+void Watch::finish(const ContextEntry& context) {
+  const auto row = devices_.find(context.device->handle());
+  if (row == devices_.end() || row->second.context.get() != &context || state_->openCaptures != 0)
+    return;
+  std::shared_ptr(row->second.sampler)->finishSamples();
+}
+
+void Watch::forgetContext(CUcontext context) {
+  memory_.removeAllOf(context);
+  std::erase_if(devices_,
+                [&](const auto& row) { return row.second.context->device->context() == context; });
+}
+
+}  // namespace twofold::cuda

@@ -1,0 +1,123 @@
+#include "runtime/sampling/cuda/sample.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace twofold::cuda {
+namespace {
+
+// Libraries step addresses this far out of their arrays, as cuDNN does for its padding.
+constexpr size_t kMargin = size_t{4} << 20;
+constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
+
+// Below, a pair of ordinary 32-bit numbers can pass for an address.
+bool isHigh(uint64_t word) { return word >> 46 == 1; }
+
+class Pointers {
+ public:
+  Pointers(const KernelCommand& launch, const CudaDevice& device, const SampledMemory& memory,
+           TensorExtents* tensors)
+      : launch_(launch), device_(device), memory_(memory), tensors_(tensors) {}
+
+  // Nothing if the word is no address.
+  std::optional<ByteRange> extentOf(size_t index) {
+    const uint64_t word = launch_.parameters.words[index];
+    if (word >> 32 == 0 || word > kAddressBits) return std::nullopt;
+    const std::optional<ByteRange> allocation = memory_.near(word, device_.handle(), kMargin);
+    const bool isInside = allocation && allocation->overlaps({word, 1});
+    if (!isInside) refuseOtherMemory(word, isWholeParameter(index));
+    if (!allocation) return std::nullopt;
+    const bool isStart = word == allocation->offset || (tensors_ && tensors_->startsAt(word));
+    if (!isHigh(word) && !isStart && !isWholeParameter(index)) {
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          "a word of its parameters may be an address or two numbers");
+    }
+    const bool isClosed = launch_.kernel->code->whyUnchanged().code == ReasonCode::ClosedLibrary;
+    isDoubtful |= !isInside || (isClosed && !isStart);
+    if (!tensors_) return allocation;
+    return tensors_->around(std::clamp(word, allocation->offset, allocation->end() - 1),
+                            *allocation, isClosed ? kMargin : 0);
+  }
+
+  // An unaligned one, or one with a tag in its upper bits.
+  bool holdPackedAddress() const {
+    const auto* bytes = reinterpret_cast<const char*>(launch_.parameters.words.data());
+    uint64_t word = 0;
+    for (size_t at = 0; at + sizeof word <= launch_.parameters.bytes; ++at) {
+      std::memcpy(&word, bytes + at, sizeof word);
+      const bool isAligned = at % sizeof word == 0;
+      const uint64_t address = isAligned ? word & kAddressBits : word;
+      if ((!isAligned || address != word) && isHigh(address) && isKnownToDriver(address))
+        return true;
+    }
+    return false;
+  }
+
+  bool isDoubtful = false;
+
+ private:
+  bool isWholeParameter(size_t index) const {
+    return std::ranges::binary_search(launch_.kernel->layout,
+                                      ByteRange{index * sizeof(uint64_t), sizeof(uint64_t)});
+  }
+
+  bool isKnownToDriver(uint64_t address) const {
+    unsigned type = 0;
+    return device_.api().cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ==
+           CUDA_SUCCESS;
+  }
+
+  void refuseOtherMemory(uint64_t word, bool isWhole) const {
+    if (isKnownToDriver(word) ||
+        (isHigh(word) && (isWhole || !launch_.kernel->isFamiliar) &&
+         device_.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0)) {
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          "it gets memory that is the host's, managed, shared or a variable");
+    }
+  }
+
+  const KernelCommand& launch_;
+  const CudaDevice& device_;
+  const SampledMemory& memory_;
+  TensorExtents* tensors_;
+};
+
+}  // namespace
+
+size_t Sample::bytes() const {
+  size_t all = 0;
+  for (const ByteRange& extent : extents) all += extent.size;
+  return all;
+}
+
+Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMemory& memory,
+                TensorExtents* tensors) {
+  Sample sample{std::move(launch)};
+  Pointers pointers(sample.launch, device, memory, tensors);
+  if (!sample.launch.kernel->isFamiliar && pointers.holdPackedAddress())
+    throw Unprotectable(hiddenAddressReason());
+  RangeSet reach;
+  std::vector<std::pair<size_t, uint64_t>> starts;
+  for (size_t index = 0; index < sample.launch.parameters.words.size(); ++index) {
+    const std::optional<ByteRange> extent = pointers.extentOf(index);
+    if (!extent) continue;
+    reach.add(*extent);
+    starts.emplace_back(index, extent->offset);
+  }
+  if (starts.empty())
+    throw Unprotectable(ReasonCode::UnsupportedMemory, "it gets no memory that could be compared");
+  sample.extents = reach.parts();
+  for (const auto& [word, start] : starts) {
+    const auto behind = std::ranges::upper_bound(sample.extents, start, {}, &ByteRange::offset);
+    sample.pointers.push_back({word, static_cast<size_t>(behind - sample.extents.begin()) - 1});
+  }
+  sample.hasDoubtfulExtents = pointers.isDoubtful;
+  return sample;
+}
+
+Reason hiddenAddressReason() {
+  return {ReasonCode::UnsupportedMemory,
+          "its data hold addresses, which would lead a replay to the program's memory"};
+}
+
+}  // namespace twofold::cuda

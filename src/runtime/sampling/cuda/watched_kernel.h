@@ -1,0 +1,26 @@
+// What samples have shown of one kernel. The StateLock guards it.
+#pragma once
+
+#include "runtime/unchanged/unchanged_kernel.h"
+
+namespace twofold::cuda {
+
+struct WatchedKernel {
+  std::shared_ptr<ProgramKernel> code;
+  /// Of the launches that were not skipped for a reason.
+  Journal::Tally tally;
+  /// The module that a saved case needs. Null if Twofold does not have it, or it is not enough.
+  std::function<std::string()> image;
+
+  /// The number of the launch that is drawn next.
+  uint64_t nextDraw = 0;
+  /// Set once no launch of it can be sampled.
+  std::optional<Reason> whyNot;
+  uint64_t agreeingSamples = 0;
+  /// After the first, its samples take whole allocations.
+  uint32_t unfaithfulSamples = 0;
+  /// Samples that differed only where another stream may have written.
+  uint64_t disturbedSamples = 0;
+};
+
+}  // namespace twofold::cuda

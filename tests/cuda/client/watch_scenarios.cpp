@@ -1,0 +1,187 @@
+// Jobs for `twofold watch`. Those with a fault check nothing, since they get its wrong results.
+#include <chrono>
+#include <thread>
+
+#include <dlfcn.h>
+
+#include "cuda/client/client.h"
+#include "failing_calls/failure_window.h"
+
+namespace client {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+CUfunction kernelNamed(const char* name) {
+  static CUmodule module = loadModule(contentsOf(builtPath("watched.ptx")).c_str());
+  return functionIn(module, name);
+}
+
+// Its arguments are the unit, and for how many seconds it goes on. With a third it runs
+// as a graph.
+void erringUnit(Client& client) {
+  CUfunction kernel = kernelNamed("errOnceInAThousand");
+  const uint32_t blocks = 16 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  const Tracked in = track(pattern(1, size_t{blocks} * kBlock));
+  const Tracked out = track(in.expected);
+  const auto unit = static_cast<uint32_t>(std::stoul(client.arguments.at(0)));
+  const Clock::time_point end =
+      Clock::now() + std::chrono::seconds(std::stoul(client.arguments.at(1)));
+  CUstream stream = createStream();
+  const auto step = [&](uint32_t number) {
+    launch(kernel, {stream, blocks}, out.address, in.address, number, unit);
+  };
+  CUgraphExec executable = nullptr;
+  if (client.arguments.size() > 2) {
+    CUgraph graph = nullptr;
+    ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (uint32_t number = 0; number < 3; ++number) step(number);
+    ok(cu.StreamEndCapture(stream, &graph));
+    ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  }
+  for (uint32_t number = 0; Clock::now() < end; ++number) {
+    executable ? ok(cu.GraphLaunch(executable, stream)) : step(number);
+    if (number % 64 == 0) ok(cu.StreamSynchronize(stream));
+  }
+  ok(cu.StreamSynchronize(stream));
+  say("ended");
+}
+
+// One launch errs, and no replay of it does.
+void transient(Client& /*client*/) {
+  constexpr uint64_t kNanoseconds = 300'000'000;
+  CUfunction kernel = kernelNamed("errBefore");
+  const Tracked in = track();
+  const Tracked out = track(pattern(2));
+  const auto step = [&](uint64_t deadline) {
+    launch(kernel, {}, out.address, in.address, deadline);
+    ok(cu.CtxSynchronize());
+  };
+  for (int round = 0; round < 40; ++round) step(0);
+  const CUdeviceptr clock = allocate(sizeof(uint64_t));
+  uint64_t now = 0;
+  launch(kernelNamed("tellTime"), {}, clock);
+  // Its sample is looked into here, before the time counts.
+  for (int round = 0; round < 8; ++round) step(0);
+  launch(kernelNamed("tellTime"), {}, clock);
+  ok(cu.MemcpyDtoH(&now, clock, sizeof now));
+  step(now + kNanoseconds);
+  std::this_thread::sleep_for(std::chrono::nanoseconds(kNanoseconds) + 50ms);
+  say("ended");
+}
+
+// While a kernel runs, another stream fills the other half of its allocation.
+void otherWriter(Client& /*client*/) {
+  CUfunction kernel = kernelNamed("triton_slow");
+  Tracked data = track(Words(2 * kCount));
+  CUstream stream = createStream();
+  CUstream other = createStream();
+  for (uint32_t round = 1; round <= 6; ++round) {
+    launch(kernel, {stream, 1}, data.address, round);
+    std::this_thread::sleep_for(5ms);
+    ok(cu.MemsetD16Async(data.address + kBytes, round, 2 * kCount, other));
+    ok(cu.CtxSynchronize());
+    std::fill_n(data.expected.begin(), kBlock, round);
+    std::fill_n(data.expected.begin() + kCount, kCount, round << 16 | round);
+  }
+  verify(data);
+}
+
+size_t freeBytes() {
+  size_t free = 0;
+  size_t total = 0;
+  ok(exported<decltype(&cuMemGetInfo)>("cuMemGetInfo_v2")(&free, &total));
+  return free;
+}
+
+void needsAllMemory(Client& client) {
+  Tracked data = track();
+  const size_t before = freeBytes();
+  for (int round = 0; round < 4; ++round) client.advance(data);
+  require(freeBytes() + (size_t{4} << 20) > before, "that as much seems free as before");
+  allocate(before - (size_t{4} << 20));
+  for (int round = 0; round < 4; ++round) client.advance(data);
+  verify(data);
+}
+
+void failingSample(Client& client) {
+  Tracked data = track();
+  client.advance(data);
+  {
+    const failing_calls::FailureWindow window("libcuda.so.1", client.arguments.at(0),
+                                              client.arguments.at(1));
+    for (int round = 0; round < 2; ++round) client.advance(data);
+  }
+  client.advance(data);
+  verify(data);
+}
+
+// As PyTorch's allocator does, it cuts tensors from a segment that is larger than scratch.
+void tensorsInSegment(Client& client) {
+  struct Device {
+    int8_t type;
+    int8_t index;
+  };
+  const auto report = reinterpret_cast<void (*)(CUdeviceptr, int64_t, size_t, size_t, Device)>(
+      dlsym(RTLD_DEFAULT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"));
+  constexpr size_t kSegment = size_t{64} << 20;
+  const CUdeviceptr segment = allocate(kSegment);
+  Tracked whole = trackAt(segment + kSegment / 2);
+  Tracked view = trackAt(segment + kBytes + 512);
+  if (client.arguments.at(0) == "reported") {
+    require(report != nullptr, "twofold watch");
+    report(whole.address, kBytes, 0, 0, {1, 0});
+    report(segment + kBytes, 2 * kBytes, 0, 0, {1, 0});
+  }
+  for (int round = 0; round < 20; ++round) {
+    client.advance(whole);
+    client.advance(view);
+    ok(cu.CtxSynchronize());
+  }
+  verify(whole);
+  verify(view);
+}
+
+// Were the replay to read the later value, it would differ from its launch.
+void changingConstant(Client& /*client*/) {
+  CUmodule module = loadModule(contentsOf(builtPath("watched.ptx")).c_str());
+  CUdeviceptr factor = 0;
+  ok(cu.ModuleGetGlobal(&factor, nullptr, module, "factor"));
+  Tracked data = track();
+  for (uint32_t round = 0; round < 60; ++round) {
+    if (round % 10 == 0) ok(cu.MemcpyHtoD(factor, &round, sizeof round));
+    launch(functionIn(module, "addFactor"), {}, data.address);
+    ok(cu.CtxSynchronize());
+    for (uint32_t& word : data.expected) word += round / 10 * 10;
+  }
+  verify(data);
+}
+
+// A small number lies beside the upper half of an address, as stale padding leaves it.
+void numberBesidePadding(Client& /*client*/) {
+  CUfunction kernel = kernelNamed("addLowerHalf");
+  Tracked data = track();
+  const CUdeviceptr stale = allocate(kBytes) + 48;
+  for (int round = 0; round < 20; ++round) {
+    launch(kernel, {}, data.address, stale);
+    ok(cu.CtxSynchronize());
+    for (uint32_t& word : data.expected) word += static_cast<uint32_t>(stale);
+  }
+  verify(data);
+}
+
+}  // namespace
+
+Scenarios watchScenarios() {
+  return {{"ErringUnit", erringUnit},
+          {"Transient", transient},
+          {"OtherWriter", otherWriter},
+          {"FailingSample", failingSample},
+          {"NeedsAllMemory", needsAllMemory},
+          {"TensorsInSegment", tensorsInSegment},
+          {"ChangingConstant", changingConstant},
+          {"NumberBesidePadding", numberBesidePadding}};
+}
+
+}  // namespace client

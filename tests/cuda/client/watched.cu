@@ -1,0 +1,47 @@
+// Kernels for `twofold watch`.
+#include <cstdint>
+
+__constant__ uint32_t factor;
+
+namespace {
+
+__device__ unsigned globalIndex() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+__device__ uint64_t nanoseconds() {
+  uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+}  // namespace
+
+// It stands for a unit that errs in one result of 1,000.
+extern "C" __global__ void errOnceInAThousand(uint32_t* out, const uint32_t* in, uint32_t step,
+                                              uint32_t badUnit) {
+  uint32_t unit = 0;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(unit));
+  const uint32_t value = (in[globalIndex()] + step) * 2654435761U;
+  out[globalIndex()] = value ^ (unit == badUnit && (value >> 8) % 1000 == 0 ? 1 : 0);
+}
+
+extern "C" __global__ void errBefore(uint32_t* out, const uint32_t* in, uint64_t deadline) {
+  const bool errs = globalIndex() == 77 && nanoseconds() < deadline;
+  out[globalIndex()] = (in[globalIndex()] * 7) ^ (errs ? 4 : 0);
+}
+
+extern "C" __global__ void tellTime(uint64_t* out) {
+  if (globalIndex() == 0) *out = nanoseconds();
+}
+
+// Twofold knows the kernels of torch.compile by their names. It takes 20 ms.
+extern "C" __global__ void triton_slow(uint32_t* out, uint32_t value) {
+  const uint64_t start = nanoseconds();
+  for (int nap = 0; nap < 100000 && nanoseconds() - start < 20'000'000; ++nap) __nanosleep(100000);
+  out[globalIndex()] = value;
+}
+
+extern "C" __global__ void addFactor(uint32_t* data) { data[globalIndex()] += factor; }
+
+extern "C" __global__ void addLowerHalf(uint32_t* data, uint64_t word) {
+  data[globalIndex()] += static_cast<uint32_t>(word);
+}

@@ -1,0 +1,234 @@
+// `twofold watch` on CUDA. It runs on whichever driver the environment offers, but for the tests
+// that say otherwise.
+#include <nlohmann/json.hpp>
+
+#include "cuda/machine_code_fixture.h"
+
+namespace twofold::test {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+struct WatchedRun : SubprocessResult {
+  uint64_t count(const char* key) const { return record.at("watch").at(key); }
+  const json& faults() const { return record.at("faults").at("events"); }
+  Strings reasons() const {
+    Strings all;
+    for (const json& kernel : record.at("kernels")) {
+      if (kernel.at("reason_code") != "not_sampled") all.push_back(kernel.at("unprotected_reason"));
+    }
+    return all;
+  }
+
+  json record;
+};
+
+class Watch : public MachineCodeFixture {
+ protected:
+  static WatchedRun watch(const Strings& options, const Strings& scenario,
+                          const EnvironmentChanges& environment = withMachineCode()) {
+    const TemporaryDirectory directory;
+    const std::string report = directory.path() / "record.json";
+    const Strings own{"watch", "--budget", "100%", "--scratch", "128M", "--report", report};
+    WatchedRun result{
+        runTwofold(own + options + Strings{"--"} + commandFor(scenario), environment)};
+    result.record = json::parse(readFile(report));
+    return result;
+  }
+
+  static void expectNoAlarm(const WatchedRun& result) {
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_THAT(result.faults(), IsEmpty());
+    EXPECT_THAT(result.record.at("gaps"), IsEmpty());
+    EXPECT_EQ(result.count("unexplained"), 0U);
+  }
+};
+
+using WatchOnTheFakeDriver = Watch;
+
+const EnvironmentChanges kShuffled{{"FAKE_CUDA_SHUFFLE", "1"}};
+
+struct Job {
+  Strings scenario;
+  /// A part of a reason for which its launches are skipped. Without one, some must be compared.
+  std::string reason;
+  std::string output;
+};
+
+void PrintTo(const Job& job, std::ostream* out) { *out << testing::PrintToString(job.scenario); }
+
+class AnyJob : public Watch, public testing::WithParamInterface<Job> {};
+
+// The client checks its own results.
+TEST_P(AnyJob, GetsItsResultsWithoutAnAlarm) {
+  const Job& job = GetParam();
+  const WatchedRun result = watch({"--allow-unchecked"}, job.scenario,
+                                  withMachineCode({{"FAKE_CUDA_BACKGROUND", "awaitFlag"}}));
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  expectNoAlarm(result);
+  EXPECT_EQ(result.output, job.output);
+  if (job.reason.empty()) {
+    EXPECT_GT(result.count("samples"), 0U) << result.errors;
+    EXPECT_EQ(result.record.at("verdict"), "sampled");
+  } else {
+    EXPECT_THAT(result.reasons(), Contains(HasSubstr(job.reason)));
+  }
+}
+
+const std::vector<Job> kJobs{
+    {{"InPlace"}},
+    {{"PackedArguments"}},
+    {{"LaunchEx"}},
+    {{"Cluster"}},
+    {{"Cooperative"}},
+    {{"AsyncAllocation"}},
+    {{"ReusedAddresses"}},
+    {{"OwnMapping"}},
+    {{"GrowingMapping"}},
+    {{"Library"}},
+    {{"DestroyedStream"}},
+    {{"ResetContext"}},
+    {{"CapturedGraph"}},
+    {{"UpdatedGraph"}},
+    {{"GraphWithHostNode"}},
+    {{"ExitWithoutWaiting"}},
+    {{"ChangingConstant"}},
+    {{"NumberBesidePadding"}},
+    {{"Chain", "40"}, "", "right\n"},
+    {{"BranchingGraph"}, "", "right\n"},
+    {{"CopyBehindHold"}, "", "right\n"},
+    {{"AddressAsData"}, "depend on addresses"},
+    {{"WaitsForLaterCommand"}, "might wait for them"},
+    {{"MappedMemory"}, "the host's"},
+    {{"Collective"}, "collective", "sent\nsent\n"},
+    {{"LateVariable", "data"}, "__device__ variable", "8 26\n"},
+    {{"HiddenAddress", "Lone", "Device"}, "hold addresses", "right\n"},
+    {{"HiddenAddress", "Unaligned", "Host"}, "hold addresses", "right\n"},
+    {{"HiddenAddress", "TaggedParameter", "Device"}, "hold addresses", "right\n"}};
+
+INSTANTIATE_TEST_SUITE_P(Jobs, AnyJob, testing::ValuesIn(kJobs), [](const auto& test) {
+  return test.param.scenario.front() + std::to_string(test.index);
+});
+
+TEST_F(Watch, NamesAUnitThatErrsAndLetsTheJobGoOn) {
+  const TemporaryDirectory directory;
+  const std::string list = directory.path() / "bad.json";
+  const WatchedRun result = watch({"--quarantine", list}, {"ErringUnit", "5", "2"});
+  EXPECT_EQ(result.status, 86);
+  EXPECT_EQ(result.output, "ended\n");
+  ASSERT_THAT(result.faults(), testing::Not(IsEmpty())) << result.errors;
+  for (const json& fault : result.faults()) EXPECT_EQ(fault.at("bad_units"), json({5}));
+  EXPECT_THAT(readFile(list), HasSubstr("errOnceInAThousand"));
+}
+
+TEST_F(Watch, StopsTheJobIfAskedAndFindsAUnitInsideAGraph) {
+  const WatchedRun result = watch({"--on-mismatch", "stop"}, {"ErringUnit", "2", "60", "graph"});
+  EXPECT_EQ(result.status, 86);
+  EXPECT_EQ(result.output, "");
+  ASSERT_EQ(result.faults().size(), 1U) << result.errors;
+  EXPECT_EQ(result.faults().at(0).at("bad_units"), json({2}));
+}
+
+TEST_F(Watch, TellsATransientFaultFromABadUnit) {
+  const WatchedRun result = watch({}, {"Transient"});
+  EXPECT_EQ(result.status, 86);
+  ASSERT_EQ(result.faults().size(), 1U) << result.errors;
+  EXPECT_EQ(result.faults().at(0).at("diagnosis"), "transient");
+  EXPECT_THAT(result.faults().at(0).at("bad_units"), IsEmpty());
+}
+
+TEST_F(Watch, APlantedFaultRaisesTheAlarmAndLeavesTheJobsResultsAlone) {
+  const WatchedRun once = watch({"--fault", "launch=6"}, {"Chain", "400"});
+  const WatchedRun lasting = watch({"--fault", "unit=6"}, {"Chain", "4"});
+  for (const WatchedRun& result : {once, lasting}) {
+    EXPECT_EQ(result.status, 86);
+    EXPECT_EQ(result.output, "right\n");
+    ASSERT_THAT(result.faults(), testing::Not(IsEmpty())) << result.errors;
+  }
+  EXPECT_EQ(once.faults().at(0).at("diagnosis"), "transient");
+  EXPECT_EQ(lasting.faults().at(0).at("bad_units"), json({6}));
+}
+
+TEST_F(WatchOnTheFakeDriver, AfterAnErrorOfItsOwnTheJobGoesOnUnwatched) {
+  // With so many calls the window ends before one fails.
+  const auto failing = [](uint64_t call) {
+    return watch({"--allow-unchecked"}, {"FailingSample", std::to_string(call), "passing"});
+  };
+  const uint64_t calls = std::stoull(failing(1'000'000).output);
+  bool hasGap = false;
+  for (uint64_t call = 1; call <= calls; call += 4) {
+    const WatchedRun result = failing(call);
+    // The program's own launch may be the call that fails.
+    if (result.errors.find("not error") == std::string::npos)
+      EXPECT_EQ(result.record.at("program_status"), 0) << call << result.errors;
+    EXPECT_THAT(result.faults(), IsEmpty());
+    hasGap |= result.errors.find("the job went on unwatched") != std::string::npos;
+  }
+  EXPECT_TRUE(hasGap);
+}
+
+TEST_F(Watch, AKernelThatTurnsNondeterministicRaisesNoAlarm) {
+  const WatchedRun result = watch({}, {"TurnsNondeterministic", "20"}, withMachineCode(kShuffled));
+  expectNoAlarm(result);
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.reasons(), Contains(HasSubstr("vary from run to run")));
+}
+
+TEST_F(Watch, AnotherStreamThatWritesTheSameAllocationRaisesNoAlarm) {
+  const WatchedRun result =
+      watch({}, {"OtherWriter"}, withMachineCode({{"FAKE_CUDA_BACKGROUND", "triton_slow"}}));
+  expectNoAlarm(result);
+  EXPECT_GT(result.count("samples"), 1U);
+}
+
+TEST_F(Watch, CopiesOnlyTheTensorsOfALaunch) {
+  const WatchedRun whole = watch({}, {"TensorsInSegment", "unreported"});
+  EXPECT_EQ(whole.status, 87);
+  EXPECT_THAT(whole.reasons(), Contains(HasSubstr("raise --scratch")));
+  const WatchedRun tensors = watch({}, {"TensorsInSegment", "reported"});
+  expectNoAlarm(tensors);
+  EXPECT_THAT(tensors.reasons(), IsEmpty());
+}
+
+TEST_F(WatchOnTheFakeDriver, GivesScratchBackBeforeTheJobRunsOut) {
+  const WatchedRun result =
+      watch({}, {"NeedsAllMemory"}, withMachineCode({{"FAKE_CUDA_MEMORY_BYTES", "545259520"}}));
+  expectNoAlarm(result);
+  EXPECT_GT(result.count("samples"), 0U);
+  EXPECT_THAT(result.reasons(), Contains(HasSubstr("free memory")));
+}
+
+TEST_F(Watch, SavesACaseThatNamesTheUnitAgain) {
+  const TemporaryDirectory directory;
+  const fs::path folder = directory.path() / "cases";
+  const EnvironmentChanges environment = withMachineCode();
+  watch({"--on-mismatch", "stop", "--save-cases", folder}, {"ErringUnit", "3", "60"}, environment);
+  ASSERT_FALSE(fs::is_empty(folder));
+  const fs::path saved = *fs::directory_iterator(folder);
+  EXPECT_EQ(fs::status(saved).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  const SubprocessResult replayed = runTwofold({"replay", "--runs", "1", saved}, environment);
+  EXPECT_EQ(replayed.status, 86) << replayed.errors;
+  EXPECT_THAT(replayed.output, testing::EndsWith("\nunit 3 was wrong in 1 of 1 runs\n"));
+
+  const std::string whole = readFile(saved);
+  std::string flipped = whole;
+  flipped[whole.size() / 2] ^= 1;
+  const std::vector<std::pair<std::string, std::string>> damages{
+      {flipped, "checksum"},
+      {whole.substr(0, whole.size() - 1), "checksum"},
+      {"twofold case 2" + whole.substr(14), "a later Twofold"},
+      {"", "is no case"}};
+  for (const auto& [bytes, cause] : damages) {
+    replaceFile(saved, bytes);
+    const SubprocessResult refused = runTwofold({"replay", saved}, environment);
+    EXPECT_EQ(refused.status, 125);
+    EXPECT_THAT(refused.errors, HasSubstr(cause));
+  }
+}
+
+}  // namespace
+}  // namespace twofold::test
