@@ -37,7 +37,7 @@ twofold_add_fuzzer(core-fuzzer core_fuzzer.cpp LIBRARIES twofold_report twofold_
 add_custom_target(sanitized)
 add_dependencies(sanitized twofold-intercept stress_test intercept_scenario_test intercept_test)
 if(TARGET fake_cuda)
-  add_dependencies(sanitized cuda_scenario_test)
+  add_dependencies(sanitized cuda_scenario_test cuda_unchanged_test cuda_watch_test)
 endif()
 if(TWOFOLD_SANITIZE MATCHES address)
   add_dependencies(sanitized runtime_tests fault_tests)
