@@ -5,7 +5,8 @@ add_library(twofold-intercept MODULE
   opencl/callbacks.cpp opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp
   opencl/extension_hooks.cpp
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
-  opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp opencl/unseen_work.cpp)
+  opencl/memory_hooks.cpp opencl/program_hooks.cpp opencl/transfer_hooks.cpp opencl/unseen_work.cpp
+  opencl/watch.cpp)
 target_link_libraries(twofold-intercept PRIVATE twofold_runtime)
 if(CUDAToolkit_FOUND)
   target_sources(twofold-intercept PRIVATE

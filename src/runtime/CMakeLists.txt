@@ -16,6 +16,7 @@ twofold_embed_as_ptx(twofold_runtime reconcilePtx unchanged/reconcile.h unchange
                      unchanged/fence.cl memory/address_windows.cl unchanged/stray_addresses.cl)
 twofold_embed_as_ptx(twofold_runtime replayPtx unchanged/reconcile.h unchanged/fence.cl memory/address_windows.cl
                      sampling/cuda/replay_layout.h sampling/cuda/replay.cl)
+twofold_embed(twofold_runtime sampleDigestSource sampling/opencl/digest.cl)
 twofold_embed(twofold_runtime checksumSource memory/checksum.cl)
 twofold_embed_as_ptx(twofold_runtime checksumPtx memory/checksum.cl)
 twofold_embed(twofold_runtime guardsSource guards/guards.cl)

@@ -4,7 +4,7 @@ add_library(opencl_client_scenarios OBJECT
   client/client.cpp client/event_scenarios.cpp client/failure_scenarios.cpp client/launch_scenarios.cpp
   client/lifetime_scenarios.cpp client/main.cpp client/memory_scenarios.cpp
   client/observer_scenarios.cpp client/program_scenarios.cpp client/stress_scenarios.cpp
-  client/unordered_scenarios.cpp)
+  client/unordered_scenarios.cpp client/watch_scenarios.cpp)
 target_include_directories(opencl_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests ${OpenCL_INCLUDE_DIRS})
 target_compile_options(opencl_client_scenarios PRIVATE -O0)
 
@@ -26,6 +26,10 @@ twofold_add_test(intercept_test SOURCES fault_test.cpp process_test.cpp LIBRARIE
 twofold_add_test(intercept_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep
                  SLOW *AtEveryCall*)
 twofold_add_test(intercept_transparency_test SOURCES transparency_test.cpp LIBRARIES twofold_protected_run)
+
+twofold_add_opencl_layer(poor-device-opencl-layer poor_device_layer.cpp)
+twofold_add_test(intercept_watch_test SOURCES watch_test.cpp LIBRARIES twofold_protected_run)
+add_dependencies(intercept_watch_test poor-device-opencl-layer failing-opencl-layer)
 
 twofold_add_opencl_layer(extension-opencl-layer extension_layer.cpp)
 twofold_add_test(intercept_entry_point_test SOURCES entry_point_test.cpp LIBRARIES twofold_protected_run)

@@ -1,6 +1,6 @@
 // Contexts and queues.
 #include "intercept/imports.h"
-#include "intercept/opencl/interceptor.h"
+#include "intercept/opencl/watch.h"
 
 namespace twofold::opencl {
 namespace {
@@ -23,9 +23,20 @@ cl_int releaseQueue(cl_command_queue handle) {
     queue->stream->settle();
     // Later launches on other queues can no longer be ordered after its writes.
     if (!context->mustNotWait()) whileUnlocked([&] { return next().clFinish(handle); });
+    forEachSampler(*context, &Sampler::noteOtherWriters);
+    if (!interceptor().contexts.find(context->handle))
+      forEachSampler(*context, &Sampler::finishSamples);
     queue.reset();
   }
   return next().clReleaseCommandQueue(handle);
+}
+
+cl_int releaseContext(cl_context handle) {
+  if (const std::shared_ptr<ContextEntry> context = interceptor().contexts.release(handle)) {
+    const std::scoped_lock lock(context->mutex);
+    forEachSampler(*context, &Sampler::finishSamples);
+  }
+  return next().clReleaseContext(handle);
 }
 
 }  // namespace
@@ -36,6 +47,7 @@ void hookContexts(Api& hooks) {
     return adopt(next().clCreateContextFromType(all...));
   };
   countReferences<&Interceptor::contexts, &Api::clRetainContext, &Api::clReleaseContext>(hooks);
+  hooks.clReleaseContext = releaseContext;
 
   hooks.clCreateCommandQueue = [](auto... all) {
     return adopt(next().clCreateCommandQueue(all...));

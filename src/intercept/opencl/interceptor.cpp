@@ -1,6 +1,7 @@
 #include "intercept/opencl/interceptor.h"
 
 #include "device/opencl/functions.h"
+#include "intercept/opencl/watch.h"
 
 namespace twofold::opencl {
 namespace {
@@ -29,11 +30,13 @@ void ContextEntry::settle() {
     if (const std::shared_ptr<Stream> stream = known.lock()) stream->settle();
   }
   releasedBytes = 0;
+  forEachSampler(*this, &Sampler::advance);
 }
 
 void ContextEntry::dropMirrors() {
   const std::scoped_lock lock(mutex);
   settle();
+  forEachSampler(*this, &Sampler::giveScratchBack);
   interceptor().releaseBuried();
   for (const auto& entry : interceptor().memory.entries()) {
     if (entry->context == handle) Mirrors::drop(*entry->region.allocation);
@@ -80,6 +83,15 @@ std::shared_ptr<ContextEntry> Interceptor::contextFor(cl_context handle) {
   if (context->run->kernels.injection() != Injection::None) context->mutex.keepDuringWaits();
   liveContexts_[handle] = context;
   return context;
+}
+
+std::vector<std::shared_ptr<ContextEntry>> Interceptor::liveContexts() {
+  std::vector<std::shared_ptr<ContextEntry>> all;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [handle, known] : liveContexts_) {
+    if (auto context = known.lock()) all.push_back(std::move(context));
+  }
+  return all;
 }
 
 std::shared_ptr<QueueEntry> Interceptor::queueFor(cl_command_queue handle) {

@@ -13,6 +13,7 @@
 namespace twofold::opencl {
 
 struct Gate;
+class Sampler;
 
 /// Its mutex guards it, and all runtime objects and entries that belong to it. Whatever may wait
 /// gives that up meanwhile.
@@ -21,6 +22,8 @@ struct ContextEntry {
   std::shared_ptr<Run> run;
   StateLock mutex;
   std::map<cl_device_id, std::shared_ptr<Protector>> protectors;
+  /// Only under `twofold watch`.
+  std::map<cl_device_id, std::shared_ptr<Sampler>> samplers;
   std::vector<std::weak_ptr<Stream>> streams;
   /// The program's user events that have not completed, and our gates that are still closed.
   std::set<cl_event> openUserEvents;
@@ -92,6 +95,7 @@ class Interceptor {
   static bool hasStarted();
 
   std::shared_ptr<ContextEntry> contextFor(cl_context handle);
+  std::vector<std::shared_ptr<ContextEntry>> liveContexts();
   /// Null if the handle is no queue.
   std::shared_ptr<QueueEntry> queueFor(cl_command_queue handle);
   /// Also finds one that the program has released, and then got back from one of its kernels.

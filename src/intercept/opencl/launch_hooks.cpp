@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "intercept/opencl/gate.h"
-#include "intercept/opencl/interceptor.h"
+#include "intercept/opencl/watch.h"
 
 namespace twofold::opencl {
 namespace {
@@ -21,6 +21,8 @@ struct LaunchCall {
   std::span<const cl_event> waitList;
   cl_event* event;
   std::function<cl_int()> runUnchanged;
+  /// The same with another wait list, and another place for the event.
+  std::function<cl_int(cl_uint, const cl_event*, cl_event*)> runAfter;
 };
 
 std::optional<Grid> gridOf(cl_uint dimensions, const size_t* offset, const size_t* global,
@@ -138,6 +140,56 @@ class CallRequest : public LaunchRequest {
   bool usesSharedMemory_;
 };
 
+// Under `twofold watch`.
+class WatchedRequest : public CallRequest {
+ public:
+  WatchedRequest(const LaunchCall& call, const KernelEntry& kernel, const QueueEntry& queue,
+                 std::shared_ptr<ProgramKernel> code)
+      : CallRequest(call, kernel, *queue.context, static_cast<OpenClQueue&>(queue.stream->queue()),
+                    queue.context->mustNotWait()),
+        call_(&call),
+        queue_(&queue),
+        code_(std::move(code)) {}
+
+  bool beginSample() override {
+    sampler_ = samplerFor(*queue_);
+    if (!sampler_) return false;
+    sample_ = sampler_->begin({code_, *this, queue_->stream, call_->queue, call_->waitList,
+                               [this] { return queue_->context->mustNotWait(); }});
+    return sample_.has_value();
+  }
+
+  bool runOnce() override {
+    if (!sample_) return CallRequest::runOnce();
+    std::vector<cl_event> waitList(call_->waitList.begin(), call_->waitList.end());
+    waitList.push_back(sample_->inputsCopied.get());
+    cl_event event = nullptr;
+    status = queue_->context->enqueueMakingRoom([&] {
+      return call_->runAfter(static_cast<cl_uint>(waitList.size()), waitList.data(), &event);
+    });
+    if (status == CL_SUCCESS) launched_ = EventHandle(next(), event);
+    return status == CL_SUCCESS;
+  }
+
+  void endSample(bool hasRun) override {
+    EventHandle last = sampler_->end(*sample_, launched_);
+    if (!hasRun || !call_->event) return;
+    if (last.get() != launched_.get()) {
+      interceptor().events.add(last.get(),
+                               std::make_shared<EventEntry>(EventEntry{launched_, launched_}));
+    }
+    *call_->event = last.release();
+  }
+
+ private:
+  const LaunchCall* call_;
+  const QueueEntry* queue_;
+  std::shared_ptr<ProgramKernel> code_;
+  std::shared_ptr<Sampler> sampler_;
+  std::optional<Sampler::Begun> sample_;
+  EventHandle launched_;
+};
+
 // A command of which nothing is known but that it runs on the device.
 class OpaqueRequest : public LaunchRequest {
  public:
@@ -168,6 +220,13 @@ std::shared_ptr<Stream> streamForGate(const QueueEntry& queue, cl_command_queue 
 cl_int dispatch(const LaunchCall& call, const QueueEntry& queue, const KernelEntry& kernel) {
   ContextEntry& context = *queue.context;
   const std::scoped_lock lock(context.mutex);
+  // No launch waits for a verdict then, so none needs a gate.
+  if (context.run->watch) {
+    const std::shared_ptr<ProgramKernel> code = codeOf(kernel, queue);
+    WatchedRequest request(call, kernel, queue, code);
+    queue.protector->dispatcher().dispatch(*queue.stream, code, request);
+    return request.status;
+  }
   const bool isGated = context.mustNotWait();
   std::optional<Activity::Scope> waiting;
   if (!isGated) waiting.emplace(context.waitingCalls);
@@ -209,6 +268,8 @@ cl_int launch(const LaunchCall& call) {
 }
 
 cl_int launchChecked(LaunchCall call, cl_uint waits, const cl_event* waitList) {
+  const auto unchanged = [&] { return call.runAfter(waits, waitList, call.event); };
+  call.runUnchanged = std::ref(unchanged);
   if ((waits == 0) != (waitList == nullptr)) {
     call.grid.reset();
   } else {
@@ -220,21 +281,19 @@ cl_int launchChecked(LaunchCall call, cl_uint waits, const cl_event* waitList) {
 cl_int enqueueRange(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                     const size_t* offset, const size_t* global, const size_t* local, cl_uint waits,
                     const cl_event* waitList, cl_event* event) {
-  const auto unchanged = [&] {
-    return next().clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, waits,
-                                         waitList, event);
+  const auto run = [&](auto... events) {
+    return next().clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
+                                         events...);
   };
   return launchChecked(
-      {queue, kernel, gridOf(dimensions, offset, global, local), {}, event, std::ref(unchanged)},
+      {queue, kernel, gridOf(dimensions, offset, global, local), {}, event, {}, std::ref(run)},
       waits, waitList);
 }
 
 cl_int enqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint waits,
                    const cl_event* waitList, cl_event* event) {
-  const auto unchanged = [&] {
-    return next().clEnqueueTask(queue, kernel, waits, waitList, event);
-  };
-  return launchChecked({queue, kernel, Grid{.local = Extent{1, 1, 1}}, {}, event, unchanged}, waits,
+  const auto run = [&](auto... events) { return next().clEnqueueTask(queue, kernel, events...); };
+  return launchChecked({queue, kernel, Grid{.local = Extent{1, 1, 1}}, {}, event, {}, run}, waits,
                        waitList);
 }
 

@@ -1,4 +1,6 @@
 // The lives of buffers, images and samplers.
+#include <tuple>
+
 #include "intercept/opencl/interceptor.h"
 #include "intercept/process.h"
 #include "runtime/guards/auto_guard.h"
@@ -50,11 +52,15 @@ cl_mem adopt(cl_mem memory) {
   return memory;
 }
 
+bool isWantOfMemory(cl_int status) {
+  return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
+}
+
 cl_mem createBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host,
                     cl_int* status) {
   cl_int own = CL_SUCCESS;
   cl_mem buffer = next().clCreateBuffer(context, flags, size, host, &own);
-  if (own == CL_MEM_OBJECT_ALLOCATION_FAILURE || own == CL_OUT_OF_HOST_MEMORY) {
+  if (isWantOfMemory(own)) {
     interceptor().contextFor(context)->dropMirrors();
     buffer = next().clCreateBuffer(context, flags, size, host, &own);
   }
@@ -84,6 +90,23 @@ cl_int releaseMemory(cl_mem memory) {
   return status;
 }
 
+// For the functions that allocate, and take the place for their status last.
+template <auto kCreate>
+void makeRoomFor(Api& hooks) {
+  hooks.*kCreate = [](cl_context context, auto... rest) {
+    cl_int own = CL_SUCCESS;
+    std::tuple all(context, rest...);
+    cl_int* status = std::exchange(std::get<cl_int*>(all), &own);
+    cl_mem memory = std::apply(next().*kCreate, all);
+    if (isWantOfMemory(own)) {
+      interceptor().contextFor(context)->dropMirrors();
+      memory = std::apply(next().*kCreate, all);
+    }
+    if (status) *status = own;
+    return adopt(memory);
+  };
+}
+
 template <auto kCreate>
 void adoptResultsOf(Api& hooks) {
   hooks.*kCreate = [](auto... all) { return adopt((next().*kCreate)(all...)); };
@@ -97,12 +120,12 @@ void hookMemory(Api& hooks) {
     if (const auto entry = interceptor().memory.find(memory)) entry->hasDestructor = true;
     return next().clSetMemObjectDestructorCallback(memory, rest...);
   };
-  adoptResultsOf<&Api::clCreateBufferWithProperties>(hooks);
+  makeRoomFor<&Api::clCreateBufferWithProperties>(hooks);
   adoptResultsOf<&Api::clCreateSubBuffer>(hooks);
-  adoptResultsOf<&Api::clCreateImage>(hooks);
-  adoptResultsOf<&Api::clCreateImage2D>(hooks);
-  adoptResultsOf<&Api::clCreateImage3D>(hooks);
-  adoptResultsOf<&Api::clCreateImageWithProperties>(hooks);
+  makeRoomFor<&Api::clCreateImage>(hooks);
+  makeRoomFor<&Api::clCreateImage2D>(hooks);
+  makeRoomFor<&Api::clCreateImage3D>(hooks);
+  makeRoomFor<&Api::clCreateImageWithProperties>(hooks);
   adoptResultsOf<&Api::clCreateFromGLBuffer>(hooks);
   adoptResultsOf<&Api::clCreateFromGLTexture>(hooks);
   hooks.clReleaseMemObject = releaseMemory;

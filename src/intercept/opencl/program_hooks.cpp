@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "intercept/binary_index.h"
-#include "intercept/opencl/interceptor.h"
+#include "intercept/opencl/watch.h"
 #include "runtime/kernels/program_source.h"
 
 namespace twofold::opencl {
@@ -51,18 +51,25 @@ cl_program createWithBinary(cl_context context, cl_uint count, const cl_device_i
   return program;
 }
 
+// The driver does not rebuild a program that has kernels, and some of them may be ours.
+void releaseOwnKernels(ProgramEntry& program) {
+  const std::scoped_lock lock(program.context->mutex);
+  if (program.kernels.empty()) return;
+  program.context->settle();
+  forEachSampler(*program.context, &Sampler::finishSamples);
+  program.kernels.clear();
+}
+
 cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
              void(CL_CALLBACK* notify)(cl_program, void*), void* data) {
   const std::shared_ptr<ProgramEntry> entry = interceptor().programs.find(program);
+  if (entry) releaseOwnKernels(*entry);
   if (!entry || !entry->text)
     return next().clBuildProgram(program, count, devices, options, notify, data);
   // Before the build, whose callback may already launch.
   auto source =
       std::make_shared<const ProgramSource>(captureSource(*entry->text, options ? options : ""));
   std::unique_lock lock(entry->context->mutex);
-  // The driver does not rebuild a program that has kernels, and some of them may be ours.
-  if (!entry->kernels.empty()) entry->context->settle();
-  entry->kernels.clear();
   std::swap(entry->source, source);
   lock.unlock();
   const cl_int status = next().clBuildProgram(program, count, devices, options, notify, data);

@@ -108,5 +108,6 @@ Scenarios observerScenarios();
 Scenarios stressScenarios();
 Scenarios failureScenarios();
 Scenarios unorderedScenarios();
+Scenarios watchScenarios();
 
 }  // namespace client

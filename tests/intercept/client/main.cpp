@@ -5,7 +5,7 @@ int main(int argc, char** argv) {
   Scenarios scenarios;
   for (const auto more :
        {launchScenarios, memoryScenarios, eventScenarios, programScenarios, lifetimeScenarios,
-        observerScenarios, stressScenarios, failureScenarios, unorderedScenarios}) {
+        observerScenarios, stressScenarios, failureScenarios, unorderedScenarios, watchScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");

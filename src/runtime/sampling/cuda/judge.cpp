@@ -1,7 +1,6 @@
 #include "runtime/sampling/cuda/judge.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "runtime/sampling/cuda/test_case.h"
 #include "support/origin.h"
@@ -13,17 +12,14 @@ namespace {
 
 using Kind = Explanation::Kind;
 
-// Before so many samples of a kernel have agreed, one that does not says nothing of the device.
-constexpr uint64_t kSamplesToTrust = 3;
-constexpr uint32_t kMostUnfaithful = 3;
-
 void countAsCompared(const TakenSample& sample) {
   sample.kernel->tally.countSample(static_cast<uint64_t>(sample.seconds * 1e9));
 }
 
-// Searches take seconds, so ever fewer of a kernel's disturbed samples get one.
-bool isDueForExamination(uint64_t disturbedSamples) {
-  return std::has_single_bit(disturbedSamples) && std::countr_zero(disturbedSamples) % 2 == 0;
+SampledFault faultOf(const Explanation& found) {
+  if (found.kind == Kind::BadUnits) return {SampledFault::Kind::BadUnits, found.badUnits};
+  if (found.kind == Kind::BadSide) return {SampledFault::Kind::BadSide};
+  return {found.hitReplay ? SampledFault::Kind::HitReplay : SampledFault::Kind::HitProgram};
 }
 
 }  // namespace
@@ -35,16 +31,10 @@ void TakenSample::countAsSkipped(const Reason& reason) const {
 }
 
 void Judge::plantIfDue(TakenSample& sample) {
-  if (!fault_.spec) return;
-  const FaultSpec& spec = *fault_.spec;
-  if (!(spec.kernel.empty() || sample.kernel->code->answersTo(spec.kernel)) ||
-      ++samplesForFault_ < spec.launch)
-    return;
-  const bool lasts = spec.unit.has_value() || spec.permanent;
-  if (!lasts && (sample.kernel->agreeingSamples < kSamplesToTrust || fault_.isPlanted)) return;
-  if (!fault_.isPlanted.exchange(true)) recorder_.faultPlanted();
-  sample.stored.flip = uint64_t{1} << spec.bit % 8;
-  if (lasts) sample.stored.flippingUnit = spec.unit.value_or(0);
+  const FaultSpec* spec = alarm_.faultToPlant(*sample.kernel->code, sample.kernel->agreeingSamples);
+  if (!spec) return;
+  sample.stored.flip = uint64_t{1} << spec->bit % 8;
+  if (lasts(*spec)) sample.stored.flippingUnit = spec->unit.value_or(0);
 }
 
 bool Judge::isSettled(const TakenSample& sample) {
@@ -96,36 +86,14 @@ void Judge::examineAndRecord(Replayer& replayer, TakenSample& sample) {
   if (found.kind == Kind::OtherWriter) return;
   kernel.tally.countUnexplained();
   if (!isTrusted && ++kernel.unfaithfulSamples == kMostUnfaithful)
-    kernel.whyNot = {ReasonCode::Nondeterministic,
-                     "its replays differ from it, for no known reason"};
+    kernel.whyNot = inexplicableReason();
 }
 
 void Judge::report(Replayer& replayer, const TakenSample& sample, const Explanation& found) {
-  Fault fault{.kernel = sample.kernel->code->name(),
-              .launch = sample.number + 1,
-              .quarantined = found.badUnits,
-              .secondsToVerdict = secondsSince(sample.start)};
-  fault.description = formatted("mismatch in kernel {}, launch {}: its replay gave other results",
-                                fault.kernel, fault.launch);
-  if (found.kind == Kind::BadUnits) {
-    fault.diagnosis = Diagnosis::Permanent;
-    fault.resolution =
-        formatted("unit {} keeps erring where all others agree", describeRanges(found.badUnits));
-  } else if (found.kind == Kind::BadSide) {
-    fault.diagnosis = Diagnosis::Unexplained;
-    fault.resolution = "one half of the device keeps erring, but no single unit does";
-  } else {
-    fault.diagnosis = Diagnosis::Transient;
-    fault.resolution = formatted("all further replays agreed, so a transient fault has hit {}",
-                                 found.hitReplay ? "the first one" : "the program's own results");
-  }
-  for (const uint32_t unit : found.badUnits)
-    units_.quarantine(unit, "it kept erring in " + fault.kernel);
+  Fault fault =
+      Alarm::describe(faultOf(found), *sample.kernel->code, sample.number + 1, sample.start);
   fault.resolution += saveCase(replayer, sample, fault);
-  recorder_.faultDetected(fault);
-  recorder_.faultResolved(fault);
-  if (options_.onMismatch == Policy::Stop)
-    throw FaultDetected(fault.description + "; " + fault.resolution);
+  alarm_.raise(fault);
 }
 
 // Says what became of it, as a further clause.

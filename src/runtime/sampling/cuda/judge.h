@@ -2,12 +2,10 @@
 // the StateLock.
 #pragma once
 
-#include "device/clock.h"
-#include "runtime/config/fault_to_plant.h"
 #include "runtime/config/watch_settings.h"
+#include "runtime/sampling/alarm.h"
 #include "runtime/sampling/cuda/examination.h"
 #include "runtime/sampling/cuda/watched_kernel.h"
-#include "runtime/units/units.h"
 
 namespace twofold::cuda {
 
@@ -34,11 +32,9 @@ class Judge {
   Judge(const DeviceInfo& device, const Options& options, const WatchSettings& settings,
         const Recorder& recorder, Units& units, FaultToPlant& fault)
       : device_(device),
-        options_(options),
         settings_(settings),
-        recorder_(recorder),
         units_(units),
-        fault_(fault) {}
+        alarm_(options, recorder, units, fault) {}
 
   /// Before its replay. A fault of Options::fault hits replays, and never the job.
   void plantIfDue(TakenSample& sample);
@@ -52,12 +48,9 @@ class Judge {
   std::string saveCase(Replayer& replayer, const TakenSample& sample, const Fault& fault);
 
   const DeviceInfo& device_;
-  const Options& options_;
   const WatchSettings& settings_;
-  const Recorder& recorder_;
   Units& units_;
-  FaultToPlant& fault_;
-  uint64_t samplesForFault_ = 0;
+  Alarm alarm_;
   uint32_t savedCases_ = 0;
 };
 
