@@ -55,6 +55,7 @@ constexpr std::array kSuites{
     Suite{"cuda", kCudaSuite, true, Language::Ptx},
     Suite{"partitions", kPartitionsSuite, false, Language::Ptx},
     Suite{"frameworks", frameworksSuite, false, Language::Ptx, true},
+    Suite{"watch", watchSuite, false, Language::Ptx, true},
 };
 static_assert(std::ranges::equal(kSuites, cli::kSuiteNames, {}, &Suite::name));
 

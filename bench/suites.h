@@ -67,4 +67,7 @@ std::vector<Result> partitionsSuite(const Arguments& arguments, const DeviceInfo
 /// without.
 std::vector<Result> frameworksSuite(const Arguments& arguments, const DeviceInfo& device);
 
+/// The same steps under `twofold watch`, at two budgets.
+std::vector<Result> watchSuite(const Arguments& arguments, const DeviceInfo& device);
+
 }  // namespace twofold::bench

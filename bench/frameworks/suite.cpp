@@ -8,39 +8,14 @@
 #include <twofold/error.h>
 
 #include "bench/frameworks/workload_pair.h"
+#include "bench/frameworks/workloads.h"
 #include "bench/suites.h"
 #include "report/table.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
-namespace twofold::embedded {
-std::string_view frameworkWorkloads();
-}
-
 namespace twofold::bench {
 namespace {
-
-struct Workload {
-  /// As workloads.py knows it.
-  const char* name;
-  bool fillsGpu = false;
-};
-
-constexpr std::array kWorkloads{
-    Workload{"product", true},
-    Workload{"resnet-128", true},
-    Workload{"llama-prefill", true},
-    Workload{"gpt2-deterministic", true},
-    Workload{"gpt2-training", true},
-    Workload{"resnet-training", true},
-    Workload{"resnet-1"},
-    Workload{"llama-generate"},
-    Workload{"resnet-1-graph"},
-    Workload{"weights"},
-    Workload{"weights-shared"},
-    Workload{"libraries"},
-    Workload{"atomics"},
-};
 
 struct Row : WorkloadComparison {
   Workload workload;
@@ -111,19 +86,11 @@ std::vector<Result> resultsOf(const std::vector<Row>& rows) {
 }  // namespace
 
 std::vector<Result> frameworksSuite(const Arguments& arguments, const DeviceInfo& device) {
-  std::vector<Workload> chosen;
-  std::ranges::copy_if(kWorkloads, std::back_inserter(chosen), [&](const Workload& workload) {
-    return arguments.onlyCase.empty() || arguments.onlyCase == workload.name;
-  });
+  const std::vector<Workload> chosen = chosenWorkloads(arguments);
   if (chosen.empty()) return {};
 
-  const TemporaryDirectory directory;
-  const std::string script = directory.path() / "workloads.py";
-  replaceFile(script, embedded::frameworkWorkloads());
-  const auto commandFor = [&, ordinal = cudaOrdinalOf(device)](const Workload& workload) {
-    return std::vector<std::string>{"python3", script, workload.name, ordinal};
-  };
-  WorkloadProcess observer("the observer of device memory", commandFor(kWorkloads.front()));
+  const WorkloadScript script(device);
+  WorkloadProcess observer("the observer of device memory", script.commandFor(kWorkloads.front()));
 
   // Imports take longer than the timing, so a batch of workloads does them at once. Nothing is
   // timed meanwhile, because a busy host slows the models that are bound by launches.
@@ -135,7 +102,7 @@ std::vector<Result> frameworksSuite(const Arguments& arguments, const DeviceInfo
     std::deque<WorkloadPair> pairs;
     const double importing = millisecondsOf([&] {
       for (const Workload& workload : batch)
-        pairs.emplace_back(workload.name, commandFor(workload));
+        pairs.emplace_back(workload.name, script.commandFor(workload));
       observer.awaitImports();
       for (WorkloadPair& pair : pairs) pair.awaitImports();
     });

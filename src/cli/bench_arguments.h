@@ -13,10 +13,10 @@ class App;
 
 namespace twofold::cli {
 
-inline constexpr std::array kSuiteNames{"diverse",    "rmt",       "setups",   "launch",  "faults",
-                                        "recovery",   "guards",    "schedule", "service", "tiling",
-                                        "embedded",   "offload",   "image",    "rays",    "cuda",
-                                        "partitions", "frameworks"};
+inline constexpr std::array kSuiteNames{"diverse",    "rmt",        "setups",   "launch",  "faults",
+                                        "recovery",   "guards",     "schedule", "service", "tiling",
+                                        "embedded",   "offload",    "image",    "rays",    "cuda",
+                                        "partitions", "frameworks", "watch"};
 
 struct BenchArguments {
   std::string suite = kSuiteNames.front();

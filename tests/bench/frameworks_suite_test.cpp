@@ -16,11 +16,13 @@ using testing::Not;
 
 class FrameworksSuite : public testing::Test {
  protected:
-  SubprocessResult bench(const std::string& trouble, const Strings& options) const {
-    return runTwofold(Strings{"bench", "--suite", "frameworks", "--json", file_} + options,
+  SubprocessResult bench(const std::string& trouble, const Strings& options,
+                         const std::string& suite = "frameworks") const {
+    return runTwofold(Strings{"bench", "--suite", suite, "--json", file_} + options,
                       {{"PYTHONPATH", STAND_INS},
                        {"PYTHONDONTWRITEBYTECODE", "1"},
                        {"STAND_IN_DEVICE", device_.path()},
+                       {"STAND_IN_PROCESSES", suite == "watch" ? "3" : "2"},
                        {"STAND_IN_TROUBLE", trouble}});
   }
   nlohmann::json results() const { return nlohmann::json::parse(readFile(file_)).at("results"); }
@@ -61,6 +63,19 @@ TEST_F(FrameworksSuite, GivesEachProcessItsOwnMemoryAndTheMeanOfSixModels) {
               AllOf(HasSubstr(label), ContainsRegex("atomics +100 +500 +456 +over")));
   EXPECT_NEAR(std::stod(result.output.substr(result.output.find(label) + label.size())),
               std::pow(product, 1.0 / 6), 0.0051);
+}
+
+TEST_F(FrameworksSuite, TimesTwoWatchesAgainstTheUnwatchedSteps) {
+  const SubprocessResult result = bench("", kOneCase, "watch");
+  ASSERT_EQ(result.status, 0) << result.errors;
+  const nlohmann::json rows = results();
+  ASSERT_EQ(rows.size(), 3U);
+  EXPECT_EQ(rows[0].at("variant"), "unwatched");
+  EXPECT_EQ(rows[1].at("variant"), "watched-1%");
+  EXPECT_EQ(rows[2].at("variant"), "watched-0.5%");
+  EXPECT_EQ(rows[1].at("same_result"), true);
+  EXPECT_EQ(rows[1].at("unexplained"), 0);
+  EXPECT_THAT(bench("other-result", kOneCase, "watch").output, HasSubstr("differs"));
 }
 
 TEST_F(FrameworksSuite, TimesOneCaseInFullWithoutAMean) {

@@ -63,7 +63,7 @@ class Driver:
         assert status == 0, f"{name} gave {status}"
 
     def set_device(self, ordinal):
-        assert len(holdings()) < 2, "another pair still holds the device"
+        assert len(holdings()) < int(os.environ["STAND_IN_PROCESSES"]), "the device is still held"
         if TROUBLE == "crash" and IS_PROTECTED and sys.argv[1] == "resnet-128":
             raise MemoryError("the model does not fit")
         print("a library's chatter", flush=True)
