@@ -78,10 +78,20 @@ bool hasChildren() {
   return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+// The loader heeds the last of several entries.
+std::string preloadIn(const std::string& environment) {
+  const std::string start = formatted("{}{}=", '\0', kPreloadVariable);
+  const size_t found = ('\0' + environment).rfind(start);
+  if (found == std::string::npos) return "";
+  const size_t value = found + start.size() - 1;
+  return environment.substr(value, environment.find('\0', value) - value);
+}
+
 }  // namespace
 
 Descendants::Descendants(const std::string& library, std::string marker)
-    : libraryName_(fs::path(library).filename()),
+    : library_(library),
+      libraryName_(fs::path(library).filename()),
       marker_(std::move(marker)),
       adopts_(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0) {
   if (!hasChildren()) return;
@@ -125,13 +135,6 @@ std::map<pid_t, std::string> Descendants::running() {
   return names;
 }
 
-// The loader heeds the last of several entries.
-bool Descendants::isPreloaded(const std::string& environment) const {
-  const size_t preload = environment.rfind(formatted("{}=", kPreloadVariable));
-  return preload != std::string::npos &&
-         environment.find(libraryName_, preload) < environment.find('\0', preload);
-}
-
 std::chrono::milliseconds Descendants::patrol() {
   const Clock::time_point begun = Clock::now();
   if (drivers_.takeOpenings()) lastOpening_ = begun;
@@ -139,12 +142,14 @@ std::chrono::milliseconds Descendants::patrol() {
   for (const auto& [id, name] : running()) {
     if (missed_.contains(name)) continue;
     const std::string environment = fileOf(id, "environ");
-    const bool isListed = isPreloaded(environment);
+    const std::string preload = preloadIn(environment);
+    const bool isListed = std::ranges::count(split(preload, ": "), library_) != 0;
     // A large process has many mappings, and stalls while they are listed.
     if (isListed && environment.find(marker_) != std::string::npos) continue;
     // Without the address of a run, the library reports to nobody.
     const bool isCutOff =
-        isListed && environment.find(marker_.substr(0, marker_.find('=') + 1)) == std::string::npos;
+        preload.find(libraryName_) != std::string::npos &&
+        environment.find(marker_.substr(0, marker_.find('=') + 1)) == std::string::npos;
     const std::string maps = fileOf(id, "maps");
     if (!isCutOff && maps.find("/" + libraryName_) != std::string::npos) continue;
     hasSuspect = true;

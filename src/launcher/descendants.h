@@ -34,8 +34,8 @@ class Descendants {
  private:
   /// The names of those that run, by id.
   std::map<pid_t, std::string> running();
-  bool isPreloaded(const std::string& environment) const;
 
+  std::string library_;
   std::string libraryName_;
   std::string marker_;
   bool adopts_;

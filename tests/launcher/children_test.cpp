@@ -138,6 +138,13 @@ TEST(Child, ThatLostThePreloadUnseenLeavesAGapHoweverShortItIs) {
   }
 }
 
+TEST(Child, WhosePreloadStandsInAnotherVariableLeavesAGap) {
+  expectGap(runScript(formatted(
+                R"("$@"; OLD_LD_PRELOAD=$LD_PRELOAD '{}' syscall LD_PRELOAD,OPENCL_LAYERS "$@")",
+                installedFile("tests/spawner").string())),
+            "opencl_client loaded a GPU's driver without Twofold");
+}
+
 TEST(Stranger, ThatUsesADriverMeanwhileLeavesNoGap) {
   const std::jthread stranger([](const std::stop_token& stop) {
     while (!stop.stop_requested()) run({.command = kClient});

@@ -50,7 +50,7 @@ ModuleImage::ModuleImage(const void* data, bool staysLoaded) : library_(fileHold
   if (isClosedLibrary(library_)) {
     whyNoPtx_ = {ReasonCode::ClosedLibrary,
                  formatted("it belongs to {}, which is closed", library_)};
-    if (staysLoaded || !fileHolding(data).empty()) closed_ = ptx::imageAt(data).bytes;
+    if (staysLoaded || !fileHolding(data).empty()) closed_ = data;
     return;
   }
   take(ptx::imageAt(data), staysLoaded);

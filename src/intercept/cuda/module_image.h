@@ -28,7 +28,7 @@ class ModuleImage {
   /// False only if its PTX shows that no kernel of it can wait for another stream's work.
   bool maySynchronise(uint32_t sm);
   /// As the driver got it. Empty if it is a closed library's, and has not stayed loaded.
-  std::string_view whole() const { return bytes().empty() ? closed_ : bytes(); }
+  std::string_view whole() const { return closed_ ? ptx::imageAt(closed_).bytes : bytes(); }
 
   /// `virtualSm` is what the code that the driver runs was compiled for, such as 90. Throws
   /// Unprotectable.
@@ -45,7 +45,7 @@ class ModuleImage {
   std::optional<Reason> whyNoPtx_;
   std::string copy_;
   std::string_view borrowed_;
-  std::string_view closed_;
+  const void* closed_ = nullptr;
   std::optional<bool> maySynchronise_;
   std::map<uint32_t, std::shared_ptr<const ProgramSource>> sources_;
 };

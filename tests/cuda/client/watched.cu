@@ -25,6 +25,8 @@ extern "C" __global__ void errOnceInAThousand(uint32_t* out, const uint32_t* in,
 }
 
 extern "C" __global__ void errBefore(uint32_t* out, const uint32_t* in, uint64_t deadline) {
+  // A launch that takes this long is always drawn at the full budget.
+  if (globalIndex() == 0) __nanosleep(50000);
   const bool errs = globalIndex() == 77 && nanoseconds() < deadline;
   out[globalIndex()] = (in[globalIndex()] * 7) ^ (errs ? 4 : 0);
 }

@@ -32,6 +32,15 @@ foreach(kernel softmax matmul)
   twofold_add_gpu_test(gpu_triton_${kernel} launch=1 python3 ${CMAKE_CURRENT_SOURCE_DIR}/triton_kernels.py ${kernel})
 endforeach()
 
+foreach(program torch:infer_resnet torch:random_numbers torch:compiled torch:compiled:reduce-overhead
+        torch:data_loader torch:distributed torch:shared_tensor torch:late_collisions jax:jax_training
+        cupy:cupy_libraries triton:tensor_maps)
+  string(REPLACE : ";" words ${program})
+  string(REPLACE : _ name gpu_${program})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_framework.sh $<TARGET_FILE:twofold> ${words})
+  set_tests_properties(${name} PROPERTIES LABELS "gpu;slow" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
+
 # twofold_add_gpu_program(NAME NVCC_OPTION...)
 function(twofold_add_gpu_program name)
   twofold_nvcc(${name} ${name}.cu DEPENDS check.h OPTIONS -O2 -arch=${TWOFOLD_GPU_ARCHITECTURE} ${ARGN})

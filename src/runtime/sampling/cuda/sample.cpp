@@ -68,6 +68,9 @@ class Pointers {
   }
 
   void refuseOtherMemory(uint64_t word, bool isWhole) const {
+    // Two small numbers would pass for an address in what the driver keeps for itself.
+    constexpr uint32_t kSmall = 1U << 24;
+    if (!isHigh(word) && !isWhole && static_cast<uint32_t>(word) < kSmall) return;
     if (isKnownToDriver(word) ||
         (isHigh(word) && (isWhole || !launch_.kernel->isFamiliar) &&
          device_.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0)) {

@@ -358,6 +358,7 @@ void Sampler::leaveRoom() {
   size_t total = 0;
   if (!replayer_) return;
   const CurrentContext current = parts_.device->enter();
+  const RelaxedCapture relaxed(*api_);
   if (api_->cuMemGetInfo(&free, &total) == CUDA_SUCCESS && free < kLeastFree) giveScratchBack();
 }
 
