@@ -92,6 +92,7 @@ std::string preloadIn(const std::string& environment) {
 Descendants::Descendants(const std::string& library, std::string marker)
     : library_(library),
       libraryName_(fs::path(library).filename()),
+      libraryFile_(fs::weakly_canonical(library)),
       marker_(std::move(marker)),
       adopts_(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0) {
   if (!hasChildren()) return;
@@ -151,7 +152,7 @@ std::chrono::milliseconds Descendants::patrol() {
         preload.find(libraryName_) != std::string::npos &&
         environment.find(marker_.substr(0, marker_.find('=') + 1)) == std::string::npos;
     const std::string maps = fileOf(id, "maps");
-    if (!isCutOff && maps.find("/" + libraryName_) != std::string::npos) continue;
+    if (!isCutOff && maps.find(libraryFile_) != std::string::npos) continue;
     hasSuspect = true;
     // A list that was cut short by the process's end lacks the stack, which comes last.
     if (namesDriver(maps) && maps.find("[stack]") != std::string::npos) missed_.insert(name);

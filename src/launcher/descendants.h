@@ -37,6 +37,8 @@ class Descendants {
 
   std::string library_;
   std::string libraryName_;
+  /// As a process's list of mappings names it.
+  std::string libraryFile_;
   std::string marker_;
   bool adopts_;
   std::set<pid_t> earlierChildren_;

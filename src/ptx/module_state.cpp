@@ -118,6 +118,8 @@ ModuleState stateOfCubin(std::string_view cubin) {
     const std::set<std::string_view> called = externalFunctionsIn(file, file.contentsOf(section));
     if (callsOut([&](std::string_view function) { return called.contains(function); }))
       state.kernelsThatCallOut.emplace(name.substr(kKernelInfoPrefix.size()));
+    // The module's other kernels use what it has allocated, whose addresses nobody can tell.
+    state.anyKernelMayCallOut |= called.contains("malloc");
   }
   return state;
 }

@@ -68,6 +68,8 @@ TEST(ModuleState, HasTheVariablesThatKernelsCanWrite) {
 TEST(ModuleState, HasTheKernelsThatPrintOrAllocate) {
   EXPECT_THAT(stateOfCubin(built("module_state.cubin")).kernelsThatCallOut,
               testing::ElementsAre("allocates", "prints"));
+  EXPECT_TRUE(stateOfCubin(built("module_state.cubin")).callsOut("counts"));
+  EXPECT_FALSE(stateOfCubin(built("machine_code.cubin")).callsOut("advance"));
   EXPECT_TRUE(stateOfPtx(built("module_state.ptx")).callsOut("prints"));
   EXPECT_FALSE(stateOfPtx(built("advance.ptx")).callsOut("advance"));
 }

@@ -13,8 +13,8 @@ class MachineCodeFixture : public testing::Test {
   void SetUp() override {
     static const SubprocessResult last = [] {
       SubprocessResult result;
-      for (const char* name :
-           {"advance.ptx", "counting.ptx", "kernels.ptx", "machine_code.ptx", "watched.ptx"})
+      for (const char* name : {"advance.ptx", "counting.ptx", "flag.ptx", "kernels.ptx",
+                               "machine_code.ptx", "watched.ptx"})
         result = run({commandFor({"WriteCubin", cubins() / name, name})});
       return result;
     }();

@@ -146,6 +146,23 @@ INSTANTIATE_TEST_SUITE_P(Ways, HiddenAddress,
                            return std::string(std::get<0>(test.param)) + std::get<1>(test.param);
                          });
 
+class HiddenState : public MachineCode, public testing::WithParamInterface<Strings> {};
+
+TEST_P(HiddenState, LeavesTheResultsRightWithoutAnAlarm) {
+  const ProtectedRun result = protect({"--allow-unchecked"}, GetParam());
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Ways, HiddenState,
+    testing::Values(Strings{"ByteVariable"}, Strings{"AddressInConstant", "Copy"},
+                    Strings{"AddressInConstant", "Fills"}, Strings{"AddressInConstant", "Graph"},
+                    Strings{"RegisteredLater"}, Strings{"DistanceAsParameter", "Device"},
+                    Strings{"DistanceAsParameter", "Host"}, Strings{"PiecesOfAddresses"}),
+    [](const auto& test) { return test.param.front() + std::to_string(test.index); });
+
 TEST_F(MachineCode, AnAddressFromBeforeItsMappingIsFound) {
   const ProtectedRun result = protect({}, {"HiddenAddress", "BeforeMapping", "Mapping"});
   EXPECT_EQ(result.status, 0) << result.errors;

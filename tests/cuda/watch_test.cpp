@@ -106,6 +106,10 @@ const std::vector<Job> kJobs{
     {{"MappedMemory"}, "the host's"},
     {{"Collective"}, "collective", "sent\nsent\n"},
     {{"LateVariable", "data"}, "__device__ variable", "8 26\n"},
+    {{"ByteVariable"}, "__device__ variable", "right\n"},
+    {{"AddressInConstant", "Graph"}, "change unseen", "right\n"},
+    {{"AddressInConstant", "Fills"}, "change unseen", "right\n"},
+    {{"AddressInConstant", "Halves"}, "may hold addresses", "right\n"},
     {{"HiddenAddress", "Lone", "Device"}, "hold addresses", "right\n"},
     {{"HiddenAddress", "Unaligned", "Host"}, "hold addresses", "right\n"},
     {{"HiddenAddress", "TaggedParameter", "Device"}, "hold addresses", "right\n"}};

@@ -71,6 +71,9 @@
   X(cuExternalMemoryGetMappedBuffer, cuExternalMemoryGetMappedBuffer, 10000, 3) \
   X(cuGraphicsResourceGetMappedPointer_v2, cuGraphicsResourceGetMappedPointer, 3020, 3) \
   X(cuLibraryGetManaged, cuLibraryGetManaged, 12000, 4) \
+  X(cuArrayCreate_v2, cuArrayCreate, 3020, 2) \
+  X(cuArray3DCreate_v2, cuArray3DCreate, 3020, 2) \
+  X(cuMipmappedArrayCreate, cuMipmappedArrayCreate, 5000, 3) \
   X(cuTexObjectCreate, cuTexObjectCreate, 5000, 4) \
   X(cuTexObjectDestroy, cuTexObjectDestroy, 5000, 1) \
   X(cuSurfObjectCreate, cuSurfObjectCreate, 5000, 2) \

@@ -1,6 +1,6 @@
 // The calls that let kernels reach memory which has no mirror: the host's, managed and imported
 // memory, and textures. An unchanged kernel that gets any of it must run once.
-#include "intercept/cuda/interceptor.h"
+#include "intercept/cuda/program_memory.h"
 
 namespace twofold::cuda {
 namespace {
@@ -16,7 +16,10 @@ constexpr auto kAllocate = [](auto next, auto* address, size_t size, auto... fla
 
 constexpr auto kRegister = [](auto next, void* host, size_t size, unsigned flags) {
   const CUresult status = next(host, size, flags);
-  if (status == CUDA_SUCCESS) Locked()->memory.noteOutside({addressOf(host), size});
+  if (status != CUDA_SUCCESS) return status;
+  const Locked state;
+  state->memory.noteOutside({addressOf(host), size});
+  for (const auto& route : state->routes.all()) route->noteOlderMemory();
   return status;
 };
 
@@ -25,6 +28,15 @@ constexpr auto kGiveAddress = [](auto next, CUdeviceptr* address, auto... rest) 
   const CUresult status = next(address, rest...);
   if (status == CUDA_SUCCESS && address) noteOutsideAround(*Locked(), *address);
   return status;
+};
+
+// How much it needs is not known, so mirrors go in two steps.
+constexpr auto kCreateArray = [](auto next, auto... arguments) {
+  constexpr size_t kFirstRoom = size_t{256} << 20;
+  const Locked state;
+  const std::shared_ptr<ContextEntry> context = state->currentContext();
+  const auto create = [&] { return next(arguments...); };
+  return context ? withRoom(*state, context->device->handle(), kFirstRoom, create) : create();
 };
 
 void noteTexture(uint64_t handle, bool exists) {
@@ -78,6 +90,9 @@ void hookOutsideMemory(Hooks& hooks) {
   hooks.on_cuExternalMemoryGetMappedBuffer = kGiveAddress;
   hooks.on_cuGraphicsResourceGetMappedPointer_v2 = kGiveAddress;
   hooks.on_cuLibraryGetManaged = kGiveAddress;
+  hooks.on_cuArrayCreate_v2 = kCreateArray;
+  hooks.on_cuArray3DCreate_v2 = kCreateArray;
+  hooks.on_cuMipmappedArrayCreate = kCreateArray;
   hooks.on_cuTexObjectCreate = kCreateObject;
   hooks.on_cuSurfObjectCreate = kCreateObject;
   hooks.on_cuTexObjectDestroy = kDestroyObject;

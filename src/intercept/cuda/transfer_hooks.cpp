@@ -1,4 +1,6 @@
 // Copies and fills: none may pass on unchecked data, or leave a mirror wrongly fresh.
+#include <cstring>
+
 #include "device/cuda/queue.h"
 #include "intercept/cuda/interceptor.h"
 #include "intercept/cuda/transfer.h"
@@ -129,7 +131,10 @@ CUresult runBatch(CUstream stream, bool mayHold, const std::function<CUresult()>
   const Locked state;
   const StreamPlace place = state->streamFor(stream);
   if (!place) return whileUnlocked(enqueue);
-  if (state->watch) state->watch->noteWork(place);
+  if (state->watch) {
+    state->watch->noteWork(place);
+    state->watch->beforeUnseenWrite(std::nullopt);
+  }
   Exposures exposures;
   for (const auto& route : state->routes.all()) exposures.push_back(route->exposeAll(place.stream));
   std::vector<Touch> touches;
@@ -155,6 +160,20 @@ void refuseIfShared(const Interceptor& state, ByteRange written) {
   }
 }
 
+// An address may come unaligned, or in halves. Its upper half gives it away.
+bool holdsPartOfAddress(const Interceptor& state, std::span<const std::byte> bytes) {
+  constexpr uint32_t kLeastHigh = 1U << 14;
+  uint32_t upper = 0;
+  for (size_t at = 0; at + sizeof upper <= bytes.size(); ++at) {
+    std::memcpy(&upper, &bytes[at], sizeof upper);
+    if (upper >= kLeastHigh && upper < 2 * kLeastHigh &&
+        !state.memory.reachable().within({uint64_t{upper} << 32, uint64_t{1} << 32}).empty()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // An upload may be a table of addresses. Of a long one, the start shows that.
 void noteUpload(Interceptor& state, const Transfer& transfer) {
   constexpr size_t kMostRead = size_t{64} << 10;
@@ -178,7 +197,11 @@ void noteUpload(Interceptor& state, const Transfer& transfer) {
   const uint64_t leadsBefore = state.memory.leadsNoted();
   const bool uploadsAddresses = state.memory.noteWrite(transfer.written.address, bytes);
   const bool copiesAddresses = state.memory.noteCopy(from.address, transfer.written.address);
-  if (state.watch && (target->leadsOutOfMirror || bytes.size() != source.size))
+  const auto* fill = transfer.command ? std::get_if<FillCommand>(&*transfer.command) : nullptr;
+  const bool isKnownWhole =
+      fill ? fill->value == 0 : source.size != 0 && bytes.size() == source.size;
+  if (state.watch &&
+      (target->leadsOutOfMirror || !isKnownWhole || (!fill && holdsPartOfAddress(state, bytes))))
     state.watch->noteAddressesIn(target->module);
   const std::shared_ptr<UnchangedRoute> route = state.routes.on(device);
   if (!route) return;

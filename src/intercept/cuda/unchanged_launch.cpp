@@ -33,12 +33,16 @@ void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& mo
       return addressesOf(state.api, module, variable.name);
     });
     // C++ gives each empty object a byte.
-    if (addresses.size <= 1) continue;
+    const std::string name = readableName(variable.name);
+    const bool mayBeEmpty = addresses.size == 1 && name.find("::") != std::string::npos;
+    if (addresses.size == 0 || (addresses.size == 1 && kernel.isFamiliar)) continue;
     kernel.variables.push_back(addresses);
     const MemoryEntry* known = state.memory.holding(addresses.offset);
     // NVRTC declares the constants of templates without their values.
-    const bool isOfTemplate = readableName(variable.name).find('<') != std::string::npos;
-    if (variable.startsAsZero && !isOfTemplate && !(known && known->wasWritten)) {
+    const bool isOfTemplate = name.find('<') != std::string::npos;
+    // Other programs also set their counters, which a kernel may leave as it found them.
+    const bool isTable = kernel.isFamiliar && known && known->wasWritten;
+    if (variable.startsAsZero && !isOfTemplate && !mayBeEmpty && !isTable) {
       kernel.whyOnce = sharedVariableReason();
       printDetail(formatted("{} may write {}", kernel.code->name(), variable.name));
     }

@@ -43,7 +43,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuGraphRetainUserObject", "cuGraphUpload", "cuUserObjectCreate", "cuUserObjectRelease",
     "cuUserObjectRetain",
     // Only launches that run unprotected can reach arrays, textures and the memory of other APIs.
-    "cuArray3DCreate_v2", "cuArray3DGetDescriptor_v2", "cuArrayCreate_v2", "cuArrayDestroy",
+    "cuArray3DGetDescriptor_v2", "cuArrayDestroy",
     "cuArrayGetDescriptor_v2", "cuArrayGetMemoryRequirements", "cuArrayGetPlane",
     "cuArrayGetSparseProperties", "cuDestroyExternalMemory", "cuDestroyExternalSemaphore",
     "cuEGLStreamConsumerAcquireFrame", "cuEGLStreamConsumerConnect",
@@ -61,7 +61,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuGraphicsUnregisterResource", "cuGraphicsVDPAURegisterOutputSurface",
     "cuGraphicsVDPAURegisterVideoSurface", "cuImportExternalMemory", "cuImportExternalSemaphore",
     "cuMemMapArrayAsync", "cuMemcpyAtoA_v2", "cuMemcpyAtoH_v2", "cuMemcpyAtoHAsync_v2",
-    "cuMemcpyHtoA_v2", "cuMemcpyHtoAAsync_v2", "cuMipmappedArrayCreate", "cuMipmappedArrayDestroy",
+    "cuMemcpyHtoA_v2", "cuMemcpyHtoAAsync_v2", "cuMipmappedArrayDestroy",
     "cuMipmappedArrayGetLevel", "cuMipmappedArrayGetMemoryRequirements",
     "cuMipmappedArrayGetSparseProperties", "cuSurfObjectGetResourceDesc", "cuSurfRefGetArray",
     "cuSurfRefSetArray", "cuTensorMapEncodeIm2col", "cuTensorMapEncodeIm2colWide",

@@ -78,7 +78,8 @@ std::optional<Reason> Watch::obstacleOf(const WatchedKernel& kernel,
     return Reason{ReasonCode::SharedState,
                   "it prints, allocates or may write a __device__ variable"};
   if (modulesWithAddresses_.contains(described.module))
-    return Reason{ReasonCode::UnsupportedMemory, "its module's variables may hold addresses"};
+    return Reason{ReasonCode::UnsupportedMemory,
+                  "its module's variables may hold addresses, or change unseen"};
   const std::multiset<uint64_t>& textures = state_->routes.textures;
   const std::vector<uint64_t>& words = launch.parameters.words;
   // A closed library passes its handles as parameters. Other code may keep them anywhere.
@@ -153,6 +154,8 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   const bool isDrawn = call.isDrawn || number >= own.nextDraw;
   Budget& budget = devices_.at(place.context->device->handle()).sampler->budget();
   if (isDrawn) own.nextDraw = number + 1 + budget.launchesBeforeDraw(own.tally.meanSeconds());
+  if (isDrawn && !call.mustRunOnce && !state_->memory.entries().empty())
+    noteVariablesIn(call, kernel);
   if (!sampler && isDrawn)
     throw Unprotectable(ReasonCode::UnsupportedLaunch, "only one context of a device is sampled");
   if (!sampler || state_->openCaptures != 0) return nullptr;
@@ -218,6 +221,25 @@ size_t Watch::scratchBytesOn(CUdevice device) const {
 
 void Watch::beforeWriting(const void* module) {
   for (const std::shared_ptr<Sampler>& sampler : samplers()) sampler->dropSamplesOf(module);
+}
+
+void Watch::beforeUnseenWrite(std::optional<CUdeviceptr> address) {
+  std::set<const void*> modules;
+  for (const MemoryEntry* variable :
+       state_->memory.entriesIn(address ? ByteRange{*address, 1} : ByteRange{0, SIZE_MAX})) {
+    if (modulesWithAddresses_.insert(variable->module).second) modules.insert(variable->module);
+  }
+  for (const void* module : modules) beforeWriting(module);
+}
+
+// A kernel that gets a variable's address may write it, also in launches that are only counted.
+void Watch::noteVariablesIn(const LaunchCall& call, const KernelInContext& kernel) {
+  const std::optional<Parameters> parameters = Parameters::of(
+      Parameters::layoutOf(state_->api, kernel.function), call.parameters, call.extra);
+  if (!parameters) return;
+  for (const uint64_t word : parameters->words) {
+    if (state_->memory.holding(word)) beforeUnseenWrite(word);
+  }
 }
 
 void Watch::beforeUnloading(const void* module) {

@@ -36,6 +36,8 @@ class Watch {
   void beforeWriting(const void* module);
   /// Afterwards, if that may have given it an address.
   void noteAddressesIn(const void* module) { modulesWithAddresses_.insert(module); }
+  /// For a write whose data Twofold does not see. Without an address, it may go anywhere.
+  void beforeUnseenWrite(std::optional<CUdeviceptr> address);
   void beforeUnloading(const void* module);
   /// Before the context may end.
   void finish(const ContextEntry& context);
@@ -54,6 +56,7 @@ class Watch {
   std::optional<Reason> obstacleOf(const WatchedKernel& kernel, const KernelCommand& launch) const;
   Sampler::Request requestFor(const StreamPlace& place, KernelInContext& kernel,
                               const LaunchCall& call);
+  void noteVariablesIn(const LaunchCall& call, const KernelInContext& kernel);
   bool otherStreamsAreIdle(const StreamPlace& place) const;
 
   Interceptor* state_;

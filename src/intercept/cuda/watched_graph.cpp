@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "intercept/cuda/transfer.h"
 #include "intercept/cuda/watch.h"
 
 namespace twofold::cuda {
@@ -22,9 +23,19 @@ WatchedGraph::WatchedGraph(Interceptor& state, ContextEntry& context,
                            bool hidesKernels)
     : steps_(steps.size()) {
   bool hasCollective = false;
+  if (hidesKernels) state.watch->beforeUnseenWrite(std::nullopt);
   for (size_t index = 0; index < steps.size(); ++index) {
-    const auto* node = std::get_if<KernelNode>(&steps[index].work);
+    const NodeWork& work = steps[index].work;
+    // A graph that runs whole may write variables.
+    if (const auto* copy = std::get_if<CUDA_MEMCPY3D>(&work))
+      state.watch->beforeUnseenWrite(transferOf(*copy).written.address);
+    if (const auto* fill = std::get_if<CUDA_MEMSET_NODE_PARAMS>(&work))
+      state.watch->beforeUnseenWrite(fill->dst);
+    const auto* node = std::get_if<KernelNode>(&work);
     if (!node) continue;
+    for (const uint64_t word : node->parameters.words) {
+      if (state.memory.holding(word)) state.watch->beforeUnseenWrite(word);
+    }
     nodes_.push_back({index, kernelIn(state, context, node->kernel)});
     const ProgramKernel& code = *nodes_.back().kernel->code;
     hasCollective |= habitOf(code.name(), code.library()) == Habit::Collective;

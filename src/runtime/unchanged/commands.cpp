@@ -66,6 +66,28 @@ std::optional<Parameters> Parameters::of(std::span<const ByteRange> layout, void
   return parameters;
 }
 
+std::vector<uint64_t> farTargetsOf(const Parameters& parameters, std::span<const ByteRange> layout,
+                                   const std::function<bool(uint64_t)>& isPointer) {
+  // Below, it is more likely a size.
+  constexpr int64_t kFar = int64_t{1} << 30;
+  constexpr int64_t kTooFar = int64_t{1} << 47;
+  std::vector<uint64_t> targets;
+  for (const ByteRange& parameter : layout) {
+    if (parameter.size != sizeof(uint64_t) || parameter.end() > parameters.bytes) continue;
+    const uint64_t word = parameters.words[parameter.offset / sizeof(uint64_t)];
+    const auto distance = static_cast<int64_t>(word);
+    if ((distance >= -1 && distance < kFar) || distance <= -kTooFar || distance >= kTooFar ||
+        isPointer(word)) {
+      continue;
+    }
+    for (const uint64_t pointer : parameters.words) {
+      for (uint64_t element = 1; element <= 16 && isPointer(pointer); element *= 2)
+        targets.push_back(pointer + word * element);
+    }
+  }
+  return targets;
+}
+
 CUresult passParameters(const Parameters& like, std::span<const uint64_t> words,
                         std::span<const ByteRange> layout,
                         const std::function<CUresult(void**, void**)>& launch) {

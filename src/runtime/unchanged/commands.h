@@ -43,6 +43,11 @@ struct Parameters {
   bool isPacked = false;
 };
 
+/// Where its pointers lead if a large 64-bit parameter is the distance to another allocation, in
+/// elements of any usual size.
+std::vector<uint64_t> farTargetsOf(const Parameters& parameters, std::span<const ByteRange> layout,
+                                   const std::function<bool(uint64_t)>& isPointer);
+
 /// Calls `launch` with the last two arguments of cuLaunchKernel. `words` stands for those of
 /// `like`.
 CUresult passParameters(const Parameters& like, std::span<const uint64_t> words,

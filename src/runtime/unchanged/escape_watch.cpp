@@ -15,28 +15,32 @@ EscapeWatch::EscapeWatch(const Workspace& work, const Ranges& reach) : work_(wor
     parts_.back().ranges.push_back(range);
   }
   parts_.push_back({rest.parts()});
-  for (Part& part : parts_) part.hashes = hashesOf(part.ranges);
+  for (Part& part : parts_) part.before = look(part);
 }
 
-std::array<uint64_t, 2> EscapeWatch::hashesOf(const Ranges& ranges) const {
-  return work_.comparer.run(ranges, reconcile::kHashContents).contents;
+Findings EscapeWatch::look(const Part& part) const {
+  return work_.comparer.run(part.ranges, reconcile::kHashContents);
 }
 
 bool EscapeWatch::undoEscape(const std::string& kernel) const {
-  if (std::ranges::all_of(
-          parts_, [&](const Part& one) { return hashesOf(one.ranges)[0] == one.hashes[0]; }))
-    return false;
+  const auto isAsExpected = [&](const Part& part) {
+    const std::array<uint64_t, 2> now = look(part).contents;
+    return &part == &parts_.back() ? now == part.before.contents
+                                   : now[0] == part.before.contents[0];
+  };
+  if (std::ranges::all_of(parts_, isAsExpected)) return false;
   for (const Part& part : parts_) {
-    const std::array<uint64_t, 2> now = hashesOf(part.ranges);
-    if (now == part.hashes) continue;
-    if (now[0] != part.hashes[0] && now[1] != part.hashes[1]) {
+    const std::array<uint64_t, 2> now = look(part).contents;
+    const bool hitOriginals = now[0] != part.before.contents[0];
+    const bool hitMirror = now[1] != part.before.contents[1];
+    if (!hitOriginals && !hitMirror) continue;
+    if ((hitOriginals && hitMirror) || part.before.differingWords != 0) {
       throw UsageError(formatted(
           "{} follows an encoded address, so its second run has changed the program's memory; give "
           "it the scheme none with --config",
           kernel));
     }
-    work_.comparer.run(part.ranges,
-                       now[0] != part.hashes[0] ? reconcile::kAdopt : reconcile::kRefresh);
+    work_.comparer.run(part.ranges, hitOriginals ? reconcile::kAdopt : reconcile::kRefresh);
   }
   return true;
 }

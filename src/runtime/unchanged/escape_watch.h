@@ -1,5 +1,6 @@
-// Shows whether a shadow has written the originals, as it does through an address that nothing
-// could find, and undoes that. All must be idle. Failures throw DriverError.
+// Shows whether a shadow has written the originals, or the mirror beyond its reach, as it does
+// through an address that nothing could find, and undoes that. All must be idle. Failures throw
+// DriverError.
 #pragma once
 
 #include "runtime/unchanged/workspace.h"
@@ -12,19 +13,19 @@ class EscapeWatch {
   EscapeWatch(const Workspace& work, const Ranges& reach);
 
   /// Afterwards. Says whether it has, and then all is as before its run. Throws a UsageError if
-  /// both copies of an allocation have changed.
+  /// no copy of an allocation is known to hold what it held.
   bool undoEscape(const std::string& kernel) const;
 
  private:
   struct Part {
     Ranges ranges;
-    /// Of the originals and of the mirror.
-    std::array<uint64_t, 2> hashes{};
+    Findings before;
   };
 
-  std::array<uint64_t, 2> hashesOf(const Ranges& ranges) const;
+  Findings look(const Part& part) const;
 
   const Workspace& work_;
+  /// The last is all that lies beyond its reach.
   std::vector<Part> parts_;
 };
 

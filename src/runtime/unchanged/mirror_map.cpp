@@ -189,7 +189,13 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
     if (isHighAddress(word) && !memory_->isInHeap(word) && !memory_->holding(word))
       return Reason{ReasonCode::UnsupportedMemory, "it gets an address of the host's memory"};
   }
-  if (!kernel.isFamiliar && holdsPackedAddress(parameters)) return strayAddressReason();
+  const auto isInHeap = [&](uint64_t word) { return copied_.partNear(word).has_value(); };
+  const auto hasNoMirror = [&](uint64_t word) { return memory_->mayBeOutside(word); };
+  if (!kernel.isFamiliar &&
+      (holdsPackedAddress(parameters) ||
+       std::ranges::any_of(farTargetsOf(parameters, kernel.layout, isInHeap), hasNoMirror))) {
+    return strayAddressReason();
+  }
   if (!memory_->hasLeadsOutOfMirror()) return std::nullopt;
   for (const auto& [address, entry] : memory_->entries()) {
     const auto isIn = [&](uint64_t word) { return entry.addresses().overlaps({word, 1}); };
@@ -209,6 +215,8 @@ void MirrorMap::moveAddresses(KernelCommand& command) const {
     throw Unprotectable(*why);
   command.shadowWords = command.parameters.words;
   command.variables.clear();
+  if (!command.kernel->isFamiliar)
+    command.variables = memory_->variablesOf(command.kernel->module, device_->handle());
   for (uint64_t& word : command.shadowWords) {
     if (word - heap_.offset < heap_.size) {
       if (isMovable(word)) word += heap_.size;

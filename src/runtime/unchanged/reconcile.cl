@@ -59,6 +59,36 @@ static inline ulong unmoved(const Range* range, ulong value) {
   return value - range->distance - range->heap < range->distance ? value - range->distance : value;
 }
 
+// 0 outside what the kernel may read.
+static inline uint byte_at(const Range* range, ulong at) {
+  return at >= (range->begin & ~15ul) && at < (range->end + 15 & ~15ul) ? *(const __global uchar*)at : 0;
+}
+
+// Moving an address changes only its sixth byte. A copy may put that anywhere, and a write may leave
+// it alone of all that stood in an aligned word.
+static inline __attribute__((always_inline)) bool differs_by_moved_bytes(const Range* range, ulong at,
+                                                                         ulong original, ulong mirror) {
+  const ulong step = range->distance >> 40;
+  const ulong difference = mirror - original;
+  if (difference == 0 || (difference & ~(step * 0x0101010101010101ul)) != 0) return false;
+  if (difference == range->distance && (original >> 40) - (range->heap >> 40) < step) return true;
+#pragma nounroll
+  for (uint byte = 0; byte < 8; ++byte) {
+    if ((difference >> 8 * byte & 0xff) == 0) continue;
+    ulong upper = 0;
+#pragma nounroll
+    for (uint part = 0; part < 4; ++part) upper |= (ulong)byte_at(range, at + byte + part - 1) << 8 * part;
+    const ulong offset = (upper << 32) - range->heap;
+    if (offset > range->distance - (1ul << 32)) return false;
+    uint in_use = 0;
+#pragma nounroll
+    for (uint word = 0; word < 1u << (32 - kPageShift - 5); ++word)
+      in_use |= range->pages[(offset >> kPageShift) / 32 + word];
+    if (in_use == 0) return false;
+  }
+  return true;
+}
+
 static void store(ulong at, ulong value, ulong mask) {
   if (mask == ~0ul) {
     *(__global ulong*)at = value;
@@ -78,7 +108,8 @@ static inline __attribute__((always_inline)) void visit(const Range* range, uint
     return;
   const ulong mask = mask_of(range, at);
   if (mask == 0) return;
-  const bool is_moved = in_heap && mirror == original + range->distance;
+  const bool is_moved = (in_heap && mirror == original + range->distance) ||
+                        differs_by_moved_bytes(range, at, original, mirror);
   if (action & kHashContents) {
     found[kOriginalHash] += mix(at, original & mask);
     found[kMirrorHash] += mix(at, (is_moved ? original : mirror) & mask);

@@ -144,8 +144,9 @@ void UnchangedRoute::admitUnfamiliar(const std::shared_ptr<Stream>& stream,
   if (!pause) throw Unprotectable(heldReason());
   if (auditor_.isFollowing()) variables_.cover(command);
   if (!strays_.areRuledOut()) strays_.searchAll();
-  if (strays_.areRuledOut() ||
-      !strays_.areIn(compareReach(work_, command.parameters, map_.copied()).first)) {
+  if (!variables_.holdAddress(command, parts_.memory.reachable()) &&
+      (strays_.areRuledOut() ||
+       !strays_.areIn(compareReach(work_, command.parameters, map_.copied()).first))) {
     return;
   }
   command.kernel->whyOnce = strayAddressReason();
@@ -476,7 +477,7 @@ void UnchangedRoute::add(const MemoryEntry& entry) {
     // A mapping may bring data with it.
     if (kept.isMapping) {
       auditor_.history().end();
-      strays_.forgetSearches();
+      noteOlderMemory();
       comparer_.run({&all, 1}, reconcile::kRefresh);
       return;
     }

@@ -71,6 +71,11 @@ class UnchangedRoute {
   const CudaDevice& device() const { return *parts_.device; }
   /// One of its streams on a partition, to ask the driver with.
   CUstream partitionStream() const { return halves_.sides()[0]; }
+  /// Call when kernels can reach memory whose address the program may have known before.
+  void noteOlderMemory() {
+    strays_.forgetSearches();
+    variables_.noteOlderMemory();
+  }
   /// Call when a texture has come or gone.
   void noteChange() { map_.noteChange(); }
 

@@ -1,6 +1,7 @@
 #include "runtime/unchanged/variable_watch.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "device/cuda/device.h"
 
@@ -9,7 +10,8 @@ namespace twofold::cuda {
 bool VariableWatch::covers(const KernelCommand& launch) const {
   const auto isCovered = [&](ByteRange addresses) {
     const auto row = variables_.find(addresses);
-    return row != variables_.end() && row->second->users.contains(launch.kernel);
+    return row != variables_.end() && row->second->users.contains(launch.kernel) &&
+           searched_.contains(launch.kernel.get());
   };
   return std::ranges::all_of(launch.kernel->variables, isCovered) &&
          std::ranges::all_of(launch.variables, isCovered);
@@ -28,8 +30,21 @@ void VariableWatch::cover(const KernelCommand& launch) {
       if (!variables_.contains(addresses))
         variables_.emplace(addresses, std::make_shared<Variable>(Variable{valueOf(addresses)}));
       variables_.at(addresses)->users.insert(launch.kernel);
+      searched_.insert(launch.kernel.get());
     }
   }
+}
+
+bool VariableWatch::holdAddress(const KernelCommand& launch, const RangeSet& memory) const {
+  for (const auto& [addresses, variable] : variables_) {
+    if (!variable->users.contains(launch.kernel)) continue;
+    uint64_t word = 0;
+    for (size_t at = 0; at + sizeof word <= variable->value.size(); at += sizeof(uint32_t)) {
+      std::memcpy(&word, &variable->value[at], sizeof word);
+      if (word >> 32 != 0 && memory.partNear(word) && !overlaps({word, 1})) return true;
+    }
+  }
+  return false;
 }
 
 bool VariableWatch::overlaps(ByteRange addresses) const {

@@ -15,8 +15,15 @@ class VariableWatch {
   bool covers(const KernelCommand& launch) const;
   /// All must be idle.
   void cover(const KernelCommand& launch);
+  /// Whether one of its variables holds such an address, other than that of a variable.
+  bool holdAddress(const KernelCommand& launch, const RangeSet& memory) const;
   bool overlaps(ByteRange addresses) const;
-  void clear() { variables_.clear(); }
+  /// No launch is covered any more, so that each looks for addresses again.
+  void noteOlderMemory() { searched_.clear(); }
+  void clear() {
+    variables_.clear();
+    searched_.clear();
+  }
 
   /// The kernels that can reach a variable which has changed.
   std::set<std::shared_ptr<UnchangedKernel>> findWriters() const;
@@ -32,6 +39,7 @@ class VariableWatch {
 
   Queue* queue_;
   std::map<ByteRange, std::shared_ptr<Variable>> variables_;
+  std::set<const UnchangedKernel*> searched_;
 };
 
 }  // namespace twofold::cuda

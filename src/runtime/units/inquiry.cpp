@@ -12,6 +12,7 @@ using Kind = Inquiry::Finding::Kind;
 // So many deviations on one side, and none on the other, are no chance.
 constexpr size_t kConclusive = 10;
 constexpr int kRepeats = 4;
+constexpr size_t kMostBadUnits = 4;
 constexpr std::chrono::seconds kTimeForEachStep{2};
 
 }  // namespace
@@ -85,9 +86,49 @@ bool Inquiry::dependsOnPlacement(size_t side) {
   return known.emplace(count < units.size());
 }
 
+std::vector<uint32_t> Inquiry::unitsThatKeepErring(std::span<const uint32_t> units,
+                                                   uint64_t right) const {
+  std::vector<uint32_t> bad;
+  for (const uint32_t& unit : units) {
+    if (ofUnit_.contains(unit) && ofUnit_.at(unit) != right &&
+        deviates({&unit, 1}, right, kRepeats))
+      bad.push_back(unit);
+  }
+  return bad;
+}
+
+// A nondeterministic kernel gives itself away within a few runs, which keeps this cheap for it.
+std::optional<Inquiry::Finding> Inquiry::findBadUnitsOnBothSides() {
+  constexpr size_t kGroups = 8;
+  constexpr size_t kMostDeviatingGroups = 3;
+  std::vector<uint32_t> all = sides_[0];
+  all.insert(all.end(), sides_[1].begin(), sides_[1].end());
+  if (all.size() < kGroups) return std::nullopt;
+  const auto unitsOf = [&](size_t group) {
+    const size_t begin = group * all.size() / kGroups;
+    return std::span(all).subspan(begin, (group + 1) * all.size() / kGroups - begin);
+  };
+  std::multiset<uint64_t> results;
+  uint64_t right = 0;
+  for (size_t group = 0; group < kGroups; ++group) {
+    const std::optional<uint64_t> hash = runs_.onUnits(unitsOf(group));
+    if (!hash) return std::nullopt;
+    results.insert(*hash);
+    if (results.count(*hash) > results.count(right)) right = *hash;
+    if (results.size() - results.count(right) > kMostDeviatingGroups) return std::nullopt;
+  }
+  for (size_t group = 0; group < kGroups; ++group) {
+    if (deviates(unitsOf(group), right, kRepeats)) narrowDown(unitsOf(group), right);
+  }
+  const std::vector<uint32_t> bad = unitsThatKeepErring(all, right);
+  std::erase_if(all, [&](uint32_t unit) { return std::ranges::count(bad, unit) != 0; });
+  if (bad.empty() || bad.size() > kMostBadUnits || deviates(all, right, 4 * kConclusive))
+    return std::nullopt;
+  return Finding{Kind::BadUnits, bad};
+}
+
 Inquiry::Finding Inquiry::explain() {
   constexpr size_t kMostRuns = 200;
-  constexpr size_t kMostBadUnits = 4;
   const Clock::time_point enough = Clock::now() + kTimeForEachStep;
   const auto isOpen = [&](size_t side) {
     return isSteady(1 - side) && deviationsOf(side) < kConclusive;
@@ -97,17 +138,11 @@ Inquiry::Finding Inquiry::explain() {
     runOnBothSides();
   }
   const auto isGood = [&](size_t side) { return isInvariant(side) && !dependsOnPlacement(side); };
-  if (!isGood(0) && !isGood(1)) return {Kind::Nondeterministic};
-  runOnEachUnit();
-  if (!isGood(0) && !isGood(1)) return {Kind::Nondeterministic};
+  if (isGood(0) || isGood(1)) runOnEachUnit();
+  if (!isGood(0) && !isGood(1))
+    return findBadUnitsOnBothSides().value_or(Finding{Kind::Nondeterministic});
   const size_t good = isGood(0) ? 0 : 1;
-  std::vector<uint32_t> bad;
-  for (const uint32_t& unit : sides_.at(1 - good)) {
-    if (ofUnit_.contains(unit) && ofUnit_.at(unit) != resultOn(good) &&
-        deviates({&unit, 1}, resultOn(good), kRepeats)) {
-      bad.push_back(unit);
-    }
-  }
+  const std::vector<uint32_t> bad = unitsThatKeepErring(sides_.at(1 - good), resultOn(good));
   if (!bad.empty() && bad.size() <= std::min(kMostBadUnits, sides_.at(good).size() / 2))
     return {Kind::BadUnits, bad, good};
   const bool keepsErring = !bad.empty() || deviationsOf(1 - good) >= kConclusive;

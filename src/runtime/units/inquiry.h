@@ -2,7 +2,7 @@
 // side of the device and on chosen units. A kernel that disagrees with itself on both sides is
 // nondeterministic. One that never does so on one side is not, and then the other side is at fault.
 //
-// Bad units on both sides at once pass for nondeterminism.
+// Where both sides vary, a few bad units are still found if all others agree without them.
 #pragma once
 
 #include <functional>
@@ -35,7 +35,7 @@ class Inquiry {
 
     Kind kind = Kind::Nondeterministic;
     std::vector<uint32_t> badUnits;
-    /// Unless it is nondeterministic, a side on which all runs gave the same.
+    /// For the last two, a side on which all runs gave the same.
     size_t goodSide = 0;
   };
 
@@ -55,6 +55,8 @@ class Inquiry {
   Finding explain();
 
  private:
+  std::optional<Finding> findBadUnitsOnBothSides();
+  std::vector<uint32_t> unitsThatKeepErring(std::span<const uint32_t> units, uint64_t right) const;
   void narrowDown(std::span<const uint32_t> units, uint64_t right);
   bool isSteady(size_t side) const;
   bool isInvariant(size_t side) const;

@@ -149,12 +149,111 @@ void lateVariable(Client& client) {
   say(std::to_string(count) + " " + std::to_string(read(data.address, 1)[0]));
 }
 
+void byteVariable(Client& /*client*/) {
+  CUmodule module = loadModule(contentsOf(builtPath("flag.ptx")).c_str());
+  for (int round = 0; round < 21; ++round) launch(functionIn(module, "toggle"), {});
+  CUdeviceptr variable = 0;
+  bool isOdd = false;
+  ok(cu.ModuleGetGlobal(&variable, nullptr, module, "isOdd"));
+  ok(cu.MemcpyDtoH(&isOdd, variable, sizeof isOdd));
+  say(isOdd ? "right" : "wrong");
+}
+
+// After the kernel's trials, a constant gets an address in a way that shows no data to the host.
+void addressInConstant(Client& client) {
+  const std::string& way = client.arguments.at(0);
+  CUmodule module = loadModule(contentsOf(builtPath("watched.ptx")).c_str());
+  CUdeviceptr constant = 0;
+  ok(cu.ModuleGetGlobal(&constant, nullptr, module, "target"));
+  const Tracked launches = track(Words(1));
+  Tracked data = track();
+  const Tracked table = track({uint32_t(data.address), uint32_t(data.address >> 32)});
+  const auto step = [&] {
+    launch(functionIn(module, "advanceTarget"), {}, launches.address);
+    ok(cu.CtxSynchronize());
+  };
+  for (int round = 0; round < 4; ++round) step();
+  const auto copy = [&](CUstream stream) {
+    ok(cu.MemcpyDtoDAsync(constant, table.address, sizeof constant, stream));
+  };
+  if (way == "Graph") asGraph(copy)();
+  if (way == "Copy") copy(nullptr);
+  store(client, way, constant, 0, data.address);
+  for (int round = 0; round < 8; ++round) {
+    step();
+    advanceOnHost(data.expected);
+  }
+  say(read(data.address) == data.expected ? "right" : "wrong");
+}
+
+// The table has the address before kernels can use it.
+void registeredLater(Client& /*client*/) {
+  alignas(4096) static std::array<uint32_t, kCount> host{};
+  CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
+  const auto tableOf = [](CUdeviceptr address) {
+    return track({uint32_t(address), uint32_t(address >> 32)}).address;
+  };
+  const CUdeviceptr table = tableOf(CUdeviceptr(host.data()));
+  const CUdeviceptr other = tableOf(track().address);
+  for (int round = 0; round < 4; ++round) launch(kernel, {}, other, uint64_t{0});
+  ok(cu.MemHostRegister(host.data(), kBytes, CU_MEMHOSTREGISTER_DEVICEMAP));
+  CUdeviceptr onDevice = 0;
+  ok(cu.MemHostGetDevicePointer(&onDevice, host.data(), 0));
+  skipUnless(onDevice == CUdeviceptr(host.data()), "the host's own addresses for its memory");
+  launch(kernel, {}, table, uint64_t{0});
+  ok(cu.CtxSynchronize());
+  Words expected(kCount);
+  advanceOnHost(expected);
+  say(std::ranges::equal(host, expected) ? "right" : "wrong");
+}
+
+// The kernel finds its data by their distance from another allocation.
+void distanceAsParameter(Client& client) {
+  CUfunction kernel = kernelIn("watched.ptx", "advanceAtDistance");
+  const CUdeviceptr address = addressFor(client.arguments.at(0));
+  const CUdeviceptr base = allocate(kBytes);
+  Words expected = pattern(3);
+  ok(cu.Memcpy(address, CUdeviceptr(expected.data()), kBytes));
+  for (int round = 0; round < 6; ++round) {
+    launch(kernel, {}, base, static_cast<int64_t>(address - base) / int64_t{kWord});
+    ok(cu.CtxSynchronize());
+    advanceOnHost(expected);
+  }
+  Words found(kCount);
+  ok(cu.Memcpy(CUdeviceptr(found.data()), address, kBytes));
+  say(found == expected ? "right" : "wrong");
+}
+
+// A table of addresses is overwritten in part, and copied to other alignments.
+void piecesOfAddresses(Client& /*client*/) {
+  const Tracked data = track();
+  const std::array rows{data.address, data.address, data.address, data.address};
+  const CUdeviceptr table = allocate(kBytes);
+  ok(cu.MemsetD8(table, 0, kBytes));
+  ok(cu.MemcpyHtoD(table, rows.data(), sizeof rows));
+  launch(kernelIn("machine_code.ptx", "advanceThrough"), {}, table, uint64_t{0});
+  std::vector<char> expected(kBytes);
+  std::memcpy(expected.data(), rows.data(), sizeof rows);
+  for (size_t shift = 1; shift < 8; ++shift) {
+    ok(cu.MemcpyDtoD(table + 65 * shift, table, sizeof rows));
+    std::memcpy(&expected[65 * shift], rows.data(), sizeof rows);
+  }
+  ok(cu.MemsetD8(table, 1, 5));
+  std::fill_n(expected.begin(), 5, 1);
+  say(std::memcmp(read(table).data(), expected.data(), kBytes) == 0 ? "right" : "wrong");
+}
+
 }  // namespace
 
 Scenarios hiddenStateScenarios() {
   return {{"HiddenAddress", hiddenAddress},
           {"EncodedAddress", encodedAddress},
-          {"LateVariable", lateVariable}};
+          {"LateVariable", lateVariable},
+          {"ByteVariable", byteVariable},
+          {"AddressInConstant", addressInConstant},
+          {"RegisteredLater", registeredLater},
+          {"DistanceAsParameter", distanceAsParameter},
+          {"PiecesOfAddresses", piecesOfAddresses}};
 }
 
 }  // namespace client

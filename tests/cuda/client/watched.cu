@@ -2,6 +2,7 @@
 #include <cstdint>
 
 __constant__ uint32_t factor;
+__constant__ uint32_t* target;
 
 namespace {
 
@@ -46,4 +47,14 @@ extern "C" __global__ void addFactor(uint32_t* data) { data[globalIndex()] += fa
 
 extern "C" __global__ void addLowerHalf(uint32_t* data, uint64_t word) {
   data[globalIndex()] += static_cast<uint32_t>(word);
+}
+
+extern "C" __global__ void advanceTarget(uint32_t* launches) {
+  if (globalIndex() == 0) ++*launches;
+  if (target != nullptr) target[globalIndex()] = target[globalIndex()] * 3 + globalIndex();
+}
+
+extern "C" __global__ void advanceAtDistance(uint32_t* base, int64_t distance) {
+  uint32_t* data = base + distance;
+  data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
 }

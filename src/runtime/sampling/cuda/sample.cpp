@@ -53,6 +53,32 @@ class Pointers {
     return false;
   }
 
+  bool holdDistanceToOtherMemory() const {
+    const auto isPointer = [&](uint64_t word) {
+      return memory_.near(word, device_.handle(), 0).has_value();
+    };
+    return std::ranges::any_of(farTargetsOf(launch_.parameters, launch_.kernel->layout, isPointer),
+                               [&](uint64_t target) { return isKnownToDriver(target); });
+  }
+
+  // Sizes lead there too, so this rules nothing out.
+  bool mayLeadToNeighbour(const Sample& sample, const RangeSet& reach) const {
+    const auto* bytes = reinterpret_cast<const char*>(launch_.parameters.words.data());
+    for (const ByteRange& parameter : launch_.kernel->layout) {
+      int32_t distance = 0;
+      if (parameter.size < sizeof distance || parameter.end() > launch_.parameters.bytes) continue;
+      std::memcpy(&distance, bytes + parameter.offset, sizeof distance);
+      for (const Sample::Pointer& pointer : sample.pointers) {
+        for (int64_t element = 1; element <= 16; element *= 2) {
+          const uint64_t target = launch_.parameters.words[pointer.word] + distance * element;
+          const std::optional<ByteRange> other = memory_.near(target, device_.handle(), 0);
+          if (other && other->offset == target && !reach.partNear(target)) return true;
+        }
+      }
+    }
+    return false;
+  }
+
   bool isDoubtful = false;
 
  private:
@@ -97,7 +123,8 @@ Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMem
                 TensorExtents* tensors) {
   Sample sample{std::move(launch)};
   Pointers pointers(sample.launch, device, memory, tensors);
-  if (!sample.launch.kernel->isFamiliar && pointers.holdPackedAddress())
+  if (!sample.launch.kernel->isFamiliar &&
+      (pointers.holdPackedAddress() || pointers.holdDistanceToOtherMemory()))
     throw Unprotectable(hiddenAddressReason());
   RangeSet reach;
   std::vector<std::pair<size_t, uint64_t>> starts;
@@ -114,7 +141,8 @@ Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMem
     const auto behind = std::ranges::upper_bound(sample.extents, start, {}, &ByteRange::offset);
     sample.pointers.push_back({word, static_cast<size_t>(behind - sample.extents.begin()) - 1});
   }
-  sample.hasDoubtfulExtents = pointers.isDoubtful;
+  sample.hasDoubtfulExtents = pointers.isDoubtful || (!sample.launch.kernel->isFamiliar &&
+                                                      pointers.mayLeadToNeighbour(sample, reach));
   return sample;
 }
 
