@@ -43,7 +43,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuGraphRetainUserObject", "cuGraphUpload", "cuUserObjectCreate", "cuUserObjectRelease",
     "cuUserObjectRetain",
     // Only launches that run unprotected can reach arrays, textures and the memory of other APIs.
-    "cuArray3DGetDescriptor_v2", "cuArrayDestroy",
+    "cuArray3DCreate", "cuArray3DGetDescriptor_v2", "cuArrayCreate", "cuArrayDestroy",
     "cuArrayGetDescriptor_v2", "cuArrayGetMemoryRequirements", "cuArrayGetPlane",
     "cuArrayGetSparseProperties", "cuDestroyExternalMemory", "cuDestroyExternalSemaphore",
     "cuEGLStreamConsumerAcquireFrame", "cuEGLStreamConsumerConnect",
@@ -84,7 +84,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuLogicalEndpointUnbind", "cuMemAdvise_v2", "cuMemAllocHost",
     "cuMemDiscardAndPrefetchBatchAsync", "cuMemDiscardBatchAsync", "cuMemFreeHost",
     "cuMemGetAccess", "cuMemGetAllocationGranularity", "cuMemGetAllocationPropertiesFromHandle",
-    "cuMemGetDefaultMemPool", "cuMemGetLocationInfo", "cuMemGetMemPool",
+    "cuMemGetDefaultMemPool", "cuMemGetInfo", "cuMemGetLocationInfo", "cuMemGetMemPool",
     "cuMemHostGetDevicePointer", "cuMemHostGetFlags", "cuMemHostUnregister",
     "cuMemImportFromShareableHandle", "cuMemPoolDestroy", "cuMemPoolExportPointer",
     "cuMemPoolExportToShareableHandle", "cuMemPoolGetAccess", "cuMemPoolGetAttribute",

@@ -328,9 +328,10 @@ void Sampler::dropSamplesOf(const void* module) {
 void Sampler::giveScratchBack() {
   if (!replayer_) return;
   awaitState([&] { return !isBusy_; });
-  const Busy busy(*this);
   const CurrentContext current = parts_.device->enter();
   const RelaxedCapture relaxed(*api_);
+  finishSamples();
+  const Busy busy(*this);
   const auto hasStopped = [&](const std::shared_ptr<Pending>& pending) {
     const Owned<CUevent>& last = pending->marks.at(pending->lastMark);
     return pending->stage != Stage::Enqueuing &&
