@@ -31,9 +31,10 @@ AddressWindows windowsAround(const RangeSet& memory, const CudaDevice& device) {
   for (size_t index = 1; index < parts.size(); ++index)
     gaps.push_back({parts[index - 1].end(), parts[index].offset - parts[index - 1].end()});
   std::ranges::sort(gaps, std::greater(), &ByteRange::size);
-  for (size_t index = windows.each.size() - 1; index < gaps.size(); ++index) all.add(gaps[index]);
+  for (size_t index = windows.starts.size() - 1; index < gaps.size(); ++index) all.add(gaps[index]);
   windows.all = {parts.front().offset, parts.back().end() - parts.front().offset};
-  std::ranges::copy(all.parts(), windows.each.begin());
+  std::ranges::transform(all.parts(), windows.starts.begin(), &ByteRange::offset);
+  std::ranges::transform(all.parts(), windows.sizes.begin(), &ByteRange::size);
   return windows;
 }
 

@@ -1,5 +1,5 @@
 // A few ranges that cover all memory which kernels can reach, for a kernel that searches data for
-// addresses. address_windows.cl has the same layout.
+// addresses. address_windows.cl takes them.
 #pragma once
 
 #include "device/cuda/device.h"
@@ -8,7 +8,8 @@ namespace twofold::cuda {
 
 struct AddressWindows {
   ByteRange all;
-  std::array<ByteRange, 8> each;
+  std::array<uint64_t, 8> starts{};
+  std::array<uint64_t, 8> sizes{};
 };
 
 /// Where the device can use the host's pageable memory, they cover that too.

@@ -2,7 +2,7 @@
 
 // Sets `found` if the range holds an address whose twin in the mirror is not the moved one. A group
 // must see `least` unaligned ones.
-__kernel __attribute__((always_inline)) void find_strays(ulong begin, ulong end, ulong distance, AddressWindows windows,
+__kernel void find_strays(ulong begin, ulong end, ulong distance, ADDRESS_WINDOWS,
                           uint least, volatile __global uint* found) {
   __local uint unaligned;
   if (get_local_id(0) == 0) unaligned = 0;
@@ -11,9 +11,9 @@ __kernel __attribute__((always_inline)) void find_strays(ulong begin, ulong end,
 #pragma nounroll
   for (ulong at = (begin & ~7ul) + 8 * get_global_id(0); at < end; at += stride) {
     const ulong word = *(const __global ulong*)at;
-    if (is_in_windows(&windows, word) && *(const __global ulong*)(at + distance) != word + distance)
+    if (is_in_windows(WINDOWS, word) && *(const __global ulong*)(at + distance) != word + distance)
       *found = 1;
-    if (at + 8 < end && holds_unaligned_address(&windows, word, *(const __global ulong*)(at + 8)))
+    if (at + 8 < end && holds_unaligned_address(WINDOWS, word, *(const __global ulong*)(at + 8)))
       atomic_inc(&unaligned);
   }
   barrier(CLK_LOCAL_MEM_FENCE);

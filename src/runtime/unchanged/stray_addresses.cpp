@@ -26,10 +26,11 @@ void StrayAddresses::enqueue(ByteRange range, Flag which, CUstream stream) {
                                    size_t{16} * work_.device.info().units);
     // In bulk data some bytes pass for an unaligned address by chance.
     const uint32_t least = which != Flag::InReach && part.size > kBulk ? 2 : 1;
-    kernel_->launch({byValue(part.offset), byValue(part.end()), byValue(work_.comparer.distance()),
-                     byValue(windows), byValue(least),
-                     byValue(flags_->address() + std::size_t(which) * sizeof(uint32_t))},
-                    {.global = {groups * kThreads, 1, 1}, .local = Extent{kThreads, 1, 1}}, stream);
+    kernel_->launch(
+        {byValue(part.offset), byValue(part.end()), byValue(work_.comparer.distance()),
+         byValue(windows.all), byValue(windows.starts), byValue(windows.sizes), byValue(least),
+         byValue(flags_->address() + std::size_t(which) * sizeof(uint32_t))},
+        {.global = {groups * kThreads, 1, 1}, .local = Extent{kThreads, 1, 1}}, stream);
   }
 }
 

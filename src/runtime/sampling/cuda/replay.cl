@@ -35,15 +35,15 @@ static inline __global uint* result_at(const __local ulong* row, ulong at) {
   return (__global uint*)row[kResults] + at / kVectorBytes;
 }
 
-__kernel __attribute__((always_inline)) void take_inputs(__global ulong* slot, uint extents, AddressWindows windows,
+__kernel void take_inputs(__global ulong* slot, uint extents, ADDRESS_WINDOWS,
                           uint seeks_unaligned) {
   FOR_EACH_VECTOR(slot, extents) {
     const ulong2 vector = load(row, kInProgram, at);
     *(__global ulong2*)(row[kInputs] + at) = vector;
-    if (is_in_windows(&windows, vector.x) || is_in_windows(&windows, vector.y) ||
+    if (is_in_windows(WINDOWS, vector.x) || is_in_windows(WINDOWS, vector.y) ||
         (seeks_unaligned &&
-         (holds_unaligned_address(&windows, vector.x, vector.y) ||
-          holds_unaligned_address(&windows, vector.y, load(row, kInProgram, at + kVectorBytes).x)))) {
+         (holds_unaligned_address(WINDOWS, vector.x, vector.y) ||
+          holds_unaligned_address(WINDOWS, vector.y, load(row, kInProgram, at + kVectorBytes).x)))) {
       slot[kHoldsAddresses] = 1;
     }
   }

@@ -71,7 +71,7 @@ void Replayer::testItself() {
   };
   const Stored stored = store({.extents = {memory}}).value_or(Stored{});
   fill(0, kSize, 1);
-  launch(*takeInputs_, stored, ownStream(), {byValue(AddressWindows{}), byValue(uint32_t{0})});
+  takeInputs(stored, {}, ownStream());
   fill(kSize / 3, 1, 3);
   takeResults(stored, ownStream());
   launch(*restore_, stored, ownStream());
@@ -147,8 +147,11 @@ void Replayer::launch(CudaKernel& kernel, const Stored& stored, CUstream stream,
 }
 
 void Replayer::takeInputs(const Stored& stored, const AddressWindows& windows, CUstream stream) {
-  const uint32_t seeksUnaligned = stored.sample.launch.kernel->isFamiliar ? 0 : 1;
-  launch(*takeInputs_, stored, stream, {byValue(windows), byValue(seeksUnaligned)});
+  const UnchangedKernel* kernel = stored.sample.launch.kernel.get();
+  const uint32_t seeksUnaligned = kernel && kernel->isFamiliar ? 0 : 1;
+  launch(*takeInputs_, stored, stream,
+         {byValue(windows.all), byValue(windows.starts), byValue(windows.sizes),
+          byValue(seeksUnaligned)});
 }
 
 void Replayer::takeResults(const Stored& stored, CUstream stream) {
