@@ -97,7 +97,6 @@ const std::vector<Job> kJobs{
     {{"GraphWithHostNode"}},
     {{"ExitWithoutWaiting"}},
     {{"ChangingConstant"}},
-    {{"NumberBesidePadding"}},
     {{"Chain", "40"}, "", "right\n"},
     {{"BranchingGraph"}, "", "right\n"},
     {{"CopyBehindHold"}, "", "right\n"},
@@ -189,10 +188,19 @@ TEST_F(Watch, AnotherStreamThatWritesTheSameAllocationRaisesNoAlarm) {
   EXPECT_GT(result.count("samples"), 1U);
 }
 
+TEST_F(WatchOnTheFakeDriver, ANumberBesideStalePaddingKeepsItsValueWhereverThatLeads) {
+  for (const char* place : {"program", "scratch"}) {
+    const WatchedRun result = watch({}, {"NumberBesidePadding", place});
+    expectNoAlarm(result);
+    EXPECT_THAT(result.reasons(), IsEmpty());
+  }
+}
+
 TEST_F(Watch, CopiesOnlyTheTensorsOfALaunch) {
   const WatchedRun whole = watch({}, {"TensorsInSegment", "unreported"});
   EXPECT_EQ(whole.status, 87);
   EXPECT_THAT(whole.reasons(), Contains(HasSubstr("raise --scratch")));
+  EXPECT_EQ(whole.record.at("watch").at("sampleable_share"), 0);
   const WatchedRun tensors = watch({}, {"TensorsInSegment", "reported"});
   expectNoAlarm(tensors);
   EXPECT_THAT(tensors.reasons(), IsEmpty());

@@ -139,8 +139,10 @@ TEST_F(Watch, APlantedTransientRaisesTheAlarmAndLeavesTheJobsResultsAlone) {
   ASSERT_EQ(result.faults().size(), 1U) << result.errors;
   EXPECT_EQ(result.faults().at(0).at("diagnosis"), "transient");
   EXPECT_THAT(result.faults().at(0).dump(),
-              AllOf(HasSubstr("has hit the first one"), HasSubstr("no unit can be named"),
-                    HasSubstr("only CUDA launches")));
+              AllOf(HasSubstr("has hit the first one"), HasSubstr("only CUDA launches")));
+  // A GPU always says on which unit a group runs.
+  const bool isGpu = result.faults().at(0).at("device").get<std::string>().starts_with("NVIDIA");
+  EXPECT_EQ(result.faults().at(0).dump().find("no unit can be named") == std::string::npos, isGpu);
 }
 
 TEST_F(Watch, StopsAJobWhoseOwnResultsAreWrongIfAsked) {

@@ -127,7 +127,7 @@ Sampler::Request Watch::requestFor(const StreamPlace& place, KernelInContext& ke
   if (mustBeAlone && !isAlone) throw Unprotectable(otherStreamsReason());
   // A graph goes on using the tensors that were freed after its capture.
   const bool takesTensors = !call.isNodeOfGraph && own->unfaithfulSamples == 0;
-  return {.sample = sampleOf(std::move(*launch), device, memory_,
+  return {.sample = sampleOf(std::move(*launch), device, memory_, state_->memory,
                              takesTensors ? &tensorExtents() : nullptr),
           .kernel = own,
           .windows = windowsAround(state_->memory.reachable(), device),
@@ -153,7 +153,7 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   noteWork(place);
   const bool isDrawn = call.isDrawn || number >= own.nextDraw;
   Budget& budget = devices_.at(place.context->device->handle()).sampler->budget();
-  if (isDrawn) own.nextDraw = number + 1 + budget.launchesBeforeDraw(own.tally.meanSeconds());
+  if (isDrawn) own.nextDraw = number + 1 + budget.launchesBeforeDraw(own.usualSeconds());
   if (isDrawn && !call.mustRunOnce && !state_->memory.entries().empty())
     noteVariablesIn(call, kernel);
   if (!sampler && isDrawn)
@@ -161,6 +161,8 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   if (!sampler || state_->openCaptures != 0) return nullptr;
   // A capture must not begin meanwhile.
   const Activity::Scope sampling(state_->protectingCalls);
+  // Reading its module takes about as long as loading that, and belongs to the job's start too.
+  unchangedKernelOf(*state_, *place.context, kernel);
   sampler->advance(place.stream);
   if (!isDrawn || !sampler->isReady() || !(call.isDrawn || budget.hasCredit())) return nullptr;
   OfDevice& device = devices_.at(place.context->device->handle());
@@ -169,10 +171,9 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
     device.lastLookAtMemory = HostClock::now();
     sampler->leaveRoom();
   }
-  const bool isFirst = !kernel.unchanged;
   const HostClock::time_point start = HostClock::now();
   const auto chargeHost = [&] {
-    if (!isFirst) budget.charge(secondsSince(start));
+    budget.charge(secondsSince(start));
     own.tally.addOverhead(static_cast<uint64_t>(secondsSince(start) * 1e9));
   };
   std::optional<Sampler::Request> request;

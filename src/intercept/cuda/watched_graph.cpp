@@ -73,7 +73,7 @@ std::set<size_t> WatchedGraph::draw(Interceptor& state, const StreamPlace& place
   }
   std::vector<double> seconds;
   for (const Node& node : nodes_)
-    seconds.push_back(Watch::watched(*node.kernel).tally.meanSeconds().value_or(kSecondsPerStep));
+    seconds.push_back(Watch::watched(*node.kernel).usualSeconds().value_or(kSecondsPerStep));
   launchesBeforeDraw_ = budget.launchesBeforeDraw(std::reduce(seconds.begin(), seconds.end()));
   std::discrete_distribution<size_t> byTime(seconds.begin(), seconds.end());
   std::set<size_t> drawn;

@@ -36,4 +36,15 @@ Journal::Tally ProgramKernel::unprotectedTally(const Reason& reason) {
   return lastUnprotected_->second;
 }
 
+void ProgramKernel::countAsSkipped(const Reason& reason) {
+  Journal::Tally skipped = unprotectedTally(reason);
+  Journal::Tally watched = unprotectedTally(notSampledReason());
+  watched.moveLaunches(1, skipped);
+  watched.countSkip();
+  // Only the one is ever timed, and a kernel that is always drawn has all its launches in the
+  // other.
+  if (const std::optional<double> seconds = watched.meanSeconds())
+    skipped.addTiming(static_cast<uint64_t>(*seconds * 1e9));
+}
+
 }  // namespace twofold

@@ -40,6 +40,8 @@ class ProgramKernel {
   /// Of launches that ran twice as they are, whatever their code allows.
   Journal::Tally unchangedTally() const;
   Journal::Tally unprotectedTally(const Reason& reason);
+  /// For a launch that a watch has counted and drawn. It is listed with the reason instead.
+  void countAsSkipped(const Reason& reason);
 
  private:
   std::shared_ptr<const Recorder> recorder_;

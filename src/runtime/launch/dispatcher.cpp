@@ -70,8 +70,8 @@ Dispatched Dispatcher::watch(Stream& stream, ProgramKernel& kernel, LaunchReques
     if (hasRun) {
       result.handling = Dispatched::Handling::Watched;
       result.tally = watched;
-      (isSkipped ? kernel.unprotectedTally(*result.reason) : watched).countLaunch();
-      if (isSkipped) watched.countSkip();
+      watched.countLaunch();
+      if (isSkipped) kernel.countAsSkipped(*result.reason);
     }
     if (isSample) request.endSample(hasRun);
   });

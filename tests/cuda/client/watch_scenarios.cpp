@@ -158,11 +158,26 @@ void changingConstant(Client& /*client*/) {
   verify(data);
 }
 
+// It is the only memory of gigabytes, and the driver gives out addresses downwards.
+CUdeviceptr findScratchBelow(CUdeviceptr address) {
+  constexpr size_t kStep = size_t{8} << 30;
+  unsigned type = 0;
+  for (size_t steps = 1; steps < 64; ++steps) {
+    const CUdeviceptr place = address - steps * kStep;
+    if (cu.PointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, place) == CUDA_SUCCESS)
+      return place;
+  }
+  require(false, "scratch");
+  return 0;
+}
+
 // A small number lies beside the upper half of an address, as stale padding leaves it.
-void numberBesidePadding(Client& /*client*/) {
+void numberBesidePadding(Client& client) {
   CUfunction kernel = kernelNamed("addLowerHalf");
   Tracked data = track();
-  const CUdeviceptr stale = allocate(kBytes) + 48;
+  CUdeviceptr stale = allocate(kBytes) + 48;
+  launch(kernel, {}, data.address, uint64_t{0});
+  if (client.arguments.at(0) == "scratch") stale = findScratchBelow(data.address);
   for (int round = 0; round < 20; ++round) {
     launch(kernel, {}, data.address, stale);
     ok(cu.CtxSynchronize());

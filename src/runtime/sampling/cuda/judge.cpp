@@ -25,9 +25,7 @@ SampledFault faultOf(const Explanation& found) {
 }  // namespace
 
 void TakenSample::countAsSkipped(const Reason& reason) const {
-  Journal::Tally other = kernel->code->unprotectedTally(reason);
-  kernel->tally.moveLaunches(1, other);
-  kernel->tally.countSkip();
+  kernel->code->countAsSkipped(reason);
 }
 
 void Judge::plantIfDue(TakenSample& sample) {

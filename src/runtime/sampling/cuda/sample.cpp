@@ -16,8 +16,12 @@ bool isHigh(uint64_t word) { return word >> 46 == 1; }
 class Pointers {
  public:
   Pointers(const KernelCommand& launch, const CudaDevice& device, const SampledMemory& memory,
-           TensorExtents* tensors)
-      : launch_(launch), device_(device), memory_(memory), tensors_(tensors) {}
+           const AddressSpace& allMemory, TensorExtents* tensors)
+      : launch_(launch),
+        device_(device),
+        memory_(memory),
+        allMemory_(allMemory),
+        tensors_(tensors) {}
 
   // Nothing if the word is no address.
   std::optional<ByteRange> extentOf(size_t index) {
@@ -47,7 +51,7 @@ class Pointers {
       std::memcpy(&word, bytes + at, sizeof word);
       const bool isAligned = at % sizeof word == 0;
       const uint64_t address = isAligned ? word & kAddressBits : word;
-      if ((!isAligned || address != word) && isHigh(address) && isKnownToDriver(address))
+      if ((!isAligned || address != word) && isHigh(address) && isProgramsMemory(address))
         return true;
     }
     return false;
@@ -58,7 +62,7 @@ class Pointers {
       return memory_.near(word, device_.handle(), 0).has_value();
     };
     return std::ranges::any_of(farTargetsOf(launch_.parameters, launch_.kernel->layout, isPointer),
-                               [&](uint64_t target) { return isKnownToDriver(target); });
+                               [&](uint64_t target) { return isProgramsMemory(target); });
   }
 
   // Sizes lead there too, so this rules nothing out.
@@ -87,27 +91,33 @@ class Pointers {
                                       ByteRange{index * sizeof(uint64_t), sizeof(uint64_t)});
   }
 
-  bool isKnownToDriver(uint64_t address) const {
-    unsigned type = 0;
-    return device_.api().cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ==
-           CUDA_SUCCESS;
+  // The driver knows scratch too, which is so wide that numbers beside stale padding fall into it.
+  bool isProgramsMemory(uint64_t address) const {
+    return allMemory_.mayBeOutside(address) && allMemory_.whyNoMirrorAt(address);
   }
 
   void refuseOtherMemory(uint64_t word, bool isWhole) const {
-    // Two small numbers would pass for an address in what the driver keeps for itself.
-    constexpr uint32_t kSmall = 1U << 24;
-    if (!isHigh(word) && !isWhole && static_cast<uint32_t>(word) < kSmall) return;
-    if (isKnownToDriver(word) ||
-        (isHigh(word) && (isWhole || !launch_.kernel->isFamiliar) &&
-         device_.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0)) {
-      throw Unprotectable(ReasonCode::UnsupportedMemory,
-                          "it gets memory that is the host's, managed, shared or a variable");
+    const auto refuse = [](const char* kind) {
+      throw Unprotectable(ReasonCode::UnsupportedMemory, std::string("it gets ") + kind);
+    };
+    if (allMemory_.holding(word)) refuse("the address of a variable");
+    if (isProgramsMemory(word)) {
+      unsigned type = 0;
+      device_.api().cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word);
+      refuse(type == CU_MEMORYTYPE_HOST
+                 ? "the host's pinned memory"
+                 : "memory that is managed, shared, a graph's or another GPU's");
+    }
+    if (isHigh(word) && (isWhole || !launch_.kernel->isFamiliar) &&
+        device_.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0) {
+      refuse("an address of the host's memory");
     }
   }
 
   const KernelCommand& launch_;
   const CudaDevice& device_;
   const SampledMemory& memory_;
+  const AddressSpace& allMemory_;
   TensorExtents* tensors_;
 };
 
@@ -120,9 +130,9 @@ size_t Sample::bytes() const {
 }
 
 Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMemory& memory,
-                TensorExtents* tensors) {
+                const AddressSpace& allMemory, TensorExtents* tensors) {
   Sample sample{std::move(launch)};
-  Pointers pointers(sample.launch, device, memory, tensors);
+  Pointers pointers(sample.launch, device, memory, allMemory, tensors);
   if (!sample.launch.kernel->isFamiliar &&
       (pointers.holdPackedAddress() || pointers.holdDistanceToOtherMemory()))
     throw Unprotectable(hiddenAddressReason());

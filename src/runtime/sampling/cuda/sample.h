@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/cuda/device.h"
+#include "runtime/memory/address_space.h"
 #include "runtime/sampling/cuda/sampled_memory.h"
 #include "runtime/sampling/cuda/tensor_extents.h"
 #include "runtime/unchanged/unchanged_kernel.h"
@@ -28,7 +29,7 @@ struct Sample {
 /// Without `tensors` it takes whole allocations. Throws Unprotectable if the parameters may lead to
 /// memory that cannot be copied.
 Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMemory& memory,
-                TensorExtents* tensors);
+                const AddressSpace& allMemory, TensorExtents* tensors);
 
 /// For a launch whose replay could follow an address back to the program's memory.
 Reason hiddenAddressReason();

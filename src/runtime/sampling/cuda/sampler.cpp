@@ -117,7 +117,7 @@ void Sampler::charge(Pending& pending, double deviceSeconds, double nextAdvance)
 }
 
 bool Sampler::begin(const std::shared_ptr<Stream>& stream, Request request) {
-  const double estimate = kLeastSeconds + request.kernel->tally.meanSeconds().value_or(0) +
+  const double estimate = kLeastSeconds + request.kernel->usualSeconds().value_or(0) +
                           kSecondsPerByte * static_cast<double>(request.sample.bytes());
   if (!isReady() || !budget_.allows(estimate)) return false;
   bool hasBegun = false;
@@ -183,7 +183,7 @@ bool Sampler::mayReplay(const Pending& pending, const std::shared_ptr<Stream>& s
 void Sampler::startReplay(Pending& pending, const std::shared_ptr<Stream>& stream) {
   const HostClock::time_point start = HostClock::now();
   pending.seconds = secondsBetween(pending, kInputsTaken, kLaunched);
-  pending.kernel->tally.addTiming(static_cast<uint64_t>(pending.seconds * 1e9));
+  pending.kernel->noteDuration(pending.seconds);
   const double copying =
       secondsBetween(pending, kBegun, kInputsTaken) + secondsBetween(pending, kLaunched, kCopied);
   charge(pending, copying, copying + pending.seconds);

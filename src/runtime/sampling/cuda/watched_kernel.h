@@ -6,12 +6,22 @@
 namespace twofold::cuda {
 
 struct WatchedKernel {
+  /// Its first launches may have waited for its code, so recent samples say more than its mean.
+  std::optional<double> usualSeconds() const {
+    return recentSeconds ? recentSeconds : tally.meanSeconds();
+  }
+  void noteDuration(double seconds) {
+    tally.addTiming(static_cast<uint64_t>(seconds * 1e9));
+    recentSeconds = (3 * recentSeconds.value_or(seconds) + seconds) / 4;
+  }
+
   std::shared_ptr<ProgramKernel> code;
   /// Of the launches that were not skipped for a reason.
   Journal::Tally tally;
   /// The module that a saved case needs. Null if Twofold does not have it, or it is not enough.
   std::function<std::string()> image;
 
+  std::optional<double> recentSeconds;
   /// The number of the launch that is drawn next.
   uint64_t nextDraw = 0;
   /// Set once no launch of it can be sampled.

@@ -16,9 +16,7 @@ void countAsCompared(const TakenSample& sample) {
 }  // namespace
 
 void TakenSample::countAsSkipped(const Reason& reason) const {
-  Journal::Tally other = sample.kernel->unprotectedTally(reason);
-  watched->tally.moveLaunches(1, other);
-  watched->tally.countSkip();
+  sample.kernel->countAsSkipped(reason);
 }
 
 void Judge::plantIfDue(const Replayer& replayer, TakenSample& sample) {
