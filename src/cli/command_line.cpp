@@ -216,6 +216,8 @@ CLI::App& addScreen(CLI::App& app, ScreenArguments& arguments) {
   addFileOption(screen, "--quarantine", arguments.quarantineFile, "Add bad units to this list");
   addFileOption(screen, "--log", arguments.logFile, "Append events as JSON Lines");
   addFileOption(screen, "--json", arguments.json, "Write the result as JSON");
+  screen.add_option("--case", arguments.cases, "Also replay a case that 'twofold watch' saved")
+      ->type_name("FILE");
   screen.add_option("--fault", arguments.fault, "Make a unit wrong on purpose: unit=U[,bit=B]")
       ->type_name("SPEC");
   screen.footer("Example: twofold screen --seconds 60");

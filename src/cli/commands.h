@@ -47,6 +47,7 @@ struct ScreenArguments {
   std::string quarantineFile;
   std::string logFile;
   std::string json;
+  std::vector<std::string> cases;
   /// As `run` takes it, but only unit and bit count.
   std::string fault;
 };

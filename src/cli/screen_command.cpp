@@ -6,6 +6,7 @@
 #include <twofold/error.h>
 
 #include "cli/commands.h"
+#include "cli/saved_cases.h"
 #include "record/event_log.h"
 #include "runtime/config/settings.h"
 #include "runtime/units/quarantine.h"
@@ -33,9 +34,10 @@ std::vector<AvailableDevice> chooseDevices(const std::string& choice) {
   return {{device->info(), [device] { return std::shared_ptr(device); }}};
 }
 
-screen::DeviceResult screenAndRecord(Device& device, screen::Request request,
-                                     Quarantine& quarantine, const EventLog& log) {
-  const DeviceInfo& info = device.info();
+screen::DeviceResult screenAndRecord(const std::shared_ptr<Device>& device, screen::Request request,
+                                     std::span<const CaseWork> cases, Quarantine& quarantine,
+                                     const EventLog& log) {
+  const DeviceInfo& info = device->info();
   std::set<uint32_t> quarantined;
   request.onDisagreement = [&](uint32_t unit, const std::string& work) {
     const bool planted = request.fault && request.fault->unit == unit;
@@ -52,7 +54,14 @@ screen::DeviceResult screenAndRecord(Device& device, screen::Request request,
     }
   };
   log.deviceOpened(info);
-  screen::DeviceResult result = screen::screenDevice(device, request);
+  // They have failed before, so they come first.
+  std::vector<screen::WorkResult> replayed;
+  for (const CaseWork& replay : cases) {
+    const screen::WorkResult& work = replayed.emplace_back(replay(device));
+    for (const uint32_t unit : work.badUnits()) request.onDisagreement(unit, work.name);
+  }
+  screen::DeviceResult result = screen::screenDevice(*device, request);
+  result.work.insert(result.work.begin(), replayed.begin(), replayed.end());
   log.screenFinished(info, nameOf(result.verdict()), result.badUnits());
   return result;
 }
@@ -67,7 +76,9 @@ int screenCommand(const ScreenArguments& arguments) {
   checkOutputs({{"--quarantine", arguments.quarantineFile, kCheckedByItsWriter},
                 {"--log", arguments.logFile, FileKind::EventLog},
                 {"--json", arguments.json, FileKind::ScreenResult}},
-               {});
+               arguments.cases);
+  std::vector<CaseWork> cases;
+  std::ranges::transform(arguments.cases, std::back_inserter(cases), loadCaseAsWork);
   Quarantine quarantine(arguments.quarantineFile);
   const EventLog log(arguments.logFile);
   const std::vector<AvailableDevice> devices = chooseDevices(arguments.device);
@@ -82,7 +93,7 @@ int screenCommand(const ScreenArguments& arguments) {
 
   for (const AvailableDevice& device : devices) {
     try {
-      results.push_back(screenAndRecord(*device.open(), request, quarantine, log));
+      results.push_back(screenAndRecord(device.open(), request, cases, quarantine, log));
     } catch (const DriverError& error) {
       // A device that does not open must not keep the others from their test.
       results.push_back({.device = device.info, .work = {{.name = "all", .error = error.what()}}});

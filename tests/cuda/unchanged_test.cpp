@@ -160,7 +160,8 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(Strings{"ByteVariable"}, Strings{"AddressInConstant", "Copy"},
                     Strings{"AddressInConstant", "Fills"}, Strings{"AddressInConstant", "Graph"},
                     Strings{"RegisteredLater"}, Strings{"DistanceAsParameter", "Device"},
-                    Strings{"DistanceAsParameter", "Host"}, Strings{"PiecesOfAddresses"}),
+                    Strings{"DistanceAsParameter", "Host"}, Strings{"PiecesOfAddresses"},
+                    Strings{"LateEncodedAddress"}),
     [](const auto& test) { return test.param.front() + std::to_string(test.index); });
 
 TEST_F(MachineCode, AnAddressFromBeforeItsMappingIsFound) {

@@ -226,6 +226,11 @@ TEST_F(Watch, SavesACaseThatNamesTheUnitAgain) {
   EXPECT_EQ(replayed.status, 86) << replayed.errors;
   EXPECT_THAT(replayed.output, testing::EndsWith("\nunit 3 was wrong in 1 of 1 runs\n"));
 
+  const SubprocessResult screened =
+      runTwofold({"screen", "--device", "CUDA", "--seconds", "0", "--case", saved}, environment);
+  EXPECT_EQ(screened.status, 86) << screened.errors;
+  EXPECT_THAT(screened.output, testing::ContainsRegex("case .* unit 3 WRONG in 2 of 2"));
+
   const std::string whole = readFile(saved);
   std::string flipped = whole;
   flipped[whole.size() / 2] ^= 1;

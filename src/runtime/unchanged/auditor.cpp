@@ -123,6 +123,7 @@ bool Auditor::explainIfPossible(const Findings& found) {
 
 void Auditor::audit() {
   constexpr auto kProbeInterval = 10s;
+  isAfterUnfamiliar_ = false;
   lastAudit_ = HostClock::now();
   if (lastAudit_ - lastProbe_ > kProbeInterval) {
     lastProbe_ = lastAudit_;
@@ -208,16 +209,15 @@ void Auditor::endHistory() {
   history_.end();
 }
 
+bool Auditor::isIdle() { return turn.isFree() && calls.isIdle() && work_.lanes.areIdle(); }
+
 void Auditor::auditIfDue() {
   if (!ledger_.hasWorkSinceAgreement()) return;
   constexpr double kLeastSeconds = 100e-6;
   const bool renews = history_.isWhole() && canAffordCheckpoint();
   const double cost = kLeastSeconds + (renews ? secondsForCheckpoint() : 0) +
                       2 * static_cast<double>(work_.map.copiedBytes()) / kDeviceBytesPerSecond;
-  if (secondsSince(lastAudit_) < cost * kTimePerCost || !turn.isFree() || !calls.isIdle() ||
-      !work_.lanes.areIdle()) {
-    return;
-  }
+  if (secondsSince(lastAudit_) < cost * kTimePerCost || !isIdle()) return;
   const Pause pause(*this);
   if (!pause) return;
   audit();
@@ -260,6 +260,11 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
   }
   const std::optional<Findings> found = comparison->findings();
   if (found && !isAmiss(*found)) {
+    // Through an encoded address, both replicas may have read what both had written.
+    if (isAfterUnfamiliar_ && history_.isWhole() && storeBytes() <= kMostOnDevice && isIdle()) {
+      if (const Pause pause(*this); pause) audit();
+      if (!history_.isWhole()) return;
+    }
     ledger_.credit();
     history_.add(History::Departure{box, found->contents[0]});
     return auditIfDue();

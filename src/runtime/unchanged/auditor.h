@@ -33,6 +33,8 @@ class Auditor {
   /// Call before each command that writes the mirror.
   void noteMirrorWork() { mirrorIsBusy_ = true; }
   bool mirrorIsBusy() const { return mirrorIsBusy_; }
+  /// Call for a launch that may follow an encoded address.
+  void noteUnfamiliarLaunch() { isAfterUnfamiliar_ = true; }
   /// For a few words in which a launch's replicas may differ.
   void noteScratch(ByteRange range);
 
@@ -64,6 +66,7 @@ class Auditor {
 
  private:
   void audit();
+  bool isIdle();
   bool isAmiss(const Findings& found) const;
   void investigate(const Findings& found, const char* place, bool isIdle);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
@@ -81,6 +84,7 @@ class Auditor {
   std::function<void(const std::function<void()>&)> stopProgram_;
   bool isFollowing_ = false;
   bool mirrorIsBusy_ = false;
+  bool isAfterUnfamiliar_ = false;
   /// Since the last pause, and since the history began.
   RangeSet freshScratch_;
   RangeSet scratch_;

@@ -197,6 +197,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
 
 void UnchangedRoute::noteLaunched(const KernelCommand& command) {
   ledger_.count(command.kernel);
+  if (!command.kernel->isFamiliar) auditor_.noteUnfamiliarLaunch();
   if (const auto scratch = command.kernel->scratchOf(command)) auditor_.noteScratch(*scratch);
 }
 

@@ -133,6 +133,25 @@ void encodedAddress(Client& /*client*/) {
   verify(data);
 }
 
+// After its trials the kernel gets such an address, and only what follows from its data is read.
+void lateEncodedAddress(Client& /*client*/) {
+  constexpr uint64_t kKey = 0x5555'5555'5555'5555;
+  CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
+  CUfunction copy = kernelIn("machine_code.ptx", "copyThrough");
+  const auto tableOf = [](uint64_t word) {
+    return track({uint32_t(word), uint32_t(word >> 32)}).address;
+  };
+  Tracked data = track();
+  const Tracked out = track();
+  const CUdeviceptr plain = tableOf(track().address);
+  const CUdeviceptr encoded = tableOf(data.address ^ kKey);
+  for (int round = 0; round < 3; ++round) launch(kernel, {}, plain, uint64_t{0});
+  launch(kernel, {}, encoded, kKey);
+  launch(copy, {}, out.address, encoded, kKey);
+  advanceOnHost(data.expected);
+  say(read(out.address) == data.expected ? "right" : "wrong");
+}
+
 // It prints the variable and the number of launches, and reads first what its argument names.
 void lateVariable(Client& client) {
   CUmodule module = loadModule(contentsOf(builtPath("counting.ptx")).c_str());
@@ -248,6 +267,7 @@ void piecesOfAddresses(Client& /*client*/) {
 Scenarios hiddenStateScenarios() {
   return {{"HiddenAddress", hiddenAddress},
           {"EncodedAddress", encodedAddress},
+          {"LateEncodedAddress", lateEncodedAddress},
           {"LateVariable", lateVariable},
           {"ByteVariable", byteVariable},
           {"AddressInConstant", addressInConstant},

@@ -52,6 +52,10 @@ extern "C" __global__ void advanceThrough(const unsigned char* place, uint64_t k
   data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
 }
 
+extern "C" __global__ void copyThrough(uint32_t* out, const uint64_t* place, uint64_t key) {
+  out[globalIndex()] = reinterpret_cast<const uint32_t*>(*place ^ key)[globalIndex()];
+}
+
 struct Packed {
   unsigned char bytes[16];
 };

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "runtime/sampling/cuda/replayer.h"
+#include "runtime/sampling/cuda/sample.h"
 
 namespace twofold::cuda {
 

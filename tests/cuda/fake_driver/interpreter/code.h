@@ -65,6 +65,7 @@ struct Step {
   /// Cuts an address to the width of its register.
   uint64_t addressMask = UINT64_MAX;
   const ptx::Instruction* instruction = nullptr;
+  bool isVolatile = false;
 };
 
 struct Routine {

@@ -311,6 +311,7 @@ class Decoder {
     step.action = is("st")                  ? Action::Store
                   : is("atom") || is("red") ? Action::Atomic
                                             : Action::Load;
+    step.isVolatile = has("volatile");
     if (step.action != Action::Load) {
       for (const Slot value : slotsOf(operand(position + 1))) step.in.push_back(value);
     }

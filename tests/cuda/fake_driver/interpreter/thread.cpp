@@ -1,5 +1,6 @@
 #include "cuda/fake_driver/interpreter/thread.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "support/text.h"
@@ -82,6 +83,13 @@ void Thread::accessMemory(const Step& step, uint64_t* slots) {
   }
   char* bytes = memoryAt(step.space, address, size * lanes,
                          step.action == Action::Load ? Access::Read : Access::Write);
+  // Such words are how a running kernel and the host signal each other.
+  if (step.isVolatile && size == sizeof(uint32_t) && lanes == 1) {
+    const std::atomic_ref word(*reinterpret_cast<uint32_t*>(bytes));
+    if (step.action == Action::Store) return word.store(static_cast<uint32_t>(slots[step.in[1]]));
+    slots[step.out[0]] = extended(word.load(), step.type);
+    return;
+  }
   for (size_t lane = 0; lane < lanes; ++lane, bytes += size) {
     if (step.action == Action::Store) {
       std::memcpy(bytes, &slots[step.in[lane + 1]], size);

@@ -1,3 +1,5 @@
+#include "cli/saved_cases.h"
+
 #include <cstdio>
 
 #include <twofold/error.h>
@@ -32,6 +34,28 @@ void print(const std::string& line) { std::puts(printable(line).c_str()); }
 
 }  // namespace
 
+CaseWork loadCaseAsWork(const std::string& file) {
+  constexpr uint32_t kRuns = 2;
+  return [name = std::filesystem::path(file).filename().string(),
+          saved = std::make_shared<cuda::TestCase>(cuda::loadTestCase(file))](
+             const std::shared_ptr<Device>& device) {
+    screen::WorkResult result{.name = printable(name)};
+    if (device->info().language != Language::Ptx) {
+      result.unavailable = "it needs CUDA";
+      return result;
+    }
+    try {
+      for (const cuda::UnitRuns& one :
+           cuda::runOnEachUnit(*saved, std::static_pointer_cast<cuda::CudaDevice>(device), kRuns))
+        result.units[one.unit] = {one.runs, one.deviations};
+      result.rounds = kRuns;
+    } catch (const Error& error) {
+      result.error = error.what();
+    }
+    return result;
+  };
+}
+
 int replayCommand(const ReplayArguments& arguments) {
   const cuda::TestCase saved = cuda::loadTestCase(arguments.file);
   const std::shared_ptr<cuda::CudaDevice> device = chooseDevice(arguments.device, saved.deviceUuid);
@@ -56,8 +80,13 @@ int replayCommand(const ReplayArguments& arguments) {
 
 #else
 
-int twofold::cli::replayCommand(const ReplayArguments& /*arguments*/) {
-  throw UsageError("a case needs CUDA, and this Twofold was built without it");
-}
+namespace twofold::cli {
+
+constexpr const char* kNoCuda = "a case needs CUDA, and this Twofold was built without it";
+
+CaseWork loadCaseAsWork(const std::string& /*file*/) { throw UsageError(kNoCuda); }
+int replayCommand(const ReplayArguments& /*arguments*/) { throw UsageError(kNoCuda); }
+
+}  // namespace twofold::cli
 
 #endif
