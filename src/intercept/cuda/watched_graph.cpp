@@ -72,6 +72,7 @@ std::set<size_t> WatchedGraph::draw(Interceptor& state, const StreamPlace& place
     return {};
   }
   std::vector<double> seconds;
+  seconds.reserve(nodes_.size());
   for (const Node& node : nodes_)
     seconds.push_back(Watch::watched(*node.kernel).usualSeconds().value_or(kSecondsPerStep));
   launchesBeforeDraw_ = budget.launchesBeforeDraw(std::reduce(seconds.begin(), seconds.end()));

@@ -74,13 +74,13 @@ void transient(Client& /*client*/) {
 // While a kernel runs, another stream fills the other half of its allocation.
 void otherWriter(Client& /*client*/) {
   CUfunction kernel = kernelNamed("triton_slow");
-  Tracked data = track(Words(2 * kCount));
+  Tracked data = track(Words(size_t{2} * kCount));
   CUstream stream = createStream();
   CUstream other = createStream();
   for (uint32_t round = 1; round <= 6; ++round) {
     launch(kernel, {stream, 1}, data.address, round);
     std::this_thread::sleep_for(5ms);
-    ok(cu.MemsetD16Async(data.address + kBytes, round, 2 * kCount, other));
+    ok(cu.MemsetD16Async(data.address + kBytes, round, kBytes / 2, other));
     ok(cu.CtxSynchronize());
     std::fill_n(data.expected.begin(), kBlock, round);
     std::fill_n(data.expected.begin() + kCount, kCount, round << 16 | round);

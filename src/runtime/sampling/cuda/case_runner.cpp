@@ -68,6 +68,7 @@ std::vector<UnitRuns> runOnEachUnit(const TestCase& testCase,
   if (2 * count <= ofUnit.size() * runs)
     throw UsageError("most runs of the launch disagree, so no unit can be judged");
   std::vector<UnitRuns> all;
+  all.reserve(ofUnit.size());
   for (uint32_t unit = 0; unit < ofUnit.size(); ++unit)
     all.push_back({unit, runs, runs - static_cast<uint32_t>(ofUnit[unit].count(usual))});
   return all;

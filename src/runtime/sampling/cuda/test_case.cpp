@@ -66,7 +66,12 @@ TestCase parse(std::string_view body) {
     require(size <= body.size(), "it ends early");
     return std::exchange(body, body.substr(size)).substr(0, size);
   };
-  const Json json = Json::parse(take(body.find('\n')));
+  const auto refuseOtherNumbers = [](int /*depth*/, Json::parse_event_t /*event*/, Json& value) {
+    require(!value.is_number() || value.is_number_unsigned(),
+            "a number is not a whole one from 0 on");
+    return true;
+  };
+  const Json json = Json::parse(take(body.find('\n')), refuseOtherNumbers);
   take(1);
   TestCase read{.symbol = json.at("symbol"),
                 .image = std::string(take(json.at("image_bytes"))),
