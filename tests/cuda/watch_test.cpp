@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cuda/machine_code_fixture.h"
+#include "intercept/watched_run.h"
 
 namespace twofold::test {
 namespace {
@@ -12,20 +13,6 @@ using nlohmann::json;
 using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-struct WatchedRun : SubprocessResult {
-  uint64_t count(const char* key) const { return record.at("watch").at(key); }
-  const json& faults() const { return record.at("faults").at("events"); }
-  Strings reasons() const {
-    Strings all;
-    for (const json& kernel : record.at("kernels")) {
-      if (kernel.at("reason_code") != "not_sampled") all.push_back(kernel.at("unprotected_reason"));
-    }
-    return all;
-  }
-
-  json record;
-};
 
 class Watch : public MachineCodeFixture {
  protected:
@@ -38,13 +25,6 @@ class Watch : public MachineCodeFixture {
         runTwofold(own + options + Strings{"--"} + commandFor(scenario), environment)};
     result.record = json::parse(readFile(report));
     return result;
-  }
-
-  static void expectNoAlarm(const WatchedRun& result) {
-    EXPECT_EQ(result.status, 0) << result.errors;
-    EXPECT_THAT(result.faults(), IsEmpty());
-    EXPECT_THAT(result.record.at("gaps"), IsEmpty());
-    EXPECT_EQ(result.count("unexplained"), 0U);
   }
 };
 

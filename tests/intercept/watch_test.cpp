@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <sched.h>
 
-#include "intercept/protected_run.h"
+#include "intercept/watched_run.h"
 #include "support/files.h"
 #include "support/installation.h"
 
@@ -15,20 +15,6 @@ using testing::AllOf;
 using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-struct WatchedRun : SubprocessResult {
-  uint64_t count(const char* key) const { return record.at("watch").at(key); }
-  const json& faults() const { return record.at("faults").at("events"); }
-  Strings reasons() const {
-    Strings all;
-    for (const json& kernel : record.at("kernels")) {
-      if (kernel.at("reason_code") != "not_sampled") all.push_back(kernel.at("unprotected_reason"));
-    }
-    return all;
-  }
-
-  json record;
-};
 
 const EnvironmentChanges kUnpinned{{"POCL_AFFINITY", "0"}};
 // Two units, whatever the machine has.
@@ -61,13 +47,6 @@ class Watch : public testing::Test {
     std::filesystem::remove(log);
     return watch(options + Strings{"--log", log}, {"UntilMismatch", directory_.path()},
                  environment);
-  }
-
-  static void expectNoAlarm(const WatchedRun& result) {
-    EXPECT_EQ(result.status, 0) << result.errors;
-    EXPECT_THAT(result.faults(), IsEmpty());
-    EXPECT_THAT(result.record.at("gaps"), IsEmpty());
-    EXPECT_EQ(result.count("unexplained"), 0U);
   }
 
   TemporaryDirectory directory_;

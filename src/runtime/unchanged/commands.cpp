@@ -66,6 +66,20 @@ std::optional<Parameters> Parameters::of(std::span<const ByteRange> layout, void
   return parameters;
 }
 
+bool hasPackedAddress(const Parameters& parameters,
+                      const std::function<bool(uint64_t)>& isAddress) {
+  const auto* bytes = reinterpret_cast<const char*>(parameters.words.data());
+  uint64_t word = 0;
+  for (size_t at = 0; at + sizeof word <= parameters.bytes; ++at) {
+    std::memcpy(&word, bytes + at, sizeof word);
+    const bool isAligned = at % sizeof word == 0;
+    if (isAligned && word <= kAddressBits) continue;
+    const uint64_t address = isAligned ? word & kAddressBits : word;
+    if (isHighAddress(address) && isAddress(address)) return true;
+  }
+  return false;
+}
+
 std::vector<uint64_t> farTargetsOf(const Parameters& parameters, std::span<const ByteRange> layout,
                                    const std::function<bool(uint64_t)>& isPointer) {
   // Below, it is more likely a size.

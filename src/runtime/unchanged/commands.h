@@ -43,6 +43,17 @@ struct Parameters {
   bool isPacked = false;
 };
 
+/// The bits of a word that an address uses. A tag may take the others.
+constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
+
+/// Below, a pair of ordinary 32-bit numbers can pass for an address.
+inline bool isHighAddress(uint64_t word) {
+  return word >= uint64_t{1} << 46 && word <= kAddressBits;
+}
+
+/// Whether the parameters hold a high address, unaligned or under a tag, that `isAddress` accepts.
+bool hasPackedAddress(const Parameters& parameters, const std::function<bool(uint64_t)>& isAddress);
+
 /// Where its pointers lead if a large 64-bit parameter is the distance to another allocation, in
 /// elements of any usual size.
 std::vector<uint64_t> farTargetsOf(const Parameters& parameters, std::span<const ByteRange> layout,

@@ -1,7 +1,6 @@
 #include "runtime/unchanged/mirror_map.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/unchanged/unchanged_kernel.h"
 #include "support/text.h"
@@ -14,8 +13,6 @@ using Sharing = MemoryEntry::Sharing;
 constexpr const char* kNoRoom =
     "its memory has no mirror; keep the program under half of the device's memory, with "
     "torch.cuda.set_per_process_memory_fraction(0.45) or XLA_PYTHON_CLIENT_MEM_FRACTION=0.45";
-
-bool isHighAddress(uint64_t word) { return word >= uint64_t{1} << 46 && word < uint64_t{1} << 48; }
 
 }  // namespace
 
@@ -155,22 +152,11 @@ bool MirrorMap::isMovable(uint64_t word) const {
 
 // An unaligned one, or one with a tag in its upper bits.
 bool MirrorMap::holdsPackedAddress(const Parameters& parameters) const {
-  constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
-  const auto* bytes = reinterpret_cast<const char*>(parameters.words.data());
-  uint64_t word = 0;
-  for (size_t at = 0; at + sizeof word <= parameters.bytes; ++at) {
-    std::memcpy(&word, bytes + at, sizeof word);
-    const bool isAligned = at % sizeof word == 0;
-    if (isAligned && word <= kAddressBits) continue;
-    const uint64_t address = isAligned ? word & kAddressBits : word;
-    if (isHighAddress(address) &&
-        (heap_.overlaps({address, 1})
-             ? memory_->pointedToBy(address) != nullptr
-             : memory_->mayBeOutside(address) && memory_->whyNoMirrorAt(address))) {
-      return true;
-    }
-  }
-  return false;
+  return hasPackedAddress(parameters, [this](uint64_t address) {
+    return heap_.overlaps({address, 1})
+               ? memory_->pointedToBy(address) != nullptr
+               : memory_->mayBeOutside(address) && memory_->whyNoMirrorAt(address);
+  });
 }
 
 std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel,

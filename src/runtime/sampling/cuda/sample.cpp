@@ -8,7 +8,6 @@ namespace {
 
 // Libraries step addresses this far out of their arrays, as cuDNN does for its padding.
 constexpr size_t kMargin = size_t{4} << 20;
-constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;
 
 // Below, a pair of ordinary 32-bit numbers can pass for an address.
 bool isHigh(uint64_t word) { return word >> 46 == 1; }
@@ -43,18 +42,10 @@ class Pointers {
                             *allocation, isClosed ? kMargin : 0);
   }
 
-  // An unaligned one, or one with a tag in its upper bits.
   bool holdPackedAddress() const {
-    const auto* bytes = reinterpret_cast<const char*>(launch_.parameters.words.data());
-    uint64_t word = 0;
-    for (size_t at = 0; at + sizeof word <= launch_.parameters.bytes; ++at) {
-      std::memcpy(&word, bytes + at, sizeof word);
-      const bool isAligned = at % sizeof word == 0;
-      const uint64_t address = isAligned ? word & kAddressBits : word;
-      if ((!isAligned || address != word) && isHigh(address) && isProgramsMemory(address))
-        return true;
-    }
-    return false;
+    return hasPackedAddress(launch_.parameters, [this](uint64_t address) {
+      return isHigh(address) && isProgramsMemory(address);
+    });
   }
 
   bool holdDistanceToOtherMemory() const {
