@@ -45,6 +45,8 @@ struct Trial {
   /// Of the first detection, if any.
   std::optional<double> secondsToVerdict;
   std::optional<double> secondsToRecovery;
+  /// "file:line" of the instruction that was hit. Empty if unknown.
+  std::string sourceLine;
 
   /// A silent corruption of the worst kind: Twofold saw the fault, and said that it had recovered.
   bool isRecoveredYetWrong() const {

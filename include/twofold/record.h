@@ -70,6 +70,8 @@ struct KernelRecord {
   std::string library;
   /// All zero outside `twofold watch`.
   Sampling sampling;
+  /// Why the user accepts that these launches were not protected. Empty if they did not.
+  std::string acceptedBecause;
 };
 
 struct FaultRecord {
@@ -103,6 +105,10 @@ struct FaultRecord {
   uint32_t process = 0;
   /// The units that it was traced to.
   std::vector<uint32_t> badUnits;
+  /// What the program had named its current step when the fault was found. Empty if it had not.
+  std::string step;
+  /// The program was told of it and went on, as it had asked, instead of being stopped.
+  bool raised = false;
 };
 
 /// A text is empty where the driver does not say.

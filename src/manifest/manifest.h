@@ -143,6 +143,8 @@ struct KernelManifest {
   uint32_t messageCells = 0;
   /// Under Variant::injection, by number.
   std::vector<SiteKind> sites;
+  /// "file:line" of each of those, or an empty text.
+  std::vector<std::string> siteLines;
 };
 
 }  // namespace twofold

@@ -32,7 +32,8 @@ FaultRecord toRecord(const Fault& fault, const DeviceInfo& device) {
                      .secondsToRecovery = fault.secondsToRecovery,
                      .deviceUuid = device.uuid,
                      .process = static_cast<uint32_t>(getpid()),
-                     .badUnits = fault.badUnits.empty() ? fault.quarantined : fault.badUnits};
+                     .badUnits = fault.badUnits.empty() ? fault.quarantined : fault.badUnits,
+                     .raised = fault.raised};
   for (const Evidence evidence : fault.evidence) record.evidence.emplace_back(nameOf(evidence));
   return record;
 }

@@ -57,6 +57,8 @@ struct Fault {
   std::set<Evidence> evidence;
   /// The units that it was traced to. If it is empty, those are the quarantined ones.
   std::vector<uint32_t> badUnits;
+  /// A checked block of the program has caught it.
+  bool raised = false;
 };
 
 const char* nameOf(FaultKind kind);

@@ -185,6 +185,7 @@ void Journal::addNote(const std::string& note) {
 
 void Journal::addGap(const std::string& gap) {
   const std::scoped_lock lock(mutex_);
+  ++gaps_;
   appendOnce(EntryKind::Gap, encodeText(gap));
 }
 
@@ -203,6 +204,20 @@ RunRecord Journal::read() const {
   JournalReader reader;
   for (const SharedMemory& segment : segments_) reader.merge(segment.bytes());
   return reader.record();
+}
+
+Journal::Totals Journal::totals() const {
+  constexpr size_t kReasonCodeInKey = 4;
+  const std::scoped_lock lock(mutex_);
+  Totals totals{.gaps = gaps_};
+  for (const auto& [key, tally] : tallies_) {
+    if (!tally.counters_) continue;
+    const uint64_t launches = std::atomic_ref(tally.counters_->launches);
+    totals.launches += launches;
+    totals.checked += std::atomic_ref(tally.counters_->verdicts);
+    if (!key[kReasonCodeInKey].empty()) totals.unprotected += launches;
+  }
+  return totals;
 }
 
 DeviceRecord recordOf(const DeviceInfo& device) {

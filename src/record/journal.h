@@ -61,6 +61,16 @@ class Journal {
     KernelCounters* counters_ = nullptr;
   };
 
+  struct Totals {
+    uint64_t launches = 0;
+    /// Those that got their verdict.
+    uint64_t checked = 0;
+    /// Those that are listed with a reason. The rest await their verdict.
+    uint64_t unprotected = 0;
+    /// How often a gap was added, repeated ones too.
+    uint64_t gaps = 0;
+  };
+
   /// Part of that run's record, or for this process alone. If the run gives it no more room, it
   /// goes on alone and leaves a gap in the run's record.
   explicit Journal(const RunLink* run = nullptr);
@@ -86,6 +96,8 @@ class Journal {
   /// Whether the run can read all of it.
   bool isShared() const;
   RunRecord read() const;
+  /// Far cheaper than `read`.
+  Totals totals() const;
 
  private:
   /// Gives the place of the entry's counters.
@@ -100,6 +112,7 @@ class Journal {
   std::map<std::array<std::string, 8>, Tally> tallies_;
   std::map<std::string, std::atomic<uint64_t>> launchNumbers_;
   std::set<std::pair<EntryKind, std::string>> appended_;
+  uint64_t gaps_ = 0;
 };
 
 DeviceRecord recordOf(const DeviceInfo& device);

@@ -39,6 +39,7 @@ enum class ReasonCode : uint8_t {
   Collective,
   SharedState,
   NotSampled,
+  OutsideRegion,
 };
 
 // In the order of the enumeration.
@@ -49,7 +50,7 @@ inline constexpr std::array kReasonCodes{
     "no_memory",      "no_placement",     "shared_unit",        "graph",
     "capturing",      "held_by_host",     "unseen_work",        "cancelled",
     "driver_failed",  "no_verdict",       "nondeterministic",   "collective",
-    "shared_state",   "not_sampled"};
+    "shared_state",   "not_sampled",      "outside_region"};
 
 inline const char* nameOf(ReasonCode code) { return kReasonCodes.at(static_cast<size_t>(code)); }
 

@@ -57,6 +57,7 @@ void takeInFault(const json& fields, Findings& findings) {
 void takeIn(const json& fields, Findings& findings) {
   if (fields.contains("fired") && !std::exchange(findings.fired, true)) {
     findings.site = fields.at("fired");
+    findings.sourceLine = fields.at("line");
     if (fields.contains("unit")) findings.unit = fields.at("unit");
   }
   if (fields.contains("stop")) findings.stop = fields.at("stop");
@@ -151,8 +152,9 @@ void Injector::note(const Finding& finding) {
            "the trial's findings");
 }
 
-void Injector::noteFired(const std::string& site, std::optional<uint32_t> unit) {
-  Finding finding{{{"fired", site}}};
+void Injector::noteFired(const std::string& site, std::optional<uint32_t> unit,
+                         const std::string& sourceLine) {
+  Finding finding{{{"fired", site}, {"line", sourceLine}}};
   if (unit) finding.fields["unit"] = *unit;
   note(finding);
 }

@@ -36,6 +36,7 @@ struct Findings {
   bool fired = false;
   /// For a transient fault.
   std::string site;
+  std::string sourceLine;
   std::optional<uint32_t> unit;
   Stop stop = Stop::None;
   /// As they ended, or, if the process did not get that far, as they were detected.
@@ -77,7 +78,8 @@ class Injector {
   Injection variant() const;
   bool surveying() const { return !order_.surveyedTrials.empty(); }
 
-  void noteFired(const std::string& site, std::optional<uint32_t> unit);
+  void noteFired(const std::string& site, std::optional<uint32_t> unit,
+                 const std::string& sourceLine = "");
   /// Throws FaultContained.
   [[noreturn]] void noteStop(Stop stop);
   /// Throws an Error: no further fault may be injected into this device.
