@@ -102,7 +102,7 @@ std::vector<Result> frameworksSuite(const Arguments& arguments, const DeviceInfo
     std::deque<WorkloadPair> pairs;
     const double importing = millisecondsOf([&] {
       for (const Workload& workload : batch)
-        pairs.emplace_back(workload.name, script.commandFor(workload));
+        pairs.emplace_back(workload, script.commandFor(workload));
       observer.awaitImports();
       for (WorkloadPair& pair : pairs) pair.awaitImports();
     });

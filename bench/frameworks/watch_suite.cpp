@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <deque>
+#include <future>
 #include <numeric>
 
 #include <twofold/error.h>
@@ -14,6 +15,7 @@
 #include "launcher/environment.h"
 #include "report/sampling.h"
 #include "report/table.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace twofold::bench {
@@ -21,13 +23,15 @@ namespace {
 
 struct Size {
   size_t warmUpSteps;
-  /// A watch saves up credit while the others have their turn, which short rounds would magnify.
+  /// A watch spends ahead of its budget in its first seconds.
+  size_t warmUpRounds;
+  /// A watch earns a little after each turn, which shorter rounds would magnify.
   double roundMilliseconds;
   size_t fewestRounds;
   size_t mostRounds;
 };
-constexpr Size kFull{20, 2000, 4, 24};
-constexpr Size kQuick{2, 0, 2, 2};
+constexpr Size kFull{5, 3, 500, 8, 16};
+constexpr Size kQuick{2, 0, 0, 2, 2};
 // Twice this is what the suite is to resolve.
 constexpr double kWantedError = 0.0015;
 
@@ -82,19 +86,45 @@ Result resultOf(const char* name, Watched& watched, const std::string& digest,
   return result;
 }
 
-void measure(const char* name, const std::vector<std::string>& command, const Size& size,
-             std::vector<Result>& results, std::vector<TableRow>& table) {
-  WorkloadProcess unwatched(formatted("{} without Twofold", name), command);
-  std::deque<Watched> watches;
-  for (const double budget : {0.01, 0.005}) watches.emplace_back(name, command, budget);
-  const auto warmUp = [&](WorkloadProcess& process) {
-    process.awaitImports();
-    process.build();
-    return std::ranges::min(process.runSteps(size.warmUpSteps));
-  };
-  for (Watched& watched : watches) warmUp(watched.process);
-  const auto steps = 1 + static_cast<size_t>(size.roundMilliseconds / warmUp(unwatched));
+struct Case {
+  Case(const char* workload, const std::vector<std::string>& command)
+      : name(workload), unwatched(formatted("{} without Twofold", name), command) {
+    for (const double budget : {0.01, 0.005}) watches.emplace_back(name, command, budget);
+  }
 
+  void awaitImports() {
+    unwatched.awaitImports();
+    for (Watched& watched : watches) watched.process.awaitImports();
+  }
+
+  const char* name;
+  WorkloadProcess unwatched;
+  std::deque<Watched> watches;
+};
+
+// Gives the steps of a round.
+size_t warmUp(Case& one, const Size& size) {
+  std::vector<std::future<void>> builds;
+  builds.reserve(one.watches.size());
+  for (Watched& watched : one.watches)
+    builds.push_back(std::async(std::launch::async, &WorkloadProcess::build, &watched.process));
+  one.unwatched.build();
+  for (std::future<void>& build : builds) build.get();
+  const double fastest = std::ranges::min(one.unwatched.runSteps(size.warmUpSteps));
+  const auto steps = 1 + static_cast<size_t>(size.roundMilliseconds / fastest);
+  // All take the same number of steps, so that their last results can be compared.
+  const size_t ahead = size.warmUpRounds * steps;
+  for (Watched& watched : one.watches) watched.process.runSteps(size.warmUpSteps + ahead);
+  one.unwatched.runSteps(ahead);
+  return steps;
+}
+
+void measure(Case& one, const Size& size, std::vector<Result>& results,
+             std::vector<TableRow>& table) {
+  const char* name = one.name;
+  WorkloadProcess& unwatched = one.unwatched;
+  std::deque<Watched>& watches = one.watches;
+  const size_t steps = warmUp(one, size);
   std::vector<double> times;
   const auto isResolved = [](const Watched& one) { return one.standardError() <= kWantedError; };
   while (times.size() < size.fewestRounds ||
@@ -119,15 +149,19 @@ std::vector<Result> watchSuite(const Arguments& arguments, const DeviceInfo& dev
   std::vector<TableRow> table{
       {"case", "variant", "ratio", "samples", "compared", "can be sampled", "result"}};
   std::vector<std::string> failures;
+  // Nothing is timed until all have done their imports.
+  std::deque<Case> cases;
   for (const Workload& workload : chosenWorkloads(arguments)) {
     // A watch has no replicas that could share anything.
-    if (std::string_view(workload.name) == "weights-shared") continue;
+    if (std::string_view(workload.name) != "weights-shared")
+      cases.emplace_back(workload.name, script.commandFor(workload));
+  }
+  for (Case& one : cases) one.awaitImports();
+  for (; !cases.empty(); cases.pop_front()) {
     // The other workloads are still worth timing.
     try {
-      measure(workload.name, script.commandFor(workload), arguments.quick ? kQuick : kFull, results,
-              table);
-    } catch (const UsageError&) {
-      throw;
+      measure(cases.front(), arguments.quick ? kQuick : kFull, results, table);
+      printDetail(join(table[table.size() - 2], "  ") + "; " + join(table.back(), "  "));
     } catch (const Error& error) {
       failures.emplace_back(error.what());
     }

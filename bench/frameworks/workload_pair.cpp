@@ -14,12 +14,14 @@ struct Size {
   /// Twofold tries a kernel out at its 1st, 2nd and 17th launch.
   size_t warmUpSteps;
   size_t rounds;
+  /// The host's speed wanders, so steps that it may bound get more rounds.
+  size_t roundsOnHost;
   /// A round's first step finds the GPU as the other process left it, so it must be outnumbered.
   double fewestStepsInRound;
   double mostStepsInRound;
 };
-constexpr Size kFull{20, 5, 3, 40};
-constexpr Size kQuick{2, 2, 1, 1};
+constexpr Size kFull{20, 5, 20, 3, 40};
+constexpr Size kQuick{2, 2, 2, 1, 1};
 constexpr double kRoundMilliseconds = 30;
 
 void throwOnAlarm(const std::string& name, const RunRecord& record) {
@@ -31,11 +33,12 @@ void throwOnAlarm(const std::string& name, const RunRecord& record) {
 
 }  // namespace
 
-WorkloadPair::WorkloadPair(const std::string& name, const std::vector<std::string>& command)
-    : name_(name),
+WorkloadPair::WorkloadPair(const Workload& workload, const std::vector<std::string>& command)
+    : name_(workload.name),
+      fillsGpu_(workload.fillsGpu),
       interception_(Options()),
-      unprotected_(name + " without Twofold", command),
-      protected_(name + " under Twofold", command, interception_.environment()) {}
+      unprotected_(name_ + " without Twofold", command),
+      protected_(name_ + " under Twofold", command, interception_.environment()) {}
 
 void WorkloadPair::awaitImports() {
   unprotected_.awaitImports();
@@ -81,7 +84,7 @@ WorkloadComparison WorkloadPair::measure(WorkloadProcess& observer, bool quick) 
       kRoundMilliseconds / stepMilliseconds, size.fewestStepsInRound, size.mostStepsInRound));
   std::vector<double> without;
   std::vector<double> with;
-  for (size_t round = 0; round < size.rounds; ++round) {
+  for (size_t round = 0; round < (fillsGpu_ ? size.rounds : size.roundsOnHost); ++round) {
     std::ranges::copy(unprotected_.runSteps(steps), std::back_inserter(without));
     std::ranges::copy(protected_.runSteps(steps), std::back_inserter(with));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/frameworks/workload_process.h"
+#include "bench/frameworks/workloads.h"
 #include "bench/timing.h"
 #include "launcher/environment.h"
 
@@ -25,7 +26,7 @@ struct WorkloadComparison {
 /// device before `compare`.
 class WorkloadPair {
  public:
-  WorkloadPair(const std::string& name, const std::vector<std::string>& command);
+  WorkloadPair(const Workload& workload, const std::vector<std::string>& command);
 
   void awaitImports();
   /// Times the two in turns, and ends them. `observer` reads the device's memory: it must be a
@@ -37,6 +38,7 @@ class WorkloadPair {
   WorkloadComparison measure(WorkloadProcess& observer, bool quick);
 
   std::string name_;
+  bool fillsGpu_;
   Interception interception_;
   WorkloadProcess unprotected_;
   WorkloadProcess protected_;

@@ -38,7 +38,10 @@ double WorkTotals::comparedShare() const {
 
 std::optional<double> WorkTotals::sampleableShare() const {
   if (seconds <= undrawnSeconds) return std::nullopt;
-  return std::min(1.0, sampleableSeconds / (seconds - undrawnSeconds));
+  // The two sums round differently.
+  constexpr double kRounding = 1e-9;
+  const double share = sampleableSeconds / (seconds - undrawnSeconds);
+  return share > 1 - kRounding ? 1 : share;
 }
 
 std::optional<double> WorkTotals::missedErrorRate() const {

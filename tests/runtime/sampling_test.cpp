@@ -13,18 +13,41 @@ using namespace std::chrono_literals;
 using Kind = Inquiry::Finding::Kind;
 using testing::ElementsAre;
 
-TEST(Budget, SpendsItsShareOfTheTimeAndSavesUpLittle) {
+// Each step enqueues 60 launches of 1 ms at once, and waits for them. Gives their numbers of
+// samples.
+std::vector<int> sampleSteps(Budget& budget, HostClock::time_point& now, int steps) {
+  std::vector<int> samples(60);
+  for (int step = 0; step < steps; ++step, now += 60ms) {
+    for (int& count : samples) {
+      if (!budget.takesDraw(1e-3, now)) continue;
+      budget.charge(300e-6);
+      ++count;
+    }
+  }
+  return samples;
+}
+
+TEST(Budget, SpendsItsShareOfTheTimeAllOverEachStep) {
   HostClock::time_point now;
   Budget budget(0.01, now, 1);
-  now += 1h;
-  double spent = 0;
-  for (int step = 0; step < 100'000; ++step) {
-    now += 1ms;
-    if (!budget.hasCredit(now)) continue;
-    budget.charge(300e-6);
-    spent += 300e-6;
+  const std::vector<int> samples = sampleSteps(budget, now, 5000);
+  const int first = std::reduce(samples.begin(), samples.begin() + 30);
+  const int last = std::reduce(samples.begin() + 30, samples.end());
+  EXPECT_NEAR((first + last) * 300e-6, 3, 0.015);
+  EXPECT_NEAR(static_cast<double>(first) / last, 1, 0.2);
+}
+
+TEST(Budget, EarnsNextToNothingWhileTheJobIsIdle) {
+  HostClock::time_point now;
+  Budget budget(0.01, now, 1);
+  sampleSteps(budget, now, 100);
+  int samples = 0;
+  for (int round = 0; round < 100; ++round) {
+    now += 1h;
+    const std::vector<int> ofRound = sampleSteps(budget, now, 50);
+    samples += std::reduce(ofRound.begin(), ofRound.end());
   }
-  EXPECT_NEAR(spent, 1, 0.005);
+  EXPECT_NEAR(samples * 300e-6, 3, 0.12);
 }
 
 TEST(Budget, AllowsALongSampleOnlyOnceTheRunHasEarnedIt) {

@@ -25,6 +25,8 @@ struct Physical {
 struct Tables {
   std::map<CUmemGenericAllocationHandle, Physical> physical;
   std::map<CUdeviceptr, Mapping> mappings;
+  /// Far from what the driver and the C library give out.
+  CUdeviceptr nextHighAddress = 0x6a9d'0000'0000;
 };
 
 Tables& tables() {
@@ -49,6 +51,16 @@ void share(Interceptor& state, CUdeviceptr mapping) {
   shareWithOthers(state, {mapping, row->second.size});
 }
 
+// Low addresses cannot be told from pairs of numbers, so launches that get them are not sampled.
+void reserveHigher(const Interceptor& state, CUdeviceptr* address, size_t size, size_t alignment) {
+  constexpr size_t kStep = size_t{1} << 32;
+  CUdeviceptr& wanted = tables().nextHighAddress;
+  CUdeviceptr higher = 0;
+  if (state.api.cuMemAddressReserve(&higher, size, alignment, wanted, 0) != CUDA_SUCCESS) return;
+  if (higher == wanted) wanted += (size / kStep + 1) * kStep;
+  state.api.cuMemAddressFree(std::exchange(*address, higher), size);
+}
+
 CUresult reserve(Next<PFN_cuMemAddressReserve_v10020> next, CUdeviceptr* address, size_t size,
                  size_t alignment, CUdeviceptr wanted, unsigned long long flags) {
   // The driver judges the arguments.
@@ -59,6 +71,8 @@ CUresult reserve(Next<PFN_cuMemAddressReserve_v10020> next, CUdeviceptr* address
   Heap* heap = isNccls || !usesMirrors(*processRun()) ? nullptr : state->memory.heap();
   const std::optional<CUdeviceptr> inHeap =
       heap ? heap->reserve(size, alignment, wanted) : std::nullopt;
+  if (state->watch && wanted == 0 && !isNccls && !isHighAddress(*address))
+    reserveHigher(*state, address, size, alignment);
   if (!inHeap && wanted == 0) return status;
   state->api.cuMemAddressFree(*address, size);
   if (!inHeap) return next(address, size, alignment, wanted, flags);

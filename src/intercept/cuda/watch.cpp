@@ -127,8 +127,15 @@ Sampler::Request Watch::requestFor(const StreamPlace& place, KernelInContext& ke
   if (mustBeAlone && !isAlone) throw Unprotectable(otherStreamsReason());
   // A graph goes on using the tensors that were freed after its capture.
   const bool takesTensors = !call.isNodeOfGraph && own->unfaithfulSamples == 0;
-  return {.sample = sampleOf(std::move(*launch), device, memory_, state_->memory,
-                             takesTensors ? &tensorExtents() : nullptr),
+  const SampleSource source{device, memory_, state_->memory,
+                            takesTensors ? &tensorExtents() : nullptr};
+  const size_t room = devices_.at(device.handle()).sampler->room();
+  Sample sample = sampleOf(*launch, source);
+  if (sample.bytes() > room && tensorExtents().isEmpty() &&
+      staysInBounds(kernel.code->name(), kernel.code->library())) {
+    sample = sampleOf(*launch, source, windowFor(sample, own->usualSeconds(), room));
+  }
+  return {.sample = std::move(sample),
           .kernel = own,
           .windows = windowsAround(state_->memory.reachable(), device),
           .isAlone = isAlone,
@@ -164,7 +171,8 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   // Reading its module takes about as long as loading that, and belongs to the job's start too.
   unchangedKernelOf(*state_, *place.context, kernel);
   sampler->advance(place.stream);
-  if (!isDrawn || !sampler->isReady() || !(call.isDrawn || budget.hasCredit())) return nullptr;
+  if (!isDrawn || !(call.isDrawn || budget.takesDraw(own.usualSeconds())) || !sampler->isReady())
+    return nullptr;
   OfDevice& device = devices_.at(place.context->device->handle());
   // Other processes take memory too.
   if (secondsSince(device.lastLookAtMemory) > 1) {

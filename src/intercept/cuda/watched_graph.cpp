@@ -65,9 +65,9 @@ std::set<size_t> WatchedGraph::draw(Interceptor& state, const StreamPlace& place
     sampler->advance(place.stream);
   }
   if (mustRunWhole_ || std::exchange(launchesBeforeDraw_, launchesBeforeDraw_ - 1) != 0) return {};
-  launchesBeforeDraw_ = 0;
   Budget& budget = sampler->budget();
-  if (!sampler->isReady() || !budget.hasCredit() ||
+  launchesBeforeDraw_ = budget.launchesBeforeDraw(seconds_);
+  if (!budget.takesDraw(seconds_) || !sampler->isReady() ||
       !budget.allows(kSecondsPerStep * static_cast<double>(steps_))) {
     return {};
   }
@@ -75,7 +75,7 @@ std::set<size_t> WatchedGraph::draw(Interceptor& state, const StreamPlace& place
   seconds.reserve(nodes_.size());
   for (const Node& node : nodes_)
     seconds.push_back(Watch::watched(*node.kernel).usualSeconds().value_or(kSecondsPerStep));
-  launchesBeforeDraw_ = budget.launchesBeforeDraw(std::reduce(seconds.begin(), seconds.end()));
+  seconds_ = std::reduce(seconds.begin(), seconds.end());
   std::discrete_distribution<size_t> byTime(seconds.begin(), seconds.end());
   std::set<size_t> drawn;
   for (size_t count = std::min(kMostSamples, 1 + steps_ / kStepsPerSample); count != 0; --count)

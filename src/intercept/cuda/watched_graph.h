@@ -31,6 +31,8 @@ class WatchedGraph {
   std::vector<Journal::Tally> tallies_;
   bool mustRunWhole_ = false;
   size_t steps_ = 0;
+  /// Of all its kernels, as known when it last ran step by step.
+  std::optional<double> seconds_;
   uint64_t launchesBeforeDraw_ = 0;
 };
 

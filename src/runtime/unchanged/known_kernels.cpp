@@ -39,6 +39,12 @@ bool isFamiliar(const std::string& name, const std::string& library, bool isClos
          name.starts_with("triton_");
 }
 
+// XLA clamps its indices. Kernels that its users write, in Pallas for one, have other names.
+bool staysInBounds(const std::string& name, const std::string& library) {
+  return library.starts_with("libcublas") || library.starts_with("libcudnn") ||
+         (library.starts_with("xla_cuda_plugin") && hasAny(name, {"fusion", "wrapped_"}));
+}
+
 bool leavesParametersUnset(const std::string& library) { return library == "libtorch_cuda.so"; }
 
 const char* determinismAdvice(const std::string& name, const std::string& library) {

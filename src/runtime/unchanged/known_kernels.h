@@ -26,6 +26,8 @@ Habit habitOf(const std::string& name, const std::string& library);
 /// Whether it is a framework's or one of NVIDIA's libraries'. Those are known to keep addresses
 /// only in parameters and in tables, and to write no variable that has a value of its own.
 bool isFamiliar(const std::string& name, const std::string& library, bool isClosed);
+/// Whether no values in its arrays can make it leave them, so that a replay may find any there.
+bool staysInBounds(const std::string& name, const std::string& library);
 /// Whether its kernels' parameters have parts that nobody sets, and which hold what was on the
 /// stack.
 bool leavesParametersUnset(const std::string& library);

@@ -62,12 +62,14 @@ void Judge::examineAndRecord(Replayer& replayer, TakenSample& sample) {
   }
   const Explanation found = examine(replayer, sample.stored, device_, mismatch);
   UnchangedKernel& described = *sample.stored.sample.launch.kernel;
-  if (found.kind == Kind::Nondeterministic) {
+  // Arrays that outgrow their windows run into each other.
+  const bool varies = found.kind == Kind::Nondeterministic;
+  if (varies && !sample.stored.sample.hasWindows) {
     described.noteNondeterministic();
     kernel.whyNot = described.whyOnce;
     return sample.countAsSkipped(kernel.whyNot.value_or(Reason{}));
   }
-  if (found.kind == Kind::Unfaithful) {
+  if (varies || found.kind == Kind::Unfaithful) {
     const Reason reason{ReasonCode::UnsupportedMemory,
                         "its results depend on addresses, or on memory that was not copied"};
     if (++kernel.unfaithfulSamples == kMostUnfaithful) kernel.whyNot = reason;

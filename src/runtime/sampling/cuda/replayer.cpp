@@ -30,6 +30,14 @@ size_t roundedUp(size_t bytes) {
   return divideRoundingUp(bytes, kAlignment) * kAlignment;
 }
 
+std::vector<bool> looseExtentsOf(const Sample& sample) {
+  std::vector<bool> loose(sample.extents.size(), true);
+  for (const Sample::Pointer& pointer : sample.pointers) {
+    if (pointer.isDoubtful) loose[pointer.extent] = false;
+  }
+  return loose;
+}
+
 std::span<uint64_t> rowOf(const Replayer::Stored& stored, size_t extent) {
   return stored.slot.subspan(kRows + extent * kColumns, kColumns);
 }
@@ -86,7 +94,7 @@ std::optional<Replayer::Stored> Replayer::store(Sample sample) {
   for (const ByteRange& extent : sample.extents) size += roundedUp(extent.size);
   const size_t withResults = size + size / kBytesPerResult;
   const auto places = sample.extents.size() <= sampling::kMostExtents
-                          ? scratch_.place(sample.extents, turn_)
+                          ? scratch_.place(sample.extents, looseExtentsOf(sample), turn_)
                           : std::nullopt;
   if (!places || withResults > scratch_.poolBytes()) {
     throw Unprotectable(
@@ -123,12 +131,14 @@ void Replayer::place(Stored& stored, const std::vector<CUdeviceptr>& places) con
   for (size_t index = 0; index < places.size(); ++index)
     rowOf(stored, index)[sampling::kInRing] = places[index];
   sample.launch.shadowWords = sample.launch.parameters.words;
-  for (const auto& [word, extent] : sample.pointers)
+  for (const auto& [word, extent, isDoubtful] : sample.pointers)
     sample.launch.shadowWords[word] += places[extent] - sample.extents[extent].offset;
 }
 
 void Replayer::relocate(Stored& stored) {
-  if (const auto places = scratch_.place(stored.sample.extents, ++turn_)) place(stored, *places);
+  if (const auto places =
+          scratch_.place(stored.sample.extents, looseExtentsOf(stored.sample), ++turn_))
+    place(stored, *places);
   const ByteRange ring = scratch_.ring();
   api_->check(api_->cuMemsetD8Async(ring.offset, 0, ring.size, ownStream()), "clearing scratch");
 }

@@ -2,30 +2,42 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
+
+#include "runtime/sampling/cuda/replay_layout.h"
 
 namespace twofold::cuda {
 namespace {
 
 // Libraries step addresses this far out of their arrays, as cuDNN does for its padding.
 constexpr size_t kMargin = size_t{4} << 20;
+constexpr size_t kPage = 4096;
 
 // Below, a pair of ordinary 32-bit numbers can pass for an address.
 bool isHigh(uint64_t word) { return word >> 46 == 1; }
 
 class Pointers {
  public:
-  Pointers(const KernelCommand& launch, const CudaDevice& device, const SampledMemory& memory,
-           const AddressSpace& allMemory, TensorExtents* tensors)
+  Pointers(const KernelCommand& launch, const SampleSource& source, std::optional<size_t> window)
       : launch_(launch),
-        device_(device),
-        memory_(memory),
-        allMemory_(allMemory),
-        tensors_(tensors) {}
+        device_(source.device),
+        memory_(source.memory),
+        allMemory_(source.allMemory),
+        tensors_(source.tensors),
+        window_(window) {}
+
+  bool isCertain(size_t index) const {
+    const uint64_t word = launch_.parameters.words[index];
+    const std::optional<ByteRange> allocation = memory_.near(word, device_.handle(), 0);
+    return isWholeParameter(index) || (allocation && allocation->offset == word) ||
+           (tensors_ && tensors_->startsAt(word));
+  }
 
   // Nothing if the word is no address.
   std::optional<ByteRange> extentOf(size_t index) {
     const uint64_t word = launch_.parameters.words[index];
     if (word >> 32 == 0 || word > kAddressBits) return std::nullopt;
+    if (const std::optional<ByteRange> constant = constantAt(index)) return constant;
     const std::optional<ByteRange> allocation = memory_.near(word, device_.handle(), kMargin);
     const bool isInside = allocation && allocation->overlaps({word, 1});
     if (!isInside) refuseOtherMemory(word, isWholeParameter(index));
@@ -37,6 +49,7 @@ class Pointers {
     }
     const bool isClosed = launch_.kernel->code->whyUnchanged().code == ReasonCode::ClosedLibrary;
     isDoubtful |= !isInside || (isClosed && !isStart);
+    if (window_) return windowAt(word, *allocation, isClosed ? kMargin : 0);
     if (!tensors_) return allocation;
     return tensors_->around(std::clamp(word, allocation->offset, allocation->end() - 1),
                             *allocation, isClosed ? kMargin : 0);
@@ -82,6 +95,21 @@ class Pointers {
                                       ByteRange{index * sizeof(uint64_t), sizeof(uint64_t)});
   }
 
+  // XLA keeps its constants in variables, and passes their addresses.
+  std::optional<ByteRange> constantAt(size_t index) const {
+    const MemoryEntry* variable = allMemory_.holding(launch_.parameters.words[index]);
+    const bool canCopy =
+        variable && launch_.kernel->isFamiliar && variable->device == device_.handle() &&
+        variable->address() % sampling::kVectorBytes == 0 && isHigh(variable->address());
+    return canCopy ? std::optional(variable->addresses()) : std::nullopt;
+  }
+
+  ByteRange windowAt(uint64_t word, ByteRange allocation, size_t lookBack) const {
+    const uint64_t at = std::clamp(word, allocation.offset, allocation.end() - 1);
+    const uint64_t begin = std::max(allocation.offset, (at - lookBack) / kPage * kPage);
+    return {begin, std::min(allocation.end(), (at + *window_) / kPage * kPage) - begin};
+  }
+
   // The driver knows scratch too, which is so wide that numbers beside stale padding fall into it.
   bool isProgramsMemory(uint64_t address) const {
     return allMemory_.mayBeOutside(address) && allMemory_.whyNoMirrorAt(address);
@@ -110,6 +138,7 @@ class Pointers {
   const SampledMemory& memory_;
   const AddressSpace& allMemory_;
   TensorExtents* tensors_;
+  std::optional<size_t> window_;
 };
 
 }  // namespace
@@ -120,10 +149,9 @@ size_t Sample::bytes() const {
   return all;
 }
 
-Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMemory& memory,
-                const AddressSpace& allMemory, TensorExtents* tensors) {
-  Sample sample{std::move(launch)};
-  Pointers pointers(sample.launch, device, memory, allMemory, tensors);
+Sample sampleOf(KernelCommand launch, const SampleSource& source, std::optional<size_t> window) {
+  Sample sample{.launch = std::move(launch), .hasWindows = window.has_value()};
+  Pointers pointers(sample.launch, source, window);
   if (!sample.launch.kernel->isFamiliar &&
       (pointers.holdPackedAddress() || pointers.holdDistanceToOtherMemory()))
     throw Unprotectable(hiddenAddressReason());
@@ -140,11 +168,26 @@ Sample sampleOf(KernelCommand launch, const CudaDevice& device, const SampledMem
   sample.extents = reach.parts();
   for (const auto& [word, start] : starts) {
     const auto behind = std::ranges::upper_bound(sample.extents, start, {}, &ByteRange::offset);
-    sample.pointers.push_back({word, static_cast<size_t>(behind - sample.extents.begin()) - 1});
+    sample.pointers.push_back({word, static_cast<size_t>(behind - sample.extents.begin()) - 1,
+                               !pointers.isCertain(word)});
   }
-  sample.hasDoubtfulExtents = pointers.isDoubtful || (!sample.launch.kernel->isFamiliar &&
-                                                      pointers.mayLeadToNeighbour(sample, reach));
+  sample.hasDoubtfulExtents =
+      window || pointers.isDoubtful ||
+      (!sample.launch.kernel->isFamiliar && pointers.mayLeadToNeighbour(sample, reach));
   return sample;
+}
+
+size_t windowFor(const Sample& whole, std::optional<double> seconds, size_t room) {
+  // More than any GPU's memory delivers.
+  constexpr double kBytesPerSecond = 1e13;
+  constexpr size_t kLeast = size_t{1} << 20;
+  std::set<uint64_t> places;
+  for (const Sample::Pointer& pointer : whole.pointers)
+    places.insert(whole.launch.parameters.words[pointer.word]);
+  // Some room is left for what lies before each, and for placing them.
+  const size_t most = room / 8 * 7 / places.size();
+  const size_t read = seconds ? static_cast<size_t>(*seconds * kBytesPerSecond) : most;
+  return std::max(kLeast, std::min(read, most - std::min(most, kMargin)));
 }
 
 Reason hiddenAddressReason() {

@@ -42,6 +42,10 @@ class Sampler {
 
   Budget& budget() { return budget_; }
   size_t scratchBytes() const { return replayer_ ? replayer_->scratchBytes() : 0; }
+  /// The most memory that a launch may have.
+  size_t room() const {
+    return Scratch::ringBytesOf(replayer_ ? scratchBytes() : parts_.settings.scratchBytes);
+  }
   /// Whether `begin` could take one now.
   bool isReady() const { return !isBusy_ && !hasFailed_; }
 

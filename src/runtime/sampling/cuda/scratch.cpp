@@ -20,9 +20,13 @@ constexpr size_t kStrides = kRingParts + 2;
 
 }  // namespace
 
+size_t Scratch::ringBytesOf(size_t mostBytes) {
+  return std::bit_floor(mostBytes) / (kRingParts + kPoolParts) * kRingParts;
+}
+
 Scratch::Scratch(const Api& api, CUdevice device, size_t mostBytes)
     : api_(&api),
-      ringBytes_(std::bit_floor(mostBytes) / (kRingParts + kPoolParts) * kRingParts),
+      ringBytes_(ringBytesOf(mostBytes)),
       poolBytes_(ringBytes_ / kRingParts * kPoolParts) {
   const size_t images = divideRoundingUp(kStrides * kStride, ringBytes_) + 1;
   const size_t size = images * ringBytes_ + poolBytes_;
@@ -63,30 +67,49 @@ void Scratch::release() {
   api_->cuMemAddressFree(reserved_.offset, reserved_.size);
 }
 
-std::optional<std::vector<CUdeviceptr>> Scratch::place(const std::vector<ByteRange>& extents,
-                                                       size_t turn) const {
-  std::vector<size_t> largestFirst(extents.size());
-  std::iota(largestFirst.begin(), largestFirst.end(), 0);
-  std::ranges::sort(largestFirst, std::greater(), [&](size_t at) { return extents[at].size; });
+std::optional<std::vector<CUdeviceptr>> Scratch::placeFrom(const std::vector<ByteRange>& extents,
+                                                           const std::vector<bool>& loose,
+                                                           size_t turn, size_t looseStart) const {
+  // Even a loose one keeps its alignment.
+  constexpr size_t kAlignment = size_t{1} << 16;
+  std::vector<size_t> order(extents.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t at) {
+    return std::pair<bool, size_t>(loose[at], extents[at].size);
+  });
   // It is listed twice over, so that an extent can go round its end.
   RangeSet free;
   free.add({0, 2 * ringBytes_});
+  size_t nextLoose = (1 + turn % kRingParts) * kStride + looseStart;
   std::vector<CUdeviceptr> places(extents.size());
-  for (const size_t index : largestFirst) {
+  for (const size_t index : order) {
     const size_t size = extents[index].size;
+    const size_t distance = extents[index].offset - reserved_.offset;
     const auto offsetAt = [&](size_t step) {
-      return (extents[index].offset - reserved_.offset) % kStride +
-             (1 + (step + turn) % kRingParts) * kStride;
+      return loose[index] ? nextLoose + (distance - nextLoose) % kAlignment
+                          : distance % kStride + (1 + (step + turn) % kRingParts) * kStride;
     };
     size_t step = 0;
     while (step < kRingParts && !free.contains({offsetAt(step) % ringBytes_, size})) ++step;
     if (step == kRingParts || size > ringBytes_) return std::nullopt;
-    places[index] = reserved_.offset + offsetAt(step);
-    const size_t begin = offsetAt(step) % ringBytes_;
+    const size_t offset = offsetAt(step);
+    places[index] = reserved_.offset + offset;
+    if (loose[index]) nextLoose = offset + size;
+    const size_t begin = offset % ringBytes_;
     free.remove({begin, size});
     free.remove({begin + ringBytes_, size});
     if (begin + size > ringBytes_) free.remove({0, begin + size - ringBytes_});
   }
+  return places;
+}
+
+std::optional<std::vector<CUdeviceptr>> Scratch::place(const std::vector<ByteRange>& extents,
+                                                       const std::vector<bool>& loose,
+                                                       size_t turn) const {
+  constexpr size_t kStarts = 16;
+  auto places = placeFrom(extents, std::vector<bool>(extents.size()), turn, 0);
+  for (size_t start = 0; !places && start < kStarts; ++start)
+    places = placeFrom(extents, loose, turn, start * (ringBytes_ / kStarts));
   return places;
 }
 

@@ -16,6 +16,8 @@ class Scratch {
  public:
   static constexpr size_t kLeastBytes = size_t{128} << 20;
 
+  static size_t ringBytesOf(size_t mostBytes);
+
   /// It takes the largest power of two within `mostBytes`. Throws DriverError.
   Scratch(const Api& api, CUdevice device, size_t mostBytes);
   Scratch(const Scratch&) = delete;
@@ -28,13 +30,17 @@ class Scratch {
   std::optional<CUdeviceptr> take(size_t size) { return freeInPool_.take(size); }
   void giveBack(ByteRange taken) { freeInPool_.add(taken); }
 
-  /// Where each extent lies in the ring, if all fit. Each `turn` gives other addresses.
+  /// Where each extent lies in the ring, if all fit. Each `turn` gives other addresses. If they fit
+  /// in no other way, the `loose` ones lose the lower halves of their addresses.
   std::optional<std::vector<CUdeviceptr>> place(const std::vector<ByteRange>& extents,
-                                                size_t turn) const;
+                                                const std::vector<bool>& loose, size_t turn) const;
   /// Each of its bytes once.
   ByteRange ring() const { return {reserved_.offset, ringBytes_}; }
 
  private:
+  std::optional<std::vector<CUdeviceptr>> placeFrom(const std::vector<ByteRange>& extents,
+                                                    const std::vector<bool>& loose, size_t turn,
+                                                    size_t looseStart) const;
   void mapRepeatedly(CUdevice device, size_t size, size_t count);
   void release();
 

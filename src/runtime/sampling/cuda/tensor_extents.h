@@ -18,6 +18,11 @@ class TensorExtents {
     sizes_[address] = size;
   }
 
+  /// Whether no framework has reported any.
+  bool isEmpty() const {
+    const std::scoped_lock lock(mutex_);
+    return sizes_.empty();
+  }
   bool startsAt(uint64_t address) const;
   /// The tensor that holds the address, or else the free stretch that does. Unless one starts
   /// there, with those that start up to `lookAhead` bytes further on. It stays within the segment.

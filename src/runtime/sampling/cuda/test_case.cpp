@@ -118,7 +118,7 @@ std::string encode(const TestCase& testCase) {
                {"finding", testCase.finding}});
   for (const ByteRange& extent : sample.extents)
     json["extents"].push_back({{"address", extent.offset}, {"bytes", extent.size}});
-  for (const auto& [word, extent] : sample.pointers)
+  for (const auto& [word, extent, isDoubtful] : sample.pointers)
     json["pointers"].push_back({{"word", word}, {"extent", extent}});
   std::string body =
       json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" + testCase.image;

@@ -114,24 +114,13 @@ std::shared_ptr<WatchedKernel> Sampler::watched(const std::shared_ptr<ProgramKer
 }
 
 bool Sampler::isDrawn(WatchedKernel& kernel) {
-  constexpr uint64_t kMostDrawsToPass = 256;
   if (kernel.launchesBeforeDraw != 0) {
     --kernel.launchesBeforeDraw;
     return false;
   }
   kernel.launchesBeforeDraw = budget_.launchesBeforeDraw(kernel.tally.meanSeconds());
-  if (busyThread_ || pending_.size() == kMostPending || !budget_.hasCredit()) {
-    ++missedDraws_;
-    return false;
-  }
-  // Credit comes while the program waits, so the first launch of each step would get all of it.
-  if (missedDraws_ != 0) {
-    const uint64_t most = std::min(std::exchange(missedDraws_, 0), kMostDrawsToPass);
-    drawsToPass_ = std::uniform_int_distribution<uint64_t>(0, most)(budget_.random());
-  }
-  if (drawsToPass_ == 0) return true;
-  --drawsToPass_;
-  return false;
+  return budget_.takesDraw(kernel.tally.meanSeconds()) && !busyThread_ &&
+         pending_.size() != kMostPending;
 }
 
 void Sampler::charge(WatchedKernel& kernel, double seconds) {

@@ -91,8 +91,6 @@ class Sampler {
       kernels_;
   std::list<std::shared_ptr<Pending>> pending_;
   /// The draws that found no credit since the last sample, and those that are yet to pass.
-  uint64_t missedDraws_ = 0;
-  uint64_t drawsToPass_ = 0;
   HostClock::time_point noScratchUntil_;
   /// One thread at a time works on samples. Others go on without.
   std::optional<std::thread::id> busyThread_;
