@@ -4,7 +4,7 @@ find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 set(clang_libraries CodeGen Frontend Driver Options Serialization Parse Sema APINotes Analysis
     AnalysisLifetimeSafety Edit ASTMatchers AST Lex Support Basic)
 list(TRANSFORM clang_libraries REPLACE ".+" "${LLVM_LIBRARY_DIR}/libclang\\0.a")
-llvm_map_components_to_libnames(llvm_libraries passes coverage lto option frontenddriver
+llvm_map_components_to_libnames(llvm_libraries passes coverage linker lto option frontenddriver
                                 frontendopenmp windowsdriver extensions plugins)
 
 add_library(twofold_compiler STATIC
@@ -31,7 +31,7 @@ add_library(twofold_compiler STATIC
   targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp
   # For PTX alone.
   ir/ptx_instruction.cpp
-  frontend/ptx/frame.cpp frontend/ptx/instruction_table.cpp frontend/ptx/lifter.cpp
+  frontend/ptx/desugar.cpp frontend/ptx/frame.cpp frontend/ptx/instruction_table.cpp frontend/ptx/lifter.cpp
   frontend/ptx/module_variables.cpp frontend/ptx/operands.cpp frontend/ptx/pass_through.cpp
   analysis/address_origins.cpp analysis/early_returns.cpp analysis/ptx_facts.cpp
   passes/place/make_repeatable.cpp passes/place/wait_in_one_place.cpp passes/prepare/translate_addresses.cpp

@@ -9,6 +9,7 @@
 #include "compiler/frontend/bitcode/finalise.h"
 #include "compiler/frontend/lower_builtins.h"
 #include "compiler/frontend/opencl_frontend.h"
+#include "compiler/frontend/ptx/desugar.h"
 #include "compiler/frontend/ptx/lifter.h"
 #include "compiler/injection/inject_faults.h"
 #include "compiler/ir/builder.h"
@@ -257,7 +258,8 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
 }
 
 CompileResult compilePtx(CompileRequest& request) try {
-  const ptx::Module program = ptx::parse(request.source.text, request.source.name);
+  ptx::Module program = ptx::parse(request.source.text, request.source.name);
+  desugar(program);
   const bool roundTrip = request.variant.wrapping == Wrapping::None;
   // The driver keeps the threads of a warp in lockstep for code that is older than Volta, and such
   // code may rely on it. So it is rewritten with only what the last GPUs before Volta had.
@@ -277,6 +279,8 @@ CompileResult compilePtx(CompileRequest& request) try {
       Function* kernel = &liftKernel(program, source, {request.source.name, roundTrip}, module);
       promoteVariables(*kernel);
       finished("lift", *kernel);
+      if (request.variant.injection != Injection::None && allocatesOnStack(*kernel))
+        throw Refusal("it allocates on the stack at run time, where no stray access is caught");
       if (request.variant.wrapping == Wrapping::Part) {
         kernel = &runPtxOnPart(*kernel, source, facts.manifest, request);
       } else if (!roundTrip) {
@@ -299,7 +303,8 @@ CompileResult compilePtx(CompileRequest& request) try {
 CompileResult compileOpenCl(CompileRequest& request) {
   LLVMContext context;
   const ParsedProgram program = parseOpenCl(request, context);
-  if (!program.questions.empty()) return {.questions = program.questions};
+  if (!program.questions.empty())
+    return {.questions = program.questions, .askingSource = program.askingSource};
   CompileResult result{.buildOptions = program.buildOptions,
                        .reproducible = program.otherFiles.empty(),
                        .otherFiles = program.otherFiles};

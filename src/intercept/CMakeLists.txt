@@ -14,11 +14,12 @@ if(CUDAToolkit_FOUND)
     cuda/device_hooks.cpp cuda/entry_points.cpp cuda/graph_hooks.cpp cuda/graph_launch.cpp
     cuda/graph_memory.cpp
     cuda/graph_steps.cpp cuda/interceptor.cpp cuda/ipc_hooks.cpp cuda/launch.cpp cuda/launch_hooks.cpp
+    cuda/link_hooks.cpp
     cuda/mapping_hooks.cpp cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
     cuda/outside_hooks.cpp cuda/program_memory.cpp cuda/routes.cpp cuda/stream_hooks.cpp
     cuda/transfer_hooks.cpp cuda/unchanged_launch.cpp cuda/unseen_work.cpp
     cuda/pytorch_hooks.cpp cuda/watch.cpp cuda/watched_graph.cpp)
-  target_link_libraries(twofold-intercept PRIVATE twofold_fatbin)
+  target_link_libraries(twofold-intercept PRIVATE twofold_fatbin twofold_ptx)
   target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
 endif()
 if(TWOFOLD_SANITIZE)

@@ -28,19 +28,19 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, l
                                                 observesGroups, inspectsAlignment, followsPointers,
                                                 writesThroughPointers,
                                                 orderDependentThroughPointers, messageCells, sites,
-                                                siteLines, isUnrepeatable)
+                                                siteLines, isUnrepeatable, logsValues)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, text, options,
                                                 workingDirectory, includes, testedFiles,
-                                                deviceMacros)
+                                                deviceMacros, linked)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, wrapping, instrument, twinInputs, stagger,
                                                 bare, plantFault, boundAtomics, sameUnit, injection,
                                                 pairing, mostLanes, storesPerHash, hash,
-                                                startsEarly, flagStrays)
+                                                startsEarly, flagStrays, logs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileRequest, source, target, variant, kernel,
                                                 ownVariants, asksDriver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileResult, error, kernels, code, buildOptions,
-                                                reproducible, otherFiles, questions)
+                                                reproducible, otherFiles, questions, askingSource)
 
 namespace {
 
@@ -67,6 +67,15 @@ nlohmann::json withoutDefaults(const Fields& fields) {
   return body;
 }
 
+nlohmann::json withoutPlace(ProgramSource source) {
+  source.workingDirectory.clear();
+  source.testedFiles.clear();
+  const std::vector<ProgramSource> linked = std::exchange(source.linked, {});
+  nlohmann::json body = withoutDefaults(source);
+  for (const ProgramSource& other : linked) body["linked"].push_back(withoutPlace(other));
+  return body;
+}
+
 }  // namespace
 
 std::string encode(const ProgramSource& source) { return encodeBody(source); }
@@ -85,9 +94,7 @@ std::optional<Message> decode(std::string_view bytes) {
 }
 
 std::string lastingIdentity(CompileRequest request) {
-  request.source.workingDirectory.clear();
-  request.source.testedFiles.clear();
-  return toCbor({{"source", withoutDefaults(request.source)},
+  return toCbor({{"source", withoutPlace(std::move(request.source))},
                  {"target", withoutDefaults(request.target)},
                  {"variant", withoutDefaults(request.variant)},
                  {"kernel", request.kernel}});

@@ -83,6 +83,8 @@ enum class Parameter : uint8_t {
   /// size.
   OffsetInRegion,
   RegionBytes,
+  Log,       ///< Under Variant::logs: see control_block.h.
+  LogPages,  ///< How many pages it has.
   // These come last, and only with Variant::injection: see injection_block.h.
   InjectionBlock,
   InjectionTable,
@@ -139,6 +141,8 @@ struct KernelManifest {
   /// Such an access writes, and, as in ArgumentInfo, depends on the order of atomics.
   bool writesThroughPointers = false;
   bool orderDependentThroughPointers = false;
+  /// It has Variant::logs. Only the primary's results are real, so every written mirror goes stale.
+  bool logsValues = false;
   /// Under Pairing::Groups, the cells that one message takes.
   uint32_t messageCells = 0;
   /// Under Variant::injection, by number.

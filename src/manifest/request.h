@@ -52,6 +52,8 @@ struct ProgramSource {
   /// When that was, in nanoseconds of the system clock. It is not encoded.
   int64_t capturedAt = 0;
   DriverAnswers deviceMacros;
+  /// Of a program that was linked, the other sources. Each was compiled on its own.
+  std::vector<ProgramSource> linked;
 };
 
 enum class Wrapping : uint8_t {
@@ -102,7 +104,8 @@ struct Variant {
   bool twinInputs = false;
   /// Under Wrapping::Grid, the groups start at Parameter::GroupStagger.
   bool stagger = false;
-  /// Under Wrapping::Grid, only the addresses change: no group halts or records its unit.
+  /// Under Wrapping::Grid, only the addresses change: no group halts or records its unit. Under
+  /// Wrapping::SelfPlaced, for Twofold's own kernels: one replica, and nothing else changes.
   bool bare = false;
   bool plantFault = false;
   /// In PTX, notes between which addresses of the heap order-dependent atomics land.
@@ -120,6 +123,9 @@ struct Variant {
   Hash hash = Hash::Default;
   /// Under Wrapping::Part, for Grid::startsEarly.
   bool startsEarly = false;
+  /// Under Wrapping::SelfPlaced and Instrument::Fingerprint, accepts values that vary from run to
+  /// run. The primary logs them, and the shadow takes them from the log in a second launch.
+  bool logs = false;
 
   bool takesFingerprints() const {
     return instrument == Instrument::Fingerprint || instrument == Instrument::ShortFingerprint;
@@ -155,6 +161,8 @@ struct CompileResult {
   /// What the source leaves to the driver's compiler, and ProgramSource::deviceMacros does not yet
   /// say. While there are any, nothing is compiled.
   std::vector<std::string> questions;
+  /// The source that asks them: 0 for the request's own, and then those of ProgramSource::linked.
+  uint32_t askingSource = 0;
 };
 
 std::string encode(const ProgramSource& source);

@@ -1,4 +1,4 @@
-add_library(twofold_ptx STATIC declarations.cpp lexer.cpp literals.cpp parser.cpp syntax.cpp)
+add_library(twofold_ptx STATIC declarations.cpp lexer.cpp linker.cpp literals.cpp module_index.cpp parser.cpp syntax.cpp)
 target_link_libraries(twofold_ptx PUBLIC twofold_support)
 
 # This is linked into users' processes, which may hold other versions of these libraries.

@@ -41,12 +41,8 @@ class Parser {
     const std::vector<std::string> parts = split(token.text, ".");
     const auto major = parts.size() == 2 ? parseUnsigned(parts[0]) : std::nullopt;
     const auto minor = parts.size() == 2 ? parseUnsigned(parts[1]) : std::nullopt;
-    if (!major || !minor || *minor > 9) lexer_.fail(token.position, "this is not a PTX version");
-    if (*major > kNewestVersion / 10 || *major * 10 + *minor > kNewestVersion)
-      lexer_.fail(token.position,
-                  formatted("PTX version {} is newer than {}.{}, the newest that Twofold reads",
-                            token.text, kNewestVersion / 10, kNewestVersion % 10));
-    module_.version = static_cast<uint32_t>(*major * 10 + *minor);
+    if (!major || !minor || *major > 99) lexer_.fail(token.position, "this is not a PTX version");
+    module_.version = static_cast<uint32_t>(*major * 10 + std::min<uint64_t>(*minor, 9));
   }
 
   void parseTarget() {

@@ -7,7 +7,8 @@
 
 namespace twofold::ptx {
 
-/// The newest PTX version whose instructions Twofold knows, as in Module::version.
+/// The newest PTX version whose instructions Twofold knows, as in Module::version. Later ones
+/// parse.
 inline constexpr uint32_t kNewestVersion = 90;
 
 /// Throws SyntaxError, which names `file`. Names are not resolved, so an undeclared one passes.

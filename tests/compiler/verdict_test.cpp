@@ -49,6 +49,9 @@ TEST(Verdict, StoringAnAddress) {
   expectRule("stores an address", "a[i] = (size_t)b;", "a[i] = (size_t)b & 15;");
   expectRule("stores an address", "a[i] = (size_t)t;", "a[i] = (t + i) - t;");
   expectRule("stores an address", "float x; a[i] = (size_t)&x;", "float x; a[i] = modf(i, &x);");
+  const std::string item = "local struct { char tag; long value; } item;";
+  expectRule("stores an address", item + "a[i] = (size_t)&item.value;",
+             item + "a[i] = (local char*)&item.value - (local char*)&item;");
   const std::string arrays = "global int* p[2] = {a, b}; long x[2] = {1, 2};";
   expectRule("stores an address", arrays + "x[n] = (long)p[n]; a[i] = x[i];",
              arrays + "p[n][i] = x[i];");

@@ -112,6 +112,29 @@ TEST(PtxHeader, LeavesRoomForAGroupSizeUnlessThereIsOne) {
   assemble(fixed.code, "-O0");
 }
 
+TEST(PtxHeader, OfANewerVersionLeavesTheVerdictToTheInstructions) {
+  const auto newer = [](const std::string& code) {
+    std::string text = moduleWith(code);
+    return text.replace(text.find("8.0"), 3, "9.4");
+  };
+  assemble(transformed(newer("st.global.u32 [a], t;"), {}), "-O0");
+  EXPECT_THAT(compilePtx(newer("fabric.submit;")).kernels.at(0).refusal, HasSubstr("fabric"));
+}
+
+TEST(PtxRareForms, AssembleInEveryVariant) {
+  std::string text = moduleWith(
+      R"(.reg .v2 .u32 both; .reg .b128 wide; .global .u32 own;
+         mov.v2.u32 both, {t, t}; call (both), swap, (both); mov.b64 x, both;
+         mov.b128 wide, {x, x}; setp.eq.u32 p, both.g, 0; @p st.release.gpu.global.b128 [a], wide;
+         atom.global.exch.b128 wide, [b], wide; red.global.add.u32 [own], 1;)",
+      R"(.func (.reg .v2 .u32 out) swap(.reg .v2 .u32 in) {
+           .reg .b64 stack; alloca.u64 stack, 16; ld.local.u32 out.x, [stack]; mov.u32 out.y, in.x; })");
+  text.replace(text.find("8.0"), 3, "8.3");
+  for (const Variant& variant : {kRoundTrip, Variant{.plantFault = true},
+                                 Variant{.wrapping = Wrapping::Grid, .stagger = true}})
+    assemble(transformed(text, variant), "-O0");
+}
+
 // From sm_70 on, the assembler lets the threads of a warp drift apart.
 TEST(PtxHeader, CodeFromBeforeVoltaKeepsItsLockstep) {
   const auto beforeVolta = [](const std::string& code) {

@@ -274,6 +274,7 @@ TEST_F(PtxExecution, WhatPtxLeavesUndefinedIsZero) {
         ".shared .align 4 .b8 tile[1000]; ld.shared.u32 t, [tile+996]; st.global.u32 [o], t;",
         "ld.shared.u8 t, [dynamic+386]; st.global.u32 [o], t;",
         ".local .align 4 .b8 stack[28]; ld.local.u32 t, [stack+24]; st.global.u32 [o], t;",
+        "alloca.u64 x, 28; ld.local.u32 t, [x+24]; st.global.u32 [o], t;",
         "setp.eq.u32 p, r, 1; @p ret; shfl.sync.down.b32 t, 9, 1, 31, -1; st.global.u32 [o], t;"}) {
     use(kernelWith(code));
     EXPECT_EQ(runTransformed(transform({}).at(0))[0], 0U) << code;
@@ -289,6 +290,15 @@ TEST_F(PtxExecution, AFunctionCanIndexItsParameter) {
       ".reg .b64 a; mov.b64 a, words; mad.wide.u32 a, i, 4, a; ld.param.u32 v, [a]; }"));
   const Words words = runTransformed(transform({}).at(0));
   EXPECT_THAT(Words(words.begin(), words.begin() + 3), testing::ElementsAre(11, 22, 11));
+}
+
+// Two of these would not fit on the stack.
+TEST_F(PtxExecution, TheStackIsFreedAfterEachCallAndEachBlock) {
+  const std::string allocate = "setp.ne.u32 p, r, 0; @!p alloca.u64 x, 300000;";
+  use(kernelWith("call deep; call deep;" + allocate + "st.global.u32 [o], r;",
+                 ".func deep() { .reg .pred p; .reg .b32 r; .reg .b64 x; mov.u32 r, %tid.x;" +
+                     allocate + "}"));
+  EXPECT_EQ(runTransformed(transform({}).at(0)), runOriginal("k"));
 }
 
 TEST_F(PtxExecution, JumpTablesKeepTheirTargets) {

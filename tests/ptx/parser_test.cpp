@@ -117,7 +117,7 @@ TEST(PtxParser, FoldsEveryFormOfLiteral) {
 }
 
 TEST(PtxParser, LocatesErrors) {
-  EXPECT_THAT(errorOf(".version 9.1\n"), HasSubstr("k.ptx:1:10: error: PTX version 9.1 is newer"));
+  EXPECT_THAT(errorOf(".version 9\n"), HasSubstr("k.ptx:1:10: error: this is not a PTX version"));
   EXPECT_THAT(errorOf(moduleWith("add.u32 r, s t;")),
               HasSubstr("k.ptx:8:16: error: expected ',' or ';'"));
   EXPECT_THAT(errorOf(moduleWith("mov.u32 r, 09;")),

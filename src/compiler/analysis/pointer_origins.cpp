@@ -89,8 +89,16 @@ Origins PointerOrigins::of(const Value* value) const {
     }
   } else if (const auto* expression = dyn_cast<ConstantExpr>(value)) {
     for (const Value* operand : expression->operands()) origins |= of(operand);
+    if (isDistance(*expression)) return none();
   }
   return origins;
+}
+
+// A distance within one buffer is the same in its mirror.
+bool PointerOrigins::isDistance(const User& value) const {
+  if (Operator::getOpcode(&value) != Instruction::Sub) return false;
+  const Origins from = of(value.getOperand(0));
+  return from.buffers.count() <= 1 && from == of(value.getOperand(1));
 }
 
 Origins PointerOrigins::pointee(const Value* pointer) const {
@@ -162,12 +170,7 @@ Origins PointerOrigins::derive(Instruction& instruction) {
     inspectsAlignment_ |= origins.buffers.any();
     return none();
   }
-  // A distance within one buffer is the same in its mirror.
-  if (instruction.getOpcode() == Instruction::Sub && origins.buffers.count() <= 1 &&
-      of(instruction.getOperand(0)) == of(instruction.getOperand(1))) {
-    return none();
-  }
-  return origins;
+  return isDistance(instruction) ? none() : origins;
 }
 
 }  // namespace twofold::compiler

@@ -41,6 +41,7 @@ class PointerOrigins {
  private:
   Origins none() const;
   Origins derive(llvm::Instruction& instruction);
+  bool isDistance(const llvm::User& value) const;
   bool mayHoldAddress(const llvm::Value* pointer) const;
   bool mayReadPartOfAddress(const llvm::Value* pointer, llvm::Type* type) const;
   Origins loadedFrom(const llvm::Value* pointer, llvm::Type* type) const;

@@ -7,6 +7,7 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -183,9 +184,7 @@ std::vector<std::string> unanswered(const std::set<std::string>& questions,
   return open;
 }
 
-}  // namespace
-
-ParsedProgram parseOpenCl(const CompileRequest& request, LLVMContext& context) {
+ParsedProgram parseOneSource(const CompileRequest& request, LLVMContext& context) {
   const ProgramSource& source = request.source;
   // Some drivers print warnings, and users can do nothing about those in the printed code.
   ParsedProgram program{.buildOptions = {"-w"}};
@@ -211,6 +210,32 @@ ParsedProgram parseOpenCl(const CompileRequest& request, LLVMContext& context) {
   if (!program.module && program.questions.empty())
     program.questions = unanswered(reliance.plainNames, source);
   program.refusal = reliance.refusal;
+  return program;
+}
+
+void linkInto(ParsedProgram& program, ParsedProgram other) {
+  append_range(program.otherFiles, other.otherFiles);
+  if (program.refusal.empty()) program.refusal = other.refusal;
+  if (program.buildOptions != other.buildOptions)
+    program.refusal = "its sources were compiled with different -cl- options; give all the same";
+  if (!other.module || Linker::linkModules(*program.module, std::move(other.module))) {
+    program.module.reset();
+    program.diagnostics = other.diagnostics + "error: its sources cannot be linked";
+  }
+}
+
+}  // namespace
+
+ParsedProgram parseOpenCl(const CompileRequest& request, LLVMContext& context) {
+  ParsedProgram program = parseOneSource(request, context);
+  for (const auto [index, source] : enumerate(request.source.linked)) {
+    if (!program.module || !program.questions.empty()) break;
+    ParsedProgram other = parseOneSource(
+        {.source = source, .target = request.target, .asksDriver = request.asksDriver}, context);
+    other.askingSource = static_cast<uint32_t>(index + 1);
+    if (!other.questions.empty()) return other;
+    linkInto(program, std::move(other));
+  }
   return program;
 }
 

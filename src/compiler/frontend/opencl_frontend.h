@@ -23,6 +23,7 @@ struct ParsedProgram {
   std::string refusal;
   /// As CompileResult::questions. While there are any, the other fields mean nothing.
   std::vector<std::string> questions;
+  uint32_t askingSource = 0;
 };
 
 ParsedProgram parseOpenCl(const CompileRequest& request, llvm::LLVMContext& context);

@@ -68,6 +68,7 @@ Type* parameterType(Builder& builder, Parameter kind, unsigned index) {
   switch (kind) {
     case Parameter::Control:
     case Parameter::Mail:
+    case Parameter::Log:
     case Parameter::Trace:
     case Parameter::InjectionBlock:
     case Parameter::InjectionTable:

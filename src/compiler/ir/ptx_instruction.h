@@ -1,5 +1,6 @@
 // A PTX instruction that passes through the compiler as text, in a call of inline assembly. In the
 // text, #N stands for the call's Nth result and $N for its Nth operand. All are integers.
+// <$1, $2> stands for a register of 128 bits that holds those halves.
 #pragma once
 
 #include <string>

@@ -5,6 +5,7 @@
 #define TWOFOLD_INTERCEPTED_OPENCL_FUNCTIONS(X)  \
   X(clBuildProgram, 6)                           \
   X(clCloneKernel, 2)                            \
+  X(clCompileProgram, 9)                         \
   X(clCreateBuffer, 5)                           \
   X(clCreateBufferWithProperties, 6)             \
   X(clCreateCommandQueue, 4)                     \
@@ -54,6 +55,7 @@
   X(clGetExtensionFunctionAddress, 1)            \
   X(clGetExtensionFunctionAddressForPlatform, 2) \
   X(clGetProgramInfo, 5)                         \
+  X(clLinkProgram, 9)                            \
   X(clReleaseCommandQueue, 1)                    \
   X(clReleaseContext, 1)                         \
   X(clReleaseEvent, 1)                           \

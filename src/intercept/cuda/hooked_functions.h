@@ -32,6 +32,12 @@
   X(cuLibraryGetKernel, cuLibraryGetKernel, 12000, 3) \
   X(cuLibraryGetModule, cuLibraryGetModule, 12000, 2) \
   X(cuLibraryGetGlobal, cuLibraryGetGlobal, 12000, 4) \
+  X(cuLinkAddData, cuLinkAddData, 5050, 8) \
+  X(cuLinkAddData_v2, cuLinkAddData, 6050, 8) \
+  X(cuLinkAddFile, cuLinkAddFile, 5050, 6) \
+  X(cuLinkAddFile_v2, cuLinkAddFile, 6050, 6) \
+  X(cuLinkComplete, cuLinkComplete, 5050, 3) \
+  X(cuLinkDestroy, cuLinkDestroy, 5050, 1) \
   X(cuKernelGetFunction, cuKernelGetFunction, 12000, 2) \
   X(cuMemAlloc_v2, cuMemAlloc, 3020, 2) \
   X(cuMemAllocPitch_v2, cuMemAllocPitch, 3020, 5) \

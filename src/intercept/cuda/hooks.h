@@ -13,6 +13,8 @@ using PFN_cuEventDestroy_v2000 = PFN_cuEventDestroy_v4000;
 using PFN_cuStreamDestroy_v2000 = PFN_cuStreamDestroy_v4000;
 using PFN_cuIpcOpenMemHandle_v4010 = PFN_cuIpcOpenMemHandle_v11000;
 using PFN_cuMemHostRegister_v4000 = PFN_cuMemHostRegister_v6050;
+using PFN_cuLinkAddData_v5050 = PFN_cuLinkAddData_v6050;
+using PFN_cuLinkAddFile_v5050 = PFN_cuLinkAddFile_v6050;
 using PFN_cuStreamBeginCapture_v10000 = CUresult (*)(CUstream);
 using PFN_cuGraphInstantiate_v10000 = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, char*,
                                                    size_t);
@@ -64,6 +66,7 @@ void hookDevices(Hooks& hooks);
 void hookGraphMemory(Hooks& hooks);
 void hookGraphs(Hooks& hooks);
 void hookLaunches(Hooks& hooks);
+void hookLinker(Hooks& hooks);
 void hookMappings(Hooks& hooks);
 void hookMemory(Hooks& hooks);
 void hookModules(Hooks& hooks);

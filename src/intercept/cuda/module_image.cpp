@@ -5,6 +5,7 @@
 #include "intercept/binary_index.h"
 #include "intercept/cuda/calling_library.h"
 #include "intercept/lookup.h"
+#include "intercept/process.h"
 #include "record/reason.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -130,12 +131,18 @@ std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) 
 
 std::shared_ptr<const ProgramSource> ModuleImage::source(const std::string& kernel,
                                                          uint32_t virtualSm) {
-  std::shared_ptr<const ProgramSource>& known = sources_[virtualSm];
-  if (!known) {
-    known = std::make_shared<ProgramSource>(ProgramSource{
-        .language = Language::Ptx, .name = "module.ptx", .text = findPtx(kernel, virtualSm)});
+  const auto sourceOf = [](std::string name, std::string text) {
+    return std::make_shared<const ProgramSource>(
+        ProgramSource{.language = Language::Ptx, .name = std::move(name), .text = std::move(text)});
+  };
+  if (processRun()->kernels.bundle()) {
+    std::shared_ptr<const ProgramSource>& whole = wholeSources_[virtualSm];
+    if (!whole) whole = sourceOf("module.ptx", findPtx(kernel, virtualSm));
+    return whole;
   }
-  return known;
+  std::shared_ptr<const ptx::ModuleIndex>& index = indexes_[virtualSm];
+  if (!index) index = std::make_shared<const ptx::ModuleIndex>(findPtx(kernel, virtualSm));
+  return sourceOf("kernel.ptx", index->extract(kernel));
 }
 
 }  // namespace twofold::cuda

@@ -8,6 +8,7 @@
 
 #include "manifest/request.h"
 #include "ptx/fatbin.h"
+#include "ptx/module_index.h"
 #include "ptx/module_state.h"
 #include "record/reason.h"
 
@@ -30,6 +31,7 @@ class ModuleImage {
   /// As the driver got it. Empty if it is a closed library's, and has not stayed loaded.
   std::string_view whole() const { return closed_ ? ptx::imageAt(closed_).bytes : bytes(); }
 
+  /// Only what the kernel uses, except under a bundle, which knows a kernel by its whole module.
   /// `virtualSm` is what the code that the driver runs was compiled for, such as 90. Throws
   /// Unprotectable.
   std::shared_ptr<const ProgramSource> source(const std::string& kernel, uint32_t virtualSm);
@@ -47,7 +49,8 @@ class ModuleImage {
   std::string_view borrowed_;
   const void* closed_ = nullptr;
   std::optional<bool> maySynchronise_;
-  std::map<uint32_t, std::shared_ptr<const ProgramSource>> sources_;
+  std::map<uint32_t, std::shared_ptr<const ProgramSource>> wholeSources_;
+  std::map<uint32_t, std::shared_ptr<const ptx::ModuleIndex>> indexes_;
 };
 
 }  // namespace twofold::cuda

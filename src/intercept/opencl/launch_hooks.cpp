@@ -9,8 +9,8 @@ namespace twofold::opencl {
 namespace {
 
 constexpr const char* kNoSource =
-    "its program was linked or came as SPIR-V; Twofold needs clCreateProgramWithSource and "
-    "clBuildProgram";
+    "its program, or a part of it, came as SPIR-V or a binary; Twofold needs "
+    "clCreateProgramWithSource";
 constexpr const char* kSharedMemory = "it uses shared virtual memory; pass buffers instead";
 
 struct LaunchCall {

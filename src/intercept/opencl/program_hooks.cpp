@@ -13,6 +13,10 @@ constexpr const char* kUnknownBinary =
     "its program came from a binary that was not built under Twofold; delete the program's kernel "
     "cache, so that it builds from source";
 
+constexpr const char* kOtherLinkOptions =
+    "its program was linked with other options than it was compiled with; give both steps the same";
+constexpr const char* kUnknownHeader = "#error Twofold did not see this header created\n";
+
 std::shared_ptr<ProgramEntry> adopt(cl_program program, cl_context context) {
   auto entry =
       std::make_shared<ProgramEntry>(ProgramEntry{program, interceptor().contextFor(context)});
@@ -60,30 +64,78 @@ void releaseOwnKernels(ProgramEntry& program) {
   program.kernels.clear();
 }
 
-cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
-             void(CL_CALLBACK* notify)(cl_program, void*), void* data) {
+using Headers = std::map<std::string, std::string>;
+using Notify = void(CL_CALLBACK*)(cl_program, void*);
+
+// `translate` builds or compiles it for `count` devices, or for all if that is 0.
+cl_int captureAround(cl_program program, cl_uint count, const char* options, const Headers& headers,
+                     const std::function<cl_int()>& translate) {
   const std::shared_ptr<ProgramEntry> entry = interceptor().programs.find(program);
   if (entry) releaseOwnKernels(*entry);
-  if (!entry || !entry->text)
-    return next().clBuildProgram(program, count, devices, options, notify, data);
+  if (!entry || !entry->text) return translate();
+
   // Before the build, whose callback may already launch.
-  auto source =
-      std::make_shared<const ProgramSource>(captureSource(*entry->text, options ? options : ""));
+  auto source = std::make_shared<const ProgramSource>(
+      captureSource(*entry->text, options ? options : "", ProgramSource().name, headers));
   std::unique_lock lock(entry->context->mutex);
   std::swap(entry->source, source);
   lock.unlock();
-  const cl_int status = next().clBuildProgram(program, count, devices, options, notify, data);
+  const cl_int status = translate();
   lock.lock();
   if (status != CL_SUCCESS) {
     entry->source = source;
   } else if (source && source->options != entry->source->options &&
              query<cl_uint>(next().clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES) > count &&
-             devices) {
+             count != 0) {
     entry->text.reset();
     entry->source.reset();
     entry->whyNoSource = "its program was built with different options for different devices";
   }
   return status;
+}
+
+cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+             Notify notify, void* data) {
+  return captureAround(program, count, options, {}, [&] {
+    return next().clBuildProgram(program, count, devices, options, notify, data);
+  });
+}
+
+cl_int compile(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+               cl_uint headerCount, const cl_program* texts, const char** names, Notify notify,
+               void* data) {
+  // Of several with one name, the first counts.
+  Headers headers;
+  for (cl_uint index = 0; texts && names && index < headerCount; ++index) {
+    const std::shared_ptr<ProgramEntry> header = interceptor().programs.find(texts[index]);
+    if (!names[index]) continue;
+    headers.try_emplace(names[index], header && header->text ? *header->text : kUnknownHeader);
+  }
+  return captureAround(program, count, options, headers, [&] {
+    return next().clCompileProgram(program, count, devices, options, headerCount, texts, names,
+                                   notify, data);
+  });
+}
+
+cl_program link(cl_context context, cl_uint count, const cl_device_id* devices, const char* options,
+                cl_uint inputCount, const cl_program* inputs, Notify notify, void* data,
+                cl_int* status) {
+  // First, since the callback may release them.
+  std::vector<ProgramSource> sources;
+  for (cl_uint index = 0; inputs && index < inputCount; ++index) {
+    const std::shared_ptr<ProgramEntry> input = interceptor().programs.find(inputs[index]);
+    if (!input) continue;
+    const std::scoped_lock lock(input->context->mutex);
+    if (input->source) sources.push_back(*input->source);
+  }
+  cl_program program = next().clLinkProgram(context, count, devices, options, inputCount, inputs,
+                                            notify, data, status);
+  if (!program || sources.size() != inputCount) return program;
+  const std::shared_ptr<ProgramEntry> entry = adopt(program, context);
+  entry->whyNoSource = kOtherLinkOptions;
+  if (std::optional<ProgramSource> source = linkSources(sources, options ? options : ""))
+    entry->source = std::make_shared<const ProgramSource>(std::move(*source));
+  return program;
 }
 
 cl_int getInfo(cl_program program, cl_program_info key, size_t size, void* value, size_t* sizeOut) {
@@ -118,6 +170,8 @@ void hookPrograms(Api& hooks) {
   hooks.clCreateProgramWithSource = createWithSource;
   hooks.clCreateProgramWithBinary = createWithBinary;
   hooks.clBuildProgram = build;
+  hooks.clCompileProgram = compile;
+  hooks.clLinkProgram = link;
   hooks.clGetProgramInfo = getInfo;
   countReferences<&Interceptor::programs, &Api::clRetainProgram, &Api::clReleaseProgram>(hooks);
   hooks.clRetainProgram = retain;

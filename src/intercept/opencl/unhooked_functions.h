@@ -61,7 +61,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "clHostMemAllocINTEL", "clMemBlockingFreeINTEL", "clMemFreeINTEL", "clSVMAlloc",
     "clSVMAllocARM", "clSVMFree", "clSVMFreeARM", "clSharedMemAllocINTEL",
     // They create, describe, build or count references.
-    "clCompileProgram", "clCreateBufferWithPropertiesINTEL",
+    "clCreateBufferWithPropertiesINTEL",
     "clCreateCommandQueueWithPropertiesKHR", "clCreateProgramWithBuiltInKernels",
     "clCreateProgramWithIL", "clCreateProgramWithILKHR", "clCreateSampler",
     "clCreateSamplerWithProperties", "clCreateSemaphoreWithPropertiesKHR", "clCreateSubDevices",
@@ -72,7 +72,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "clGetKernelWorkGroupInfo", "clGetLayerInfo", "clGetMemObjectInfo", "clGetPlatformIDs",
     "clGetPlatformInfo", "clGetProgramBuildInfo", "clGetSamplerInfo",
     "clGetSemaphoreHandleForTypeKHR", "clGetSemaphoreInfoKHR", "clGetSupportedImageFormats",
-    "clIcdGetPlatformIDsKHR", "clInitLayer", "clLinkProgram", "clReleaseDevice",
+    "clIcdGetPlatformIDsKHR", "clInitLayer", "clReleaseDevice",
     "clReleaseDeviceEXT", "clReleaseSemaphoreKHR", "clRetainDevice", "clRetainDeviceEXT",
     "clRetainMemObject", "clRetainSampler", "clRetainSemaphoreKHR", "clSetContentSizeBufferPoCL",
     "clSetContextDestructorCallback", "clSetDefaultDeviceCommandQueue",

@@ -116,6 +116,7 @@ CompileResult Bundle::kernel(const CompileRequest& request,
                              const std::function<CompileResult()>& compile) try {
   CompileRequest movable = request;
   movable.source.includes = includesAsSpelled(request.source);
+  for (ProgramSource& other : movable.source.linked) other.includes = includesAsSpelled(other);
   const std::string stem = stemFor(request.kernel.empty() ? "twofold" : request.kernel,
                                    lastingIdentity(std::move(movable)));
   const std::string manifestFile = stem + ".json";

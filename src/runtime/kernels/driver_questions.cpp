@@ -147,13 +147,15 @@ Strings withDriversOptions(const DeviceInfo& device, Strings options) {
 CompileResult compileUntilAnswered(Device& device, const Cache& cache, CompileRequest request,
                                    const CompileFunction& compile) {
   // A round reveals at least one more level of nested conditionals.
-  constexpr int kMostRounds = 32;
+  constexpr size_t kMostRounds = 32;
   request.asksDriver = true;
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (size_t round = 0; round < kMostRounds * (1 + request.source.linked.size()); ++round) {
     CompileResult result = compile(request);
     if (result.questions.empty()) return result;
-    request.source.deviceMacros.merge(
-        ask(device, cache, result.questions, quoted(request.source.options)));
+    ProgramSource& asking = result.askingSource == 0
+                                ? request.source
+                                : request.source.linked.at(result.askingSource - 1);
+    asking.deviceMacros.merge(ask(device, cache, result.questions, quoted(asking.options)));
   }
   throw Error("its conditionals on the driver's macros nest too deeply");
 }
@@ -164,6 +166,8 @@ CompileResult compileAsDriverWould(Device& device, const Cache& cache, CompileRe
                                    const CompileFunction& compile) {
   if (request.source.language != Language::OpenCl) return compile(request);
   request.source.options = withDriversOptions(device.info(), request.source.options);
+  for (ProgramSource& other : request.source.linked)
+    other.options = withDriversOptions(device.info(), other.options);
   CompileResult result;
   try {
     result = compileUntilAnswered(device, cache, request, compile);

@@ -142,17 +142,50 @@ void addTestedMacros(std::string_view text, std::set<std::string>& names) {
 
 }  // namespace
 
-ProgramSource captureSource(std::string text, const std::string& options, std::string name) {
+ProgramSource captureSource(std::string text, const std::string& options, std::string name,
+                            const std::map<std::string, std::string>& headers) {
   ProgramSource source{
       .name = std::move(name), .text = std::move(text), .options = splitOptions(options)};
   source.capturedAt =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   try {
+    for (const auto& [header, contents] : headers) {
+      source.workingDirectory = fs::current_path();
+      source.includes[(fs::path(source.workingDirectory) / header).lexically_normal()] = contents;
+    }
+    for (const auto& [path, contents] : std::map(source.includes))
+      captureIncludes(contents, path, source);
     captureIncludes(source.text, source.name, source);
   } catch (const fs::filesystem_error&) {
     source.workingDirectory.clear();  // It was deleted; the compiler names what it cannot find.
   }
   return source;
+}
+
+std::optional<ProgramSource> linkSources(const std::vector<ProgramSource>& inputs,
+                                         const std::string& options) {
+  std::vector<ProgramSource> units;
+  for (ProgramSource input : inputs) {
+    const std::vector<ProgramSource> others = std::exchange(input.linked, {});
+    units.push_back(std::move(input));
+    units.insert(units.end(), others.begin(), others.end());
+  }
+  std::vector<std::string> given = splitOptions(options);
+  std::erase(given, "-create-library");
+  std::erase(given, "-enable-link-options");
+  const auto agrees = [&](const ProgramSource& unit) {
+    const auto has = [&](const std::string& option) {
+      return std::ranges::count(unit.options, option) != 0;
+    };
+    // A driver may take this one from either step.
+    const std::string flushes = "-cl-denorms-are-zero";
+    return std::ranges::all_of(given, has) &&
+           (!has(flushes) || std::ranges::count(given, flushes) != 0);
+  };
+  if (units.empty() || !std::ranges::all_of(units, agrees)) return std::nullopt;
+  ProgramSource linked = units.front();
+  linked.linked.assign(units.begin() + 1, units.end());
+  return linked;
 }
 
 std::map<std::string, std::string> includesAsSpelled(const ProgramSource& source) {

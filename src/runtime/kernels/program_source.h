@@ -10,8 +10,15 @@
 namespace twofold {
 
 /// Takes in every file that an #include line could mean, whatever the conditionals around it.
+/// `headers` are texts by the names under which they are included, and hide files of those names.
 ProgramSource captureSource(std::string text, const std::string& options,
-                            std::string name = ProgramSource().name);
+                            std::string name = ProgramSource().name,
+                            const std::map<std::string, std::string>& headers = {});
+
+/// The source of a program that is linked from these. Nothing if the options of the link could make
+/// it compute otherwise than its sources do under their own.
+std::optional<ProgramSource> linkSources(const std::vector<ProgramSource>& inputs,
+                                         const std::string& options);
 
 /// For a file that was not captured, because a macro names it.
 bool changedSinceCapture(const std::string& file, const ProgramSource& source);

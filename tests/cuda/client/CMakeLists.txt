@@ -3,13 +3,17 @@ twofold_nvcc(machine_code.ptx machine_code.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(counting.ptx counting.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(watched.ptx watched.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(flag.ptx flag.cu OPTIONS -ptx -arch=compute_80)
+twofold_nvcc(linked_caller.ptx linked_caller.cu OPTIONS -ptx -rdc=true -arch=compute_80)
+twofold_nvcc(linked_callee.ptx linked_callee.cu OPTIONS -ptx -rdc=true -arch=compute_80)
+configure_file(rare_forms.ptx ${cuda_files}/rare_forms.ptx COPYONLY)
 twofold_nvcc(advance.ptx advance.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(advance.plain.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80 -no-compress)
 twofold_nvcc(advance.lz4.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80 --compress-mode=speed)
 twofold_nvcc(advance.zstd.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80)
 add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/machine_code.ptx ${cuda_files}/advance.ptx
                   ${cuda_files}/advance.plain.fatbin ${cuda_files}/advance.lz4.fatbin
-                  ${cuda_files}/advance.zstd.fatbin ${cuda_files}/counting.ptx ${cuda_files}/watched.ptx ${cuda_files}/flag.ptx)
+                  ${cuda_files}/advance.zstd.fatbin ${cuda_files}/counting.ptx ${cuda_files}/watched.ptx ${cuda_files}/flag.ptx
+                  ${cuda_files}/linked_caller.ptx ${cuda_files}/linked_callee.ptx)
 
 add_library(cuda_client_scenarios OBJECT
   blocking_scenarios.cpp client.cpp entry_point_scenarios.cpp failure_scenarios.cpp

@@ -99,6 +99,41 @@ void reloadedModule(Client&) {
   verify(data);
 }
 
+void linkedModules(Client&) {
+  std::string caller = contentsOf(builtPath("linked_caller.ptx"));
+  CUlinkState link = nullptr;
+  void* cubin = nullptr;
+  size_t bytes = 0;
+  ok(cu.LinkCreate(0, nullptr, nullptr, &link));
+  ok(cu.LinkAddData(link, CU_JIT_INPUT_PTX, caller.data(), caller.size() + 1, "caller", 0, nullptr,
+                    nullptr));
+  ok(exported<decltype(&cuLinkAddFile)>("cuLinkAddFile_v2")(
+      link, CU_JIT_INPUT_PTX, builtPath("linked_callee.ptx").c_str(), 0, nullptr, nullptr));
+  ok(cu.LinkComplete(link, &cubin, &bytes));
+  CUmodule module = loadModule(cubin);
+  ok(cu.LinkDestroy(link));
+  advanceOnce(functionIn(module, "linked"));
+}
+
+CUfunction rareKernel(const char* name) {
+  return functionIn(loadModule(contentsOf(builtPath("rare_forms.ptx")).c_str()), name);
+}
+
+void rareForms(Client&) {
+  for (const char* name : {"vectorRegisters", "wideStores", "stackMemory"})
+    advanceOnce(rareKernel(name));
+}
+
+void variablesInFunction(Client&) {
+  CUfunction kernel = rareKernel("ownVariables");
+  Tracked data = track();
+  for (uint32_t before = 0; before < 3; ++before) {
+    advanceWith(kernel, data);
+    for (uint32_t& word : data.expected) word += before;
+  }
+  verify(data);
+}
+
 /// Prepares for CubinOnly, in a process of its own so that nobody there has seen the PTX.
 void writeCubin(Client& client) {
   std::string ptx =
@@ -145,6 +180,9 @@ Scenarios moduleScenarios() {
           {"Library", library},
           {"LibraryVariables", libraryVariables},
           {"ReloadedModule", reloadedModule},
+          {"LinkedModules", linkedModules},
+          {"RareForms", rareForms},
+          {"VariablesInFunction", variablesInFunction},
           {"WriteCubin", writeCubin},
           {"CubinOnly", cubinOnly},
           {"DamagedPtx", damagedPtx}};

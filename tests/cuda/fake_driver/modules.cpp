@@ -4,11 +4,13 @@
 #include "cuda/fake_driver/code_image.h"
 #include "cuda/fake_driver/driver.h"
 #include "ptx/fatbin.h"
+#include "ptx/linker.h"
 #include "support/files.h"
 
 using namespace fake;
 
 struct CUlinkState_st {
+  std::vector<std::string> inputs;
   std::string cubin;
 };
 
@@ -263,16 +265,21 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType, void* data, size_t byt
                        unsigned, CUjit_option*, void**) {
   return call([&] {
     require(data != nullptr);
-    if (!links()[state].cubin.empty()) {
-      throw Failure{CUDA_ERROR_NOT_SUPPORTED, "the linker takes one input"};
-    }
-    state->cubin = cubinFrom(ptxOf(std::string(static_cast<const char*>(data), bytes).c_str()));
+    links()[state].inputs.emplace_back(static_cast<const char*>(data), bytes);
   });
+}
+
+CUresult cuLinkAddFile(CUlinkState state, CUjitInputType, const char* path, unsigned, CUjit_option*,
+                       void**) {
+  return call([&] { links()[state].inputs.push_back(fileAt(path)); });
 }
 
 CUresult cuLinkComplete(CUlinkState state, void** cubin, size_t* bytes) {
   return call([&] {
-    at(cubin) = links()[state].cubin.data();
+    const std::optional<std::string> linked = twofold::ptx::link(links()[state].inputs);
+    require(linked.has_value(), CUDA_ERROR_INVALID_PTX);
+    state->cubin = cubinFrom(ptxOf(linked->c_str()));
+    at(cubin) = state->cubin.data();
     if (bytes != nullptr) *bytes = state->cubin.size();
   });
 }

@@ -125,19 +125,48 @@ void rebuiltProgram(Client& client) {
   }
 }
 
+cl_program compiled(Client& client, const std::string& source, const char* options,
+                    const char* header = "") {
+  cl_program program = client.createProgram(source);
+  cl_program text = client.createProgram(std::string(header) + "\n");
+  const char* name = "given.h";
+  ok(cl.CompileProgram(program, 1, &client.device, options, 1, &text, &name, nullptr, nullptr));
+  return program;
+}
+
+cl_program linked(Client& client, const std::vector<cl_program>& parts, const char* options = "") {
+  return cl.LinkProgram(client.context, 1, &client.device, options, parts.size(), parts.data(),
+                        nullptr, nullptr, Checked());
+}
+
+// Neither source may see the other's macros, header or private function.
 void linkedProgram(Client& client) {
-  const std::array parts{client.createProgram("uint next(uint x) { return x * 3 + 1; }"),
-                         client.createProgram(R"(
-    uint next(uint x);
-    kernel void linked(global uint* d) { d[get_global_id(0)] = next(d[get_global_id(0)]); })")};
-  for (cl_program part : parts)
-    ok(cl.CompileProgram(part, 1, &client.device, "", 0, nullptr, nullptr, nullptr, nullptr));
-  cl_program program = cl.LinkProgram(client.context, 1, &client.device, "", parts.size(),
-                                      parts.data(), nullptr, nullptr, Checked());
+  cl_program caller = compiled(client, R"(
+      #include "given.h"
+      static uint step(uint x) { return x + AMOUNT; }
+      uint tripled(uint x);
+      kernel void linked(global uint* d) { d[get_global_id(0)] = step(tripled(d[get_global_id(0)])); })",
+                               "-DIN_CALLER", "#define AMOUNT 1");
+  cl_program callee = compiled(client, R"(
+      #include "given.h"
+      #ifdef IN_CALLER
+      #error a macro of the other source
+      #endif
+      static uint step(uint x) { return x * AMOUNT; }
+      uint tripled(uint x) { return step(x); })",
+                               "", "#define AMOUNT 3");
   Tracked data = client.track();
   client.advance(data);
-  advanceWith(client, program, data, "linked");
+  advanceWith(client, linked(client, {caller, linked(client, {callee}, "-create-library")}), data,
+              "linked");
   client.advance(data);
+  client.verify(data);
+}
+
+void linkedWithOtherOptions(Client& client) {
+  Tracked data = client.track();
+  advanceWith(client, linked(client, {compiled(client, kAdvanceSource, "-cl-denorms-are-zero")}),
+              data);
   client.verify(data);
 }
 
@@ -188,8 +217,9 @@ void requireLayers(Client& /*client*/) {
 Scenarios programScenarios() {
   return {{"CachedBinary", cachedBinary},   {"ChangingInclude", changingInclude},
           {"DeviceMacros", deviceMacros},   {"RebuiltProgram", rebuiltProgram},
-          {"LinkedProgram", linkedProgram}, {"CommandBuffer", commandBuffer},
-          {"BrokenSource", brokenSource},   {"RequireLayers", requireLayers}};
+          {"LinkedProgram", linkedProgram}, {"LinkedWithOtherOptions", linkedWithOtherOptions},
+          {"CommandBuffer", commandBuffer}, {"BrokenSource", brokenSource},
+          {"RequireLayers", requireLayers}};
 }
 
 }  // namespace client

@@ -43,8 +43,6 @@ const char* knownObstacle(StringRef opcode) {
       .Cases({"sust", "sured"},
              "it writes a surface, whose memory Twofold cannot mirror; write through a pointer")
       .Cases({"mapa", "getctarank", "clusterlaunchcontrol"}, kUsesClusters)
-      .Cases({"alloca", "stacksave", "stackrestore"},
-             "it allocates on the stack at run time; use an array of fixed size")
       .Case("setmaxnreg", "it moves registers between warps, which cannot be repeated in a loop")
       .Case("multimem", "it accesses the memory of several GPUs")
       .Case("brkpt", "it holds a breakpoint")
@@ -179,7 +177,8 @@ InstructionRule ruleFor(const ptx::Instruction& instruction) {
   if (opcode == "wmma") return warpMatrixRule(instruction);
   if (isOneOf({"bar", "barrier"})) return barrierRule(instruction);
   if (isOneOf({"shfl", "vote", "match", "redux", "elect"})) return warpRule(instruction);
-  if (isOneOf({"mma", "ldmatrix", "movmatrix", "activemask"})) return {.varying = true};
+  if (isOneOf({"mma", "ldmatrix", "movmatrix", "activemask", "alloca", "stacksave"}))
+    return {.varying = true};
   if (opcode == "wgmma" && instruction.has("mma_async"))
     return {.effect = PtxEffect::InPlace, .varying = true};
   if (opcode == "mbarrier") {
@@ -187,7 +186,8 @@ InstructionRule ruleFor(const ptx::Instruction& instruction) {
                                    instruction.operands[0].kind == ptx::Operand::Kind::Address;
     return {.writesFirstOperand = !startsWithAddress, .varying = true};
   }
-  if (isOneOf({"wgmma", "stmatrix", "membar", "fence", "nanosleep", "griddepcontrol", "pmevent"})) {
+  if (isOneOf({"wgmma", "stmatrix", "membar", "fence", "nanosleep", "griddepcontrol", "pmevent",
+               "stackrestore"})) {
     return {.writesFirstOperand = false};
   }
   if (const char* obstacle = knownObstacle(opcode)) refuse(instruction, obstacle);

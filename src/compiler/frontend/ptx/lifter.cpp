@@ -51,10 +51,25 @@ class Lifter {
     liftBody(frame);
     context_.variables.alignDynamicMemory(Align(usesSwizzles_ ? kSwizzleBytes : kBankRowBytes));
     EliminateUnreachableBlocks(*context_.kernel);
+    if (allocatesOnStack(*context_.kernel)) freeStackAtExits(*variables->getSingleSuccessor());
   }
 
  private:
   BasicBlock* newBlock() { return BasicBlock::Create(builder_.getContext(), "", context_.kernel); }
+
+  Value* saveStack() { return emitPtx(builder_, "stacksave.u64 #0", builder_.getInt64Ty(), {}); }
+  void restoreStack(Value* saved) { emitPtx(builder_, "stackrestore.u64 $0", {}, saved); }
+
+  // The thread may go on with another block.
+  void freeStackAtExits(BasicBlock& start) {
+    builder_.SetInsertPoint(start.getFirstInsertionPt());
+    Value* saved = saveStack();
+    for (BasicBlock& block : *context_.kernel) {
+      if (!isa<ReturnInst>(block.getTerminator())) continue;
+      builder_.SetInsertPoint(block.getTerminator());
+      restoreStack(saved);
+    }
+  }
 
   // Blocks end up in the order of the source, which the assembler's choices depend on.
   void startBlock(BasicBlock* block) {
@@ -194,6 +209,7 @@ class Lifter {
     if (is_contained({"ret", "exit", "trap"}, opcode)) return &Lifter::liftEnd;
     if (opcode == "brx") return &Lifter::liftSwitch;
     if (opcode == "call") return &Lifter::liftCall;
+    if (opcode == "alloca") return &Lifter::liftAllocation;
     if (opcode == "mov" && modifiers.size() == 1 && ptx::typeNamed(modifiers[0]) &&
         operands[0].kind != Kind::Vector && operands[1].kind != Kind::Vector) {
       return &Lifter::liftMove;
@@ -302,6 +318,22 @@ class Lifter {
                                .Case("and", Instruction::And)
                                .Default(Instruction::Or);
     operands.write(operands[0], builder_.CreateBinOp(operation, left, right));
+  }
+
+  // Like all local memory, it reads as 0 until it is written.
+  void liftAllocation(Frame& /*frame*/, const Operands& operands,
+                      const ptx::Instruction& instruction) {
+    Value* bytes = builder_.CreateZExt(operands.read(operands[1], typeOf(operands, instruction)),
+                                       builder_.getInt64Ty());
+    CallInst* memory = PassThrough(builder_, operands, instruction).emit();
+    Value* start = builder_.CreateZExt(memory, builder_.getInt64Ty());
+    Instruction* end = builder_.CreateUnreachable();
+    builder_.SetInsertPoint(end);
+    emitFor(builder_, builder_.getInt64(0), bytes, builder_.getInt64(1), [&](Value* index) {
+      emitPtx(builder_, "st.local.b8 [$0], 0", {}, builder_.CreateAdd(start, index));
+    });
+    builder_.SetInsertPoint(end->getParent());
+    end->eraseFromParent();
   }
 
   void liftBarrier(Frame& /*frame*/, const Operands& /*operands*/,
@@ -444,9 +476,14 @@ class Lifter {
                  [&](const ptx::Variable& result) { return inner.addressed.contains(&result); })) {
         throw Refusal(formatted("{} takes the address of its result", demangle(callee.name)));
       }
+      const bool allocates = any_of(callee.instructions, [](const ptx::Instruction& each) {
+        return each.opcode == "alloca";
+      });
+      Value* stack = allocates ? saveStack() : nullptr;
       inner.continuation = newBlock();
       liftBody(inner);
       startBlock(inner.continuation);
+      if (stack) restoreStack(stack);
     } else {
       liftOutput(inside, callee);
     }
@@ -477,6 +514,11 @@ class Lifter {
 };
 
 }  // namespace
+
+bool allocatesOnStack(const Function& kernel) {
+  return any_of(instructions(kernel),
+                [](const Instruction& each) { return ptxOpcodeOf(each) == "alloca"; });
+}
 
 Function& liftKernel(const ptx::Module& source, const ptx::Function& kernel,
                      const LiftOptions& options, Module& module) {

@@ -25,4 +25,7 @@ struct LiftOptions {
 llvm::Function& liftKernel(const ptx::Module& source, const ptx::Function& kernel,
                            const LiftOptions& options, llvm::Module& module);
 
+/// Whether a lifted kernel has PTX's alloca.
+bool allocatesOnStack(const llvm::Function& kernel);
+
 }  // namespace twofold::compiler

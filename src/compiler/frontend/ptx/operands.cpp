@@ -54,9 +54,8 @@ AllocaInst* Operands::registerOf(const ptx::Operand& operand) const {
   }
   AllocaInst*& variable = frame_->registers[*binding];
   if (variable) return variable;
-  if (binding->variable->lanes > 1 || binding->variable->isArray) {
-    throw Refusal(formatted("Twofold does not know vector registers, such as {}", operand.name));
-  }
+  if (binding->variable->isArray)
+    throw Refusal(formatted("Twofold does not know arrays of registers, such as {}", operand.name));
   Type* type = context_->builder.getIntNTy(binding->variable->type.bits);
   variable = createVariable(*context_->kernel, type, "");
   if (frame_->asynchronous.contains(*binding)) {
@@ -91,10 +90,6 @@ Value* Operands::addressOf(const ptx::Variable& variable) const {
         return context_->kernel->getArg(static_cast<unsigned>(index));
     }
     fail(formatted("'{}' has no address", variable.name));
-  }
-  if (variable.space != ptx::Space::Shared &&
-      context_->source->findVariable(variable.name) != &variable) {
-    throw Refusal(formatted("it declares {} inside a function; declare it outside", variable.name));
   }
   return context_->variables.get(variable);
 }

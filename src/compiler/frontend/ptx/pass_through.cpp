@@ -81,6 +81,15 @@ std::string PassThrough::add(Value* value) {
   return "$" + std::to_string(values_.size() - 1);
 }
 
+// Passes can hash and flip no more than 64 bits.
+std::string PassThrough::renderHalves(Value* value) {
+  Type* half = builder_->getInt64Ty();
+  CallInst* halves =
+      emitPtx(*builder_, "mov.b128 {#0, #1}, $0", {half, half}, value, PtxEffect::None);
+  const std::string low = add(emitResult(*builder_, *halves, 0));
+  return formatted("<{}, {}>", low, add(emitResult(*builder_, *halves, 1)));
+}
+
 std::string PassThrough::renderDestination(const ptx::Operand& operand) {
   if (operand.kind == Kind::Sink) return "_";
   if (isGroup(operand)) {
@@ -97,7 +106,10 @@ std::string PassThrough::renderSource(const ptx::Operand& operand,
     return renderGroup(operand,
                        [&](const ptx::Operand& each) { return renderSource(each, visibleAs); });
   }
-  if (visibleAs) return add(operands_->read(operand, *visibleAs));
+  if (visibleAs) {
+    Value* value = operands_->read(operand, *visibleAs);
+    return visibleAs->bits > 64 ? renderHalves(value) : add(value);
+  }
   if (operand.kind == Kind::Address) return renderAddress(operand);
   if (operand.isLiteral()) return renderLiteral(operand);
   if (operands_->isRegister(operand) && operand.value == 0) {

@@ -19,6 +19,7 @@ class PassThrough {
   std::string renderSource(const ptx::Operand& operand, const std::optional<ptx::Type>& visibleAs);
   std::string renderAddress(const ptx::Operand& address);
   std::string renderValue(const ptx::Operand& operand, bool isData);
+  std::string renderHalves(llvm::Value* value);
   std::string add(llvm::Value* value);
 
   Builder* builder_;

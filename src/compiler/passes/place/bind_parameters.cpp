@@ -50,6 +50,8 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
     case Parameter::TraceBase: return argument() + "_base";
     case Parameter::OffsetInRegion: return argument() + "_offset";
     case Parameter::RegionBytes: return argument() + "_region_bytes";
+    case Parameter::Log: return "log";
+    case Parameter::LogPages: return "log_pages";
     case Parameter::InjectionBlock: return "injection";
     case Parameter::InjectionTable: return "injection_table";
     case Parameter::InjectionMode: return "injection_mode";

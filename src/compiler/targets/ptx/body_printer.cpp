@@ -138,7 +138,17 @@ class BodyPrinter {
         text += operands[index];
       }
     }
-    line(text, guard_);
+    line(withHalvesJoined(text), guard_);
+  }
+
+  std::string withHalvesJoined(std::string text) {
+    for (size_t open = text.find('<'); open != std::string::npos; open = text.find('<')) {
+      const size_t length = text.find('>', open) - open + 1;
+      const std::string whole = registers_.fresh(128);
+      line(formatted("mov.b128 {}, {{{}}}", whole, text.substr(open + 1, length - 2)));
+      text.replace(open, length, whole);
+    }
+    return text;
   }
 
   void printBlock(const BasicBlock& block) {

@@ -8,6 +8,7 @@
 #include "compiler/refusal.h"
 #include "compiler/targets/ptx/body_printer.h"
 #include "compiler/targets/ptx/select_instructions.h"
+#include "ptx/parser.h"
 #include "support/text.h"
 
 namespace twofold::compiler {
@@ -63,6 +64,9 @@ PtxPrinter::PtxPrinter(const ptx::Module& source, const CompileRequest& request)
       target_(source.target),
       smVersion_(source.smVersion),
       version_(source.version) {
+  // The assembler then rejects whatever a later version has added to an instruction, and a driver
+  // that is older than the program's compiler accepts the rest.
+  version_ = std::min(version_, ptx::kNewestVersion);
   if (roundTrip_) return;
   version_ = std::max(version_, kOldestVersion);
   if (request.variant.startsEarly) version_ = std::max(version_, kEarlyStartVersion);

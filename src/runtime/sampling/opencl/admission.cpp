@@ -28,10 +28,12 @@ bool mayPoll(const RewrittenKernel& kernel) {
   const auto mentionsVolatile = [](const std::string& text) {
     return text.find("volatile") != std::string::npos;
   };
-  const ProgramSource& source = kernel.source();
-  return mentionsVolatile(source.text) || std::ranges::any_of(source.options, mentionsVolatile) ||
-         std::ranges::any_of(source.includes,
-                             [&](const auto& file) { return mentionsVolatile(file.second); });
+  const auto polls = [&](const ProgramSource& source) {
+    return mentionsVolatile(source.text) || std::ranges::any_of(source.options, mentionsVolatile) ||
+           std::ranges::any_of(source.includes,
+                               [&](const auto& file) { return mentionsVolatile(file.second); });
+  };
+  return polls(kernel.source()) || std::ranges::any_of(kernel.source().linked, polls);
 }
 
 }  // namespace twofold::opencl

@@ -42,6 +42,8 @@ enum class Action : uint8_t {
   JumpUnless,  ///< to `offset`, unless in[0]
   Call,        ///< in[0], with the parameters at in[1]... and the results at out...
   Return,
+  Allocate,  ///< out[0] = the address of in[0] more bytes on the stack
+  CutStack,  ///< to in[0] bytes
   Exit,
   Barrier,  ///< Number in[0], for in[1] threads. out[0] = operation(votes for in[2], voters)
   Arrive,   ///< At barrier in[0], without waiting.

@@ -36,7 +36,7 @@ bool isUnderstood(const std::string& modifier) {
       "gpu sys gl nc ca cg cs lu cv wb wt L1 L2",
       " "));
   return std::ranges::count(*kKnown, modifier) != 0 || ptx::spaceNamed(modifier) ||
-         ptx::typeNamed(modifier).value_or(ptx::Type{.bits = 128}).bits <= 64 ||
+         ptx::typeNamed(modifier).value_or(ptx::Type{.bits = 256}).bits <= 128 ||
          modifier.starts_with("L1::") || modifier.starts_with("L2::");
 }
 
@@ -203,8 +203,21 @@ class Decoder {
     return given.value == 0 ? slot : compute(FAKE_OPERATION(a + b), {slot, constant(given.value)});
   }
 
+  /// A slot for each lane of a vector register, or each half of a wide one. Otherwise none.
+  Slots partsOf(const Operand& given) {
+    const ptx::Binding binding = given.kind == Kind::Name ? bindingOf(given) : ptx::Binding{};
+    if (!binding.variable || binding.variable->space != Space::Register || !given.component.empty())
+      return {};
+    const uint32_t count = binding.variable->type.bits == 128 ? 2 : binding.variable->lanes;
+    Slots slots;
+    for (Operand part = given; count > 1 && slots.size() < count; slots.push_back(named(part)))
+      part.component = "xyzw"[slots.size()];
+    return slots;
+  }
+
   /// The elements of a vector, pair or list, or else the operand itself.
   Slots slotsOf(const Operand& given) {
+    if (Slots parts = partsOf(given); !parts.empty()) return parts;
     if (given.kind != Kind::Vector && given.kind != Kind::Pair && given.kind != Kind::List) {
       return {slotOf(given)};
     }
@@ -277,6 +290,11 @@ class Decoder {
     if (is("ret")) return emit({Action::Return});
     if (is("exit")) return emit({Action::Exit});
     if (is("trap")) return emit({Action::Trap});
+    if (is("alloca")) return emit({Action::Allocate, {slotOf(operand(0))}, {slotOf(operand(1))}});
+    if (is("stackrestore")) return emit({Action::CutStack, {}, sources(0)});
+    if (is("stacksave"))
+      return copy(slotOf(operand(0)),
+                  ask([](const Thread& thread) { return thread.local.size(); }));
     if (is("activemask")) return emit({Action::ActiveMask, {slotOf(operand(0))}});
     if (const Collective together = collective(instruction())) return decodeCollective(together);
     if (is("bar") || is("barrier")) return decodeBarrier();
@@ -319,9 +337,11 @@ class Decoder {
       step.in.push_back(has("cas") ? slotOf(operand(position + 2)) : kZero);
       step.operation = operationNamed(
           modifierAmong({"add", "min", "max", "and", "or", "xor", "inc", "dec", "cas", "exch"}));
-      expect(step.operation && instruction().lanes() == 1);
+      expect(step.operation && instruction().lanes() == 1 && type().bits <= 64);
     }
-    expect((is("st") ? step.in.size() - 1 : step.out.size()) == instruction().lanes());
+    step.type.bits = std::min(step.type.bits, 64U);
+    expect((is("st") ? step.in.size() - 1 : step.out.size()) * step.type.bits ==
+           size_t{instruction().lanes()} * type().bits);
     emit(std::move(step));
   }
 
@@ -386,7 +406,11 @@ class Decoder {
     const Slots in = slotsOf(operand(1));
     expect(instruction().lanes() == 1 && !out.empty() && !in.empty());
     const uint32_t bits = type().bits / std::max(out.size(), in.size());
-    if (out.size() == 1 && in.size() == 1) return copy(out[0], in[0]);
+    if (out.size() == in.size()) {
+      for (size_t part = 0; part < out.size(); ++part) copy(out[part], in[part]);
+      return;
+    }
+    expect(type().bits <= 64);
     Slot whole = compute(FAKE_OPERATION(a), {in.back()});
     for (size_t part = in.size() - 1; part-- > 0;) {
       whole = compute(FAKE_OPERATION(a << bits | lowBits(b, bits)), {whole, in[part]});

@@ -11,11 +11,11 @@ constexpr uint64_t kFirstFunctionAddress = 0x1000;
 
 ptx::Module parsed(const std::string& text) {
   try {
-    return ptx::parse(text, "module");
+    ptx::Module module = ptx::parse(text, "module");
+    require(module.version <= ptx::kNewestVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    return module;
   } catch (const ptx::SyntaxError& error) {
-    const bool tooNew = std::strstr(error.what(), "is newer than") != nullptr;
-    throw Failure{tooNew ? CUDA_ERROR_UNSUPPORTED_PTX_VERSION : CUDA_ERROR_INVALID_PTX,
-                  error.what()};
+    throw Failure{CUDA_ERROR_INVALID_PTX, error.what()};
   }
 }
 
@@ -95,7 +95,13 @@ const Kernel& Program::kernel(const std::string& name) {
 }
 
 Extent Program::variable(const std::string& name) const {
-  const auto found = variables_.find(syntax_.findVariable(name));
+  auto found = variables_.find(syntax_.findVariable(name));
+  // As ptxas lists a variable of a function.
+  if (found == variables_.end()) {
+    found = std::ranges::find(variables_, name, [](const auto& row) {
+      return "$__" + row.first->name + "__" + std::to_string(row.first->position.line);
+    });
+  }
   require(found != variables_.end(), CUDA_ERROR_NOT_FOUND);
   const auto& [variable, address] = *found;
   return {address + (variable->space == ptx::Space::Constant ? constants_.start : 0),

@@ -118,9 +118,9 @@ void Thread::enter(const Routine& routine) {
   if (!frames.empty() && start + routine.frameBytes > kMaxLocalBytes) {
     fail(CUDA_ERROR_HARDWARE_STACK_ERROR, "the stack overflows");
   }
+  frames.push_back({&routine, routine.initialSlots, start, local.size()});
   local.resize(start + routine.frameBytes);
   fillWithNoise(local.data() + start, routine.frameBytes);
-  frames.push_back({&routine, routine.initialSlots, start});
 }
 
 void Thread::call(const Step& step) {
@@ -162,6 +162,7 @@ void Thread::leave() {
   }
   const std::vector<Extent>& results = frames.back().routine->results;
   const uint64_t start = frames.back().localStart;
+  const uint64_t callersEnd = frames.back().callersEnd;
   frames.pop_back();
   for (size_t number = 0; number < step().out.size(); ++number) {
     const Extent& result = results[number];
@@ -169,7 +170,15 @@ void Thread::leave() {
                           Access::Write),
                  &local[start + result.start], result.bytes);
   }
-  local.resize(frames.back().localStart + frames.back().routine->frameBytes);
+  local.resize(callersEnd);
+}
+
+uint64_t Thread::allocate(uint64_t bytes) {
+  const uint64_t start = alignedUp(local.size(), kFrameAlignment);
+  if (start + bytes > kMaxLocalBytes) fail(CUDA_ERROR_HARDWARE_STACK_ERROR, "the stack overflows");
+  local.resize(start + bytes);
+  fillWithNoise(local.data() + start, bytes);
+  return start;
 }
 
 void Thread::run() {
@@ -193,6 +202,8 @@ void Thread::run() {
         break;
       case Action::Call: call(step); break;
       case Action::Return: leave(); break;
+      case Action::Allocate: slots[step.out[0]] = allocate(slots[in[0]]); break;
+      case Action::CutStack: local.resize(slots[in[0]]); break;
       case Action::Exit: state = State::Exited; break;
       case Action::Arrive: ++block->arrived[slots[in[0]] % kBarriers]; break;
       case Action::Barrier:

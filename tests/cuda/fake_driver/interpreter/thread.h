@@ -22,6 +22,7 @@ struct Frame {
   const Routine* routine;
   std::vector<uint64_t> slots;
   uint64_t localStart;
+  uint64_t callersEnd;
   size_t next = 0;
 };
 
@@ -54,6 +55,7 @@ struct Thread {
   void enter(const Routine& routine);
   void call(const Step& step);
   void leave();
+  uint64_t allocate(uint64_t bytes);
   void accessMemory(const Step& step, uint64_t* slots);
 };
 
