@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Twofold VERSION 0.1.0 LANGUAGES C CXX)
+project(Twofold VERSION 0.2.0 LANGUAGES C CXX)
 
 option(TWOFOLD_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 include(CMakeDependentOption)

@@ -13,7 +13,7 @@ configMapGenerator:
 images:
   - name: twofold
     newName: twofold
-    newTag: "0.1.0"
+    newTag: "0.2.0"
   - name: node-problem-detector
     newName: node-problem-detector
     newTag: v0.8.20
