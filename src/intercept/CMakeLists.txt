@@ -1,7 +1,7 @@
 # Both an OpenCL layer and a library to preload.
 add_library(twofold-intercept MODULE
-  binary_index.cpp child_environment.cpp exec_hooks.cpp imports.cpp interposer.cpp lookup.cpp plugin_hooks.cpp process.cpp
-  real_symbols.cpp run_host.cpp scope_file.cpp weak_references.cpp worker.cpp
+  binary_index.cpp child_environment.cpp exec_hooks.cpp fault_callback.cpp imports.cpp interposer.cpp lookup.cpp plugin_hooks.cpp process.cpp
+  process_calls.cpp real_symbols.cpp run_host.cpp scope_file.cpp weak_references.cpp worker.cpp
   opencl/callbacks.cpp opencl/context_hooks.cpp opencl/entry_points.cpp opencl/event_hooks.cpp
   opencl/extension_hooks.cpp
   opencl/gate.cpp opencl/interceptor.cpp opencl/kernel_hooks.cpp opencl/launch_hooks.cpp
@@ -18,7 +18,7 @@ if(CUDAToolkit_FOUND)
     cuda/mapping_hooks.cpp cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
     cuda/outside_hooks.cpp cuda/program_memory.cpp cuda/routes.cpp cuda/stream_hooks.cpp
     cuda/transfer_hooks.cpp cuda/unchanged_launch.cpp cuda/unseen_work.cpp
-    cuda/pytorch_hooks.cpp cuda/watch.cpp cuda/watched_graph.cpp)
+    cuda/pytorch_hooks.cpp cuda/watch.cpp cuda/watched_graph.cpp cuda/verdicts.cpp)
   target_link_libraries(twofold-intercept PRIVATE twofold_fatbin twofold_ptx)
   target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
 endif()

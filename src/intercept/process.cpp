@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "intercept/child_environment.h"
+#include "intercept/fault_callback.h"
 #include "record/run_link.h"
+#include "runtime/check/caught_faults.h"
 #include "support/text.h"
 
 namespace twofold {
@@ -62,7 +64,12 @@ std::shared_ptr<Run> processRun() {
   const std::scoped_lock lock(mutex);
   if (process != getpid()) {
     std::unique_ptr<Journal> journal = openJournal();
-    const Options options = optionsWithinReach(*journal);
+    Options options = optionsWithinReach(*journal);
+    options.onFault = [goesOn = options.onMismatch == Policy::Continue](const FaultRecord& fault) {
+      const bool isUnhandled = !fault.recovered && !fault.raised;
+      if (isUnhandled) noteFaultLetPass();
+      callFaultCallback(fault, isUnhandled && !goesOn);
+    };
     const auto campaign = environmentValue(kInjectionVariable);
     run = std::make_shared<Run>(
         options, std::move(journal),

@@ -3,6 +3,8 @@
 
 #include <cstring>
 
+#include <dlfcn.h>
+
 #include "device/opencl/functions.h"
 #include "intercept/child_environment.h"
 #include "intercept/exports.h"
@@ -13,9 +15,6 @@
 #include "support/initial_environment.h"
 #include "support/origin.h"
 #include "support/text.h"
-#ifdef TWOFOLD_HAS_CUDA
-#include "intercept/cuda/program_memory.h"
-#endif
 
 namespace twofold {
 namespace {
@@ -43,22 +42,12 @@ void* beneathHooks(void* library, const char* wanted) {
   return realDlsym()(library, wanted);
 }
 
-size_t shareMemory([[maybe_unused]] const void* memory, [[maybe_unused]] size_t bytes) {
-#ifdef TWOFOLD_HAS_CUDA
-  return guarded([&] {
-    return cuda::shareBetweenReplicas(*cuda::Locked(), {reinterpret_cast<size_t>(memory), bytes});
-  });
-#else
-  return 0;
-#endif
+void* processFunction(const char* name) {
+  static void* const kOwn = dlopen(ownLibrary(), RTLD_LAZY | RTLD_NOLOAD);
+  return realDlsym()(kOwn, name);
 }
 
 }  // namespace
-
-// NOLINTNEXTLINE(readability-identifier-naming): as process_c.h has it
-TWOFOLD_EXPORT size_t twofold_share(const void* memory, size_t bytes) {
-  return shareMemory(memory, bytes);
-}
 
 TWOFOLD_EXPORT const RunHost* twofoldRunHost(const char* version) {
   joinRun();
@@ -68,7 +57,7 @@ TWOFOLD_EXPORT const RunHost* twofoldRunHost(const char* version) {
     return nullptr;
   }
   static const RunHost kHost{beneathHooks, rememberedEnvironment().data(),
-                             rememberedEnvironment().size(), exchangeCover, shareMemory};
+                             rememberedEnvironment().size(), exchangeCover, processFunction};
   return &kHost;
 }
 

@@ -21,8 +21,8 @@ std::string message(const std::string& text) {
 // The user asked for these, or they did no work, or their verdict is still to come.
 bool isNoNews(const std::string& code) {
   using enum ReasonCode;
-  constexpr std::array kCodes{NotSampled, SchemeNone, LeftOutByRule, InvalidLaunch,
-                              EmptyGrid,  Cancelled,  NoVerdict};
+  constexpr std::array kCodes{NotSampled,    SchemeNone, LeftOutByRule, OutsideRegion,
+                              InvalidLaunch, EmptyGrid,  Cancelled,     NoVerdict};
   return std::ranges::any_of(kCodes, [&](ReasonCode each) { return code == nameOf(each); });
 }
 

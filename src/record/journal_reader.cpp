@@ -58,7 +58,9 @@ FaultRecord faultFrom(const Json& json) {
           .evidence = json.at("evidence").get<std::vector<std::string>>(),
           .deviceUuid = textAt(json, "device_uuid"),
           .process = optionalAt<uint32_t>(json, "pid").value_or(0),
-          .badUnits = json.at("bad_units").get<std::vector<uint32_t>>()};
+          .badUnits = json.at("bad_units").get<std::vector<uint32_t>>(),
+          .step = textAt(json, "step"),
+          .raised = json.at("raised").get<bool>()};
 }
 
 // A process has several journals if it links the library too.

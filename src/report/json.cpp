@@ -119,6 +119,7 @@ std::string toJson(const RunOutcome& outcome) {
                {"gaps", record.gaps},
                {"stops", record.stops},
                {"by_device", listToJson(totalsByDevice(record), totalsToJson)}});
+  if (outcome.isOwnRecord) json.erase("program_status");
   // The last, so that record_head.h can leave them unread.
   json["kernels"] = std::move(kernels);
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";

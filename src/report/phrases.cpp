@@ -123,6 +123,7 @@ std::string describeBadUnits(const RunRecord& record) {
 }
 
 std::string describeConsequence(const RunOutcome& outcome) {
+  if (raisedAllFaults(outcome)) return "the program was told in a checked block, and went on";
   if (outcome.policy.empty()) return "a fault was detected and not recovered";
   if (outcome.watch && outcome.policy != "continue")
     return "the program was stopped, but may have seen wrong data before";

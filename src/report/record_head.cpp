@@ -35,7 +35,7 @@ std::string headOf(const std::string& path) {
 
 RunOutcome outcomeIn(const JsonField& root) {
   RunOutcome outcome{.origin = readOrigin(root)};
-  if (root.find("program_status")) outcome.programStatus = 0;
+  if (root.find("program_status") || !root.has("program_status")) outcome.programStatus = 0;
   if (root.find("watch")) outcome.watch.emplace();
   outcome.record.processes = readProcesses(root);
   for (const JsonField& device : root["by_device"].elements()) {

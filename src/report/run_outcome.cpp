@@ -86,8 +86,16 @@ RunVerdict verdictOf(const RunOutcome& outcome) {
   return isWhole ? RunVerdict::Checked : RunVerdict::PartlyChecked;
 }
 
+bool raisedAllFaults(const RunOutcome& outcome) {
+  const FaultCounts faults = faultCountsOf(outcome);
+  const auto raised = std::ranges::count_if(outcome.record.faults, &FaultRecord::raised);
+  return raised > 0 && outcome.record.stops.empty() &&
+         faults.recovered + static_cast<uint64_t>(raised) == faults.detected;
+}
+
 bool wasStopped(const RunOutcome& outcome) {
-  return verdictOf(outcome) == RunVerdict::Fault && outcome.policy != "continue";
+  return verdictOf(outcome) == RunVerdict::Fault && outcome.policy != "continue" &&
+         !raisedAllFaults(outcome);
 }
 
 std::string verdictNameOf(const RunOutcome& outcome) {

@@ -40,6 +40,8 @@ struct RunOutcome {
   std::optional<WatchLimits> watch;
   /// From the program's start to its end, or to when the record was written.
   std::optional<double> elapsedSeconds;
+  /// The program wrote it of itself, so its exit status is not known, and is given as 0.
+  bool isOwnRecord = false;
 };
 
 enum class RunVerdict : uint8_t {
@@ -80,6 +82,9 @@ std::map<std::string, std::vector<uint32_t>> badUnitsOf(const RunRecord& record)
 
 /// Recovered faults do not change it.
 RunVerdict verdictOf(const RunOutcome& outcome);
+/// Whether it has faults that were not recovered, checked blocks caught them all, and no
+/// process was ended.
+bool raisedAllFaults(const RunOutcome& outcome);
 /// Whether Twofold ended the program, so that its status is not its own.
 bool wasStopped(const RunOutcome& outcome);
 

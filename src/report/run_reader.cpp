@@ -85,10 +85,12 @@ FaultRecord readFault(const JsonField& field) {
                     .secondsToVerdict = field.secondsAt("seconds_to_verdict").value_or(0),
                     .secondsToRecovery = field.secondsAt("seconds_to_recovery"),
                     .deviceUuid = field.textOr("device_uuid"),
-                    .process = readProcessId(field)};
+                    .process = readProcessId(field),
+                    .step = field.textOr("step")};
   if (const auto evidence = field.find("evidence")) fault.evidence = evidence->texts();
   if (const auto groups = field.find("groups")) fault.groups = readArray<2>(*groups, readId);
   if (const auto recovered = field.find("recovered")) fault.recovered = recovered->flag();
+  if (const auto raised = field.find("raised")) fault.raised = raised->flag();
   if (const auto units = field.find("quarantined")) fault.quarantined = readUnits(*units);
   const auto badUnits = field.find("bad_units");
   fault.badUnits = badUnits ? readUnits(*badUnits) : fault.quarantined;
@@ -149,7 +151,8 @@ RunOutcome readRunRecord(const JsonField& root) {
                      .placement = root.textOr("placement"),
                      .policy = root.textOr("policy"),
                      .origin = readOrigin(root),
-                     .elapsedSeconds = root.secondsAt("elapsed_seconds")};
+                     .elapsedSeconds = root.secondsAt("elapsed_seconds"),
+                     .isOwnRecord = !root.has("program_status")};
   outcome.record.devices = readDevices(root);
   outcome.record.processes = readProcesses(root);
   if (const auto command = root.find("command")) outcome.command = command->texts();

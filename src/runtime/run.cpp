@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/current_step.h"
+
 namespace twofold {
 
 Run::Run(const Options& chosen, std::unique_ptr<Journal> ownJournal,
@@ -19,8 +21,9 @@ Run::Run(const Options& chosen, std::unique_ptr<Journal> ownJournal,
   mirrorBudget->limit = options.mirrorLimit.value_or(UINT64_MAX);
 }
 
-void Run::report(const DeviceInfo& device, const FaultRecord& fault, bool resolved) const {
-  if (injector) return injector->noteFault(fault, resolved);
+void Run::report(const DeviceInfo& device, const FaultRecord& found, bool resolved) const {
+  if (injector) return injector->noteFault(found, resolved);
+  const FaultRecord fault = inCurrentStep(found);
   if (!resolved) {
     journal->addFault(fault);
     return log.faultDetected(device, fault);

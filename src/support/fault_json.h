@@ -32,7 +32,9 @@ inline Json faultToJson(const FaultRecord& fault) {
           {"seconds_to_recovery", orNull(fault.secondsToRecovery)},
           {"evidence", fault.evidence},
           {"device_uuid", textOrNull(fault.deviceUuid)},
-          {"pid", fault.process != 0 ? Json(fault.process) : Json()}};
+          {"pid", fault.process != 0 ? Json(fault.process) : Json()},
+          {"step", textOrNull(fault.step)},
+          {"raised", fault.raised}};
 }
 
 }  // namespace twofold

@@ -56,4 +56,10 @@ double parsePercentage(std::string_view what, std::string_view text) {
       "{} is '{}', but must be a percentage above 0 and up to 100, such as 0.5%", what, text));
 }
 
+std::string withThousands(uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
 }  // namespace twofold

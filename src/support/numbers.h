@@ -15,4 +15,7 @@ uint64_t parseBytes(std::string_view what, std::string_view text);
 /// Such as "0.5%", as a share above 0 and up to 1. Without the sign, "1" could mean either.
 double parsePercentage(std::string_view what, std::string_view text);
 
+/// Such as "4,812".
+std::string withThousands(uint64_t number);
+
 }  // namespace twofold

@@ -21,8 +21,8 @@ struct RunHost {
   size_t variables;
   /// For the calling thread. Gives what held before.
   Cover (*exchangeCover)(Cover cover);
-  /// As twofold_share.
-  size_t (*share)(const void* memory, size_t bytes);
+  /// The preloaded library's own form of a function of process_c.h.
+  void* (*processFunction)(const char* name);
 };
 
 /// The preloaded library's function that gives it, if the release that it is told is its own.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <ctime>
 
 #include "support/text.h"
@@ -8,14 +9,17 @@
 namespace twofold {
 
 /// Such as "2026-01-31T09:05:00.250Z".
-inline std::string utcNow() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
+inline std::string inUtc(std::chrono::system_clock::time_point time) {
+  using std::chrono::milliseconds;
+  const auto count = std::chrono::floor<milliseconds>(time.time_since_epoch()).count();
+  const std::time_t seconds = count / 1000;
   std::tm fields{};
-  gmtime_r(&now.tv_sec, &fields);
+  gmtime_r(&seconds, &fields);
   std::array<char, 32> text{};
   std::strftime(text.data(), text.size(), "%FT%T", &fields);
-  return formatted("{}.{:03}Z", text.data(), now.tv_nsec / 1'000'000);
+  return formatted("{}.{:03}Z", text.data(), count % 1000);
 }
+
+inline std::string utcNow() { return inUtc(std::chrono::system_clock::now()); }
 
 }  // namespace twofold

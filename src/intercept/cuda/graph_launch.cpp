@@ -6,6 +6,7 @@
 #include "intercept/cuda/transfer.h"
 #include "intercept/cuda/unchanged_launch.h"
 #include "intercept/cuda/unseen_work.h"
+#include "runtime/launch/regions.h"
 
 namespace twofold::cuda {
 namespace {
@@ -254,7 +255,7 @@ CUresult GraphLauncher::launch(Interceptor& state, const StreamPlace& place, CUs
   if (state.watch) return launchWatched(state, place, stream, whole);
   const std::shared_ptr<const Steps> steps = steps_;
   const std::shared_ptr<UnchangedRoute> route = place.context->route.lock();
-  if (!route || piecesVersion_ != route->version()) pieces_ = nullptr;
+  if (!route || piecesVersion_ != route->version() || refusalByRegion()) pieces_ = nullptr;
   if (!pieces_) {
     if (const std::optional<CUresult> status = launchWhole(state, place, *steps, whole))
       return *status;

@@ -211,8 +211,9 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
     countNext(std::max(kernel->watched->nextDraw, kernel->launches) - kernel->launches);
     return CUDA_SUCCESS;
   }
-  // A kernel that spins is among those that the compiler refuses.
-  place.stream->noteUnprotectedKernel(result.reason->code == ReasonCode::NotRewritable);
+  // A kernel that spins is among those that the compiler refuses, or has not seen.
+  place.stream->noteUnprotectedKernel(result.reason->code == ReasonCode::NotRewritable ||
+                                      result.reason->code == ReasonCode::OutsideRegion);
   if (result.reason->code == ReasonCode::Collective || getsHostMemory(*state, call, *kernel)) {
     place.stream->noteHold();
   } else if (result.reasonLasts && state->routes.isEmpty()) {

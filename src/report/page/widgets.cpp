@@ -5,6 +5,7 @@
 
 #include "report/phrases.h"
 #include "support/campaign_names.h"
+#include "support/numbers.h"
 
 namespace twofold::page {
 namespace {
@@ -44,11 +45,7 @@ Row latencyRow(const char* name, std::vector<double>& seconds) {
 
 }  // namespace
 
-std::string number(uint64_t count) {
-  std::string digits = std::to_string(count);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return digits;
-}
+std::string number(uint64_t count) { return withThousands(count); }
 
 Html code(const std::string& text) { return text.empty() ? Html() : tag("code", text); }
 

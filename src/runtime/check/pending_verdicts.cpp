@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/check/caught_faults.h"
 #include "runtime/config/schemes.h"
 #include "support/text.h"
 
@@ -29,6 +30,7 @@ PendingVerdicts::PendingVerdicts(std::unique_ptr<Queue> queue, Slots& slots, Che
 
 void PendingVerdicts::throwIfFailed() const {
   if (hasFailed()) throw FaultDetected(failure_);
+  refuseSuspectMemory();
 }
 
 void PendingVerdicts::settle() {

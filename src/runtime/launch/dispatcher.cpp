@@ -1,6 +1,7 @@
 #include "runtime/launch/dispatcher.h"
 
 #include "runtime/launch/covered_launches.h"
+#include "runtime/launch/regions.h"
 
 namespace twofold {
 namespace {
@@ -19,6 +20,7 @@ std::vector<LaunchArgument> LaunchRequest::arguments(const KernelManifest& /*man
 
 std::optional<Reason> Dispatcher::refusalOf(ProgramKernel& kernel,
                                             const std::optional<Reason>& obstacle) const {
+  if (std::optional<Reason> leftOut = refusalByRegion()) return leftOut;
   // An obstacle spares the compilation, unless a bundle must be shown to hold the kernel.
   if (obstacle && kernel.rewritten() && !bundle_) return obstacle;
   std::optional<Reason> refusal = planner_->refusalOf(kernel);
@@ -89,8 +91,9 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   for (LaunchObserver* observer : *observers_) observer->admit(*kernel);
   const std::optional<Reason> obstacle = request.obstacle();
   Dispatched result{.reason = request.unchangedWork() ? obstacle : refusalOf(*kernel, obstacle)};
-  result.reasonLasts =
-      result.reason && !obstacle && result.reason->code != ReasonCode::DriverFailed;
+  result.reasonLasts = result.reason && !obstacle &&
+                       result.reason->code != ReasonCode::DriverFailed &&
+                       result.reason->code != ReasonCode::OutsideRegion;
   const bool triesUnchangedFirst = !result.reason && request.prefersUnchangedRoute();
   if (Dispatched first; triesUnchangedFirst && tookUnchangedRoute(request, first)) return first;
   if (!result.reason) {

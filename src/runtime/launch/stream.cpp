@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/check/caught_faults.h"
 #include "runtime/launch/checkpoint.h"
 #include "runtime/launch/mirror_use.h"
 #include "support/text.h"
@@ -16,8 +17,9 @@ bool needsVerdictAtOnce(const LaunchPlan& plan, const Options& options) {
   // Whether it fired decides whether a later launch may have it.
   const bool faultMayMoveOn = plan.fault && plan.fault->kernel.empty() && !plan.fault->permanent;
   // Unchanged code heeds no halt, so none may be behind a launch that is to be survived.
-  const bool cannotHalt = plan.hasShadow() && !plan.heedsHalt() &&
-                          (options.checkpoint || options.onMismatch == Policy::Continue);
+  const bool cannotHalt =
+      plan.hasShadow() && !plan.heedsHalt() &&
+      (options.checkpoint || options.onMismatch == Policy::Continue || isInCheckedBlock());
   // Whether a write escaped decides whether later launches can trust the mirrors.
   return faultMayMoveOn || cannotHalt || plan.mayEscape;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "manifest/control_block.h"
+#include "runtime/check/caught_faults.h"
 #include "runtime/launch/checkpoint.h"
 #include "runtime/recovery/describe_fault.h"
 #include "runtime/recovery/diagnosis.h"
@@ -70,12 +71,14 @@ Judgement Recovery::handle(SubmittedLaunch& launch, const Judgement& judgement) 
     report();
     if (judgement.laterLaunchesRan) {
       if (options_->onMismatch == Policy::Recover) giveUp(fault, kLaterLaunchesRan);
-    } else if (options_->onMismatch == Policy::Continue) {
-      goOnUnchecked(launch, fault);
-      result = judgement;
-    } else if (options_->onMismatch == Policy::Recover) {
-      result = recover(launch, failed, fault);
-      if (result) fault.secondsToRecovery = secondsSince(detected);
+    } else {
+      if (options_->onMismatch == Policy::Recover) result = recover(launch, failed, fault);
+      if (result) {
+        fault.secondsToRecovery = secondsSince(detected);
+      } else if (options_->onMismatch == Policy::Continue || isInCheckedBlock()) {
+        goOnUnchecked(launch, fault);
+        result = judgement;
+      }
     }
   } catch (const FaultDetected&) {
     throw;
@@ -141,7 +144,8 @@ void Recovery::goOnUnchecked(SubmittedLaunch& launch, Fault& fault) const {
   for (const PlannedArgument& argument : launch.plan.arguments) {
     if (argument.mirrored) copyToMirror(launch.verdicts().queue(), argument);
   }
-  fault.resolution = "the program went on with the primary's result, which may be wrong";
+  if (!catchFault(fault, Damage::Hidden))
+    fault.resolution = "the program went on with the primary's result, which may be wrong";
 }
 
 bool Recovery::quarantineBadUnits(SubmittedLaunch& launch, const Fault& latest, Fault& fault) {

@@ -93,14 +93,14 @@ bool Auditor::isAmiss(const Findings& found) const {
   return found.differingWords != 0 || !work_.variables.findWriters().empty();
 }
 
-void Auditor::investigate(const Findings& found, const char* place, bool isIdle) {
+void Auditor::investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer) {
   const History* history = isIdle && history_.isWhole() ? &history_ : nullptr;
   const std::set<std::shared_ptr<UnchangedKernel>> writers = work_.variables.findWriters();
   for (const std::shared_ptr<UnchangedKernel>& kernel : writers)
     kernel->whyOnce = sharedVariableReason();
   const Investigator::Outcome outcome =
       writers.empty() || history
-          ? investigator_.resolve(ledger_.describe(found, place), history, scratch_)
+          ? investigator_.resolve(ledger_.describe(found, place), history, scratch_, mayDiffer)
           : Investigator::Outcome::Unchecked;
   if (!writers.empty() && outcome != Investigator::Outcome::Repaired) {
     throw UsageError(
@@ -111,6 +111,7 @@ void Auditor::investigate(const Findings& found, const char* place, bool isIdle)
   }
   if (!writers.empty()) work_.variables.clear();
   history_.end();
+  if (outcome == Investigator::Outcome::StillDiffers) return ledger_.noteLastingDifference();
   ledger_.noteAgreement();
   if (outcome == Investigator::Outcome::Unchecked) giveUp({});
 }
@@ -137,7 +138,8 @@ void Auditor::audit() {
   const Findings found = work_.comparer.run(work_.map.comparable());
   if (!work_.variables.findWriters().empty()) return investigate(found, kAllMemory, true);
   if (found.differingWords == 0) return ledger_.noteAgreement();
-  if (!explainIfPossible(found)) ledger_.noteLastingDifference();
+  if (history_.isWhole()) return investigate(found, kAllMemory, true, true);
+  ledger_.noteLastingDifference();
 }
 
 // With room for what arrives.
@@ -273,7 +275,7 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
   try {
     const Pause pause(*this);
     const Findings again = pause ? work_.comparer.run({&box, 1}) : found.value_or(Findings{});
-    if (!pause || isAmiss(again)) return investigate(again, kLeaving, bool(pause));
+    if (!pause || isAmiss(again)) return investigate(again, kLeaving, bool(pause), bool(pause));
     history_.end();
   } catch (const DriverError&) {
     investigate(found.value_or(Findings{}), kLeaving, false);

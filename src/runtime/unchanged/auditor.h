@@ -68,7 +68,8 @@ class Auditor {
   void audit();
   bool isIdle();
   bool isAmiss(const Findings& found) const;
-  void investigate(const Findings& found, const char* place, bool isIdle);
+  /// `mayDiffer` is as for Investigator::resolve.
+  void investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer = false);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
   size_t storeBytes() const;
   bool checkpointIsCheap() const;

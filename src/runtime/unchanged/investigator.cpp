@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/check/caught_faults.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -22,7 +23,7 @@ bool Investigator::mayRecover() const {
 void Investigator::conclude(const Fault& fault) const {
   work_.recorder.faultDetected(fault);
   work_.recorder.faultResolved(fault);
-  if (!fault.secondsToRecovery && work_.options.onMismatch != Policy::Continue)
+  if (!fault.secondsToRecovery && !fault.raised && work_.options.onMismatch != Policy::Continue)
     throw FaultDetected(fault.description + "; " + fault.resolution);
 }
 
@@ -74,7 +75,8 @@ std::optional<Investigator::Outcome> Investigator::replay(Fault& fault, const Hi
   ReplayOutcome outcome = replay.complete();
   if (!outcome.fault && replay.nondeterministic().empty() && !planted_.isCampaignsTransient()) {
     const ReplayOutcome further = replay.searchFurther();
-    const bool needsResults = mayRecover() || !replay.nondeterministic().empty();
+    const bool needsResults =
+        mayRecover() || isInCheckedBlock() || !replay.nondeterministic().empty();
     if (further.fault || needsResults) outcome = further.fault ? further : replay.complete();
   }
   while (outcome.fault) {
@@ -113,7 +115,7 @@ std::optional<Investigator::Outcome> Investigator::replay(Fault& fault, const Hi
 }
 
 Investigator::Outcome Investigator::resolve(Fault fault, const History* history,
-                                            const RangeSet& scratch) {
+                                            const RangeSet& scratch, bool mayDiffer) {
   try {
     if (!history) {
       fault.resolution =
@@ -129,7 +131,11 @@ Investigator::Outcome Investigator::resolve(Fault fault, const History* history,
     throw FaultDetected(fault.description + "; " + fault.resolution);
   }
   ledger_.credit();
+  // Any other replay may have left the mirror halfway, or with a bad unit's results.
+  const bool staysVisible = mayDiffer && (!history || fault.diagnosis == Diagnosis::Transient);
+  if (!fault.secondsToRecovery) catchFault(fault, staysVisible ? Damage::Visible : Damage::Hidden);
   conclude(fault);
+  if (fault.raised && staysVisible) return Outcome::StillDiffers;
   return fault.secondsToRecovery ? Outcome::Repaired : Outcome::Unchecked;
 }
 
@@ -150,6 +156,7 @@ bool Investigator::resolve(const UnchangedKernel& kernel, const TrialOutcome& tr
   } catch (const Error& error) {
     fault.resolution += "; " + describeFailure(error);
   }
+  if (!fault.secondsToRecovery) catchFault(fault, Damage::Hidden);
   conclude(fault);
   return fault.secondsToRecovery.has_value();
 }

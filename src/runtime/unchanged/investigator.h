@@ -16,6 +16,8 @@ class Investigator {
     Repaired,
     /// The originals are as they were, and nothing is known of the mirrors.
     Unchecked,
+    /// A checked block has caught the fault, and the replicas still differ where either is wrong.
+    StillDiffers,
   };
 
   /// `emptyStore` is for a copy of the originals.
@@ -28,8 +30,9 @@ class Investigator {
         quarantine_(quarantine),
         emptyStore_(std::move(emptyStore)) {}
 
-  /// `history` is null if it is not whole, or if the device is not idle.
-  Outcome resolve(Fault fault, const History* history, const RangeSet& scratch);
+  /// `history` is null if it is not whole, or if the device is not idle. `mayDiffer` says that
+  /// the caller will not copy what differs to the mirror.
+  Outcome resolve(Fault fault, const History* history, const RangeSet& scratch, bool mayDiffer);
   /// For a launch whose trial has found a side that keeps erring. Says whether the launch can be
   /// tried again, with the bad units left out.
   bool resolve(const UnchangedKernel& kernel, const TrialOutcome& trial);

@@ -466,6 +466,10 @@ void UnchangedRoute::afterWait() {
   if (parts_.openCaptures == 0) attempt([&] { auditor_.auditIfDue(); });
 }
 
+void UnchangedRoute::takeVerdicts() {
+  attempt([&] { auditor_.auditLastLaunches(); });
+}
+
 // Both begin as zeros, so that a kernel which reads them before it writes them still agrees.
 void UnchangedRoute::add(const MemoryEntry& entry) {
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original may go in a wait

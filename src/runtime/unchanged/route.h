@@ -122,6 +122,8 @@ class UnchangedRoute {
   CUresult synchronize();
   /// After the program has waited for any work.
   void afterWait();
+  /// Compares all memory, if a launch awaits its comparison.
+  void takeVerdicts();
 
   // For changes of the program's memory.
   void add(const MemoryEntry& entry);
