@@ -71,6 +71,7 @@ add_subdirectory(cli)
 add_subdirectory(install)
 add_subdirectory(report)
 add_subdirectory(programs)
+add_subdirectory(python)
 add_subdirectory(layers)
 # The fake driver has the signatures of CUDA 13.
 if(CUDAToolkit_FOUND AND CUDAToolkit_VERSION_MAJOR EQUAL 13)
