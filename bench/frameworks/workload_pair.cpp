@@ -80,8 +80,9 @@ WorkloadComparison WorkloadPair::measure(WorkloadProcess& observer, bool quick) 
   warmUp(protected_, comparison.with);
 
   // Both take the same number of steps, so that their last results can be compared.
-  const auto steps = static_cast<size_t>(std::clamp(
-      kRoundMilliseconds / stepMilliseconds, size.fewestStepsInRound, size.mostStepsInRound));
+  const auto steps = static_cast<size_t>(std::clamp(kRoundMilliseconds / stepMilliseconds,
+                                                    fillsGpu_ ? size.fewestStepsInRound : 1,
+                                                    size.mostStepsInRound));
   std::vector<double> without;
   std::vector<double> with;
   for (size_t round = 0; round < (fillsGpu_ ? size.rounds : size.roundsOnHost); ++round) {

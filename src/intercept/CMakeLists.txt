@@ -13,6 +13,7 @@ if(CUDAToolkit_FOUND)
     cuda/arguments.cpp cuda/calling_library.cpp cuda/context_entry.cpp cuda/context_hooks.cpp cuda/counted_launches.cpp
     cuda/device_hooks.cpp cuda/entry_points.cpp cuda/graph_hooks.cpp cuda/graph_launch.cpp
     cuda/graph_memory.cpp
+    cuda/graph_conditions.cpp
     cuda/graph_steps.cpp cuda/interceptor.cpp cuda/ipc_hooks.cpp cuda/launch.cpp cuda/launch_hooks.cpp
     cuda/link_hooks.cpp
     cuda/mapping_hooks.cpp cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp

@@ -13,6 +13,7 @@ namespace {
 
 // NVIDIA does not document these. The tests hold them against nvcc's output.
 constexpr std::string_view kKernelInfoPrefix = ".nv.info.";
+constexpr std::string_view kCodePrefix = ".text.";
 constexpr uint8_t kSizedAttribute = 4;
 constexpr uint8_t kExternalFunctions = 15;
 
@@ -54,6 +55,11 @@ class Cubin {
     }
   }
 
+  uint32_t architecture() const {
+    constexpr uint8_t kFirstWithWiderFlags = 8;
+    return header_.e_flags >> (header_.e_ident[EI_ABIVERSION] >= kFirstWithWiderFlags ? 8 : 0) &
+           0xff;
+  }
   size_t sectionCount() const { return header_.e_shnum; }
   Elf64_Shdr section(size_t index) const {
     return readAt<Elf64_Shdr>(bytes_, header_.e_shoff + index * sizeof(Elf64_Shdr));
@@ -99,6 +105,32 @@ std::set<std::string_view> externalFunctionsIn(const Cubin& cubin, std::string_v
   return names;
 }
 
+// From sm_70 on an instruction has two words, and begins with nine bits of opcode.
+bool addsInAnyOrder(std::string_view code, uint32_t architecture) {
+  constexpr size_t kInstructionBytes = 16;
+  constexpr uint32_t kFirstWithFloatOpcodes = 90;
+  constexpr std::array kSwaps{0x18b, 0x18d, 0x1a9};
+  constexpr std::array kFloatAtomics{0x1a2, 0x1a3, 0x1a6};
+  constexpr std::array kTypedAtomics{0x18a, 0x18e, 0x1a8};
+  constexpr std::array kFloatTypes{3, 4, 6};
+  for (size_t at = 0; at + kInstructionBytes <= code.size(); at += kInstructionBytes) {
+    const int opcode = readAt<uint16_t>(code, at) & 0x1ff;
+    const int type = readAt<uint16_t>(code, at + sizeof(uint64_t)) >> 9 & 7;
+    const bool isOnFloats = architecture >= kFirstWithFloatOpcodes
+                                ? std::ranges::count(kFloatAtomics, opcode) != 0
+                                : std::ranges::count(kTypedAtomics, opcode) != 0 &&
+                                      std::ranges::count(kFloatTypes, type) != 0;
+    if (isOnFloats || std::ranges::count(kSwaps, opcode) != 0) return true;
+  }
+  return false;
+}
+
+bool addsInAnyOrder(std::string_view ptxLine) {
+  const auto has = [&](const char* part) { return ptxLine.find(part) != std::string_view::npos; };
+  return std::ranges::any_of(std::array{"atom.", "\tred.", " red."}, has) &&
+         std::ranges::any_of(std::array{".f16", ".bf16", ".f32", ".f64", ".cas"}, has);
+}
+
 }  // namespace
 
 ModuleState stateOfCubin(std::string_view cubin) {
@@ -114,6 +146,10 @@ ModuleState stateOfCubin(std::string_view cubin) {
   for (size_t index = 0; index < file.sectionCount(); ++index) {
     const Elf64_Shdr section = file.section(index);
     const std::string_view name = file.nameOf(section);
+    if (name.starts_with(kCodePrefix) &&
+        addsInAnyOrder(file.contentsOf(section), file.architecture())) {
+      state.kernelsThatAddInAnyOrder.emplace(name.substr(kCodePrefix.size()));
+    }
     if (!name.starts_with(kKernelInfoPrefix)) continue;
     const std::set<std::string_view> called = externalFunctionsIn(file, file.contentsOf(section));
     if (callsOut([&](std::string_view function) { return called.contains(function); }))
@@ -128,6 +164,7 @@ ModuleState stateOfCubin(std::string_view cubin) {
 ModuleState stateOfPtx(std::string_view ptx) {
   ModuleState state;
   std::set<std::string_view> called;
+  std::string_view kernel;
   while (!ptx.empty()) {
     std::string_view line = ptx.substr(0, ptx.find('\n'));
     ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
@@ -138,6 +175,10 @@ ModuleState stateOfPtx(std::string_view ptx) {
     for (const std::string_view linkage : {".visible ", ".weak ", ".common "}) {
       if (line.starts_with(linkage)) line.remove_prefix(linkage.size());
     }
+    if (constexpr std::string_view kEntry = ".entry "; line.starts_with(kEntry))
+      kernel = line.substr(kEntry.size(), line.find('(') - kEntry.size());
+    if (!kernel.empty() && addsInAnyOrder(line)) state.kernelsThatAddInAnyOrder.emplace(kernel);
+    if (line.starts_with(".func ")) kernel = {};
     if (!line.starts_with(".global ")) continue;
     std::string_view name = line.substr(0, line.find_first_of("[=;"));
     name = name.substr(0, name.find_last_not_of(' ') + 1);

@@ -1,6 +1,6 @@
 // What a module's kernels can change besides the memory that they are given. Two replicas of an
-// unchanged kernel would share that. It is read from symbol tables and declarations, never from
-// machine code.
+// unchanged kernel would share that. It is read from symbol tables and declarations. Of machine
+// code only the opcodes of atomics are looked at, and a closed library's modules never come here.
 #pragma once
 
 #include <set>
@@ -28,6 +28,8 @@ struct ModuleState {
   /// Those that print, allocate or launch.
   std::set<std::string> kernelsThatCallOut;
   bool anyKernelMayCallOut = false;
+  /// Those with atomics on floats, or with compare-and-swap, whose order can change their results.
+  std::set<std::string> kernelsThatAddInAnyOrder;
 };
 
 /// Throws a UsageError if its tables are damaged.

@@ -47,7 +47,12 @@ twofold_nvcc(architectures.fatbin client/advance.cu OPTIONS -fatbin
              -gencode arch=compute_100f,code=compute_100f -gencode arch=compute_80,code=sm_86)
 twofold_nvcc(module_state.cubin module_state.cu OPTIONS -cubin -arch=sm_90)
 twofold_nvcc(module_state.ptx module_state.cu OPTIONS -ptx -arch=sm_90)
-twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/module_state.cubin ${cuda_files}/module_state.ptx
+twofold_nvcc(atomics.ptx atomics.cu OPTIONS -ptx -arch=sm_80)
+foreach(architecture 80 90)
+  twofold_nvcc(atomics.${architecture}.cubin ${cuda_files}/atomics.ptx OPTIONS -cubin -arch=sm_${architecture})
+endforeach()
+twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/atomics.80.cubin ${cuda_files}/atomics.90.cubin
+                 ${cuda_files}/module_state.cubin ${cuda_files}/module_state.ptx
                  ${cuda_files}/architectures.fatbin
                  ${cuda_files}/machine_code.cubin ${cuda_files}/machine_code.fatbin
                  LIBRARIES twofold_fatbin)

@@ -74,6 +74,16 @@ TEST(ModuleState, HasTheKernelsThatPrintOrAllocate) {
   EXPECT_FALSE(stateOfPtx(built("advance.ptx")).callsOut("advance"));
 }
 
+TEST(ModuleState, HasTheKernelsWhoseAtomicsDependOnTheirOrder) {
+  for (const ModuleState& state :
+       {stateOfPtx(built("atomics.ptx")), stateOfCubin(built("atomics.80.cubin")),
+        stateOfCubin(built("atomics.90.cubin"))}) {
+    EXPECT_THAT(state.kernelsThatAddInAnyOrder,
+                testing::UnorderedElementsAre("floats", "floatsWithResult", "doubles", "halves",
+                                              "sharedFloats", "swaps"));
+  }
+}
+
 TEST(ModuleState, IsRefusedIfItsCubinIsCutShort) {
   const std::string cubin = built("module_state.cubin");
   EXPECT_THROW(stateOfCubin(cubin.substr(0, cubin.size() / 2)), UsageError);

@@ -330,11 +330,39 @@ TEST_F(MachineCode, AKernelThatTurnsNondeterministicLateRaisesNoAlarm) {
                                    listed("scatterAdd", 10, "vary from run to run")));
 }
 
+TEST_F(MachineCode, NorDoesItInAProgramThatIsTooLargeForACheckpoint) {
+  const ProtectedRun result = protect({}, {"TurnsNondeterministic", "100", "large"});
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, Contains(listed("scatterAdd", 10, "vary from run to run")));
+}
+
 TEST_F(MachineCode, AFaultIsNotExcusedAsNondeterminism) {
   // In the kernel before it turns so, and beside it afterwards.
   for (const char* fault :
        {"kernel=scatterAdd,launch=3,replica=0", "kernel=combine,launch=9,replica=0"})
     expectStopped(protect({"--fault", fault}, {"TurnsNondeterministic", "5"}, kShuffled));
+}
+
+TEST_F(MachineCode, AGraphWithConditionalNodesRunsOnBothHalves) {
+  const ProtectedRun result = protect({"--require-all"}, {"ConditionalGraph"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.kernels, ElementsAre(onRoute("unchanged", "(graph)", 6)));
+}
+
+TEST_F(MachineCode, AFaultInAGraphWithConditionalNodesIsStoppedOrRecovered) {
+  const Strings flip{"--fault", "launch=4,replica=0"};
+  expectStopped(protect(flip, {"ConditionalGraph"}));
+  const ProtectedRun again = protect(flip + Strings{"--checkpoint"}, {"ConditionalGraph"});
+  EXPECT_EQ(again.output, "right\n") << again.errors;
+  EXPECT_EQ(again.verdict, "recovered");
+}
+
+TEST_F(MachineCode, AGraphThatCopiesToTheHostInALoopRunsOnce) {
+  const ProtectedRun result = protect({"--allow-unchecked"}, {"ConditionalGraph", "copies"});
+  EXPECT_EQ(result.output, "right\n") << result.errors;
+  EXPECT_THAT(result.kernels, ElementsAre(listed("(graph)", 6, "has no mirror")));
 }
 
 TEST_F(MachineCode, ReplicasShareWhatNothingWrites) {

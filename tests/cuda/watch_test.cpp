@@ -18,11 +18,15 @@ class Watch : public MachineCodeFixture {
  protected:
   static WatchedRun watch(const Strings& options, const Strings& scenario,
                           const EnvironmentChanges& environment = withMachineCode()) {
+    return watchCommand(options, commandFor(scenario), environment);
+  }
+
+  static WatchedRun watchCommand(const Strings& options, const Strings& command,
+                                 const EnvironmentChanges& environment) {
     const TemporaryDirectory directory;
     const std::string report = directory.path() / "record.json";
     const Strings own{"watch", "--budget", "100%", "--scratch", "128M", "--report", report};
-    WatchedRun result{
-        runTwofold(own + options + Strings{"--"} + commandFor(scenario), environment)};
+    WatchedRun result{runTwofold(own + options + Strings{"--"} + command, environment)};
     result.record = json::parse(readFile(report));
     return result;
   }
@@ -80,6 +84,7 @@ const std::vector<Job> kJobs{
     {{"Chain", "40"}, "", "right\n"},
     {{"BranchingGraph"}, "", "right\n"},
     {{"CopyBehindHold"}, "", "right\n"},
+    {{"ConditionalGraph"}, "conditional nodes", "right\n"},
     {{"AddressAsData"}, "depend on addresses"},
     {{"WaitsForLaterCommand"}, "might wait for them"},
     {{"MappedMemory"}, "the host's"},
@@ -100,16 +105,17 @@ INSTANTIATE_TEST_SUITE_P(Jobs, AnyJob, testing::ValuesIn(kJobs), [](const auto& 
 TEST_F(Watch, NamesAUnitThatErrsAndLetsTheJobGoOn) {
   const TemporaryDirectory directory;
   const std::string list = directory.path() / "bad.json";
-  const WatchedRun result = watch({"--quarantine", list}, {"ErringUnit", "5", "2"});
+  const WatchedRun result = watch({"--quarantine", list}, {"ErringUnit", "5", "1000", "2"});
   EXPECT_EQ(result.status, 86);
   EXPECT_EQ(result.output, "ended\n");
   ASSERT_THAT(result.faults(), testing::Not(IsEmpty())) << result.errors;
   for (const json& fault : result.faults()) EXPECT_EQ(fault.at("bad_units"), json({5}));
-  EXPECT_THAT(readFile(list), HasSubstr("errOnceInAThousand"));
+  EXPECT_THAT(readFile(list), HasSubstr("errRarely"));
 }
 
 TEST_F(Watch, StopsTheJobIfAskedAndFindsAUnitInsideAGraph) {
-  const WatchedRun result = watch({"--on-mismatch", "stop"}, {"ErringUnit", "2", "60", "graph"});
+  const WatchedRun result =
+      watch({"--on-mismatch", "stop"}, {"ErringUnit", "2", "1000", "60", "graph"});
   EXPECT_EQ(result.status, 86);
   EXPECT_EQ(result.output, "");
   ASSERT_EQ(result.faults().size(), 1U) << result.errors;
@@ -186,6 +192,26 @@ TEST_F(Watch, CopiesOnlyTheTensorsOfALaunch) {
   EXPECT_THAT(tensors.reasons(), IsEmpty());
 }
 
+TEST_F(Watch, SamplesXlasKernelsThroughWindowsIntoItsOneAllocation) {
+  const WatchedRun unknown = watch({}, {"ArraysInOneAllocation"});
+  EXPECT_EQ(unknown.status, 87);
+  // Twofold knows XLA by the file that loads its kernels.
+  const TemporaryDirectory directory;
+  const std::string plugin = directory.path() / "xla_cuda_plugin";
+  fs::copy_file(commandFor({}).front(), plugin);
+  const WatchedRun known = watchCommand({}, {plugin, "ArraysInOneAllocation"}, withMachineCode());
+  expectNoAlarm(known);
+  EXPECT_THAT(known.reasons(), IsEmpty());
+  EXPECT_GT(known.count("samples"), 0U);
+}
+
+TEST_F(Watch, FindsRoomForArraysThatFillScratch) {
+  const WatchedRun result = watch({}, {"ArraysThatFillScratch"});
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  expectNoAlarm(result);
+  EXPECT_THAT(result.reasons(), IsEmpty());
+}
+
 TEST_F(WatchOnTheFakeDriver, GivesScratchBackBeforeTheJobRunsOut) {
   const WatchedRun result =
       watch({}, {"NeedsAllMemory"}, withMachineCode({{"FAKE_CUDA_MEMORY_BYTES", "545259520"}}));
@@ -198,7 +224,8 @@ TEST_F(Watch, SavesACaseThatNamesTheUnitAgain) {
   const TemporaryDirectory directory;
   const fs::path folder = directory.path() / "cases";
   const EnvironmentChanges environment = withMachineCode();
-  watch({"--on-mismatch", "stop", "--save-cases", folder}, {"ErringUnit", "3", "60"}, environment);
+  watch({"--on-mismatch", "stop", "--save-cases", folder}, {"ErringUnit", "3", "1000", "60"},
+        environment);
   ASSERT_FALSE(fs::is_empty(folder));
   const fs::path saved = *fs::directory_iterator(folder);
   EXPECT_EQ(fs::status(saved).permissions(), fs::perms::owner_read | fs::perms::owner_write);

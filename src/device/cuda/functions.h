@@ -36,8 +36,11 @@
   X(cuFuncSetAttribute)                          \
   X(cuGetErrorName)                              \
   X(cuGraphAddEmptyNode)                         \
+  X(cuGraphAddNode)                              \
   X(cuGraphChildGraphNodeGetGraph)               \
   X(cuGraphClone)                                \
+  X(cuGraphConditionalHandleCreate)              \
+  X(cuGraphCreate)                               \
   X(cuGraphDestroy)                              \
   X(cuGraphEventRecordNodeGetEvent)              \
   X(cuGraphEventWaitNodeGetEvent)                \
@@ -106,6 +109,7 @@
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttribute)                       \
   X(cuStreamBeginCapture)                        \
+  X(cuStreamBeginCaptureToGraph)                 \
   X(cuStreamCreate)                              \
   X(cuStreamDestroy)                             \
   X(cuStreamEndCapture)                          \

@@ -109,9 +109,10 @@ const Hooks& hooks() {
     Hooks all;
     all.on_cuGetProcAddress = getProcAddress<>;
     all.on_cuGetProcAddress_v2 = getProcAddress<CUdriverProcAddressQueryResult*>;
-    for (const auto hook : {hookContexts, hookDevices, hookGraphMemory, hookGraphs, hookLaunches,
-                            hookLinker, hookMappings, hookMemory, hookModules, hookOutsideMemory,
-                            hookSharing, hookStreams, hookTransfers}) {
+    for (const auto hook :
+         {hookContexts, hookDevices, hookGraphConditions, hookGraphMemory, hookGraphs, hookLaunches,
+          hookLinker, hookMappings, hookMemory, hookModules, hookOutsideMemory, hookSharing,
+          hookStreams, hookTransfers}) {
       hook(all);
     }
     return all;

@@ -39,6 +39,8 @@ void retireHoldings(Interceptor& state, const GraphLauncher& launcher) {
     return retired.push_back({launcher.holdings(), [] { return false; }});
   try {
     for (const auto& route : state.routes.all()) route->join(stream);
+    // Without a copy of the graph, only waiting keeps its objects for long enough.
+    if (launcher.hasRunCopyOfConditions() && !stream->mayBeHeld()) stream->queue().finish();
     std::function<bool()> hasEnded = stream->queue().watchEnd();
     if (!hasEnded()) retired.push_back({launcher.holdings(), std::move(hasEnded)});
   } catch (const DriverError&) {

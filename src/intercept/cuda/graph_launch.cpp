@@ -7,12 +7,15 @@
 #include "intercept/cuda/unchanged_launch.h"
 #include "intercept/cuda/unseen_work.h"
 #include "runtime/launch/regions.h"
+#include "support/terminal.h"
+#include "support/text.h"
 
 namespace twofold::cuda {
 namespace {
 
 // As many as a kernel has first trials.
 constexpr uint64_t kLaunchesBeforeReplicas = 2;
+constexpr const char* kHasConditions = "its graph has conditional nodes, and cannot be copied";
 
 struct StepRunner {
   CUresult operator()(std::monostate /*nothing*/) const { return CUDA_SUCCESS; }
@@ -56,6 +59,8 @@ struct StepRunner {
   CUresult operator()(EventWaitNode node) const {
     return hooks().on_cuStreamWaitEvent({api.cuStreamWaitEvent, false}, stream, node.event, 0);
   }
+  // A condition is never a step of its own.
+  CUresult operator()(const Condition& /*condition*/) const { return CUDA_ERROR_NOT_SUPPORTED; }
 
   static FillCommand fillOf(const CUDA_MEMSET_NODE_PARAMS& node) {
     return {{node.dst, node.width * node.elementSize, node.height, node.pitch},
@@ -124,12 +129,46 @@ std::optional<Command> commandOf(Interceptor& state, ContextEntry& context, cons
   return command;
 }
 
+// Nothing if one of them is no command.
+std::optional<std::vector<ConditionalGraph::Node>> nodesOf(Interceptor& state,
+                                                           ContextEntry& context,
+                                                           std::span<const GraphStep> steps,
+                                                           size_t first) {
+  std::vector<ConditionalGraph::Node> nodes;
+  for (const GraphStep& step : steps) {
+    ConditionalGraph::Node& node = nodes.emplace_back();
+    for (const size_t earlier : step.after) {
+      if (earlier >= first) node.after.push_back(earlier - first);
+    }
+    for (const std::vector<GraphStep>& body : step.bodies) {
+      auto inner = nodesOf(state, context, body, 0);
+      if (!inner) return std::nullopt;
+      node.bodies.push_back(std::move(*inner));
+    }
+    if (const auto* condition = std::get_if<Condition>(&step.work)) {
+      node.work = *condition;
+    } else if (std::optional<Command> command = commandOf(state, context, step.work)) {
+      node.work = std::move(*command);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return nodes;
+}
+
+CUresult runSteps(const StepRunner& runner, std::span<const GraphStep> steps) {
+  for (const GraphStep& step : steps) {
+    if (const CUresult status = std::visit(runner, step.work)) return status;
+  }
+  return CUDA_SUCCESS;
+}
+
 }  // namespace
 
 void GraphLauncher::change(const std::function<void(GraphNodes&)>& edit) {
   if (nodes_) edit(*nodes_);
   steps_ = nullptr;
-  pieces_ = nullptr;
+  dropReplicas();
   watched_ = nullptr;
   launchesInSteps_ = 0;
 }
@@ -137,6 +176,7 @@ void GraphLauncher::change(const std::function<void(GraphNodes&)>& edit) {
 std::optional<Reason> GraphLauncher::obstacleTo(const Steps& steps, bool spreads) const {
   const char* why =
       steps.source ? steps.source->obstacle : "Twofold did not see its graph instantiated";
+  if (!why && steps.source && steps.source->hasConditions) why = kHasConditions;
   if (isForDeviceLaunch_) why = "its graph is instantiated for launches from the device";
   if (spreads) why = "its graph spans several devices or contexts";
   return why ? std::optional(Reason{ReasonCode::Graph, why}) : std::nullopt;
@@ -224,6 +264,68 @@ std::optional<CUresult> GraphLauncher::launchWhole(Interceptor& state, const Str
   return status;
 }
 
+// Any kernel may set a condition, so none runs outside.
+GraphLauncher::ConditionalPiece GraphLauncher::enclose(Interceptor& state, ContextEntry& context,
+                                                       const UnchangedRoute& route,
+                                                       const std::vector<GraphStep>& steps) try {
+  const auto isInside = [](const GraphStep& step) {
+    return std::holds_alternative<KernelNode>(step.work) ||
+           std::holds_alternative<Condition>(step.work);
+  };
+  const auto begin = std::ranges::find_if(steps, isInside);
+  const auto end = std::find_if(steps.rbegin(), steps.rend(), isInside).base();
+  ConditionalPiece piece{static_cast<size_t>(begin - steps.begin()),
+                         static_cast<size_t>(end - steps.begin())};
+  auto nodes = nodesOf(state, context, {begin, end}, piece.begin);
+  if (!nodes) return {};
+  const CurrentContext current = context.device->enter();
+  piece.launch = ConditionalGraph::asLaunch(
+      std::make_shared<ConditionalGraph>(state.api, route.halves(), std::move(*nodes)),
+      std::make_shared<UnchangedKernel>(
+          context.protector->createKernel("(graph)", Reason{ReasonCode::Graph, kHasConditions}),
+          std::vector<ByteRange>()));
+  return piece;
+} catch (const DriverError& error) {
+  printDetail(formatted("a graph with conditional nodes runs whole: {}", error.what()));
+  return {};
+}
+
+std::optional<CUresult> GraphLauncher::launchConditional(Interceptor& state,
+                                                         const StreamPlace& place,
+                                                         CUstream stream) {
+  const std::shared_ptr<const Steps> steps = steps_;
+  ContextEntry& context = *place.context;
+  if (!steps->source || !steps->source->hasConditions || steps->source->obstacle ||
+      isForDeviceLaunch_ || state.openCaptures != 0 || refusalByRegion() ||
+      spreadsOut(state, context, steps->list)) {
+    return std::nullopt;
+  }
+  const std::shared_ptr<UnchangedRoute> route = state.routes.open(place.context);
+  if (!route) return std::nullopt;
+  std::shared_ptr<const ConditionalPiece> piece = conditional_;
+  if (!piece) {
+    piece = std::make_shared<ConditionalPiece>(enclose(state, context, *route, steps->list));
+    if (steps == steps_) conditional_ = piece;
+  }
+  if (!piece->launch || !followLastLaunch(state, place)) return std::nullopt;
+  const KernelCommand& launch = *piece->launch;
+  ProgramKernel& listed = *launch.kernel->code;
+  context.protector->dispatcher().admitUnprotected(listed.name(), listed.whyUnchanged());
+  const StepRunner runner{state.api, stream, true};
+  CUresult status = runSteps(runner, std::span(steps->list).first(piece->begin));
+  if (status != CUDA_SUCCESS) return status;
+  try {
+    route->launch(place.stream, launch);
+  } catch (const Unprotectable& why) {
+    withAllMemoryInReach(state, [&] {
+      status = runUnprotected(state, place, launches_++, {listed.unprotectedTally(why.reason())},
+                              [&] { return issue(state.api, launch, 0, stream); });
+    });
+  }
+  return status != CUDA_SUCCESS ? status
+                                : runSteps(runner, std::span(steps->list).subspan(piece->end));
+}
+
 std::vector<GraphLauncher::Piece> GraphLauncher::divide(Interceptor& state, ContextEntry& context,
                                                         UnchangedRoute& route,
                                                         const std::vector<GraphStep>& steps) {
@@ -254,6 +356,8 @@ CUresult GraphLauncher::launch(Interceptor& state, const StreamPlace& place, CUs
   }
   if (state.watch) return launchWatched(state, place, stream, whole);
   const std::shared_ptr<const Steps> steps = steps_;
+  if (const std::optional<CUresult> status = launchConditional(state, place, stream))
+    return *status;
   const std::shared_ptr<UnchangedRoute> route = place.context->route.lock();
   if (!route || piecesVersion_ != route->version() || refusalByRegion()) pieces_ = nullptr;
   if (!pieces_) {
@@ -276,9 +380,9 @@ CUresult GraphLauncher::launch(Interceptor& state, const StreamPlace& place, CUs
   const StepRunner runner{state.api, stream, hasUnchangedKernel_};
   for (const Piece& piece : *pieces) {
     if (piece.replicas && route->launch(place.stream, *piece.replicas)) continue;
-    for (size_t index = piece.begin; index < piece.end; ++index) {
-      if (const CUresult status = std::visit(runner, steps->list[index].work)) return status;
-    }
+    if (const CUresult status =
+            runSteps(runner, std::span(steps->list).subspan(piece.begin, piece.end - piece.begin)))
+      return status;
   }
   return CUDA_SUCCESS;
 }

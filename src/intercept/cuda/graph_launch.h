@@ -20,7 +20,11 @@ class GraphLauncher {
   CUresult launch(Interceptor& state, const StreamPlace& place, CUstream stream,
                   const std::function<CUresult()>& whole);
   /// Before the partitions go.
-  void dropReplicas() { pieces_ = nullptr; }
+  void dropReplicas() {
+    pieces_ = nullptr;
+    conditional_ = nullptr;
+  }
+  bool hasRunCopyOfConditions() const { return conditional_ && conditional_->launch; }
   /// Keep it until the last launch has ended: it holds the graph's user objects.
   std::shared_ptr<const void> holdings() const { return steps_; }
   /// Null unless Twofold has run it in place of the driver.
@@ -38,6 +42,13 @@ class GraphLauncher {
     std::shared_ptr<const GraphReplicas> replicas;
   };
 
+  /// The steps from the first kernel or condition to the last, as one launch if they can be.
+  struct ConditionalPiece {
+    size_t begin = 0;
+    size_t end = 0;
+    std::optional<KernelCommand> launch;
+  };
+
   /// Why it must run whole, if anything says so.
   std::optional<Reason> obstacleTo(const Steps& steps, bool spreads) const;
   /// False if the context has failed.
@@ -46,6 +57,11 @@ class GraphLauncher {
                          const std::function<CUresult()>& whole);
   std::optional<CUresult> launchWhole(Interceptor& state, const StreamPlace& place,
                                       const Steps& steps, const std::function<CUresult()>& whole);
+  /// Nothing if it must run whole.
+  std::optional<CUresult> launchConditional(Interceptor& state, const StreamPlace& place,
+                                            CUstream stream);
+  static ConditionalPiece enclose(Interceptor& state, ContextEntry& context,
+                                  const UnchangedRoute& route, const std::vector<GraphStep>& steps);
   static std::vector<Piece> divide(Interceptor& state, ContextEntry& context, UnchangedRoute& route,
                                    const std::vector<GraphStep>& steps);
 
@@ -54,6 +70,7 @@ class GraphLauncher {
   // Shared, since a launch gives up the lock while it waits.
   std::shared_ptr<const Steps> steps_;
   std::shared_ptr<const std::vector<Piece>> pieces_;
+  std::shared_ptr<const ConditionalPiece> conditional_;
   std::shared_ptr<WatchedGraph> watched_;
   uint64_t piecesVersion_ = 0;
   bool hasUnchangedKernel_ = false;

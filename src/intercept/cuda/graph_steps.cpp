@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "intercept/cuda/graph_conditions.h"
+
 namespace twofold::cuda {
 namespace {
 
 constexpr const char* kUndescribed = "the driver does not describe all of its graph";
+constexpr const char* kChangeable = "its graph can be changed by a kernel";
 
 struct OrderedNode {
   CUgraphNode handle;
@@ -60,6 +63,12 @@ std::vector<CUlaunchAttribute> attributesOf(const Api& api, CUgraphNode node) {
   return attributes;
 }
 
+bool canBeChangedByKernels(const Api& api, CUgraphNode node) {
+  CUlaunchAttributeValue value{};
+  api.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);
+  return value.deviceUpdatableKernelNode.deviceUpdatable != 0;
+}
+
 template <class Value>
 Value readNode(const Api& api, CUgraphNode node, CUresult (*get)(CUgraphNode, Value*)) {
   // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it
@@ -95,6 +104,14 @@ CUresult KernelNode::asCall(CUstream stream,
   });
 }
 
+void GraphNodes::readCondition(Interceptor& state, Node& node) {
+  hidesKernels = hasConditions = true;
+  const std::optional<DescribedCondition> described = describeCondition(node.handle);
+  if (!described) throw DriverError("a condition is not known");
+  node.work = described->condition;
+  for (CUgraph body : described->bodies) node.children.push_back({.children = read(state, body)});
+}
+
 void GraphNodes::readWork(Interceptor& state, Node& node) {
   const Api& api = state.api;
   const auto get = [&](auto function) { return readNode(api, node.handle, function); };
@@ -102,6 +119,7 @@ void GraphNodes::readWork(Interceptor& state, Node& node) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
       node.work.emplace<KernelNode>(api, get(api.cuGraphKernelNodeGetParams)).attributes =
           attributesOf(api, node.handle);
+      if (canBeChangedByKernels(api, node.handle)) obstacle = kChangeable;
       break;
     case CU_GRAPH_NODE_TYPE_MEMCPY: node.work = get(api.cuGraphMemcpyNodeGetParams); break;
     case CU_GRAPH_NODE_TYPE_MEMSET: node.work = get(api.cuGraphMemsetNodeGetParams); break;
@@ -124,10 +142,7 @@ void GraphNodes::readWork(Interceptor& state, Node& node) {
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
       obstacle = "its graph allocates more memory than Twofold keeps for graphs";
       break;
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-      obstacle = "its graph has conditional nodes";
-      hidesKernels = true;
-      break;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: readCondition(state, node); break;
     default: obstacle = "its graph waits for or signals values in memory, or semaphores";
   }
 }
@@ -142,16 +157,17 @@ std::vector<GraphNodes::Node> GraphNodes::read(Interceptor& state, CUgraph graph
 
 GraphNodes::GraphNodes(Interceptor& state, CUgraph graph) {
   const Api& api = state.api;
-  if (CUgraph copy = nullptr; api.cuGraphClone(&copy, graph) == CUDA_SUCCESS) {
-    copies.emplace_back(copy, api.cuGraphDestroy);
-  } else {
-    obstacle = "its graph can be changed by a kernel";
-  }
   try {
     nodes_ = read(state, graph);
   } catch (const DriverError&) {
     obstacle = kUndescribed;
     hidesKernels = true;
+  }
+  // The driver clones no graph with conditions.
+  if (CUgraph copy = nullptr; api.cuGraphClone(&copy, graph) == CUDA_SUCCESS) {
+    copies.emplace_back(copy, api.cuGraphDestroy);
+  } else if (!hasConditions && !obstacle) {
+    obstacle = kChangeable;
   }
 }
 
@@ -231,9 +247,15 @@ std::vector<size_t> GraphNodes::flatten(const std::vector<Node>& nodes,
     return indices.empty() ? before : std::vector(all.begin(), all.end());
   };
   for (const Node& node : nodes) {
-    std::vector<size_t> after = flatten(node.children, endsOf(node.after), steps);
+    std::vector<size_t> after = endsOf(node.after);
+    std::vector<std::vector<GraphStep>> bodies;
+    if (std::holds_alternative<Condition>(node.work)) {
+      for (const Node& body : node.children) flatten(body.children, {}, bodies.emplace_back());
+    } else {
+      after = flatten(node.children, after, steps);
+    }
     if (node.isEnabled && node.work.index() != 0)
-      steps.push_back({node.work, std::exchange(after, {steps.size()})});
+      steps.push_back({node.work, std::exchange(after, {steps.size()}), std::move(bodies)});
     for (const size_t earlier : node.after) last.erase(earlier);
     last.insert(ends.size());
     ends.push_back(std::move(after));

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "intercept/cuda/launch.h"
+#include "runtime/unchanged/conditional_graph.h"
 
 namespace twofold::cuda {
 
@@ -30,12 +31,14 @@ struct EventWaitNode {
 };
 
 using NodeWork = std::variant<std::monostate, KernelNode, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS,
-                              CUDA_HOST_NODE_PARAMS, EventRecordNode, EventWaitNode>;
+                              CUDA_HOST_NODE_PARAMS, EventRecordNode, EventWaitNode, Condition>;
 
 struct GraphStep {
   NodeWork work;
   /// The earlier steps that it follows.
   std::vector<size_t> after;
+  /// Of a condition.
+  std::vector<std::vector<GraphStep>> bodies;
 };
 
 /// What an executable graph does, through all of the program's changes to it.
@@ -56,14 +59,16 @@ class GraphNodes {
   std::vector<Owned<CUgraph>> copies;
   /// Why running the steps would not be the same as launching the graph, or null.
   const char* obstacle = nullptr;
-  /// It has conditional nodes, whose kernels the driver does not show.
+  /// Some of its kernels are no steps, or run only if the device decides so.
   bool hidesKernels = false;
+  bool hasConditions = false;
 
  private:
   struct Node {
     /// As the program names it, which an update does not change.
     CUgraphNode handle = nullptr;
     NodeWork work;
+    /// A condition has one for each body.
     std::vector<Node> children;
     std::vector<size_t> after;
     bool isEnabled = true;
@@ -72,6 +77,7 @@ class GraphNodes {
   };
 
   std::vector<Node> read(Interceptor& state, CUgraph graph);
+  void readCondition(Interceptor& state, Node& node);
   void readWork(Interceptor& state, Node& node);
   Node* find(std::vector<Node>& nodes, CUgraphNode handle);
   Node* findOrGiveUp(CUgraphNode handle);

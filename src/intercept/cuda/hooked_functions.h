@@ -100,6 +100,9 @@
   X(cuLaunchGrid, cuLaunchGrid, 2000, 3) \
   X(cuLaunchGridAsync, cuLaunchGridAsync, 2000, 4) \
   X(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice, 9000, 3) \
+  X(cuGraphAddNode, cuGraphAddNode, 12020, 5) \
+  X(cuGraphAddNode_v2, cuGraphAddNode, 12030, 6) \
+  X(cuGraphConditionalHandleCreate, cuGraphConditionalHandleCreate, 12030, 5) \
   X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, 5) \
   X(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode, 11040, 5) \
   X(cuGraphMemAllocNodeGetParams, cuGraphMemAllocNodeGetParams, 11040, 2) \

@@ -63,6 +63,7 @@ const Hooks& hooks();
 
 void hookContexts(Hooks& hooks);
 void hookDevices(Hooks& hooks);
+void hookGraphConditions(Hooks& hooks);
 void hookGraphMemory(Hooks& hooks);
 void hookGraphs(Hooks& hooks);
 void hookLaunches(Hooks& hooks);

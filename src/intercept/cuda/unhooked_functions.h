@@ -22,7 +22,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuGraphAddHostNode", "cuGraphAddKernelNode_v2",
     "cuGraphAddMemcpyNode", "cuGraphAddMemsetNode", "cuGraphAddNode_v3",
     "cuGraphBatchMemOpNodeGetParams", "cuGraphBatchMemOpNodeSetParams",
-    "cuGraphChildGraphNodeGetGraph", "cuGraphClone", "cuGraphConditionalHandleCreate",
+    "cuGraphChildGraphNodeGetGraph", "cuGraphClone",
     "cuGraphCreate", "cuGraphDebugDotPrint", "cuGraphDestroy", "cuGraphDestroyNode",
     "cuGraphEventRecordNodeGetEvent", "cuGraphEventRecordNodeSetEvent",
     "cuGraphEventWaitNodeGetEvent", "cuGraphEventWaitNodeSetEvent",

@@ -27,6 +27,8 @@ class Auditor {
           std::function<void(const std::function<void()>&)> stopProgram);
 
   History& history() { return history_; }
+  /// Then there always is one.
+  bool checkpointIsCheap() const;
   /// Whether each command reaches the mirror too. Otherwise no twin command is under way, and
   /// commands only make the mirror stale.
   bool isFollowing() const { return isFollowing_; }
@@ -72,7 +74,6 @@ class Auditor {
   void investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer = false);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
   size_t storeBytes() const;
-  bool checkpointIsCheap() const;
   double secondsForCheckpoint() const;
   bool canAffordCheckpoint();
   void spend(std::chrono::duration<double> cost);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "runtime/unchanged/conditional_graph.h"
 #include "runtime/unchanged/unchanged_kernel.h"
 #include "support/arithmetic.h"
 
@@ -132,6 +133,7 @@ bool KernelCommand::needsSeveralUnits() const {
 }
 
 CUresult issue(const Api& api, const KernelCommand& command, size_t distance, CUstream stream) {
+  if (command.graph) return command.graph->launch(distance, stream);
   CUlaunchConfig config = command.shape;
   config.hStream = stream;
   config.attrs = const_cast<CUlaunchAttribute*>(command.attributes.data());

@@ -11,6 +11,7 @@
 
 namespace twofold::cuda {
 
+class ConditionalGraph;
 class UnchangedKernel;
 
 /// Rows of bytes, in planes.
@@ -76,6 +77,8 @@ struct KernelCommand {
   CUlaunchConfig shape{};
   std::vector<CUlaunchAttribute> attributes;
   Parameters parameters;
+  /// If it stands for that graph. Its parameters are then the graph's addresses.
+  std::shared_ptr<ConditionalGraph> graph;
   // MirrorMap fills these in.
   std::vector<uint64_t> shadowWords;
   /// The variables that its parameters point to. Both replicas get the same.

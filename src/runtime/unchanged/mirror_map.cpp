@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/unchanged/conditional_graph.h"
 #include "runtime/unchanged/unchanged_kernel.h"
 #include "support/text.h"
 
@@ -196,7 +197,24 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
   return std::nullopt;
 }
 
+void MirrorMap::moveAddressesInGraph(KernelCommand& command) const {
+  command.parameters.words = command.graph->moveAddresses(version_, [this](Command& inner) {
+    if (auto* launch = std::get_if<KernelCommand>(&inner)) return moveAddresses(*launch);
+    if (!canFollow(inner)) {
+      throw Unprotectable(ReasonCode::Graph,
+                          "among its conditional nodes it copies memory that has no mirror");
+    }
+  });
+}
+
+bool MirrorMap::canFollow(const Command& transfer) const {
+  if (const auto* copy = std::get_if<CopyCommand>(&transfer))
+    return canRead(copy->from) && canWrite(copy->to);
+  return canWrite(std::get<FillCommand>(transfer).to);
+}
+
 void MirrorMap::moveAddresses(KernelCommand& command) const {
+  if (command.graph) moveAddressesInGraph(command);
   if (const auto why = hiddenAddressesIn(*command.kernel, command.parameters))
     throw Unprotectable(*why);
   command.shadowWords = command.parameters.words;

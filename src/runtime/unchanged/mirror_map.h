@@ -44,6 +44,8 @@ class MirrorMap {
   void noteRefreshed() { stale_ = {}; }
   bool canRead(const Box& box) const { return mirrored_.contains(box.span()); }
   bool canWrite(const Box& box) const { return copied_.contains(box.span()); }
+  /// For a copy or a fill.
+  bool canFollow(const Command& transfer) const;
 
   /// Fills in the shadow's parameters. Throws Unprotectable.
   void moveAddresses(KernelCommand& command) const;
@@ -55,6 +57,7 @@ class MirrorMap {
  private:
   bool hasRoomFor(size_t bytes) const;
   void noteMissing(const std::string& cause);
+  void moveAddressesInGraph(KernelCommand& command) const;
   bool isMovable(uint64_t word) const;
   bool holdsPackedAddress(const Parameters& parameters) const;
   std::optional<Reason> hiddenAddressesIn(const UnchangedKernel& kernel,

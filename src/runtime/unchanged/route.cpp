@@ -154,9 +154,13 @@ void UnchangedRoute::admitUnfamiliar(const std::shared_ptr<Stream>& stream,
   throw Unprotectable(strayAddressReason());
 }
 
+// Without a replay, only a trial can tell from a fault that it has turned nondeterministic.
+bool UnchangedRoute::isAlwaysTried(const UnchangedKernel& kernel) const {
+  return kernel.addsInAnyOrder && !auditor_.checkpointIsCheap();
+}
+
 // False if it is still to be issued.
 bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip) {
-  constexpr std::chrono::milliseconds kSlow{300};
   UnchangedKernel& kernel = *command.kernel;
   const Auditor::Pause pause(auditor_);
   if (!pause || !auditor_.isFollowing()) return false;
@@ -166,7 +170,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
       !(auditor_.explainIfPossible(before) && auditor_.isFollowing())) {
     printDetail(formatted("{} is not tried out: {} words of its memory differ already, from {:#x}",
                           kernel.code->name(), before.differingWords, before.differences.offset));
-    kernel.noteTrial(command, parts_.memory.heapRange(), false);
+    kernel.noteTrial(command, parts_.memory.heapRange(), {});
     return false;
   }
   if (kernel.whyOnce) throw Unprotectable(*kernel.whyOnce);
@@ -179,7 +183,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
   do {
     trial = tryOut(work_, planted_, command, reach, lanes_.fork(lane), runPrimary);
   } while (trial.isFault() && investigator_.resolve(kernel, trial));
-  kernel.noteTrial(command, parts_.memory.heapRange(), HostClock::now() - start > kSlow);
+  kernel.noteTrial(command, parts_.memory.heapRange(), HostClock::now() - start);
   if (kernel.whyOnce) map_.noteChange();
   switch (trial.kind) {
     case TrialOutcome::Kind::Refused: throw Unprotectable(refusedOnPartition(command));
@@ -226,7 +230,7 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
     const auto isPutOff = [&] {
       return kernel->wasTried() && stream->mayBeHeld() && stream->isHeld();
     };
-    if (getsFlip || (kernel->needsTrial(command) && !isPutOff())) {
+    if (getsFlip || ((kernel->needsTrial(command) || isAlwaysTried(*kernel)) && !isPutOff())) {
       if (ranInTrial(*lane, command, getsFlip)) return;
       lane = prepare(stream);
     }
@@ -262,9 +266,7 @@ bool UnchangedRoute::shouldKeep(const std::shared_ptr<Stream>& stream,
 }
 
 bool UnchangedRoute::accepts(Command& command) const {
-  if (const auto* copy = std::get_if<CopyCommand>(&command))
-    return map_.canRead(copy->from) && map_.canWrite(copy->to);
-  if (const auto* fill = std::get_if<FillCommand>(&command)) return map_.canWrite(fill->to);
+  if (!std::holds_alternative<KernelCommand>(command)) return map_.canFollow(command);
   auto& launch = std::get<KernelCommand>(command);
   if (launch.kernel->whyOnce || planted_.isAhead()) return false;
   try {
@@ -272,7 +274,7 @@ bool UnchangedRoute::accepts(Command& command) const {
   } catch (const Unprotectable&) {
     return false;
   }
-  return launch.kernel->hasPassedTrials();
+  return launch.kernel->hasPassedTrials() && !isAlwaysTried(*launch.kernel);
 }
 
 std::shared_ptr<const GraphReplicas> UnchangedRoute::replicate(std::vector<Command> commands,

@@ -69,6 +69,7 @@ class UnchangedRoute {
   void watch(const std::shared_ptr<Stream>& stream);
 
   const CudaDevice& device() const { return *parts_.device; }
+  const Halves& halves() const { return halves_; }
   /// One of its streams on a partition, to ask the driver with.
   CUstream partitionStream() const { return halves_.sides()[0]; }
   /// Call when kernels can reach memory whose address the program may have known before.
@@ -149,6 +150,7 @@ class UnchangedRoute {
                       const std::function<CUresult()>& issueIt);
   void admitUnfamiliar(const std::shared_ptr<Stream>& stream, const KernelCommand& command);
   bool mayFollowStrayAddresses(const Ranges& reach);
+  bool isAlwaysTried(const UnchangedKernel& kernel) const;
   bool ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip);
   bool followed(const std::shared_ptr<Stream>& stream, const Transfer& transfer,
                 const std::function<CUresult()>& enqueue, std::optional<CUresult>& status);

@@ -39,16 +39,21 @@ bool UnchangedKernel::hasPassedTrials() const {
 }
 
 bool UnchangedKernel::needsTrial(const KernelCommand& launch) const {
-  return !hasPassedTrials() || launches >= nextTrial_ ||
+  return !hasPassedTrials() ||
+         (launches >= nextTrial_ && HostClock::now() >= noRoutineTrialUntil_) ||
          (!isSlow_ && triedShapes_.size() < kMostShapes &&
           !triedShapes_.contains(shapeOf(launch))) ||
          std::ranges::any_of(launch.variables,
                              [&](ByteRange one) { return !triedVariables_.contains(one); });
 }
 
-void UnchangedKernel::noteTrial(const KernelCommand& launch, ByteRange heap, bool wasSlow) {
+void UnchangedKernel::noteTrial(const KernelCommand& launch, ByteRange heap,
+                                HostClock::duration took) {
+  constexpr std::chrono::milliseconds kSlow{300};
+  constexpr int kTimePerTrial = 20;
   ++trials_;
-  isSlow_ = wasSlow;
+  isSlow_ = took > kSlow;
+  noRoutineTrialUntil_ = HostClock::now() + kTimePerTrial * took;
   if (launches >= nextTrial_) nextTrial_ = std::max<uint64_t>(launches, 1) * kTrialSpacing;
   if (triedShapes_.size() < kMostShapes) triedShapes_.insert(shapeOf(launch));
   // A pointer that it follows is null, or leads into the heap.

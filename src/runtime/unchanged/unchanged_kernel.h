@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "device/clock.h"
 #include "runtime/kernels/program_kernel.h"
 #include "runtime/unchanged/commands.h"
 #include "runtime/unchanged/known_kernels.h"
@@ -15,13 +16,17 @@ class UnchangedKernel {
   UnchangedKernel(std::shared_ptr<ProgramKernel> listed, std::vector<ByteRange> parameters);
 
   /// Whether that launch should be tried out before the primary runs it. The first ones are, those
-  /// of a new shape, and ever fewer later ones.
+  /// of a new shape, and ever fewer later ones, as far as those take little of the time.
   bool needsTrial(const KernelCommand& launch) const;
   /// A slow kernel gets fewer trials, since each takes four runs.
-  void noteTrial(const KernelCommand& launch, ByteRange heap, bool wasSlow);
+  void noteTrial(const KernelCommand& launch, ByteRange heap, HostClock::duration took);
   bool wasTried() const { return trials_ != 0; }
   /// Whether its launches may do without trials for good, as they must in a graph.
   bool hasPassedTrials() const;
+  /// Whether its code or its name says that it may, with other data.
+  bool mayTurnNondeterministic() const {
+    return addsInAnyOrder || habit == Habit::MayTurnNondeterministic;
+  }
   /// Call when one of its runs on that side has differed from the others. Says whether that has now
   /// happened on both, which no single bad unit explains.
   bool noteDeviation(size_t side);
@@ -43,6 +48,8 @@ class UnchangedKernel {
   const void* module = nullptr;
   /// Its code asks for clusters, whatever its launches say.
   bool hasClusters = false;
+  /// It has atomics on floats, or compare-and-swap.
+  bool addsInAnyOrder = false;
   /// Those of its module that it could write.
   std::vector<ByteRange> variables;
   /// Set once it is known that it must not run twice.
@@ -62,6 +69,7 @@ class UnchangedKernel {
   std::optional<size_t> scratchWord_;
   size_t scratchBytes_ = 0;
   uint64_t nextTrial_ = 0;
+  HostClock::time_point noRoutineTrialUntil_;
   std::set<uint64_t> triedShapes_;
   std::set<ByteRange> triedVariables_;
   std::array<bool, 2> hasDeviated_{};

@@ -142,6 +142,12 @@ int Client::attribute(CUdevice_attribute key) const {
   return value;
 }
 
+void Client::skipUnlessOnGpu() const {
+  std::string name(64, '\0');
+  ok(cu.DeviceGetName(name.data(), static_cast<int>(name.size()), device));
+  skipUnless(name.starts_with("NVIDIA"), "a real GPU");
+}
+
 CUmodule Client::module() {
   if (module_ == nullptr) module_ = loadModule(contentsOf(builtPath("kernels.ptx")).c_str());
   return module_;

@@ -93,6 +93,8 @@ class Client {
   explicit Client(std::vector<std::string> scenarioArguments);
 
   int attribute(CUdevice_attribute key) const;
+  /// For a scenario with more memory than the fake driver gets through.
+  void skipUnlessOnGpu() const;
   /// From kernels.cu.
   CUmodule module();
   CUfunction kernel(const char* name) { return functionIn(module(), name); }

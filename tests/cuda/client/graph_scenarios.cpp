@@ -1,5 +1,8 @@
 // Graphs that would go wrong if their nodes were simply run one after another.
+#include <algorithm>
 #include <atomic>
+#include <functional>
+#include <span>
 
 #include <cudaTypedefs.h>
 
@@ -140,10 +143,110 @@ void userObjectOutlivesLaunch(Client& client) {
   verify(data);
 }
 
+// Builds a graph from captured work and conditional nodes, each behind the one before.
+class Sequence {
+ public:
+  Sequence(CUgraph graph, CUcontext context) : graph_(graph), context_(context) {}
+
+  CUgraphConditionalHandle createHandle(unsigned value) const {
+    CUgraphConditionalHandle handle = 0;
+    ok(procAddress<PFN_cuGraphConditionalHandleCreate_v12030>(
+        "cuGraphConditionalHandleCreate", 12030)(&handle, graph_, context_, value,
+                                                 CU_GRAPH_COND_ASSIGN_DEFAULT));
+    return handle;
+  }
+
+  std::vector<Sequence> addCondition(CUgraphConditionalHandle handle,
+                                     CUgraphConditionalNodeType type, unsigned count) {
+    CUgraphNodeParams work{CU_GRAPH_NODE_TYPE_CONDITIONAL};
+    work.conditional = {handle, type, count, nullptr, context_};
+    CUgraphNode node = nullptr;
+    ok(procAddress<PFN_cuGraphAddNode_v12030>("cuGraphAddNode", 12030)(
+        &node, graph_, last_.data(), nullptr, last_.size(), &work));
+    last_ = {node};
+    std::vector<Sequence> bodies;
+    for (CUgraph body : std::span(work.conditional.phGraph_out, count))
+      bodies.emplace_back(body, context_);
+    return bodies;
+  }
+
+  void capture(const std::function<void(CUstream)>& enqueue) {
+    CUstream stream = createStream();
+    ok(procAddress<PFN_cuStreamBeginCaptureToGraph_v12030>("cuStreamBeginCaptureToGraph", 12030)(
+        stream, graph_, last_.data(), nullptr, last_.size(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    enqueue(stream);
+    CUstreamCaptureStatus status{};
+    const CUgraphNode* last = nullptr;
+    size_t count = 0;
+    ok(procAddress<PFN_cuStreamGetCaptureInfo_v12030>("cuStreamGetCaptureInfo", 12030)(
+        stream, &status, nullptr, nullptr, &last, nullptr, &count));
+    last_.assign(last, last + count);
+    ok(cu.StreamEndCapture(stream, &graph_));
+  }
+
+ private:
+  CUgraph graph_;
+  CUcontext context_;
+  std::vector<CUgraphNode> last_;
+};
+
+// An upload, a loop with two branches inside, and a download. With an argument, the loop also
+// copies to the host.
+void conditionalGraph(Client& client) {
+  CUmodule module = loadModule(contentsOf(builtPath("machine_code.ptx")).c_str());
+  Tracked data = track();
+  const Tracked odd = track(pattern(2));
+  const Tracked even = track(pattern(3));
+  const Tracked turns = track({0});
+  void* pinned = nullptr;
+  ok(cu.MemHostAlloc(&pinned, 2 * kBytes, 0));
+  const std::span host(static_cast<uint32_t*>(pinned), size_t{2} * kCount);
+  std::ranges::copy(data.expected, host.begin());
+  const auto combineWith = [&](const Tracked& other) {
+    return [&](CUstream stream) {
+      launch(functionIn(module, "combine"), {stream}, data.address, data.address, other.address);
+    };
+  };
+  const auto downloadTo = [&](size_t index) {
+    return [&, index](CUstream stream) {
+      ok(cu.MemcpyDtoHAsync(&host[index], data.address, kBytes, stream));
+    };
+  };
+
+  CUgraph graph = createGraph();
+  Sequence outer(graph, client.context);
+  const CUgraphConditionalHandle loop = outer.createHandle(1);
+  outer.capture([&](CUstream on) { ok(cu.MemcpyHtoDAsync(data.address, pinned, kBytes, on)); });
+  Sequence body = outer.addCondition(loop, CU_GRAPH_COND_TYPE_WHILE, 1).front();
+  const CUgraphConditionalHandle branch = body.createHandle(0);
+  body.capture([&](CUstream stream) {
+    launch(functionIn(module, "steer"), {stream, 1}, turns.address, loop, branch);
+  });
+  std::vector<Sequence> branches = body.addCondition(branch, CU_GRAPH_COND_TYPE_IF, 2);
+  branches[0].capture(combineWith(odd));
+  branches[1].capture(combineWith(even));
+  if (!client.arguments.empty()) body.capture(downloadTo(kCount));
+  outer.capture(downloadTo(0));
+
+  CUgraphExec executable = instantiate(graph);
+  CUstream stream = createStream();
+  constexpr int kLaunches = 6;
+  for (int round = 0; round < kLaunches; ++round) ok(cu.GraphLaunch(executable, stream));
+  ok(cu.GraphExecDestroy(executable));
+  ok(cu.StreamSynchronize(stream));
+  for (int turn = 1; turn <= 4 * kLaunches; ++turn) {
+    for (size_t index = 0; index < kCount; ++index)
+      data.expected[index] =
+          data.expected[index] * 5 + (turn % 2 != 0 ? odd : even).expected[index];
+  }
+  say(std::ranges::equal(host.first(kCount), data.expected) ? "right" : "wrong");
+}
+
 }  // namespace
 
 Scenarios graphScenarios() {
-  return {{"DisabledNode", disabledNode},
+  return {{"ConditionalGraph", conditionalGraph},
+          {"DisabledNode", disabledNode},
           {"DeviceLaunchGraph", deviceLaunchGraph},
           {"OldInstantiation", oldInstantiation},
           {"GraphAcrossDevices", graphAcrossDevices},

@@ -67,3 +67,12 @@ extern "C" __global__ void advancePacked(Packed packed, uint32_t offset, uint64_
   auto* data = reinterpret_cast<uint32_t*>(address ^ key);
   if (data != nullptr) data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
 }
+
+// It ends its loop at every fourth turn, and takes the two branches in turn.
+extern "C" __global__ void steer(uint32_t* turns, cudaGraphConditionalHandle loop,
+                                 cudaGraphConditionalHandle branch) {
+  if (globalIndex() != 0) return;
+  const uint32_t turn = ++*turns;
+  cudaGraphSetConditional(loop, turn % 4 != 0);
+  cudaGraphSetConditional(branch, turn % 2);
+}

@@ -86,6 +86,11 @@ void turnsNondeterministic(Client& client) {
   CUmodule module = machineCode();
   CUfunction scatter = functionIn(module, "scatterAdd");
   CUfunction kernel = functionIn(module, "combine");
+  // With a second argument, the program is too large for a checkpoint.
+  if (client.arguments.size() > 1) {
+    client.skipUnlessOnGpu();
+    allocate(size_t{3} << 30);
+  }
   const uint32_t blocks = 2 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   const size_t count = size_t{blocks} * kBlock;
   Words terms(count);

@@ -18,22 +18,23 @@ CUfunction kernelNamed(const char* name) {
   return functionIn(module, name);
 }
 
-// Its arguments are the unit, and for how many seconds it goes on. With a third it runs
-// as a graph.
+// Its arguments are the unit, in one of how many results that errs, and for how many seconds it
+// goes on. With a fourth it runs as a graph.
 void erringUnit(Client& client) {
-  CUfunction kernel = kernelNamed("errOnceInAThousand");
+  CUfunction kernel = kernelNamed("errRarely");
   const uint32_t blocks = 16 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   const Tracked in = track(pattern(1, size_t{blocks} * kBlock));
   const Tracked out = track(in.expected);
   const auto unit = static_cast<uint32_t>(std::stoul(client.arguments.at(0)));
+  const auto results = static_cast<uint32_t>(std::stoul(client.arguments.at(1)));
   const Clock::time_point end =
-      Clock::now() + std::chrono::seconds(std::stoul(client.arguments.at(1)));
+      Clock::now() + std::chrono::seconds(std::stoul(client.arguments.at(2)));
   CUstream stream = createStream();
   const auto step = [&](uint32_t number) {
-    launch(kernel, {stream, blocks}, out.address, in.address, number, unit);
+    launch(kernel, {stream, blocks}, out.address, in.address, number, unit, results);
   };
   CUgraphExec executable = nullptr;
-  if (client.arguments.size() > 2) {
+  if (client.arguments.size() > 3) {
     CUgraph graph = nullptr;
     ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     for (uint32_t number = 0; number < 3; ++number) step(number);
@@ -143,6 +144,40 @@ void tensorsInSegment(Client& client) {
   verify(view);
 }
 
+void addInFusion(Tracked& data, const Tracked& one, CUdeviceptr other) {
+  for (int round = 0; round < 4; ++round) {
+    launch(kernelNamed("loop_add_fusion"), {}, data.address, one.address, other);
+    ok(cu.CtxSynchronize());
+    for (size_t index = 0; index < kCount; ++index)
+      data.expected[index] += one.expected[index] + index % 4 + 1;
+  }
+  verify(data);
+}
+
+// As XLA does, it cuts arrays from one allocation, and keeps constants in a module of their own.
+void arraysInOneAllocation(Client& /*client*/) {
+  constexpr size_t kSize = size_t{128} << 20;
+  const CUdeviceptr all = allocate(kSize);
+  Tracked data = trackAt(all + kSize - kBytes);
+  const Tracked one = trackAt(all + kSize - 3 * kBytes, pattern(2));
+  CUdeviceptr terms = 0;
+  ok(cu.ModuleGetGlobal(&terms, nullptr, loadModule(contentsOf(builtPath("watched.ptx")).c_str()),
+                        "terms"));
+  addInFusion(data, one, terms);
+}
+
+// Together they take 54 of the 56 MiB that a launch may have.
+void arraysThatFillScratch(Client& client) {
+  constexpr size_t kSize = size_t{18} << 20;
+  client.skipUnlessOnGpu();
+  for (int round = 0; round < 8; ++round) {
+    Tracked data = trackAt(allocate(kSize));
+    allocate((round + 1) * kSize / 9);
+    const Tracked one = trackAt(allocate(kSize), pattern(2));
+    addInFusion(data, one, trackAt(allocate(kSize), {1, 2, 3, 4}).address);
+  }
+}
+
 // Were the replay to read the later value, it would differ from its launch.
 void changingConstant(Client& /*client*/) {
   CUmodule module = loadModule(contentsOf(builtPath("watched.ptx")).c_str());
@@ -195,6 +230,8 @@ Scenarios watchScenarios() {
           {"FailingSample", failingSample},
           {"NeedsAllMemory", needsAllMemory},
           {"TensorsInSegment", tensorsInSegment},
+          {"ArraysInOneAllocation", arraysInOneAllocation},
+          {"ArraysThatFillScratch", arraysThatFillScratch},
           {"ChangingConstant", changingConstant},
           {"NumberBesidePadding", numberBesidePadding}};
 }

@@ -3,6 +3,7 @@
 
 __constant__ uint32_t factor;
 __constant__ uint32_t* target;
+__constant__ __align__(16) uint32_t terms[4] = {1, 2, 3, 4};
 
 namespace {
 
@@ -16,13 +17,13 @@ __device__ uint64_t nanoseconds() {
 
 }  // namespace
 
-// It stands for a unit that errs in one result of 1,000.
-extern "C" __global__ void errOnceInAThousand(uint32_t* out, const uint32_t* in, uint32_t step,
-                                              uint32_t badUnit) {
+// It stands for a unit that errs in one result of so many.
+extern "C" __global__ void errRarely(uint32_t* out, const uint32_t* in, uint32_t step,
+                                     uint32_t badUnit, uint32_t results) {
   uint32_t unit = 0;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(unit));
   const uint32_t value = (in[globalIndex()] + step) * 2654435761U;
-  out[globalIndex()] = value ^ (unit == badUnit && (value >> 8) % 1000 == 0 ? 1 : 0);
+  out[globalIndex()] = value ^ (unit == badUnit && (value >> 8) % results == 0 ? 1 : 0);
 }
 
 extern "C" __global__ void errBefore(uint32_t* out, const uint32_t* in, uint64_t deadline) {
@@ -57,4 +58,10 @@ extern "C" __global__ void advanceTarget(uint32_t* launches) {
 extern "C" __global__ void advanceAtDistance(uint32_t* base, int64_t distance) {
   uint32_t* data = base + distance;
   data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
+}
+
+// Twofold knows XLA's kernels by their names.
+extern "C" __global__ void loop_add_fusion(uint32_t* data, const uint32_t* one,
+                                           const uint32_t* other) {
+  data[globalIndex()] += one[globalIndex()] + other[globalIndex() % 4];
 }

@@ -36,9 +36,15 @@ struct KernelWork {
   std::shared_ptr<std::vector<void*>> argumentPointers;
 };
 
-/// What a stream does or a graph holds, in the order of CUgraphNodeType.
+struct ConditionalWork {
+  CUgraphConditionalHandle handle;
+  CUgraphConditionalNodeType type;
+  std::vector<CUgraph> bodies;
+};
+
+/// What a stream does or a graph holds. All but the last are in the order of CUgraphNodeType.
 using Work = std::variant<KernelWork, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS, CUDA_HOST_NODE_PARAMS,
-                          CUgraph, std::monostate>;
+                          CUgraph, std::monostate, ConditionalWork>;
 
 struct Capture {
   CUgraph graph;
@@ -131,6 +137,10 @@ struct CUgraph_st {
   std::vector<CUgraphNode> nodes;
   /// The last owner of each calls its destructor.
   std::vector<std::shared_ptr<void>> userObjects;
+  /// Of a conditional node's body.
+  CUgraph parent = nullptr;
+  /// The outermost graph has the default values of all handles, which count from 1.
+  std::vector<unsigned> conditions;
 };
 
 namespace fake {
@@ -191,6 +201,8 @@ struct ThreadState {
   bool calledPerThreadVariant;
   bool inHostFunction;
   CUstreamCaptureMode captureMode;
+  /// Of the graph that it is running.
+  std::vector<unsigned>* conditions;
 };
 
 /// 13000, unless FAKE_CUDA_VERSION says otherwise.

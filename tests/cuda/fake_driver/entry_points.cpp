@@ -78,6 +78,8 @@
   F(cuLaunchGridAsync, 2000) F(cuLaunchCooperativeKernelMultiDevice, 9000)                         \
   PTSZ(cuStreamWaitValue32, 11070) F(cuThreadExchangeStreamCaptureMode, 10010)                     \
   PTSZ(cuStreamGetCaptureInfo, 12030) PTSZ(cuStreamUpdateCaptureDependencies, 12030)               \
+  F(cuGraphAddNode, 12030) F(cuGraphConditionalHandleCreate, 12030)                                \
+  PTSZ(cuStreamBeginCaptureToGraph, 12030)                                                         \
   F(cuDeviceGetMemPool, 11020) F(cuMemExportToShareableHandle, 10020) F(cuIpcGetMemHandle, 4010)   \
   F(cuMemImportFromShareableHandle, 10020) F(cuIpcOpenMemHandle, 11000) F(cuIpcCloseMemHandle, 4010)
 // clang-format on

@@ -26,8 +26,13 @@ CUgraph cloneOf(CUgraph graph) {
   for (CUgraphNode node : nodes) {
     std::vector<CUgraphNode> dependencies = node->dependencies;
     for (CUgraphNode& dependency : dependencies) dependency = copyOf(dependency, clone);
-    addNode(clone, node->work, dependencies)->original = node;
+    CUgraphNode copy = addNode(clone, node->work, dependencies);
+    copy->original = node;
+    if (auto* conditional = std::get_if<ConditionalWork>(&copy->work)) {
+      for (CUgraph& body : conditional->bodies) body = cloneOf(body);
+    }
   }
+  clone->conditions = graph->conditions;
   clone->userObjects = graph->userObjects;
   return clone;
 }
@@ -70,6 +75,9 @@ CUgraphNode fake::addNode(CUgraph graph, const Work& work, std::vector<CUgraphNo
 void fake::destroyGraph(CUgraph graph) {
   for (CUgraphNode node : driver().graphs[graph].nodes) {
     if (const auto* child = std::get_if<CUgraph>(&node->work)) destroyGraph(*child);
+    if (const auto* conditional = std::get_if<ConditionalWork>(&node->work)) {
+      for (CUgraph body : conditional->bodies) destroyGraph(body);
+    }
     driver().nodes.destroy(node);
   }
   driver().graphs.destroy(graph);
@@ -87,7 +95,10 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 
 CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
-  return call([&] { at(clone) = cloneOf(graph); });
+  return call([&] {
+    require(driver().graphs[graph].conditions.empty(), CUDA_ERROR_NOT_SUPPORTED);
+    at(clone) = cloneOf(graph);
+  });
 }
 
 CUresult cuGraphNodeFindInClone(CUgraphNode* node, CUgraphNode original, CUgraph clone) {
@@ -127,6 +138,28 @@ CUresult cuGraphAddEmptyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode
   return call([&] { add(node, graph, after, count, std::monostate()); });
 }
 
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, CUgraph graph, CUcontext,
+                                        unsigned defaultValue, unsigned flags) {
+  return call([&] {
+    while (driver().graphs[graph].parent != nullptr) graph = graph->parent;
+    graph->conditions.push_back(flags == CU_GRAPH_COND_ASSIGN_DEFAULT ? defaultValue : 0);
+    at(handle) = graph->conditions.size();
+  });
+}
+
+// Only conditional nodes are supported.
+CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
+                        const CUgraphEdgeData*, size_t count, CUgraphNodeParams* what) {
+  return call([&] {
+    require(at(what).type == CU_GRAPH_NODE_TYPE_CONDITIONAL, CUDA_ERROR_NOT_SUPPORTED);
+    ConditionalWork work{what->conditional.handle, what->conditional.type};
+    while (work.bodies.size() < what->conditional.size)
+      work.bodies.emplace_back(driver().graphs.create())->parent = graph;
+    add(node, graph, after, count, work);
+    what->conditional.phGraph_out = workOf<ConditionalWork>(*node).bodies.data();
+  });
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   return call([&] { list(driver().graphs[graph].nodes, nodes, count); });
 }
@@ -159,7 +192,12 @@ CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode* dependencies,
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-  return call([&] { at(type) = static_cast<CUgraphNodeType>(driver().nodes[node].work.index()); });
+  return call([&] {
+    const Work& work = driver().nodes[node].work;
+    at(type) = std::holds_alternative<ConditionalWork>(work)
+                   ? CU_GRAPH_NODE_TYPE_CONDITIONAL
+                   : static_cast<CUgraphNodeType>(work.index());
+  });
 }
 
 CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* what) {
@@ -226,6 +264,7 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
     const auto isAlike = [](CUgraphNode old, CUgraphNode fresh) {
       return old->work.index() == fresh->work.index() &&
              !std::holds_alternative<CUgraph>(old->work) &&
+             !std::holds_alternative<ConditionalWork>(old->work) &&
              old->dependencies.size() == fresh->dependencies.size();
     };
     at(info) = {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};

@@ -102,10 +102,21 @@ void perform(const Work& work, CUctx_st& context) {
     callHostFunction([&] { host->fn(host->userData); });
   }
   if (const auto* graph = std::get_if<CUgraph>(&work)) {
+    std::vector<unsigned> conditions = (*graph)->conditions;
+    if (!conditions.empty()) thisThread().conditions = &conditions;
     for (CUgraphNode node : (*graph)->nodes) {
       const auto* kernel = std::get_if<KernelWork>(&node->work);
       if (node->enabled) perform(node->work, kernel != nullptr ? *kernel->node.ctx : context);
     }
+    if (!conditions.empty()) thisThread().conditions = nullptr;
+  }
+  if (const auto* conditional = std::get_if<ConditionalWork>(&work)) {
+    const unsigned& value = thisThread().conditions->at(conditional->handle - 1);
+    const size_t body = conditional->type == CU_GRAPH_COND_TYPE_SWITCH ? value : value == 0;
+    do {
+      if (body < conditional->bodies.size()) perform(conditional->bodies[body], context);
+    } while (conditional->type == CU_GRAPH_COND_TYPE_WHILE && value != 0 &&
+             context.owner->stickyError == CUDA_SUCCESS);
   }
 }
 
@@ -229,6 +240,19 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
     driver().captures.push_back(std::make_shared<Capture>(
         Capture{driver().graphs.create(), &stream, mode, ++driver().lastId}));
     stream.point = {driver().captures.back()};
+  });
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph, const CUgraphNode* after,
+                                     const CUgraphEdgeData*, size_t count,
+                                     CUstreamCaptureMode mode) {
+  return call([&] {
+    CUstream_st& stream = streamOf(handle);
+    require(&stream != &stream.context->legacyStream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    require(stream.point.capture.expired(), CUDA_ERROR_ILLEGAL_STATE);
+    driver().captures.push_back(std::make_shared<Capture>(
+        Capture{&driver().graphs[graph], &stream, mode, ++driver().lastId}));
+    stream.point = {driver().captures.back(), {after, after + count}};
   });
 }
 

@@ -13,6 +13,5 @@ fi
 
 alone=$("${program[@]}")
 protected=$("$twofold" run -- "${program[@]}")
-# JAX's one allocation is too large for a sample.
-watched=$(XLA_PYTHON_CLIENT_ALLOCATOR=platform "$twofold" watch --budget 50% -- "${program[@]}")
+watched=$("$twofold" watch --budget 50% -- "${program[@]}")
 [[ $protected == "$alone" && $watched == "$alone" ]]

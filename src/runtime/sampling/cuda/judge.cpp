@@ -77,7 +77,7 @@ void Judge::examineAndRecord(Replayer& replayer, TakenSample& sample) {
   }
   countAsCompared(sample);
   const bool isTrusted = kernel.agreeingSamples >= kSamplesToTrust &&
-                         described.habit != Habit::MayTurnNondeterministic &&
+                         !described.mayTurnNondeterministic() &&
                          described.habit != Habit::LeavesScratch;
   if (found.kind == Kind::BadUnits || found.kind == Kind::BadSide ||
       (found.kind == Kind::Transient && isTrusted)) {

@@ -1,8 +1,9 @@
-// printf and assert.
+// printf, assert, and the conditions of graphs.
 #include <bit>
 #include <cstdio>
 #include <cstring>
 
+#include "cuda/fake_driver/driver.h"
 #include "cuda/fake_driver/interpreter/thread.h"
 #include "support/text.h"
 
@@ -66,6 +67,12 @@ uint64_t callBuiltin(Thread& thread, const std::string& name, const std::vector<
   };
   if (name == "vprintf" && places.size() == 2) {
     return print(thread, textAt(thread, argument(0)), argument(1));
+  }
+  if (name == "cudaGraphSetConditional" && places.size() == 2) {
+    std::vector<unsigned>* conditions = thisThread().conditions;
+    if (conditions == nullptr || argument(0) - 1 >= conditions->size())
+      thread.fail(CUDA_ERROR_ILLEGAL_ADDRESS, "its graph has no such condition");
+    return (*conditions)[argument(0) - 1] = argument(1, 4);
   }
   if (name == "__assertfail" && places.size() == 5) {
     thread.fail(CUDA_ERROR_ASSERT,
