@@ -21,6 +21,7 @@
 #include "compiler/passes/instrument/locate_writer.h"
 #include "compiler/passes/instrument/plant_fault.h"
 #include "compiler/passes/instrument/trace_lines.h"
+#include "compiler/passes/place/avoid_quarantine.h"
 #include "compiler/passes/place/bind_parameters.h"
 #include "compiler/passes/place/make_repeatable.h"
 #include "compiler/passes/place/meet_before_joins.h"
@@ -163,6 +164,18 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   return bind(kernel, facts.manifest, request);
 }
 
+bool isForOwnKernel(const Variant& variant) {
+  return variant.wrapping == Wrapping::SelfPlaced && variant.bare;
+}
+
+Function& placeOwnKernel(Function& kernel, KernelManifest& manifest,
+                         const CompileRequest& request) {
+  defineUndefinedOperands(kernel);
+  avoidQuarantine(kernel);
+  finished("avoid-quarantine", kernel);
+  return bind(kernel, manifest, request);
+}
+
 /// For Wrapping::Part. `slice` is only called for a tracer.
 Function& runOnPart(Function& kernel, KernelManifest& manifest, const CompileRequest& request,
                     function_ref<AddressSlice()> slice) {
@@ -283,6 +296,8 @@ CompileResult compilePtx(CompileRequest& request) try {
         throw Refusal("it allocates on the stack at run time, where no stray access is caught");
       if (request.variant.wrapping == Wrapping::Part) {
         kernel = &runPtxOnPart(*kernel, source, facts.manifest, request);
+      } else if (isForOwnKernel(request.variant)) {
+        kernel = &placeOwnKernel(*kernel, facts.manifest, request);
       } else if (!roundTrip) {
         kernel = &protect(preparePtx(*kernel, source, facts, request), facts, request);
       }
@@ -327,7 +342,9 @@ CompileResult compileOpenCl(CompileRequest& request) {
       if (!program.refusal.empty()) throw Refusal(program.refusal);
       if (traitsOf(request.target).serialLanes) shareValueParameters(*kernel);
       normalise(*kernel);
-      if (request.variant.wrapping != Wrapping::None) {
+      if (isForOwnKernel(request.variant)) {
+        kernel = &placeOwnKernel(*kernel, facts.manifest, request);
+      } else if (request.variant.wrapping != Wrapping::None) {
         facts = analyseKernel(*kernel);
         kernel = request.variant.wrapping == Wrapping::Part
                      ? &runOnPart(*kernel, facts.manifest, request,

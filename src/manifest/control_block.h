@@ -23,6 +23,10 @@ enum {
 enum {
   // The epoch of the launch that failed or is unfinished. While it is set, later ones do nothing.
   kHalt = 0,
+  // The counters of one of Twofold's own kernels while it avoids quarantined units.
+  kOwnTickets = 1,
+  kOwnGroupsExcluded = 2,
+  kOwnGroupsDone = 3,
   kSideTable = 32,
   kProbes = kSideTable + kMaxUnits,
   kFirstSlot = kProbes + 2 * kProbedUnits * kProbedLanes,

@@ -54,8 +54,8 @@ std::shared_ptr<Stream> Protector::createStream(std::unique_ptr<Queue> queue, St
   const Options& options = run_->options;
   return std::make_shared<Stream>(
       shared_from_this(),
-      Stream::Parts{options, recorder_, checker_, units_, mirrors_, witnesses_, run_->faultToPlant,
-                    observers_},
+      Stream::Parts{options, recorder_, checker_, units_, mirrors_, witnesses_, summer_,
+                    run_->faultToPlant, observers_},
       std::make_unique<Recovery>(Workbench(checker_, units_, summer_), options, recorder_),
       std::move(queue), mode);
 }

@@ -21,6 +21,7 @@ TEST_P(FailingDriver, AtEveryCall) { expectToFailClosed(GetParam(), kEveryCall);
 INSTANTIATE_TEST_SUITE_P(
     Recoveries, FailingDriver,
     testing::Values(recovery("Transient", {"--fault", "kernel=add,launch=2,replica=0"}),
+                    recovery("Rewound", {"--fault", "kernel=advance,launch=2,replica=0"}),
                     recovery("WithEcc", {"--fault", "kernel=add,launch=2,replica=0"}, "1"),
                     recovery("BadUnit", {"--fault", "kernel=add,launch=2,unit=2"}, "1"),
                     recovery("ComparedBuffers", {"--fault", "kernel=add,launch=2,replica=0",

@@ -219,8 +219,9 @@ TEST_P(Observer, SeesACleanResult) {
 }
 
 TEST_P(Observer, IsStoppedBeforeAFaultyOne) {
-  const ProtectedRun result = runProtected({"--fault", "kernel=advance,launch=2,group=5"},
-                                           cudaClient({"Observe", GetParam()}), {kNoPtxas});
+  const ProtectedRun result =
+      runProtected({"--fault", "kernel=advance,launch=2,group=5", "--on-mismatch", "stop"},
+                   cudaClient({"Observe", GetParam()}), {kNoPtxas});
   EXPECT_EQ(result.output, "started\n");
   ASSERT_NO_FATAL_FAILURE(expectStopped(result, "advance", 2));
   EXPECT_THAT(result.faults[0].groups, testing::ElementsAre(testing::Le(5U), testing::Ge(5U)));
@@ -269,6 +270,34 @@ TEST_P(Fault, IsRecoveredFromACheckpoint) {
       runProtected({"--checkpoint", "--fault", fault}, cudaClient({target.scenario}), {kNoPtxas});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.verdict, "recovered");
+}
+
+TEST_P(Fault, IsRecoveredWithNoOptionUnlessItsResultVaries) {
+  const Target& target = GetParam();
+  const std::string fault =
+      "kernel=" + target.kernel + ",bit=29,replica=0,launch=" + std::to_string(target.launch);
+  const ProtectedRun result =
+      runProtected({"--fault", fault}, cudaClient({target.scenario}), {kNoPtxas});
+  EXPECT_EQ(result.verdict, target.scenario == "FloatAtomics" ? "fault" : "recovered")
+      << result.errors;
+  EXPECT_EQ(result.status, result.verdict == "fault" ? 86 : 0);
+}
+
+// Only the fake driver's SM is really bad. It would spoil the copies that refresh the mirrors.
+TEST_F(Driver, TwofoldsOwnKernelsStayOffAQuarantinedSm) {
+  const TemporaryDirectory directory;
+  const Strings quarantine{"--quarantine", directory.path() / "bad.json"};
+  ASSERT_EQ(runProtected(quarantine + Strings{"--fault", "unit=0,launch=all"},
+                         cudaClient({"ManyLaunches"}), {kNoPtxas})
+                .verdict,
+            "recovered");
+  for (const char* scheme : {"diverse", "diverse-full"}) {
+    const ProtectedRun result =
+        runProtected(quarantine + Strings{"--scheme", scheme}, cudaClient({"WritesCopiesAndFills"}),
+                     {{"FAKE_CUDA_BAD_SM", "0"}});
+    EXPECT_EQ(result.verdict, "checked") << result.errors;
+    EXPECT_THAT(result.notes, testing::Not(testing::Contains(HasSubstr("cannot avoid"))));
+  }
 }
 
 TEST_F(Driver, AProgramFinishesOnABadSmWhichIsNamed) {

@@ -51,32 +51,30 @@ TEST_P(Recovery, RunsALaunchAgainAndReplaysThoseBehindIt) {
   }
 }
 
-TEST_P(Recovery, OfAnUpdateInPlaceNeedsACheckpoint) {
+TEST_P(Recovery, OfAnUpdateInPlaceWorksWithAndWithoutACheckpoint) {
   for (const bool checkpoint : {false, true}) {
     Options options = with("kernel=update,launch=2,bit=9,replica=0");
     options.checkpoint = checkpoint;
     Session session(options);
     Work work(session);
-    const auto updated = [&] {
-      for (int launch = 0; launch < 3; ++launch) work.launch("update", {work.in});
-      return work.read(work.in);
-    };
-    if (checkpoint) {
-      EXPECT_EQ(updated(), work.after(3));
-    } else {
-      EXPECT_THAT(updated, ThrowsMessage<FaultDetected>(HasSubstr("--checkpoint")));
-    }
-    EXPECT_EQ(session.record().faults.at(0).recovered, checkpoint);
+    for (int launch = 0; launch < 3; ++launch) work.launch("update", {work.in});
+    EXPECT_EQ(work.read(work.in), work.after(3));
+    EXPECT_TRUE(session.record().faults.at(0).recovered);
   }
 }
 
-// A second run would read the wrong value, write it again, and agree with itself.
-TEST_P(Recovery, IsNotTriedInPlaceEvenIfASecondRunWouldChangeNothing) {
+// A second run on what the first left would read the wrong value, write it again, and agree with
+// itself.
+TEST_P(Recovery, InPlaceStartsFromTheInputsEvenIfASecondRunWouldChangeNothing) {
   Session session(with("kernel=make_odd,bit=9,replica=0"));
   Work work(session);
   // So large that a CPU, too, compares fingerprints.
-  work.launch("make_odd", {session.createBuffer(size_t{4} << 20)});
-  EXPECT_THAT([&] { session.finish(); }, ThrowsMessage<FaultDetected>(HasSubstr("--checkpoint")));
+  const Words zeros(size_t{1} << 20);
+  const Buffer values = session.createBuffer(zeros.size() * sizeof(uint32_t));
+  session.write(values, std::as_bytes(std::span(zeros)));
+  work.launch("make_odd", {values});
+  EXPECT_THAT(work.read(values), testing::Each(1));
+  EXPECT_TRUE(session.record().faults.at(0).recovered);
 }
 
 TEST_P(Recovery, IsNotTriedUnderThePolicyStop) {

@@ -28,6 +28,10 @@ struct Work {
   /// Enough that every unit of a GPU gets some.
   static constexpr size_t kGroupsPerUnit = 8;
 
+  static size_t itemsFor(size_t groupsPerUnit = kGroupsPerUnit) {
+    return 32 * (deviceInfo().units > 16 ? groupsPerUnit * deviceInfo().units : 16);
+  }
+
   explicit Work(Session& inSession, size_t groupsPerUnit = kGroupsPerUnit)
       : Work(inSession, embedded::faultKernels(), embedded::faultKernelsPtx(), groupsPerUnit) {}
 
@@ -35,7 +39,7 @@ struct Work {
        size_t groupsPerUnit = kGroupsPerUnit)
       : session(&inSession),
         source(deviceInfo().language == Language::Ptx ? ptx : openCl),
-        items(32 * (deviceInfo().units > 16 ? groupsPerUnit * deviceInfo().units : 16)) {
+        items(itemsFor(groupsPerUnit)) {
     std::iota(counting.begin(), counting.end(), 0);
     session->write(in, std::as_bytes(std::span(counting)));
   }

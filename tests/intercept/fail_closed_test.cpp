@@ -26,6 +26,7 @@ INSTANTIATE_TEST_SUITE_P(
         recovery("SelfPlaced", {"--fault", "kernel=add,launch=2,replica=0", "--placement", "self"}),
         recovery("ComparedBuffers",
                  {"--fault", "kernel=add,launch=2,replica=0", "--scheme", "diverse-full"}),
+        recovery("Rewound", {"--fault", "kernel=advance,launch=2,replica=0"}),
         recovery("InPlace", {"--fault", "kernel=advance,launch=2,replica=0", "--checkpoint"})),
     testing::PrintToStringParamName());
 

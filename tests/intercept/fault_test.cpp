@@ -47,7 +47,7 @@ TEST_P(Observer, IsStoppedWithoutLayers) {
 
 TEST_P(Observer, SeesARecoveredResult) {
   const ProtectedRun result =
-      runProtected({"--fault", kPlantFault[1], "--checkpoint"}, client({"Observe", GetParam()}));
+      runProtected({"--fault", kPlantFault[1]}, client({"Observe", GetParam()}));
   if (GetParam() == std::string("ReadBehindUserEvent")) return expectStoppedAndNamed(result);
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, "started\nobserved\n");

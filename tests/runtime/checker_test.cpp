@@ -99,6 +99,23 @@ TEST_P(CheckerTest, AComparatorThatAlwaysAgreesIsCaughtInTime) {
   expectCheckerFailure("missed a planted mismatch");
 }
 
+// Launches that follow each other also show that its counters are set back.
+TEST_P(CheckerTest, TheFormThatAvoidsQuarantinedUnitsDoesAllOfItsWork) {
+  Checker& checker = rig.protector->checker();
+  if (!checker.device().info().hasUnitIds()) GTEST_SKIP() << "no unit can be quarantined";
+  ASSERT_EQ(checker.kernels().avoidQuarantine(), std::nullopt);
+  ASSERT_EQ(rig.protector->summer().kernels().avoidQuarantine(), std::nullopt);
+  EXPECT_TRUE(checker.isAlive(rig.stream->queue(), SIZE_MAX));
+  // With many shares to refresh and to sum.
+  const TestBuffer large = rig.buffer(counting(kSparseWords));
+  for (int round = 0; round < 3; ++round) {
+    rig.write(large, 0, counting(kSparseWords / 2));
+    rig.launch("update", kSparseWords, {large});
+    rig.stream->settle();
+  }
+  EXPECT_EQ(rig.record().protectedLaunches, 4);
+}
+
 TEST_P(CheckerTest, BothReplicasOnOneUnitAreNotCountedAsProtected) {
   rig.onLaunch = [&](ObservedLaunch& launch) {
     if (launch.kernel != "update") return launch.proceed();

@@ -54,6 +54,9 @@ struct MemoryEntry {
   cl_mem handle = nullptr;
   /// Pending launches share one reference to it.
   std::weak_ptr<Memory> heldByLaunches;
+  /// It stays until the program first releases the buffer, so that a recovery can repeat them.
+  std::shared_ptr<Memory> heldForHistory;
+  bool wasReleased = false;
   cl_context context = nullptr;
   Region region;
   bool isImage = false;

@@ -58,6 +58,7 @@ std::vector<LaunchArgument> argumentsOf(const KernelEntry& kernel) {
     if (!held) {
       memory->heldByLaunches = held =
           std::make_shared<OpenClMemory>(next(), MemoryHandle::retain(next(), memory->handle));
+      if (!memory->wasReleased) memory->heldForHistory = held;
     }
     LaunchArgument& argument = arguments.emplace_back();
     argument.value = std::move(held);

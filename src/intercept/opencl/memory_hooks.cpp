@@ -77,6 +77,8 @@ cl_int releaseMemory(cl_mem memory) {
   if (const auto entry = interceptor().memory.find(memory)) {
     const std::shared_ptr<ContextEntry> context = interceptor().contextFor(entry->context);
     const std::scoped_lock lock(context->mutex);
+    entry->wasReleased = true;
+    entry->heldForHistory.reset();
     Allocation& allocation = *entry->region.allocation;
     if (allocation.hasPendingLaunch()) {
       context->releasedBytes += allocation.size();

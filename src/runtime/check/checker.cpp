@@ -36,7 +36,8 @@ std::string sourceIn(Language language) {
 BuiltVariant kernelOf(DeviceProgram& program, std::span<const KernelManifest> manifests,
                       const char* name) {
   const auto manifest = std::ranges::find(manifests, name, &KernelManifest::name);
-  return {manifest == manifests.end() ? KernelManifest{} : *manifest, program.kernel(name)};
+  return {manifest == manifests.end() ? KernelManifest{.name = name} : *manifest,
+          program.kernel(name)};
 }
 
 std::shared_ptr<Memory> allocateWords(Device& device, const std::vector<uint32_t>& words) {
@@ -79,7 +80,8 @@ Checker::Checker(Device& device, KernelStore& store, CommandObserver& observer)
     : device_(&device),
       store_(&store),
       observer_(&observer),
-      maskWords_(divideRoundingUp<uint32_t>(device.info().unitLimit, 32)) {}
+      maskWords_(divideRoundingUp<uint32_t>(device.info().unitLimit, 32)),
+      placed_(device, store, sourceIn(device.info().language)) {}
 
 void Checker::prepare() {
   if (kernels_) return;
@@ -121,7 +123,8 @@ void Checker::launch(Queue& queue, const LaunchSite& site, Role role, uint32_t a
                      const Grid& grid) const {
   observer_->begin(queue, {site.launch, role, argument, grid});
   observer_->extend(kernel.manifest, arguments, 0, {});
-  queue.launch(*kernel.code, arguments, grid);
+  if (!placed_.launch(queue, kernel.manifest.name, arguments, grid, site.control))
+    queue.launch(*kernel.code, arguments, grid);
   observer_->end(queue);
 }
 

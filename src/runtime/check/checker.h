@@ -7,7 +7,7 @@
 
 #include "device/words.h"
 #include "runtime/check/command_observer.h"
-#include "runtime/kernels/kernel_store.h"
+#include "runtime/kernels/own_kernels.h"
 
 namespace twofold {
 
@@ -60,6 +60,7 @@ class Checker {
   /// Builds its kernels, unless that is done. Call it before any other call that takes a queue.
   /// May wait.
   void prepare();
+  OwnKernels& kernels() { return placed_; }
   Device& device() const { return *device_; }
   CommandObserver& observer() const { return *observer_; }
 
@@ -107,6 +108,7 @@ class Checker {
   CommandObserver* observer_;
   uint32_t maskWords_;
   std::optional<Kernels> kernels_;
+  OwnKernels placed_;
   size_t launchesUntilSelfTest_ = 0;
 };
 

@@ -57,6 +57,17 @@ struct UnchangedWork {
   ReplicaUnits units;
 };
 
+/// A copy that a launch makes of an argument's region, for its RestorePoint.
+struct Save {
+  uint32_t argument = 0;
+  /// As large as the allocation.
+  std::shared_ptr<Memory> copy;
+  /// May be null.
+  std::shared_ptr<Memory> mirrorSums;
+};
+
+struct RestorePoint;
+
 struct LaunchPlan {
   std::shared_ptr<ProgramKernel> kernel;
   uint64_t number = 0;
@@ -83,6 +94,8 @@ struct LaunchPlan {
   bool watchesRecords = false;
   /// It may write through a pointer that leads out of the heap.
   bool mayEscape = false;
+  /// It uses memory that the program can read, change or free without a call that Twofold follows.
+  bool usesUnfollowedMemory = false;
   /// The shadow reads a mirror that it does not write.
   bool mirrorsAnInput = false;
   /// It reads memory that it writes, so which stores it makes may depend on timing even where the
@@ -92,13 +105,19 @@ struct LaunchPlan {
   bool raceMayMoveStores = false;
   /// A recovery would need short fingerprints, but the bundle does not have that form.
   bool lacksFingerprints = false;
-  /// It may overwrite what it reads, so it can be run again only from a checkpoint.
+  /// It may overwrite what it reads, so it can be run again only from a checkpoint or a restore
+  /// point.
   bool inPlace = false;
   bool checkpointed = false;
+  /// Null unless it is one of a restore point's launches.
+  std::shared_ptr<RestorePoint> restorePoint;
+  size_t placeInHistory = 0;
+  std::vector<Save> saves;
   const FaultSpec* fault = nullptr;
   bool faultIsSpent = false;
   Expectation expected;
 
+  bool canRewind() const { return inPlace && restorePoint; }
   bool hasShadow() const { return strategy.comparison != Comparison::None; }
   bool usesFingerprints() const { return strategy.comparison == Comparison::Fingerprints; }
   /// Also beside a comparison of buffers.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/launch/history.h"
 #include "runtime/units/probes.h"
 #include "support/text.h"
 
@@ -94,7 +95,8 @@ class Planner::Draft {
   // Buffers that are compared do not show where a wrong store landed, which a recovery must know.
   Instrument instrument() const {
     if (plan_.usesFingerprints()) return Instrument::Fingerprint;
-    const bool mayRecover = diverse() && (!plan_.inPlace || planner_->options_->checkpoint);
+    const bool mayRecover = diverse() && (!plan_.inPlace || planner_->options_->checkpoint ||
+                                          keepsHistory(*planner_->options_, plan_.scheme));
     return mayRecover && plan_.hasShadow() ? Instrument::ShortFingerprint : Instrument::None;
   }
 

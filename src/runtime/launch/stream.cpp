@@ -35,8 +35,10 @@ Stream::Stream(std::shared_ptr<const void> owner, const Parts& parts,
       faultHandler_(std::move(faultHandler)),
       slots_(parts.checker, parts.units, mode == Mode::Shared ? kSlots : 1),
       verdicts_(std::move(queue), slots_, parts.checker, parts.recorder, parts.options),
-      track_{parts.options,      parts.recorder, parts.checker, parts.units,   parts.witnesses,
-             parts.faultToPlant, slots_,         verdicts_,     *faultHandler_} {}
+      history_(parts.mirrors, parts.summer, parts.options),
+      track_{parts.options,   parts.recorder, parts.checker, parts.units,
+             parts.witnesses, history_,       parts.summer,  parts.faultToPlant,
+             slots_,          verdicts_,      *faultHandler_} {}
 
 bool Stream::isIsolated(const LaunchPlan& plan) const {
   return mode_ == Mode::Shared &&
@@ -45,6 +47,15 @@ bool Stream::isIsolated(const LaunchPlan& plan) const {
 
 bool Stream::needsCheckpoint(const LaunchPlan& plan) const {
   return track_.options.checkpoint && plan.inPlace && mode_ == Mode::Shared;
+}
+
+// Protection comes before recovery.
+void Stream::attachMirrorsMakingRoom(LaunchPlan& plan) try {
+  attachMirrors(plan, *mirrors_);
+} catch (const Unprotectable& why) {
+  if (why.code() != ReasonCode::NoMemory || !mirrors_->dropCopies()) throw;
+  verdicts_.settle();
+  attachMirrors(plan, *mirrors_);
 }
 
 // Waits for one thing that stands in the launch's way, if there is any. Then all must be looked at
@@ -113,7 +124,7 @@ Journal::Tally Stream::submit(LaunchPlan&& plan, CommandBracket& bracket) {
   try {
     do {
       distrustHostMemory(plan, mode_ == Mode::Isolated);
-      attachMirrors(plan, *mirrors_);
+      attachMirrorsMakingRoom(plan);
     } while (waitedFor(plan, isolated || needsCheckpoint(plan)));
   } catch (const DriverError& error) {
     throw Unprotectable(refusedByDriver(error));
@@ -121,10 +132,12 @@ Journal::Tally Stream::submit(LaunchPlan&& plan, CommandBracket& bracket) {
   // Nothing waits until the uses are noted. From then on, whoever conflicts waits for the turn.
   const Turn::Held turn(verdicts_.turn());
   const std::shared_ptr<MemoryUser> user = mode_ == Mode::Shared ? shared_from_this() : nullptr;
+  if (user) history_.admit(plan, !hasPendingLaunch());
   track_.witnesses.assign(plan, user);
   auto launch = std::make_unique<SubmittedLaunch>(track_, std::move(plan));
   launch->epoch = verdicts_.nextEpoch();
   noteUses(launch->plan, user, launch->epoch);
+  history_.noteWrites(launch->plan);
 
   const bool atOnce = user && (isolated || needsVerdictAtOnce(launch->plan, track_.options));
   const auto observed = isolated ? std::make_unique<LaunchPlan>(launch->plan) : nullptr;
@@ -143,6 +156,8 @@ void Stream::prepare(SubmittedLaunch& launch) {
   for (LaunchObserver* observer : *observers_) observer->beforeLaunch(*this, plan);
   for (LaunchObserver* observer : *observers_) observer->beforeOverwriting(*this, plan);
   track_.witnesses.prepare(plan);
+  history_.prepare(plan);
+  track_.placeOwnKernels();
   launch.site = slots_.offer(queue(), plan.chunking.chunks, plan.mail.bytes);
   launch.site.launch = {plan.kernel->name(), mode_ == Mode::Shared ? plan.number : 0};
   launch.site.epoch = static_cast<uint32_t>((launch.epoch - 1) % UINT32_MAX) + 1;
@@ -154,6 +169,7 @@ Journal::Tally Stream::enqueue(std::unique_ptr<SubmittedLaunch> launch, CommandB
   const auto takeBack = [&] {
     // The shadow may have run, and left its mirrors and records dirty.
     distrustUses(plan);
+    history_.close();
     slots_.distrustRecords();
     bracket.afterCommands(nullptr);
   };
@@ -291,6 +307,7 @@ void Stream::showResult(Memory& memory, ByteRange range) const {
 
 void Stream::settle() {
   verdicts_.settle();
+  if (!hasPendingLaunch() && verdicts_.turn().isFree()) history_.closeIfOld();
   for (LaunchObserver* observer : *observers_) {
     if (mode_ == Mode::Shared) observer->afterSettling(*this);
   }
@@ -299,6 +316,7 @@ void Stream::settle() {
 void Stream::restart() {
   for (LaunchObserver* observer : *observers_) observer->onRestart();
   track_.isStarved = false;
+  history_.restart();
   verdicts_.restart();
 }
 

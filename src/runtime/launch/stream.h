@@ -37,6 +37,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
     Units& units;
     const Mirrors& mirrors;
     const Witnesses& witnesses;
+    BlockSummer& summer;
     FaultToPlant& faultToPlant;
     const std::vector<LaunchObserver*>& observers;
   };
@@ -95,6 +96,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   bool holdLasts();
   bool isIsolated(const LaunchPlan& plan) const;
   bool needsCheckpoint(const LaunchPlan& plan) const;
+  void attachMirrorsMakingRoom(LaunchPlan& plan);
   bool waitedFor(const LaunchPlan& plan, bool needsEmptyQueue);
   void orderAfterForeignWrites(const LaunchPlan& plan);
   void prepare(SubmittedLaunch& launch);
@@ -107,6 +109,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   std::unique_ptr<FaultHandler> faultHandler_;
   Slots slots_;
   PendingVerdicts verdicts_;
+  History history_;
   LaunchTrack track_;
   bool lastHeedsHalt_ = false;
   /// Since the last hold was noted.

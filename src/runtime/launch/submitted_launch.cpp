@@ -33,6 +33,18 @@ std::vector<uint32_t> masksOf(const ReplicaUnits& units) {
 
 }  // namespace
 
+void LaunchTrack::placeOwnKernels() {
+  if (options.freeze && !std::exchange(frozeOwnKernels, true)) {
+    checker.kernels().freeze();
+    summer.kernels().freeze();
+  }
+  if (!units.hasQuarantine()) return;
+  for (OwnKernels* kernels : {&checker.kernels(), &summer.kernels()}) {
+    if (const std::optional<std::string> why = kernels->avoidQuarantine())
+      recorder.note("Twofold's own kernels cannot avoid quarantined units: " + *why);
+  }
+}
+
 void SubmittedLaunch::enqueueWork() {
   Checker& checker = track_->checker;
   track_->slots.placeRecords(queue(), site, plan.chunking.chunks);
@@ -43,6 +55,7 @@ void SubmittedLaunch::enqueueWork() {
     for (const ByteRange& range : argument.refreshes)
       checker.refresh(queue(), site, argument.regionMemory(), argument.mirror, range, index);
   }
+  track_->history.enqueueSaves(queue(), plan, site);
   enqueueReplicas(queue(), plan, site, checker.observer());
 }
 
@@ -81,6 +94,7 @@ void SubmittedLaunch::leavePartitions() try {
 }
 
 void SubmittedLaunch::replay() {
+  track_->placeOwnKernels();
   if (plan.strategy.placing == Placing::Partitions && !plan.work && track_->units.hasQuarantine())
     leavePartitions();
   enqueueWork();
@@ -96,6 +110,7 @@ Judgement SubmittedLaunch::runAgain() {
     argument.refreshes.clear();
     if (argument.witness) argument.witness->toSum.clear();
   }
+  plan.saves.clear();
   clearSite();
   replay();
   return finish(track_->verdicts.judgeAgain());
@@ -160,6 +175,7 @@ void SubmittedLaunch::resolve(const Judgement& first) {
     track_->slots.discard();
     return abandon({ReasonCode::UnsupportedMemory, kEscaped});
   }
+  if (plan.restorePoint) plan.restorePoint->add(plan);
   if (judgement.verdict == Verdict::SharedUnit)
     return listAsUnprotected({ReasonCode::SharedUnit, kSharedUnit});
   if (judgement.slot[layout::kTwinsMissed] != 0) {

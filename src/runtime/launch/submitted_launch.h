@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/check/pending_verdicts.h"
+#include "runtime/launch/history.h"
 #include "runtime/launch/witnesses.h"
 
 namespace twofold {
@@ -24,12 +25,18 @@ struct LaunchTrack {
   Checker& checker;
   Units& units;
   const Witnesses& witnesses;
+  const History& history;
+  BlockSummer& summer;
   FaultToPlant& faultToPlant;
   Slots& slots;
   PendingVerdicts& verdicts;
   FaultHandler& faultHandler;
   /// The last launch that was resumed never got units on both sides.
   bool isStarved = false;
+  bool frozeOwnKernels = false;
+
+  /// Call before a launch's commands, since a unit may have been quarantined. May wait.
+  void placeOwnKernels();
 };
 
 class SubmittedLaunch : public CheckedLaunch {

@@ -83,7 +83,7 @@ std::optional<Witness> Witnesses::witnessOf(const LaunchPlan& plan, const Region
 
 void Witnesses::assign(LaunchPlan& plan, const std::shared_ptr<MemoryUser>& user) const {
   if (!plan.hasShadow() || plan.work || options_->onMismatch != Policy::Recover ||
-      (plan.inPlace && !options_->checkpoint && !plan.raceMayMoveStores))
+      (plan.inPlace && !options_->checkpoint && !plan.restorePoint && !plan.raceMayMoveStores))
     return;
   const std::vector<ArgumentInfo>& infos = plan.kernel->rewritten()->manifest({}).arguments;
   for (size_t index = 0; index < plan.arguments.size(); ++index) {

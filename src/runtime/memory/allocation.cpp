@@ -24,6 +24,7 @@ void Allocation::markStale(ByteRange range) {
 }
 
 void Allocation::noteWrite(ByteRange range, Writer writer) {
+  ++writes_;
   if (writer == Writer::Kernel) {
     computed_.add(range);
   } else {

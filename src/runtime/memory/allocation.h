@@ -92,6 +92,8 @@ class Allocation {
   void markStale(ByteRange range);
   void markFresh(ByteRange range) { stale_.remove(range); }
 
+  /// How often any of it has been noted as written.
+  uint64_t writes() const { return writes_; }
   /// Makes the baselines of the range stale.
   void noteWrite(ByteRange range, Writer writer);
   /// The same for a write that does not reach the mirror.
@@ -109,8 +111,10 @@ class Allocation {
 
   /// Set where the mirror cannot be just any memory. Throws DriverError.
   std::function<std::shared_ptr<Memory>()> allocateMirror;
-  /// What the last launch that was given a checkpoint found here, and in the mirror.
+  /// What the last launch that was given a checkpoint found here, and in the mirror. Without
+  /// Options::checkpoint, the copies of up to two restore points.
   std::array<std::shared_ptr<Memory>, 2> checkpoints;
+  std::array<std::weak_ptr<const void>, 2> checkpointOwners;
   /// The program's calls that are enqueuing a write. Until they return, no mirror is refreshed.
   Activity foreignWrites;
   GuardState guard;
@@ -119,6 +123,7 @@ class Allocation {
   size_t size_;
   uintptr_t hostAddress_;
   size_t mappings_ = 0;
+  uint64_t writes_ = 0;
   std::shared_ptr<Memory> mirror_;
   std::map<ByteRange, std::shared_ptr<Memory>> mirrorViews_;
   RangeSet stale_;
@@ -147,6 +152,9 @@ struct LaunchArgument {
   std::shared_ptr<Memory> surrounding;
   /// It has no region, but is an address that the kernel may read.
   bool isUntracked = false;
+  /// It is CUDA's mapped or managed memory. Its allocation is known for this launch alone, and the
+  /// host may be using other parts of it.
+  bool isSharedWithHost = false;
 
   DeviceArgument regionMemory() const { return surrounding ? surrounding : value; }
   /// How far `value` points into the region, modulo 2^64.

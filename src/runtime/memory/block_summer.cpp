@@ -11,14 +11,22 @@ std::string_view checksumSource();
 std::string_view checksumPtx();
 }  // namespace embedded
 
-BlockSummer::BlockSummer(Device& device, const KernelStore& store)
-    : device_(&device), store_(&store) {}
+namespace {
+
+std::string sourceFor(const Device& device) {
+  const bool ptx = device.info().language == Language::Ptx;
+  return std::string(ptx ? embedded::checksumPtx() : embedded::checksumSource());
+}
+
+}  // namespace
+
+BlockSummer::BlockSummer(Device& device, KernelStore& store)
+    : device_(&device), store_(&store), placed_(device, store, sourceFor(device)) {}
 
 void BlockSummer::prepare() {
   if (kernel_) return;
-  const bool ptx = device_->info().language == Language::Ptx;
-  const std::string code(ptx ? embedded::checksumPtx() : embedded::checksumSource());
-  std::shared_ptr<DeviceKernel> built = store_->build(*device_, code)->kernel("sum_blocks");
+  std::shared_ptr<DeviceKernel> built =
+      store_->build(*device_, sourceFor(*device_))->kernel("sum_blocks");
   if (!kernel_) kernel_ = std::move(built);
 }
 
@@ -31,11 +39,18 @@ void BlockSummer::enqueue(Queue& queue, const DeviceArgument& data, size_t size,
   const size_t group = std::bit_floor(std::min<size_t>(info.isCpu ? 16 : 256, info.maxGroupSize));
   const size_t lanes = info.isCpu ? 1 : std::min<size_t>(32, group);
   const auto word = [](size_t value) { return byValue(static_cast<uint32_t>(value)); };
-  queue.launch(*kernel_,
-               {data, byValue(uint64_t{size}), word(blocks.first), word(blocks.count), word(lanes),
-                byValue(salt), sums, halt},
-               {.global = {divideRoundingUp(blocks.count * lanes, group) * group, 1, 1},
-                .local = Extent{group, 1, 1}});
+  DeviceArguments arguments{data,
+                            byValue(uint64_t{size}),
+                            word(blocks.first),
+                            word(blocks.count),
+                            word(lanes),
+                            byValue(salt),
+                            sums,
+                            halt};
+  const Grid grid{.global = {divideRoundingUp(blocks.count * lanes, group) * group, 1, 1},
+                  .local = Extent{group, 1, 1}};
+  if (!placed_.launch(queue, "sum_blocks", arguments, grid, halt))
+    queue.launch(*kernel_, arguments, grid);
 }
 
 std::vector<uint64_t> BlockSummer::sumsOf(Queue& queue, const DeviceArgument& data, size_t size,

@@ -1,14 +1,14 @@
 // The host's side of checksum.cl. Its kernel is built at the first use, which may wait.
 #pragma once
 
-#include "runtime/kernels/kernel_store.h"
+#include "runtime/kernels/own_kernels.h"
 #include "runtime/memory/checksum.h"
 
 namespace twofold {
 
 class BlockSummer {
  public:
-  BlockSummer(Device& device, const KernelStore& store);
+  BlockSummer(Device& device, KernelStore& store);
 
   Device& device() const { return *device_; }
 
@@ -22,10 +22,13 @@ class BlockSummer {
                                BlockRange blocks);
   /// Builds the kernel now.
   void prepare();
+  /// Only the sums that heed a halt can avoid quarantined units.
+  OwnKernels& kernels() { return placed_; }
 
  private:
   Device* device_;
   const KernelStore* store_;
+  OwnKernels placed_;
   std::shared_ptr<DeviceKernel> kernel_;
   uint64_t salt_ = 0;
   /// For sumsOf, with its room in blocks. A thread takes it away while it waits.

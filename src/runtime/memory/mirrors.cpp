@@ -1,5 +1,7 @@
 #include "runtime/memory/mirrors.h"
 
+#include <algorithm>
+
 #include "record/reason.h"
 #include "support/text.h"
 
@@ -47,6 +49,55 @@ Memory& Mirrors::checkpointOf(Allocation& allocation, size_t replica) const {
   std::shared_ptr<Memory>& checkpoint = allocation.checkpoints.at(replica);
   if (!checkpoint) checkpoint = withinBudget(allocation.size(), nullptr);
   return *checkpoint;
+}
+
+// Gives the size of those that remain.
+size_t Mirrors::dropUnusedCopies() const {
+  size_t bytes = 0;
+  std::erase_if(copied_, [&](const std::weak_ptr<Allocation>& known) {
+    const std::shared_ptr<Allocation> allocation = known.lock();
+    if (!allocation) return true;
+    for (size_t slot = 0; slot < 2; ++slot) {
+      if (allocation->checkpointOwners.at(slot).expired()) allocation->checkpoints.at(slot).reset();
+      if (allocation->checkpoints.at(slot)) bytes += allocation->size();
+    }
+    return !allocation->checkpoints[0] && !allocation->checkpoints[1];
+  });
+  return bytes;
+}
+
+std::shared_ptr<Memory> Mirrors::copyFor(const std::shared_ptr<const void>& owner,
+                                         const std::shared_ptr<Allocation>& allocation) const try {
+  constexpr size_t kMostBytes = size_t{2} << 30;
+  constexpr size_t kMostCopied = 1024;
+  auto& owners = allocation->checkpointOwners;
+  auto* slot = std::ranges::find(owners, owner, &std::weak_ptr<const void>::lock);
+  if (slot == owners.end())
+    slot = std::ranges::find_if(owners, &std::weak_ptr<const void>::expired);
+  if (slot == owners.end() || memoryIsShort_) return nullptr;
+  std::shared_ptr<Memory>& copy = allocation->checkpoints.at(slot - owners.begin());
+  if (!copy) {
+    if (copiedBytes_ + allocation->size() > kMostBytes || copied_.size() >= kMostCopied)
+      copiedBytes_ = dropUnusedCopies();
+    if (copiedBytes_ + allocation->size() > kMostBytes || copied_.size() >= kMostCopied)
+      return nullptr;
+    const bool isListed = allocation->checkpoints[0] || allocation->checkpoints[1];
+    copy = withinBudget(allocation->size(), nullptr);
+    copiedBytes_ += allocation->size();
+    if (!isListed) copied_.push_back(allocation);
+  }
+  *slot = owner;
+  return copy;
+} catch (const Unprotectable&) {
+  return nullptr;
+}
+
+bool Mirrors::dropCopies() const {
+  memoryIsShort_ = true;
+  for (const std::weak_ptr<Allocation>& known : copied_) {
+    if (const std::shared_ptr<Allocation> allocation = known.lock()) allocation->checkpoints = {};
+  }
+  return !std::exchange(copied_, {}).empty();
 }
 
 void Mirrors::drop(Allocation& allocation) {

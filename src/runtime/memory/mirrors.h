@@ -34,6 +34,12 @@ class Mirrors {
   void create(Allocation& allocation) const;
   /// Of the original or of the mirror. Throws Unprotectable.
   Memory& checkpointOf(Allocation& allocation, size_t replica) const;
+  /// Room for a restore point's copy of it, which no other restore point is using. Null if there is
+  /// none to spare.
+  std::shared_ptr<Memory> copyFor(const std::shared_ptr<const void>& owner,
+                                  const std::shared_ptr<Allocation>& allocation) const;
+  /// Gives up all of those for good, because memory is short. False if there were none.
+  bool dropCopies() const;
   /// Any memory that counts against the budget. Throws Unprotectable.
   std::shared_ptr<Memory> withinBudget(
       size_t size, const std::function<std::shared_ptr<Memory>()>& allocate) const;
@@ -46,8 +52,15 @@ class Mirrors {
   const std::shared_ptr<OpaqueWork> opaqueWork;
 
  private:
+  size_t dropUnusedCopies() const;
+
   Device* device_;
   std::shared_ptr<MirrorBudget> budget_;
+  /// The allocations that have such copies.
+  mutable std::vector<std::weak_ptr<Allocation>> copied_;
+  /// It also counts some that have gone since.
+  mutable size_t copiedBytes_ = 0;
+  mutable bool memoryIsShort_ = false;
 };
 
 }  // namespace twofold

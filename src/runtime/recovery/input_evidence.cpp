@@ -45,10 +45,11 @@ bool findsDamagedInput(Workbench& bench, Queue& queue, const LaunchPlan& plan) {
 
 InputEvidence examineInputs(Workbench& bench, Queue& queue, const LaunchPlan& plan) {
   InputEvidence found;
-  if (plan.checkpointed) found.evidence.insert(Evidence::Checkpoint);
+  const bool wasSaved = plan.checkpointed || plan.canRewind();
+  if (wasSaved) found.evidence.insert(Evidence::Checkpoint);
   for (size_t index = 0; index < plan.arguments.size(); ++index) {
     const PlannedArgument& argument = plan.arguments[index];
-    if (argument.read && argument.mirrored && !(plan.checkpointed && argument.written))
+    if (argument.read && argument.mirrored && !(wasSaved && argument.written))
       found.evidence.insert(Evidence::Duplicate);
     if (!isSharedInput(plan, argument) && !(argument.read && argument.isUntracked)) continue;
     if (!argument.witness) {

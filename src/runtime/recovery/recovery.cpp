@@ -14,7 +14,11 @@ namespace twofold {
 namespace {
 
 constexpr const char* kInPlace =
-    "it updates its data in place, so its inputs are gone; --checkpoint saves them";
+    "it updates its data in place, and Twofold had no cheap way to keep its inputs; --checkpoint "
+    "saves them";
+constexpr const char* kOtherResult =
+    "a second run leaves other data than either replica of the first, so its inputs may not be "
+    "intact";
 constexpr const char* kNoCheckpoint =
     "it updates its data in place, and there was no checkpoint: a user event was open, or memory "
     "ran out";
@@ -67,12 +71,15 @@ Judgement Recovery::handle(SubmittedLaunch& launch, const Judgement& judgement) 
     if (std::optional<Judgement> excused = excuseAsRace(launch, judgement)) return *excused;
     // Before the search for the writer of a byte, which runs the shadow again.
     const FailedRun failed(bench_, launch, judgement.slot);
+    std::optional<Rewind> rewind;
+    if (launch.plan.canRewind()) rewind.emplace(bench_, launch.verdicts().queue(), launch.plan);
     fault = describeAndLocate(bench_, launch, judgement);
     report();
     if (judgement.laterLaunchesRan) {
       if (options_->onMismatch == Policy::Recover) giveUp(fault, kLaterLaunchesRan);
     } else {
-      if (options_->onMismatch == Policy::Recover) result = recover(launch, failed, fault);
+      if (options_->onMismatch == Policy::Recover)
+        result = recover(launch, failed, rewind ? &*rewind : nullptr, fault);
       if (result) {
         fault.secondsToRecovery = secondsSince(detected);
       } else if (options_->onMismatch == Policy::Continue || isInCheckedBlock()) {
@@ -167,7 +174,7 @@ bool Recovery::quarantineBadUnits(SubmittedLaunch& launch, const Fault& latest, 
 }
 
 std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const FailedRun& failed,
-                                           Fault& fault) {
+                                           Rewind* rewind, Fault& fault) {
   constexpr int kMostRuns = 4;
   LaunchPlan& plan = launch.plan;
   Queue& queue = launch.verdicts().queue();
@@ -180,9 +187,13 @@ std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const Failed
         (fault.diagnosis == Diagnosis::Permanent && fault.quarantined.empty()))
       return giveUp(fault, kNoSpare);
     if (run > 0 && !fewerUnits) break;
-    if (plan.inPlace && !plan.checkpointed)
+    if (plan.inPlace && !plan.checkpointed && !rewind)
       return giveUp(fault, options_->checkpoint ? kNoCheckpoint : kInPlace);
-    restoreMirrors(queue, plan);
+    if (rewind) {
+      rewind->restore();
+    } else {
+      restoreMirrors(queue, plan);
+    }
     Judgement again = launch.runAgain();
     if (again.verdict == Verdict::SharedUnit)
       return giveUp(fault, "the second run's replicas shared a unit");
@@ -190,7 +201,8 @@ std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const Failed
       latest = describeAndLocate(bench_, launch, again);
       continue;
     }
-    const std::string doubt = failed.doubtAbout(bench_, launch, again.slot);
+    std::string doubt = failed.doubtAbout(bench_, launch, again.slot);
+    if (doubt.empty() && rewind && !rewind->repeatsAReplica()) doubt = kOtherResult;
     const InputEvidence inputs =
         doubt.empty() ? examineInputs(bench_, queue, plan) : InputEvidence{.doubt = doubt};
     if (!fault.diagnosis) fault.diagnosis = Diagnosis::Transient;

@@ -5,6 +5,7 @@
 
 #include "runtime/launch/submitted_launch.h"
 #include "runtime/recovery/failed_run.h"
+#include "runtime/recovery/rewind.h"
 
 namespace twofold {
 
@@ -18,7 +19,8 @@ class Recovery : public FaultHandler {
  private:
   std::optional<Judgement> excuseAsRace(SubmittedLaunch& launch, const Judgement& judgement);
   void goOnUnchecked(SubmittedLaunch& launch, Fault& fault) const;
-  std::optional<Judgement> recover(SubmittedLaunch& launch, const FailedRun& failed, Fault& fault);
+  std::optional<Judgement> recover(SubmittedLaunch& launch, const FailedRun& failed, Rewind* rewind,
+                                   Fault& fault);
   /// Returns whether it left out a further unit.
   bool quarantineBadUnits(SubmittedLaunch& launch, const Fault& latest, Fault& fault);
 

@@ -15,6 +15,13 @@ constexpr uint64_t kStepsPerTurn = 10'000;
 constexpr uint64_t kFrameAlignment = 256;
 constexpr uint64_t kMaxLocalBytes = 512 << 10;
 
+uint64_t badSm() {
+  static const uint64_t kSm =
+      twofold::parseUnsigned(twofold::environmentValue("FAKE_CUDA_BAD_SM").value_or(""))
+          .value_or(UINT64_MAX);
+  return kSm;
+}
+
 char* within(std::string_view space, uint64_t first, uint64_t offset, uint64_t bytes) {
   const bool inside = offset >= first && offset <= space.size() && bytes <= space.size() - offset;
   return inside ? const_cast<char*>(space.data()) + offset : nullptr;
@@ -83,6 +90,7 @@ void Thread::accessMemory(const Step& step, uint64_t* slots) {
   }
   char* bytes = memoryAt(step.space, address, size * lanes,
                          step.action == Action::Load ? Access::Read : Access::Write);
+  if (step.action == Action::Store && size * lanes == 16 && block->sm == badSm()) return;
   // Such words are how a running kernel and the host signal each other.
   if (step.isVolatile && size == sizeof(uint32_t) && lanes == 1) {
     const std::atomic_ref word(*reinterpret_cast<uint32_t*>(bytes));

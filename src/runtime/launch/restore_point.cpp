@@ -1,0 +1,30 @@
+#include "runtime/launch/restore_point.h"
+
+#include <algorithm>
+
+namespace twofold {
+
+size_t RestorePoint::placeOf(const Region& region) const {
+  const auto found =
+      std::ranges::find_if(places, [&](const Place& each) { return each.is(region); });
+  return static_cast<size_t>(found - places.begin());
+}
+
+// The program's buffers stay in the plan, since releasing one can call the program back.
+void RestorePoint::add(LaunchPlan& plan) {
+  std::vector<PlannedArgument> arguments = std::exchange(plan.arguments, {});
+  PastLaunch& launch = launches.emplace_back(PastLaunch{plan});
+  launch.plan.restorePoint = nullptr;
+  launch.plan.saves.clear();
+  launch.arguments.reserve(arguments.size());
+  for (PlannedArgument& argument : arguments) {
+    if (argument.region) {
+      launch.arguments.emplace_back(Pointer{placeOf(argument.region), argument.offsetInRegion()});
+    } else {
+      launch.arguments.emplace_back(std::move(argument.value));
+    }
+  }
+  plan.arguments = std::move(arguments);
+}
+
+}  // namespace twofold
