@@ -21,7 +21,7 @@ add_library(twofold_compiler STATIC
   passes/prepare/simplify.cpp passes/prepare/split_odd_accesses.cpp passes/place/virtualize_ids.cpp
   passes/compare/watch_records.cpp passes/compare/bound_atomics.cpp passes/tune/mark_read_only_loads.cpp
   analysis/local_writes.cpp passes/compare/await.cpp passes/compare/pair_groups.cpp passes/compare/pair_lanes.cpp
-  passes/place/avoid_quarantine.cpp passes/compare/flag_stray_writes.cpp passes/compare/sum_in_leader.cpp
+  passes/prepare/adopt_image_writes.cpp passes/place/avoid_quarantine.cpp passes/compare/flag_stray_writes.cpp passes/compare/sum_in_leader.cpp
   passes/tune/hoist_loads.cpp passes/place/meet_before_joins.cpp passes/compare/probe_stores.cpp
   analysis/address_slice.cpp passes/place/place_on_part.cpp passes/instrument/trace_lines.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp

@@ -31,6 +31,7 @@
 #include "compiler/passes/place/separate_shadow.h"
 #include "compiler/passes/place/virtualize_ids.h"
 #include "compiler/passes/place/wait_in_one_place.h"
+#include "compiler/passes/prepare/adopt_image_writes.h"
 #include "compiler/passes/prepare/defer_float_folding.h"
 #include "compiler/passes/prepare/define_undefined.h"
 #include "compiler/passes/prepare/expand_memory_intrinsics.h"
@@ -115,6 +116,7 @@ Function& protectOnLanes(Function& kernel, KernelFacts& facts, const CompileRequ
 
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
   const Variant& variant = request.variant;
+  adoptImageWrites(facts, variant);
   if (variant.pairsLanes()) return protectOnLanes(kernel, facts, request);
   if (variant.pairing == Pairing::Groups) refuseTrustInLockstep(kernel);
   const TargetTraits traits = traitsOf(request.target);
@@ -181,6 +183,10 @@ Function& runOnPart(Function& kernel, KernelManifest& manifest, const CompileReq
                     function_ref<AddressSlice()> slice) {
   const Variant& variant = request.variant;
   if (manifest.prints) throw Refusal("it prints, and its lines would come in another order");
+  if (any_of(manifest.arguments, [](const ArgumentInfo& each) {
+        return each.kind == ArgumentKind::Image && each.written;
+      }))
+    throw Refusal("it writes to an image; write to a buffer instead");
   // First, because a tracer finds its table by the id that the group really has.
   virtualizeIds(kernel);
   if (variant.instrument == Instrument::Trace) {
@@ -206,6 +212,7 @@ Function& runPtxOnPart(Function& lifted, const ptx::Function& source, KernelMani
   for (const ArgumentInfo& root : found.manifest.arguments) {
     if (!root.source.symbol.empty())
       throw Refusal(formatted("it uses the variable {} of its module", root.name));
+    if (root.kind == ArgumentKind::Image) throw Refusal("it uses a texture or a surface");
   }
   manifest.prints = found.manifest.prints;
   return runOnPart(lifted, manifest, request,

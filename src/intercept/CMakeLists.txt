@@ -15,7 +15,7 @@ if(CUDAToolkit_FOUND)
     cuda/graph_memory.cpp
     cuda/graph_conditions.cpp
     cuda/graph_steps.cpp cuda/interceptor.cpp cuda/ipc_hooks.cpp cuda/launch.cpp cuda/launch_hooks.cpp
-    cuda/link_hooks.cpp
+    cuda/link_hooks.cpp cuda/textures.cpp
     cuda/mapping_hooks.cpp cuda/memory_hooks.cpp cuda/module_hooks.cpp cuda/module_image.cpp cuda/nvrtc_hooks.cpp
     cuda/outside_hooks.cpp cuda/program_memory.cpp cuda/routes.cpp cuda/stream_hooks.cpp
     cuda/transfer_hooks.cpp cuda/unchanged_launch.cpp cuda/unseen_work.cpp

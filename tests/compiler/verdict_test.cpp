@@ -130,10 +130,17 @@ TEST(Verdict, ProgramScopeVariable) {
   EXPECT_EQ(manifestOf("constant int g[2] = {1, 2};" + use, "-cl-std=CL2.0").refusal, "");
 }
 
-TEST(Verdict, WritingAnImage) {
-  EXPECT_THAT(
-      manifestOf("kernel void k(write_only image2d_t m) { write_imagef(m, (int2)0, 1); }").refusal,
-      HasSubstr("writes to an image"));
+TEST(Verdict, ReadingAnImageThatItWrites) {
+  const auto refusalOf = [](const std::string& colour) {
+    return manifestOf(
+               "kernel void k(read_write image2d_t m, read_only image2d_t other) {"
+               "write_imagef(m, (int2)0, read_imagef(" +
+                   colour + ", (int2)1)); }",
+               "-cl-std=CL2.0")
+        .refusal;
+  };
+  EXPECT_THAT(refusalOf("m"), HasSubstr("reads and writes the image m"));
+  EXPECT_EQ(refusalOf("other"), "");
   EXPECT_EQ(manifestOf("kernel void k(read_only image2d_t m, global float4* a) {"
                        "*a = read_imagef(m, (int2)0); }")
                 .refusal,

@@ -62,9 +62,17 @@ const std::vector<Scenario> kScenarios{
     {"WritesCopiesAndFills", {{"advance", 12}}},
     {"PitchedMemory", {{"advance", 4}}},
     {"PinnedCopies", {{"advance", 2}}},
-    {"MappedMemory", {{"advance", 2, "mapped host memory"}}},
+    {"MappedMemory", {{"advance", 2}}},
+    {"MappedMemoryInParts", {{"advance", 3}}},
+    {"LargeMappedMemory", {{"advance", 2, "far more mapped or managed memory"}}},
+    {"Textures", {{"advance", 2}, {"fromTexture", 2}, {"fromTexture", 1, "over the same memory"}}},
+    {"Surfaces",
+     {{"toSurface", 1},
+      {"betweenSurfaces", 1},
+      {"betweenSurfaces", 1, "reads and writes one array"},
+      {"fromSurface", 1}}},
     {"MappedMemoryBehindPointer", {{"advanceRows", 1, "followed a pointer"}}},
-    {"ManagedMemory", {{"advance", 2, "managed memory"}}},
+    {"ManagedMemory", {{"advance", 2}}},
     {"OwnMapping", {{"advance", 2}}},
     {"Fatbins", {{"advance", 3}}},
     {"OtherLoaders", {{"advance", 3}}},
@@ -147,12 +155,14 @@ std::string reasonUnder(const Setting& setting, const Launches& launches) {
   // A guarded launch waits for its verdict, and paired lanes need no mirror.
   const bool lapses =
       (setting.guard == "auto" && launches.reason == "the process ended before") ||
-      (setting.scheme.starts_with("intra") && launches.reason == "followed a pointer");
+      (setting.scheme.starts_with("intra") &&
+       (launches.reason == "followed a pointer" || launches.reason.starts_with("far more")));
   return lapses ? "" : launches.reason;
 }
 
 bool fallsBack(const Setting& setting, const ListedKernel& kernel) {
-  if (!kernel.reason.empty()) return false;
+  if (!kernel.reason.empty() || setting.scheme.starts_with("diverse")) return false;
+  if (kernel.name == "toSurface" || kernel.name == "betweenSurfaces") return true;
   if (setting.scheme.starts_with("inter")) return kernel.name == "advanceRows";
   return setting.scheme.starts_with("intra") &&
          (kernel.name == "summariseWarps" || kernel.name == "passThroughSpaces");
@@ -297,6 +307,19 @@ TEST_F(Driver, TwofoldsOwnKernelsStayOffAQuarantinedSm) {
                      {{"FAKE_CUDA_BAD_SM", "0"}});
     EXPECT_EQ(result.verdict, "checked") << result.errors;
     EXPECT_THAT(result.notes, testing::Not(testing::Contains(HasSubstr("cannot avoid"))));
+  }
+}
+
+TEST_F(Driver, AFlipIsFoundInLaunchesOnTexturesSurfacesAndMappedMemory) {
+  for (const auto& [scenario, kernel] : {std::pair("Textures", "fromTexture"),
+                                         {"Surfaces", "toSurface"},
+                                         {"MappedMemory", "advance"}}) {
+    for (const std::string replica : {"0", "1"}) {
+      expectStopped(runProtected({"--fault", "replica=" + replica + ",kernel=" + kernel,
+                                  "--on-mismatch", "stop"},
+                                 cudaClient({scenario}), {kNoPtxas}),
+                    kernel, 1);
+    }
   }
 }
 

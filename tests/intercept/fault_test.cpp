@@ -76,6 +76,15 @@ TEST(Fault, IsFoundUnderTwice) {
                         /*hasUnits=*/false);
 }
 
+TEST(Fault, InAWriteToAnImageIsRecovered) {
+  for (const std::string replica : {"0", "1"}) {
+    const ProtectedRun result =
+        runProtected({"--fault", "kernel=writeImage,replica=" + replica}, client({"Images"}));
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_EQ(result.verdict, "recovered");
+  }
+}
+
 TEST(Fault, IsFoundInEitherReplica) {
   for (const std::string replica : {"0", "1"}) {
     expectStoppedAndNamed(runProtected(

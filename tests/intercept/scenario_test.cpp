@@ -41,7 +41,7 @@ const std::vector<Scenario> kScenarios{
     {"AccessFlags", {{"add", 1}}},
     {"WritesCopiesAndFills", {{"advance", 5}}},
     {"Rectangles", {{"advance", 3}}},
-    {"Images", {{"advance", 2}, {"readImage", 1}, {"writeImage", 1, "writes to an image"}}},
+    {"Images", {{"advance", 2}, {"readImage", 1}, {"writeImage", 1, "", "writes to an image"}}},
     {"SeveralQueues", {{"advance", 7}}},
     {"OutOfOrderQueue", {{"advance", 8}, {"add", 1}}},
     {"Events", {{"advance", 2}}},

@@ -87,3 +87,13 @@ extern "C" __global__ void module_variables(const float* in, float** address) {
   address[0] = totalAddress;
   address[1] = &total;
 }
+
+extern "C" __global__ void filterToSurface(cudaTextureObject_t flat, cudaTextureObject_t levels,
+                                           cudaSurfaceObject_t colours, cudaSurfaceObject_t bytes) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const float4 corners = tex2Dgather<float4>(flat, x * 0.5F, blockIdx.y + 0.5F);
+  const float blurred = tex3DLod<float>(levels, x * 0.25F, 0.5F, corners.x, 1.5F);
+  surf2Dwrite(make_float4(corners.y, blurred, tex2D<float>(flat, x, 0), 1), colours, 16 * x,
+              blockIdx.y);
+  surf3Dwrite(static_cast<unsigned char>(blurred), bytes, x, 0, blockIdx.y);
+}

@@ -58,6 +58,7 @@ class Analysis {
     }
     for (Instruction& instruction : instructions(*kernel_)) visit(instruction);
     uses_.conclude();
+    describeWrittenImages();
     manifest.prints = !facts_.outputs.empty();
     manifest.inspectsAlignment = origins_.inspectsAlignment();
     facts_.earlyReturns.beforeBarrier = hasDivergentBarrier(*kernel_);
@@ -78,6 +79,40 @@ class Analysis {
     } else if (isa<CallInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
       facts_.manifest.observesGroups |= isVarying(instruction);
       visitOpaque(instruction);
+      visitImageAccess(instruction);
+    }
+  }
+
+  void visitImageAccess(Instruction& instruction) {
+    const std::string name = operationName(instruction);
+    const bool writes = name.starts_with("write_image");
+    if (!writes && !name.starts_with("read_image")) return;
+    auto* call = cast<CallInst>(&instruction);
+    const auto* image = dyn_cast<Argument>(call->getArgOperand(0));
+    if (!image) throw Refusal("it chooses between images");
+    if (!writes) {
+      readImages_.insert(image->getArgNo());
+      return;
+    }
+    refuseAddresses(call->args());
+    facts_.imageWrites.push_back({call, image->getArgNo(), 1, call->arg_size() - 1});
+  }
+
+  void describeWrittenImages() {
+    for (const ImageWrite& write : facts_.imageWrites) {
+      ArgumentInfo& info = facts_.manifest.arguments[write.argument];
+      if (readImages_.contains(write.argument))
+        throw Refusal(
+            formatted("it reads and writes the image {}, which has no mirror", info.name));
+      info.read = false;
+      info.written = info.droppable = true;
+    }
+  }
+
+  void refuseAddresses(iterator_range<Use*> values) const {
+    for (const Use& value : values) {
+      if (const Origins stored = origins_.of(value); stored.buffers.any() || stored.scratch)
+        throw Refusal("it stores an address, which differs between replicas");
     }
   }
 
@@ -132,11 +167,7 @@ class Analysis {
     if (target.scratch) {
       throw Refusal("it writes through a generic pointer that may or may not point to a buffer");
     }
-    for (const Use& value : access.values()) {
-      if (const Origins stored = origins_.of(value); stored.buffers.any() || stored.scratch) {
-        throw Refusal("it stores an address, which differs between replicas");
-      }
-    }
+    refuseAddresses(access.values());
     BufferWrite write{access, {}};
     for (const unsigned index : target.buffers.set_bits()) {
       uses_.noteWrite(index, access, target.buffers.count() > 1);
@@ -149,6 +180,7 @@ class Analysis {
   PointerOrigins origins_;
   KernelFacts facts_;
   BufferUses uses_;
+  DenseSet<unsigned> readImages_;
 };
 
 }  // namespace

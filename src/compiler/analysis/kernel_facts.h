@@ -25,9 +25,19 @@ struct BufferWrite {
   llvm::Value* permitted = nullptr;
 };
 
+/// A write to an image or a surface. Its operands from `firstPlaceOperand` on say where, and those
+/// from `firstColourOperand` on say what.
+struct ImageWrite {
+  llvm::CallInst* call = nullptr;
+  unsigned argument = 0;
+  unsigned firstPlaceOperand = 1;
+  unsigned firstColourOperand = 0;
+};
+
 struct KernelFacts {
   KernelManifest manifest;
   std::vector<BufferWrite> writes;
+  std::vector<ImageWrite> imageWrites;
   std::vector<llvm::Instruction*> outputs;
   EarlyReturns earlyReturns;
 };

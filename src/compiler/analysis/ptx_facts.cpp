@@ -58,6 +58,7 @@ class Analysis {
       facts_.outputs.push_back(&instruction);
       facts_.manifest.prints |= ptxTextOf(instruction).contains("vprintf");
     }
+    if (usesTextureOrSurface(ptxOpcodeOf(instruction))) visitImageAccess(instruction);
     const auto access = memoryAccessOf(instruction);
     if (!access) return;
     const ptx::Space space = ptxSpaceOf(instruction);
@@ -87,6 +88,29 @@ class Analysis {
     if (writes && facts_.manifest.location.empty())
       facts_.manifest.location = sourcePlaceOf(instruction).describe();
     facts_.accesses.push_back({*access, origin});
+  }
+
+  // The runtime must see the handle, to know whether the launch also writes the memory behind it.
+  void visitImageAccess(Instruction& instruction) {
+    auto* call = cast<CallInst>(&instruction);
+    const AddressOrigin handle = origins_->of(call->arg_empty() ? call : call->getArgOperand(0));
+    if (handle.unknown || handle.sources.none() ||
+        any_of(handle.sources.set_bits(),
+               [&](unsigned source) { return !origins_->sources()[source].symbol.empty(); }))
+      throw Refusal("it takes a texture or surface from memory; pass it as a parameter");
+    const StringRef opcode = ptxOpcodeOf(instruction);
+    for (const unsigned source : handle.sources.set_bits()) {
+      ArgumentInfo& use = images_[source];
+      use.written |= opcode == "sust";
+      use.read |= opcode != "sust" && !opcode.ends_with("q");
+      if (use.read && use.written)
+        throw Refusal("it reads and writes one surface, which has no mirror");
+    }
+    // The handle is the same in both replicas, so it counts as a part of the place.
+    if (opcode == "sust") {
+      const size_t places = ptxTextOf(instruction).split(']').first.count('$');
+      facts_.imageWrites.push_back({call, 0, 0, static_cast<unsigned>(places)});
+    }
   }
 
   /// Whether a loop goes on for as long as this read keeps giving some value.
@@ -120,10 +144,16 @@ class Analysis {
     }
     std::vector<ArgumentInfo>& arguments = facts_.manifest.arguments;
     for (const auto [index, source] : enumerate(origins_->sources())) {
-      if (!reached[static_cast<unsigned>(index)] && source.symbol.empty()) continue;
-      facts_.argumentOf[static_cast<unsigned>(index)] = static_cast<unsigned>(arguments.size());
-      arguments.push_back(
-          {.name = nameOf(source, *source_), .kind = ArgumentKind::Buffer, .source = source});
+      const auto number = static_cast<unsigned>(index);
+      const bool isImage = images_.contains(number);
+      if (!reached[number] && source.symbol.empty() && !isImage) continue;
+      if (reached[number] && isImage) throw Refusal("it uses a texture's handle as an address");
+      facts_.argumentOf[number] = static_cast<unsigned>(arguments.size());
+      ArgumentInfo& root = arguments.emplace_back(isImage ? images_[number] : ArgumentInfo());
+      root.name = nameOf(source, *source_);
+      root.kind = isImage ? ArgumentKind::Image : ArgumentKind::Buffer;
+      root.source = source;
+      root.droppable = root.written;
     }
   }
 
@@ -155,6 +185,8 @@ class Analysis {
     manifest.writesThroughPointers = behindPointers.written;
     manifest.orderDependentThroughPointers = behindPointers.orderDependent;
     if (!manifest.followsPointers) return;
+    if (manifest.writesThroughPointers && !images_.empty())
+      throw Refusal("it writes through pointers in memory, which may lead behind its textures");
     for (ArgumentInfo& argument : manifest.arguments) {
       argument.droppable = false;
       if (argument.written && !argument.source.symbol.empty()) {
@@ -170,6 +202,8 @@ class Analysis {
   const ptx::Function* source_;
   const AddressOrigins* origins_;
   CycleInfo cycles_;
+  /// By source, what the kernel does through the handle.
+  std::map<unsigned, ArgumentInfo> images_;
   PtxFacts facts_;
 };
 

@@ -21,6 +21,7 @@ struct PtxFacts {
   /// For each source that is a root, its place among the arguments.
   std::map<unsigned, unsigned> argumentOf;
   std::vector<GlobalAccess> accesses;
+  std::vector<ImageWrite> imageWrites;
   std::vector<llvm::Instruction*> outputs;
   /// Those that may read or write .local memory.
   std::vector<llvm::Instruction*> privateAccesses;

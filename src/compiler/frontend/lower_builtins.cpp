@@ -161,8 +161,6 @@ void lowerBuiltin(CallInst& call, const OpenClBuiltin& builtin) {
     lowerVectorStore(call, builtin);
   } else if (is_contained({"sincos", "fract", "modf", "frexp", "remquo", "lgamma_r"}, name)) {
     lowerSecondResult(call, builtin);
-  } else if (name.starts_with("write_image")) {
-    throw Refusal("it writes to an image; write to a buffer to have it protected");
   } else if (name.starts_with("clock_read")) {
     throw Refusal("it reads a clock");
   } else if (name == "arm_get_core_id" ||

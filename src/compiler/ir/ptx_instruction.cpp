@@ -74,6 +74,10 @@ ptx::Space ptxSpaceOf(const Value& access) {
   return ptx::Space::Generic;
 }
 
+bool usesTextureOrSurface(StringRef opcode) {
+  return is_contained({"tex", "tld4", "txq", "suld", "suq", "sust"}, opcode);
+}
+
 bool isWarpOperation(const Value& value) {
   const StringRef opcode = ptxOpcodeOf(value);
   if (opcode == "bar") return hasPtxModifier(value, "warp");

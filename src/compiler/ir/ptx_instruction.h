@@ -38,6 +38,8 @@ bool hasPtxModifier(const llvm::Value& value, llvm::StringRef modifier);
 /// The space that an access goes to; for a copy, the one that it reads.
 ptx::Space ptxSpaceOf(const llvm::Value& access);
 
+/// The handle of such an instruction is the first operand of its call.
+bool usesTextureOrSurface(llvm::StringRef opcode);
 /// Waits for the lanes that its last operand names.
 bool isWarpOperation(const llvm::Value& value);
 /// A block's barrier that Primitive::Barrier does not express: named, counted or reducing.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "intercept/cuda/textures.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -60,9 +61,11 @@ uint64_t CallPointers::variable(const std::string& symbol) {
   return address;
 }
 
-LaunchArgument CallPointers::pointer(uint64_t address, const ArgumentInfo& /*use*/) {
+LaunchArgument CallPointers::pointer(uint64_t address, const ArgumentInfo& use) {
+  if (use.kind == ArgumentKind::Image) return textureOrSurface(address, use.written);
   const MemoryEntry* entry = state_->memory.pointedToBy(address);
   if (!entry) {
+    if (std::optional<LaunchArgument> shared = sharedWithHost(address)) return std::move(*shared);
     requireNumber(address);
     return {std::make_shared<CudaMemory>(address)};
   }
@@ -70,6 +73,46 @@ LaunchArgument CallPointers::pointer(uint64_t address, const ArgumentInfo& /*use
     throw Unprotectable(ReasonCode::UnsupportedMemory, "it uses another device's memory");
   if (const std::optional<Reason> why = entry->whyNotForRewritten()) throw Unprotectable(*why);
   return pointerInto(entry->allocation, entry->memory, address - entry->address());
+}
+
+// Both replicas read the one copy, so the launch must not also write it.
+LaunchArgument CallPointers::textureOrSurface(uint64_t handle, bool isWritten) {
+  LaunchArgument argument{.isUntracked = true};
+  for (const TextureMemory& memory : memoryBehind(device_->context(), handle)) {
+    if (memory.array) {
+      const auto [row, isNew] = arrays_.try_emplace(memory.array, isWritten);
+      if (!isNew && row->second != isWritten) {
+        throw Unprotectable(ReasonCode::UnsupportedMemory,
+                            "it reads and writes one array, which has no mirror");
+      }
+    } else if (!isWritten) {
+      argument = pointer(memory.linear, {});
+    }
+  }
+  argument.value = std::make_shared<CudaMemory>(handle);
+  return argument;
+}
+
+// The launch takes its verdict at once, so nothing about this memory needs to be remembered.
+std::optional<LaunchArgument> CallPointers::sharedWithHost(CUdeviceptr address) {
+  if (address < kLowestAddress || address >= kHighestAddress) return std::nullopt;
+  const Api& api = state_->api;
+  unsigned type = 0;
+  unsigned managed = 0;
+  CUdeviceptr start = 0;
+  size_t size = 0;
+  if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS)
+    return std::nullopt;
+  api.cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
+  if ((type != CU_MEMORYTYPE_HOST && managed == 0) ||
+      api.cuMemGetAddressRange(&start, &size, address) != CUDA_SUCCESS || address - start >= size)
+    return std::nullopt;
+  std::shared_ptr<Allocation>& allocation = onHost_[start];
+  if (!allocation) allocation = std::make_shared<Allocation>(size, start);
+  LaunchArgument argument = pointerInto(
+      allocation, std::make_shared<CudaMemory>(ByteRange{start, size}), address - start);
+  argument.isSharedWithHost = true;
+  return argument;
 }
 
 std::vector<LaunchArgument> CallPointers::allInReach() {

@@ -19,12 +19,18 @@ class CallPointers : public PointerSource {
   std::vector<LaunchArgument> allInReach() override;
 
  private:
+  LaunchArgument textureOrSurface(uint64_t handle, bool isWritten);
+  std::optional<LaunchArgument> sharedWithHost(CUdeviceptr address);
   void requireNumber(CUdeviceptr value) const;
 
   Interceptor* state_;
   const CudaDevice* device_;
   const LaunchCall* call_;
   KernelInContext* kernel_;
+  /// The arrays behind the launch's textures and surfaces, and whether it writes them.
+  std::map<const void*, bool> arrays_;
+  /// Its mapped and managed memory, by where that starts.
+  std::map<CUdeviceptr, std::shared_ptr<Allocation>> onHost_;
 };
 
 /// Whether a parameter holds an address of the host's memory, through which the program could make

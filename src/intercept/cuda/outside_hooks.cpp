@@ -1,6 +1,7 @@
 // The calls that let kernels reach memory which has no mirror: the host's, managed and imported
 // memory, and textures. An unchanged kernel that gets any of it must run once.
 #include "intercept/cuda/program_memory.h"
+#include "intercept/cuda/textures.h"
 
 namespace twofold::cuda {
 namespace {
@@ -50,13 +51,30 @@ void noteTexture(uint64_t handle, bool exists) {
   for (const auto& route : state->routes.all()) route->noteChange();
 }
 
-constexpr auto kCreateObject = [](auto next, auto* handle, auto... description) {
-  const CUresult status = next(handle, description...);
-  if (status == CUDA_SUCCESS) noteTexture(*handle, true);
-  return status;
-};
+CUcontext currentContext() {
+  CUcontext context = nullptr;
+  Interceptor::driver().cuCtxGetCurrent(&context);
+  return context;
+}
 
+template <ObjectKind kKind>
+constexpr auto kCreateObject =
+    [](auto next, auto* handle, const CUDA_RESOURCE_DESC* resource, auto... description) {
+      const CUresult status = next(handle, resource, description...);
+      if (status != CUDA_SUCCESS) return status;
+      noteTexture(*handle, true);
+      const Locked state;
+      noteObject(currentContext(), kKind, *handle, *resource);
+      return status;
+    };
+
+template <ObjectKind kKind>
 constexpr auto kDestroyObject = [](auto next, auto handle) {
+  {
+    // First, since another thread may get its handle as soon as the driver is done.
+    const Locked state;
+    forgetObject(currentContext(), kKind, handle);
+  }
   const CUresult status = next(handle);
   if (status == CUDA_SUCCESS) noteTexture(handle, false);
   return status;
@@ -93,10 +111,10 @@ void hookOutsideMemory(Hooks& hooks) {
   hooks.on_cuArrayCreate_v2 = kCreateArray;
   hooks.on_cuArray3DCreate_v2 = kCreateArray;
   hooks.on_cuMipmappedArrayCreate = kCreateArray;
-  hooks.on_cuTexObjectCreate = kCreateObject;
-  hooks.on_cuSurfObjectCreate = kCreateObject;
-  hooks.on_cuTexObjectDestroy = kDestroyObject;
-  hooks.on_cuSurfObjectDestroy = kDestroyObject;
+  hooks.on_cuTexObjectCreate = kCreateObject<ObjectKind::Texture>;
+  hooks.on_cuSurfObjectCreate = kCreateObject<ObjectKind::Surface>;
+  hooks.on_cuTexObjectDestroy = kDestroyObject<ObjectKind::Texture>;
+  hooks.on_cuSurfObjectDestroy = kDestroyObject<ObjectKind::Surface>;
   hooks.on_cuModuleGetTexRef = kGetReference;
   hooks.on_cuModuleGetSurfRef = kGetReference;
 }

@@ -18,6 +18,8 @@ void saveCheckpoint(Queue& queue, const Mirrors& mirrors, const LaunchPlan& plan
   };
   for (const PlannedArgument& argument : plan.arguments) {
     if (!argument.written) continue;
+    if (argument.isSharedWithHost)
+      throw Unprotectable(ReasonCode::UnsupportedMemory, "the host may be using the rest of it");
     const ByteRange all{0, argument.region.range.size};
     save(argument.region, 0, argument.regionMemory(), all);
     if (argument.mirrored) save(argument.region, 1, argument.mirror, all);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/launch/planner.h"
+
 namespace twofold {
 
 namespace {
@@ -44,12 +46,10 @@ bool hasOwnMirror(const LaunchPlan& plan, const Region& region) {
 
 // A recovery compares its result with the first run's, and writes whole regions back.
 bool canBeRestored(const LaunchPlan& plan) {
-  return plan.takesFingerprints() &&
+  return plan.takesFingerprints() && !writesImages(plan.variant->manifest) &&
          std::ranges::none_of(plan.arguments, [](const PlannedArgument& argument) {
            if (!argument.written) return false;
-           const bool hostMayUseTheRest =
-               argument.surrounding && argument.region.allocation->hostVisible();
-           return hostMayUseTheRest || argument.refreshesAtomics ||
+           return argument.isSharedWithHost || argument.refreshesAtomics ||
                   (argument.mirrored && argument.leavesMirrorStale) ||
                   memoryOf(argument.regionMemory()).address() % sizeof(uint32_t) != 0;
          });

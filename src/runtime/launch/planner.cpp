@@ -85,11 +85,37 @@ class Planner::Draft {
 
   void assignRoles() {
     plan_.inPlace = updatesInPlace();
-    plan_.mayRace = diverse() && instrument() != Instrument::None && readsWhatItWrites(false);
+    plan_.mayRace = diverse() && instrument() != Instrument::None && !writesImages(*manifest_) &&
+                    readsWhatItWrites(false);
     plan_.raceMayMoveStores = plan_.mayRace && readsWhatItWrites(true);
     for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
     if (manifest_->followsPointers) mirrorAllInReach();
     boundAtomicsInPools();
+    for (const PlannedArgument& argument : plan_.arguments) {
+      if (argument.isSharedWithHost && argument.mirrored) checkHostMirror(argument);
+    }
+  }
+
+  // Such a mirror is copied whole for each launch.
+  void checkHostMirror(const PlannedArgument& argument) const {
+    constexpr size_t kAlwaysCheapBytes = size_t{16} << 20;
+    constexpr size_t kCheapBytesPerItem = 1024;
+    const size_t bytes = argument.region.range.size;
+    if (bytes > kAlwaysCheapBytes &&
+        bytes / kCheapBytesPerItem > volume(plan_.originalGrid.global)) {
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          "it would need a copy of far more mapped or managed memory than it uses; "
+                          "keep that data in memory from cudaMalloc");
+    }
+    if (manifest_->followsPointers && argument.written) {
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          "it writes mapped or managed memory, which a pointer that it loads could "
+                          "also reach; keep that data in memory from cudaMalloc");
+    }
+  }
+
+  bool usesHostMemory() const {
+    return std::ranges::any_of(plan_.arguments, &PlannedArgument::isSharedWithHost);
   }
 
   // Buffers that are compared do not show where a wrong store landed, which a recovery must know.
@@ -204,7 +230,10 @@ class Planner::Draft {
       if (index < ownArguments()) {
         const ArgumentInfo& info = manifest_->arguments[index];
         argument.written = info.written && argument.region;
-        argument.read = info.read || info.kind == ArgumentKind::Image;
+        argument.read = info.read || (info.kind == ArgumentKind::Image && !info.written);
+        plan_.usesUnfollowedMemory |=
+            argument.isSharedWithHost ||
+            (info.kind == ArgumentKind::Image && device_->language == Language::Ptx);
       }
       argument.written |= manifest_->writesThroughPointers && argument.region;
       argument.read |= manifest_->followsPointers && argument.region;
@@ -275,9 +304,14 @@ class Planner::Draft {
     if (!diverse()) {
       if (const std::string reason = whyNotTwice(*manifest_); !reason.empty())
         throw Unprotectable(ReasonCode::SchemeUnfit, reason);
+      if (usesHostMemory()) {
+        throw Unprotectable(ReasonCode::SchemeUnfit,
+                            "it uses mapped or managed memory; --scheme diverse protects it");
+      }
       return Comparison::Buffers;
     }
     const bool fingerprints = copiesMayDiffer(*manifest_) || manifest_->writesThroughPointers ||
+                              writesImages(*manifest_) || usesHostMemory() ||
                               !(duplicates_ || comparingBuffersIsCheaper());
     return fingerprints ? Comparison::Fingerprints : Comparison::Buffers;
   }
@@ -287,7 +321,8 @@ class Planner::Draft {
     const ArgumentInfo& alias = manifest_->arguments[other];
     const bool sameMemory = plan_.arguments[writer].region.overlaps(plan_.arguments[other].region);
     if (overlapOnHost(plan_.arguments[writer].region, plan_.arguments[other].region) ||
-        (sameMemory && alias.kind == ArgumentKind::Image)) {
+        (sameMemory &&
+         (alias.kind == ArgumentKind::Image || written.kind == ArgumentKind::Image))) {
       throw Unprotectable(ReasonCode::UnsupportedMemory,
                           formatted("{} and {} are different objects over the same memory",
                                     written.name, alias.name));
@@ -306,13 +341,15 @@ class Planner::Draft {
   void assignRole(size_t index) {
     PlannedArgument& argument = plan_.arguments[index];
     const ArgumentInfo& info = manifest_->arguments[index];
+    for (size_t other = 0; argument.written && other < ownArguments(); ++other) {
+      if (other != index) checkAlias(index, other);
+    }
     if (info.kind != ArgumentKind::Buffer || !argument.region) return;
     bool aliased = false;
     bool comparedAlready = false;
     for (size_t other = 0; other < ownArguments(); ++other) {
       const PlannedArgument& peer = plan_.arguments[other];
       if (other == index) continue;
-      if (argument.written) checkAlias(index, other);
       if (!argument.region.overlaps(peer.region)) continue;
       aliased |= argument.written || peer.written;
       comparedAlready |= peer.compared && peer.region.range == argument.region.range;
@@ -548,7 +585,14 @@ LaunchPlan Planner::plan(const std::shared_ptr<ProgramKernel>& kernel,
   return plan;
 }
 
+bool writesImages(const KernelManifest& kernel) {
+  return std::ranges::any_of(kernel.arguments, [](const ArgumentInfo& argument) {
+    return argument.kind == ArgumentKind::Image && argument.written;
+  });
+}
+
 std::string whyNotTwice(const KernelManifest& kernel) {
+  if (writesImages(kernel)) return "it writes to an image; --scheme diverse protects it";
   if (copiesMayDiffer(kernel)) {
     return "what its atomics leave depends on their order; --scheme diverse protects it";
   }

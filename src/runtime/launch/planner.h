@@ -59,6 +59,8 @@ class Planner {
   std::map<Extent, Extent> driversGroupSizes_;
 };
 
+bool writesImages(const KernelManifest& kernel);
+
 /// Empty if running the unchanged kernel twice protects it.
 std::string whyNotTwice(const KernelManifest& kernel);
 

@@ -21,7 +21,7 @@ bool needsVerdictAtOnce(const LaunchPlan& plan, const Options& options) {
       plan.hasShadow() && !plan.heedsHalt() &&
       (options.checkpoint || options.onMismatch == Policy::Continue || isInCheckedBlock());
   // Whether a write escaped decides whether later launches can trust the mirrors.
-  return faultMayMoveOn || cannotHalt || plan.mayEscape;
+  return faultMayMoveOn || cannotHalt || plan.mayEscape || plan.usesUnfollowedMemory;
 }
 
 }  // namespace

@@ -18,6 +18,10 @@ class GivenArguments : public PointerSource {
   }
 
   LaunchArgument pointer(uint64_t address, const ArgumentInfo& use) override {
+    if (use.kind == ArgumentKind::Image) {
+      throw Unprotectable(ReasonCode::UnsupportedMemory,
+                          "it uses a texture or a surface, which only 'twofold run' can follow");
+    }
     const LaunchArgument& argument = given_[use.source.parameter];
     const auto* memory = std::get_if<std::shared_ptr<Memory>>(&argument.value);
     if (!memory) return {byValue(address)};

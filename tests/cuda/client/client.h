@@ -127,6 +127,7 @@ Scenarios entryPointScenarios();
 Scenarios graphScenarios();
 Scenarios machineCodeScenarios();
 Scenarios hiddenStateScenarios();
+Scenarios textureScenarios();
 Scenarios watchScenarios();
 
 }  // namespace client

@@ -6,7 +6,7 @@ int main(int argc, char** argv) {
   for (const auto more :
        {launchScenarios, memoryScenarios, moduleScenarios, streamScenarios, observerScenarios,
         stressScenarios, blockingScenarios, failureScenarios, entryPointScenarios, graphScenarios,
-        machineCodeScenarios, hiddenStateScenarios, watchScenarios}) {
+        machineCodeScenarios, hiddenStateScenarios, textureScenarios, watchScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");

@@ -269,6 +269,34 @@ void mappedMemory(Client& client) {
   shareWithHost(client, static_cast<uint32_t*>(host), address);
 }
 
+/// A small launch must not cost a copy of it.
+void largeMappedMemory(Client& client) {
+  void* host = nullptr;
+  CUdeviceptr address = 0;
+  ok(cu.MemHostAlloc(&host, size_t{17} << 20, CU_MEMHOSTALLOC_DEVICEMAP));
+  ok(cu.MemHostGetDevicePointer(&address, host, 0));
+  shareWithHost(client, static_cast<uint32_t*>(host), address);
+}
+
+/// The host fills one part while a launch has another, and launches on it without a wait.
+void mappedMemoryInParts(Client& client) {
+  constexpr uint32_t kParts = 3;
+  void* memory = nullptr;
+  CUdeviceptr address = 0;
+  ok(cu.MemHostAlloc(&memory, kParts * kBytes, CU_MEMHOSTALLOC_DEVICEMAP));
+  ok(cu.MemHostGetDevicePointer(&address, memory, 0));
+  auto* host = static_cast<uint32_t*>(memory);
+  Words expected;
+  for (uint32_t part = 0; part < kParts; ++part) {
+    Tracked data{address + part * kBytes, pattern(part)};
+    std::ranges::copy(data.expected, host + expected.size());
+    client.advance(data);
+    expected.insert(expected.end(), data.expected.begin(), data.expected.end());
+  }
+  ok(cu.CtxSynchronize());
+  require(std::equal(expected.begin(), expected.end(), host), "the right results");
+}
+
 /// Each word must be advanced once, though no argument shows where it lies.
 void mappedMemoryBehindPointer(Client& client) {
   void* host = nullptr;
@@ -328,6 +356,8 @@ Scenarios memoryScenarios() {
           {"PitchedMemory", pitchedMemory},
           {"PinnedCopies", pinnedCopies},
           {"MappedMemory", mappedMemory},
+          {"LargeMappedMemory", largeMappedMemory},
+          {"MappedMemoryInParts", mappedMemoryInParts},
           {"MappedMemoryBehindPointer", mappedMemoryBehindPointer},
           {"ManagedMemory", managedMemory},
           {"OwnMapping", ownMapping}};

@@ -13,7 +13,7 @@ endif()
 add_library(fake_cuda SHARED
   background.cpp code_image.cpp contexts.cpp copies.cpp devices.cpp driver.cpp entry_points.cpp graphs.cpp
   green_contexts.cpp later_functions.cpp launches.cpp memory.cpp modules.cpp old_launches.cpp
-  streams.cpp virtual_memory.cpp
+  streams.cpp textures.cpp virtual_memory.cpp
   interpreter/builtins.cpp interpreter/program.cpp)
 # Programs find it through LD_LIBRARY_PATH.
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1

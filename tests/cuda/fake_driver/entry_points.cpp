@@ -43,7 +43,8 @@
   PTSZ(cuLaunchKernelEx, 11060) F(cuLibraryGetGlobal, 12000) F(cuLibraryGetKernel, 12000)          \
   F(cuLibraryGetModule, 12000) F(cuLibraryLoadData, 12000) F(cuLibraryLoadFromFile, 12000)         \
   F(cuLibraryUnload, 12000) F(cuLinkAddData, 6050) F(cuLinkComplete, 5050) F(cuLinkCreate, 6050)   \
-  F(cuLinkAddFile, 6050)                                                                           \
+  F(cuLinkAddFile, 6050) F(cuArray3DCreate, 3020) F(cuTexObjectCreate, 5000)                       \
+  F(cuSurfObjectCreate, 5000)                                                                      \
   F(cuLinkDestroy, 5050) F(cuMemAddressFree, 10020) F(cuMemAddressReserve, 10020)                  \
   F(cuMemAlloc, 3020) PTSZ(cuMemAllocAsync, 11020) PTSZ(cuMemAllocFromPoolAsync, 11020)            \
   F(cuMemAllocHost, 3020) F(cuMemAllocManaged, 6000) F(cuMemAllocPitch, 3020)                      \

@@ -165,11 +165,11 @@ void images(Client& client) {
   cl_program program = client.build(R"(
     kernel void writeImage(global const uint* data, write_only image2d_t image) {
       int i = get_global_id(0);
-      write_imageui(image, (int2)(i % 32, i / 32), (uint4)(0, data[i], 0, 0));
+      write_imageui(image, (int2)(i % 32, i / 32), (uint4)(data[i], 0, 0, 0));
     }
     kernel void readImage(global uint* data, read_only image2d_t image, sampler_t sampler) {
       int i = get_global_id(0);
-      data[i] += read_imageui(image, sampler, (int2)(i / 32, i % 32)).y;
+      data[i] += read_imageui(image, sampler, (int2)(i / 32, i % 32)).x;
     })");
   const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT32};
   const cl_image_desc shape{

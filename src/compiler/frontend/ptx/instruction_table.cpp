@@ -37,11 +37,7 @@ bool isArithmetic(StringRef opcode) {
 
 const char* knownObstacle(StringRef opcode) {
   return StringSwitch<const char*>(opcode)
-      .Cases({"tex", "tld4", "txq", "suld", "suq", "istypep"},
-             "it reads a texture or surface, whose memory Twofold cannot mirror; read it through a "
-             "pointer")
-      .Cases({"sust", "sured"},
-             "it writes a surface, whose memory Twofold cannot mirror; write through a pointer")
+      .Case("sured", "it updates a surface with atomics; update memory through a pointer")
       .Cases({"mapa", "getctarank", "clusterlaunchcontrol"}, kUsesClusters)
       .Case("setmaxnreg", "it moves registers between warps, which cannot be repeated in a loop")
       .Case("multimem", "it accesses the memory of several GPUs")
@@ -173,6 +169,8 @@ InstructionRule ruleFor(const ptx::Instruction& instruction) {
   if (opcode == "st") return storeRule(instruction);
   if (isOneOf({"atom", "red"})) return atomicRule(instruction);
   if (isOneOf({"prefetch", "prefetchu", "applypriority"})) return reading(0, 0, false);
+  if (isOneOf({"tex", "tld4", "txq", "suld", "suq"})) return {};
+  if (opcode == "sust") return {.writesFirstOperand = false};
   if (opcode == "cp") return copyRule(instruction);
   if (opcode == "wmma") return warpMatrixRule(instruction);
   if (isOneOf({"bar", "barrier"})) return barrierRule(instruction);

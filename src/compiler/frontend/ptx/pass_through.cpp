@@ -123,6 +123,12 @@ std::string PassThrough::renderSource(const ptx::Operand& operand,
 }
 
 std::string PassThrough::renderAddress(const ptx::Operand& address) {
+  if (usesTextureOrSurface(instruction_->opcode)) {
+    std::vector<std::string> parts{add(operands_->readName(address.elements.at(0), 64))};
+    for (const ptx::Operand& other : drop_begin(address.elements))
+      parts.push_back(renderSource(other, std::nullopt));
+    return "[" + join(parts, ", ") + "]";
+  }
   if (address.elements.size() != 1) operands_->fail("expected one address");
   const ptx::Operand& place = address.elements[0];
   const auto variable = operands_->find(place);

@@ -156,6 +156,7 @@ Function& translateAddresses(Function& kernel, const AddressOrigins& origins, co
                              Instrument instrument, KernelFacts& facts) {
   facts.manifest = found.manifest;
   facts.outputs = found.outputs;
+  facts.imageWrites = found.imageWrites;
   const SmallVector<Type*> roots(found.argumentOf.size(),
                                  PointerType::get(kernel.getContext(), kGlobalSpace));
   Function& rooted = appendParameters(kernel, roots);

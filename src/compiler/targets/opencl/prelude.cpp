@@ -211,7 +211,7 @@ std::string openClPrelude(const Target& target, std::string_view kernels) {
        {"cl_khr_fp64", "cl_khr_fp16", "cl_khr_global_int32_base_atomics",
         "cl_khr_global_int32_extended_atomics", "cl_khr_local_int32_base_atomics",
         "cl_khr_local_int32_extended_atomics", "cl_khr_int64_base_atomics",
-        "cl_khr_int64_extended_atomics", "cl_khr_subgroups"}) {
+        "cl_khr_int64_extended_atomics", "cl_khr_subgroups", "cl_khr_3d_image_writes"}) {
     if (std::ranges::find(target.extensions, extension) == target.extensions.end()) continue;
     text += formatted("#ifdef {0}\n#pragma OPENCL EXTENSION {0} : enable\n#endif\n", extension);
   }

@@ -33,7 +33,7 @@ bool isUnderstood(const std::string& modifier) {
       "clamp wrap shiftamt eq ne lt le gt ge ls hs equ neu ltu leu gtu geu num nan finite infinite "
       "number notanumber and or xor add min max inc dec cas exch sync red arrive aligned popc warp "
       "up down bfly all any ballot volatile weak relaxed acquire release acq_rel sc cta cluster "
-      "gpu sys gl nc ca cg cs lu cv wb wt L1 L2",
+      "1d b trap gpu sys gl nc ca cg cs lu cv wb wt L1 L2",
       " "));
   return std::ranges::count(*kKnown, modifier) != 0 || ptx::spaceNamed(modifier) ||
          ptx::typeNamed(modifier).value_or(ptx::Type{.bits = 256}).bits <= 128 ||
@@ -284,6 +284,7 @@ class Decoder {
     if (is("membar") || is("fence") || is("prefetch")) return;
     if (is("nanosleep")) return emit({Action::Sleep});
     if (is("ld") || is("ldu") || is("st") || is("atom") || is("red")) return decodeAccess();
+    if (is("tex") || is("suld") || is("sust")) return decodeElementAccess();
     if (is("bra")) return jumpTo(operand(0).name, Action::JumpIf, kOne);
     if (is("brx")) return decodeJumpTable();
     if (is("call")) return decodeCall();
@@ -343,6 +344,21 @@ class Decoder {
     expect((is("st") ? step.in.size() - 1 : step.out.size()) * step.type.bits ==
            size_t{instruction().lanes()} * type().bits);
     emit(std::move(step));
+  }
+
+  // See textures.cpp. A texture counts in elements, and a surface in bytes.
+  void decodeElementAccess() {
+    const Operand& place = operand(is("sust") ? 0 : 1);
+    expect(has("1d") && place.elements.size() == 2 && type().bits == 32);
+    const uint64_t scale = is("tex") ? sizeof(uint32_t) : 1;
+    const Slot address = compute(FAKE_OPERATION(~a + lowBits(b, 32) * scale),
+                                 {slotOf(place.elements[0]), slotsOf(place.elements[1]).front()});
+    const Slot value = slotsOf(operand(is("sust") ? 1 : 0)).front();
+    emit({.action = is("sust") ? Action::Store : Action::Load,
+          .out = {is("sust") ? kSink : value},
+          .in = is("sust") ? Slots{address, value} : Slots{address},
+          .space = Space::Global,
+          .type = type()});
   }
 
   void decodeJumpTable() {
