@@ -282,15 +282,14 @@ TEST_P(Fault, IsRecoveredFromACheckpoint) {
   EXPECT_EQ(result.verdict, "recovered");
 }
 
-TEST_P(Fault, IsRecoveredWithNoOptionUnlessItsResultVaries) {
+TEST_P(Fault, IsRecoveredWithNoOption) {
   const Target& target = GetParam();
   const std::string fault =
       "kernel=" + target.kernel + ",bit=29,replica=0,launch=" + std::to_string(target.launch);
   const ProtectedRun result =
       runProtected({"--fault", fault}, cudaClient({target.scenario}), {kNoPtxas});
-  EXPECT_EQ(result.verdict, target.scenario == "FloatAtomics" ? "fault" : "recovered")
-      << result.errors;
-  EXPECT_EQ(result.status, result.verdict == "fault" ? 86 : 0);
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.verdict, "recovered");
 }
 
 // Only the fake driver's SM is really bad. It would spoil the copies that refresh the mirrors.

@@ -76,6 +76,22 @@ TEST(InPlace, AnInputThatWasUploadedAgainOrFreedIsNotNeeded) {
   }
 }
 
+// On a GPU the shadow drops its atomics, so the primary's sums are the only ones.
+TEST(InPlace, AtomicsAreAppliedOnce) {
+  for (const int launch : {1, 3}) {
+    Session session(flipIn("add_atomically", launch));
+    Work work(session);
+    Words expected = work.after(1);
+    session.write(work.out, std::as_bytes(std::span(expected)));
+    for (int step = 0; step < 4; ++step) {
+      work.launch("add_atomically", {work.in, work.out});
+      addTo(expected, work.counting);
+    }
+    EXPECT_EQ(work.read(work.out), expected);
+    expectRecovered(session);
+  }
+}
+
 TEST(InPlace, ABadUnitIsLeftOutOfTheLaunchesThatAreRepeated) {
   if (deviceInfo().units < 4) GTEST_SKIP() << "the device has no units to spare";
   Session session({.fault = "kernel=accumulate,unit=2,launch=all,bit=9"});
@@ -120,9 +136,10 @@ TEST(InPlace, NoCampaignRecoversAWrongResult) {
       for (int round = 0; round < 2; ++round) {
         work.session->write(work.out, std::as_bytes(std::span(work.counting)));
         work.launch("accumulate", {work.out, work.in});
-        work.launch("update", {work.in});
+        work.launch("add_atomically", {work.in, work.out});
       }
       work.read(work.in);
+      work.read(work.out);
     });
     EXPECT_EQ(std::ranges::count_if(trials, &Trial::isRecoveredYetWrong), 0);
     if (model != FaultModel::Permanent)

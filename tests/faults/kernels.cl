@@ -16,6 +16,10 @@ __kernel void accumulate(__global const uint* terms, __global uint* sums) {
   sums[get_global_id(0)] += terms[get_global_id(0)];
 }
 
+__kernel void add_atomically(__global const uint* terms, __global uint* sums) {
+  atomic_add(sums + get_global_id(0), terms[get_global_id(0)]);
+}
+
 __kernel void scale_floats(__global const uint* in, __global float* out) {
   out[get_global_id(0)] = 1.1F * (float)in[get_global_id(0)] + 0.3F;
 }

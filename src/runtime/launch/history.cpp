@@ -49,8 +49,7 @@ bool canBeRestored(const LaunchPlan& plan) {
   return plan.takesFingerprints() && !writesImages(plan.variant->manifest) &&
          std::ranges::none_of(plan.arguments, [](const PlannedArgument& argument) {
            if (!argument.written) return false;
-           return argument.isSharedWithHost || argument.refreshesAtomics ||
-                  (argument.mirrored && argument.leavesMirrorStale) ||
+           return argument.isSharedWithHost ||
                   memoryOf(argument.regionMemory()).address() % sizeof(uint32_t) != 0;
          });
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "manifest/control_block.h"
+
 namespace twofold {
 
 size_t RestorePoint::placeOf(const Region& region) const {
@@ -11,9 +13,10 @@ size_t RestorePoint::placeOf(const Region& region) const {
 }
 
 // The program's buffers stay in the plan, since releasing one can call the program back.
-void RestorePoint::add(LaunchPlan& plan) {
+void RestorePoint::add(LaunchPlan& plan, std::span<const uint32_t> slot) {
   std::vector<PlannedArgument> arguments = std::exchange(plan.arguments, {});
   PastLaunch& launch = launches.emplace_back(PastLaunch{plan});
+  launch.totals = {slot[layout::kAgreedValues], slot[layout::kAgreedAddresses]};
   launch.plan.restorePoint = nullptr;
   launch.plan.saves.clear();
   launch.arguments.reserve(arguments.size());

@@ -39,12 +39,14 @@ struct RestorePoint {
     /// Without its arguments.
     LaunchPlan plan;
     std::vector<std::variant<DeviceArgument, Pointer>> arguments;
+    /// The sums of its fingerprints of values and of addresses.
+    std::array<uint32_t, 2> totals{};
   };
 
   /// Its index, or the number of places if there is none.
   size_t placeOf(const Region& region) const;
   /// For a launch that has passed its check. It takes what it needs out of the plan.
-  void add(LaunchPlan& plan);
+  void add(LaunchPlan& plan, std::span<const uint32_t> slot);
 
   std::vector<Place> places;
   /// Those with a verdict that the copies have not been brought past.

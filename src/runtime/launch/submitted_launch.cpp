@@ -175,7 +175,7 @@ void SubmittedLaunch::resolve(const Judgement& first) {
     track_->slots.discard();
     return abandon({ReasonCode::UnsupportedMemory, kEscaped});
   }
-  if (plan.restorePoint) plan.restorePoint->add(plan);
+  if (plan.restorePoint) plan.restorePoint->add(plan, judgement.slot);
   if (judgement.verdict == Verdict::SharedUnit)
     return listAsUnprotected({ReasonCode::SharedUnit, kSharedUnit});
   if (judgement.slot[layout::kTwinsMissed] != 0) {

@@ -13,10 +13,16 @@ namespace {
 constexpr const char* kGone =
     "it updates its data in place, and what that was computed from is gone; --checkpoint saves it "
     "for each launch";
+constexpr const char* kNotRepeated =
+    "it updates its data in place, and an earlier launch does not give that data again";
 constexpr const char* kDamaged =
     "it updates its data in place, and that data differed from its mirror when it was saved";
 
-bool isRestored(const PlannedArgument& argument) { return argument.written && argument.mirrored; }
+// Each replica leaves its own result there, and two correct ones are equal.
+bool isCompared(const PlannedArgument& argument) {
+  return argument.written && argument.mirrored && !argument.leavesMirrorStale &&
+         !argument.refreshesAtomics;
+}
 
 }  // namespace
 
@@ -40,12 +46,26 @@ Rewind::Sums Rewind::sumsOf(Memory& memory, ByteRange range) const {
 Rewind::Sums Rewind::sumsOfOutputs(bool ofMirrors) const {
   Sums all;
   for (const PlannedArgument& argument : plan_->arguments) {
-    if (!isRestored(argument)) continue;
+    if (!isCompared(argument)) continue;
     const Sums sums = sumsOf(memoryOf(ofMirrors ? argument.mirror : argument.regionMemory()),
                              {0, argument.region.range.size});
     all.insert(all.end(), sums.begin(), sums.end());
   }
   return all;
+}
+
+// What is only written needs no old contents. Atomics do, even where the shadow drops them.
+bool Rewind::isRestored(size_t argument) const {
+  const PlannedArgument& planned = plan_->arguments[argument];
+  return planned.written &&
+         (planned.mirrored || plan_->variant->manifest.arguments.at(argument).atomic);
+}
+
+bool Rewind::allIsCompared() const {
+  for (size_t index = 0; index < plan_->arguments.size(); ++index) {
+    if (isRestored(index) && !isCompared(plan_->arguments[index])) return false;
+  }
+  return true;
 }
 
 bool Rewind::repeatsAReplica() const {
@@ -78,22 +98,31 @@ std::shared_ptr<Memory> Rewind::memoryAt(RestorePoint::Place& place) const {
   return {both, both->back().get()};
 }
 
-// Only the primary runs, on any unit that is not quarantined.
-void Rewind::repeat(LaunchPlan plan, const LaunchSite& site) const {
+// Only the primary runs, on any unit that is not quarantined. Gives the totals of its fingerprints.
+std::array<uint32_t, 2> Rewind::repeat(LaunchPlan plan, const LaunchSite& site) const {
   constexpr int kAttempts = 6;
   if (!plan.expected.selfPlaced && bench_->units.hasQuarantine())
     placeItself(plan, bench_->checker.device().info());
   if (!plan.expected.selfPlaced) plan.strategy.placing = Placing::Unplaced;
   plan.strategy.comparison = Comparison::None;
   plan.watchesRecords = false;
+  const size_t words = size_t{plan.chunking.chunks} * layout::kRecordWords;
   zeroWords(*queue_, *site.control, site.slot, bench_->checker.slotWords());
+  zeroWords(*queue_, *site.records, 0, words);
+  std::vector<uint32_t> records;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     enqueueReplicas(*queue_, plan, site, bench_->checker.observer());
-    if (!plan.expected.selfPlaced ||
-        readWords(*queue_, *site.control, site.slot + layout::kTickets, 1).front() != 0)
-      return;
+    bench_->checker.observer().beforeResults(*queue_);
+    records = readWords(*queue_, *site.records, 0, words);
+    if (records[layout::kRunCount] != 0 || !plan.expected.selfPlaced) break;
     plan.chunking.residentGroups *= 4;
   }
+  std::array<uint32_t, 2> totals{};
+  for (size_t record = 0; record < words; record += layout::kRecordWords) {
+    totals[0] += records[record + layout::kValueSumLow];
+    totals[1] += records[record + layout::kAddressSum];
+  }
+  return totals;
 }
 
 void Rewind::catchUp() {
@@ -124,22 +153,23 @@ void Rewind::catchUp() {
       }
       argument.twin = argument.value;
     }
-    repeat(std::move(plan), site);
+    // Threads that race make other stores in each run, so there only the result can tell.
+    if (repeat(std::move(plan), site) != past.totals && !(past.plan.mayRace && allIsCompared()))
+      throw Error(kNotRepeated);
   }
-  checker.observer().beforeResults(*queue_);
-  queue_->finish();
   point.firstLaunch += std::exchange(point.launches, {}).size();
 }
 
 void Rewind::restore() {
   if (memory_.empty()) catchUp();
-  for (const PlannedArgument& argument : plan_->arguments) {
-    if (!isRestored(argument)) continue;
+  for (size_t index = 0; index < plan_->arguments.size(); ++index) {
+    const PlannedArgument& argument = plan_->arguments[index];
+    if (!isRestored(index)) continue;
     const std::shared_ptr<Memory>& saved =
         memory_.at(plan_->restorePoint->placeOf(argument.region));
     if (!saved) throw Error(kGone);
     queue_->copy(*saved, 0, memoryOf(argument.regionMemory()), 0, argument.region.range.size);
-    copyToMirror(*queue_, argument);
+    if (argument.mirrored) copyToMirror(*queue_, argument);
   }
 }
 

@@ -1,8 +1,9 @@
 // Gives a launch that has overwritten its inputs those inputs back, from its RestorePoint. The
 // earlier launches run once more on the copies, so the program's other memory is only read.
 //
-// Nothing checks those runs. Instead the recovered launch must leave, in all that it writes, what
-// one replica of the failed run left. The host takes those checksums, since any unit may be bad.
+// Each of those runs must repeat the fingerprints on which its replicas once agreed. And where both
+// replicas of the failed run left a result in memory, the recovered launch must leave that of one
+// of them. The host takes those checksums, since any unit may be bad.
 #pragma once
 
 #include "runtime/launch/restore_point.h"
@@ -27,7 +28,9 @@ class Rewind {
   Sums sumsOfOutputs(bool ofMirrors) const;
   std::shared_ptr<Memory> memoryAt(RestorePoint::Place& place) const;
   void catchUp();
-  void repeat(LaunchPlan plan, const LaunchSite& site) const;
+  std::array<uint32_t, 2> repeat(LaunchPlan plan, const LaunchSite& site) const;
+  bool isRestored(size_t argument) const;
+  bool allIsCompared() const;
 
   Workbench* bench_;
   Queue* queue_;
