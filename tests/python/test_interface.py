@@ -24,6 +24,10 @@ def flip(launch):
     return ["--fault", f"kernel=advance,launch={launch},replica=0,bit=3"]
 
 
+def unrecovered_flip(launch):
+    return [*flip(launch), "--on-mismatch", "stop"]
+
+
 @dataclass
 class Run:
     status: int
@@ -68,7 +72,9 @@ def test_clean_blocks_pass_at_the_first_call(start, route):
 @every_route
 @pytest.mark.parametrize("policy", ["recover", "stop", "continue"])
 def test_a_mismatch_is_survived_by_restoring_and_calling_again(start, route, policy):
-    run = start(route, [*flip(3), "--on-mismatch", policy], "serve", "yes")
+    # The one mirror leaves no room for the copy that would recover the launch.
+    limit = [] if route == "unchanged" else ["--mirror-limit", "2K"]
+    run = start(route, [*flip(3), "--on-mismatch", policy, *limit], "serve", "yes")
     assert run.said == [{"outcomes": 5 * ["right"], "calls": 6, "restores": 1}]
     assert (run.status, run.record["verdict"], run.record["program_status"]) == (MISMATCH, "fault", 0)
     assert [event["raised"] for event in run.record["faults"]["events"]] == [True]
@@ -93,18 +99,18 @@ def test_the_last_attempt_raises(start):
 
 @rewritten_routes
 def test_suspect_memory_fails_every_block_until_it_is_restored(start, route):
-    assert start(route, flip(3), "serve").said[0]["outcomes"] == 2 * ["right"] + 3 * ["suspect"]
+    assert start(route, unrecovered_flip(3), "serve").said[0]["outcomes"] == 2 * ["right"] + 3 * ["suspect"]
 
 
 @every_route
 def test_damage_to_lasting_data_never_passes_as_checked(start, route):
     failed = "mismatch" if route == "unchanged" else "suspect"
-    assert start(route, flip(1), "damage_weights").said == [{"outcomes": [failed, failed, "right"]}]
+    assert start(route, unrecovered_flip(1), "damage_weights").said == [{"outcomes": [failed, failed, "right"]}]
 
 
 @every_route
 def test_another_thread_never_gets_what_a_block_got_wrong(start, route):
-    run = start(route, flip(1), "bystander")
+    run = start(route, unrecovered_flip(1), "bystander")
     assert run.said == [{"outcome": "mismatch" if route == "unchanged" else "suspect"}]
     assert run.status == MISMATCH
     assert "FAULT: the program was stopped" in run.errors
@@ -112,11 +118,13 @@ def test_another_thread_never_gets_what_a_block_got_wrong(start, route):
 
 @every_route
 def test_a_mismatch_after_a_block_ends_the_process(start, route):
-    run = start(route, flip(2), "after_a_block")
+    run = start(route, unrecovered_flip(2), "after_a_block")
     assert (run.status, run.said) == (MISMATCH, [{"outcome": "right"}])
 
 
-@pytest.mark.parametrize(("options", "raised", "context"), [([], "KeyError", "NoneType"), (flip(1), "Mismatch", "KeyError")])
+@pytest.mark.parametrize(
+    ("options", "raised", "context"), [([], "KeyError", "NoneType"), (unrecovered_flip(1), "Mismatch", "KeyError")]
+)
 def test_only_a_mismatch_replaces_the_blocks_own_exception(start, options, raised, context):
     assert start("opencl", options, "own_exception").said == [{"raised": raised, "context": context}]
 
@@ -124,7 +132,7 @@ def test_only_a_mismatch_replaces_the_blocks_own_exception(start, options, raise
 @every_route
 @pytest.mark.parametrize("recovers", [False, True])
 def test_a_callback_learns_the_step_even_if_the_process_is_stopped(start, route, recovers):
-    run = start(route, flip(2) + recovers * ["--checkpoint"], "callback", RANK="3")
+    run = start(route, [*flip(2), "--checkpoint"] if recovers else unrecovered_flip(2), "callback", RANK="3")
     (seen,) = run.said
     assert (seen["step"], seen["recovered"], run.status) == ("4812", recovers, 0 if recovers else MISMATCH)
     assert seen["text"].startswith("step 4,812, rank 3: mismatch in")

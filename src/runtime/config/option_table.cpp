@@ -129,7 +129,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"split", Units, choiceOf<&Options::split, parseSplit, kSplits>("PART"),
      "What stays whole on one side of a CUDA device: {choices}"},
     {"checkpoint", Buffers, kSwitch<&Options::checkpoint>,
-     "Save what a launch updates in place, so that it can be recovered"},
+     "Save what a launch updates in place, whatever that costs"},
     {"guard", Buffers, choiceOf<&Options::guardAll, parseGuard, kGuards>("WHAT"),
      "auto: checksum every buffer from its last write until it is used"},
     {"on-mismatch", Run, choiceOf<&Options::onMismatch, parsePolicy, kPolicies>("POLICY"),
