@@ -1,13 +1,16 @@
 // Cameras send their frames through one fused kernel, which is protected, under a schedule that
 // keeps their deadlines. A bit flip is planted on the way. Every result is compared with that of an
-// unprotected run without a fault.
+// unprotected run without a fault. With --frames it only runs the protected pipeline, as a product
+// would; evidence.sh freezes and measures that.
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
 
 #include <twofold/image.h>
+#include <twofold/record_file.h>
 #include <twofold/schedule.h>
 
+#include "support/numbers.h"
 #include "support/outputs.h"
 #include "support/text.h"
 
@@ -18,10 +21,13 @@ using namespace twofold;
 using namespace twofold::image;
 using Frame = std::vector<uint8_t>;
 
-constexpr const char* kUsage = "usage: perception PLAN.toml [SCENE.png|jpg [LAST_FRAME.png|jpg]]";
+constexpr const char* kUsage =
+    "usage: perception PLAN.toml [SCENE.png|jpg [LAST_FRAME.png|jpg]], or perception --frames N "
+    "[RECORD.json]";
 constexpr int kExitWrong = 1;
 constexpr int kExitMissed = 2;
 constexpr double kSeconds = 2;
+constexpr int kShots = 5;
 // The first launch is a warm-up.
 constexpr const char* kFault = "kernel=outline,launch=3,bit=6";
 
@@ -50,26 +56,35 @@ class Outliner {
 };
 
 Image<RGB> makeChessboard(const Context& context) {
-  const Size size{640, 480};
+  const Size size{320, 240};
   std::vector<Colour<RGB>> pixels;
   for (int y = 0; y < size.height; ++y) {
     for (int x = 0; x < size.width; ++x)
-      pixels.emplace_back(x / 3, y / 2, (x / 40 + y / 40) % 2 * 255);
+      pixels.emplace_back(x * 2 / 3, y, (x / 20 + y / 20) % 2 * 255);
   }
   Image<RGB> scene(context, size);
   scene.upload(pixels.front().channels);
   return scene;
 }
 
-/// Stands in for the cameras, which pan across a scene. It knows each frame's result beforehand.
+Size frameSizeFor(const Image<RGB>& scene) {
+  return {scene.size().width - scene.size().width / 4, scene.size().height};
+}
+
+/// The cameras pan across the scene.
+Frame frameOf(const Image<RGB>& scene, size_t shot) {
+  const Size size = frameSizeFor(scene);
+  const int left = (scene.size().width - size.width) * static_cast<int>(shot % kShots) / kShots;
+  return scene.region(left, 0, size).download();
+}
+
+/// Stands in for the cameras. It knows each frame's result beforehand.
 class Footage {
  public:
-  explicit Footage(const Image<RGB>& scene)
-      : size{scene.size().width - scene.size().width / 4, scene.size().height} {
+  explicit Footage(const Image<RGB>& scene) : size(frameSizeFor(scene)) {
     const Outliner unprotected({.scheme = Scheme::None}, size);
     for (int shot = 0; shot < kShots; ++shot) {
-      const int left = (scene.size().width - size.width) * shot / kShots;
-      frames_.push_back(scene.region(left, 0, size).download());
+      frames_.push_back(frameOf(scene, shot));
       results_.push_back(unprotected(frames_.back()));
     }
   }
@@ -87,12 +102,30 @@ class Footage {
   size_t wrong = 0;
 
  private:
-  static constexpr int kShots = 5;
-
   std::vector<Frame> frames_, results_;
 };
 
+int runFrames(uint64_t frames, const std::string& recordFile) {
+  checkOutputs({{"the record", recordFile, FileKind::RunRecord}}, {});
+  const Image<RGB> scene = makeChessboard(Context(offload::Agent::cpu()));
+  const Options options{.scheme = Scheme::Diverse};
+  const Outliner outliner(options, frameSizeFor(scene));
+  for (size_t number = 0; number < frames; ++number) {
+    const Frame result = outliner(frameOf(scene, number));
+    size_t edges = 0;
+    for (size_t at = 0; at < result.size(); at += RGB::kChannels)
+      edges += result[at] == 255 && result[at + 1] == 0 && result[at + 2] == 0 ? 1 : 0;
+    std::printf("frame %zu: %zu pixels of edges\n", number + 1, edges);
+  }
+  if (!recordFile.empty()) saveRecord(recordFile, outliner.queue().record(), options);
+  return 0;
+}
+
 int run(const std::vector<std::string>& arguments) {
+  if ((arguments.size() == 2 || arguments.size() == 3) && arguments[0] == "--frames") {
+    return runFrames(parseNumber("--frames", arguments[1], 1, 1'000'000),
+                     arguments.size() == 3 ? arguments[2] : "");
+  }
   if (arguments.empty() || arguments.size() > 3 || arguments[0].starts_with('-'))
     throw UsageError(kUsage);
   if (arguments.size() == 3)
@@ -104,8 +137,10 @@ int run(const std::vector<std::string>& arguments) {
   Footage footage(arguments.size() > 1 ? readImage<RGB>(host, arguments[1]) : makeChessboard(host));
 
   const Outliner sound({.scheme = scheme}, footage.size);
-  plan = profile(plan, footage.workFor(sound), sound.queue(), {.samples = 3, .metering = {}});
-  std::printf("A protected frame of %d x %d takes up to %.2f ms on %s.\n", footage.size.width,
+  // On cores that other work shares, a frame may take several times as long as any sample.
+  plan = profile(plan, footage.workFor(sound), sound.queue(),
+                 {.samples = 5, .headroom = 3, .metering = {}});
+  std::printf("A protected frame of %d x %d is allowed %.2f ms on %s.\n", footage.size.width,
               footage.size.height,
               std::chrono::duration<double, std::milli>(plan.gpu->batches[0].cost.time).count(),
               sound.queue().agent().name().c_str());

@@ -1,4 +1,5 @@
-add_library(twofold_interface OBJECT campaign.cpp guards.cpp partitions.cpp partitions_c.cpp process_c.cpp session.cpp)
+add_library(twofold_interface OBJECT campaign.cpp guards.cpp partitions.cpp partitions_c.cpp process_c.cpp
+            record_file.cpp session.cpp)
 target_link_libraries(twofold_interface PUBLIC twofold_runtime)
 
 # For the programs and tests of this project, which reach past the public interface.

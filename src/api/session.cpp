@@ -54,7 +54,7 @@ Session::State::State(std::shared_ptr<Device> device, std::shared_ptr<Run> run)
 
 Session::Session(const Options& options, const std::string& device) {
   // First, so that bad options are named even where there is no device.
-  const auto run = std::make_shared<Run>(optionsUnderRun(options), journalUnderRun());
+  const std::shared_ptr<Run> run = createLibraryRun(options);
   state_ = std::make_unique<State>(openDevice(device), run);
 }
 

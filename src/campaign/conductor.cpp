@@ -101,15 +101,22 @@ std::vector<KernelRecord> Conductor::notInjected() const {
           "it runs unchanged, which the model {} cannot reach; transient and permanent can",
           nameOf(order_.model));
     }
+    if (!kernel.unprotectedReason && !survey_.findings.launches.contains(kernel.name)) {
+      kernel.unprotectedReason = formatted(
+          "it is protected in a way that the model {} cannot reach", nameOf(order_.model));
+    }
     if (kernel.unprotectedReason && uncounted[kernel.name] >= static_cast<int64_t>(kernel.launches))
       kernels.push_back(std::move(kernel));
   }
+  accept(arguments_->acceptances, kernels);
   return kernels;
 }
 
 CampaignRecord Conductor::emptyRecord() const {
   const Program& program = arguments_->program;
-  CampaignRecord record{.devices = survey_.findings.devices, .notInjected = notInjected()};
+  CampaignRecord record{.devices = survey_.findings.devices,
+                        .notInjected = notInjected(),
+                        .criteria = arguments_->criteria};
   record.sittings.push_back({origin_, survey_.record.devices, survey_.record.processes});
   std::vector<std::string> work;
   if (program.judging.isExact()) work = reference_.findings.digests;
@@ -118,6 +125,7 @@ CampaignRecord Conductor::emptyRecord() const {
     work.push_back(formatted("{} {}", kernel, launches));
     record.launches += launches;
   }
+  if (origin_.bundle) work.push_back(origin_.bundle->hash);
   record.identity = {program.command,
                      describeScheme(program.options),
                      nameOf(program.options.placement),

@@ -9,8 +9,11 @@
 #include "campaign/campaign_file.h"
 #include "campaign/conductor.h"
 #include "device/clock.h"
+#include "report/phrases.h"
 #include "runtime/config/settings.h"
+#include "runtime/kernels/bundle.h"
 #include "support/campaign_names.h"
+#include "support/numbers.h"
 #include "support/outputs.h"
 #include "support/terminal.h"
 
@@ -59,12 +62,21 @@ class Progress {
 
 int replay(const Arguments& arguments) {
   const Trial trial = Conductor(arguments, {*arguments.replay}).runTrial(*arguments.replay);
-  std::vector parts{trial.buffer.empty() ? trial.kernel : trial.buffer, trial.site,
-                    trial.description};
+  std::vector parts{describePlace(trial), trial.site, trial.description};
   std::erase(parts, "");
   printMessage(
       formatted("trial {}: {} ({})", trial.number, nameOf(trial.outcome), join(parts, "; ")));
   return 0;
+}
+
+void tellOfTrialsNeeded(const Arguments& arguments) {
+  const uint64_t needed = trialsNeeded(arguments.criteria.maxEscapes.value_or(1));
+  const bool isEnough = arguments.trials >= needed;
+  if (isEnough && verbosity() == Verbosity::Quiet) return;
+  printMessage(formatted("--max-escapes needs {} activated faults without an escape; {} {} trials",
+                         withThousands(needed),
+                         isEnough ? "the campaign has" : "it CANNOT be met with",
+                         withThousands(arguments.trials)));
 }
 
 // Returns what stopped it early, if anything but a signal did.
@@ -99,7 +111,22 @@ std::string runTrials(const Conductor& conductor, std::span<const uint64_t> numb
 
 }  // namespace
 
-int run(const Arguments& arguments) {
+uint64_t trialsFor(double maxEscapes) {
+  const uint64_t needed = trialsNeeded(maxEscapes);
+  if (needed > kMostTrials) {
+    throw UsageError(formatted("--max-escapes needs {} trials, and a campaign has {} at most",
+                               withThousands(needed), withThousands(kMostTrials)));
+  }
+  return std::min<uint64_t>(needed + (needed + 9) / 10, kMostTrials);
+}
+
+int run(Arguments arguments) {
+  if (std::string& bundle = arguments.program.options.bundle; !bundle.empty()) {
+    // The program may change its directory.
+    bundle = std::filesystem::absolute(bundle);
+    Bundle(bundle, false).verify();
+  }
+  if (arguments.criteria.maxEscapes && !arguments.replay) tellOfTrialsNeeded(arguments);
   catchInterruptions();
   if (arguments.replay) return replay(arguments);
   std::vector<uint64_t> numbers;
@@ -109,6 +136,8 @@ int run(const Arguments& arguments) {
 
   std::vector<std::string> words = arguments.program.command;
   words.push_back(arguments.program.judging.check);
+  if (const std::string& bundle = arguments.program.options.bundle; !bundle.empty())
+    words.insert(words.end(), {bundle + "/format", bundle + "/SHA256SUMS"});
   CampaignFile file(arguments.report, filesNamedIn(words));
   // A shard without trials still needs the survey for its record.
   const Conductor conductor(arguments, numbers.empty() ? std::vector{arguments.shard} : numbers);
@@ -130,7 +159,12 @@ int run(const Arguments& arguments) {
     if (failure.empty()) failure = error.what();
   }
   std::fputs(summarise(record).c_str(), stderr);
-  if (failure.empty() && interruptedBy == 0) return 0;
+  if (failure.empty() && interruptedBy == 0) {
+    // One shard of several shows nothing, so `twofold report` judges them.
+    const auto assessments = isComplete(record) ? assess(record) : std::vector<Assessment>();
+    std::fputs(summarise(assessments).c_str(), stderr);
+    return areAllMet(assessments) ? 0 : kExitCriterionMissed;
+  }
   printMessage(formatted("the campaign stopped: {}{}",
                          interruptedBy != 0 ? "it was interrupted" : failure,
                          arguments.report.empty() ? "" : "; the same command resumes it"));

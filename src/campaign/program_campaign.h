@@ -2,6 +2,8 @@
 #pragma once
 
 #include "campaign/program_runs.h"
+#include "launcher/acceptance.h"
+#include "report/criteria.h"
 
 namespace twofold::campaign {
 
@@ -19,9 +21,16 @@ struct Arguments {
   std::optional<unsigned> jobs;
   std::optional<double> timeoutSeconds;
   bool allowUncontained = false;
+  Criteria criteria;
+  /// For kernels that can get no faults.
+  std::vector<Acceptance> acceptances;
 };
 
+/// Enough to show that rate if nothing escapes, although some faults are not activated. Throws a
+/// UsageError if no campaign is that large.
+uint64_t trialsFor(double maxEscapes);
+
 /// Returns the exit status, or throws an Error.
-int run(const Arguments& arguments);
+int run(Arguments arguments);
 
 }  // namespace twofold::campaign

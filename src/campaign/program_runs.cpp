@@ -95,6 +95,11 @@ bool wasKilledFromOutside(const SubprocessResult& process) {
 
 Ending endingOf(const ProgramRun& run) {
   if (run.process.timedOut) return Ending::TimedOut;
+  // That is how a program ends that links the library, and does not catch FaultDetected.
+  if (run.process.signal == SIGABRT &&
+      !std::ranges::all_of(run.findings.faults, &FaultRecord::recovered)) {
+    return Ending::OtherStatus;
+  }
   if (run.process.signal != 0) return Ending::Killed;
   return run.process.status.value_or(0) == 0 ? Ending::AsReference : Ending::OtherStatus;
 }

@@ -12,6 +12,7 @@
 #include "support/campaign_names.h"
 #include "support/choice.h"
 #include "support/files.h"
+#include "support/numbers.h"
 #include "support/terminal.h"
 
 namespace twofold::cli {
@@ -19,10 +20,34 @@ namespace {
 
 using enum OptionGroup;
 
-void addConfiguration(CLI::App& command, Options& options) {
-  const auto read = [&](const std::string& path) { options.rules = readConfiguration(path); };
-  command.add_option_function<std::string>("--config", read, "Choose schemes by kernel name")
+void addConfiguration(CLI::App& command, Options& options,
+                      std::vector<Acceptance>* acceptances = nullptr) {
+  const auto read = [&options, acceptances](const std::string& path) {
+    Configuration configuration = readConfiguration(path);
+    options.rules = std::move(configuration.rules);
+    if (acceptances) *acceptances = std::move(configuration.acceptances);
+  };
+  command
+      .add_option_function<std::string>(
+          "--config", read, "Choose schemes by kernel name, and accept kernels as unprotected")
       ->type_name("FILE");
+}
+
+void addCriteria(CLI::App& command, Criteria& criteria) {
+  command
+      .add_option_function<std::string>(
+          "--max-escapes",
+          [&](const std::string& text) { criteria.maxEscapes = parseRate("--max-escapes", text); },
+          "Exit with 1 unless silent corruption is shown to be this rare, such as 0.1%")
+      ->type_name("RATE");
+  command
+      .add_option_function<std::string>(
+          "--verdict-within",
+          [&](const std::string& text) {
+            criteria.verdictSeconds = parseSeconds("--verdict-within", text);
+          },
+          "Exit with 1 unless every verdict came within this time, such as 100ms")
+      ->type_name("TIME");
 }
 
 void addProgram(CLI::App& command, std::vector<std::string>& program) {
@@ -47,13 +72,14 @@ void addRecordOptions(CLI::App& command, RunArguments& arguments) {
 CLI::App& addRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Protect an unmodified program");
   addOptions(run, arguments.options, {Kernels, Units, Buffers, Run, Faults});
-  addConfiguration(run, arguments.options);
+  addConfiguration(run, arguments.options, &arguments.acceptances);
   addProgram(run, arguments.command);
   addRecordOptions(run, arguments);
   run.add_flag("--allow-unchecked", arguments.allowUnchecked,
                "Exit with the program's status even if nothing was checked")
-      ->excludes(run.add_flag("--require-all", arguments.requireAll,
-                              "Exit with 87 unless every launch was seen and protected"));
+      ->excludes(
+          run.add_flag("--require-all", arguments.requireAll,
+                       "Exit with 87 unless every launch was seen, and protected or accepted"));
   addVerboseFlag(run, "Also show the environment, the devices and each compilation")
       ->excludes(
           addQuietFlag(run, "Say nothing if every launch was protected and there was no fault"));
@@ -126,14 +152,19 @@ void addJudgingOptions(CLI::App& inject, campaign::Judging& judging) {
 CLI::App& addInject(CLI::App& app, campaign::Arguments& arguments) {
   CLI::App& inject = *app.add_subcommand("inject", "Measure what faults do to a program");
   addOptions(inject, arguments.program.options, {Kernels, Units, Buffers});
-  addConfiguration(inject, arguments.program.options);
+  addConfiguration(inject, arguments.program.options, &arguments.acceptances);
+  addFileOption(inject, "--bundle", arguments.program.options.bundle,
+                "Measure the kernels of this bundle, and refuse any other")
+      ->type_name("DIRECTORY");
+  addCriteria(inject, arguments.criteria);
   addProgram(inject, arguments.program.command);
   inject
       .add_option_function<std::string>(
           "--model", [&](const std::string& name) { arguments.model = parseModel(name); },
           "transient (the default), permanent, common-cause or memory")
       ->type_name("MODEL");
-  addNumberOption(inject, "--trials", {1, kMostTrials}, "How many faults; default 100",
+  addNumberOption(inject, "--trials", {1, kMostTrials},
+                  "How many faults; default 100, or as many as --max-escapes needs",
                   [&](uint64_t number) { arguments.trials = number; });
   addNumberOption(inject, "--seed", {0, UINT64_MAX}, "Decides the faults; default 0",
                   [&](uint64_t number) { arguments.seed = number; });
@@ -202,6 +233,7 @@ CLI::App& addReport(CLI::App& app, ReportArguments& arguments) {
       .add_option("--coverage", arguments.coverage,
                   "Propose buffers to guard for this share of wrong results; default 99")
       ->type_name("PERCENT");
+  addCriteria(report, arguments.criteria);
   report.footer("Example: twofold report run.json shard-*.json --html report.html");
   return report;
 }
@@ -384,6 +416,8 @@ Invocation parseCommandLine(std::span<char* const> words) {
   if (isInject) {
     completeProgram(inject.program.command, fromSeparator, "inject");
     refuseAutomatic(inject.program.options);
+    if (inject.criteria.maxEscapes && isInject.count("--trials") == 0)
+      inject.trials = campaign::trialsFor(*inject.criteria.maxEscapes);
     return inject;
   }
   if (isGovern) {

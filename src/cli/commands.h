@@ -7,6 +7,8 @@
 
 #include <twofold/options.h>
 
+#include "launcher/acceptance.h"
+#include "report/criteria.h"
 #include "runtime/config/watch_settings.h"
 
 namespace twofold::cli {
@@ -21,6 +23,7 @@ struct RunArguments {
   bool requireAll = false;
   bool allowUnchecked = false;
   std::vector<std::string> command;
+  std::vector<Acceptance> acceptances;
 };
 
 struct CompileArguments {
@@ -39,6 +42,7 @@ struct ReportArguments {
   std::string json;
   /// In percent.
   std::optional<double> coverage;
+  Criteria criteria;
 };
 
 struct ScreenArguments {

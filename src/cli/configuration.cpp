@@ -19,7 +19,7 @@ class Reader {
  public:
   explicit Reader(std::string path) : path_(std::move(path)) {}
 
-  std::vector<KernelRule> read() const {
+  Configuration read() const {
     toml::table root;
     try {
       root = readToml(path_, kMaxBytes);
@@ -29,18 +29,26 @@ class Reader {
     if (const toml::node* format = root.get("format");
         format && format->value_exact<int64_t>() != kFormat)
       fail(format->source(), formatted("this version of Twofold reads only format = {}", kFormat));
-    std::vector<KernelRule> rules;
+    Configuration all;
     for (const auto& [key, node] : root) {
       if (key == "format") continue;
-      if (key != "kernel")
+      if (key != "kernel" && key != "accept")
         fail(key.source(),
-             formatted("unknown key '{}'; choose from format, [[kernel]]", key.str()));
-      if (!node.is_array_of_tables()) fail(key.source(), "start each rule with [[kernel]]");
-      for (const toml::node& rule : *node.as_array()) rules.push_back(ruleIn(*rule.as_table()));
+             formatted("unknown key '{}'; choose from format, [[kernel]], [[accept]]", key.str()));
+      if (!node.is_array_of_tables())
+        fail(key.source(), formatted("start each rule with [[{}]]", key.str()));
+      for (const toml::node& rule : *node.as_array()) {
+        if (key == "kernel") {
+          all.rules.push_back(ruleIn(*rule.as_table()));
+        } else {
+          all.acceptances.push_back(acceptanceIn(*rule.as_table()));
+        }
+      }
     }
-    if (rules.empty())
-      throw UsageError(formatted("{} holds no rule; start each with [[kernel]]", path_));
-    return rules;
+    if (all.rules.empty() && all.acceptances.empty())
+      throw UsageError(
+          formatted("{} holds no rule; start each with [[kernel]] or [[accept]]", path_));
+    return all;
   }
 
  private:
@@ -54,12 +62,26 @@ class Reader {
     return node.as_string()->get();
   }
 
-  // False for an unknown key.
+  static std::string patternOf(const toml::key& key, const toml::node& node) {
+    std::string pattern = textOf(key, node);
+    if (pattern.empty() || printable(pattern) != pattern)
+      throw UsageError("match must be a kernel's name or a pattern such as \"gemm*\"");
+    return pattern;
+  }
+
+  // These give false for an unknown key.
+  static bool setField(Acceptance& acceptance, const toml::key& key, const toml::node& node) {
+    if (key == "match") acceptance.pattern = patternOf(key, node);
+    if (key == "because") {
+      acceptance.because = join(split(textOf(key, node), " \t\r\n"), " ");
+      if (acceptance.because.empty()) throw UsageError("because must give the reason");
+    }
+    return key == "match" || key == "because";
+  }
+
   static bool setField(KernelRule& rule, const toml::key& key, const toml::node& node) {
     if (key == "match") {
-      rule.pattern = textOf(key, node);
-      if (rule.pattern.empty() || printable(rule.pattern) != rule.pattern)
-        throw UsageError("match must be a kernel's name or a pattern such as \"gemm*\"");
+      rule.pattern = patternOf(key, node);
     } else if (key == "scheme") {
       rule.scheme = parseScheme(textOf(key, node));
     } else if (key == "hash") {
@@ -73,20 +95,29 @@ class Reader {
     return true;
   }
 
-  KernelRule ruleIn(const toml::table& table) const {
-    KernelRule rule;
+  template <class Rule>
+  Rule fieldsOf(const toml::table& table, const char* keys, const char* requiredKey) const {
+    Rule rule;
     for (const auto& [key, node] : table) {
       try {
         if (setField(rule, key, node)) continue;
       } catch (const UsageError& error) {
         fail(node.source(), error.what());
       }
-      fail(key.source(),
-           formatted("unknown key '{}'; choose from match, scheme, hash, fp-every", key.str()));
+      fail(key.source(), formatted("unknown key '{}'; choose from {}", key.str(), keys));
     }
-    for (const char* key : {"match", "scheme"}) {
+    for (const char* key : {"match", requiredKey}) {
       if (!table.contains(key)) fail(table.source(), formatted("the rule has no {}", key));
     }
+    return rule;
+  }
+
+  Acceptance acceptanceIn(const toml::table& table) const {
+    return fieldsOf<Acceptance>(table, "match, because", "because");
+  }
+
+  KernelRule ruleIn(const toml::table& table) const {
+    auto rule = fieldsOf<KernelRule>(table, "match, scheme, hash, fp-every", "scheme");
     if ((rule.hash || rule.fpEvery) && !takesHash(rule.scheme))
       fail(table.source(), "hash and fp-every are only for the schemes inter-fp and auto");
     return rule;
@@ -97,6 +128,6 @@ class Reader {
 
 }  // namespace
 
-std::vector<KernelRule> readConfiguration(const std::string& path) { return Reader(path).read(); }
+Configuration readConfiguration(const std::string& path) { return Reader(path).read(); }
 
 }  // namespace twofold::cli

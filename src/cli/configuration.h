@@ -1,4 +1,4 @@
-// The file that chooses a scheme for each kernel.
+// The file that chooses a scheme for each kernel, and accepts kernels as unprotected.
 #pragma once
 
 #include <string>
@@ -6,9 +6,16 @@
 
 #include <twofold/schemes.h>
 
+#include "launcher/acceptance.h"
+
 namespace twofold::cli {
 
+struct Configuration {
+  std::vector<KernelRule> rules;
+  std::vector<Acceptance> acceptances;
+};
+
 /// Throws a UsageError that names the line and the column.
-std::vector<KernelRule> readConfiguration(const std::string& path);
+Configuration readConfiguration(const std::string& path);
 
 }  // namespace twofold::cli

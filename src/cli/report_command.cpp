@@ -58,13 +58,41 @@ double coverageFor(const ReportArguments& arguments, const RecordSet& records) {
   return *arguments.coverage / 100;
 }
 
+// Controls are meant to fail, so they are judged only if there is nothing else. Says whether all
+// that is judged passes.
+bool applyCriteria(const Criteria& criteria, RecordSet& records) {
+  if (criteria.isEmpty()) return true;
+  if (criteria.maxEscapes && records.campaigns.empty())
+    throw UsageError("--max-escapes needs the record of a campaign");
+  if (criteria.verdictSeconds &&
+      (records.hasOnlyWorstRuns() || (records.runs.empty() && records.campaigns.empty()))) {
+    throw UsageError("--verdict-within needs campaigns, or up to ten runs");
+  }
+  const bool hasOnlyControls =
+      std::ranges::all_of(records.campaigns, isControl, &CampaignEntry::record);
+  bool passes = true;
+  for (auto& [files, record] : records.campaigns) {
+    if (isControl(record) && !hasOnlyControls) continue;
+    if (criteria.maxEscapes) record.criteria.maxEscapes = criteria.maxEscapes;
+    if (criteria.verdictSeconds) record.criteria.verdictSeconds = criteria.verdictSeconds;
+    passes = passes && areAllMet(assess(record));
+  }
+  for (RunEntry& run : records.runs) {
+    if (criteria.verdictSeconds)
+      run.assessments = {assessVerdictTime(run.outcome.record, *criteria.verdictSeconds)};
+    passes = passes && areAllMet(run.assessments);
+  }
+  return passes;
+}
+
 }  // namespace
 
 int reportCommand(const ReportArguments& arguments) {
   checkOutputs({{"--html", arguments.html, FileKind::ReportPage},
                 {"--json", arguments.json, FileKind::CampaignRecord}},
                filesIn(arguments.files));
-  const RecordSet records = readRecords(arguments.files);
+  RecordSet records = readRecords(arguments.files);
+  const bool passes = applyCriteria(arguments.criteria, records);
   const double coverage = coverageFor(arguments, records);
   if (!arguments.json.empty()) {
     checkJsonOutput(arguments, records);
@@ -74,7 +102,7 @@ int reportCommand(const ReportArguments& arguments) {
     writeOutput(arguments.html, toHtml(records, TWOFOLD_VERSION, coverage));
   if (arguments.html != "/dev/stdout" && arguments.json != "/dev/stdout")
     writeAll(STDOUT_FILENO, summarise(records, coverage), "the report");
-  return 0;
+  return passes ? 0 : kExitCriterionMissed;
 }
 
 }  // namespace twofold::cli

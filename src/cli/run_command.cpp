@@ -86,14 +86,28 @@ void writeFinalRecord(const std::string& path, const std::string& record) {
   writeOutput(path, record);
 }
 
-int statusOf(const RunArguments& arguments, RunVerdict verdict, const ChildResult& child) {
+// Empty if --require-all is met.
+std::string whyNotAll(const RunRecord& record) {
+  const uint64_t missed = record.unprotectedLaunches - acceptedLaunchesOf(record);
+  if (missed > 0)
+    return counted(missed, "launch was", "launches were") + " neither protected nor accepted";
+  if (!record.gaps.empty()) return "part of the run was not seen";
+  return record.protectedLaunches == 0 ? "no launch was protected" : "";
+}
+
+int statusOf(const RunArguments& arguments, const RunOutcome& outcome, const ChildResult& child) {
+  const RunVerdict verdict = verdictOf(outcome);
   if (verdict == RunVerdict::Fault) return kExitMismatch;
   if (verdict == RunVerdict::Stopped) return kExitOwnError;
   if (!child.started || verdict == RunVerdict::Checked) return child.status;
   const bool wouldPassUnchecked = verdict == RunVerdict::NothingChecked && child.status == 0 &&
                                   !arguments.allowUnchecked &&
                                   (arguments.watch || !protectsNothing(arguments.options));
-  return arguments.requireAll || wouldPassUnchecked ? kExitUnprotected : child.status;
+  if (const std::string cause = whyNotAll(outcome.record); arguments.requireAll && !cause.empty()) {
+    printMessage(formatted("--require-all gives status {}: {}", kExitUnprotected, cause));
+    return kExitUnprotected;
+  }
+  return wouldPassUnchecked ? kExitUnprotected : child.status;
 }
 
 }  // namespace
@@ -134,6 +148,8 @@ int runCommand(const RunArguments& arguments) {
   // The program may have filled the bundle.
   outcome.origin.bundle = describeBundle(options.bundle);
   addNotesOnOptions(options, outcome.record);
+  std::ranges::move(accept(arguments.acceptances, outcome.record.kernels),
+                    std::back_inserter(outcome.record.notes));
   monitor.finish(outcome);
   const RunVerdict verdict = verdictOf(outcome);
   if (child.started) printSummary(outcome, verdict);
@@ -144,7 +160,7 @@ int runCommand(const RunArguments& arguments) {
     printMessage(error.what());
   }
 
-  return statusOf(arguments, verdict, child);
+  return statusOf(arguments, outcome, child);
 }
 
 }  // namespace twofold::cli

@@ -25,7 +25,7 @@ add_library(twofold_compiler STATIC
   passes/tune/hoist_loads.cpp passes/place/meet_before_joins.cpp passes/compare/probe_stores.cpp
   analysis/address_slice.cpp passes/place/place_on_part.cpp passes/instrument/trace_lines.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
-  injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp
+  injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp injection/source_lines.cpp
   targets/opencl/aliasing.cpp targets/opencl/body_printer.cpp targets/opencl/c_types.cpp
   targets/opencl/calls.cpp targets/opencl/expressions.cpp
   targets/opencl/kernel_printer.cpp targets/opencl/prelude.cpp

@@ -12,6 +12,7 @@
 #include "compiler/frontend/ptx/desugar.h"
 #include "compiler/frontend/ptx/lifter.h"
 #include "compiler/injection/inject_faults.h"
+#include "compiler/injection/source_lines.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/compare/await.h"
 #include "compiler/passes/compare/bound_atomics.h"
@@ -349,6 +350,7 @@ CompileResult compileOpenCl(CompileRequest& request) {
       if (!program.refusal.empty()) throw Refusal(program.refusal);
       if (traitsOf(request.target).serialLanes) shareValueParameters(*kernel);
       normalise(*kernel);
+      if (request.variant.injection == Injection::Transient) keepSourceLines(*kernel);
       if (isForOwnKernel(request.variant)) {
         kernel = &placeOwnKernel(*kernel, facts.manifest, request);
       } else if (request.variant.wrapping != Wrapping::None) {

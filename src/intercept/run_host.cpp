@@ -51,9 +51,8 @@ void* processFunction(const char* name) {
 
 TWOFOLD_EXPORT const RunHost* twofoldRunHost(const char* version) {
   joinRun();
-  // A campaign reaches a kernel only through the hooks, and another release has other journals.
-  if (!RunLink::ofProcess() || environmentValue(kInjectionVariable) ||
-      std::strcmp(version, ownVersion()) != 0) {
+  // Another release has other journals.
+  if (!RunLink::ofProcess() || std::strcmp(version, ownVersion()) != 0) {
     return nullptr;
   }
   static const RunHost kHost{beneathHooks, rememberedEnvironment().data(),

@@ -1,5 +1,5 @@
 twofold_add_component(twofold_offload cpu_queue.cpp host_service.cpp places.cpp profile.cpp queue.cpp
-                      twins.cpp write_log.cpp)
+                      twin_faults.cpp twins.cpp write_log.cpp)
 if(CUDAToolkit_FOUND)
   target_sources(twofold_offload PRIVATE cuda_gpu.cpp cuda_queue.cpp kernel_request.cpp)
 else()

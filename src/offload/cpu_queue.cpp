@@ -27,11 +27,10 @@ Extents chooseGroupSize(const Extents& range, size_t threads) {
 
 class CpuQueue : public QueueState {
  public:
-  explicit CpuQueue(const Options& options)
-      : run_(optionsUnderRun(options), journalUnderRun()), twins_(run_) {
+  explicit CpuQueue(const Options& options) : run_(createLibraryRun(options)), twins_(*run_) {
     if (options.deadline || !options.quarantineFile.empty())
       throw UsageError("a queue of the CPU has no deadline and no quarantine");
-    if (run_.faultToPlant.spec && protectsNothing(options))
+    if (run_->faultToPlant.spec && protectsNothing(options))
       throw UsageError("a queue of the CPU plants faults only under a scheme");
   }
 
@@ -50,10 +49,12 @@ class CpuQueue : public QueueState {
   }
 
   std::shared_ptr<Completion> copy(void* to, const void* from, size_t bytes, Rows rows) override {
-    return post([=, kept = std::array{placeOf(to, bytes), placeOf(from, bytes)}] {
+    return post([=, this, kept = std::array{placeOf(to, bytes), placeOf(from, bytes)}] {
       for (size_t row = 0; row < rows.count; ++row) {
-        std::memcpy(static_cast<std::byte*>(to) + row * rows.toStride,
-                    static_cast<const std::byte*>(from) + row * rows.fromStride, bytes);
+        std::byte* target = static_cast<std::byte*>(to) + row * rows.toStride;
+        std::memcpy(target, static_cast<const std::byte*>(from) + row * rows.fromStride, bytes);
+        // As on the GPU, a copy out of Twofold's allocations gives the program a result.
+        if (run_->injector && !kept[0]) run_->injector->observe({target, bytes});
       }
     });
   }
@@ -69,7 +70,7 @@ class CpuQueue : public QueueState {
   void handOver(std::span<const std::shared_ptr<Place>> /*blocks*/, bool /*toDevice*/,
                 Contents /*contents*/) override {}
   void finish() override { mark()->wait(); }
-  RunRecord record() const override { return run_.journal->read(); }
+  RunRecord record() const override { return run_->journal->read(); }
 
  private:
   CpuLaunch describe(const Launch& launch) const {
@@ -110,7 +111,7 @@ class CpuQueue : public QueueState {
                                             }));
   }
 
-  Run run_;
+  std::shared_ptr<Run> run_;
   size_t threads_ = usableProcessors().size();
   // Only the dispatcher uses these.
   Twins twins_;

@@ -49,10 +49,11 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
   CudaQueue(CudaGpu& gpu, const Options& options)
       : gpu_(&gpu),
         api_(&gpu.device->api()),
-        run_(std::make_shared<Run>(optionsUnderRun(options), journalUnderRun())),
+        run_(createLibraryRun(options)),
         protector_(std::make_shared<Protector>(gpu.device, run_)),
         protects_(!protectsNothing(options) || protector_->plansEveryLaunch()),
         stream_(protector_->createStream(gpu.device->createQueue())) {
+    if (run_->injector) gpu.mutex.keepDuringWaits();
     if (!protects_) return;
     std::erase_if(gpu.protectedStreams, [](const auto& stream) { return stream.expired(); });
     gpu.protectedStreams.push_back(stream_);
@@ -124,6 +125,10 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
                               : api_->cuMemcpyDtoDAsync(toAddress, fromAddress, bytes, handle()),
                     "copying");
       });
+      if (!stream_->resultsAreObserved() || (target && target->ownership)) return;
+      stream_->queue().finish();
+      for (size_t row = 0; row < rows.count; ++row)
+        stream_->showResult({static_cast<const std::byte*>(to) + row * rows.toStride, bytes});
     });
   }
 
@@ -159,6 +164,8 @@ class CudaQueue : public QueueState, public std::enable_shared_from_this<CudaQue
       stream_->access(touches, [&] {
         if (contents == Contents::Keep) gpu_->transfer(stream_->queue(), *block, toDevice);
       });
+      if (contents == Contents::Keep && !toDevice)
+        stream_->showResult(*block->memory, {0, block->addresses.size});
     }
   }
 

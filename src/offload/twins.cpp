@@ -7,6 +7,7 @@
 
 #include "device/clock.h"
 #include "device/opencl/device_info.h"
+#include "offload/twin_faults.h"
 #include "offload/write_log.h"
 #include "support/arithmetic.h"
 #include "support/digest.h"
@@ -49,7 +50,8 @@ enum class Outcome : uint8_t { Commit, Repeat, Stop };
 /// What the threads of one launch share.
 class TwinLaunch {
  public:
-  TwinLaunch(const CpuLaunch& launch, Run& run, uint64_t number, size_t pairs)
+  TwinLaunch(const CpuLaunch& launch, Run& run, uint64_t number, size_t pairs,
+             const std::optional<FaultSpec>& injected)
       : launch_(&launch),
         run_(&run),
         trials_(2 * pairs),
@@ -64,6 +66,7 @@ class TwinLaunch {
         (spec->kernel.empty() || kernelMatches(launch.symbol, spec->kernel))) {
       toPlant_ = &*spec;
     }
+    if (injected) toPlant_ = &*injected;
   }
 
   void work(size_t pair, uint32_t side, uint32_t processor) {
@@ -142,7 +145,8 @@ class TwinLaunch {
         toPlant_->unit.value_or(processor) == processor &&
         (toPlant_->permanent || !run_->faultToPlant.isPlanted) &&
         log.plantFault(mark, toPlant_->bit) && !run_->faultToPlant.isPlanted.exchange(true)) {
-      run_->journal->addPlantedFault();
+      run_->injector ? run_->injector->noteFired("", std::nullopt)
+                     : run_->journal->addPlantedFault();
     }
   }
 
@@ -302,7 +306,7 @@ void Twins::findPairs() {
 
 std::string Twins::whyNot(const CpuLaunch& launch) {
   const Method method = methodFor(run_->options, launch.symbol);
-  if (method.scheme == Scheme::None) return whyNoScheme(method);
+  if (method.scheme == Scheme::None && !run_->injector) return whyNoScheme(method);
   if (!launch.code->loggedSweep) return launch.code->whyNoTwins;
   if (cores_.empty()) findPairs();
   return pairs_.empty() ? "the process may use only one core, so twins cannot be kept apart" : "";
@@ -317,12 +321,7 @@ void Twins::countUnprotected(const CpuLaunch& launch, const std::string& reason)
 
 void Twins::report(const Fault& fault) const {
   const DeviceInfo device{.name = Agent::cpu().name(), .isCpu = true};
-  FaultRecord record = toRecord(fault, device);
-  run_->journal->addFault(record);
-  run_->journal->resolveFault(record);
-  run_->log.faultDetected(device, record);
-  run_->log.faultResolved(device, record);
-  if (run_->options.onFault) run_->options.onFault(record);
+  for (const bool resolved : {false, true}) run_->report(device, toRecord(fault, device), resolved);
 }
 
 void Twins::run(const CpuLaunch& launch) {
@@ -331,7 +330,13 @@ void Twins::run(const CpuLaunch& launch) {
   Fault fault{.kernel = readableName(launch.symbol)};
   fault.launch = ++run_->journal->lastLaunchNumber(fault.kernel);
   const size_t pairs = std::min(pairs_.size(), divideRoundingUp<size_t>(launch.groups(), 2));
-  TwinLaunch twins(launch, *run_, fault.launch, pairs);
+  const Method method = methodFor(run_->options, launch.symbol);
+  const bool isProtected = method.scheme != Scheme::None;
+  const std::optional<FaultSpec> injected =
+      run_->injector
+          ? flipOfCampaign(*run_->injector, launch, fault.kernel, fault.launch, isProtected)
+          : std::nullopt;
+  TwinLaunch twins(launch, *run_, fault.launch, pairs, injected);
   runOnPairs(twins, std::span(pairs_).first(pairs));
 
   const size_t words = divideRoundingUp<size_t>(cores_.size(), 32);
@@ -346,7 +351,9 @@ void Twins::run(const CpuLaunch& launch) {
       fault.units.at(side).push_back(processor);
     }
   }
-  if (wereApart) {
+  if (!isProtected) {
+    countUnprotected(launch, whyNoScheme(method));
+  } else if (wereApart) {
     Journal::Tally tally = run_->journal->tally(fault.kernel, nameOf(Scheme::Diverse),
                                                 {.name = Agent::cpu().name()}, std::nullopt);
     tally.countLaunch();

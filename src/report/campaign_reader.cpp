@@ -23,7 +23,8 @@ Trial readTrial(const JsonField& field) {
           .site = field.textOr("site"),
           .description = field.textOr("description"),
           .secondsToVerdict = field.secondsAt("seconds_to_verdict"),
-          .secondsToRecovery = field.secondsAt("seconds_to_recovery")};
+          .secondsToRecovery = field.secondsAt("seconds_to_recovery"),
+          .sourceLine = field.textOr("source_line")};
 }
 
 CampaignIdentity readIdentity(const JsonField& field) {
@@ -77,6 +78,11 @@ CampaignRecord readCampaignRecord(const JsonField& root) {
     entry.launches = kernel["launches"].count();
     if (const auto reason = kernel.find("reason")) entry.unprotectedReason = reason->text();
     entry.reasonCode = kernel.textOr("reason_code");
+    entry.acceptedBecause = kernel.textOr("accepted_because");
+  }
+  if (const auto criteria = root.find("criteria")) {
+    if (const auto rate = criteria->find("max_escapes")) record.criteria.maxEscapes = rate->share();
+    record.criteria.verdictSeconds = criteria->secondsAt("verdict_within_seconds");
   }
   if (const auto sittings = root.find("sittings")) {
     for (const JsonField& field : sittings->elements())

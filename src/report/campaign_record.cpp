@@ -6,6 +6,8 @@
 
 namespace twofold {
 
+bool isControl(const CampaignRecord& record) { return record.identity.scheme == "none"; }
+
 bool isComplete(const CampaignRecord& record) {
   return record.trials.size() == record.identity.trials;
 }

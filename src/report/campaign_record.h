@@ -3,6 +3,7 @@
 
 #include <twofold/campaign.h>
 
+#include "report/criteria.h"
 #include "support/origin.h"
 
 namespace twofold {
@@ -50,7 +51,12 @@ struct CampaignRecord {
   std::vector<Trial> trials;
   /// The earliest first. Empty in a record of an earlier release.
   std::vector<Sitting> sittings;
+  /// No part of its identity, so the same trials can be judged anew.
+  Criteria criteria;
 };
+
+/// Whether it ran without protection, to show what protection buys.
+bool isControl(const CampaignRecord& record);
 
 /// Whether it has the trials of all shards.
 bool isComplete(const CampaignRecord& record);

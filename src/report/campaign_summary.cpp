@@ -46,20 +46,21 @@ std::string groupTable(const char* title, const std::vector<OutcomeGroup>& group
 std::string escapeTable(const std::vector<Trial>& trials, uint64_t escapes) {
   constexpr size_t kMostEscapes = 5;
   if (escapes == 0) return "";
-  std::vector<TableRow> rows{{"trial", "silent corruption"}};
+  std::vector<TableRow> rows{{"trial", "place", "silent corruption"}};
   for (const Trial& trial : trials) {
-    if (trial.outcome == Outcome::SilentCorruption && rows.size() <= kMostEscapes)
-      rows.push_back({std::to_string(trial.number), shortened(trial.description, 200)});
+    if (trial.outcome != Outcome::SilentCorruption || rows.size() > kMostEscapes) continue;
+    rows.push_back({std::to_string(trial.number), shortened(describePlace(trial), 100),
+                    shortened(trial.description, 200)});
   }
-  return "\n" + formatTable(rows, "rl") + andMore(escapes, kMostEscapes);
+  return "\n" + formatTable(rows, "rll") + andMore(escapes, kMostEscapes);
 }
 
 std::string notInjectedTable(const std::vector<KernelRecord>& kernels) {
   if (kernels.empty()) return "";
   std::vector<TableRow> rows{{"kernel that got NO faults", "launches", "reason"}};
   for (const KernelRecord& kernel : std::span(kernels).first(std::min(kernels.size(), kMostRows))) {
-    rows.push_back({shortened(kernel.name), std::to_string(kernel.launches),
-                    kernel.unprotectedReason.value_or("")});
+    rows.push_back(
+        {shortened(kernel.name), std::to_string(kernel.launches), describeReason(kernel)});
   }
   return "\n" + formatTable(rows, "lrl") + andMore(kernels.size(), kMostRows);
 }
@@ -73,6 +74,7 @@ std::string summarise(const CampaignRecord& record, double coverage) {
                                   ? describeFinding(counts)
                                   : formatted("INCOMPLETE: {}; so far {}", describeProgress(record),
                                               describeFinding(counts));
+  const std::string detection = isControl(record) ? "" : describeDetection(counts);
   return messageLine(formatted("campaign: scheme {}; model {}; seed {}",
                                describeProtection(identity), nameOf(identity.model),
                                identity.seed)) +
@@ -81,7 +83,7 @@ std::string summarise(const CampaignRecord& record, double coverage) {
          groupTable("site", outcomesBy(record.trials, &Trial::site)) +
          escapeTable(record.trials, counts[Outcome::SilentCorruption]) +
          notInjectedTable(record.notInjected) + summariseProfile(record.trials, coverage) +
-         messageLine(verdict);
+         (detection.empty() ? "" : messageLine(detection)) + messageLine(verdict);
 }
 
 }  // namespace twofold

@@ -19,18 +19,23 @@ Json countsToJson(const OutcomeCounts& counts) {
   return json;
 }
 
+Json rateToJson(const std::optional<Rate>& rate, uint64_t base) {
+  if (!rate) return {};
+  return {{"rate", rate->value}, {"low", rate->low}, {"high", rate->high}, {"of", base}};
+}
+
 Json ratesToJson(const OutcomeCounts& counts) {
   Json json;
-  for (const Outcome outcome : kAllOutcomes) {
-    Json& entry = json[nameOf(outcome)];
-    if (const auto rate = counts.rateOf(outcome)) {
-      entry = {{"rate", rate->value},
-               {"low", rate->low},
-               {"high", rate->high},
-               {"of", counts.baseOf(outcome)}};
-    }
-  }
+  for (const Outcome outcome : kAllOutcomes)
+    json[nameOf(outcome)] = rateToJson(counts.rateOf(outcome), counts.baseOf(outcome));
   return json;
+}
+
+Json criteriaToJson(const CampaignRecord& record) {
+  if (record.criteria.isEmpty()) return {};
+  return {{"max_escapes", orNull(record.criteria.maxEscapes)},
+          {"verdict_within_seconds", orNull(record.criteria.verdictSeconds)},
+          {"passed", areAllMet(assess(record))}};
 }
 
 Json groupsToJson(const std::vector<Trial>& trials, std::string Trial::* key) {
@@ -63,6 +68,7 @@ std::string trialToText(const Trial& trial) {
   json["kernel"] = trial.kernel;
   json["buffer"] = trial.buffer;
   json["site"] = trial.site;
+  json["source_line"] = trial.sourceLine;
   json["description"] = trial.description;
   json["seconds_to_verdict"] = orNull(trial.secondsToVerdict);
   json["seconds_to_recovery"] = orNull(trial.secondsToRecovery);
@@ -80,7 +86,8 @@ std::string toJson(const CampaignRecord& record) {
     notInjected.push_back({{"name", kernel.name},
                            {"launches", kernel.launches},
                            {"reason", orNull(kernel.unprotectedReason)},
-                           {"reason_code", textOrNull(kernel.reasonCode)}});
+                           {"reason_code", textOrNull(kernel.reasonCode)},
+                           {"accepted_because", textOrNull(kernel.acceptedBecause)}});
   }
   const CampaignIdentity& identity = record.identity;
   Json head{{"format", kRecordFormat}, {"kind", "campaign"}};
@@ -93,6 +100,9 @@ std::string toJson(const CampaignRecord& record) {
                {"outcomes", countsToJson(counts)},
                {"recovered_yet_wrong", counts.recoveredYetWrong()},
                {"rates", ratesToJson(counts)},
+               {"detected_share", rateToJson(counts.detectedShare(), counts.corrupting())},
+               {"longest_seconds_to_verdict", orNull(longestTimeToVerdict(record.trials))},
+               {"criteria", criteriaToJson(record)},
                {"by_kernel", groupsToJson(record.trials, &Trial::kernel)},
                {"by_buffer", groupsToJson(record.trials, &Trial::buffer)},
                {"by_site", groupsToJson(record.trials, &Trial::site)},

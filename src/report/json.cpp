@@ -71,6 +71,7 @@ std::string toJson(const RunOutcome& outcome) {
                        {"launches", kernel.launches},
                        {"unprotected_reason", orNull(kernel.unprotectedReason)},
                        {"reason_code", textOrNull(kernel.reasonCode)},
+                       {"accepted_because", textOrNull(kernel.acceptedBecause)},
                        {"route", textOrNull(kernel.route)},
                        {"library", textOrNull(kernel.library)},
                        {"units", kernel.units},

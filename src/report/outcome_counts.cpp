@@ -31,6 +31,12 @@ void OutcomeCounts::add(const Trial& trial) {
 
 uint64_t OutcomeCounts::total() const { return std::reduce(counts_.begin(), counts_.end()); }
 
+std::optional<double> longestTimeToVerdict(const std::vector<Trial>& trials) {
+  std::optional<double> longest;
+  for (const Trial& trial : trials) longest = std::max(longest, trial.secondsToVerdict);
+  return longest;
+}
+
 std::vector<OutcomeGroup> outcomesBy(const std::vector<Trial>& trials, std::string Trial::* key) {
   std::map<std::string, OutcomeCounts> counts;
   for (const Trial& trial : trials) {

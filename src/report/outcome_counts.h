@@ -41,19 +41,27 @@ class OutcomeCounts {
   std::optional<Rate> rateOf(Outcome outcome) const {
     return wilsonRate((*this)[outcome], baseOf(outcome));
   }
+  /// The faults that were seen to corrupt a replica's results, or the program's.
+  uint64_t corrupting() const { return alarms() + (*this)[Outcome::SilentCorruption]; }
+  /// Those of them whose wrong results Twofold kept from the program.
+  uint64_t alarms() const { return (*this)[Outcome::Recovered] + (*this)[Outcome::Detected]; }
+  std::optional<Rate> detectedShare() const { return wilsonRate(alarms(), corrupting()); }
 
  private:
   std::array<uint64_t, kOutcomes> counts_{};
   uint64_t recoveredYetWrong_ = 0;
 };
 
+/// Nothing, if no fault was detected.
+std::optional<double> longestTimeToVerdict(const std::vector<Trial>& trials);
+
 struct OutcomeGroup {
   std::string name;
   OutcomeCounts counts;
 };
 
-/// By kernel, buffer or site, without the trials that have none. The groups with the most silent
-/// corruptions come first, then the largest.
+/// By kernel, buffer, site or line, without the trials that have none. The groups with the most
+/// silent corruptions come first, then the largest.
 std::vector<OutcomeGroup> outcomesBy(const std::vector<Trial>& trials, std::string Trial::* key);
 
 }  // namespace twofold

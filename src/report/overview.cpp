@@ -45,11 +45,13 @@ std::string summarise(const RecordSet& records, double coverage) {
   std::vector<std::string> parts;
   parts.reserve(records.runs.size() + records.campaigns.size() + 1);
   if (!records.hasOnlyWorstRuns()) {
-    for (const auto& [file, outcome] : records.runs)
-      parts.push_back(heading({file}, outcome.command) + summarise(outcome));
+    for (const auto& [file, outcome, assessments] : records.runs)
+      parts.push_back(heading({file}, outcome.command) + summarise(outcome) +
+                      summarise(assessments));
   }
   for (const auto& [files, record] : records.campaigns)
-    parts.push_back(heading(files, record.identity.command) + summarise(record, coverage));
+    parts.push_back(heading(files, record.identity.command) + summarise(record, coverage) +
+                    summarise(assess(record)));
   if (records.campaigns.size() > 1) parts.push_back(sideBySide(records.campaigns));
   if (records.fleet) parts.push_back(summarise(*records.fleet));
   return join(parts, "\n");

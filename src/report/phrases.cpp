@@ -99,6 +99,24 @@ std::string describeFinding(const OutcomeCounts& counts) {
       describeShare(rate->value), describeInterval(*rate));
 }
 
+std::string describeDetection(const OutcomeCounts& counts) {
+  const auto share = counts.detectedShare();
+  if (!share) return "";
+  return formatted("{} of {} detected: {} (95% interval {})", counts.alarms(),
+                   counted(counts.corrupting(), "corrupting fault", "corrupting faults"),
+                   describeShare(share->value), describeInterval(*share));
+}
+
+std::string describePlace(const Trial& trial) {
+  if (!trial.sourceLine.empty()) return formatted("{} at {}", trial.kernel, trial.sourceLine);
+  return trial.buffer.empty() ? trial.kernel : trial.buffer;
+}
+
+std::string describeReason(const KernelRecord& kernel) {
+  const std::string reason = kernel.unprotectedReason.value_or("");
+  return kernel.acceptedBecause.empty() ? reason : reason + "; accepted: " + kernel.acceptedBecause;
+}
+
 std::string describeProgress(const CampaignRecord& record) {
   return formatted("{} of {}, {} missing ({})", record.trials.size(),
                    counted(record.identity.trials, "trial", "trials"),

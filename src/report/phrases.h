@@ -35,6 +35,12 @@ std::string describeProtection(const CampaignIdentity& identity);
 
 /// How many of the activated faults ended in silent corruption.
 std::string describeFinding(const OutcomeCounts& counts);
+/// How many of the corrupting faults were detected. Empty if there were none.
+std::string describeDetection(const OutcomeCounts& counts);
+/// Its source line if that is known, and otherwise its buffer or kernel.
+std::string describePlace(const Trial& trial);
+/// Why its launches were not protected, and why the user accepts that.
+std::string describeReason(const KernelRecord& kernel);
 /// For an incomplete campaign: how many trials it has, and which it lacks.
 std::string describeProgress(const CampaignRecord& record);
 

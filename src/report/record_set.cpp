@@ -36,7 +36,8 @@ CampaignEntry merge(std::vector<Shard>& shards) {
   const Shard& first = shards.front();
   CampaignEntry merged{.record = {.identity = first.record.identity,
                                   .launches = first.record.launches,
-                                  .notInjected = first.record.notInjected}};
+                                  .notInjected = first.record.notInjected,
+                                  .criteria = first.record.criteria}};
   CampaignRecord& record = merged.record;
   std::map<uint64_t, const Shard*> owners;
   for (Shard& shard : shards) {

@@ -10,6 +10,8 @@ namespace twofold {
 struct RunEntry {
   std::string file;
   RunOutcome outcome;
+  /// Of the user's limit on the time to a verdict, if there is one.
+  std::vector<Assessment> assessments;
 };
 
 struct CampaignEntry {

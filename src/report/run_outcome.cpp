@@ -32,6 +32,14 @@ std::optional<DeviceTime> deviceTimeOf(const RunRecord& record) {
   return time.protectedSeconds + time.unprotectedSeconds > 0 ? std::optional(time) : std::nullopt;
 }
 
+uint64_t acceptedLaunchesOf(const RunRecord& record) {
+  uint64_t launches = 0;
+  for (const KernelRecord& kernel : record.kernels) {
+    if (kernel.unprotectedReason && !kernel.acceptedBecause.empty()) launches += kernel.launches;
+  }
+  return launches;
+}
+
 FaultCounts faultCountsOf(const RunOutcome& outcome) {
   FaultCounts counts = outcome.unlistedFaults;
   for (const FaultRecord& fault : outcome.record.faults) {

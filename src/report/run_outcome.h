@@ -62,6 +62,9 @@ struct DeviceTime {
 /// Nothing, if no launch was timed.
 std::optional<DeviceTime> deviceTimeOf(const RunRecord& record);
 
+/// The unprotected launches that the user accepts as such.
+uint64_t acceptedLaunchesOf(const RunRecord& record);
+
 FaultCounts faultCountsOf(const RunOutcome& outcome);
 
 /// Those not recovered first, then those that name a unit; otherwise in their order.

@@ -58,7 +58,8 @@ KernelRecord readKernel(const JsonField& field) {
                       .deviceUuid = field.textOr("device_uuid"),
                       .reasonCode = field.textOr("reason_code"),
                       .route = field.textOr("route"),
-                      .library = field.textOr("library")};
+                      .library = field.textOr("library"),
+                      .acceptedBecause = field.textOr("accepted_because")};
   if (const auto reason = field.find("unprotected_reason"))
     kernel.unprotectedReason = reason->text();
   if (const auto latency = field.find("verdict_latency")) {

@@ -35,6 +35,8 @@ std::string describeUnchecked(const RunRecord& record) {
   std::vector<std::string> parts;
   if (record.unprotectedLaunches > 0)
     parts.push_back(formatted("{} NOT checked", record.unprotectedLaunches));
+  if (const uint64_t accepted = acceptedLaunchesOf(record); accepted > 0)
+    parts.push_back(formatted("{} of those accepted", accepted));
   if (!record.gaps.empty()) parts.emplace_back("part of the run was NOT seen");
   return join(parts, "; ");
 }

@@ -22,8 +22,9 @@ Run::Run(const Options& chosen, std::unique_ptr<Journal> ownJournal,
 }
 
 void Run::report(const DeviceInfo& device, const FaultRecord& found, bool resolved) const {
-  if (injector) return injector->noteFault(found, resolved);
   const FaultRecord fault = inCurrentStep(found);
+  if (injector) injector->noteFault(fault, resolved);
+  if (injector && !journal->isShared()) return;
   if (!resolved) {
     journal->addFault(fault);
     return log.faultDetected(device, fault);

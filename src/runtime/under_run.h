@@ -1,5 +1,5 @@
-// What a session or queue of the library takes from a `twofold run` above its program. Outside
-// one, these change nothing.
+// What a session or queue of the library takes from a `twofold run` or a `twofold inject` above
+// its program. Outside one, these change nothing.
 #pragma once
 
 #include <twofold/options.h>
@@ -8,8 +8,11 @@
 
 namespace twofold {
 
-/// With the run's bundle, if it has one.
-Options optionsUnderRun(Options own);
+struct Run;
+
+/// With the run's bundle and journal, and the campaign's faults. Throws a UsageError if the
+/// campaign's record would name other protection than `own` gives.
+std::shared_ptr<Run> createLibraryRun(Options own);
 
 /// A new journal, which is part of the run's record.
 std::unique_ptr<Journal> journalUnderRun();

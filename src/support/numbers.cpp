@@ -1,6 +1,7 @@
 #include "support/numbers.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include <twofold/error.h>
@@ -22,6 +23,15 @@ std::optional<size_t> shiftOf(std::string_view unit) {
   rest.erase(0, 1);
   if (prefix == std::string_view::npos || !(rest.empty() || rest == "i")) return std::nullopt;
   return 10 * (prefix + 1);
+}
+
+// The number at the start of the text, or 0, and what follows it and any one space.
+std::pair<double, std::string_view> splitQuantity(std::string_view text) {
+  double number = 0;
+  const char* stop = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  text.remove_prefix(static_cast<size_t>(stop - text.data()));
+  if (text.starts_with(' ')) text.remove_prefix(1);
+  return {number, text};
 }
 
 }  // namespace
@@ -47,13 +57,31 @@ uint64_t parseBytes(std::string_view what, std::string_view text) {
 }
 
 double parsePercentage(std::string_view what, std::string_view text) {
-  double percent = 0;
-  const char* stop = std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
-  const std::string_view sign = text.substr(static_cast<size_t>(stop - text.data()));
+  const auto [percent, sign] = splitQuantity(text);
   const double share = percent / 100;
-  if ((sign == "%" || sign == " %") && share > 0 && share <= 1) return share;
+  if (sign == "%" && share > 0 && share <= 1) return share;
   throw UsageError(formatted(
       "{} is '{}', but must be a percentage above 0 and up to 100, such as 0.5%", what, text));
+}
+
+double parseRate(std::string_view what, std::string_view text) {
+  const auto [number, sign] = splitQuantity(text);
+  const double share = sign == "%" ? number / 100 : number;
+  if ((sign == "%" || sign.empty()) && share > 0 && share < 1) return share;
+  throw UsageError(formatted(
+      "{} is '{}', but must be a rate above 0 and below 100%, such as 0.1% or 0.001", what, text));
+}
+
+double parseSeconds(std::string_view what, std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 4> kUnits{
+      {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}}};
+  constexpr double kLongest = 1e6;
+  const auto [number, unit] = splitQuantity(text);
+  for (const auto& [name, seconds] : kUnits) {
+    if (name == unit && number > 0 && number * seconds <= kLongest) return number * seconds;
+  }
+  throw UsageError(
+      formatted("{} is '{}', but must be a time in s, ms or us, such as 100ms", what, text));
 }
 
 std::string withThousands(uint64_t number) {

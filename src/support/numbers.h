@@ -15,6 +15,12 @@ uint64_t parseBytes(std::string_view what, std::string_view text);
 /// Such as "0.5%", as a share above 0 and up to 1. Without the sign, "1" could mean either.
 double parsePercentage(std::string_view what, std::string_view text);
 
+/// A share below 1, as "0.1%", "0.001" or "1e-3".
+double parseRate(std::string_view what, std::string_view text);
+
+/// A time with its unit, as "100ms", "0.5 s" or "50us".
+double parseSeconds(std::string_view what, std::string_view text);
+
 /// Such as "4,812".
 std::string withThousands(uint64_t number);
 

@@ -68,7 +68,7 @@ void readSettings(const std::string& text) {
 }
 
 void readConfiguration(const std::string& text) {
-  const Options options{.rules = cli::readConfiguration(MemoryFile(text).path())};
+  const Options options{.rules = cli::readConfiguration(MemoryFile(text).path()).rules};
   methodFor(options, "_ZN4blas4gemmIfEEvPT_");
   requireAccepted([&] {
     require(std::ranges::equal(throughEnvironment(toEnvironment(options)).rules, options.rules, {},

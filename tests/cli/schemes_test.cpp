@@ -58,6 +58,10 @@ TEST_F(Schemes, AMalformedConfigurationNamesThePlace) {
            {"[[kernel]]\nmatch = \"a\\nb\"\nscheme = 'none'", "c.toml:2:9: match must be"},
            {"[kernel]\nmatch = 'k'", "c.toml:1:2: start each rule with [[kernel]]"},
            {"format = 2\n" + rule, "c.toml:1:10: this version of Twofold reads only format = 1"},
+           {"[[accept]]\nmatch = 'k'", "c.toml:1:1: the rule has no because"},
+           {"[[accept]]\nmatch = 'k'\nbecause = ' '", "c.toml:3:11: because must give the reason"},
+           {"[[accept]]\nreason = 'k'",
+            "c.toml:2:1: unknown key 'reason'; choose from match, because"},
            {"[[.kernel]]", "c.toml:1:3:"},
            {"# nothing", "holds no rule"},
            {std::string(100'000, '#'), "c.toml"}}) {
@@ -78,6 +82,26 @@ TEST_F(Schemes, AConfigurationReachesTheProgram) {
               testing::UnorderedElementsAre(
                   AllOf(listed("advance", 2), testing::Field(&ListedKernel::scheme, "inter-fp")),
                   listed("add", 1, "the configuration leaves it out")));
+}
+
+TEST_F(Schemes, RequireAllLetsOnlyAnAcceptedKernelRunUnprotected) {
+  const auto acceptOnly = [&](const std::string& name) {
+    const std::string configuration =
+        save("c.toml", "[[accept]]\nmatch = '" + name + "'\nbecause = 'the host checks it'");
+    return runProtected({"--require-all", "--config", configuration}, client({"UsedAtomicResult"}));
+  };
+  const ProtectedRun accepted = acceptOnly("draw*");
+  EXPECT_EQ(accepted.status, 0);
+  EXPECT_EQ(accepted.verdict, "partly_checked");
+  EXPECT_THAT(accepted.notes,
+              testing::ElementsAre("'draw*' is accepted as unprotected: the host checks it"));
+  const ProtectedRun other = acceptOnly("advance");
+  EXPECT_EQ(other.status, 87);
+  EXPECT_THAT(other.notes,
+              testing::ElementsAre(testing::HasSubstr("matched no unprotected kernel")));
+  EXPECT_THAT(other.errors,
+              testing::EndsWith(
+                  "--require-all gives status 87: 1 launch was neither protected nor accepted\n"));
 }
 
 TEST_F(Schemes, ARuleThatMatchesNoKernelIsNamed) {

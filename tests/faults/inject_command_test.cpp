@@ -51,6 +51,56 @@ TEST_F(Inject, CountsSilentCorruptionsThatProtectionPrevents) {
   EXPECT_GE(full.at("recovered").get<int>() + full.at("detected").get<int>(), 1);
 }
 
+TEST_F(Inject, PassesOnlyIfTheIntervalEndsBelowTheLimit) {
+  const auto judge = [&](const Strings& options) {
+    return runTwofold(
+        Strings{"inject", "--scheme", "diverse-full", "--checkpoint", "--report", file("c.json")} +
+        options + Strings{"--"} + kProgram);
+  };
+  const SubprocessResult enough = judge({"--max-escapes", "40%"});
+  EXPECT_EQ(enough.status, 0) << enough.errors;
+  EXPECT_THAT(enough.errors,
+              HasSubstr("needs 6 activated faults without an escape; the campaign has 7"));
+  EXPECT_THAT(enough.errors, testing::EndsWith("PASSED\n"));
+  EXPECT_EQ(json::parse(readFile(file("c.json"))).at("criteria").at("passed"), true);
+
+  const SubprocessResult tooFew = judge({"--max-escapes", "0.001", "--trials", "7"});
+  EXPECT_EQ(tooFew.status, 1);
+  EXPECT_THAT(tooFew.errors, HasSubstr("already holds 7 of these 7 trials"));
+  EXPECT_THAT(tooFew.errors, HasSubstr("it takes 3,838 activated faults"));
+  EXPECT_EQ(judge({"--verdict-within", "0.001us", "--trials", "7"}).status, 1);
+}
+
+TEST_F(Inject, MeasuresABundleAndRefusesOneWithOtherCode) {
+  const Strings bundle{"--bundle", file("kernels")};
+  ASSERT_EQ(runProtected(bundle + Strings{"--freeze"}, kProgram).status, 0);
+  const auto measure = [&](const Strings& options, const Strings& command = kProgram) {
+    return runTwofold(Strings{"inject", "--trials", "4"} + options + Strings{"--"} + command);
+  };
+  ASSERT_EQ(measure(bundle + Strings{"--report", file("c.json")}).status, 0);
+  const json record = json::parse(readFile(file("c.json")));
+  EXPECT_EQ(record.at("bundle").at("path"), file("kernels"));
+  EXPECT_EQ(record.at("injectable_launches"), 3);
+  expectRefusal(measure(bundle, client({"OverwrittenByKernel"})), 125, "not in the bundle");
+
+  const char* change =
+      R"(cd "$0"; for f in *.cl; do echo >>"$f"; done; sha256sum format *.cl *.json >SHA256SUMS)";
+  ASSERT_EQ(run({{"sh", "-c", change, file("kernels")}}).status, 0);
+  expectRefusal(measure(bundle), 125, "would measure other code");
+}
+
+TEST_F(Inject, NamesTheSourceLineThatAFaultHit) {
+  const json trials =
+      campaign("c.json", {"--trials", "6"}, {installedFile("bin/edge-pipeline")}).at("trials");
+  size_t withLine = 0;
+  for (const json& trial : trials) {
+    const std::string line = trial.at("source_line");
+    EXPECT_THAT(line, testing::MatchesRegex("(program.cl:[1-9][0-9]?)?"));
+    withLine += line.empty() ? 0 : 1;
+  }
+  EXPECT_GE(withLine, 4U);
+}
+
 TEST_F(Inject, ShardsAndReplaysGiveWhatTheWholeCampaignGives) {
   const json whole = campaign("whole.json", {"--trials", "6"});
   campaign("0.json", {"--trials", "6", "--shard", "0/2"});
@@ -130,6 +180,11 @@ TEST_F(Inject, BadOptionsNameTheirCause) {
       {{"--trials", "-5"}, "from 1 to 1000000"},
       {{"--shard", "2/2"}, "from 0 to N-1"},
       {{"--tolerance", "-1"}, "not negative"},
+      {{"--max-escapes", "5"}, "such as 0.1% or 0.001"},
+      {{"--max-escapes", "nan"}, "such as 0.1% or 0.001"},
+      {{"--max-escapes", "1e-9"}, "a campaign has 1,000,000 at most"},
+      {{"--verdict-within", "100"}, "a time in s, ms or us"},
+      {{"--bundle", file("none")}, "SHA256SUMS"},
       {{"--report", file("no/c.json")}, "cannot write"}};
   for (const auto& [options, cause] : cases) expectRefusal(runTwofold(line(options)), 125, cause);
 }

@@ -1,4 +1,6 @@
 // A program that links the library, under `twofold run`.
+#include <nlohmann/json.hpp>
+
 #include "intercept/protected_run.h"
 #include "support/files.h"
 #include "support/installation.h"
@@ -38,6 +40,27 @@ TEST(LinkedProgram, HasWhatItLaunchesOnAFaultOfAPartitionedCallInTheRecord) {
   EXPECT_EQ(result.programStatus, 0) << result.errors;
   EXPECT_THAT(result.kernels,
               testing::UnorderedElementsAre(listed("(partitioned call)", 1), listed("answer", 1)));
+}
+
+TEST(LinkedProgram, IsMeasuredUnderItsOwnProtectionOrNone) {
+  const TemporaryDirectory directory;
+  const auto measure = [&](const std::string& scheme) {
+    return runTwofold({"inject", "--scheme", scheme, "--trials", "10", "--report",
+                       directory.path() / scheme, "--", installedFile("tests/linked_program")});
+  };
+  const auto recordOf = [&](const std::string& scheme) {
+    const SubprocessResult result = measure(scheme);
+    EXPECT_EQ(result.status, 0) << result.errors;
+    return nlohmann::json::parse(readFile(directory.path() / scheme));
+  };
+  EXPECT_GE(recordOf("none").at("outcomes").at("sdc"), 1);
+  const nlohmann::json record = recordOf("diverse");
+  // Twofold's own replicas and checker must not pass for kernels of the program.
+  EXPECT_EQ(record.at("injectable_launches"), 1);
+  EXPECT_EQ(record.at("by_kernel").size(), 1U);
+  EXPECT_GE(record.at("detected_share").at("rate"), 0.5);
+  EXPECT_THAT(measure("twice").errors,
+              testing::HasSubstr("the program has chosen the scheme diverse, and the campaign"));
 }
 
 TEST(LinkedProgram, UsesTheRunsBundle) {

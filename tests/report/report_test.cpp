@@ -116,6 +116,79 @@ TEST(Rates, AreNeverRoundedToNoneOrAll) {
   EXPECT_EQ(describeShare(0.25), "25.0%");
 }
 
+// Of 70 trials, 30 are recovered and the others masked.
+CampaignRecord withoutEscapes() {
+  CampaignRecord record = shard();
+  record.notInjected.clear();
+  for (Trial& trial : record.trials)
+    trial.outcome = trial.number < 30 ? Outcome::Recovered : Outcome::Masked;
+  return record;
+}
+
+CampaignRecord control() {
+  CampaignRecord record = shard();
+  record.identity.scheme = "none";
+  return record;
+}
+
+TEST(Criteria, NeedTheFewestTrialsWhoseIntervalEndsBelowTheLimit) {
+  EXPECT_EQ(trialsNeeded(0.001), 3838U);
+  const uint64_t needed = trialsNeeded(0.01, 2);
+  EXPECT_LE(wilsonRate(2, needed)->high, 0.01);
+  EXPECT_GT(wilsonRate(2, needed - 1)->high, 0.01);
+}
+
+TEST(Criteria, AreMetOnlyByAWholeCampaignWithinBothLimits) {
+  const auto passes = [](CampaignRecord record, const Criteria& criteria) {
+    record.criteria = criteria;
+    return areAllMet(assess(parseCampaignRecord(toJson(record), "c.json")));
+  };
+  CampaignRecord record = withoutEscapes();
+  // No escape in 70 trials shows 5.2%.
+  EXPECT_TRUE(passes(record, {0.053, 0.25}));
+  EXPECT_FALSE(passes(record, {0.051, 0.25}));
+  EXPECT_FALSE(passes(record, {0.053, 0.24}));
+  record.notInjected = shard().notInjected;
+  EXPECT_FALSE(passes(record, {0.5}));
+  record.notInjected.front().acceptedBecause = "it only sorts for display";
+  EXPECT_TRUE(passes(record, {0.5}));
+  record.trials.pop_back();
+  EXPECT_FALSE(passes(record, {0.5}));
+}
+
+TEST(CampaignSummary, GivesTheShareOfCorruptingFaultsThatWereDetected) {
+  EXPECT_THAT(summarise(shard()), HasSubstr("20 of 30 corrupting faults detected: 66.7%"));
+  EXPECT_THAT(summarise(control()), Not(HasSubstr("corrupting")));
+}
+
+TEST(Page, LeadsWithTheProtectedCampaignAndNotItsControl) {
+  CampaignRecord record = withoutEscapes();
+  const auto page = [&] {
+    return toHtml({.campaigns = {{{"none.json"}, control()}, {{"c.json"}, record}}}, "1");
+  };
+  const std::string measured = page();
+  EXPECT_THAT(measured, AllOf(Not(HasSubstr("verdict fail")), Not(HasSubstr(kPass)),
+                              HasSubstr("<strong>0 silent corruptions in 70"),
+                              HasSubstr("Without protection there were 10 silent")));
+  EXPECT_LT(measured.find("Campaign: transient faults under diverse"),
+            measured.find("Control: transient"));
+  record.criteria.maxEscapes = 0.1;
+  EXPECT_THAT(page(), HasSubstr(kPass));
+  record.criteria.maxEscapes = 0.01;
+  EXPECT_THAT(page(), AllOf(HasSubstr("verdict fail"), HasSubstr("it takes 381 activated faults")));
+}
+
+TEST(Page, ShowsSourceLinesAndReasonsOfAcceptanceAsText) {
+  CampaignRecord record = shard();
+  record.trials.at(6).sourceLine = "<b>.cu:12";
+  EXPECT_THAT(pageOf(parseCampaignRecord(toJson(record), "")),
+              HasSubstr("blur at &lt;b&gt;.cu:12"));
+  RunOutcome run = partlyChecked(cleanRun());
+  run.record.kernels.back().acceptedBecause = "<i>known";
+  EXPECT_THAT(pageOf(readRunRecord(JsonField::parse(toJson(run), ""))),
+              AllOf(HasSubstr("accepted: &lt;i&gt;known"), Not(HasSubstr(kPass))));
+}
+
 TEST(CampaignJson, HasCountsAndRatesOverActivatedTrials) {
   const JsonField json = JsonField::parse(toJson(shard()), "");
   EXPECT_EQ(json["format"].count(), 1);
@@ -315,6 +388,20 @@ TEST_F(ReportCommand, MergesShardsIntoTheWholeCampaign) {
   EXPECT_EQ(readFile(path("all")), toJson(shard()));
   EXPECT_THAT(readFile(path("page")), HasSubstr("10 silent corruptions in 60 activated faults"));
   EXPECT_THAT(report({path("0"), path("2")}).output, HasSubstr("INCOMPLETE: 47 of 70 trials"));
+}
+
+TEST_F(ReportCommand, JudgesRunsAndProtectedCampaignsButNoControl) {
+  const std::string campaign = file("c", toJson(withoutEscapes()));
+  const std::string none = file("none", toJson(control()));
+  const std::string run = file("run", toJson(cleanRun()));
+  EXPECT_EQ(report({campaign, none, "--max-escapes", "6%"}).status, 0);
+  EXPECT_EQ(report({campaign, none, "--max-escapes", "5%"}).status, 1);
+  EXPECT_EQ(report({none, "--max-escapes", "6%"}).status, 1);
+  EXPECT_EQ(report({run, "--verdict-within", "5 ms"}).status, 0);
+  const SubprocessResult late = report({run, "--verdict-within", "3ms"});
+  EXPECT_EQ(late.status, 1);
+  EXPECT_THAT(late.output, HasSubstr("NOT met: the longest time to a verdict was 4.00 ms"));
+  expectRefusal({run, "--max-escapes", "1%"}, {"needs the record of a campaign"});
 }
 
 TEST_F(ReportCommand, RefusesShardsThatDoNotBelongTogether) {

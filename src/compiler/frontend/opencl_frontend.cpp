@@ -190,6 +190,11 @@ ParsedProgram parseOneSource(const CompileRequest& request, LLVMContext& context
   ParsedProgram program{.buildOptions = {"-w"}};
   std::vector<std::string> arguments = fixedArguments(request.target);
   sortOptions(source.options, arguments, program.buildOptions);
+  // The checker is asked for as a whole, and its lines mean nothing to a user.
+  if (request.variant.injection == Injection::Transient && !request.kernel.empty()) {
+    arguments.insert(arguments.end(),
+                     {"-debug-info-kind=line-tables-only", "-main-file-name", source.name});
+  }
   arguments.push_back(source.name);
   const auto files = fileSystem(request, program.otherFiles);
   Reliance reliance;

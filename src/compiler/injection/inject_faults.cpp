@@ -68,7 +68,10 @@ class Injector {
   }
 
   void instrument(ArrayRef<Site> sites) {
-    for (const Site& site : sites) manifest_->sites.push_back(site.kind);
+    for (const Site& site : sites) {
+      manifest_->sites.push_back(site.kind);
+      manifest_->siteLines.push_back(sourcePlaceOf(*site.instruction).describe());
+    }
     for (uint32_t first = 0; first < sites.size();) {
       const BasicBlock* block = sites[first].instruction->getParent();
       const ArrayRef<Site> inBlock = sites.drop_front(first).take_while(

@@ -15,6 +15,8 @@ Html campaignFacts(const CampaignEntry& campaign) {
       "flipped bits in a buffer, at a random place and time"};
   const CampaignRecord& record = campaign.record;
   const CampaignIdentity& identity = record.identity;
+  const std::optional<BundleRecord> bundle =
+      record.sittings.empty() ? std::nullopt : record.sittings.front().origin.bundle;
   return facts(
       {{"Command", code(describeCommand(identity.command))},
        {"Device", join(record.devices, ", ")},
@@ -25,6 +27,7 @@ Html campaignFacts(const CampaignEntry& campaign) {
                                            describeProgress(record)},
        {"Seed", std::to_string(identity.seed)},
        {"Judged by", identity.judgedBy},
+       {"Bundle", bundle ? code(bundle->path) + ", " + code(bundle->hash) : Html()},
        {"Workload",
         formatted("launches that can get faults: {}; digest ", number(record.launches)) +
             code(identity.workload)},
@@ -82,18 +85,18 @@ Html profileTable(const std::vector<Trial>& trials, double coverage) {
 Html escapeTable(const std::vector<Trial>& trials) {
   std::vector<Row> rows;
   for (const Trial& trial : trials) {
-    if (trial.outcome == Outcome::SilentCorruption)
-      rows.push_back({std::to_string(trial.number), trial.site, trial.description});
+    if (trial.outcome != Outcome::SilentCorruption) continue;
+    rows.push_back({std::to_string(trial.number), kernelName(describePlace(trial)), trial.site,
+                    trial.description});
   }
-  return table({"Trial", "Site", "Fault"}, "rll", rows);
+  return table({"Trial", "Place", "What was hit", "Fault"}, "rlll", rows);
 }
 
 Html notInjectedTable(const std::vector<KernelRecord>& kernels) {
   std::vector<Row> rows;
   rows.reserve(kernels.size());
   for (const KernelRecord& kernel : kernels)
-    rows.push_back(
-        {kernelName(kernel.name), number(kernel.launches), kernel.unprotectedReason.value_or("")});
+    rows.push_back({kernelName(kernel.name), number(kernel.launches), describeReason(kernel)});
   return table({"Kernel", "Launches", "Reason"}, "lrl", rows);
 }
 
@@ -112,19 +115,23 @@ Html latencies(const std::vector<Trial>& trials) {
 Html campaignSection(const CampaignEntry& campaign, size_t index, double coverage) {
   const CampaignRecord& record = campaign.record;
   const std::vector<Trial>& trials = record.trials;
-  return element("article", {{"id", campaignAnchor(index)}},
-                 tag("h2", formatted("Campaign: {} faults under {}", nameOf(record.identity.model),
-                                     describeProtection(record.identity))) +
-                     campaignFacts(campaign) +
-                     section("Outcomes", outcomeTable(OutcomeCounts(trials))) +
-                     section("Where the faults fell",
-                             groupTable("Kernel", outcomesBy(trials, &Trial::kernel)) +
-                                 groupTable("Buffer", outcomesBy(trials, &Trial::buffer)) +
-                                 groupTable("Site", outcomesBy(trials, &Trial::site))) +
-                     section("Vulnerability profile", profileTable(trials, coverage)) +
-                     section("Kernels that got no faults", notInjectedTable(record.notInjected)) +
-                     section("Silent corruptions", escapeTable(trials)) +
-                     section("Latencies", latencies(trials)));
+  return element(
+      "article", {{"id", campaignAnchor(index)}},
+      tag("h2",
+          isControl(record)
+              ? formatted("Control: {} faults without protection", nameOf(record.identity.model))
+              : formatted("Campaign: {} faults under {}", nameOf(record.identity.model),
+                          describeProtection(record.identity))) +
+          campaignFacts(campaign) + section("Outcomes", outcomeTable(OutcomeCounts(trials))) +
+          section("Where the faults fell",
+                  groupTable("Kernel", outcomesBy(trials, &Trial::kernel)) +
+                      groupTable("Buffer", outcomesBy(trials, &Trial::buffer)) +
+                      groupTable("What was hit", outcomesBy(trials, &Trial::site)) +
+                      groupTable("Source line", outcomesBy(trials, &Trial::sourceLine))) +
+          section("Vulnerability profile", profileTable(trials, coverage)) +
+          section("Kernels that got no faults", notInjectedTable(record.notInjected)) +
+          section("Silent corruptions", escapeTable(trials)) +
+          section("Latencies", latencies(trials)));
 }
 
 }  // namespace twofold::page

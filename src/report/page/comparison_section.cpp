@@ -12,7 +12,8 @@ Html cellOf(const CampaignRecord& record, size_t index) {
   const uint64_t escapes = counts[Outcome::SilentCorruption];
   return element(
       "a",
-      {{"class", escapes > 0 ? "cell escaped" : "cell"}, {"href", "#" + campaignAnchor(index)}},
+      {{"class", escapes > 0 && !isControl(record) ? "cell escaped" : "cell"},
+       {"href", "#" + campaignAnchor(index)}},
       rateWithInterval(counts.rateOf(Outcome::SilentCorruption)) + outcomeBar(counts) +
           tag("small", number(escapes) + " of " + number(counts.activated())) +
           (isComplete(record) ? Html() : " " + styled("span", "badge warn", "incomplete")));
@@ -26,7 +27,8 @@ Html comparisonSection(const std::vector<CampaignEntry>& campaigns) {
   for (const FaultModel model : comparison.models) header.emplace_back(nameOf(model));
   std::vector<Row> rows;
   for (const Comparison::Row& row : comparison.rows) {
-    Row& cells = rows.emplace_back(Row{tag("b", row.protection)});
+    Row& cells = rows.emplace_back(
+        Row{tag("b", row.protection) + (row.protection == "none" ? " (control)" : "")});
     for (const auto& index : row.campaigns)
       cells.push_back(index ? cellOf(campaigns[*index].record, *index) : tag("small", "not run"));
   }

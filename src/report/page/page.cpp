@@ -35,8 +35,12 @@ std::string toHtml(const RecordSet& records, const std::string& version, double 
   if (records.campaigns.size() > 1) content += comparisonSection(records.campaigns);
   for (size_t index = 0; index < records.runs.size(); ++index)
     content += runSection(records.runs[index], index);
-  for (size_t index = 0; index < records.campaigns.size(); ++index)
-    content += campaignSection(records.campaigns[index], index, coverage);
+  for (const bool ofControls : {false, true}) {
+    for (size_t index = 0; index < records.campaigns.size(); ++index) {
+      if (isControl(records.campaigns[index].record) == ofControls)
+        content += campaignSection(records.campaigns[index], index, coverage);
+    }
+  }
   content += limitsSection(records);
 
   const Html head = Html::trusted(kPreamble) + tag("title", "Twofold report") +

@@ -137,7 +137,7 @@ Html kernelTable(const RunOutcome& outcome, bool ofProtected) {
       row.emplace_back(kernel->route.empty() ? "–" : describeRoute(*kernel, outcome.scheme));
       for (const auto& units : kernel->units) row.emplace_back(describeUnits(units));
     } else {
-      row.emplace_back(*kernel->unprotectedReason);
+      row.emplace_back(describeReason(*kernel));
     }
   }
   if (!ofProtected)

@@ -10,7 +10,9 @@ namespace twofold::page {
 inline std::string runAnchor(size_t index) { return "run-" + std::to_string(index + 1); }
 inline std::string campaignAnchor(size_t index) { return "campaign-" + std::to_string(index + 1); }
 
-/// The gravest first. Only a finished run in which every launch was checked reads as a pass.
+/// The gravest first. Only a finished run in which every launch was checked reads as a pass, and a
+/// campaign that meets its criteria. A control gets a verdict only if it has no protected campaign
+/// beside it.
 Html verdicts(const RecordSet& records);
 /// A device links to its evidence, if that is among the `runs`.
 Html fleetSection(const Fleet& fleet, const std::vector<RunEntry>& runs);

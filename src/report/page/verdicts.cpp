@@ -107,6 +107,9 @@ Verdict verdictOnRun(const RunOutcome& outcome) {
   }
   if (outcome.programStatus.value_or(0) != 0 && !wasStopped(outcome))
     qualify(formatted("The program ended with status {}.", *outcome.programStatus));
+  if (const uint64_t accepted = acceptedLaunchesOf(record); accepted > 0)
+    qualify("Accepted as unprotected, with a reason: " + amount(accepted, "launch", "launches") +
+            ".");
   for (const std::string& gap : record.gaps) qualify("Not seen: " + gap + ".");
   if (outcome.placement == "same") qualify("Both replicas ran on the same units, as a control.");
   return verdict;
@@ -125,17 +128,42 @@ Verdict verdictOnFleet(const Fleet& fleet) {
   return verdict;
 }
 
-Verdict verdictOnCampaign(const CampaignRecord& record) {
+// A criterion that is met never hides something graver.
+void addAssessments(const std::vector<Assessment>& assessments, Verdict& verdict) {
+  for (const Assessment& each : assessments)
+    verdict.sentences.push_back((each.isMet ? "Met: " : "NOT met: ") + each.text + ".");
+  if (areAllMet(assessments)) return;
+  verdict.tone = Tone::Fail;
+  verdict.headline = "Failed: " + verdict.headline;
+}
+
+std::string describeEscapes(const OutcomeCounts& counts) {
+  return amount(counts[Outcome::SilentCorruption], "silent corruption", "silent corruptions") +
+         " in " + amount(counts.activated(), "activated fault", "activated faults");
+}
+
+// `control` may be null.
+Verdict verdictOnCampaign(const CampaignRecord& record, const CampaignRecord* control) {
   const OutcomeCounts counts(record.trials);
-  const uint64_t escapes = counts[Outcome::SilentCorruption];
+  const bool hasEscapes = counts[Outcome::SilentCorruption] > 0 && !isControl(record);
   const auto rate = counts.rateOf(Outcome::SilentCorruption);
   Verdict verdict{Tone::Warn, "Nothing was measured", {"No fault was activated."}};
   if (rate) {
-    verdict = {escapes > 0 ? Tone::Fail : Tone::Measured,
-               amount(escapes, "silent corruption", "silent corruptions") + " in " +
-                   amount(counts.activated(), "activated fault", "activated faults"),
+    verdict = {hasEscapes ? Tone::Fail : Tone::Measured,
+               describeEscapes(counts) + (isControl(record) ? ", without protection" : ""),
                {formatted("That is {}, with a 95% interval of {}.", describeShare(rate->value),
                           describeInterval(*rate))}};
+  }
+  if (control) {
+    verdict.sentences.push_back(formatted("Without protection there were {}.",
+                                          describeEscapes(OutcomeCounts(control->trials))));
+  }
+  if (!isControl(record) && counts.corrupting() > 0)
+    verdict.sentences.push_back(sentence(describeDetection(counts)));
+  if (const auto longest = longestTimeToVerdict(record.trials);
+      longest && !record.criteria.verdictSeconds) {
+    verdict.sentences.push_back("The longest time to a verdict was " + describeSeconds(*longest) +
+                                ".");
   }
   if (!isComplete(record)) {
     verdict.tone = std::min(verdict.tone, Tone::Warn);
@@ -147,19 +175,37 @@ Verdict verdictOnCampaign(const CampaignRecord& record) {
   if (!record.notInjected.empty())
     verdict.sentences.push_back(amount(record.notInjected.size(), "kernel", "kernels") +
                                 " got no faults.");
+  const std::vector<Assessment> assessments = assess(record);
+  if (record.criteria.maxEscapes && areAllMet(assessments)) {
+    verdict.tone = Tone::Pass;
+    verdict.headline = "Passed: " + verdict.headline;
+  }
+  addAssessments(assessments, verdict);
   return verdict;
 }
 
+const CampaignRecord* controlFor(const CampaignRecord& record,
+                                 const std::vector<CampaignEntry>& campaigns) {
+  const auto found = std::ranges::find_if(campaigns, [&](const CampaignEntry& entry) {
+    const CampaignIdentity& other = entry.record.identity;
+    return isControl(entry.record) && other.model == record.identity.model &&
+           other.command == record.identity.command;
+  });
+  return found == campaigns.end() || isControl(record) ? nullptr : &found->record;
+}
+
 // The table of scheme by model follows, and has each campaign's own figure.
-Verdict verdictOnCampaigns(const std::vector<CampaignEntry>& campaigns) {
+Verdict verdictOnCampaigns(const std::vector<const CampaignRecord*>& campaigns) {
   Verdict verdict{Tone::Measured};
   size_t incomplete = 0;
   size_t empty = 0;
   size_t withEscapes = 0;
   uint64_t activated = 0;
-  for (const CampaignEntry& entry : campaigns) {
-    const OutcomeCounts counts(entry.record.trials);
-    incomplete += isComplete(entry.record) ? 0 : 1;
+  size_t failed = 0;
+  for (const CampaignRecord* record : campaigns) {
+    const OutcomeCounts counts(record->trials);
+    failed += areAllMet(assess(*record)) ? 0 : 1;
+    incomplete += isComplete(*record) ? 0 : 1;
     empty += counts.activated() == 0 ? 1 : 0;
     withEscapes += counts[Outcome::SilentCorruption] > 0 ? 1 : 0;
     activated += counts.activated();
@@ -171,7 +217,8 @@ Verdict verdictOnCampaigns(const std::vector<CampaignEntry>& campaigns) {
   if (incomplete > 0) verdict.headline += formatted("; {} incomplete", incomplete);
   if (empty > 0) verdict.headline += formatted("; {} measured nothing", empty);
   if (incomplete + empty > 0) verdict.tone = Tone::Warn;
-  if (withEscapes > 0) verdict.tone = Tone::Fail;
+  if (failed > 0) verdict.headline += formatted("; {} failed", failed);
+  if (withEscapes + failed > 0) verdict.tone = Tone::Fail;
   return verdict;
 }
 
@@ -187,19 +234,34 @@ Html verdicts(const RecordSet& records) {
   };
   if (records.fleet) add(verdictOnFleet(*records.fleet), "fleet", "The fleet");
   for (size_t index = 0; index < records.runs.size() && !records.hasOnlyWorstRuns(); ++index) {
-    const auto& [file, outcome] = records.runs[index];
-    add(verdictOnRun(outcome), runAnchor(index),
+    const auto& [file, outcome, assessments] = records.runs[index];
+    Verdict verdict = verdictOnRun(outcome);
+    addAssessments(assessments, verdict);
+    add(verdict, runAnchor(index),
         formatted("{} {} · ", outcome.watch ? "Watch" : "Run", index + 1) +
             code(outcome.command.empty() ? file : shortened(describeCommand(outcome.command))));
   }
-  if (records.campaigns.size() == 1) {
-    const CampaignRecord& record = records.campaigns.front().record;
-    add(verdictOnCampaign(record), campaignAnchor(0),
+  constexpr size_t kMostCampaignVerdicts = 4;
+  const bool hasOnlyControls =
+      std::ranges::all_of(records.campaigns, isControl, &CampaignEntry::record);
+  std::vector<size_t> shown;
+  std::vector<const CampaignRecord*> campaigns;
+  for (size_t index = 0; index < records.campaigns.size(); ++index) {
+    const CampaignRecord& record = records.campaigns[index].record;
+    if (isControl(record) && !hasOnlyControls) continue;
+    shown.push_back(index);
+    campaigns.push_back(&record);
+  }
+  if (campaigns.size() > kMostCampaignVerdicts) {
+    add(verdictOnCampaigns(campaigns), "comparison", "Fault injection under protection");
+    shown.clear();
+  }
+  for (const size_t index : shown) {
+    const CampaignRecord& record = records.campaigns[index].record;
+    add(verdictOnCampaign(record, controlFor(record, records.campaigns)), campaignAnchor(index),
         formatted("Campaign · {} · {} faults · ", describeProtection(record.identity),
                   nameOf(record.identity.model)) +
             code(shortened(describeCommand(record.identity.command))));
-  } else if (!records.campaigns.empty()) {
-    add(verdictOnCampaigns(records.campaigns), "comparison", "Fault injection");
   }
   Html cards;
   for (const auto& [tone, ofTone] : byTone) cards += ofTone;

@@ -132,7 +132,10 @@ void DeviceInjector::extend(const KernelManifest& manifest, DeviceArguments& arg
                                   "injector's range check cannot hold",
                                   kRangesInReach / 2));
   }
-  if (armed_ && injector_->order().model == FaultModel::Transient) sites_ = manifest.sites;
+  if (armed_ && injector_->order().model == FaultModel::Transient) {
+    sites_ = manifest.sites;
+    siteLines_ = manifest.siteLines;
+  }
   const size_t own = arguments.size();
   const auto range = [&](size_t index) {
     if (index < own) return extentOf(arguments[index]);
@@ -167,7 +170,8 @@ void DeviceInjector::beforeResults(Queue& queue) {
     const bool hasSite = status.fired <= sites_.size();
     const bool knowsUnit = hasSite && device_->info().hasUnitIds();
     injector_->noteFired(hasSite ? nameOf(sites_[status.fired - 1]) : "",
-                         knowsUnit ? std::optional(status.firedUnit) : std::nullopt);
+                         knowsUnit ? std::optional(status.firedUnit) : std::nullopt,
+                         status.fired <= siteLines_.size() ? siteLines_[status.fired - 1] : "");
   }
   if (status.stop != 0) injector_->noteStop(static_cast<Stop>(status.stop));
 }

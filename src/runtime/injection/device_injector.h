@@ -63,6 +63,7 @@ class DeviceInjector : public LaunchObserver, public CommandObserver {
   bool fired_ = false;
   /// Of the command that was armed last.
   std::vector<SiteKind> sites_;
+  std::vector<std::string> siteLines_;
   std::vector<uint32_t> units_;
 };
 

@@ -60,6 +60,7 @@ Trial judgeTrial(uint64_t number, const PlannedFault& fault, const Findings& fin
               fault.kernel, fault.buffer,
               fault.site,   fault.description};
   if (!findings.site.empty()) trial.site = formatted("{} in {}", findings.site, fault.site);
+  trial.sourceLine = findings.sourceLine;
   if (findings.unit) trial.description += formatted(", on unit {}", *findings.unit);
   if (!findings.faults.empty()) {
     trial.secondsToVerdict = findings.faults.front().secondsToVerdict;

@@ -119,9 +119,8 @@ void DeviceInjector::surveyCommand(Queue& queue) {
     block.strand = static_cast<uint32_t>(cell / items) * block_.stride + block_.phase;
     block.items = wholeWarp ? kWarpLanes : 1;
     block.firstItem = item / block.items * block.items;
-    fault.description =
-        formatted("launch {}, strand {}, {}work-item {}, site {}: {}", fault.launch, block.strand,
-                  wholeWarp ? "the warp of " : "", item, block.ordinal, corruption);
+    fault.description = formatted("launch {}, {}thread {} of a block: {}", fault.launch,
+                                  wholeWarp ? "the warp of " : "", item, corruption);
   });
 }
 

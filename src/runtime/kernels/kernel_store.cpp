@@ -23,7 +23,22 @@ KernelStore::KernelStore(const Options& options, Journal& journal, Injection inj
 CompileResult KernelStore::compile(const CompileRequest& request) {
   const Unlocked unlocked;
   const auto throughCache = [&] { return compileCached(request, cache_); };
-  return bundle_ ? bundle_->kernel(request, throughCache) : throughCache();
+  if (!bundle_) return throughCache();
+  if (request.variant.injection == Injection::None) return bundle_->kernel(request, throughCache);
+  // The checker's kernels come with the runtime, and are in no bundle.
+  if (request.kernel.empty()) return throughCache();
+  // A bundle holds no fault sites. So they are added to a kernel that is shown to be the bundle's.
+  CompileRequest plain = request;
+  plain.variant.injection = Injection::None;
+  const auto compilePlain = [&] { return compileCached(plain, cache_); };
+  CompileResult frozen = bundle_->kernel(plain, compilePlain);
+  if (!frozen.questions.empty()) return frozen;
+  if (compilePlain().code != frozen.code) {
+    throw Unprotectable(ReasonCode::NotInBundle,
+                        "this release's compiler does not give the bundle's code for it, so a "
+                        "campaign would measure other code; use the release that froze it");
+  }
+  return throughCache();
 }
 
 CompileResult KernelStore::compileFor(Device& device, const CompileRequest& request) {

@@ -84,6 +84,9 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
                                 LaunchRequest& request) const {
   stream.throwIfFailed();
   if (isCovered(request.programsQueue())) {
+    for (LaunchObserver* observer : *observers_)
+      observer->admitUnprotected(kernel->name(),
+                                 {ReasonCode::ClosedLibrary, "it runs on a partition"});
     stream.access(request.reach(), [&] { request.runOnce(); });
     return {.handling = Dispatched::Handling::Covered};
   }

@@ -1,0 +1,87 @@
+#include "report/criteria.h"
+
+#include <algorithm>
+
+#include "report/phrases.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+namespace twofold {
+namespace {
+
+Assessment assessEscapes(const OutcomeCounts& counts, double limit) {
+  const std::optional<Rate> rate = counts.rateOf(Outcome::SilentCorruption);
+  if (!rate) return {false, "no fault was activated, so no rate of silent corruption is known"};
+  const uint64_t escapes = counts[Outcome::SilentCorruption];
+  const bool isMet = rate->high <= limit;
+  std::string text =
+      formatted("the rate of silent corruption is at most {}, and the limit is {:.6g}%",
+                describeShare(rate->high), 100 * limit);
+  if (!isMet && rate->value < limit) {
+    text += formatted("; it takes {} activated faults{} to show that",
+                      withThousands(trialsNeeded(limit, escapes)),
+                      escapes > 0 ? " with no further escape" : "");
+  }
+  return {isMet, text};
+}
+
+Assessment assessTime(std::optional<double> longest, double limit) {
+  if (!longest) return {false, "no time to a verdict was measured"};
+  return {*longest <= limit, formatted("the longest time to a verdict was {}, and the limit is {}",
+                                       describeSeconds(*longest), describeSeconds(limit))};
+}
+
+}  // namespace
+
+uint64_t trialsNeeded(double rate, uint64_t escapes) {
+  constexpr uint64_t kMost = uint64_t{1} << 60;
+  uint64_t tooFew = escapes;
+  uint64_t enough = kMost;
+  while (enough - tooFew > 1) {
+    const uint64_t middle = tooFew + (enough - tooFew) / 2;
+    (wilsonRate(escapes, middle).value_or(Rate{}).high <= rate ? enough : tooFew) = middle;
+  }
+  return enough;
+}
+
+std::vector<Assessment> assess(const CampaignRecord& record) {
+  const Criteria& criteria = record.criteria;
+  std::vector<Assessment> all;
+  if (criteria.isEmpty()) return all;
+  if (criteria.maxEscapes)
+    all.push_back(assessEscapes(OutcomeCounts(record.trials), *criteria.maxEscapes));
+  if (criteria.verdictSeconds)
+    all.push_back(assessTime(longestTimeToVerdict(record.trials), *criteria.verdictSeconds));
+  if (!isComplete(record)) all.push_back({false, "the campaign is incomplete"});
+  const auto unmeasured = std::ranges::find(record.notInjected, "", &KernelRecord::acceptedBecause);
+  if (unmeasured != record.notInjected.end()) {
+    all.push_back({false, formatted("kernel {} got no faults, and --config does not accept it",
+                                    shortened(unmeasured->name))});
+  }
+  return all;
+}
+
+Assessment assessVerdictTime(const RunRecord& record, double limitSeconds) {
+  std::optional<double> longest;
+  for (const KernelRecord& kernel : record.kernels) {
+    if (kernel.verdictLatency)
+      longest = std::max(longest.value_or(0), kernel.verdictLatency->longestSeconds);
+  }
+  for (const FaultRecord& fault : record.faults)
+    longest = std::max(longest.value_or(0), fault.secondsToVerdict);
+  return assessTime(longest, limitSeconds);
+}
+
+bool areAllMet(const std::vector<Assessment>& assessments) {
+  return std::ranges::all_of(assessments, &Assessment::isMet);
+}
+
+std::string summarise(const std::vector<Assessment>& assessments) {
+  if (assessments.empty()) return "";
+  std::string text;
+  for (const Assessment& each : assessments)
+    text += messageLine((each.isMet ? "met: " : "NOT met: ") + each.text);
+  return text + messageLine(areAllMet(assessments) ? "PASSED" : "FAILED");
+}
+
+}  // namespace twofold

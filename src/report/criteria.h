@@ -1,0 +1,45 @@
+// What a user requires of a campaign or a run, and whether its record shows that.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <twofold/record.h>
+
+namespace twofold {
+
+struct CampaignRecord;
+
+/// Of `inject` and `report`, if a criterion is not met.
+inline constexpr int kExitCriterionMissed = 1;
+
+struct Criteria {
+  /// For the upper end of the 95% interval of silent corruptions among activated faults.
+  std::optional<double> maxEscapes;
+  /// For the longest time from a launch to its verdict.
+  std::optional<double> verdictSeconds;
+
+  bool isEmpty() const { return !maxEscapes && !verdictSeconds; }
+};
+
+struct Assessment {
+  bool isMet = false;
+  /// A clause with the figure and the limit.
+  std::string text;
+};
+
+/// The fewest activated faults whose interval ends at or below `rate`, with so many escapes.
+uint64_t trialsNeeded(double rate, uint64_t escapes = 0);
+
+/// By its own criteria; empty without any. It also fails if it is incomplete, or if a kernel got no
+/// faults and is not accepted.
+std::vector<Assessment> assess(const CampaignRecord& record);
+Assessment assessVerdictTime(const RunRecord& record, double limitSeconds);
+
+bool areAllMet(const std::vector<Assessment>& assessments);
+
+/// For a terminal: a line for each, and then PASSED or FAILED. Empty if there are none.
+std::string summarise(const std::vector<Assessment>& assessments);
+
+}  // namespace twofold
