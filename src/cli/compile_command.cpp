@@ -11,6 +11,7 @@
 #include "runtime/config/settings.h"
 #include "runtime/kernels/compiler_client.h"
 #include "runtime/kernels/program_source.h"
+#include "runtime/launch/logging.h"
 #include "runtime/launch/planner.h"
 #include "support/files.h"
 #include "support/outputs.h"
@@ -77,6 +78,13 @@ struct Choice {
   Variant variant;
   /// Why it did not get the scheme that was asked for.
   std::string fallback;
+  bool logs = false;
+
+  /// Whether a run would try it with a log of its varying values next.
+  bool needsLog() const {
+    return !logs && kernel.isUnrepeatable &&
+           (method.scheme == Scheme::Diverse || method.scheme == Scheme::DiverseFull);
+  }
 };
 
 TableRow explain(const ArgumentInfo& argument, const Choice& choice) {
@@ -88,7 +96,10 @@ TableRow explain(const ArgumentInfo& argument, const Choice& choice) {
   const bool duplicated =
       choice.method.scheme == Scheme::DiverseFull && argument.kind == ArgumentKind::Buffer;
   const char* shadow = duplicated ? "the shadow reads a mirror" : "shared by both replicas";
-  if (argument.written && choice.variant.pairsLanes()) {
+  if (choice.logs) {
+    shadow = argument.written ? "the shadow takes what it reads from a log, and hashes its stores"
+                              : "shared by both replicas";
+  } else if (argument.written && choice.variant.pairsLanes()) {
     shadow = "the twins compare each store, and one commits it";
   } else if (argument.written && !fingerprints) {
     shadow = "the shadow works on a mirror, which is compared";
@@ -109,7 +120,7 @@ std::string placeOf(const KernelManifest& kernel) {
 }
 
 void explain(const Choice& choice) {
-  const auto& [kernel, method, variant, fallback] = choice;
+  const auto& [kernel, method, variant, fallback, logs] = choice;
   const std::string name = readableName(kernel.name);
   std::string refusal = kernel.refusal;
   if (variant.wrapping == Wrapping::None && !method.byRule) {
@@ -134,20 +145,21 @@ void explain(const Choice& choice) {
   }
   if (kernel.followsPointers) {
     rows.push_back({"other pointers", kernel.writesThroughPointers ? "written" : "read",
-                    variant.pairsLanes() ? "shared by both replicas"
-                                         : "the shadow works on mirrors of all allocations"});
+                    variant.pairsLanes() || logs
+                        ? "shared by both replicas"
+                        : "the shadow works on mirrors of all allocations"});
   }
   std::fputs(formatTable(rows, "lll").c_str(), stderr);
 }
 
-// Again with each kernel's own scheme, and once more if one falls back. Returns the code, which
-// lacks the kernels that run unchanged.
+// Again with each kernel's own scheme, and once more if one falls back or needs a log. Returns the
+// code, which lacks the kernels that run unchanged.
 std::string compileEach(CompileRequest request, const Options& options,
                         std::vector<Choice>& choices) {
   while (true) {
     request.ownVariants.clear();
     for (Choice& choice : choices) {
-      choice.variant = variantFor(choice.method, options, request);
+      choice.variant = choice.logs ? kLoggingVariant : variantFor(choice.method, options, request);
       if (!leavesUnchanged(choice.method.scheme))
         request.ownVariants[choice.kernel.name] = choice.variant;
     }
@@ -158,6 +170,7 @@ std::string compileEach(CompileRequest request, const Options& options,
       Choice& choice = *std::ranges::find(choices, kernel.name,
                                           [](const Choice& each) { return each.kernel.name; });
       choice.kernel = kernel;
+      if (choice.needsLog()) choice.logs = fellBack = true;
       if (kernel.refusal.empty() || !isMultithreading(choice.method.scheme)) continue;
       choice.fallback = formatted("falls back from {} to diverse: {}{}",
                                   nameOf(choice.method.scheme), kernel.refusal, placeOf(kernel));
@@ -229,7 +242,8 @@ int compileCommand(const CompileArguments& arguments) {
   const bool transforms =
       !leavesUnchanged(options.scheme) || request.variant.wrapping == Wrapping::None;
   std::string code = transforms ? result.code : request.source.text;
-  if (!uniform) code = compileEach(std::move(request), options, choices);
+  if (!uniform || std::ranges::any_of(choices, &Choice::needsLog))
+    code = compileEach(std::move(request), options, choices);
   if (arguments.output.empty()) {
     writeAll(STDOUT_FILENO, code, "the standard output");
   } else {

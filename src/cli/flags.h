@@ -4,10 +4,9 @@
 #include <CLI/CLI.hpp>
 
 #include "runtime/config/option_table.h"
+#include "support/campaign_names.h"
 
 namespace twofold::cli {
-
-inline constexpr uint64_t kMostTrials = 1'000'000;
 
 /// Adds a flag for each row of the option table in these groups. Call it once for a command.
 void addOptions(CLI::App& command, Options& options, std::initializer_list<OptionGroup> groups);

@@ -12,6 +12,7 @@ add_library(twofold_compiler STATIC
   ir/builder.cpp ir/memory_access.cpp ir/primitives.cpp ir/words.cpp
   frontend/inline_ptx.cpp frontend/lower_builtins.cpp frontend/opencl_builtin.cpp
   frontend/driver_view.cpp frontend/opencl_frontend.cpp
+  analysis/varying_values.cpp passes/compare/log_values.cpp
   analysis/steering.cpp analysis/variable_bytes.cpp passes/prepare/defer_float_folding.cpp targets/opencl/contraction.cpp
   analysis/buffer_uses.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
   passes/place/bind_parameters.cpp passes/prepare/define_undefined.cpp passes/prepare/expand_memory_intrinsics.cpp

@@ -14,10 +14,12 @@
 #include "compiler/injection/inject_faults.h"
 #include "compiler/injection/source_lines.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/ptx_instruction.h"
 #include "compiler/passes/compare/await.h"
 #include "compiler/passes/compare/bound_atomics.h"
 #include "compiler/passes/compare/fingerprint.h"
 #include "compiler/passes/compare/flag_stray_writes.h"
+#include "compiler/passes/compare/log_values.h"
 #include "compiler/passes/compare/pair_lanes.h"
 #include "compiler/passes/instrument/locate_writer.h"
 #include "compiler/passes/instrument/plant_fault.h"
@@ -128,7 +130,9 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
   if (variant.plantFault) plantFault(facts.writes);
   std::unique_ptr<Fingerprint> fingerprint;
   if (variant.takesFingerprints()) {
-    fingerprint = std::make_unique<Fingerprint>(kernel, facts.writes, variant);
+    std::vector<BufferWrite> hashed = facts.writes;
+    append_range(hashed, accessesAroundLog(facts));
+    fingerprint = std::make_unique<Fingerprint>(kernel, hashed, variant);
   } else if (variant.instrument == Instrument::Locate) {
     locateWriter(facts.writes);
   }
@@ -137,6 +141,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
     pairing = std::make_unique<GroupPairing>(kernel, facts, *fingerprint, variant);
   if (variant.boundAtomics) boundAtomics(facts);
   if (variant.flagStrays) flagStrayWrites(facts.writes);
+  const auto log = variant.logs() ? std::make_unique<ValueLog>(kernel, facts, request) : nullptr;
   finished("instrument-writes", kernel);
 
   separateShadow(kernel, facts, variant);
@@ -158,7 +163,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
 
   // Last of the rewrites: it resolves the placeholders that the others left.
   if (variant.wrapping == Wrapping::SelfPlaced) {
-    selfPlace(kernel, fingerprint.get(), pairing.get(), request);
+    selfPlace(kernel, fingerprint.get(), pairing.get(), log.get(), request);
   } else {
     placeOnGrid(kernel, fingerprint.get(), traits, variant);
   }
@@ -209,7 +214,7 @@ Function& runPtxOnPart(Function& lifted, const ptx::Function& source, KernelMani
                        const CompileRequest& request) {
   defineUndefinedOperands(lifted);
   const AddressOrigins origins(lifted, source);
-  const PtxFacts found = analysePtxKernel(lifted, source, origins);
+  const PtxFacts found = analysePtxKernel(lifted, source, origins, Logging::None);
   for (const ArgumentInfo& root : found.manifest.arguments) {
     if (!root.source.symbol.empty())
       throw Refusal(formatted("it uses the variable {} of its module", root.name));
@@ -262,9 +267,15 @@ Function& preparePtx(Function& lifted, const ptx::Function& source, KernelFacts&
   // Before the search for early returns, so that paths that end apart count as meeting.
   unifyReturns(lifted);
   const AddressOrigins origins(lifted, source);
-  const PtxFacts found = analysePtxKernel(lifted, source, origins);
+  const PtxFacts found = analysePtxKernel(lifted, source, origins, request.variant.logging);
   // Before any pass adds branches that look divergent.
   facts.earlyReturns = findEarlyReturns(lifted);
+  if (found.manifest.mayWait && request.target.generation < 7)
+    throw Refusal("it may wait for threads of its own warp; compile it for sm_70 or later");
+  // Lanes that were together in the primary could be in different rounds of the shadow's loop.
+  if (!facts.earlyReturns.warpOperations.empty() &&
+      any_of(found.timings, [](Instruction* each) { return ptxOpcodeOf(*each) == "activemask"; }))
+    throw Refusal("threads may return early while others work with the set of active lanes");
 
   // Only then does the runtime promise that inputs and outputs lie apart.
   if (request.variant.wrapping == Wrapping::SelfPlaced && !request.variant.twinInputs)
@@ -354,7 +365,7 @@ CompileResult compileOpenCl(CompileRequest& request) {
       if (isForOwnKernel(request.variant)) {
         kernel = &placeOwnKernel(*kernel, facts.manifest, request);
       } else if (request.variant.wrapping != Wrapping::None) {
-        facts = analyseKernel(*kernel);
+        facts = analyseKernel(*kernel, request.variant.logging);
         kernel = request.variant.wrapping == Wrapping::Part
                      ? &runOnPart(*kernel, facts.manifest, request,
                                   [&] { return sliceOpenClKernel(*kernel); })
@@ -363,6 +374,7 @@ CompileResult compileOpenCl(CompileRequest& request) {
       printer.add(finish(*kernel, facts.manifest, request));
     } catch (const Refusal& refusal) {
       facts.manifest.refusal = refusal.what();
+      facts.manifest.isUnrepeatable = refusal.isUnrepeatable;
     }
     result.kernels.push_back(facts.manifest);
   }

@@ -21,14 +21,14 @@ namespace twofold {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AddressSource, symbol, parameter, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ArgumentInfo, name, kind, bytes, source, read,
                                                 written, atomic, orderDependent, droppable,
-                                                steersStores)
+                                                steersStores, scattered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ExtraParameter, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, location, arguments,
                                                 extraParameters, requiredGroupSize, prints,
                                                 observesGroups, inspectsAlignment, followsPointers,
                                                 writesThroughPointers,
                                                 orderDependentThroughPointers, messageCells, sites,
-                                                siteLines, isUnrepeatable, logsValues)
+                                                siteLines, isUnrepeatable, racesOnData, mayWait)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, text, options,
                                                 workingDirectory, includes, testedFiles,
@@ -36,7 +36,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, t
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, wrapping, instrument, twinInputs, stagger,
                                                 bare, plantFault, boundAtomics, sameUnit, injection,
                                                 pairing, mostLanes, storesPerHash, hash,
-                                                startsEarly, flagStrays, logs)
+                                                startsEarly, flagStrays, logging)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileRequest, source, target, variant, kernel,
                                                 ownVariants, asksDriver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompileResult, error, kernels, code, buildOptions,

@@ -64,6 +64,10 @@ enum {
   // Under Variant::boundAtomics, in pages from the heap's start.
   kFirstAtomicPage = 20,
   kEndAtomicPage = 21,
+  // Under Variant::logging, which excludes the other uses of these words.
+  kLogOverflowed = 14,
+  kLogPagesTaken = 20,
+  kLeadWasMissed = 21,  // A shadow group has given up waiting for the primary to begin.
   // Under Variant::pairing.
   kFirstDisputedGroup = 22,  // Its twins disagreed about a store, which was withheld.
   kTwinsMissed = 23,         // A wait ran out, so stores were committed before their check.
@@ -95,6 +99,13 @@ enum {
   kArrivals = 1,
   kFirstChunkCell = 1,
   kMailboxDepth = 2,
+};
+
+// A log is made of pages, which threads of the primary take as they need them. The last word of
+// each says where the thread's next one starts. Behind the pages, one word for each thread of each
+// chunk says where its first does. Nothing is zeroed.
+enum {
+  kLogPageWords = 8,
 };
 
 #ifdef __cplusplus

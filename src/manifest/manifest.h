@@ -36,6 +36,8 @@ struct ArgumentInfo {
   bool droppable = false;
   /// What is read from it may decide whether, or where, the kernel stores.
   bool steersStores = false;
+  /// Data decide where the kernel stores to it, so two threads may store to one place.
+  bool scattered = false;
 };
 
 /// A parameter that the compiler appends to the kernel's own. It appends only those it uses.
@@ -83,8 +85,11 @@ enum class Parameter : uint8_t {
   /// size.
   OffsetInRegion,
   RegionBytes,
-  Log,       ///< Under Variant::logs: see control_block.h.
+  Log,       ///< Under Variant::logging: see control_block.h.
   LogPages,  ///< How many pages it has.
+  /// How many chunks the primary must have begun before a shadow group does. With 0 the shadow
+  /// never waits, since the log is complete. With kAnywhere every group runs the primary.
+  Lead,
   // These come last, and only with Variant::injection: see injection_block.h.
   InjectionBlock,
   InjectionTable,
@@ -141,8 +146,11 @@ struct KernelManifest {
   /// Such an access writes, and, as in ArgumentInfo, depends on the order of atomics.
   bool writesThroughPointers = false;
   bool orderDependentThroughPointers = false;
-  /// It has Variant::logs. Only the primary's results are real, so every written mirror goes stale.
-  bool logsValues = false;
+  /// It reads a buffer that it writes, at places that data decide, as a search or a relaxation
+  /// does. Its result may then depend on timing, and be right all the same.
+  bool racesOnData = false;
+  /// Under Variant::logging: it may loop until another group, another kernel or the host has acted.
+  bool mayWait = false;
   /// Under Pairing::Groups, the cells that one message takes.
   uint32_t messageCells = 0;
   /// Under Variant::injection, by number.

@@ -95,6 +95,15 @@ enum class Pairing : uint8_t {
   Groups,
 };
 
+/// The values that the primary writes to a log, and that the shadow takes from there.
+enum class Logging : uint8_t {
+  None,
+  /// Those that vary from run to run: results of atomics, clocks, and loads from what it writes.
+  Varying,
+  /// Those and every other load from a buffer, for inputs that may change while it runs.
+  AllLoads,
+};
+
 /// One transformation of a kernel.
 struct Variant {
   Wrapping wrapping = Wrapping::SelfPlaced;
@@ -123,10 +132,10 @@ struct Variant {
   Hash hash = Hash::Default;
   /// Under Wrapping::Part, for Grid::startsEarly.
   bool startsEarly = false;
-  /// Under Wrapping::SelfPlaced and Instrument::Fingerprint, accepts values that vary from run to
-  /// run. The primary logs them, and the shadow takes them from the log in a second launch.
-  bool logs = false;
+  /// Under Wrapping::SelfPlaced and Instrument::Fingerprint. The shadow then needs no mirror.
+  Logging logging = Logging::None;
 
+  bool logs() const { return logging != Logging::None; }
   bool takesFingerprints() const {
     return instrument == Instrument::Fingerprint || instrument == Instrument::ShortFingerprint;
   }

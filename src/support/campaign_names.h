@@ -7,6 +7,8 @@
 
 namespace twofold {
 
+inline constexpr uint64_t kMostTrials = 1'000'000;
+
 // In the order of the enumerations.
 inline constexpr std::array kModelNames{"transient", "permanent", "common-cause", "memory"};
 inline constexpr std::array<const char*, kOutcomes> kOutcomeNames{

@@ -145,18 +145,20 @@ std::vector<Options> settingsFor(uint64_t seed) {
 
 void checkRecord(const GeneratedKernel& kernel, const Options& options, const RunRecord& record) {
   EXPECT_EQ(record.protectedLaunches + record.unprotectedLaunches, kLaunches);
-  const bool mayRefuse =
-      kernel.usesAtomicResult || (kernel.mixesAtomics && options.scheme == Scheme::Twice);
+  const bool canLog = options.scheme != Scheme::Twice && options.placement != Placement::Partition;
+  const bool mayRefuse = (kernel.usesAtomicResult && !canLog) ||
+                         (kernel.mixesAtomics && options.scheme == Scheme::Twice);
   for (const KernelRecord& row : record.kernels) {
     if (row.unprotectedReason) {
       EXPECT_TRUE(mayRefuse) << *row.unprotectedReason;
       EXPECT_THAT(*row.unprotectedReason, HasSubstr("atom"));
     } else if (row.scheme != nameOf(options.scheme)) {
-      EXPECT_TRUE(kernel.usesWarp && pairsLanes(options.scheme)) << join(record.notes, "\n");
+      EXPECT_TRUE(kernel.usesAtomicResult || (kernel.usesWarp && pairsLanes(options.scheme)))
+          << join(record.notes, "\n");
       EXPECT_THAT(record.notes, testing::Contains(HasSubstr("falls back")));
     }
   }
-  if (kernel.usesAtomicResult) EXPECT_EQ(record.protectedLaunches, 0);
+  if (kernel.usesAtomicResult) EXPECT_EQ(record.protectedLaunches, canLog ? kLaunches : 0);
   // A CPU may compare buffers, where a store that was overwritten leaves no trace.
   // Fingerprints see such a store, and a note says so if the buffers then agree.
   const size_t harmless = std::ranges::count_if(record.notes, [](const std::string& note) {
@@ -220,7 +222,9 @@ void checkSeed(uint64_t seed, bool alone, Counts& counts) {
     } catch (const FaultDetected& fault) {
       // A wrong value that is read back may become an address, from which there is no recovery.
       EXPECT_THAT(options.fault, testing::Not(IsEmpty())) << fault.what();
-      EXPECT_THAT(fault.what(), HasSubstr("it wrote to other addresses"));
+      // Nor is there one if the second run's atomics come in another order.
+      EXPECT_THAT(fault.what(), HasSubstr(kernel.usesAtomicResult ? "not recovered"
+                                                                  : "it wrote to other addresses"));
       ++counts.detectedFaults;
     }
   }

@@ -134,6 +134,18 @@ const std::map<std::string_view, std::vector<Rule>> kGrammar{
       {"stack[$column] += $value;", PrivateArrays},
       {"real = real * 0.37f + (float)($value & 1023);", Floats},
       {"if (real > 300.0f) cells[item].real = real = real / 3.0f - (float)($var & 63);", Floats}}},
+    // Their values vary from run to run, and what they leave in the end does not.
+    {"varying",
+     {{"atomic_add(&bins[7], atomic_add(&bins[6], 1))"},
+      {"{ uint v@ = $value, s@, o@ = bins[7]; while ((s@ = atomic_cmpxchg(&bins[7], o@, o@ + v@)) "
+       "!= o@) o@ = s@; }"},
+      {"$var += READS_CLOCK"}}},
+    {"varyingStep",
+     {{"$varying;"},
+      {"{ BARRIER; scratch[local_id] = 0; uint v@ = $value; BARRIER; tile[atomic_add(&scratch[0], "
+       "1)] = v@; BARRIER; v@ = 0; for (uint i@ = 0; i@ < size; ++i@) v@ += tile[i@]; BARRIER; "
+       "$var += tile[local_id] = v@; BARRIER; }",
+       Barriers | NoneReturned}}},
     {"step",
      {{"$statement"},
       {"$statement"},
@@ -167,6 +179,7 @@ constexpr std::string_view kOpenClPrelude = R"(#define GLOBAL global
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define QUAD(x, y, z, w) (uint4)(x, y, z, w)
 #define ID(what, axis, number) (uint)get_##what(number)
+#define READS_CLOCK 0
 #define add(a, b) ((a) + (b))
 #define turn(a) (a).yzwx
 )";
@@ -189,6 +202,8 @@ constexpr std::string_view kCudaPrelude = R"(#define GLOBAL
 #define popcount __popc
 #define mul_hi __umulhi
 #define atomic_add atomicAdd
+#define READS_CLOCK (clock64() < 0)
+#define atomic_cmpxchg atomicCAS
 #define atomic_max atomicMax
 #define atomic_xor atomicXor
 typedef unsigned char uchar;
@@ -240,13 +255,13 @@ class Generator {
     mixesAtomics_ = below(3) == 0;
 
     std::string& source = kernel_.statements;
-    kernel_.usesAtomicResult = below(25) == 0;
-    if (kernel_.usesAtomicResult) source += "atomic_add(&bins[0], atomic_add(&data[own], 1));\n";
+    kernel_.usesAtomicResult = below(5) == 0;
+    if (kernel_.usesAtomicResult) source += "atomic_add(&bins[7], atomic_add(&data[own], 1));\n";
     if ((have_ & Barriers) != 0)
       source += "tile[local_id] = v0; scratch[local_id] = v1; BARRIER;\n";
     // PoCL takes seconds for a large kernel.
     for (size_t steps = 2 + below(dialect_ == Dialect::Cuda ? 12 : 5); steps != 0; --steps)
-      source += expand("$step\n");
+      source += expand(kernel_.usesAtomicResult && below(2) == 0 ? "$varyingStep\n" : "$step\n");
     have_ |= MayReturn;
     source += expand("$block\nout[own + 7] = v0 + 3 * v1 + 5 * v2 + 7 * v3 + $value;\n}\n");
     kernel_.usesWarp = source.find("_sync(") != std::string::npos;
@@ -321,6 +336,7 @@ class Generator {
 
   // Each operation keeps to its own bins, so the order does not matter.
   std::string atomic() {
+    if (kernel_.usesAtomicResult && below(2) == 0) return "{ " + expand("$varying; }");
     constexpr std::array kOperations{"add", "max", "xor"};
     const size_t which = mixesAtomics_ ? below(kOperations.size()) : 0;
     kernel_.mixesAtomics |= which != 0;

@@ -15,6 +15,7 @@ kernel void blend(global float* out, global const float* in, global float* sum) 
   sum[i] += in[i];
 }
 kernel void draw(global int* counter, global int* out) { out[atomic_inc(counter)] = 1; }
+kernel void poll(volatile global int* flag) { while (*flag == 0) {} *flag = 2; }
 )";
 
 class Compile : public testing::Test {
@@ -36,8 +37,10 @@ TEST_F(Compile, PrintsTheCodeAndExplainsEachKernel) {
   EXPECT_THAT(result.errors, ContainsRegex("out +written +the shadow hashes its stores and drops"));
   EXPECT_THAT(result.errors, ContainsRegex("in +read +shared by both replicas"));
   EXPECT_THAT(result.errors, ContainsRegex("sum +read and written +the shadow works on a mirror"));
-  EXPECT_THAT(result.errors,
-              HasSubstr("kernel draw cannot be protected: it depends on the result"));
+  EXPECT_THAT(
+      result.errors,
+      ContainsRegex("counter +updated by atomics +the shadow takes what it reads from a log"));
+  EXPECT_THAT(result.errors, HasSubstr("kernel poll cannot be protected: it loops on memory"));
 }
 
 TEST_F(Compile, ExplainsTheChosenScheme) {

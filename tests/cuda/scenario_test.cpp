@@ -46,7 +46,11 @@ const std::vector<Scenario> kScenarios{
     {"UnusedAtomicResult", {{"histogram", 2}}},
     {"FloatAtomics", {{"sumReciprocals", 1}, {"advance", 1}}},
     {"FloatAtomicsInPool", {{"sumReciprocals", 1}, {"advance", 2}}},
-    {"UsedAtomicResult", {{"advance", 2}, {"drawTickets", 1, "depends on the result of"}}},
+    {"UsedAtomicResult", {{"advance", 2}, {"drawTickets", 1, "asks where it runs"}}},
+    {"LastBlock", {{"advance", 2}, {"sumInLastBlock", 2}}},
+    {"LookBack", {{"lookBack", 1}, {"lookBack", 1, "half of the GPU does not hold them"}}},
+    {"GridBarrier", {{"advance", 2}, {"reverseGrid", 1}}},
+    {"Clock", {{"advance", 1}, {"timeItself", 1}}},
     {"InvalidCalls", {{"advance", 2}}, true},
     {"OverwrittenByKernel", {{"advance", 2}, {"add", 1}}},
     {"AliasedArguments", {{"add", 2}}},
@@ -162,7 +166,9 @@ std::string reasonUnder(const Setting& setting, const Launches& launches) {
 
 bool fallsBack(const Setting& setting, const ListedKernel& kernel) {
   if (!kernel.reason.empty() || setting.scheme.starts_with("diverse")) return false;
-  if (kernel.name == "toSurface" || kernel.name == "betweenSurfaces") return true;
+  const std::set<std::string> onlyDiverse{"toSurface", "betweenSurfaces", "sumInLastBlock",
+                                          "lookBack",  "reverseGrid",     "timeItself"};
+  if (onlyDiverse.contains(kernel.name)) return true;
   if (setting.scheme.starts_with("inter")) return kernel.name == "advanceRows";
   return setting.scheme.starts_with("intra") &&
          (kernel.name == "summariseWarps" || kernel.name == "passThroughSpaces");

@@ -18,7 +18,7 @@ TEST(LinkedProcessInterface, SaysOutsideTwofoldThatNothingIsChecked) {
 
 // Asking the library's own handle passes the preloaded library's symbols by.
 TEST(LinkedProcessInterface, DISABLED_UnderAWatch) {
-  void* library = dlopen("libtwofold.so.0", RTLD_LAZY | RTLD_NOLOAD);
+  void* library = dlopen("libtwofold.so.0.2", RTLD_LAZY | RTLD_NOLOAD);
   ASSERT_NE(library, nullptr);
   EXPECT_EQ(reinterpret_cast<twofold_mode (*)()>(dlsym(library, "twofold_current_mode"))(),
             TWOFOLD_WATCH);

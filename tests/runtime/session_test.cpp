@@ -16,6 +16,7 @@ constexpr const char* kSource = R"(
 __kernel void add(__global uint* values, uint addend) { values[get_global_id(0)] += addend; }
 __kernel void draw(__global uint* counter, __global uint* tickets) {
   tickets[atomic_inc(counter)] = 1;
+  while (*(volatile __global uint*)counter == UINT_MAX) {}
 })";
 
 struct Adder {

@@ -20,15 +20,21 @@ class BufferUses {
   void noteRead(unsigned argument, const MemoryAccess& access, bool isVolatile);
   /// `ambiguous`: the write may go through another argument instead.
   void noteWrite(unsigned argument, const MemoryAccess& access, bool ambiguous);
-  /// Refuses uses that do not go together, and finds the droppable arguments.
-  void conclude();
+  /// Refuses uses that make two correct runs differ.
+  void refuseVaryingReads() const;
+  /// Finds the arguments that are droppable, that steer stores, and that are scattered.
+  void conclude(llvm::Function& kernel);
+  /// After that: see KernelManifest::racesOnData.
+  bool racesOn(unsigned argument) const;
 
  private:
   struct Use {
     std::optional<AccessKind> writeKind;
-    std::vector<llvm::Instruction*> loads;
+    std::vector<MemoryAccess> loads;
+    std::vector<MemoryAccess> stores;
     bool volatileRead = false;
     bool ambiguousWrite = false;
+    bool races = false;
   };
 
   std::vector<ArgumentInfo>* arguments_;

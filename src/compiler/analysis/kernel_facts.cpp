@@ -42,8 +42,8 @@ std::string operationName(const Instruction& instruction) {
 
 class Analysis {
  public:
-  explicit Analysis(Function& kernel)
-      : kernel_(&kernel), origins_(kernel), uses_(facts_.manifest.arguments) {}
+  Analysis(Function& kernel, Logging logging)
+      : kernel_(&kernel), logging_(logging), origins_(kernel), uses_(facts_.manifest.arguments) {}
 
   KernelFacts run() {
     KernelManifest& manifest = facts_.manifest;
@@ -57,7 +57,11 @@ class Analysis {
       }
     }
     for (Instruction& instruction : instructions(*kernel_)) visit(instruction);
-    uses_.conclude();
+    if (logging_ == Logging::None) uses_.refuseVaryingReads();
+    uses_.conclude(*kernel_);
+    for (const Argument& argument : kernel_->args())
+      manifest.racesOnData |= uses_.racesOn(argument.getArgNo());
+    if (logging_ != Logging::None) selectLogged();
     describeWrittenImages();
     manifest.prints = !facts_.outputs.empty();
     manifest.inspectsAlignment = origins_.inspectsAlignment();
@@ -140,8 +144,14 @@ class Analysis {
   void visitAccess(const MemoryAccess& access) {
     const Origins target = origins_.pointee(access.pointer());
     if (target.unknown) throw Refusal("it follows a pointer that is not one of its arguments");
-    if (access.atomic())
+    if (access.atomic() && logging_ == Logging::None)
       checkAtomic(access, operationName(*access.instruction), target.scratch ? "local" : nullptr);
+    if (target.buffers.any()) {
+      bufferAccesses_.push_back(withCandidates(access, target));
+    } else if (target.scratch &&
+               access.pointer()->getType()->getPointerAddressSpace() != kPrivateSpace) {
+      groupAccesses_.push_back(access);
+    }
     if (access.kind == AccessKind::Read) {
       for (const unsigned index : target.buffers.set_bits()) {
         uses_.noteRead(index, access, access.instruction->isVolatile());
@@ -168,15 +178,43 @@ class Analysis {
       throw Refusal("it writes through a generic pointer that may or may not point to a buffer");
     }
     refuseAddresses(access.values());
-    BufferWrite write{access, {}};
-    for (const unsigned index : target.buffers.set_bits()) {
+    for (const unsigned index : target.buffers.set_bits())
       uses_.noteWrite(index, access, target.buffers.count() > 1);
-      write.candidates.push_back(kernel_->getArg(index));
+    facts_.writes.push_back(withCandidates(access, target));
+  }
+
+  BufferWrite withCandidates(const MemoryAccess& access, const Origins& target) const {
+    BufferWrite placed{access, {}};
+    for (const unsigned index : target.buffers.set_bits())
+      placed.candidates.push_back(kernel_->getArg(index));
+    return placed;
+  }
+
+  void selectLogged() {
+    const Waits waits(*kernel_);
+    const auto isWritten = [&](const Argument* buffer) {
+      return facts_.manifest.arguments[buffer->getArgNo()].written;
+    };
+    for (const BufferWrite& each : bufferAccesses_) {
+      Instruction* instruction = each.access.instruction;
+      if (instruction->use_empty()) continue;
+      // OpenCL promises no group that another will run meanwhile.
+      if (waits.mayWaitAt(each.access, instruction->isVolatile()))
+        refuseAsUnrepeatable(
+            "it loops on memory that other groups change, so it may wait for them");
+      if (logging_ != Logging::AllLoads && none_of(each.candidates, isWritten)) continue;
+      if (origins_.pointee(each.access.pointer()).scratch)
+        throw Refusal("it reads through a generic pointer that may or may not point to a buffer");
+      facts_.logged.push_back(instruction);
+      if (!each.access.atomic()) facts_.loggedReads.push_back(each);
     }
-    facts_.writes.push_back(write);
+    facts_.logGroupAccesses(accessesToVaryingVariables(groupAccesses_, false));
   }
 
   Function* kernel_;
+  Logging logging_;
+  std::vector<BufferWrite> bufferAccesses_;
+  std::vector<MemoryAccess> groupAccesses_;
   PointerOrigins origins_;
   KernelFacts facts_;
   BufferUses uses_;
@@ -185,7 +223,16 @@ class Analysis {
 
 }  // namespace
 
-KernelFacts analyseKernel(Function& kernel) { return Analysis(kernel).run(); }
+void KernelFacts::logGroupAccesses(std::vector<GroupAccess> accesses) {
+  groupAccesses = std::move(accesses);
+  for (const GroupAccess& each : groupAccesses) {
+    if (!each.access.instruction->use_empty()) logged.push_back(each.access.instruction);
+  }
+}
+
+KernelFacts analyseKernel(Function& kernel, Logging logging) {
+  return Analysis(kernel, logging).run();
+}
 
 // Buffers do not interleave, so the nearest base at or below the address is the right one.
 LogicalAddress emitLogicalAddress(Builder& builder, const BufferWrite& write) {

@@ -1,12 +1,15 @@
 // Decides whether two correct runs of a kernel must agree, and selects what the passes rewrite.
 //
-// Assumes a flattened kernel with lowered built-ins. Refuses what makes runs differ by design. It
-// does not find plain data races: those show as a mismatch.
+// Assumes a flattened kernel with lowered built-ins. Refuses what makes runs differ by design,
+// unless it is to be logged. A data race that it does not foresee shows as a mismatch.
 #pragma once
 
 #include <vector>
 
+#include <llvm/IR/ValueHandle.h>
+
 #include "compiler/analysis/early_returns.h"
+#include "compiler/analysis/varying_values.h"
 #include "compiler/ir/memory_access.h"
 #include "compiler/ir/primitives.h"
 #include "manifest/manifest.h"
@@ -20,7 +23,7 @@ struct BufferWrite {
   llvm::SmallVector<llvm::Argument*, 1> candidates;
   /// In PTX, the primary's address (i64), where it stands in for argument and offset. Then there
   /// may be no candidates.
-  llvm::Value* untranslated = nullptr;
+  llvm::WeakTrackingVH untranslated;
   /// In PTX, a condition without which the write must not reach memory.
   llvm::Value* permitted = nullptr;
 };
@@ -40,9 +43,19 @@ struct KernelFacts {
   std::vector<ImageWrite> imageWrites;
   std::vector<llvm::Instruction*> outputs;
   EarlyReturns earlyReturns;
+  // Only under Variant::logging.
+  /// The instructions whose results are logged.
+  std::vector<llvm::Instruction*> logged;
+  /// Those of them that read a buffer. Their addresses are hashed as those of writes are.
+  std::vector<BufferWrite> loggedReads;
+  /// The accesses to variables of the group whose loads are logged. They are hashed too.
+  std::vector<GroupAccess> groupAccesses;
+
+  /// Takes those accesses, and logs what they give.
+  void logGroupAccesses(std::vector<GroupAccess> accesses);
 };
 
-KernelFacts analyseKernel(llvm::Function& kernel);
+KernelFacts analyseKernel(llvm::Function& kernel, Logging logging);
 
 /// Where a write goes, in terms that are the same in both replicas.
 struct LogicalAddress {

@@ -1,8 +1,6 @@
 #include "compiler/analysis/ptx_facts.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/Demangle/Demangle.h>
-#include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/InstIterator.h>
 
 #include "compiler/analysis/buffer_uses.h"
@@ -28,10 +26,14 @@ std::string nameOf(const AddressSource& source, const ptx::Function& kernel) {
 
 class Analysis {
  public:
-  Analysis(Function& kernel, const ptx::Function& source, const AddressOrigins& origins)
-      : kernel_(&kernel), source_(&source), origins_(&origins), facts_{describePtxKernel(source)} {
-    cycles_.compute(kernel);
-  }
+  Analysis(Function& kernel, const ptx::Function& source, const AddressOrigins& origins,
+           Logging logging)
+      : kernel_(&kernel),
+        source_(&source),
+        origins_(&origins),
+        logging_(logging),
+        waits_(kernel),
+        facts_{describePtxKernel(source)} {}
 
   PtxFacts run() {
     for (Instruction& instruction : instructions(*kernel_)) {
@@ -45,6 +47,7 @@ class Analysis {
     chooseRoots();
     try {
       describeUses();
+      if (logs()) selectLogged();
     } catch (Refusal& refusal) {
       refusal.location = facts_.manifest.location;
       throw;
@@ -53,7 +56,20 @@ class Analysis {
   }
 
  private:
+  bool logs() const { return logging_ != Logging::None; }
+
+  void visitTiming(Instruction& instruction) {
+    const StringRef source = ptxTextOf(instruction).rsplit(' ').second;
+    if (isClock(source) && !logs()) {
+      refuseAsUnrepeatable(
+          formatted("it reads a clock, which differs between replicas ({})", source.str()));
+    }
+    if (logs() && (isClock(source) || ptxOpcodeOf(instruction) == "activemask"))
+      facts_.timings.push_back(&instruction);
+  }
+
   void visit(Instruction& instruction) {
+    visitTiming(instruction);
     if (isOutput(instruction)) {
       facts_.outputs.push_back(&instruction);
       facts_.manifest.prints |= ptxTextOf(instruction).contains("vprintf");
@@ -66,21 +82,23 @@ class Analysis {
     const AddressOrigin origin =
         mayBeGlobal ? origins_->pointee(access->pointer(), space) : AddressOrigin{};
     if (space == ptx::Space::Local || origin.local) facts_.privateAccesses.push_back(&instruction);
-    if (access->atomic()) {
-      checkAtomic(*access, ptxMnemonicOf(instruction).str(),
-                  space == ptx::Space::Shared || origin.shared ? "shared" : nullptr);
-    }
+    const bool mayBeShared = space == ptx::Space::Shared || origin.shared;
+    if (access->atomic() && !logs())
+      checkAtomic(*access, ptxMnemonicOf(instruction).str(), mayBeShared ? "shared" : nullptr);
     const bool writes = access->kind != AccessKind::Read;
     if (origin.sources.none() && !origin.unknown) {
       if (writes && origin.table) throw Refusal("it writes to a constant table");
+      if (mayBeShared) groupAccesses_.push_back(*access);
       return;
     }
+    hasAtomicsAnywhere_ |= mayBeShared && access->atomic() && showsOrder(*access, true);
     // A hint needs no translation to be harmless.
     if (access->bytes == 0 && origin.unknown) return;
     if (!access->pointer()->getType()->isIntegerTy(64)) {
       throw Refusal("it reaches global or constant memory through a 32-bit address");
     }
-    if (!writes && mayWait(*access)) {
+    facts_.manifest.mayWait |= mayWait(*access);
+    if (facts_.manifest.mayWait && !logs()) {
       refuseAsUnrepeatable(
           formatted("it loops on {}, so it may wait for another block or for the host",
                     ptxMnemonicOf(instruction).str()));
@@ -113,27 +131,33 @@ class Analysis {
     }
   }
 
-  /// Whether a loop goes on for as long as this read keeps giving some value.
-  bool mayWait(const MemoryAccess& read) const {
-    const Cycle* innermost = cycles_.getCycle(read.instruction->getParent());
-    if (!innermost) return false;
+  bool mayWait(const MemoryAccess& access) const {
+    if (access.kind == AccessKind::Write) return false;
     // Older code polls by going past the first cache.
-    const auto* address = dyn_cast<Instruction>(read.pointer());
-    const bool polls = hasPtxModifier(*read.instruction, "cg") &&
-                       ptxOpcodeOf(*read.instruction) == "ld" && address &&
-                       !innermost->contains(address->getParent());
-    if (!polls && !seesOtherBlocks(*read.instruction)) return false;
-    const Cycle* outermost = innermost;
-    while (outermost->getParentCycle()) outermost = outermost->getParentCycle();
-    SetVector<Instruction*> dependent;
-    dependent.insert(read.instruction);
-    for (size_t index = 0; index < dependent.size(); ++index) {
-      Instruction* instruction = dependent[index];
-      if (!outermost->contains(instruction->getParent())) continue;
-      if (instruction->isTerminator()) return true;
-      for (User* user : instruction->users()) dependent.insert(cast<Instruction>(user));
+    const bool polls = hasPtxModifier(*access.instruction, "cg") &&
+                       ptxOpcodeOf(*access.instruction) == "ld" && waits_.repeats(access);
+    return waits_.mayWaitAt(access, polls || seesOtherBlocks(*access.instruction));
+  }
+
+  void selectLogged() {
+    const KernelManifest& manifest = facts_.manifest;
+    const auto isWritten = [&](unsigned source) {
+      const auto argument = facts_.argumentOf.find(source);
+      return argument != facts_.argumentOf.end() && manifest.arguments[argument->second].written;
+    };
+    for (GlobalAccess& each : facts_.accesses) {
+      const Instruction& instruction = *each.access.instruction;
+      const bool varies = logging_ == Logging::AllLoads || manifest.writesThroughPointers ||
+                          each.origin.unknown || each.origin.shared ||
+                          seesOtherBlocks(instruction) ||
+                          any_of(each.origin.sources.set_bits(), isWritten);
+      if (varies && each.access.bytes != 0 && ptxOpcodeOf(instruction) == "cp")
+        throw Refusal("it copies past the registers from memory that may change while it runs");
+      each.isLogged = varies && !instruction.use_empty();
+      // A load whose result is unused still needs its address to be right.
+      each.isLogged |= varies && each.access.kind == AccessKind::Read && each.access.bytes != 0;
     }
-    return false;
+    facts_.groupAccesses = accessesToVaryingVariables(groupAccesses_, hasAtomicsAnywhere_);
   }
 
   // Every variable is a root, because the transformed module has no other way to name it.
@@ -163,7 +187,7 @@ class Analysis {
     const auto followed = static_cast<unsigned>(manifest.arguments.size());
     manifest.arguments.push_back({.name = "memory behind pointers that it loads"});
     BufferUses uses(manifest.arguments);
-    for (const auto& [access, origin] : facts_.accesses) {
+    for (const auto& [access, origin, isLogged] : facts_.accesses) {
       if (access.bytes == 0) continue;
       SmallVector<unsigned, 2> reached;
       for (const unsigned source : origin.sources.set_bits()) {
@@ -178,7 +202,10 @@ class Analysis {
         }
       }
     }
-    uses.conclude();
+    if (!logs()) uses.refuseVaryingReads();
+    uses.conclude(*kernel_);
+    for (unsigned argument = 0; argument < followed; ++argument)
+      manifest.racesOnData |= uses.racesOn(argument);
     const ArgumentInfo behindPointers = manifest.arguments.back();
     manifest.arguments.pop_back();
     manifest.followsPointers = behindPointers.read || behindPointers.written;
@@ -189,7 +216,7 @@ class Analysis {
       throw Refusal("it writes through pointers in memory, which may lead behind its textures");
     for (ArgumentInfo& argument : manifest.arguments) {
       argument.droppable = false;
-      if (argument.written && !argument.source.symbol.empty()) {
+      if (argument.written && !argument.source.symbol.empty() && !logs()) {
         throw Refusal(
             formatted("it writes the variable {}, which a pointer that it loads could also reach; "
                       "keep that data in allocated memory",
@@ -201,7 +228,11 @@ class Analysis {
   Function* kernel_;
   const ptx::Function* source_;
   const AddressOrigins* origins_;
-  CycleInfo cycles_;
+  Logging logging_;
+  Waits waits_;
+  std::vector<MemoryAccess> groupAccesses_;
+  /// A generic atomic that shows the order of threads may update shared memory.
+  bool hasAtomicsAnywhere_ = false;
   /// By source, what the kernel does through the handle.
   std::map<unsigned, ArgumentInfo> images_;
   PtxFacts facts_;
@@ -225,8 +256,8 @@ KernelManifest describePtxKernel(const ptx::Function& source) {
 }
 
 PtxFacts analysePtxKernel(Function& kernel, const ptx::Function& source,
-                          const AddressOrigins& origins) {
-  return Analysis(kernel, source, origins).run();
+                          const AddressOrigins& origins, Logging logging) {
+  return Analysis(kernel, source, origins, logging).run();
 }
 
 }  // namespace twofold::compiler

@@ -1,7 +1,7 @@
 // Decides whether two correct runs of a lifted PTX kernel must agree, and finds its roots: the
 // parameter words and module variables that its accesses take their addresses from.
 //
-// Like the analysis of OpenCL kernels, it does not find plain data races.
+// Like the analysis of OpenCL kernels, it foresees only some data races.
 #pragma once
 
 #include "compiler/analysis/address_origins.h"
@@ -13,6 +13,7 @@ namespace twofold::compiler {
 struct GlobalAccess {
   MemoryAccess access;
   AddressOrigin origin;
+  bool isLogged = false;
 };
 
 struct PtxFacts {
@@ -25,12 +26,16 @@ struct PtxFacts {
   std::vector<llvm::Instruction*> outputs;
   /// Those that may read or write .local memory.
   std::vector<llvm::Instruction*> privateAccesses;
+  // Only under Variant::logging.
+  /// The reads of clocks and of the set of active lanes.
+  std::vector<llvm::Instruction*> timings;
+  std::vector<GroupAccess> groupAccesses;
 };
 
 /// The name, the parameters and the required group size.
 KernelManifest describePtxKernel(const ptx::Function& source);
 
 PtxFacts analysePtxKernel(llvm::Function& kernel, const ptx::Function& source,
-                          const AddressOrigins& origins);
+                          const AddressOrigins& origins, Logging logging);
 
 }  // namespace twofold::compiler

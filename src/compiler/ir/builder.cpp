@@ -99,6 +99,10 @@ AllocaInst* createVariable(Function& kernel, Type* type, const Twine& name) {
   return Builder(&kernel.getEntryBlock().front()).CreateAlloca(type, nullptr, name);
 }
 
+AllocaInst* createWord(Function& kernel, const Twine& name) {
+  return createVariable(kernel, Type::getInt32Ty(kernel.getContext()), name);
+}
+
 Value* load(Builder& builder, AllocaInst* variable) {
   return builder.CreateLoad(variable->getAllocatedType(), variable, variable->getName());
 }
@@ -238,6 +242,15 @@ void emitCloseRecord(Builder& builder, Value* record, Value* unit) {
   builder.CreateStore(unit, emitWord(builder, record, layout::kLastUnit));
   emitAtomic(builder, AtomicRMWInst::Add, emitWord(builder, record, layout::kRunCount),
              builder.getInt32(1));
+}
+
+void emitDeviceFence(Builder& builder) {
+  builder.CreateFence(AtomicOrdering::AcquireRelease,
+                      builder.getContext().getOrInsertSyncScopeID("device"));
+}
+
+Value* loadFresh(Builder& builder, Value* word) {
+  return builder.CreateLoad(builder.getInt32Ty(), word, /*isVolatile=*/true);
 }
 
 Value* emitAtomic(Builder& builder, AtomicRMWInst::BinOp operation, Value* pointer,

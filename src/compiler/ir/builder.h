@@ -20,6 +20,7 @@ void executeOnlyIf(llvm::Instruction& instruction, llvm::Value* condition);
 
 /// A private variable, which `simplify` turns into registers.
 llvm::AllocaInst* createVariable(llvm::Function& kernel, llvm::Type* type, const llvm::Twine& name);
+llvm::AllocaInst* createWord(llvm::Function& kernel, const llvm::Twine& name);
 llvm::Value* load(Builder& builder, llvm::AllocaInst* variable);
 /// A word that the whole group shares.
 llvm::GlobalVariable* createLocalWord(llvm::Function& kernel, const llvm::Twine& name);
@@ -59,6 +60,10 @@ void emitOpenRecord(Builder& builder, llvm::Value* record, llvm::Value* chunk, l
 /// Notes that a chunk was run, and on which unit it ended.
 void emitCloseRecord(Builder& builder, llvm::Value* record, llvm::Value* unit);
 
+/// Only where TargetTraits::deviceFence.
+void emitDeviceFence(Builder& builder);
+/// For a word that other groups write, and that so must not come from this unit's cache.
+llvm::Value* loadFresh(Builder& builder, llvm::Value* word);
 llvm::Value* emitAtomic(Builder& builder, llvm::AtomicRMWInst::BinOp operation,
                         llvm::Value* pointer, llvm::Value* operand);
 

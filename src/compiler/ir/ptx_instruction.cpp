@@ -78,6 +78,12 @@ bool usesTextureOrSurface(StringRef opcode) {
   return is_contained({"tex", "tld4", "txq", "suld", "suq", "sust"}, opcode);
 }
 
+bool isClock(StringRef specialRegister) {
+  return is_contained(
+      {"%clock", "%clock_hi", "%clock64", "%globaltimer", "%globaltimer_lo", "%globaltimer_hi"},
+      specialRegister);
+}
+
 bool isWarpOperation(const Value& value) {
   const StringRef opcode = ptxOpcodeOf(value);
   if (opcode == "bar") return hasPtxModifier(value, "warp");

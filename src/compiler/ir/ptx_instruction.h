@@ -40,6 +40,7 @@ ptx::Space ptxSpaceOf(const llvm::Value& access);
 
 /// The handle of such an instruction is the first operand of its call.
 bool usesTextureOrSurface(llvm::StringRef opcode);
+bool isClock(llvm::StringRef specialRegister);
 /// Waits for the lanes that its last operand names.
 bool isWarpOperation(const llvm::Value& value);
 /// A block's barrier that Primitive::Barrier does not express: named, counted or reducing.

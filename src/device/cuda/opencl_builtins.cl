@@ -1,6 +1,6 @@
 // As much of OpenCL C as the runtime's own kernels need when clang compiles them to PTX.
 
-#define TWOFOLD_REGISTER(name, dimension)                   \
+#define TWOFOLD_REGISTER(name, dimension)                         \
   (size_t)((dimension) == 0   ? __nvvm_read_ptx_sreg_##name##_x() \
            : (dimension) == 1 ? __nvvm_read_ptx_sreg_##name##_y() \
                               : __nvvm_read_ptx_sreg_##name##_z())
@@ -21,3 +21,4 @@
 #define atomic_or(word, value) __atomic_fetch_or(word, value, __ATOMIC_RELAXED)
 #define atomic_max(word, value) __atomic_fetch_max(word, value, __ATOMIC_RELAXED)
 #define atomic_inc(word) atomic_add(word, 1)
+#define atomic_cmpxchg(word, old, value) __sync_val_compare_and_swap(word, old, value)

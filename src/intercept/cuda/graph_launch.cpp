@@ -106,9 +106,9 @@ std::optional<Reason> refusalOf(const ContextEntry& context, const KernelNode& n
   return context.protector->dispatcher().refusalOf(kernel, call.whyNotRewritten());
 }
 
-bool mayRunUnchanged(const ContextEntry& context, const ProgramKernel& kernel,
+bool mayRunUnchanged(const ContextEntry& context, ProgramKernel& kernel,
                      const std::optional<Reason>& refusal) {
-  return Routes::areUsedFor(context.protector->run(), kernel) &&
+  return Routes::areUsedFor(context.protector->run(), kernel) && !varies(kernel) &&
          (!refusal || leavesUnchangedRouteOpen(*refusal));
 }
 

@@ -57,7 +57,9 @@ class CallRequest : public LaunchRequest {
   }
 
   bool prefersUnchangedRoute() override {
-    if (call_->prefersUnchangedRoute || getsMemoryOfUnchangedRoute()) return true;
+    if (getsMemoryOfUnchangedRoute()) return true;
+    if (varies(*kernel_->code)) return false;
+    if (call_->prefersUnchangedRoute) return true;
     const std::shared_ptr<UnchangedRoute> route = place_->context->route.lock();
     return route && route->shouldKeep(place_->stream,
                                       *unchangedKernelOf(*state_, *place_->context, *kernel_));
@@ -213,6 +215,7 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   }
   // A kernel that spins is among those that the compiler refuses, or has not seen.
   place.stream->noteUnprotectedKernel(result.reason->code == ReasonCode::NotRewritable ||
+                                      varies(*kernel->code) ||
                                       result.reason->code == ReasonCode::OutsideRegion);
   if (result.reason->code == ReasonCode::Collective || getsHostMemory(*state, call, *kernel)) {
     place.stream->noteHold();

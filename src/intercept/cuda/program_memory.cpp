@@ -62,6 +62,7 @@ void makeRoom(Interceptor& state, CUdevice device, size_t bytes) {
   for (const auto& [handle, context] : std::map(state.contexts)) {
     if (context->device->handle() != device || state.openCaptures != 0) continue;
     context->settle();
+    context->protector->mirrors().dropLogs();
     if (context->reclaim() != 0) context->awaitIdle();
   }
   if (const auto route = state.routes.on(device)) {

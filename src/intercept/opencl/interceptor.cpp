@@ -37,6 +37,7 @@ void ContextEntry::dropMirrors() {
   const std::scoped_lock lock(mutex);
   settle();
   forEachSampler(*this, &Sampler::giveScratchBack);
+  for (const auto& [device, protector] : protectors) protector->mirrors().dropLogs();
   interceptor().releaseBuried();
   for (const auto& entry : interceptor().memory.entries()) {
     if (entry->context == handle) Mirrors::drop(*entry->region.allocation);

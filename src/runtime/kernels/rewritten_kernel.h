@@ -36,6 +36,13 @@ class RewrittenKernel : public ProgramKernel {
 
   bool hasManifest() const { return manifest_ != nullptr; }
 
+  /// Set if only its variants with a log compile.
+  std::optional<Reason> whyItVaries;
+  /// Set once a launch has shown that a log cannot serve it.
+  std::optional<Reason> whyNotLogged;
+  /// The most pages that a log of it has taken for each thread, after an overflow.
+  double logPagesPerThread = 0;
+
  private:
   struct Compiled {
     CompileResult result;
@@ -61,5 +68,10 @@ class RewrittenKernel : public ProgramKernel {
   /// Most launches want what the one before them did.
   Built::iterator lastBuilt_ = built_.end();
 };
+
+/// Whether it is known that two runs of the kernel as it is would differ, or wait.
+inline bool varies(ProgramKernel& kernel) {
+  return kernel.rewritten() && kernel.rewritten()->whyItVaries;
+}
 
 }  // namespace twofold

@@ -24,17 +24,20 @@ Chunking cut(const Extent& groups, size_t groupsPerChunk) {
 
 }  // namespace
 
-Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device) {
-  size_t perUnit = std::clamp<size_t>(device.residentItems / groupSize, 1, kMaxGroupsPerUnit);
+size_t mostResidentGroups(size_t groupSize, const DeviceInfo& device) {
   // A CPU's threads take groups in batches; with one each, the first awake would take them all.
-  if (device.isCpu) perUnit = kMaxGroupsPerUnit;
-  const size_t resident = perUnit * device.units;
+  if (device.isCpu) return kMaxGroupsPerUnit * device.units;
+  return std::clamp<size_t>(device.residentItems / groupSize, 1, kMaxGroupsPerUnit) * device.units;
+}
+
+Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device) {
+  const size_t resident = mostResidentGroups(groupSize, device);
   const size_t total = volume(groups);
   Chunking chunking = cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
                                            2 * total / (resident * kTicketsPerResidentGroup)));
   // The same number on every unit, and enough for both sides.
   const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
-  chunking.residentGroups = device.isCpu ? resident : std::min(perUnit, needed) * device.units;
+  chunking.residentGroups = device.isCpu ? resident : std::min(resident, needed * device.units);
   return chunking;
 }
 

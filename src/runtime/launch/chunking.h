@@ -26,6 +26,8 @@ struct MailPlan {
   uint32_t patience = 0;
 };
 
+/// What no kernel with groups of that size exceeds on the whole device.
+size_t mostResidentGroups(size_t groupSize, const DeviceInfo& device);
 Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device);
 /// Cuts the groups that are started down to whole pairs that stay resident.
 MailPlan planMail(Chunking& chunking, size_t cellsPerMessageOfGroup,

@@ -97,7 +97,11 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   result.reasonLasts = result.reason && !obstacle &&
                        result.reason->code != ReasonCode::DriverFailed &&
                        result.reason->code != ReasonCode::OutsideRegion;
-  const bool triesUnchangedFirst = !result.reason && request.prefersUnchangedRoute();
+  bool triesUnchangedFirst = !result.reason && request.prefersUnchangedRoute();
+  if (triesUnchangedFirst && varies(*kernel)) {
+    result.reason = kernel->rewritten()->whyItVaries;
+    triesUnchangedFirst = false;
+  }
   if (Dispatched first; triesUnchangedFirst && tookUnchangedRoute(request, first)) return first;
   if (!result.reason) {
     try {
@@ -109,7 +113,7 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
   }
   if (!request.isFromBundle() || kernel->rewritten())
     admitUnprotected(kernel->name(), *result.reason);
-  if (!triesUnchangedFirst && leavesUnchangedRouteOpen(*result.reason) &&
+  if (!triesUnchangedFirst && !varies(*kernel) && leavesUnchangedRouteOpen(*result.reason) &&
       tookUnchangedRoute(request, result)) {
     return result;
   }

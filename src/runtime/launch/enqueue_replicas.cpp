@@ -71,7 +71,11 @@ void appendValueOf(const ExtraParameter& parameter, const Binding& binding,
     case Parameter::Mail: return append(arguments, binding.site->mail);
     case Parameter::FirstMailbox: return word(plan.mail.firstMailbox);
     case Parameter::Mailboxes: return word(plan.mail.mailboxes);
-    case Parameter::Patience: return word(plan.mail.patience);
+    case Parameter::Patience:
+      return word(plan.shape.logs() ? plan.log.patience : plan.mail.patience);
+    case Parameter::Log: return append(arguments, plan.log.memory);
+    case Parameter::LogPages: return word(plan.log.pages);
+    case Parameter::Lead: return word(plan.log.lead);
     default: break;
   }
   throw Unprotectable(ReasonCode::CompilerFailed,

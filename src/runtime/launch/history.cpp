@@ -46,7 +46,8 @@ bool hasOwnMirror(const LaunchPlan& plan, const Region& region) {
 
 // A recovery compares its result with the first run's, and writes whole regions back.
 bool canBeRestored(const LaunchPlan& plan) {
-  return plan.takesFingerprints() && !writesImages(plan.variant->manifest) &&
+  return plan.takesFingerprints() && !varies(*plan.kernel) &&
+         !writesImages(plan.variant->manifest) &&
          std::ranges::none_of(plan.arguments, [](const PlannedArgument& argument) {
            if (!argument.written) return false;
            return argument.isSharedWithHost ||
@@ -58,6 +59,7 @@ bool canBeRestored(const LaunchPlan& plan) {
 bool canBeRepeated(const LaunchPlan& plan) {
   const KernelManifest& manifest = plan.variant->manifest;
   return !manifest.followsPointers && !manifest.prints && !plan.shape.sameUnit &&
+         !plan.shape.logs() &&
          std::ranges::none_of(plan.arguments, &PlannedArgument::isUntracked) &&
          std::ranges::none_of(manifest.arguments, [](const ArgumentInfo& info) {
            return info.orderDependent || info.kind == ArgumentKind::Image ||
@@ -133,9 +135,7 @@ bool History::canContinue(const LaunchPlan& plan) const {
              return place.range != argument.region.range && overlaps(place, argument.region);
            });
   };
-  return launches_ < kMostLaunches &&
-
-         std::ranges::all_of(current_->places, fits);
+  return launches_ < kMostLaunches && std::ranges::all_of(current_->places, fits);
 }
 
 void History::admit(LaunchPlan& plan, bool queueIsEmpty) {

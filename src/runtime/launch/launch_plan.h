@@ -66,6 +66,18 @@ struct Save {
   std::shared_ptr<Memory> mirrorSums;
 };
 
+/// The shape of a launch's log of varying values: see control_block.h.
+struct LogPlan {
+  uint32_t pages = 0;
+  size_t bytes = 0;
+  /// See Parameter::Lead.
+  uint32_t lead = 1;
+  uint32_t patience = 0;
+  /// It may wait for the program, which must then not wait for its verdict.
+  bool mayWaitForProgram = false;
+  std::shared_ptr<Memory> memory;
+};
+
 struct RestorePoint;
 
 struct LaunchPlan {
@@ -88,6 +100,8 @@ struct LaunchPlan {
   Extent groupSize{};
   Chunking chunking;
   MailPlan mail;
+  /// Only under Variant::logging.
+  LogPlan log;
   /// The replicas take their chunks in different orders.
   bool stagger = false;
   /// See Parameter::Watches.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "runtime/launch/history.h"
+#include "runtime/launch/logging.h"
 #include "runtime/units/probes.h"
 #include "support/text.h"
 
@@ -62,6 +63,8 @@ class Planner::Draft {
     manifest_ = &planner_->manifestUnder(*kernel_, plan_.scheme);
 
     takeArguments(std::move(arguments));
+    logging_ = chooseLogging();
+    if (logging_ != Logging::None) return finishWithLog();
     cutGrid();
     plan_.strategy.comparison = hasShadow ? chooseComparison() : Comparison::None;
     if (hasShadow) assignRoles();
@@ -81,6 +84,40 @@ class Planner::Draft {
   bool onLanes() const { return plan_.strategy.placing == Placing::PairedLanes; }
   bool sameUnit() const {
     return diverse() && selfPlaced() && planner_->options_->placement == Placement::Same;
+  }
+
+  // A race is only a suspicion, so such a kernel does without a log where it cannot have one.
+  Logging chooseLogging() const {
+    if (const std::optional<Reason>& varies = kernel_->whyItVaries) {
+      if (!planner_->canLog(plan_.scheme)) throw Unprotectable(*varies);
+      if (kernel_->whyNotLogged) throw Unprotectable(*kernel_->whyNotLogged);
+      return loggingFor(plan_, *manifest_);
+    }
+    if (!manifest_->racesOnData || plan_.scheme != Scheme::Diverse || kernel_->whyNotLogged ||
+        !planner_->canLog(plan_.scheme))
+      return Logging::None;
+    const Logging logging = loggingFor(plan_, *manifest_);
+    return kernel_->prepare({.logging = logging}) ? Logging::None : logging;
+  }
+
+  // The shadow touches no memory that changes, so nothing is mirrored. A second run would not
+  // repeat the first, so the launch counts as one in place.
+  void finishWithLog() {
+    plan_.strategy = {Placing::SelfPlaced, Replication::Outputs, Comparison::Fingerprints};
+    plan_.stagger = false;
+    plan_.inPlace = true;
+    cutGrid();
+    if (manifest_->followsPointers) requireHeap();
+    plan_.mayEscape = manifest_->writesThroughPointers;
+    for (size_t index = 0; index < plan_.arguments.size(); ++index) {
+      plan_.arguments[index].leavesMirrorStale = plan_.arguments[index].written;
+      if (index < ownArguments()) checkAliasesOf(index);
+    }
+    plan_.shape = {.plantFault = plan_.fault != nullptr, .logging = logging_};
+    plan_.variant = &kernel_->variant(plan_.shape, plan_.groupSize);
+    buildForLaterFault();
+    planLog(plan_, *device_, *planner_->units_);
+    plan_.expected = {.chunks = plan_.chunking.chunks, .selfPlaced = true, .disjointUnits = true};
   }
 
   void assignRoles() {
@@ -310,8 +347,10 @@ class Planner::Draft {
       }
       return Comparison::Buffers;
     }
+    const bool mayCollide =
+        !duplicates_ && std::ranges::any_of(manifest_->arguments, &ArgumentInfo::scattered);
     const bool fingerprints = copiesMayDiffer(*manifest_) || manifest_->writesThroughPointers ||
-                              writesImages(*manifest_) || usesHostMemory() ||
+                              mayCollide || writesImages(*manifest_) || usesHostMemory() ||
                               !(duplicates_ || comparingBuffersIsCheaper());
     return fingerprints ? Comparison::Fingerprints : Comparison::Buffers;
   }
@@ -330,7 +369,7 @@ class Planner::Draft {
     // Pointers to different places in a pool are taken for different arrays.
     const bool sameArray = sameMemory && plan_.arguments[writer].offsetInRegion() ==
                                              plan_.arguments[other].offsetInRegion();
-    if (sameArray && written.atomic && alias.read) {
+    if (sameArray && written.atomic && alias.read && logging_ == Logging::None) {
       throw Unprotectable(
           ReasonCode::NotRewritable,
           formatted("it reads {} while updating the same buffer with atomics through {}",
@@ -338,12 +377,16 @@ class Planner::Draft {
     }
   }
 
+  void checkAliasesOf(size_t index) const {
+    for (size_t other = 0; plan_.arguments[index].written && other < ownArguments(); ++other) {
+      if (other != index) checkAlias(index, other);
+    }
+  }
+
   void assignRole(size_t index) {
     PlannedArgument& argument = plan_.arguments[index];
     const ArgumentInfo& info = manifest_->arguments[index];
-    for (size_t other = 0; argument.written && other < ownArguments(); ++other) {
-      if (other != index) checkAlias(index, other);
-    }
+    checkAliasesOf(index);
     if (info.kind != ArgumentKind::Buffer || !argument.region) return;
     bool aliased = false;
     bool comparedAlready = false;
@@ -361,7 +404,9 @@ class Planner::Draft {
       argument.mirrored |= !plan_.usesFingerprints() || plan_.mayRace || !info.droppable ||
                            mirrorIsWorthKeeping(argument.region);
       argument.compared = !plan_.usesFingerprints() && !comparedAlready;
-      argument.leavesMirrorStale = info.orderDependent;
+      // Where threads store to one place, each replica may have another winner.
+      argument.leavesMirrorStale =
+          info.orderDependent || (info.scattered && plan_.usesFingerprints());
     }
     plan_.mirrorsAnInput |= argument.mirrored && !argument.written;
     if (argument.compared) plan_.expected.blocks += blocksIn(argument.region.range.size);
@@ -375,11 +420,14 @@ class Planner::Draft {
     }
   }
 
+  void requireHeap() const {
+    if (plan_.heap.size != 0) return;
+    throw Unprotectable(ReasonCode::UnsupportedMemory,
+                        "it follows pointers in memory, which only 'twofold run' can mirror");
+  }
+
   void mirrorAllInReach() {
-    if (plan_.heap.size == 0) {
-      throw Unprotectable(ReasonCode::UnsupportedMemory,
-                          "it follows pointers in memory, which only 'twofold run' can mirror");
-    }
+    requireHeap();
     // The shadow drops what it writes outside the heap, and would then dispute right stores.
     if (pairsGroups(plan_.scheme) && manifest_->writesThroughPointers)
       throw Unprotectable(ReasonCode::SchemeUnfit, "it writes through pointers in memory");
@@ -441,6 +489,7 @@ class Planner::Draft {
   const DeviceInfo* device_;
   RewrittenKernel* kernel_;
   const KernelManifest* manifest_ = nullptr;
+  Logging logging_ = Logging::None;
   bool duplicates_;
   bool injects_;
   LaunchPlan& plan_;
@@ -513,6 +562,13 @@ std::optional<Reason> Planner::refusalUnder(RewrittenKernel& kernel, Scheme sche
   return refusedByDriver(error);
 }
 
+// Instrumented kernels cannot log, since a fault could make the shadow wait for ever.
+bool Planner::canLog(Scheme scheme) const {
+  return (scheme == Scheme::Diverse || scheme == Scheme::DiverseFull) &&
+         store_->injection() == Injection::None && device_->info().hasUnitIds() &&
+         options_->placement != Placement::Same && options_->placement != Placement::Partition;
+}
+
 Scheme Planner::firstSchemeOf(const ProgramKernel& kernel) const {
   const Scheme scheme = kernel.method().scheme;
   return scheme == Scheme::Automatic ? candidatesFor(options_->coverage).front() : scheme;
@@ -535,6 +591,17 @@ std::optional<Reason> Planner::refusalOf(ProgramKernel& kernel) {
   }
   if (rewritten->hasManifest()) return std::nullopt;
   std::optional<Reason> refusal = refusalUnder(*rewritten, scheme);
+  if (refusal && refusal->isUnrepeatable &&
+      canLog(isMultithreading(scheme) ? Scheme::Diverse : scheme)) {
+    const std::optional<Reason>& despiteLog = rewritten->prepare(kLoggingVariant);
+    if (despiteLog && despiteLog->code == ReasonCode::NotRewritable &&
+        despiteLog->text != refusal->text)
+      refusal->text += "; no log helps, since " + despiteLog->text;
+    if (despiteLog) return refusal;
+    rewritten->whyItVaries = refusal;
+    rewritten->manifest(kLoggingVariant);
+    return std::nullopt;
+  }
   const bool fallsBack = isMultithreading(scheme) || kernel.method().scheme == Scheme::Automatic;
   if (!refusal || !fallsBack || refusal->code == ReasonCode::NotInBundle) return refusal;
   if (isMultithreading(scheme)) return refusalUnder(*rewritten, Scheme::Diverse);

@@ -48,6 +48,7 @@ class Planner {
   void freezeSelfPlacedForms(RewrittenKernel& kernel, Scheme scheme, const Variant& shape) const;
   const KernelManifest& manifestUnder(RewrittenKernel& kernel, Scheme scheme);
   std::optional<Reason> refusalUnder(RewrittenKernel& kernel, Scheme scheme);
+  bool canLog(Scheme scheme) const;
   Scheme firstSchemeOf(const ProgramKernel& kernel) const;
 
   Device* device_;

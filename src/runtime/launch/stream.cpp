@@ -12,6 +12,8 @@ namespace {
 
 // This many launches can be in flight; the next waits for their verdicts.
 constexpr uint32_t kSlots = 1024;
+// How long Twofold waits for work that may be waiting for the program.
+constexpr std::chrono::seconds kPatience{1};
 
 bool needsVerdictAtOnce(const LaunchPlan& plan, const Options& options) {
   // Whether it fired decides whether a later launch may have it.
@@ -22,6 +24,10 @@ bool needsVerdictAtOnce(const LaunchPlan& plan, const Options& options) {
       (options.checkpoint || options.onMismatch == Policy::Continue || isInCheckedBlock());
   // Whether a write escaped decides whether later launches can trust the mirrors.
   return faultMayMoveOn || cannotHalt || plan.mayEscape || plan.usesUnfollowedMemory;
+}
+
+void pauseBriefly() {
+  whileUnlocked([] { std::this_thread::sleep_for(std::chrono::microseconds(20)); });
 }
 
 }  // namespace
@@ -52,10 +58,12 @@ bool Stream::needsCheckpoint(const LaunchPlan& plan) const {
 // Protection comes before recovery.
 void Stream::attachMirrorsMakingRoom(LaunchPlan& plan) try {
   attachMirrors(plan, *mirrors_);
+  if (plan.shape.logs() && !plan.log.memory)
+    plan.log.memory = mirrors_->logFor(mode_ == Mode::Shared ? this : nullptr, plan.log.bytes);
 } catch (const Unprotectable& why) {
   if (why.code() != ReasonCode::NoMemory || !mirrors_->dropCopies()) throw;
   verdicts_.settle();
-  attachMirrors(plan, *mirrors_);
+  attachMirrorsMakingRoom(plan);
 }
 
 // Waits for one thing that stands in the launch's way, if there is any. Then all must be looked at
@@ -125,7 +133,7 @@ Journal::Tally Stream::submit(LaunchPlan&& plan, CommandBracket& bracket) {
     do {
       distrustHostMemory(plan, mode_ == Mode::Isolated);
       attachMirrorsMakingRoom(plan);
-    } while (waitedFor(plan, isolated || needsCheckpoint(plan)));
+    } while (waitedFor(plan, isolated || needsCheckpoint(plan) || plan.log.mayWaitForProgram));
   } catch (const DriverError& error) {
     throw Unprotectable(refusedByDriver(error));
   }
@@ -141,12 +149,33 @@ Journal::Tally Stream::submit(LaunchPlan&& plan, CommandBracket& bracket) {
 
   const bool atOnce = user && (isolated || needsVerdictAtOnce(launch->plan, track_.options));
   const auto observed = isolated ? std::make_unique<LaunchPlan>(launch->plan) : nullptr;
+  SubmittedLaunch& submitted = *launch;
   const Journal::Tally tally = enqueue(std::move(launch), bracket);
+  if (hasPendingLaunch() && submitted.plan.log.mayWaitForProgram) giveUpIfItWaits(submitted);
   if (atOnce) verdicts_.settle();
   for (LaunchObserver* observer : *observers_) {
     if (observed) observer->afterVerdict(*this, *observed);
   }
   return tally;
+}
+
+// Whatever conflicts with a pending launch waits for its verdict, and may be what it is waiting
+// for.
+void Stream::giveUpIfItWaits(SubmittedLaunch& launch) try {
+  const std::function<bool()> hasEnded = queue().watchEnd();
+  const HostClock::time_point end = HostClock::now() + kPatience;
+  while (!hasEnded() && HostClock::now() < end) pauseBriefly();
+  if (hasEnded()) return;
+  const Reason reason{ReasonCode::HeldByHost,
+                      "it loops on memory that others change, and did not end within a second, so "
+                      "it may be waiting for the program"};
+  launch.plan.kernel->rewritten()->whyNotLogged = reason;
+  launch.enqueueRestOfPrimary();
+  verdicts_.abandon(reason);
+  noteHold();
+  patienceEnds_ = end;
+} catch (const DriverError& error) {
+  if (!verdicts_.abandonIfDriverIsDead(error)) verdicts_.fail(launch.describeFailure(error.what()));
 }
 
 // All that may wait before the launch's first command.
@@ -278,7 +307,6 @@ bool Stream::holdLasts() {
 }
 
 void Stream::awaitRelease() {
-  constexpr std::chrono::seconds kPatience{1};
   while (holdLasts()) {
     if (!patienceEnds_) patienceEnds_ = HostClock::now() + kPatience;
     if (HostClock::now() > *patienceEnds_) {
@@ -286,7 +314,7 @@ void Stream::awaitRelease() {
                           "it is behind work that has been waiting for over a second, perhaps for "
                           "the program, which must then not wait for a verdict");
     }
-    whileUnlocked([] { std::this_thread::sleep_for(std::chrono::microseconds(20)); });
+    pauseBriefly();
   }
 }
 

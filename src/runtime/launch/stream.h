@@ -100,6 +100,7 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   bool waitedFor(const LaunchPlan& plan, bool needsEmptyQueue);
   void orderAfterForeignWrites(const LaunchPlan& plan);
   void prepare(SubmittedLaunch& launch);
+  void giveUpIfItWaits(SubmittedLaunch& launch);
   Journal::Tally enqueue(std::unique_ptr<SubmittedLaunch> launch, CommandBracket& bracket);
 
   std::shared_ptr<const void> owner_;

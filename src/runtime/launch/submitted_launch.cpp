@@ -4,6 +4,7 @@
 
 #include "manifest/control_block.h"
 #include "runtime/launch/enqueue_replicas.h"
+#include "runtime/launch/logging.h"
 #include "runtime/launch/mirror_use.h"
 #include "support/text.h"
 
@@ -101,6 +102,12 @@ void SubmittedLaunch::replay() {
   enqueueChecks();
 }
 
+void SubmittedLaunch::enqueueRestOfPrimary() {
+  plan.log.lead = kAnywhere;
+  track_->slots.liftHalt(queue());
+  enqueueReplicas(queue(), plan, site, track_->checker.observer());
+}
+
 void SubmittedLaunch::clearSite() const {
   track_->slots.clear(queue(), site, plan.chunking.chunks);
 }
@@ -116,6 +123,10 @@ Judgement SubmittedLaunch::runAgain() {
   return finish(track_->verdicts.judgeAgain());
 }
 
+bool SubmittedLaunch::hasOverflowed(std::span<const uint32_t> slot) const {
+  return plan.shape.logs() && slot[layout::kLogOverflowed] != 0;
+}
+
 bool SubmittedLaunch::hasEscaped(std::span<const uint32_t> slot) const {
   return plan.mayEscape && slot[layout::kEscaped] != 0;
 }
@@ -125,7 +136,8 @@ Verdict SubmittedLaunch::judge(std::span<const uint32_t> slot) {
     if (!track_->faultToPlant.isPlanted.exchange(true)) track_->recorder.faultPlanted();
     plan.faultIsSpent = !plan.fault->permanent;
   }
-  // These are listed as unprotected when they are resolved.
+  // These are listed as unprotected when they are resolved. An overflow has also halted the queue.
+  if (hasOverflowed(slot)) return Verdict::Malformed;
   if (!plan.hasShadow() || hasEscaped(slot)) return Verdict::Agreed;
   return twofold::judge(slot, site.epoch, plan.expected);
 }
@@ -168,6 +180,10 @@ Judgement SubmittedLaunch::finish(Judgement judgement) {
 
 void SubmittedLaunch::resolve(const Judgement& first) {
   Judgement judgement = finish(first);
+  if (hasOverflowed(judgement.slot)) {
+    clearSite();
+    return listAsUnprotected(noteOverflow(plan, judgement.slot[layout::kLogPagesTaken]));
+  }
   if (!passes(judgement.verdict)) judgement = track_->faultHandler.handle(*this, judgement);
   if (!plan.hasShadow()) return listAsUnprotected(noSchemeReason(plan.kernel->method()));
   if (hasEscaped(judgement.slot)) {

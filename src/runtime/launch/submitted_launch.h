@@ -56,6 +56,10 @@ class SubmittedLaunch : public CheckedLaunch {
   /// For a launch that ends the stream, and is not resolved.
   void countVerdict(std::span<const uint32_t> slot) const;
 
+  /// Enqueues what runs the rest of its primary, if any is left, on any unit. For a launch that
+  /// will get no verdict, and whose result the program needs all the same.
+  void enqueueRestOfPrimary();
+
   void replay() override;
   Verdict judge(std::span<const uint32_t> slot) override;
   bool hasRun(std::span<const uint32_t> slot) const override;
@@ -72,6 +76,7 @@ class SubmittedLaunch : public CheckedLaunch {
   Queue& queue() const { return track_->verdicts.queue(); }
   Judgement finish(Judgement judgement);
   void leavePartitions();
+  bool hasOverflowed(std::span<const uint32_t> slot) const;
   bool hasEscaped(std::span<const uint32_t> slot) const;
   void listAsUnprotected(const Reason& reason) const;
 

@@ -92,7 +92,25 @@ std::shared_ptr<Memory> Mirrors::copyFor(const std::shared_ptr<const void>& owne
   return nullptr;
 }
 
+std::shared_ptr<Memory> Mirrors::logFor(const void* queue, size_t bytes) const {
+  const auto isFree = [&](const Log& log) {
+    return log.memory.use_count() == 1 || (queue && log.queue == queue);
+  };
+  for (Log& log : logs_) {
+    if (!isFree(log) || log.bytes < bytes) continue;
+    log.queue = queue;
+    return log.memory;
+  }
+  std::erase_if(logs_, isFree);
+  // With room to spare, so that grids that grow slowly do not need a new one each.
+  bytes += bytes / 4;
+  std::shared_ptr<Memory> memory = withinBudget(bytes, nullptr);
+  logs_.push_back({memory, bytes, queue});
+  return memory;
+}
+
 bool Mirrors::dropCopies() const {
+  dropLogs();
   memoryIsShort_ = true;
   for (const std::weak_ptr<Allocation>& known : copied_) {
     if (const std::shared_ptr<Allocation> allocation = known.lock()) allocation->checkpoints = {};

@@ -1,4 +1,4 @@
-// The memory that Twofold keeps beside the program's on one device: mirrors and checkpoints.
+// The memory that Twofold keeps beside the program's on one device: mirrors, checkpoints and logs.
 #pragma once
 
 #include <atomic>
@@ -40,6 +40,11 @@ class Mirrors {
                                   const std::shared_ptr<Allocation>& allocation) const;
   /// Gives up all of those for good, because memory is short. False if there were none.
   bool dropCopies() const;
+  /// Room for a launch's log of varying values. The launches of one `queue` run in order, and so
+  /// share theirs; null stands for none. Throws Unprotectable.
+  std::shared_ptr<Memory> logFor(const void* queue, size_t bytes) const;
+  /// Gives back those that no launch is using.
+  void dropLogs() const { logs_.clear(); }
   /// Any memory that counts against the budget. Throws Unprotectable.
   std::shared_ptr<Memory> withinBudget(
       size_t size, const std::function<std::shared_ptr<Memory>()>& allocate) const;
@@ -52,6 +57,12 @@ class Mirrors {
   const std::shared_ptr<OpaqueWork> opaqueWork;
 
  private:
+  struct Log {
+    std::shared_ptr<Memory> memory;
+    size_t bytes = 0;
+    const void* queue = nullptr;
+  };
+
   size_t dropUnusedCopies() const;
 
   Device* device_;
@@ -61,6 +72,7 @@ class Mirrors {
   /// It also counts some that have gone since.
   mutable size_t copiedBytes_ = 0;
   mutable bool memoryIsShort_ = false;
+  mutable std::vector<Log> logs_;
 };
 
 }  // namespace twofold

@@ -25,6 +25,7 @@ class Replayer {
     plan_.shape.instrument = Instrument::Fingerprint;
     plan_.shape.flagStrays = false;
     plan_.stagger = false;
+    plan_.log.lead = 0;
     placeItself(plan_, bench.checker.device().info());
     plan_.watchesRecords = false;
     // With the tickets starting at the last chunk, only that one runs. Its record wraps round to 0.

@@ -16,6 +16,9 @@ namespace {
 constexpr const char* kInPlace =
     "it updates its data in place, and Twofold had no cheap way to keep its inputs; --checkpoint "
     "saves them";
+constexpr const char* kVaries =
+    "its values vary from run to run, so a second run could not show that the first damaged "
+    "nothing";
 constexpr const char* kOtherResult =
     "a second run leaves other data than either replica of the first, so its inputs may not be "
     "intact";
@@ -187,6 +190,7 @@ std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const Failed
         (fault.diagnosis == Diagnosis::Permanent && fault.quarantined.empty()))
       return giveUp(fault, kNoSpare);
     if (run > 0 && !fewerUnits) break;
+    if (varies(*plan.kernel) && !plan.checkpointed) return giveUp(fault, kVaries);
     if (plan.inPlace && !plan.checkpointed && !rewind)
       return giveUp(fault, options_->checkpoint ? kNoCheckpoint : kInPlace);
     if (rewind) {

@@ -54,11 +54,12 @@ Rewind::Sums Rewind::sumsOfOutputs(bool ofMirrors) const {
   return all;
 }
 
-// What is only written needs no old contents. Atomics do, even where the shadow drops them.
+// What is only written needs no old contents. Atomics do, even where the shadow drops them, and
+// so does what the shadow reads from a log.
 bool Rewind::isRestored(size_t argument) const {
   const PlannedArgument& planned = plan_->arguments[argument];
-  return planned.written &&
-         (planned.mirrored || plan_->variant->manifest.arguments.at(argument).atomic);
+  return planned.written && (planned.mirrored || plan_->shape.logs() ||
+                             plan_->variant->manifest.arguments.at(argument).atomic);
 }
 
 bool Rewind::allIsCompared() const {

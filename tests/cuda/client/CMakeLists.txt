@@ -7,6 +7,7 @@ twofold_nvcc(linked_caller.ptx linked_caller.cu OPTIONS -ptx -rdc=true -arch=com
 twofold_nvcc(linked_callee.ptx linked_callee.cu OPTIONS -ptx -rdc=true -arch=compute_80)
 configure_file(rare_forms.ptx ${cuda_files}/rare_forms.ptx COPYONLY)
 twofold_nvcc(textures.ptx textures.cu OPTIONS -ptx -arch=compute_80)
+twofold_nvcc(waiting.ptx waiting.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(advance.ptx advance.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(advance.plain.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80 -no-compress)
 twofold_nvcc(advance.lz4.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch=compute_80 --compress-mode=speed)
@@ -14,13 +15,14 @@ twofold_nvcc(advance.zstd.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch
 add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/machine_code.ptx ${cuda_files}/advance.ptx
                   ${cuda_files}/advance.plain.fatbin ${cuda_files}/advance.lz4.fatbin
                   ${cuda_files}/advance.zstd.fatbin ${cuda_files}/counting.ptx ${cuda_files}/watched.ptx ${cuda_files}/flag.ptx
-                  ${cuda_files}/linked_caller.ptx ${cuda_files}/linked_callee.ptx ${cuda_files}/textures.ptx)
+                  ${cuda_files}/linked_caller.ptx ${cuda_files}/linked_callee.ptx ${cuda_files}/textures.ptx
+                  ${cuda_files}/waiting.ptx)
 
 add_library(cuda_client_scenarios OBJECT
   blocking_scenarios.cpp client.cpp entry_point_scenarios.cpp failure_scenarios.cpp
   graph_scenarios.cpp hidden_state_scenarios.cpp launch_scenarios.cpp machine_code_scenarios.cpp main.cpp
   memory_scenarios.cpp module_scenarios.cpp observer_scenarios.cpp stream_scenarios.cpp stress_scenarios.cpp
-  texture_scenarios.cpp watch_scenarios.cpp)
+  texture_scenarios.cpp waiting_scenarios.cpp watch_scenarios.cpp)
 target_include_directories(cuda_client_scenarios PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_client_scenarios PUBLIC CUDA::toolkit Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(cuda_client_scenarios PRIVATE -O0)

@@ -128,6 +128,7 @@ Scenarios graphScenarios();
 Scenarios machineCodeScenarios();
 Scenarios hiddenStateScenarios();
 Scenarios textureScenarios();
+Scenarios waitingScenarios();
 Scenarios watchScenarios();
 
 }  // namespace client

@@ -88,7 +88,12 @@ KERNEL histogram(const uint32_t* data, uint32_t* bins) { atomicAdd(&bins[data[it
 
 KERNEL sumReciprocals(float* sums) { atomicAdd(&sums[item() % 4], 1.0F / (item() + 1)); }
 
-KERNEL drawTickets(uint32_t* counter, uint32_t* drawn) { drawn[atomicAdd(counter, 1)] += 1; }
+/// It asks where it runs, and so runs unprotected.
+KERNEL drawTickets(uint32_t* counter, uint32_t* drawn) {
+  uint32_t sm = 0;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+  drawn[atomicAdd(counter, 1)] += sm < 4096 ? 1 : 0;
+}
 
 KERNEL stepSpan(client::Span span) {
   for (uint32_t* word = span.begin + item(); word < span.end; word += gridDim.x * blockDim.x) {

@@ -6,7 +6,8 @@ int main(int argc, char** argv) {
   for (const auto more :
        {launchScenarios, memoryScenarios, moduleScenarios, streamScenarios, observerScenarios,
         stressScenarios, blockingScenarios, failureScenarios, entryPointScenarios, graphScenarios,
-        machineCodeScenarios, hiddenStateScenarios, textureScenarios, watchScenarios}) {
+        machineCodeScenarios, hiddenStateScenarios, textureScenarios, waitingScenarios,
+        watchScenarios}) {
     scenarios.merge(more());
   }
   require(argc > 1 && scenarios.contains(argv[1]), "the name of a scenario");

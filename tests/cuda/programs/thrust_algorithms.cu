@@ -1,13 +1,15 @@
-// Thrust passes its pointers inside iterators and functors. Its scan waits on other blocks, so that
-// one must run unprotected between launches that are protected.
+// Thrust passes its pointers inside iterators and functors. Its scan, selection and sort wait on
+// other blocks.
 #include <algorithm>
 #include <numeric>
 
+#include <thrust/copy.h>
 #include <thrust/count.h>
 #include <thrust/device_vector.h>
 #include <thrust/inner_product.h>
 #include <thrust/scan.h>
 #include <thrust/sequence.h>
+#include <thrust/sort.h>
 #include <thrust/transform.h>
 
 #include "cuda/programs/check.h"
@@ -45,5 +47,10 @@ int main() {
     std::partial_sum(hostY.begin(), hostY.end(), hostY.begin());
   }
   require(toHost(y.data().get(), kCount) == hostY, "transform and scan");
+  x.erase(thrust::copy_if(y.begin(), y.end(), x.begin(), IsOdd()), x.end());
+  thrust::sort(x.begin(), x.end());
+  hostX.erase(std::copy_if(hostY.begin(), hostY.end(), hostX.begin(), IsOdd()), hostX.end());
+  std::sort(hostX.begin(), hostX.end());
+  require(toHost(x.data().get(), x.size()) == hostX, "copy_if and sort");
   printDigest("y", hostY);
 }

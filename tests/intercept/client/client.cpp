@@ -41,7 +41,10 @@ kernel void reverseGroups(global uint* data, local uint* tile, Affine affine) {
   data[get_global_id(0)] = (opposite >> affine.shift) * affine.scale[2] + (uint)affine.bias;
 }
 kernel void drawTickets(global uint* data, global uint* counter) {
-  data[atomic_inc(counter)] += 5;
+  // It may wait for another group, and so runs unprotected.
+  const uint ticket = atomic_inc(counter);
+  while (*(volatile global uint*)counter == UINT_MAX) {}
+  data[ticket] += 5;
 }
 kernel void histogram(global const uint* data, global uint* bins) {
   atomic_inc(&bins[data[get_global_id(0)] % 16]);

@@ -198,8 +198,6 @@ std::optional<bool> specialRegisterVaries(std::string_view name) {
   if (is_contained({"%dynamic_smem_size", "%nsmid", "%nwarpid"}, word)) return false;
   const char* difference =
       StringSwitch<const char*>(word)
-          .StartsWith("%clock", "it reads a clock, which differs between replicas")
-          .StartsWith("%globaltimer", "it reads a clock, which differs between replicas")
           .StartsWith("%pm", "it reads a performance counter, which differs between replicas")
           .Cases({"%smid", "%warpid", "%gridid"},
                  "it asks where it runs, which differs between replicas")

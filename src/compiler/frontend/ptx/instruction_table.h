@@ -40,7 +40,8 @@ struct InstructionRule {
 InstructionRule ruleFor(const ptx::Instruction& instruction);
 
 /// Whether a special register differs between the threads of a block. Refuses one that differs
-/// between replicas. Nothing, if there is none of that name. Does not cover thread and block ids.
+/// between replicas. Nothing, if there is none of that name. Does not cover clocks, or thread and
+/// block ids.
 std::optional<bool> specialRegisterVaries(std::string_view name);
 
 /// Why a call to a function that the module does not define cannot be protected.

@@ -110,6 +110,13 @@ Value* Operands::readSpecialRegister(const ptx::Operand& operand) const {
     return builder.CreateTrunc(emit(builder, *id, static_cast<unsigned>(dimension)),
                                builder.getInt32Ty());
   }
+  if (isClock(operand.name)) {
+    const unsigned bits = operand.name == "%clock64" || operand.name == "%globaltimer" ? 64 : 32;
+    CallInst* read = emitPtx(builder, formatted("mov.u{} #0, {}", bits, operand.name),
+                             builder.getIntNTy(bits), {});
+    markVarying(*read);
+    return read;
+  }
   if (const auto varies = specialRegisterVaries(operand.name)) {
     CallInst* read =
         emitPtx(builder, "mov.u32 #0, " + operand.name, builder.getInt32Ty(), {}, PtxEffect::None);

@@ -21,12 +21,14 @@ void boundAtomics(const KernelFacts& facts) {
   const auto dependsOnOrder = [&](const Argument* argument) {
     return facts.manifest.arguments[argument->getArgNo()].orderDependent;
   };
+  const auto isScattered = [&](const Argument* argument) {
+    return facts.manifest.arguments[argument->getArgNo()].scattered;
+  };
   // Last first: each splits its block, which costs as much as the code that follows.
   for (const BufferWrite& write : reverse(facts.writes)) {
-    if (!write.access.atomic() || (!facts.manifest.orderDependentThroughPointers &&
-                                   none_of(write.candidates, dependsOnOrder))) {
-      continue;
-    }
+    const bool mayDiffer = write.access.atomic() && (facts.manifest.orderDependentThroughPointers ||
+                                                     any_of(write.candidates, dependsOnOrder));
+    if (!mayDiffer && none_of(write.candidates, isScattered)) continue;
     Builder builder(write.access.instruction);
     Value* address =
         builder.CreateAdd(write.access.pointer(), builder.getInt64(write.access.displacement));

@@ -17,10 +17,6 @@ uint32_t fullProgress(const Variant& variant) {
   return std::min(variant.storesPerHash, 1U << 30) * layout::kMailboxDepth;
 }
 
-AllocaInst* createWord(Function& kernel, const char* name) {
-  return createVariable(kernel, Type::getInt32Ty(kernel.getContext()), name);
-}
-
 Value* emitCell(Builder& builder, Value* index) {
   return builder.CreateInBoundsGEP(builder.getInt64Ty(), emitParameter(builder, Parameter::Mail),
                                    widen(builder, index), "cell");

@@ -7,16 +7,6 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
-void emitFence(Builder& builder) {
-  builder.CreateFence(AtomicOrdering::AcquireRelease,
-                      builder.getContext().getOrInsertSyncScopeID("device"));
-}
-
-// Other groups wrote it, so it must not come from this unit's cache.
-Value* loadFresh(Builder& builder, Value* word) {
-  return builder.CreateLoad(builder.getInt32Ty(), word, /*isVolatile=*/true);
-}
-
 void emitHalt(Builder& builder) {
   builder.CreateStore(emitParameter(builder, Parameter::Epoch),
                       emitWord(builder, emitParameter(builder, Parameter::Control), layout::kHalt));
@@ -49,14 +39,14 @@ Value* emitLeaveAsLast(Builder& builder) {
   builder.CreateStore(builder.getFalse(), last);
   Value* watches = builder.CreateIsNotNull(emitParameter(builder, Parameter::Watches));
   emitIf(builder, watches, [&] {
-    emitFence(builder);
+    emitDeviceFence(builder);
     Value* before = emitAtomic(builder, AtomicRMWInst::Add,
                                emitSlotWord(builder, layout::kGroupsDone), builder.getInt32(1));
     Value* groups =
         builder.CreateTrunc(emit(builder, Primitive::GroupCount, 0), builder.getInt32Ty());
     Value* done = builder.CreateAdd(before, builder.getInt32(1), "groups_done");
     emitIf(builder, builder.CreateICmpEQ(done, groups), [&] {
-      emitFence(builder);
+      emitDeviceFence(builder);
       emitLeaveNote(builder);
       builder.CreateStore(builder.getTrue(), last);
     });

@@ -52,6 +52,7 @@ std::string nameOf(const ExtraParameter& parameter, const KernelManifest& manife
     case Parameter::RegionBytes: return argument() + "_region_bytes";
     case Parameter::Log: return "log";
     case Parameter::LogPages: return "log_pages";
+    case Parameter::Lead: return "lead";
     case Parameter::InjectionBlock: return "injection";
     case Parameter::InjectionTable: return "injection_table";
     case Parameter::InjectionMode: return "injection_mode";

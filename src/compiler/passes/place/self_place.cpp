@@ -29,11 +29,12 @@ namespace {
 class SelfPlacer {
  public:
   SelfPlacer(Function& kernel, const Fingerprint* fingerprint, const GroupPairing* pairing,
-             const TargetTraits& traits, const Variant& variant)
+             const ValueLog* log, const TargetTraits& traits, const Variant& variant)
       : kernel_(&kernel),
         variant_(variant),
         fingerprint_(fingerprint),
         pairing_(pairing),
+        log_(log),
         traits_(traits),
         builder_(kernel.getContext()) {}
 
@@ -96,9 +97,9 @@ class SelfPlacer {
     return builder_.CreateLoad(builder_.getInt32Ty(), pointer, name);
   }
   Value* record(Value* chunk) { return emitChunkRecord(builder_, load(builder_, side_), chunk); }
-  // A dispute between paired groups need not show in the records.
-  bool watches() const { return traits_.deviceFence && !pairing_; }
-  void barrier() { emit(builder_, Primitive::Barrier, kLocalFence); }
+  // A dispute between paired groups need not show in the records' sums, nor need a full log.
+  bool watches() const { return traits_.deviceFence && !pairing_ && !log_; }
+  void barrier() { emit(builder_, Primitive::Barrier, log_ ? kLocalAndGlobalFence : kLocalFence); }
 
   // PoCL miscompiles a loop whose leader blocks are not fenced by barriers on both sides.
   void inLeader(function_ref<void()> body) {
@@ -121,6 +122,8 @@ class SelfPlacer {
     inLeader([&] {
       Value* side = pairing_ ? pairing_->emitArrival(builder_) : sideOfUnit();
       Value* halted = emitHalted(builder_);
+      if (log_)
+        side = log_->emitAwaitLead(builder_, builder_.CreateSelect(halted, number(0), side));
       emitIf(builder_, builder_.CreateICmpUGT(side, number(1)),
              [&] { builder_.CreateStore(number(1), emitSlotWord(builder_, layout::kStrays)); });
       builder_.CreateStore(builder_.CreateSelect(halted, number(kHalted), side), sharedSide_);
@@ -156,8 +159,17 @@ class SelfPlacer {
         emitIf(builder_, builder_.CreateICmpULT(ticket, count), [&] {
           Value* start = builder_.CreateMul(side, parameter(Parameter::ChunkStagger));
           builder_.CreateStore(emitWrapped(builder_, ticket, start, count), sharedChunk_);
+          if (log_) followLog(side, ticket);
         });
       });
+    });
+  }
+
+  // A shadow without a whole log leaves its chunk undone, which halts the launches behind.
+  void followLog(Value* side, Value* chunk) {
+    emitIf(builder_, builder_.CreateIsNotNull(side), [&] {
+      emitIf(builder_, builder_.CreateNot(ValueLog::emitAwaitChunk(builder_, chunk)),
+             [&] { builder_.CreateStore(number(kNoChunk), sharedChunk_); });
     });
   }
 
@@ -173,6 +185,7 @@ class SelfPlacer {
     inLeader([&] {
       Value* unit = emit(builder_, Primitive::Unit);
       emitIf(builder_, builder_.CreateICmpNE(previous, number(kNoChunk)), [&] {
+        if (log_) emitDeviceFence(builder_);
         emitCloseRecord(builder_, emitChunkRecord(builder_, previousSide, previous), unit);
       });
       emitIf(builder_, builder_.CreateICmpNE(chunk, number(kNoChunk)), [&] {
@@ -207,6 +220,7 @@ class SelfPlacer {
       first = builder_.CreateUDiv(first, count, "row");
     }
     if (pairing_) pairing_->emitBeginChunk(builder_, chunk);
+    if (log_) log_->emitBeginChunk(builder_, chunk);
   }
 
   void noteWhetherLast(Value* chunk) {
@@ -268,6 +282,7 @@ class SelfPlacer {
   Variant variant_;
   const Fingerprint* fingerprint_;
   const GroupPairing* pairing_;
+  const ValueLog* log_;
   TargetTraits traits_;
   Builder builder_;
   SmallVector<Value*> localMemory_;
@@ -283,14 +298,14 @@ class SelfPlacer {
 }  // namespace
 
 void selfPlace(Function& kernel, const Fingerprint* fingerprint, const GroupPairing* pairing,
-               const CompileRequest& request) {
+               const ValueLog* log, const CompileRequest& request) {
   constexpr unsigned kLargestCopied = 2000;
   const Variant& variant = request.variant;
   const TargetTraits traits = traitsOf(request.target);
   const bool choosesPointers = variant.twinInputs || request.source.language == Language::Ptx;
   const bool copyForShadow = choosesPointers && !traits.serialLanes && !variant.sameUnit &&
                              kernel.getInstructionCount() <= kLargestCopied;
-  SelfPlacer(kernel, fingerprint, pairing, traits, variant).run(copyForShadow);
+  SelfPlacer(kernel, fingerprint, pairing, log, traits, variant).run(copyForShadow);
 }
 
 }  // namespace twofold::compiler

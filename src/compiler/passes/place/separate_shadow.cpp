@@ -33,14 +33,23 @@ void keepTwins(Function& kernel) {
   }
 }
 
+void runInPrimary(Instruction& instruction) {
+  Builder builder(&instruction);
+  executeOnlyIf(instruction, builder.CreateIsNull(emit(builder, Primitive::Replica)));
+}
+
 }  // namespace
 
 void separateShadow(Function& kernel, const KernelFacts& facts, const Variant& variant) {
   for (Instruction* output : facts.outputs) {
     // What the call returns would differ between replicas; printf reports success as 0.
     if (!output->use_empty()) output->replaceAllUsesWith(Constant::getNullValue(output->getType()));
-    Builder builder(output);
-    executeOnlyIf(*output, builder.CreateIsNull(emit(builder, Primitive::Replica)));
+    runInPrimary(*output);
+  }
+  if (variant.logs()) {
+    for (const BufferWrite& each : concat<const BufferWrite>(facts.writes, facts.loggedReads))
+      runInPrimary(*each.access.instruction);
+    return resolveOriginalAddresses(kernel);
   }
   const bool comparesBuffers =
       variant.instrument == Instrument::None || variant.instrument == Instrument::ShortFingerprint;

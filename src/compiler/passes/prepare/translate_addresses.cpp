@@ -5,6 +5,7 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/ir/ptx_instruction.h"
+#include "compiler/refusal.h"
 #include "manifest/control_block.h"
 
 namespace twofold::compiler {
@@ -17,7 +18,8 @@ Value* emitDisplaced(Builder& builder, const MemoryAccess& access) {
 }
 
 // Leaves the write for global addresses, and gives shared and local ones a copy that no pass sees.
-void splitOffScratch(const MemoryAccess& write) {
+// Returns what stands for its result.
+Instruction* splitOffScratch(const MemoryAccess& write) {
   Builder builder(write.instruction);
   Value* isGlobal = emitPtx(builder, "isspacep.global #0, $0", builder.getInt1Ty(), write.pointer(),
                             PtxEffect::None);
@@ -25,8 +27,17 @@ void splitOffScratch(const MemoryAccess& write) {
   Instruction* scratch = nullptr;
   SplitBlockAndInsertIfThenElse(isGlobal, write.instruction->getIterator(), &global, &scratch);
   builder.SetInsertPoint(scratch);
-  removeAnnotation(*cast<CallInst>(builder.Insert(write.instruction->clone())));
+  auto* copy = cast<CallInst>(builder.Insert(write.instruction->clone()));
+  removeAnnotation(*copy);
   write.instruction->moveBefore(global->getIterator());
+  if (write.instruction->use_empty()) return write.instruction;
+  if (copy->getType()->isStructTy())
+    throw Refusal("it takes several results from an atomic on a generic address");
+  PHINode* result = PHINode::Create(copy->getType(), 2, "", global->getSuccessor(0)->begin());
+  write.instruction->replaceAllUsesWith(result);
+  result->addIncoming(write.instruction, global->getParent());
+  result->addIncoming(copy, scratch->getParent());
+  return result;
 }
 
 class Translator {
@@ -52,22 +63,22 @@ class Translator {
       Builder builder(address);
       Value* original = emit(builder, Primitive::OriginalAddress, argument);
       address->replaceAllUsesWith(original);
-      for (BufferWrite& write : facts_->writes) {
-        if (write.untranslated == address) write.untranslated = original;
-      }
       address->eraseFromParent();
     }
   }
 
  private:
   void translate(const GlobalAccess& each, Instrument instrument) {
-    const auto& [access, origin] = each;
+    const auto& [access, origin, isLogged] = each;
     const bool writes = access.kind != AccessKind::Read;
-    if (writes && origin.inWindow()) splitOffScratch(access);
+    Instruction* result = access.instruction;
+    if (writes && origin.inWindow()) result = splitOffScratch(access);
+    if (isLogged) facts_->logged.push_back(result);
     Builder builder(access.instruction);
     BufferWrite write{access};
     const bool needsOriginal = origin.sources.count() > 1 || instrument == Instrument::Locate;
-    if (origin.unknown || (writes && needsOriginal))
+    if (origin.unknown || ((writes || isLogged) && needsOriginal) ||
+        (isLogged && !writes && origin.inWindow()))
       write.untranslated = emitDisplaced(builder, access);
     Value* translated = nullptr;
     if (origin.unknown) {
@@ -79,6 +90,7 @@ class Translator {
     }
     access.instruction->setOperand(access.pointerOperand, translated);
     if (writes) facts_->writes.push_back(write);
+    if (!writes && isLogged) facts_->loggedReads.push_back(write);
   }
 
   // Shared and local addresses lie outside the heap, so they need no test of their own.
@@ -157,6 +169,8 @@ Function& translateAddresses(Function& kernel, const AddressOrigins& origins, co
   facts.manifest = found.manifest;
   facts.outputs = found.outputs;
   facts.imageWrites = found.imageWrites;
+  facts.logged = found.timings;
+  facts.logGroupAccesses(found.groupAccesses);
   const SmallVector<Type*> roots(found.argumentOf.size(),
                                  PointerType::get(kernel.getContext(), kGlobalSpace));
   Function& rooted = appendParameters(kernel, roots);

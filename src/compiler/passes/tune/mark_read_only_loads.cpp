@@ -24,8 +24,8 @@ void markReadOnlyLoads(const PtxFacts& found) {
   const auto isWritten = [&](unsigned source) {
     return found.manifest.arguments[found.argumentOf.at(source)].written;
   };
-  for (const auto& [access, origin] : found.accesses) {
-    if (origin.unknown || !isPlain(ptxMnemonicOf(*access.instruction)) ||
+  for (const auto& [access, origin, isLogged] : found.accesses) {
+    if (origin.unknown || isLogged || !isPlain(ptxMnemonicOf(*access.instruction)) ||
         any_of(origin.sources.set_bits(), isWritten)) {
       continue;
     }

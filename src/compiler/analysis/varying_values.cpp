@@ -1,0 +1,152 @@
+#include "compiler/analysis/varying_values.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/InstIterator.h>
+
+#include "compiler/ir/ptx_instruction.h"
+
+namespace twofold::compiler {
+using namespace llvm;
+namespace {
+
+bool isGroupVariable(const Value& value) {
+  return isa<GlobalVariable, Argument>(value) && value.getType()->isPointerTy() &&
+         value.getType()->getPointerAddressSpace() == kLocalSpace;
+}
+
+Value* variableBehind(Value* address) {
+  SetVector<Value*> reached;
+  reached.insert(address);
+  Value* found = nullptr;
+  for (size_t index = 0; index < reached.size(); ++index) {
+    Value* value = reached[index];
+    if (isGroupVariable(*value)) {
+      if (found) return nullptr;
+      found = value;
+    } else if (auto* instruction = dyn_cast<Instruction>(value)) {
+      if (!memoryAccessOf(*instruction)) reached.insert_range(instruction->operand_values());
+    } else if (auto* expression = dyn_cast<ConstantExpr>(value)) {
+      reached.insert_range(expression->operand_values());
+    }
+  }
+  return found;
+}
+
+bool staysTheSameIn(const Cycle& cycle, const Value* value, int depth = 8) {
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (!instruction || !cycle.contains(instruction->getParent())) return true;
+  const bool readsParameter = ptxSpaceOf(*instruction) == ptx::Space::Parameter;
+  return depth > 0 && !isa<PHINode>(instruction) &&
+         (readsParameter || !instruction->mayReadOrWriteMemory()) &&
+         all_of(instruction->operand_values(),
+                [&](const Value* operand) { return staysTheSameIn(cycle, operand, depth - 1); });
+}
+
+bool isZero(const Value* value) {
+  return isa<Constant>(value) && cast<Constant>(value)->isNullValue();
+}
+
+// An increment has no operand in OpenCL, and its bound in PTX.
+bool counts(const MemoryAccess& atomic) {
+  return (atomic.kind == AccessKind::AtomicAdd && none_of(atomic.values(), isZero)) ||
+         hasPtxModifier(*atomic.instruction, "inc") || hasPtxModifier(*atomic.instruction, "dec");
+}
+
+bool onlyReads(const MemoryAccess& atomic) {
+  const MutableArrayRef<Use> values = atomic.values();
+  if (values.size() == 2) return values[0].get() == values[1].get();
+  if (values.empty()) return atomic.kind != AccessKind::AtomicAdd;
+  return is_contained({AccessKind::AtomicAdd, AccessKind::AtomicOr}, atomic.kind) &&
+         isZero(values[0]);
+}
+
+bool swapsAt(Instruction& instruction, const Value* address) {
+  const std::optional<MemoryAccess> access = memoryAccessOf(instruction);
+  return access && access->atomic() && access->values().size() == 2 &&
+         access->pointer()->stripPointerCasts() == address->stripPointerCasts();
+}
+
+}  // namespace
+
+bool showsOrder(const MemoryAccess& atomic, bool inGroupMemory) {
+  const bool setsFlag = all_of(atomic.values(), [](Value* value) { return isa<Constant>(value); });
+  return !atomic.instruction->use_empty() ||
+         (inGroupMemory && atomic.kind == AccessKind::AtomicOrderDependent && !setsFlag);
+}
+
+std::vector<GroupAccess> accessesToVaryingVariables(ArrayRef<MemoryAccess> groupAccesses,
+                                                    bool atomicsAnywhere) {
+  SmallPtrSet<Value*, 4> varying;
+  if (atomicsAnywhere) varying.insert(nullptr);
+  for (const MemoryAccess& access : groupAccesses) {
+    if (access.atomic() && showsOrder(access, true))
+      varying.insert(variableBehind(access.pointer()));
+  }
+  std::vector<GroupAccess> found;
+  if (varying.empty()) return found;
+  for (const MemoryAccess& access : groupAccesses) {
+    Value* variable = variableBehind(access.pointer());
+    if (!variable || varying.contains(variable) || varying.contains(nullptr))
+      found.push_back({access, variable});
+  }
+  return found;
+}
+
+bool Waits::repeats(const MemoryAccess& access) const {
+  const Cycle* cycle = cycles_.getCycle(access.instruction->getParent());
+  return cycle && staysTheSameIn(*cycle, access.pointer());
+}
+
+bool Waits::mayWaitAt(const MemoryAccess& access, bool seesOtherGroups) const {
+  const Cycle* innermost = cycles_.getCycle(access.instruction->getParent());
+  if (!innermost) return false;
+  const auto triesTheSame = [&] {
+    return repeats(access) && !counts(access) &&
+           all_of(access.values(), [&](Value* value) { return staysTheSameIn(*innermost, value); });
+  };
+  if (access.atomic() ? !onlyReads(access) && !triesTheSame() : !seesOtherGroups) return false;
+  const Cycle* outermost = innermost;
+  while (outermost->getParentCycle()) outermost = outermost->getParentCycle();
+  SetVector<Instruction*> dependent;
+  dependent.insert(access.instruction);
+  bool branches = false;
+  for (size_t index = 0; index < dependent.size(); ++index) {
+    Instruction* instruction = dependent[index];
+    if (!outermost->contains(instruction->getParent())) continue;
+    if (!access.atomic() && swapsAt(*instruction, access.pointer())) return false;
+    branches |= instruction->isTerminator();
+    for (User* user : instruction->users()) dependent.insert(cast<Instruction>(user));
+  }
+  return branches;
+}
+
+DenseSet<const Value*> valuesFromData(Function& kernel, ArrayRef<Instruction*> loads,
+                                      const SmallPtrSetImpl<Instruction*>& bufferWrites) {
+  SetVector<Instruction*> dependent(loads.begin(), loads.end());
+  bool reachedScratch = false;
+  for (size_t index = 0; index < dependent.size(); ++index) {
+    Instruction* instruction = dependent[index];
+    for (User* user : instruction->users()) dependent.insert(cast<Instruction>(user));
+    const std::optional<MemoryAccess> access = memoryAccessOf(*instruction);
+    if (!access || access->kind == AccessKind::Read || bufferWrites.contains(instruction) ||
+        std::exchange(reachedScratch, true))
+      continue;
+    for (Instruction& other : instructions(kernel)) {
+      if (memoryAccessOf(other) && ptxSpaceOf(other) != ptx::Space::Parameter)
+        dependent.insert(&other);
+    }
+  }
+  DenseSet<const Value*> values(dependent.begin(), dependent.end());
+  SetVector<Instruction*> own;
+  for (const Primitive id : {Primitive::LocalId, Primitive::GlobalId})
+    own.insert_range(callsOf(kernel, id));
+  for (size_t index = 0; index < own.size(); ++index) {
+    values.erase(own[index]);
+    for (User* user : own[index]->users()) {
+      if (!memoryAccessOf(*cast<Instruction>(user))) own.insert(cast<Instruction>(user));
+    }
+  }
+  return values;
+}
+
+}  // namespace twofold::compiler

@@ -1,0 +1,61 @@
+// Kernels whose blocks depend on each other, or on the clock. Each wait gives up in the end.
+#include <cstdint>
+
+#define KERNEL extern "C" __global__ void
+
+namespace {
+
+__device__ uint32_t item() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+__device__ uint32_t awaitAtLeast(const volatile uint32_t* word, uint32_t least) {
+  constexpr int kMostTurns = 2'000'000;
+  uint32_t seen = *word;
+  for (int turn = 0; turn < kMostTurns && seen < least; ++turn) {
+    __nanosleep(1000);
+    seen = *word;
+  }
+  return seen;
+}
+
+}  // namespace
+
+__device__ uint32_t blocksDone;
+
+KERNEL sumInLastBlock(const uint32_t* data, uint32_t* sums) {
+  __shared__ bool isLast;
+  if (threadIdx.x == 0) {
+    uint32_t sum = 0;
+    for (uint32_t index = 0; index < blockDim.x; ++index) sum += data[item() + index];
+    sums[blockIdx.x] = sum;
+    __threadfence();
+    isLast = atomicInc(&blocksDone, gridDim.x - 1) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (!isLast || threadIdx.x != 0) return;
+  for (uint32_t block = 1; block < gridDim.x; ++block) sums[0] += sums[block];
+}
+
+KERNEL lookBack(uint32_t* counts) {
+  if (threadIdx.x != 0) return;
+  const uint32_t before = blockIdx.x == 0 ? 0 : awaitAtLeast(&counts[blockIdx.x - 1], 1);
+  static_cast<volatile uint32_t*>(counts)[blockIdx.x] = before + 1;
+}
+
+/// Reverses the grid's words in place, across a barrier of all blocks.
+KERNEL reverseGrid(uint32_t* data, uint32_t* arrived) {
+  const uint32_t opposite = data[gridDim.x * blockDim.x - 1 - item()];
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    __threadfence();
+    atomicAdd(arrived, 1);
+    awaitAtLeast(arrived, gridDim.x);
+  }
+  __syncthreads();
+  data[item()] = opposite;
+}
+
+KERNEL timeItself(uint32_t* data, long long* ticks) {
+  const long long start = clock64();
+  data[item()] = data[item()] * 3 + item();
+  ticks[item()] = clock64() - start;
+}

@@ -1,0 +1,66 @@
+// Launches whose blocks depend on each other, or on the clock.
+#include <algorithm>
+#include <numeric>
+
+#include "cuda/client/client.h"
+
+namespace client {
+namespace {
+
+CUfunction loadKernel(const char* name) {
+  return functionIn(loadModule(contentsOf(builtPath("waiting.ptx")).c_str()), name);
+}
+
+void lastBlock(Client& client) {
+  CUfunction kernel = loadKernel("sumInLastBlock");
+  Tracked data = track();
+  const CUdeviceptr sums = allocate(kBytes);
+  for (int round = 0; round < 2; ++round) {
+    client.advance(data);
+    launch(kernel, {}, data.address, sums);
+    require(read(sums, 1).front() == std::reduce(data.expected.begin(), data.expected.end()),
+            "the sum");
+  }
+}
+
+/// The first grid is too large to be resident at once, and the second fits the whole GPU alone.
+void lookBack(Client& client) {
+  CUfunction kernel = loadKernel("lookBack");
+  const auto resident =
+      static_cast<uint32_t>(32 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  for (const uint32_t blocks : {resident + 1, resident}) {
+    Tracked counts = track(Words(blocks));
+    launch(kernel, {.blocks = blocks}, counts.address);
+    std::iota(counts.expected.begin(), counts.expected.end(), 1);
+    verify(counts);
+  }
+}
+
+void gridBarrier(Client& client) {
+  constexpr uint32_t kFewBlocks = 3;
+  Tracked data = track();
+  client.advance(data);
+  launch(loadKernel("reverseGrid"), {.blocks = kFewBlocks}, data.address, track({0}).address);
+  std::ranges::reverse(data.expected.begin(), data.expected.begin() + size_t{kFewBlocks} * kBlock);
+  client.advance(data);
+  verify(data);
+}
+
+void clock(Client& client) {
+  Tracked data = track();
+  launch(loadKernel("timeItself"), {}, data.address, allocate(2 * kBytes));
+  advanceOnHost(data.expected);
+  client.advance(data);
+  verify(data);
+}
+
+}  // namespace
+
+Scenarios waitingScenarios() {
+  return {{"LastBlock", lastBlock},
+          {"LookBack", lookBack},
+          {"GridBarrier", gridBarrier},
+          {"Clock", clock}};
+}
+
+}  // namespace client
