@@ -35,14 +35,13 @@ int main() try {
   std::cout << "protected and right on " << clean.deviceName() << "\n";
 
   twofold::Session faulty({.fault = "kernel=saxpy,replica=0,bit=22"});
-  try {
-    saxpy(faulty);
-  } catch (const twofold::FaultDetected& fault) {
-    std::cout << fault.what() << "\n";
-    return 0;
+  const bool isRight = saxpy(faulty) == std::vector(kCount, 8.0F);
+  const twofold::RunRecord record = faulty.record();
+  if (!isRight || record.faults.size() != 1) {
+    std::cerr << "the planted fault went unnoticed\n";
+    return 1;
   }
-  std::cerr << "the planted fault went unnoticed\n";
-  return 1;
+  std::cout << record.faults.front().description << "; it was recovered\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";
   return 1;

@@ -43,6 +43,7 @@ std::optional<Reason> KernelRequest::obstacle() {
 }
 
 std::vector<LaunchArgument> KernelRequest::arguments(const KernelManifest& manifest) {
+  if (manifest.mayWait) refuse("it loops on memory that others change, as it would on a signal");
   manifest_ = &manifest;
   return resolveArguments(manifest, *this);
 }

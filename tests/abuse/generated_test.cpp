@@ -222,9 +222,9 @@ void checkSeed(uint64_t seed, bool alone, Counts& counts) {
     } catch (const FaultDetected& fault) {
       // A wrong value that is read back may become an address, from which there is no recovery.
       EXPECT_THAT(options.fault, testing::Not(IsEmpty())) << fault.what();
-      // Nor is there one if the second run's atomics come in another order.
-      EXPECT_THAT(fault.what(), HasSubstr(kernel.usesAtomicResult ? "not recovered"
-                                                                  : "it wrote to other addresses"));
+      // Nor is there one if it was logged, or if the second run's atomics come in another order.
+      EXPECT_THAT(fault.what(), testing::AnyOf(HasSubstr("it wrote to other addresses"),
+                                               HasSubstr("repeats neither replica")));
       ++counts.detectedFaults;
     }
   }

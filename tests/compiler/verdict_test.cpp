@@ -132,12 +132,13 @@ TEST(Verdict, ProgramScopeVariable) {
 
 TEST(Verdict, ReadingAnImageThatItWrites) {
   const auto refusalOf = [](const std::string& colour) {
-    return manifestOf(
-               "kernel void k(read_write image2d_t m, read_only image2d_t other) {"
-               "write_imagef(m, (int2)0, read_imagef(" +
-                   colour + ", (int2)1)); }",
-               "-cl-std=CL2.0")
-        .refusal;
+    CompileRequest request = requestFor(
+        "kernel void k(read_write image2d_t m, read_only image2d_t other) {"
+        "write_imagef(m, (int2)0, read_imagef(" +
+            colour + ", (int2)1)); }",
+        Architecture::Nvidia, "-cl-std=CL3.0");
+    request.target.extensions.emplace_back("__opencl_c_read_write_images");
+    return compileOrThrow(request).kernels.front().refusal;
   };
   EXPECT_THAT(refusalOf("m"), HasSubstr("reads and writes the image m"));
   EXPECT_EQ(refusalOf("other"), "");

@@ -117,11 +117,12 @@ TEST_F(Protection, AFaultThatIsNotRecoveredFailsAllThatFollows) {
   FineVector<int> numbers(kCount);
   Queue sound(agent, Scheme::Diverse);
   triple(sound, numbers, numbers).wait();
-  // The GPU has no checkpoint to go back to, and the CPU's twins disagree each time.
+  // The GPU cannot go back under that scheme, and the CPU's twins disagree each time.
   const uint32_t unit = sound.record().kernels.at(0).units[0].at(0);
   const std::string lasting = agent.isGpu() ? "bit=3" : formatted("launch=all,unit={}", unit);
   for (const Options& options :
-       {Options{.fault = "bit=3", .onMismatch = Policy::Stop}, Options{.fault = lasting}}) {
+       {Options{.fault = "bit=3", .onMismatch = Policy::Stop},
+        Options{.scheme = agent.isGpu() ? Scheme::Twice : Scheme::Diverse, .fault = lasting}}) {
     Queue queue(agent, options);
     Queue next(agent);
     const Future end = triple(queue, numbers, numbers);
@@ -332,7 +333,7 @@ TEST_F(Protection, PaddingRaisesNoAlarm) {
   expectAllProtected(queue, 1);
 }
 
-TEST_F(Protection, AKernelThatUsesAnAtomicsResultRunsOnceAndIsListed) {
+TEST_F(Protection, AKernelThatUsesAnAtomicsResultIsLoggedOnTheGpuAndListedOnTheCpu) {
   Queue queue(agent, Scheme::Diverse);
   const auto next = makeFine<std::atomic<int>>();
   FineVector<int> tickets(100);
@@ -340,6 +341,7 @@ TEST_F(Protection, AKernelThatUsesAnAtomicsResultRunsOnceAndIsListed) {
     out[(*next)++] = 1;
   }).wait();
   EXPECT_THAT(tickets, Each(1));
+  if (agent.isGpu()) return expectAllProtected(queue, 1);
   EXPECT_THAT(onlyReason(queue), HasSubstr("result"));
 }
 

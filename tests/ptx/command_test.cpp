@@ -21,7 +21,7 @@ class CompilePtx : public testing::Test {
   std::string file = directory.path() / "k.ptx";
   std::string sample = moduleWith("ld.global.u32 r, [b]; st.global.u32 [a], r;",
                                   ".file 1 \"timer.cu\"\n.entry _ZN4demo5timerEv() { .reg .b32 r; "
-                                  ".loc 1 4 1\n mov.u32 r, %clock; }");
+                                  ".loc 1 4 1\n mov.u32 r, %smid; }");
 };
 
 TEST_F(CompilePtx, PrintsTheCodeAndExplainsEachKernel) {
@@ -32,7 +32,8 @@ TEST_F(CompilePtx, PrintsTheCodeAndExplainsEachKernel) {
   EXPECT_THAT(result.errors, ContainsRegex("parameter 0 +written +the shadow hashes its stores"));
   EXPECT_THAT(
       result.errors,
-      ContainsRegex("kernel demo::timer cannot be protected: it reads a clock.*, at timer.cu:4"));
+      ContainsRegex(
+          "kernel demo::timer cannot be protected: it asks where it runs.*, at timer.cu:4"));
 }
 
 TEST_F(CompilePtx, SchemeNoneIsARoundTrip) {

@@ -322,7 +322,8 @@ TEST(Page, ShowsARunsEvidence) {
 
 TEST(Page, ListsSilentCorruptionsAndNoOtherTrials) {
   EXPECT_THAT(pageOf(shard()),
-              AllOf(HasSubstr(">69</td><td>address</td><td>bit 69<"), Not(HasSubstr("bit 68"))));
+              AllOf(HasSubstr(">69</td><td><code>weights</code></td><td>address</td><td>bit 69<"),
+                    Not(HasSubstr("bit 68"))));
 }
 
 TEST(Page, KeepsAllTextOfARecordText) {

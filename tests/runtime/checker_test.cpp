@@ -208,7 +208,8 @@ TEST_P(FingerprintTest, TellsAWrongAddressFromAWrongValue) {
 }
 
 INSTANTIATE_TEST_SUITE_P(BothPlacements, FingerprintTest,
-                         testing::Values(kSelfPlaced, kPartitioned));
+                         testing::Values(withoutRecovery(kSelfPlaced),
+                                         withoutRecovery(kPartitioned)));
 
 }  // namespace
 }  // namespace twofold

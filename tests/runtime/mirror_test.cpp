@@ -97,7 +97,9 @@ TEST_P(MirrorTest, GoesWithItsBuffer) {
     const TestBuffer values = rig.buffer(counting(64));
     rig.launch("update", 64, {values});
     rig.stream->settle();
-    EXPECT_EQ(rig.protector->run().mirrorBudget->used, 64 * sizeof(uint32_t));
+    // A launch that can be recovered in place also has a copy in a restore point.
+    const size_t copies = GetParam().scheme == Scheme::Twice ? 1 : 2;
+    EXPECT_EQ(rig.protector->run().mirrorBudget->used, copies * 64 * sizeof(uint32_t));
   }
   EXPECT_EQ(rig.protector->run().mirrorBudget->used, 0);
 }

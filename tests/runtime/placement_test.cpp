@@ -118,7 +118,8 @@ TEST_P(PlacementTest, HoldsWhileAnotherKernelCompetes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(BothPlacements, PlacementTest,
-                         testing::Values(kFullSelfPlaced, kFullPartitioned));
+                         testing::Values(withoutRecovery(kFullSelfPlaced),
+                                         withoutRecovery(kFullPartitioned)));
 
 class UnfinishedLaunchTest : public RigTest {
  protected:

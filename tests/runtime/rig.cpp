@@ -25,7 +25,7 @@ __kernel void visit(__global uint* seen, __global uint* any) {
 __kernel void last_writer(__global uint* winner) { atomic_xchg(winner, get_global_id(0)); }
 
 // The paper's validation kernels. `replica` holds 0, and its mirror 1. They update `runs` in place,
-// because such a launch takes no fingerprints, which would differ.
+// because without recovery such a launch takes no fingerprints, which would differ.
 uint __twofold_unit(void);
 __kernel void count_cells(__global const uint* replica, __global uint* counts, __global uint* runs) {
   if (get_global_id(0) == 0) ++*runs;

@@ -85,4 +85,9 @@ inline const Options kFullPartitioned{.scheme = Scheme::DiverseFull,
                                       .placement = Placement::Partition};
 inline const Options kTwice{.scheme = Scheme::Twice};
 
+inline Options withoutRecovery(Options options) {
+  options.onMismatch = Policy::Stop;
+  return options;
+}
+
 }  // namespace twofold

@@ -44,7 +44,8 @@ using PlantedFault = RigTest;
 
 TEST_P(PlantedFault, StopsTheReadAndNamesKernelLaunchGroupAndUnits) {
   for (const std::string replica : {"0", "1"}) {
-    Adder adder(withFault(GetParam(), "kernel=add,launch=2,group=7,bit=9,replica=" + replica));
+    Adder adder(withFault(withoutRecovery(GetParam()),
+                          "kernel=add,launch=2,group=7,bit=9,replica=" + replica));
     for (int launch = 0; launch < 3; ++launch) adder.add(1);
     EXPECT_THAT([&] { adder.read(); },
                 ThrowsMessage<FaultDetected>(HasSubstr("kernel add, launch 2, group 7")));
@@ -67,7 +68,7 @@ INSTANTIATE_TEST_SUITE_P(EveryScheme, PlantedFault,
                                          kFullPartitioned, kTwice));
 
 TEST(Session, AFaultOnAChosenUnitIsTracedToThatUnit) {
-  Session session({.fault = "kernel=add,unit=1"});
+  Session session(withoutRecovery({.fault = "kernel=add,unit=1"}));
   constexpr size_t kItems = size_t{1} << 22;
   session.launch(session.createKernel(kSource, "add"), {{kItems}, {32}},
                  {session.createBuffer(kItems * sizeof(uint32_t)), 1U});

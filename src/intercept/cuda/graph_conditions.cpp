@@ -58,6 +58,7 @@ std::optional<DescribedCondition> describeCondition(CUgraphNode node) {
 void hookGraphConditions(Hooks& hooks) {
   hooks.on_cuGraphAddNode = kAddNode;
   hooks.on_cuGraphAddNode_v2 = kAddNode;
+  hooks.on_cuGraphAddNode_v3 = kAddNode;
   hooks.on_cuGraphConditionalHandleCreate = [](auto next, CUgraphConditionalHandle* handle,
                                                CUgraph graph, CUcontext context,
                                                unsigned defaultValue, unsigned flags) {

@@ -102,6 +102,7 @@
   X(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice, 9000, 3) \
   X(cuGraphAddNode, cuGraphAddNode, 12020, 5) \
   X(cuGraphAddNode_v2, cuGraphAddNode, 12030, 6) \
+  X(cuGraphAddNode_v3, cuGraphAddNode, 13040, 6) \
   X(cuGraphConditionalHandleCreate, cuGraphConditionalHandleCreate, 12030, 5) \
   X(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, 5) \
   X(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode, 11040, 5) \

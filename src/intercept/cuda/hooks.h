@@ -26,6 +26,7 @@ using PFN_cuMemcpyWithAttributesAsync_v13020 = CUresult (*)(CUdeviceptr, CUdevic
                                                             CUmemcpyAttributes_v1*, CUstream);
 using PFN_cuMemcpy3DWithAttributesAsync_v13020 = CUresult (*)(CUDA_MEMCPY3D_BATCH_OP_v1*,
                                                               unsigned long long, CUstream);
+using PFN_cuGraphAddNode_v13040 = PFN_cuGraphAddNode_v12030;
 #if CUDA_VERSION < 13030
 using PFN_cuStreamBeginRecaptureToGraph_v13030 = CUresult (*)(CUstream, CUstreamCaptureMode,
                                                               CUgraph, void (*)(), void*);

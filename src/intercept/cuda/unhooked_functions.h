@@ -20,7 +20,7 @@ inline constexpr auto kHarmlessFunctions = std::to_array<std::string_view>({
     "cuGraphAddEmptyNode", "cuGraphAddEventRecordNode", "cuGraphAddEventWaitNode",
     "cuGraphAddExternalSemaphoresSignalNode", "cuGraphAddExternalSemaphoresWaitNode",
     "cuGraphAddHostNode", "cuGraphAddKernelNode_v2",
-    "cuGraphAddMemcpyNode", "cuGraphAddMemsetNode", "cuGraphAddNode_v3",
+    "cuGraphAddMemcpyNode", "cuGraphAddMemsetNode",
     "cuGraphBatchMemOpNodeGetParams", "cuGraphBatchMemOpNodeSetParams",
     "cuGraphChildGraphNodeGetGraph", "cuGraphClone",
     "cuGraphCreate", "cuGraphDebugDotPrint", "cuGraphDestroy", "cuGraphDestroyNode",

@@ -40,8 +40,8 @@ class RewrittenKernel : public ProgramKernel {
   std::optional<Reason> whyItVaries;
   /// Set once a launch has shown that a log cannot serve it.
   std::optional<Reason> whyNotLogged;
-  /// The most pages that a log of it has taken for each thread, after an overflow.
-  double logPagesPerThread = 0;
+  /// What its logs are multiplied by, after overflows.
+  size_t logGrowth = 1;
 
  private:
   struct Compiled {

@@ -26,21 +26,25 @@ bool looksBack(const ProgramKernel& kernel) {
          (name.starts_with("thrust::") && name.find("cuda_cub::") != name.npos);
 }
 
-size_t pagesFor(const LaunchPlan& plan) {
+size_t pagesFor(const LaunchPlan& plan, const DeviceInfo& device) {
   constexpr size_t kUsualPagesPerThread = 4;
   constexpr size_t kManyPagesPerThread = 128;
   // A pass of a sort logs each key several times, as it goes through shared memory.
   constexpr size_t kBytesPerWrittenByte = 12;
+  // The more units contend for a word, the more often a compare-and-swap is tried again.
+  constexpr size_t kPagesPerContendingUnit = (size_t{8} << 20) / kPageBytes;
   const size_t threads = volume(plan.originalGrid.global);
   size_t written = 0;
   for (const PlannedArgument& argument : plan.arguments) {
     if (argument.written) written = std::max(written, argument.region.range.size);
   }
-  const size_t guess = std::clamp(written * kBytesPerWrittenByte / kPageBytes,
-                                  threads * kUsualPagesPerThread, threads * kManyPagesPerThread);
-  const double seen =
-      2 * plan.kernel->rewritten()->logPagesPerThread * static_cast<double>(threads);
-  return std::clamp(std::max(guess, static_cast<size_t>(seen)), kFewestPages, kMostPages);
+  size_t pages = std::clamp(written * kBytesPerWrittenByte / kPageBytes,
+                            threads * kUsualPagesPerThread, threads * kManyPagesPerThread);
+  if (std::ranges::any_of(plan.variant->manifest.arguments, [](const ArgumentInfo& each) {
+        return each.atomic && each.orderDependent;
+      }))
+    pages += std::min<size_t>(device.units * kPagesPerContendingUnit, threads * threads);
+  return std::min(std::max(pages, kFewestPages) * plan.kernel->rewritten()->logGrowth, kMostPages);
 }
 
 // Blocks are begun in their order, one to a ticket. That serves a grid that was too large to be
@@ -98,19 +102,19 @@ void planLog(LaunchPlan& plan, const DeviceInfo& device, Units& units) {
   constexpr uint32_t kPatienceInMicroseconds = 10'000;
   plan.log.patience = kPatienceInMicroseconds * clockTicksPerMicrosecond(device);
   if (plan.variant->manifest.mayWait) cutForWaits(plan, device, units);
-  plan.log.pages = static_cast<uint32_t>(pagesFor(plan));
+  plan.log.pages = static_cast<uint32_t>(pagesFor(plan, device));
   plan.log.bytes = plan.log.pages * kPageBytes +
                    plan.chunking.chunks * volume(plan.groupSize) * sizeof(uint32_t);
 }
 
-Reason noteOverflow(const LaunchPlan& plan, uint32_t pagesTaken) {
+Reason noteOverflow(const LaunchPlan& plan) {
+  constexpr size_t kGrowth = 16;
   RewrittenKernel& kernel = *plan.kernel->rewritten();
-  const bool canGrow = pagesTaken > plan.log.pages && pagesTaken < kMostPages;
-  kernel.logPagesPerThread = std::max(
-      kernel.logPagesPerThread, pagesTaken / static_cast<double>(volume(plan.originalGrid.global)));
-  if (canGrow)
+  if (plan.log.pages < kMostPages) {
+    kernel.logGrowth = std::min(kernel.logGrowth * kGrowth, kMostPages / kFewestPages);
     return {ReasonCode::NoMemory,
             "its log of varying values overflowed; later launches get a larger one"};
+  }
   kernel.whyNotLogged = {ReasonCode::NoMemory, "its varying values do not fit into a log of 4 GiB"};
   return *kernel.whyNotLogged;
 }

@@ -16,8 +16,8 @@ Logging loggingFor(const LaunchPlan& plan, const KernelManifest& manifest);
 /// Throws Unprotectable.
 void planLog(LaunchPlan& plan, const DeviceInfo& device, Units& units);
 
-/// Lets the kernel's next log be large enough, or its next launches do without. Says why this one
+/// Lets the kernel's next log be larger, or its next launches do without. Says why this one
 /// is unprotected.
-Reason noteOverflow(const LaunchPlan& plan, uint32_t pagesTaken);
+Reason noteOverflow(const LaunchPlan& plan);
 
 }  // namespace twofold

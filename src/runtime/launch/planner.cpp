@@ -86,14 +86,15 @@ class Planner::Draft {
     return diverse() && selfPlaced() && planner_->options_->placement == Placement::Same;
   }
 
-  // A race is only a suspicion, so such a kernel does without a log where it cannot have one.
+  // A race is only a suspicion, so such a kernel does without a log where it cannot have one. But
+  // if its log overflows, nothing could tell that race from a fault.
   Logging chooseLogging() const {
+    if (kernel_->whyNotLogged) throw Unprotectable(*kernel_->whyNotLogged);
     if (const std::optional<Reason>& varies = kernel_->whyItVaries) {
       if (!planner_->canLog(plan_.scheme)) throw Unprotectable(*varies);
-      if (kernel_->whyNotLogged) throw Unprotectable(*kernel_->whyNotLogged);
       return loggingFor(plan_, *manifest_);
     }
-    if (!manifest_->racesOnData || plan_.scheme != Scheme::Diverse || kernel_->whyNotLogged ||
+    if (!manifest_->racesOnData || plan_.scheme != Scheme::Diverse ||
         !planner_->canLog(plan_.scheme))
       return Logging::None;
     const Logging logging = loggingFor(plan_, *manifest_);

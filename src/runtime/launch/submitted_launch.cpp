@@ -182,7 +182,7 @@ void SubmittedLaunch::resolve(const Judgement& first) {
   Judgement judgement = finish(first);
   if (hasOverflowed(judgement.slot)) {
     clearSite();
-    return listAsUnprotected(noteOverflow(plan, judgement.slot[layout::kLogPagesTaken]));
+    return listAsUnprotected(noteOverflow(plan));
   }
   if (!passes(judgement.verdict)) judgement = track_->faultHandler.handle(*this, judgement);
   if (!plan.hasShadow()) return listAsUnprotected(noSchemeReason(plan.kernel->method()));

@@ -77,6 +77,7 @@ std::shared_ptr<Memory> Mirrors::copyFor(const std::shared_ptr<const void>& owne
   if (slot == owners.end() || memoryIsShort_) return nullptr;
   std::shared_ptr<Memory>& copy = allocation->checkpoints.at(slot - owners.begin());
   if (!copy) {
+    std::erase_if(copied_, std::mem_fn(&std::weak_ptr<Allocation>::expired));
     if (copiedBytes_ + allocation->size() > kMostBytes || copied_.size() >= kMostCopied)
       copiedBytes_ = dropUnusedCopies();
     if (copiedBytes_ + allocation->size() > kMostBytes || copied_.size() >= kMostCopied)

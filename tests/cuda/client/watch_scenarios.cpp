@@ -27,12 +27,15 @@ void erringUnit(Client& client) {
   const Tracked out = track(in.expected);
   const auto unit = static_cast<uint32_t>(std::stoul(client.arguments.at(0)));
   const auto results = static_cast<uint32_t>(std::stoul(client.arguments.at(1)));
-  const Clock::time_point end =
-      Clock::now() + std::chrono::seconds(std::stoul(client.arguments.at(2)));
   CUstream stream = createStream();
   const auto step = [&](uint32_t number) {
     launch(kernel, {stream, blocks}, out.address, in.address, number, unit, results);
   };
+  // On a busy machine the first launch can take all of the time.
+  step(0);
+  ok(cu.StreamSynchronize(stream));
+  const Clock::time_point end =
+      Clock::now() + std::chrono::seconds(std::stoul(client.arguments.at(2)));
   CUgraphExec executable = nullptr;
   if (client.arguments.size() > 3) {
     CUgraph graph = nullptr;

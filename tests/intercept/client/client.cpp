@@ -43,7 +43,7 @@ kernel void reverseGroups(global uint* data, local uint* tile, Affine affine) {
 kernel void drawTickets(global uint* data, global uint* counter) {
   // It may wait for another group, and so runs unprotected.
   const uint ticket = atomic_inc(counter);
-  while (*(volatile global uint*)counter == UINT_MAX) {}
+  while (atomic_add(counter, 0) == UINT_MAX) {}
   data[ticket] += 5;
 }
 kernel void histogram(global const uint* data, global uint* bins) {

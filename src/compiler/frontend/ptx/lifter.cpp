@@ -298,6 +298,7 @@ class Lifter {
 
   void liftMove(Frame& frame, const Operands& operands, const ptx::Instruction& instruction) {
     Value* value = operands.read(operands[1], typeOf(operands, instruction));
+    if (isClock(operands[1].name)) setSourcePlace(*cast<Instruction>(value), place_);
     const auto destination = operands.find(operands[0]);
     if (destination && frame.asynchronous.contains(*destination)) value = emitMove(builder_, value);
     operands.write(operands[0], value);

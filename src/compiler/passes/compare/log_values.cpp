@@ -92,7 +92,8 @@ ValueLog::ValueLog(Function& kernel, const KernelFacts& facts, const CompileRequ
     : kernel_(&kernel),
       isVolatile_(request.source.language != Language::Ptx),
       cursor_(createWord(kernel, "log_cursor")),
-      left_(createWord(kernel, "log_left")) {
+      left_(createWord(kernel, "log_left")),
+      step_(createWord(kernel, "log_step")) {
   if (!traitsOf(request.target).deviceFence)
     throw Refusal("this device has no fence by which one group could follow another's log");
   for (Instruction* instruction : facts.logged) exchange(*instruction);
@@ -145,32 +146,36 @@ void ValueLog::emitExchange(Builder& builder, ArrayRef<AllocaInst*> words) const
           words[index]);
     }
   });
-  builder.CreateStore(builder.CreateAdd(cursor, count), cursor_);
-  builder.CreateStore(builder.CreateSub(load(builder, left_), count), left_);
+  Value* used = builder.CreateMul(count, load(builder, step_), "used");
+  builder.CreateStore(builder.CreateAdd(cursor, used), cursor_);
+  builder.CreateStore(builder.CreateSub(load(builder, left_), used), left_);
 }
 
-// Past the end both replicas use the first page, so that neither leaves the log.
+// A thread that finds the log full stays on one spare page, which no shadow is reading.
 void ValueLog::emitTurnPage(Builder& builder, Value* isPrimary) const {
+  constexpr uint32_t kSparePages = 1024;
   Value* link =
       emitLogWord(builder, builder.CreateAdd(load(builder, cursor_), load(builder, left_)));
-  Value* pages = emitParameter(builder, Parameter::LogPages);
   emitIf(builder, isPrimary, [&] {
-    Value* page = emitAtomic(builder, AtomicRMWInst::Add,
-                             emitSlotWord(builder, layout::kLogPagesTaken), builder.getInt32(1));
+    Value* taken = emitAtomic(builder, AtomicRMWInst::Add,
+                              emitSlotWord(builder, layout::kLogPagesTaken), builder.getInt32(1));
+    Value* page = builder.CreateAdd(taken, builder.getInt32(kSparePages), "page");
     builder.CreateStore(page, link, isVolatile_);
     builder.CreateStore(page, cursor_);
-    emitIf(builder, builder.CreateICmpUGE(page, pages), [&] {
-      builder.CreateStore(builder.getInt32(1), emitSlotWord(builder, layout::kLogOverflowed), true);
-    });
   });
   emitIf(builder, builder.CreateNot(isPrimary), [&] {
     builder.CreateStore(builder.CreateLoad(builder.getInt32Ty(), link, isVolatile_), cursor_);
   });
   Value* page = load(builder, cursor_);
-  page =
-      builder.CreateSelect(builder.CreateICmpULT(page, pages), page, builder.getInt32(0), "page");
+  Value* exists =
+      builder.CreateICmpULT(page, emitParameter(builder, Parameter::LogPages), "exists");
+  emitIf(builder, builder.CreateAnd(isPrimary, builder.CreateNot(exists)), [&] {
+    builder.CreateStore(builder.getInt32(1), emitSlotWord(builder, layout::kLogOverflowed), true);
+  });
+  page = builder.CreateSelect(exists, page, builder.CreateAnd(page, kSparePages - 1), "page");
   builder.CreateStore(builder.CreateMul(page, builder.getInt32(layout::kLogPageWords)), cursor_);
   builder.CreateStore(builder.getInt32(layout::kLogPageWords - 1), left_);
+  builder.CreateStore(builder.CreateZExt(exists, builder.getInt32Ty()), step_);
 }
 
 Value* ValueLog::emitAwaitLead(Builder& builder, Value* side) const {
@@ -219,6 +224,7 @@ void ValueLog::emitBeginChunk(Builder& builder, Value* chunk) const {
                                     emitLinearLocalId(builder));
   builder.CreateStore(builder.CreateAdd(heads, thread), cursor_);
   builder.CreateStore(builder.getInt32(0), left_);
+  builder.CreateStore(builder.getInt32(1), step_);
 }
 
 }  // namespace twofold::compiler

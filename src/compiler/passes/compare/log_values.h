@@ -40,6 +40,8 @@ class ValueLog {
   /// The thread's next word, and how many its page has left before the link.
   llvm::AllocaInst* cursor_;
   llvm::AllocaInst* left_;
+  /// 1, or 0 once the log is full.
+  llvm::AllocaInst* step_;
 };
 
 }  // namespace twofold::compiler
