@@ -65,6 +65,13 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
   const Judging& judging = arguments.program.judging;
   if (judging.check.empty() && reference_.findings.digests.empty())
     throw UsageError("the reference run reads nothing back from the device; give --check");
+  if (const std::string& writer = reference_.findings.writerOfHostMemory;
+      judging.check.empty() && !writer.empty()) {
+    throw UsageError(formatted(
+        "kernel {} may write mapped or managed memory, which the program reads without a copy that "
+        "Twofold could judge; give --check",
+        writer));
+  }
   if (judging.isExact()) {
     requireDeterministic(reference_);
     requireDeterministic(survey_);
@@ -109,6 +116,13 @@ std::vector<KernelRecord> Conductor::notInjected() const {
       kernels.push_back(std::move(kernel));
   }
   accept(arguments_->acceptances, kernels);
+  // No rule accepts these.
+  for (const std::string& gap : survey_.record.gaps) {
+    KernelRecord& unseen = kernels.emplace_back();
+    unseen.name = "(work that was not seen)";
+    unseen.unprotectedReason = gap;
+    unseen.reasonCode = nameOf(ReasonCode::UnseenWork);
+  }
   return kernels;
 }
 
@@ -135,6 +149,9 @@ CampaignRecord Conductor::emptyRecord() const {
                      arguments_->trials,
                      program.judging.inWords(),
                      digest({join(work, "\n")})};
+  // Some programs write something new into their sources on every run.
+  if (const std::set<std::string>& code = survey_.findings.code; code == reference_.findings.code)
+    record.identity.code = digest({join({code.begin(), code.end()}, "\n")});
   return record;
 }
 

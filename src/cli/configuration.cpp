@@ -11,6 +11,13 @@
 namespace twofold::cli {
 namespace {
 
+// A letter or digit of ASCII, or a character from U+00C0 on that is no space or punctuation.
+bool holdsWord(std::string_view text) {
+  return std::ranges::any_of(text, [](unsigned char byte) {
+    return std::isalnum(byte) != 0 || (byte > 0xC2 && byte != 0xE2);
+  });
+}
+
 // The rules travel in one environment variable.
 constexpr size_t kMaxBytes = size_t{64} << 10;
 constexpr int64_t kFormat = 1;
@@ -74,7 +81,7 @@ class Reader {
     if (key == "match") acceptance.pattern = patternOf(key, node);
     if (key == "because") {
       acceptance.because = join(split(textOf(key, node), " \t\r\n"), " ");
-      if (acceptance.because.empty()) throw UsageError("because must give the reason");
+      if (!holdsWord(acceptance.because)) throw UsageError("because must give the reason");
     }
     return key == "match" || key == "because";
   }

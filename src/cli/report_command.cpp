@@ -62,6 +62,10 @@ double coverageFor(const ReportArguments& arguments, const RecordSet& records) {
 // that is judged passes.
 bool applyCriteria(const Criteria& criteria, RecordSet& records) {
   if (criteria.isEmpty()) return true;
+  if (records.fleet && !records.fleet->unreadable.empty()) {
+    throw UsageError("nothing can pass while a record that might fail is unreadable: " +
+                     records.fleet->unreadable.front());
+  }
   if (criteria.maxEscapes && records.campaigns.empty())
     throw UsageError("--max-escapes needs the record of a campaign");
   if (criteria.verdictSeconds &&
@@ -78,8 +82,11 @@ bool applyCriteria(const Criteria& criteria, RecordSet& records) {
     passes = passes && areAllMet(assess(record));
   }
   for (RunEntry& run : records.runs) {
-    if (criteria.verdictSeconds)
+    if (criteria.verdictSeconds) {
       run.assessments = {assessVerdictTime(run.outcome.record, *criteria.verdictSeconds)};
+      if (!std::ranges::all_of(run.outcome.record.faults, &FaultRecord::recovered))
+        run.assessments.push_back({false, "the run has a fault that was not recovered"});
+    }
     passes = passes && areAllMet(run.assessments);
   }
   return passes;

@@ -9,6 +9,10 @@ std::optional<FaultSpec> flipOfCampaign(Injector& injector, const CpuLaunch& lau
                                         bool isProtected) {
   constexpr uint64_t kBits = 64;
   if (injector.order().model != FaultModel::Transient) return std::nullopt;
+  // On the CPU the kernels are part of the program.
+  static std::once_flag noted;
+  if (!injector.order().fault)
+    std::call_once(noted, [&] { injector.noteCode(readFile("/proc/self/exe", SIZE_MAX)); });
   if (injector.surveying()) {
     const Index range = launch.shape.range;
     injector.noteSurveyed(kernel, Agent::cpu().name(), 0);

@@ -36,7 +36,8 @@ CampaignIdentity readIdentity(const JsonField& field) {
           .seed = field["seed"].count(),
           .trials = field["trials"].count(),
           .judgedBy = field["judged_by"].text(),
-          .workload = field["workload"].text()};
+          .workload = field["workload"].text(),
+          .code = field.textOr("code")};
 }
 
 std::vector<Trial> readTrials(const JsonField& field, uint64_t planned) {

@@ -49,7 +49,12 @@ std::string differenceBetween(const CampaignIdentity& one, const CampaignIdentit
     return formatted("their {} differ ({} and {})", ours[part].first, ours[part].second,
                      theirs[part].second);
   }
-  return "";
+  const bool knowsCode = !one.code.empty() && !other.code.empty();
+  return knowsCode && one.code != other.code ? "the code of their kernels differs" : "";
+}
+
+bool CampaignIdentity::operator==(const CampaignIdentity& other) const {
+  return differenceBetween(*this, other).empty();
 }
 
 }  // namespace twofold

@@ -27,8 +27,10 @@ struct CampaignIdentity {
   std::string judgedBy;
   /// A digest of what the reference run launched.
   std::string workload;
+  /// A digest of the kernels' code. Empty if it is not known, which fits any.
+  std::string code;
 
-  bool operator==(const CampaignIdentity&) const = default;
+  bool operator==(const CampaignIdentity& other) const;
 };
 
 /// One call of `twofold inject`. A campaign that was resumed, or merged from shards, has several.

@@ -51,7 +51,7 @@ Json identityToJson(const CampaignIdentity& identity) {
           {"placement", identity.placement}, {"checkpoint", identity.checkpoint},
           {"model", nameOf(identity.model)}, {"seed", identity.seed},
           {"trials", identity.trials},       {"judged_by", identity.judgedBy},
-          {"workload", identity.workload}};
+          {"workload", identity.workload},   {"code", identity.code}};
 }
 
 Json sittingToJson(const Sitting& sitting) {

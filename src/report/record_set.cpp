@@ -32,6 +32,23 @@ auto keyOf(const CampaignIdentity& identity) {
                     identity.checkpoint, identity.model);
 }
 
+// So that the order of the shards cannot decide whether the campaign passes.
+void keepStricterDemands(CampaignRecord& merged, const CampaignRecord& shard) {
+  for (const auto limit : {&Criteria::maxEscapes, &Criteria::verdictSeconds}) {
+    std::optional<double>& kept = merged.criteria.*limit;
+    if (const std::optional<double> other = shard.criteria.*limit)
+      kept = std::min(kept.value_or(*other), *other);
+  }
+  for (const KernelRecord& kernel : shard.notInjected) {
+    const auto known = std::ranges::find(merged.notInjected, kernel.name, &KernelRecord::name);
+    if (known == merged.notInjected.end()) {
+      merged.notInjected.push_back(kernel);
+    } else if (kernel.acceptedBecause.empty()) {
+      known->acceptedBecause.clear();
+    }
+  }
+}
+
 CampaignEntry merge(std::vector<Shard>& shards) {
   const Shard& first = shards.front();
   CampaignEntry merged{.record = {.identity = first.record.identity,
@@ -46,6 +63,8 @@ CampaignEntry merge(std::vector<Shard>& shards) {
       throw UsageError(formatted("{} and {} are not shards of one campaign: {}", first.file,
                                  shard.file, difference));
     }
+    if (record.identity.code.empty()) record.identity.code = shard.record.identity.code;
+    keepStricterDemands(record, shard.record);
     for (Trial& trial : shard.record.trials) {
       if (const auto [owner, isNew] = owners.emplace(trial.number, &shard); !isNew) {
         throw UsageError(formatted("{} and {} cannot be merged: both hold trial {}",

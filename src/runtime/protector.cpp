@@ -9,6 +9,19 @@
 namespace twofold {
 namespace {
 
+// Without paths, which differ between the nodes of one campaign.
+void noteCodeOf(const ProgramSource& source, Injector& injector) {
+  injector.noteCode(source.text);
+  for (const auto& [path, text] : source.includes) injector.noteCode(text);
+  for (const std::string& option : source.options) {
+    if (option.find('/') == std::string::npos) injector.noteCode(option);
+  }
+  for (const ProgramSource& linked : source.linked) noteCodeOf(linked, injector);
+}
+
+}  // namespace
+namespace {
+
 // Injected faults in memory stand for those that no ECC sees.
 bool trustsEcc(const DeviceInfo& device, const KernelStore& kernels) {
   return device.correctsMemoryErrors && kernels.injection() != Injection::Memory;
@@ -63,6 +76,7 @@ std::shared_ptr<Stream> Protector::createStream(std::unique_ptr<Queue> queue, St
 std::shared_ptr<RewrittenKernel> Protector::createKernel(
     std::shared_ptr<const ProgramSource> source, std::string symbol,
     RewrittenKernel::Original original) {
+  if (run_->injector) noteCodeOf(*source, *run_->injector);
   return std::make_shared<RewrittenKernel>(
       std::shared_ptr<const Recorder>(shared_from_this(), &recorder_), run_->options, *device_,
       run_->kernels, std::move(source), std::move(symbol), std::move(original));

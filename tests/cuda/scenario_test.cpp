@@ -387,6 +387,16 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Injection,
                                          "PointersInMemory", "InteriorPointers", "Variables"),
                          [](const auto& test) { return test.param; });
 
+TEST_F(Driver, ACampaignNeedsACheckForResultsThatTheHostReadsInPlace) {
+  for (const char* scenario : {"MappedMemory", "ManagedMemory"}) {
+    if (run({cudaClient({scenario})}).status == kSkipped) continue;
+    const SubprocessResult result = runTwofold(
+        Strings{"inject", "--allow-uncontained", "--"} + cudaClient({scenario}), {kNoPtxas});
+    EXPECT_EQ(result.status, 125);
+    EXPECT_THAT(result.errors, HasSubstr("give --check"));
+  }
+}
+
 TEST_F(Driver, ACampaignRefusesAKernelThatItCannotGuard) {
   const SubprocessResult result =
       runTwofold(Strings{"inject", "--"} + cudaClient({"UsedAtomicResult"}), {kNoPtxas});

@@ -130,6 +130,32 @@ TEST_F(Inject, ResumesAfterAKillAndRefusesToOverwriteTheFinishedTrials) {
   EXPECT_THAT(last.errors, HasSubstr("already holds 3 of these 5 trials"));
 }
 
+TEST_F(Inject, ReusesNoTrialOfOtherCode) {
+  json record = campaign("c.json", {"--trials", "2"});
+  campaign("c.json", {"--trials", "2"});
+  EXPECT_THAT(last.errors, HasSubstr("already holds 2"));
+  const Strings other = client({"LinkedProgram"});
+  EXPECT_NE(campaign("other.json", {"--trials", "1"}, other).at("identity").at("code"),
+            record.at("identity").at("code"));
+  std::string text = readFile(file("c.json"));
+  const std::string code = record.at("identity").at("code");
+  replaceFile(file("c.json"), text.replace(text.find(code), code.size(), "other"));
+  campaign("c.json", {"--trials", "2"});
+  EXPECT_THAT(last.errors, testing::Not(HasSubstr("already holds")));
+}
+
+TEST_F(Inject, FailsIfPartOfTheRunWasNotSeen) {
+  const Strings options{"--trials", "4", "--max-escapes", "99.9%", "--scheme", "diverse-full"};
+  const auto inject = [&](const char* script) {
+    return runTwofold(Strings{"inject"} + options + Strings{"--", "sh", "-c", script, "sh"} +
+                      kProgram);
+  };
+  EXPECT_EQ(inject(R"("$@")").status, 0);
+  const SubprocessResult result = inject(R"("$@"; setsid sleep 1 >/dev/null 2>&1 &)");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.errors, HasSubstr("(work that was not seen) got no faults"));
+}
+
 TEST_F(Inject, AFullDiskLosesNoFinishedTrial) {
   // From its fifth run on, the campaign's files cannot grow past the two trials that they hold.
   const Strings command = Strings{"sh", "-c",

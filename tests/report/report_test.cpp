@@ -391,6 +391,28 @@ TEST_F(ReportCommand, MergesShardsIntoTheWholeCampaign) {
   EXPECT_THAT(report({path("0"), path("2")}).output, HasSubstr("INCOMPLETE: 47 of 70 trials"));
 }
 
+TEST_F(ReportCommand, MergesTheStricterDemandsOfShardsInAnyOrder) {
+  CampaignRecord lenient = shard(0, 2);
+  lenient.criteria.maxEscapes = 0.9;
+  lenient.notInjected.front().acceptedBecause = "it only sorts for display";
+  CampaignRecord strict = shard(1, 2);
+  strict.criteria.maxEscapes = 0.01;
+  const std::string one = file("one", toJson(lenient));
+  const std::string other = file("other", toJson(strict));
+  for (const Strings& files : {Strings{one, other}, Strings{other, one}}) {
+    EXPECT_THAT(report(files).output,
+                AllOf(HasSubstr("the limit is 1%"), HasSubstr("got no faults")));
+  }
+}
+
+TEST_F(ReportCommand, PassesNoFolderWithAnUnreadableRecord) {
+  file("good.json", toJson(withoutEscapes()));
+  const std::string folder = std::filesystem::path(path("good.json")).parent_path();
+  EXPECT_EQ(report({folder, "--max-escapes", "6%"}).status, 0);
+  file("cut.json", toJson(shard()).substr(0, 500));
+  EXPECT_EQ(report({folder, "--max-escapes", "6%"}).status, 125);
+}
+
 TEST_F(ReportCommand, JudgesRunsAndProtectedCampaignsButNoControl) {
   const std::string campaign = file("c", toJson(withoutEscapes()));
   const std::string none = file("none", toJson(control()));

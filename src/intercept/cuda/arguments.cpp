@@ -25,6 +25,15 @@ std::string_view packedParameters(void** extra) {
   return bytes && size ? std::string_view(bytes, *size) : std::string_view();
 }
 
+bool isMappedOrManaged(const Api& api, CUdeviceptr address) {
+  unsigned type = 0;
+  unsigned managed = 0;
+  if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS)
+    return false;
+  api.cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
+  return type == CU_MEMORYTYPE_HOST || managed != 0;
+}
+
 }  // namespace
 
 std::string CallPointers::parameter(size_t index, size_t size) {
@@ -97,14 +106,9 @@ LaunchArgument CallPointers::textureOrSurface(uint64_t handle, bool isWritten) {
 std::optional<LaunchArgument> CallPointers::sharedWithHost(CUdeviceptr address) {
   if (address < kLowestAddress || address >= kHighestAddress) return std::nullopt;
   const Api& api = state_->api;
-  unsigned type = 0;
-  unsigned managed = 0;
   CUdeviceptr start = 0;
   size_t size = 0;
-  if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) != CUDA_SUCCESS)
-    return std::nullopt;
-  api.cuPointerGetAttribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
-  if ((type != CU_MEMORYTYPE_HOST && managed == 0) ||
+  if (!isMappedOrManaged(api, address) ||
       api.cuMemGetAddressRange(&start, &size, address) != CUDA_SUCCESS || address - start >= size)
     return std::nullopt;
   std::shared_ptr<Allocation>& allocation = onHost_[start];
@@ -148,11 +152,7 @@ bool getsHostMemory(const Interceptor& state, const LaunchCall& call,
   const auto isOnHost = [&](const char* bytes) {
     CUdeviceptr value = 0;
     std::memcpy(&value, bytes, sizeof value);
-    unsigned type = 0;
-    return state.memory.mayBeOutside(value) &&
-           state.api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, value) ==
-               CUDA_SUCCESS &&
-           type == CU_MEMORYTYPE_HOST;
+    return state.memory.mayBeOutside(value) && isMappedOrManaged(state.api, value);
   };
   const std::string_view packed = packedParameters(call.extra);
   size_t offset = 0;

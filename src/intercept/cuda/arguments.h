@@ -33,8 +33,8 @@ class CallPointers : public PointerSource {
   std::map<CUdeviceptr, std::shared_ptr<Allocation>> onHost_;
 };
 
-/// Whether a parameter holds an address of the host's memory, through which the program could make
-/// the kernel wait.
+/// Whether a parameter holds an address of mapped or managed memory, through which the program
+/// could make the kernel wait.
 bool getsHostMemory(const Interceptor& state, const LaunchCall& call,
                     const KernelInContext& kernel);
 

@@ -206,11 +206,8 @@ CUresult GraphLauncher::launchWatched(Interceptor& state, const StreamPlace& pla
     if (steps == steps_) watched_ = watched;
   }
   const std::set<size_t> drawn = watched->draw(state, place);
-  if (!followLastLaunch(state, place) || drawn.empty()) {
-    const CUresult status = whileUnlocked(whole);
-    if (status == CUDA_SUCCESS) watched->count();
-    return status;
-  }
+  if (!followLastLaunch(state, place) || drawn.empty())
+    return watched->runWhole(state, place, stream, whole);
   const HostClock::time_point start = HostClock::now();
   for (size_t index = 0; index < steps->list.size(); ++index) {
     const StepRunner runner{state.api, stream, false, drawn.contains(index)};

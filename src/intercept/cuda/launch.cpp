@@ -89,6 +89,8 @@ class CallRequest : public LaunchRequest {
     const CurrentContext current = context.device->enter();
     CallPointers pointers(*state_, *context.device, *call_, *kernel_);
     std::vector<LaunchArgument> arguments = resolveArguments(manifest, pointers);
+    for (size_t index = 0; index < manifest.arguments.size(); ++index)
+      writesHostMemory |= arguments[index].isSharedWithHost && manifest.arguments[index].written;
     if (const auto route = state_->routes.on(context.device->handle())) takeFrom(*route, arguments);
     return arguments;
   }
@@ -129,6 +131,8 @@ class CallRequest : public LaunchRequest {
 
   CUresult status = CUDA_SUCCESS;
   std::optional<uint64_t> preparedGeneration;
+  /// Known only of a rewritten launch.
+  bool writesHostMemory = false;
 
  private:
   std::optional<KernelCommand> command() const {
@@ -193,6 +197,12 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   CallRequest request(*state, place, call, *kernel, runUnchanged);
   const Dispatched result =
       place.context->protector->dispatcher().dispatch(*place.stream, kernel->code, request);
+  if (Injector* injector = place.context->protector->run().injector.get()) {
+    const bool isRewritten =
+        result.handling == Dispatched::Handling::Protected && result.route == Route::Rewritten;
+    if (isRewritten ? request.writesHostMemory : getsHostMemory(*state, call, *kernel))
+      injector->noteWriterOfHostMemory(kernel->code->name());
+  }
   if (result.handling == Dispatched::Handling::Protected) {
     if (result.route == Route::Rewritten &&
         kernel->code->rewritten()->manifest({}).writesThroughPointers)
@@ -283,6 +293,8 @@ std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& cont
         kernel->module->image.source(symbol, static_cast<uint32_t>(virtualSm)), symbol, nullptr);
   } catch (const Unprotectable& why) {
     kernel->code = context.protector->createKernel(symbol, why.reason());
+    if (Injector* injector = context.protector->run().injector.get(); injector && kernel->module)
+      injector->noteCode(kernel->module->image.whole());
   }
   if (kernel->module) kernel->code->setLibrary(kernel->module->image.library());
   return state.kernelFor(handle).contexts.try_emplace(key, kernel).first->second;

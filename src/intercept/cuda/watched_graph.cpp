@@ -83,8 +83,17 @@ std::set<size_t> WatchedGraph::draw(Interceptor& state, const StreamPlace& place
   return drawn;
 }
 
-void WatchedGraph::count() {
+CUresult WatchedGraph::runWhole(Interceptor& state, const StreamPlace& place, CUstream stream,
+                                const std::function<CUresult()>& launch) {
+  LaunchTimer& timer = place.context->timer;
+  std::optional<LaunchTimer::Events> events;
+  if (mustRunWhole_ && !tallies_.empty() && state.openCaptures == 0)
+    events = timer.start(wholeLaunches_++, stream);
+  const CUresult status = whileUnlocked(launch);
+  if (status != CUDA_SUCCESS) return status;
   for (Journal::Tally& tally : tallies_) tally.countLaunch();
+  if (events) timer.stop(std::move(*events), stream, tallies_);
+  return status;
 }
 
 void WatchedGraph::charge(Interceptor& state, const StreamPlace& place, double seconds) {

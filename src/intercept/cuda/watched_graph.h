@@ -16,8 +16,9 @@ class WatchedGraph {
 
   /// For each launch. Gives the steps that are to be sampled, if it is to run step by step.
   std::set<size_t> draw(Interceptor& state, const StreamPlace& place);
-  /// Call after it has run whole.
-  void count();
+  /// Calls `launch`, and counts its kernels. One that is never drawn is timed here, now and then.
+  CUresult runWhole(Interceptor& state, const StreamPlace& place, CUstream stream,
+                    const std::function<CUresult()>& launch);
   /// Call after it has run step by step, with the time that this took on the host.
   void charge(Interceptor& state, const StreamPlace& place, double seconds);
 
@@ -30,6 +31,7 @@ class WatchedGraph {
   std::vector<Node> nodes_;
   std::vector<Journal::Tally> tallies_;
   bool mustRunWhole_ = false;
+  uint64_t wholeLaunches_ = 0;
   size_t steps_ = 0;
   /// Of all its kernels, as known when it last ran step by step.
   std::optional<double> seconds_;

@@ -64,6 +64,8 @@ void takeIn(const json& fields, Findings& findings) {
   if (fields.contains("fault")) takeInFault(fields, findings);
   if (fields.contains("digest")) findings.digests.push_back(fields.at("digest"));
   if (fields.contains("data")) findings.data.push_back(fields.at("data"));
+  if (fields.contains("code")) findings.code.insert(fields.at("code").get<std::string>());
+  if (fields.contains("host_writer")) findings.writerOfHostMemory = fields.at("host_writer");
   if (fields.contains("obstacle")) findings.obstacle = fields.at("obstacle");
   if (fields.contains("breach")) findings.breach = fields.at("breach");
   if (fields.contains("launch")) {
@@ -186,6 +188,14 @@ void Injector::observe(std::span<const std::byte> bytes) {
   Finding finding{{{"digest", digest({data})}}};
   if (order_.keepsData) finding.fields["data"] = data;
   note(finding);
+}
+
+void Injector::noteCode(std::string_view bytes) {
+  if (!order_.fault) note({{{"code", digest({bytes})}}});
+}
+
+void Injector::noteWriterOfHostMemory(const std::string& kernel) {
+  if (!order_.fault) note({{{"host_writer", kernel}}});
 }
 
 void Injector::refuse(const std::string& obstacle) {

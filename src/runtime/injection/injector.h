@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "device/device.h"
 #include "runtime/injection/planned_fault.h"
@@ -44,6 +45,10 @@ struct Findings {
   /// Of what the program read back from the device.
   std::vector<std::string> digests;
   std::vector<std::string> data;
+  /// Digests of the kernels' code.
+  std::set<std::string> code;
+  /// A kernel that may write memory which the host reads without a copy, if there is one.
+  std::string writerOfHostMemory;
   /// Why the run cannot be part of a campaign.
   std::string obstacle;
   /// How the driver failed, which the guards are there to prevent.
@@ -87,6 +92,9 @@ class Injector {
   void noteFault(const FaultRecord& fault, bool resolvesLast);
   /// Data that has reached the program.
   void observe(std::span<const std::byte> bytes);
+  /// Both matter only in a run without a fault.
+  void noteCode(std::string_view bytes);
+  void noteWriterOfHostMemory(const std::string& kernel);
   /// Throws a UsageError, and keeps its text for the campaign.
   [[noreturn]] void refuse(const std::string& obstacle);
   /// Refuses unless the launch can do no harm, or the order allows it.

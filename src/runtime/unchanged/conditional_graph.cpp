@@ -110,9 +110,15 @@ ConditionalGraph::ConditionalGraph(const Api& api, const Halves& halves, std::ve
 
 KernelCommand ConditionalGraph::asLaunch(const std::shared_ptr<ConditionalGraph>& graph,
                                          const std::shared_ptr<UnchangedKernel>& kernel) {
+  // It counts as a grid with the blocks of all its kernels, so that a campaign weighs it by them.
+  size_t blocks = 1;
+  size_t threads = 1;
   forEach<Command>(graph->nodes_, [&](Command& command) {
     const auto* launch = std::get_if<KernelCommand>(&command);
     if (!launch) return;
+    const CUlaunchConfig& shape = launch->shape;
+    blocks = std::min<size_t>(blocks + launch->blocks(), INT32_MAX);
+    threads = std::max(threads, size_t{shape.blockDimX} * shape.blockDimY * shape.blockDimZ);
     if (launch->kernel->whyOnce) kernel->whyOnce = launch->kernel->whyOnce;
     kernel->hasClusters |= launch->needsSeveralUnits();
     kernel->addsInAnyOrder |= launch->kernel->mayTurnNondeterministic();
@@ -121,7 +127,9 @@ KernelCommand ConditionalGraph::asLaunch(const std::shared_ptr<ConditionalGraph>
         kernel->variables.push_back(variable);
     }
   });
-  return {.kernel = kernel, .shape = {1, 1, 1, 1, 1, 1}, .graph = graph};
+  return {.kernel = kernel,
+          .shape = {static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(threads), 1, 1},
+          .graph = graph};
 }
 
 std::vector<uint64_t> ConditionalGraph::moveAddresses(uint64_t version,
