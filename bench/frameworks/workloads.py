@@ -220,8 +220,6 @@ def serve(workload: Workload, device: int, answer: Callable[[Any], None]) -> Non
             torch.cuda.set_device(device)
             torch.manual_seed(1)
             step = workload.build()
-            # Processes that are compared take turns on one CPU, since CPUs differ in speed.
-            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
             answer({})
         elif order.isdigit() and step is not None:
             seconds = []

@@ -130,6 +130,32 @@ TEST(Verdict, ProgramScopeVariable) {
   EXPECT_EQ(manifestOf("constant int g[2] = {1, 2};" + use, "-cl-std=CL2.0").refusal, "");
 }
 
+TEST(Verdict, AWaitIsRefusedEvenWithALogAndARetryIsNot) {
+  const auto refusalOf = [](const std::string& body) {
+    CompileRequest request = requestFor(
+        "kernel void k(volatile global int* f, global int* o) { local int s; " + body + " }",
+        Architecture::Nvidia);
+    request.variant.logging = Logging::Varying;
+    return compileOrThrow(request).kernels.front().refusal;
+  };
+  for (const char* wait :
+       {"while (*f == 0) ++*o;", "while (atomic_cmpxchg(f, 1, 2 + (++*o & 3)) != 1) {}",
+        "do { barrier(1); if (get_local_id(0) == 0) s = *f; barrier(1); } while (s == 0); *o = 1;",
+        "for (;;) { int v = *f; if (v && atomic_cmpxchg(f, v, v - 1) == v) break; }",
+        "while (atomic_dec(f) <= 0) atomic_inc(f);", "while (atomic_xchg(f, 1)) {} ++*o; *f = 0;"})
+    EXPECT_THAT(refusalOf(wait), HasSubstr("it loops on memory")) << wait;
+  for (const char* retry :
+       {"int v; do v = *f; while (atomic_cmpxchg(f, v, v * 3) != v);",
+        "int seen = *f, v; do seen = atomic_cmpxchg(f, v = seen, seen * 3); while (seen != v);",
+        "for (int i; (i = atomic_inc(f)) < 99;) o[i] = i;",
+        "for (int i = *o; atomic_cmpxchg(f + i % 64, 0, 7) != 0;) ++i;"})
+    EXPECT_EQ(refusalOf(retry), "") << retry;
+  EXPECT_THAT(
+      manifestOf("kernel void k(volatile global int* f, global int* o) { while (!*f) ++*o; }")
+          .refusal,
+      HasSubstr("it loops on memory"));
+}
+
 TEST(Verdict, ReadingAnImageThatItWrites) {
   const auto refusalOf = [](const std::string& colour) {
     CompileRequest request = requestFor(

@@ -48,6 +48,25 @@ INSTANTIATE_TEST_SUITE_P(Ways, WaitingCall,
                                          "ContextSynchronize", "HostFunction", "ModuleUnload"),
                          kNameOfWay);
 
+TEST(WaitingKernel, IsGivenUpOnSoThatAnotherStreamCanReleaseIt) {
+  for (const char* waiter : {"spinUntilSetInBlock", "spinUntilSetToTake"}) {
+    EXPECT_THAT(expectAsUnprotected({"ReleasedByAnotherStream", waiter}).kernels,
+                testing::Contains(listed(waiter, 1, "did not end within a second")));
+  }
+}
+
+TEST(Race, ThatChangesWhatEachLaunchLeavesIsToldFromAFault) {
+  const ProtectedRun result = expectAsUnprotected({"RacingNeighbours"});
+  EXPECT_EQ(result.verdict, "checked");
+  EXPECT_THAT(result.errors, testing::HasSubstr("kernel spreadLabels has a race"));
+}
+
+TEST(Race, ExcusesNoUnitThatKeepsErring) {
+  const ProtectedRun result = runProtected({"--fault", "kernel=spreadLabels,launch=all,unit=2"},
+                                           cudaClient({"RacingNeighbours"}), kEnvironment);
+  EXPECT_EQ(result.status, 86) << result.errors;
+}
+
 TEST(Compilation, HoldsUpNoOtherThread) {
   const TemporaryDirectory folder;
   const std::filesystem::path compiler = folder.path() / "compiler";

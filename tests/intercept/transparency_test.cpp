@@ -17,10 +17,11 @@ TEST_P(HealthyProgram, FinishesWithoutAnAlarm) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Scenarios, HealthyProgram,
-                         testing::Values("OvertakeHeldLaunch", "ReadPastHeldLaunch",
-                                         "BehindNativeKernel", "BehindNativeKernelOutOfOrder",
-                                         "AwaitDestructor", "CallbackAwaitsAnother", "BenignRace",
-                                         "SvmUnderBuffer", "SvmUnderBufferLinked"),
+                         testing::Values("KernelReleasedByAnotherQueue", "OvertakeHeldLaunch",
+                                         "ReadPastHeldLaunch", "BehindNativeKernel",
+                                         "BehindNativeKernelOutOfOrder", "AwaitDestructor",
+                                         "CallbackAwaitsAnother", "BenignRace", "SvmUnderBuffer",
+                                         "SvmUnderBufferLinked"),
                          [](const auto& test) { return test.param; });
 
 TEST(Callbacks, HaveEndedAfterAWaitIfTheyHaveWithoutTwofold) {

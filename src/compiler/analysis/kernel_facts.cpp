@@ -58,6 +58,7 @@ class Analysis {
     }
     for (Instruction& instruction : instructions(*kernel_)) visit(instruction);
     if (logging_ == Logging::None) uses_.refuseVaryingReads();
+    refuseWaits();
     uses_.conclude(*kernel_);
     for (const Argument& argument : kernel_->args())
       manifest.racesOnData |= uses_.racesOn(argument.getArgNo());
@@ -190,19 +191,29 @@ class Analysis {
     return placed;
   }
 
-  void selectLogged() {
+  // OpenCL promises no group that another will run meanwhile, and a verdict could keep the host
+  // from acting.
+  void refuseWaits() const {
     const Waits waits(*kernel_);
+    for (const BufferWrite& each : bufferAccesses_) {
+      const Instruction& instruction = *each.access.instruction;
+      if (!instruction.use_empty() && waits.mayWaitAt(each.access, instruction.isVolatile()))
+        refuseAsUnrepeatable(
+            "it loops on memory that others change, so it may wait for another group or for the "
+            "host");
+    }
+  }
+
+  void selectLogged() {
     const auto isWritten = [&](const Argument* buffer) {
       return facts_.manifest.arguments[buffer->getArgNo()].written;
     };
     for (const BufferWrite& each : bufferAccesses_) {
       Instruction* instruction = each.access.instruction;
       if (instruction->use_empty()) continue;
-      // OpenCL promises no group that another will run meanwhile.
-      if (waits.mayWaitAt(each.access, instruction->isVolatile()))
-        refuseAsUnrepeatable(
-            "it loops on memory that other groups change, so it may wait for them");
-      if (logging_ != Logging::AllLoads && none_of(each.candidates, isWritten)) continue;
+      if (logging_ != Logging::AllLoads && !instruction->isVolatile() &&
+          none_of(each.candidates, isWritten))
+        continue;
       if (origins_.pointee(each.access.pointer()).scratch)
         throw Refusal("it reads through a generic pointer that may or may not point to a buffer");
       facts_.logged.push_back(instruction);

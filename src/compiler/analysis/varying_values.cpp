@@ -1,6 +1,7 @@
 #include "compiler/analysis/varying_values.h"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/IR/CFG.h>
 #include <llvm/IR/InstIterator.h>
 
 #include "compiler/ir/ptx_instruction.h"
@@ -60,10 +61,61 @@ bool onlyReads(const MemoryAccess& atomic) {
          isZero(values[0]);
 }
 
-bool swapsAt(Instruction& instruction, const Value* address) {
+Value* withoutCasts(Value* value) {
+  while (isa<BitCastInst, AddrSpaceCastInst>(value)) value = cast<User>(value)->getOperand(0);
+  return value;
+}
+
+bool accesses(Instruction& instruction, Value* address) {
   const std::optional<MemoryAccess> access = memoryAccessOf(instruction);
-  return access && access->atomic() && access->values().size() == 2 &&
-         access->pointer()->stripPointerCasts() == address->stripPointerCasts();
+  return access && withoutCasts(access->pointer()) == withoutCasts(address);
+}
+
+bool isSwap(const MemoryAccess& access) { return access.atomic() && access.values().size() == 2; }
+
+bool exitsOnSuccess(const Cycle& cycle, const MemoryAccess& swap) {
+  SmallVector<BasicBlock*> exiting;
+  cycle.getExitingBlocks(exiting);
+  return any_of(exiting, [&](BasicBlock* block) {
+    const auto* branch = dyn_cast<BranchInst>(block->getTerminator());
+    auto* test = branch ? dyn_cast<Instruction>(branch->getCondition()) : nullptr;
+    if (!test || (!isa<CmpInst>(test) && ptxOpcodeOf(*test) != "setp")) return false;
+    const auto operands = map_to_vector(test->operand_values(), withoutCasts);
+    return is_contained(operands, swap.instruction) &&
+           is_contained(operands, withoutCasts(swap.values().front()));
+  });
+}
+
+// A thread that tries again with what it last found fails only if another has got on meanwhile.
+bool isLockFree(const Cycle& cycle, const MemoryAccess& swap, const DominatorTree& dominators) {
+  const auto wasFound = [&](Value* value) {
+    auto* source = dyn_cast<Instruction>(withoutCasts(value));
+    return source && cycle.contains(source->getParent()) && accesses(*source, swap.pointer());
+  };
+  Value* expected = withoutCasts(swap.values().front());
+  const auto* carried = dyn_cast<PHINode>(expected);
+  const bool isCarried = carried && carried->getParent() == cycle.getHeader();
+  const bool triesInEachTurn = all_of(predecessors(cycle.getHeader()), [&](BasicBlock* before) {
+    return !cycle.contains(before) ||
+           (dominators.dominates(swap.instruction->getParent(), before) &&
+            wasFound(isCarried ? carried->getIncomingValueForBlock(before) : expected));
+  });
+  return triesInEachTurn && exitsOnSuccess(cycle, swap);
+}
+
+// A semaphore gives back what it could not take.
+bool isUndoneIn(const Cycle& cycle, const MemoryAccess& counter) {
+  return any_of(cycle.blocks(), [&](BasicBlock* block) {
+    return any_of(*block, [&](Instruction& other) {
+      if (!accesses(other, counter.pointer())) return false;
+      const MemoryAccess access = *memoryAccessOf(other);
+      const auto valueOf = [](const Use& use) { return use.get(); };
+      return access.atomic() &&
+             (cast<CallInst>(other).getCalledOperand() !=
+                  cast<CallInst>(counter.instruction)->getCalledOperand() ||
+              !equal(map_range(access.values(), valueOf), map_range(counter.values(), valueOf)));
+    });
+  });
 }
 
 }  // namespace
@@ -97,14 +149,23 @@ bool Waits::repeats(const MemoryAccess& access) const {
   return cycle && staysTheSameIn(*cycle, access.pointer());
 }
 
+bool Waits::isLockFreeSwap(Instruction& instruction) const {
+  const std::optional<MemoryAccess> access = memoryAccessOf(instruction);
+  const Cycle* cycle = cycles_.getCycle(instruction.getParent());
+  return access && isSwap(*access) && cycle && isLockFree(*cycle, *access, dominators_);
+}
+
+bool Waits::mayPoll(const MemoryAccess& atomic, const Cycle& cycle) const {
+  if (onlyReads(atomic)) return true;
+  if (!repeats(atomic) || is_contained({AccessKind::AtomicMin, AccessKind::AtomicMax}, atomic.kind))
+    return false;
+  return counts(atomic) ? isUndoneIn(cycle, atomic) : !isLockFreeSwap(*atomic.instruction);
+}
+
 bool Waits::mayWaitAt(const MemoryAccess& access, bool seesOtherGroups) const {
   const Cycle* innermost = cycles_.getCycle(access.instruction->getParent());
-  if (!innermost) return false;
-  const auto triesTheSame = [&] {
-    return repeats(access) && !counts(access) &&
-           all_of(access.values(), [&](Value* value) { return staysTheSameIn(*innermost, value); });
-  };
-  if (access.atomic() ? !onlyReads(access) && !triesTheSame() : !seesOtherGroups) return false;
+  if (!innermost || !(access.atomic() ? mayPoll(access, *innermost) : seesOtherGroups))
+    return false;
   const Cycle* outermost = innermost;
   while (outermost->getParentCycle()) outermost = outermost->getParentCycle();
   SetVector<Instruction*> dependent;
@@ -113,8 +174,13 @@ bool Waits::mayWaitAt(const MemoryAccess& access, bool seesOtherGroups) const {
   for (size_t index = 0; index < dependent.size(); ++index) {
     Instruction* instruction = dependent[index];
     if (!outermost->contains(instruction->getParent())) continue;
-    if (!access.atomic() && swapsAt(*instruction, access.pointer())) return false;
-    branches |= instruction->isTerminator();
+    if (!access.atomic() && accesses(*instruction, access.pointer()) &&
+        isLockFreeSwap(*instruction))
+      return false;
+    // One thread may poll for its whole group, and pass on what it sees.
+    const std::optional<MemoryAccess> store = memoryAccessOf(*instruction);
+    branches |= instruction->isTerminator() ||
+                (store && store->kind == AccessKind::Write && repeats(access));
     for (User* user : instruction->users()) dependent.insert(cast<Instruction>(user));
   }
   return branches;

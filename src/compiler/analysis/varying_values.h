@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/CycleInfo.h>
+#include <llvm/IR/Dominators.h>
 
 #include "compiler/ir/memory_access.h"
 
@@ -28,7 +29,7 @@ std::vector<GroupAccess> accessesToVaryingVariables(llvm::ArrayRef<MemoryAccess>
 
 class Waits {
  public:
-  explicit Waits(llvm::Function& kernel) { cycles_.compute(kernel); }
+  explicit Waits(llvm::Function& kernel) : dominators_(kernel) { cycles_.compute(kernel); }
 
   /// Whether a loop goes on for as long as this access keeps giving some value. A loop that retries
   /// a compare-and-swap with what it found, or that draws numbers from a counter, is no wait.
@@ -37,7 +38,11 @@ class Waits {
   bool repeats(const MemoryAccess& access) const;
 
  private:
+  bool isLockFreeSwap(llvm::Instruction& instruction) const;
+  bool mayPoll(const MemoryAccess& atomic, const llvm::Cycle& cycle) const;
+
   llvm::CycleInfo cycles_;
+  llvm::DominatorTree dominators_;
 };
 
 /// The values that depend on what these loads give, also by way of a group's memory, and that are

@@ -108,7 +108,7 @@ class CallRequest : public LaunchRequest {
     if (!call_->grid)
       return Reason{ReasonCode::InvalidLaunch, "its range or wait list is not valid"};
     if (usesSharedMemory_) return Reason{ReasonCode::UnsupportedMemory, kSharedMemory};
-    return std::nullopt;
+    return awaitKernelsThatMayWait();
   }
 
   Grid grid() override { return *call_->grid; }
@@ -133,6 +133,16 @@ class CallRequest : public LaunchRequest {
   cl_int status = CL_SUCCESS;
 
  private:
+  // Such a kernel may be waiting for this one, and may keep a replica from getting its unit.
+  std::optional<Reason> awaitKernelsThatMayWait() const try {
+    for (const std::weak_ptr<Stream>& known : std::vector(context_->streams)) {
+      if (const std::shared_ptr<Stream> stream = known.lock()) stream->awaitRelease();
+    }
+    return std::nullopt;
+  } catch (const Unprotectable& why) {
+    return why.reason();
+  }
+
   const LaunchCall* call_;
   ContextEntry* context_;
   OpenClQueue* queue_;
@@ -240,6 +250,7 @@ cl_int dispatch(const LaunchCall& call, const QueueEntry& queue, const KernelEnt
   if (result.handling != Dispatched::Handling::Protected) {
     // The stream of a gate ends here, so later launches must be ordered after the queue's own.
     if (isGated) queue.stream->access(request.reach(), nullptr);
+    if (result.tally && result.reason->isUnrepeatable) queue.stream->noteHold();
     return request.status;
   }
   const OpenClQueue::SpanEvents& span = request.span;

@@ -40,6 +40,8 @@ class RewrittenKernel : public ProgramKernel {
   std::optional<Reason> whyItVaries;
   /// Set once a launch has shown that a log cannot serve it.
   std::optional<Reason> whyNotLogged;
+  /// Two runs from the same inputs have differed, and a run with a log has passed.
+  bool hasRaced = false;
   /// What its logs are multiplied by, after overflows.
   size_t logGrowth = 1;
 

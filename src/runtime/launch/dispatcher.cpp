@@ -118,6 +118,8 @@ Dispatched Dispatcher::dispatch(Stream& stream, const std::shared_ptr<ProgramKer
     return result;
   }
   result.handling = Dispatched::Handling::Refused;
+  // No verdict could be read behind a kernel that waits for the program.
+  if (result.reason->isUnrepeatable) stream.settle();
   stream.access(request.reach(), [&] {
     if (!request.runOnce()) return;
     result.handling = Dispatched::Handling::Unprotected;

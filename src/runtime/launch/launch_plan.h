@@ -117,6 +117,8 @@ struct LaunchPlan {
   bool mayRace = false;
   /// Such a race may also change whether, or where, it stores.
   bool raceMayMoveStores = false;
+  /// If a race does change its result, it can be run again with a log.
+  bool canTurnToLog = false;
   /// A recovery would need short fingerprints, but the bundle does not have that form.
   bool lacksFingerprints = false;
   /// It may overwrite what it reads, so it can be run again only from a checkpoint or a restore

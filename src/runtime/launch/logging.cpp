@@ -107,6 +107,21 @@ void planLog(LaunchPlan& plan, const DeviceInfo& device, Units& units) {
                    plan.chunking.chunks * volume(plan.groupSize) * sizeof(uint32_t);
 }
 
+void turnToLog(LaunchPlan& plan, const DeviceInfo& device, Units& units, const Mirrors& mirrors) {
+  LaunchPlan logged = plan;
+  logged.shape = {.plantFault = plan.shape.plantFault,
+                  .logging = loggingFor(plan, plan.variant->manifest)};
+  logged.mirrorsAnInput = logged.watchesRecords = logged.mayRace = logged.canTurnToLog = false;
+  logged.strategy.comparison = Comparison::Fingerprints;
+  logged.expected.blocks = 0;
+  for (PlannedArgument& argument : logged.arguments)
+    argument.compared = argument.refreshesAtomics = false;
+  placeItself(logged, device);
+  planLog(logged, device, units);
+  logged.log.memory = mirrors.logFor(nullptr, logged.log.bytes);
+  plan = std::move(logged);
+}
+
 Reason noteOverflow(const LaunchPlan& plan) {
   constexpr size_t kGrowth = 16;
   RewrittenKernel& kernel = *plan.kernel->rewritten();

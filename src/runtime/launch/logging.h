@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/launch/launch_plan.h"
+#include "runtime/memory/mirrors.h"
 #include "runtime/units/units.h"
 
 namespace twofold {
@@ -15,6 +16,11 @@ Logging loggingFor(const LaunchPlan& plan, const KernelManifest& manifest);
 /// For a plan that has its variant. Sizes the log, and cuts the grid anew if the kernel may wait.
 /// Throws Unprotectable.
 void planLog(LaunchPlan& plan, const DeviceInfo& device, Units& units);
+
+/// Changes a plan that LaunchPlan::canTurnToLog. It keeps its mirrors, which later launches count
+/// on and which must so be copied after it. Throws Unprotectable, and then leaves the plan as it
+/// was.
+void turnToLog(LaunchPlan& plan, const DeviceInfo& device, Units& units, const Mirrors& mirrors);
 
 /// Lets the kernel's next log be larger, or its next launches do without. Says why this one
 /// is unprotected.

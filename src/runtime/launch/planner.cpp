@@ -94,7 +94,7 @@ class Planner::Draft {
       if (!planner_->canLog(plan_.scheme)) throw Unprotectable(*varies);
       return loggingFor(plan_, *manifest_);
     }
-    if (!manifest_->racesOnData || plan_.scheme != Scheme::Diverse ||
+    if (!(manifest_->racesOnData || kernel_->hasRaced) || plan_.scheme != Scheme::Diverse ||
         !planner_->canLog(plan_.scheme))
       return Logging::None;
     const Logging logging = loggingFor(plan_, *manifest_);
@@ -125,6 +125,8 @@ class Planner::Draft {
     plan_.inPlace = updatesInPlace();
     plan_.mayRace = diverse() && instrument() != Instrument::None && !writesImages(*manifest_) &&
                     readsWhatItWrites(false);
+    plan_.canTurnToLog = plan_.mayRace && plan_.scheme == Scheme::Diverse &&
+                         planner_->canLog(plan_.scheme) && !manifest_->followsPointers;
     plan_.raceMayMoveStores = plan_.mayRace && readsWhatItWrites(true);
     for (size_t index = 0; index < ownArguments(); ++index) assignRole(index);
     if (manifest_->followsPointers) mirrorAllInReach();

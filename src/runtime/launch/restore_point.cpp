@@ -19,6 +19,7 @@ void RestorePoint::add(LaunchPlan& plan, std::span<const uint32_t> slot) {
   launch.totals = {slot[layout::kAgreedValues], slot[layout::kAgreedAddresses]};
   launch.plan.restorePoint = nullptr;
   launch.plan.saves.clear();
+  launch.plan.log.memory = nullptr;
   launch.arguments.reserve(arguments.size());
   for (PlannedArgument& argument : arguments) {
     if (argument.region) {

@@ -42,9 +42,9 @@ Stream::Stream(std::shared_ptr<const void> owner, const Parts& parts,
       slots_(parts.checker, parts.units, mode == Mode::Shared ? kSlots : 1),
       verdicts_(std::move(queue), slots_, parts.checker, parts.recorder, parts.options),
       history_(parts.mirrors, parts.summer, parts.options),
-      track_{parts.options,   parts.recorder, parts.checker, parts.units,
-             parts.witnesses, history_,       parts.summer,  parts.faultToPlant,
-             slots_,          verdicts_,      *faultHandler_} {}
+      track_{parts.options,      parts.recorder,  parts.checker, parts.units,
+             parts.mirrors,      parts.witnesses, history_,      parts.summer,
+             parts.faultToPlant, slots_,          verdicts_,     *faultHandler_} {}
 
 bool Stream::isIsolated(const LaunchPlan& plan) const {
   return mode_ == Mode::Shared &&
@@ -171,6 +171,8 @@ void Stream::giveUpIfItWaits(SubmittedLaunch& launch) try {
                       "it may be waiting for the program"};
   launch.plan.kernel->rewritten()->whyNotLogged = reason;
   launch.enqueueRestOfPrimary();
+  const LaunchSite& site = launch.site;
+  stillInUse_.insert(stillInUse_.end(), {site.control, site.records, launch.plan.log.memory});
   verdicts_.abandon(reason);
   noteHold();
   patienceEnds_ = end;
@@ -302,7 +304,10 @@ bool Stream::isHeld() {
 }
 
 bool Stream::holdLasts() {
-  if (holdHasEnded_ && holdHasEnded_()) holdHasEnded_ = nullptr;
+  if (holdHasEnded_ && holdHasEnded_()) {
+    holdHasEnded_ = nullptr;
+    stillInUse_.clear();
+  }
   return holdHasEnded_ != nullptr;
 }
 

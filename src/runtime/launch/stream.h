@@ -118,6 +118,8 @@ class Stream : public MemoryUser, public std::enable_shared_from_this<Stream> {
   bool ranKernelThatMayWait_ = false;
   /// Empty unless the queue may be held.
   std::function<bool()> holdHasEnded_;
+  /// What launches that were given up on use until the hold ends.
+  std::vector<std::shared_ptr<Memory>> stillInUse_;
   /// Until when launches wait for that. It is set by the first.
   std::optional<HostClock::time_point> patienceEnds_;
 };

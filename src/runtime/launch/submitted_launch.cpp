@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "manifest/control_block.h"
+#include "runtime/launch/checkpoint.h"
 #include "runtime/launch/enqueue_replicas.h"
 #include "runtime/launch/logging.h"
 #include "runtime/launch/mirror_use.h"
@@ -76,6 +77,10 @@ void SubmittedLaunch::enqueueChecks() {
       checker.refreshAtomics(queue(), site, argument.surrounding, argument.mirror,
                              {start, argument.region.range.size});
     }
+    if (plan.shape.logs() && argument.mirrored && argument.written) {
+      checker.refresh(queue(), site, argument.regionMemory(), argument.mirror,
+                      {0, argument.region.range.size}, index);
+    }
     if (!argument.compared) continue;
     checker.compare(queue(), site, argument.regionMemory(), argument.mirror,
                     argument.region.range.size, index);
@@ -94,7 +99,15 @@ void SubmittedLaunch::leavePartitions() try {
       formatted("{} cannot avoid a quarantined unit: {}", plan.kernel->name(), why.what()));
 }
 
+bool SubmittedLaunch::turnToLog() try {
+  twofold::turnToLog(plan, track_->checker.device().info(), track_->units, track_->mirrors);
+  return true;
+} catch (const Unprotectable&) {
+  return false;
+}
+
 void SubmittedLaunch::replay() {
+  if (plan.canTurnToLog && plan.kernel->rewritten()->hasRaced) turnToLog();
   track_->placeOwnKernels();
   if (plan.strategy.placing == Placing::Partitions && !plan.work && track_->units.hasQuarantine())
     leavePartitions();
@@ -180,11 +193,15 @@ Judgement SubmittedLaunch::finish(Judgement judgement) {
 
 void SubmittedLaunch::resolve(const Judgement& first) {
   Judgement judgement = finish(first);
+  if (!passes(judgement.verdict) && !hasOverflowed(judgement.slot))
+    judgement = track_->faultHandler.handle(*this, judgement);
   if (hasOverflowed(judgement.slot)) {
     clearSite();
+    for (const PlannedArgument& argument : plan.arguments) {
+      if (argument.mirrored && argument.written) copyToMirror(queue(), argument);
+    }
     return listAsUnprotected(noteOverflow(plan));
   }
-  if (!passes(judgement.verdict)) judgement = track_->faultHandler.handle(*this, judgement);
   if (!plan.hasShadow()) return listAsUnprotected(noSchemeReason(plan.kernel->method()));
   if (hasEscaped(judgement.slot)) {
     // No launch is behind it, and the shadow may have read what the primary wrote.

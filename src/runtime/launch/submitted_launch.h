@@ -24,6 +24,7 @@ struct LaunchTrack {
   const Recorder& recorder;
   Checker& checker;
   Units& units;
+  const Mirrors& mirrors;
   const Witnesses& witnesses;
   const History& history;
   BlockSummer& summer;
@@ -51,6 +52,9 @@ class SubmittedLaunch : public CheckedLaunch {
   void enqueueChecks();
   /// Clears its site, runs it on its mirrors and baselines as they are, and waits for the verdict.
   Judgement runAgain();
+  /// From now on it runs with a log. False if it cannot.
+  bool turnToLog();
+  bool hasOverflowed(std::span<const uint32_t> slot) const;
   /// Lets the launches behind it run.
   void clearSite() const;
   /// For a launch that ends the stream, and is not resolved.
@@ -76,7 +80,6 @@ class SubmittedLaunch : public CheckedLaunch {
   Queue& queue() const { return track_->verdicts.queue(); }
   Judgement finish(Judgement judgement);
   void leavePartitions();
-  bool hasOverflowed(std::span<const uint32_t> slot) const;
   bool hasEscaped(std::span<const uint32_t> slot) const;
   void listAsUnprotected(const Reason& reason) const;
 

@@ -53,9 +53,12 @@ InputEvidence examineInputs(Workbench& bench, Queue& queue, const LaunchPlan& pl
       found.evidence.insert(Evidence::Duplicate);
     if (!isSharedInput(plan, argument) && !(argument.read && argument.isUntracked)) continue;
     if (!argument.witness) {
-      return {.doubt = formatted("nothing shows that {}, which the replicas share, is intact; "
-                                 "--scheme diverse-full gives each its own copy",
-                                 plan.argumentName(index))};
+      const std::vector<ArgumentInfo>& own = plan.kernel->rewritten()->manifest({}).arguments;
+      const bool isImage = index < own.size() && own[index].kind == ArgumentKind::Image;
+      return {.doubt = formatted("nothing shows that {}, which the replicas share, is intact; {}",
+                                 plan.argumentName(index),
+                                 isImage ? "an image has no second copy, so pass a buffer"
+                                         : "--scheme diverse-full gives each its own copy")};
     }
     found.evidence.insert(argument.witness->evidence);
     if (argument.witness->evidence == Evidence::Ecc) continue;

@@ -1,10 +1,12 @@
 #include "runtime/recovery/recovery.h"
 
 #include <algorithm>
+#include <set>
 
 #include "manifest/control_block.h"
 #include "runtime/check/caught_faults.h"
 #include "runtime/launch/checkpoint.h"
+#include "runtime/launch/planner.h"
 #include "runtime/recovery/describe_fault.h"
 #include "runtime/recovery/diagnosis.h"
 #include "runtime/recovery/input_evidence.h"
@@ -19,6 +21,9 @@ constexpr const char* kInPlace =
 constexpr const char* kVaries =
     "its values vary from run to run, so a second run could not show that the first damaged "
     "nothing";
+constexpr const char* kCannotBeSaved =
+    "it updates its data in place, and also writes an image or the host's memory, which no "
+    "checkpoint holds";
 constexpr const char* kOtherResult =
     "a second run leaves other data than either replica of the first, so its inputs may not be "
     "intact";
@@ -30,6 +35,14 @@ constexpr const char* kNoSpare = "no spare unit is left to keep the replicas apa
 constexpr const char* kRecurs =
     "it recurs on any units, so the cause is a data race in the kernel, data that is already "
     "corrupt, or a widespread defect";
+
+bool canBeSaved(const LaunchPlan& plan) {
+  return plan.checkpointed ||
+         !(writesImages(plan.kernel->rewritten()->manifest({})) ||
+           std::ranges::any_of(plan.arguments, [](const PlannedArgument& argument) {
+             return argument.written && argument.isSharedWithHost;
+           }));
+}
 
 // A stray write may have hit an input.
 void compareEveryMirror(LaunchPlan& plan) {
@@ -77,12 +90,18 @@ Judgement Recovery::handle(SubmittedLaunch& launch, const Judgement& judgement) 
     std::optional<Rewind> rewind;
     if (launch.plan.canRewind()) rewind.emplace(bench_, launch.verdicts().queue(), launch.plan);
     fault = describeAndLocate(bench_, launch, judgement);
-    report();
+    // A race is no fault, and shows only when the launch is run again.
+    if (!launch.plan.canTurnToLog) report();
     if (judgement.laterLaunchesRan) {
       if (options_->onMismatch == Policy::Recover) giveUp(fault, kLaterLaunchesRan);
     } else {
       if (options_->onMismatch == Policy::Recover)
         result = recover(launch, failed, rewind ? &*rewind : nullptr, fault);
+      if (!result && !isReported && options_->onMismatch == Policy::Recover &&
+          fault.diagnosis != Diagnosis::Permanent) {
+        if (std::optional<Judgement> logged = runRaceWithLog(launch, rewind ? &*rewind : nullptr))
+          return *logged;
+      }
       if (result) {
         fault.secondsToRecovery = secondsSince(detected);
       } else if (options_->onMismatch == Policy::Continue || isInCheckedBlock()) {
@@ -149,6 +168,36 @@ std::optional<Judgement> Recovery::excuseAsRace(SubmittedLaunch& launch,
   return Judgement{verdict, *slot, slot};
 }
 
+// The evidence of a race is that runs from the same inputs go on differing, although no unit is to
+// blame, and that they agree once the shadow is told what the primary has read.
+std::optional<Judgement> Recovery::runRaceWithLog(SubmittedLaunch& launch, Rewind* rewind) {
+  constexpr int kMostRuns = 4;
+  const LaunchPlan& plan = launch.plan;
+  if (!rewind && !plan.checkpointed) return std::nullopt;
+  Queue& queue = launch.verdicts().queue();
+  const auto runFromInputs = [&] {
+    restoreOriginals(queue, plan);
+    rewind ? rewind->restore() : restoreMirrors(queue, plan);
+    return launch.runAgain();
+  };
+  std::set<uint32_t> totals;
+  bool differs = false;
+  for (int run = 0; run < kMostRuns && !differs; ++run) {
+    const Judgement again = runFromInputs();
+    totals.insert(again.slot[layout::kAgreedValues]);
+    differs = again.verdict == Verdict::Mismatch || totals.size() > 1;
+  }
+  if (!differs || findsDamagedInput(bench_, queue, plan) || !launch.turnToLog())
+    return std::nullopt;
+  const Judgement logged = runFromInputs();
+  if (!passes(logged.verdict) && !launch.hasOverflowed(logged.slot)) return std::nullopt;
+  plan.kernel->rewritten()->hasRaced = true;
+  recorder_->note(
+      formatted("kernel {} has a race that changes its result, so what it reads is logged",
+                plan.kernel->name()));
+  return logged;
+}
+
 void Recovery::goOnUnchecked(SubmittedLaunch& launch, Fault& fault) const {
   launch.clearSite();
   for (const PlannedArgument& argument : launch.plan.arguments) {
@@ -191,6 +240,7 @@ std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const Failed
       return giveUp(fault, kNoSpare);
     if (run > 0 && !fewerUnits) break;
     if (varies(*plan.kernel) && !plan.checkpointed) return giveUp(fault, kVaries);
+    if (plan.inPlace && !plan.work && !canBeSaved(plan)) return giveUp(fault, kCannotBeSaved);
     if (plan.inPlace && !plan.checkpointed && !rewind)
       return giveUp(fault, options_->checkpoint ? kNoCheckpoint : kInPlace);
     if (rewind) {

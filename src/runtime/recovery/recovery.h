@@ -18,6 +18,7 @@ class Recovery : public FaultHandler {
 
  private:
   std::optional<Judgement> excuseAsRace(SubmittedLaunch& launch, const Judgement& judgement);
+  std::optional<Judgement> runRaceWithLog(SubmittedLaunch& launch, Rewind* rewind);
   void goOnUnchecked(SubmittedLaunch& launch, Fault& fault) const;
   std::optional<Judgement> recover(SubmittedLaunch& launch, const FailedRun& failed, Rewind* rewind,
                                    Fault& fault);

@@ -140,6 +140,7 @@ void Rewind::catchUp() {
   const LaunchSite site{checker.createControlBlock(sides, 1), checker.createRecords(chunks),
                         checker.slotOffset(0), 1};
   for (const RestorePoint::PastLaunch& past : point.launches) {
+    if (past.plan.shape.logs()) throw Error(kNotRepeated);
     LaunchPlan plan = past.plan;
     for (const auto& given : past.arguments) {
       PlannedArgument& argument = plan.arguments.emplace_back();

@@ -54,6 +54,45 @@ KERNEL reverseGrid(uint32_t* data, uint32_t* arrived) {
   data[item()] = opposite;
 }
 
+/// Each block passes the largest label on from the block before it, whenever it happens to look.
+KERNEL spreadLabels(uint32_t* labels) {
+  if (blockIdx.x % 2 == 1) __nanosleep(10);
+  if (item() < blockDim.x) return;
+  const uint32_t neighbour = labels[item() - blockDim.x];
+  if (neighbour <= labels[item()]) return;
+  __nanosleep(10);
+  labels[item()] = neighbour;
+}
+
+/// One thread polls for its block.
+KERNEL spinUntilSetInBlock(const volatile uint32_t* flag, uint32_t* done) {
+  __shared__ uint32_t seen;
+  for (int turn = 0; turn < 100'000; ++turn) {
+    __syncthreads();
+    if (threadIdx.x == 0) seen = *flag;
+    __nanosleep(100'000);
+    __syncthreads();
+    if (seen != 0) break;
+  }
+  *done = seen;
+}
+
+KERNEL spinUntilSetToTake(uint32_t* tokens, uint32_t* done) {
+  if (threadIdx.x != 0) return;
+  uint32_t expected = 0;
+  for (int turn = 0; turn < 100'000; ++turn) {
+    const uint32_t found = atomicCAS(tokens, expected, expected == 0 ? 0 : expected - 1);
+    if (found == expected && found != 0) {
+      *done = 1;
+      break;
+    }
+    expected = found;
+    __nanosleep(100'000);
+  }
+}
+
+KERNEL setFlag(uint32_t* flag) { *flag = 1; }
+
 KERNEL timeItself(uint32_t* data, long long* ticks) {
   const long long start = clock64();
   data[item()] = data[item()] * 3 + item();

@@ -54,13 +54,40 @@ void clock(Client& client) {
   verify(data);
 }
 
+/// The argument names the kernel that waits.
+void releasedByAnotherStream(Client& client) {
+  CUfunction waiter = loadKernel(client.arguments.at(0).c_str());
+  CUfunction setter = loadKernel("setFlag");
+  const CUdeviceptr flag = track({0}).address;
+  const CUdeviceptr done = track({0}).address;
+  CUstream first = createStream();
+  CUstream second = createStream();
+  launch(waiter, {first, 1}, flag, done);
+  launch(setter, {second, 1}, flag);
+  ok(cu.CtxSynchronize());
+  require(read(done, 1).front() == 1, "the waiting kernel to see the flag");
+}
+
+/// Each launch spreads the labels by at least one block, so the end is the same in any order.
+void racingNeighbours(Client& client) {
+  Tracked labels = track();
+  CUfunction kernel = loadKernel("spreadLabels");
+  for (uint32_t round = 1; round < kBlocks; ++round) launch(kernel, {}, labels.address);
+  for (size_t index = kBlock; index < kCount; ++index)
+    labels.expected[index] = std::max(labels.expected[index], labels.expected[index - kBlock]);
+  client.advance(labels);
+  verify(labels);
+}
+
 }  // namespace
 
 Scenarios waitingScenarios() {
   return {{"LastBlock", lastBlock},
           {"LookBack", lookBack},
           {"GridBarrier", gridBarrier},
-          {"Clock", clock}};
+          {"Clock", clock},
+          {"ReleasedByAnotherStream", releasedByAnotherStream},
+          {"RacingNeighbours", racingNeighbours}};
 }
 
 }  // namespace client

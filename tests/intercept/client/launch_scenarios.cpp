@@ -135,6 +135,33 @@ void usedAtomicResult(Client& client) {
   client.verify(data);
 }
 
+void kernelReleasedByAnotherQueue(Client& client) {
+  skipUnless(query<cl_uint>(cl.GetDeviceInfo, client.device, CL_DEVICE_MAX_COMPUTE_UNITS) > 1,
+             "a second unit");
+  cl_program program = client.build(R"(
+    kernel void await(volatile global uint* flag, global uint* seen) {
+      for (ulong turn = 0; turn < 20000000000 && *flag == 0; ++turn) {}
+      *seen = *flag;
+    }
+    kernel void release(global uint* flag) { *flag = 1; })");
+  Tracked data = client.track();
+  client.advance(data);
+  const Tracked flag = client.track({0});
+  Tracked seen = client.track({0});
+  const auto start = [&](const char* name, cl_command_queue queue, auto... buffers) {
+    cl_kernel kernel = cl.CreateKernel(program, name, Checked());
+    setArguments(kernel, buffers...);
+    const size_t one = 1;
+    ok(cl.EnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr));
+    ok(cl.Flush(queue));
+  };
+  start("await", client.queue, flag.buffer, seen.buffer);
+  start("release", client.createQueue(), flag.buffer);
+  seen.expected = {1};
+  client.verify(seen);
+  client.verify(data);
+}
+
 void print(Client& client) {
   cl_program program = client.build(R"(
     kernel void greet(global uint* data) {
@@ -216,6 +243,7 @@ Scenarios launchScenarios() {
           {"NullLocalSize", nullLocalSize},
           {"BoundsCheck", boundsCheck},
           {"Task", task},
+          {"KernelReleasedByAnotherQueue", kernelReleasedByAnotherQueue},
           {"LocalMemoryAndStruct", localMemoryAndStruct},
           {"NullBuffer", nullBuffer},
           {"UnusedAtomicResult", unusedAtomicResult},
