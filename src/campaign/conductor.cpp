@@ -83,7 +83,8 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
 ProgramRun Conductor::runReference(const InjectionOrder& order) const {
   constexpr double kADay = 86400;
   ProgramRun run = runProgram(arguments_->program, order,
-                              millisecondsIn(arguments_->timeoutSeconds.value_or(kADay)));
+                              millisecondsIn(arguments_->timeoutSeconds.value_or(kADay)),
+                              Following::Descendants);
   requireCleanReference(run.findings);
   if (run.process.timedOut)
     throw UsageError("the reference run fails: it takes longer than --timeout");

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "device/clock.h"
-#include "launcher/environment.h"
+#include "launcher/follow.h"
 #include "support/run_variables.h"
 #include "support/text.h"
 
@@ -56,7 +56,7 @@ std::string Judging::inWords() const {
 }
 
 ProgramRun runProgram(const Program& program, InjectionOrder order,
-                      std::chrono::milliseconds timeout) {
+                      std::chrono::milliseconds timeout, Following following) {
   const TemporaryDirectory directory;
   const Interception interception(program.options);
   EnvironmentChanges environment = interception.environment();
@@ -66,13 +66,16 @@ ProgramRun runProgram(const Program& program, InjectionOrder order,
   order.keepsData = program.judging.tolerance.has_value();
   writeOrder(directory.path(), order);
   const HostClock::time_point start = HostClock::now();
-  ProgramRun result{run({.command = program.command,
-                         .environment = environment,
-                         .timeout = timeout,
-                         .ownGroup = true})};
+  const Subprocess process{
+      .command = program.command, .environment = environment, .timeout = timeout, .ownGroup = true};
+  const FollowedSubprocess followed = following == Following::Descendants
+                                          ? runAndFollow(process, interception)
+                                          : FollowedSubprocess{run(process)};
+  ProgramRun result{followed.result};
   result.seconds = secondsSince(start);
   result.findings = readFindings(directory.path(), order.seed);
   result.record = interception.record();
+  result.record.gaps.insert(result.record.gaps.end(), followed.gaps.begin(), followed.gaps.end());
   return result;
 }
 

@@ -32,9 +32,12 @@ struct ProgramRun {
   double seconds = 0;
 };
 
-/// Safe for several threads.
+/// Whether processes that get away from Twofold are looked for, and listed among the record's gaps.
+enum class Following : uint8_t { None, Descendants };
+
+/// Safe for several threads, unless it follows descendants.
 ProgramRun runProgram(const Program& program, InjectionOrder order,
-                      std::chrono::milliseconds timeout);
+                      std::chrono::milliseconds timeout, Following following = Following::None);
 
 Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run);
 bool wasKilledFromOutside(const SubprocessResult& process);

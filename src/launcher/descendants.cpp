@@ -101,6 +101,8 @@ Descendants::Descendants(const std::string& library, std::string marker)
   }
 }
 
+Descendants::~Descendants() { prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0); }
+
 std::map<pid_t, std::string> Descendants::running() {
   if (adopts_ && !hasChildren()) return {};
   // A look must be over before a short process is, however many others the machine has.

@@ -14,18 +14,24 @@
 
 namespace twofold {
 
-/// From its construction on, this process adopts the orphans among its descendants. The children
-/// that it has by then, such as a shell's process substitution, are not counted.
+/// While it exists, this process adopts the orphans among its descendants. The children
+/// that it has before, such as a shell's process substitution, are not counted.
 class Descendants {
  public:
   /// `library` is the one that all should have loaded; `marker` is an entry of their environment.
   Descendants(const std::string& library, std::string marker);
+  Descendants(const Descendants&) = delete;
+  Descendants& operator=(const Descendants&) = delete;
+  ~Descendants();
 
   /// Looks for processes that hold a GPU's driver without the library, as when a static program
   /// cleared their environment. Gives the time until it should be called again.
   std::chrono::milliseconds patrol();
   /// A descriptor that becomes readable when a patrol is due before that time.
   int wakeUp() const { return drivers_.descriptor(); }
+
+  /// For a child that is no part of the command.
+  void leaveOut(pid_t child) { earlierChildren_.insert(child); }
 
   /// For when the command has ended. It lets the others finish for a moment, and then gives a
   /// sentence for each kind of process that was missed or still runs.

@@ -14,4 +14,13 @@ struct FollowedRun {
 /// Runs a command in the foreground under Twofold, to its end.
 FollowedRun runAndFollow(const std::vector<std::string>& command, const Interception& interception);
 
+struct FollowedSubprocess {
+  SubprocessResult result;
+  /// A sentence for each way in which a process got out of sight.
+  std::vector<std::string> gaps;
+};
+
+/// Runs it in a group of its own. Nothing else may start a process meanwhile.
+FollowedSubprocess runAndFollow(Subprocess process, const Interception& interception);
+
 }  // namespace twofold

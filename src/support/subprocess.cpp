@@ -162,6 +162,8 @@ SubprocessResult run(const Subprocess& process) {
   const auto deadline = std::chrono::steady_clock::now() + process.timeout;
   result.timedOut = !drain(output.get(), deadline, result.output) || !awaitEnd(child, deadline);
   if (result.timedOut) kill(child, SIGKILL);
+  if (!result.timedOut && group && process.beforeEndingGroup)
+    process.beforeEndingGroup(group->id());
   group.reset();
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child) {

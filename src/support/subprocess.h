@@ -1,11 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include <sys/types.h>
 
 namespace twofold {
 
@@ -25,6 +28,8 @@ struct Subprocess {
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
   /// Its children then end with it, all end with this process, and no terminal signals them.
   bool ownGroup = false;
+  /// Called when the command has ended by itself, with the helper process that leads that group.
+  std::function<void(pid_t leader)> beforeEndingGroup;
 };
 
 struct SubprocessResult {

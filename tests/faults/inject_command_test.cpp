@@ -151,7 +151,7 @@ TEST_F(Inject, FailsIfPartOfTheRunWasNotSeen) {
                       kProgram);
   };
   EXPECT_EQ(inject(R"("$@")").status, 0);
-  const SubprocessResult result = inject(R"("$@"; setsid sleep 1 >/dev/null 2>&1 &)");
+  const SubprocessResult result = inject(R"("$@"; sleep 600 >/dev/null 2>&1 &)");
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.errors, HasSubstr("(work that was not seen) got no faults"));
 }
