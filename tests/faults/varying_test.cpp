@@ -131,7 +131,7 @@ TEST(Log, ThatOverflowsListsItsLaunchAndGrowsForTheNext) {
   work.launch("triple", {work.count});
   session.finish();
   work.launch("draw_many", {work.count, work.out, rounds});
-  EXPECT_EQ(work.read(work.count).front(), 4 * rounds * work.items);
+  EXPECT_EQ(work.read(work.count).front(), size_t{4} * rounds * work.items);
   const RunRecord record = session.record();
   EXPECT_THAT(record.faults, testing::IsEmpty());
   EXPECT_EQ(record.protectedLaunches, 2);

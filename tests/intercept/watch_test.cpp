@@ -97,11 +97,13 @@ const std::vector<Job> kJobs{
     {{"Printf"}, "print twice", "item 70 holds 41\n"},
     {{"HostPointers"}, "the host may write it"},
     {{"LaunchBesideOpenUserEvent"}, "user event"},
-    {{"PollsFlag"}, "wait for ever"},
+    {{"PollsFlag", "awaitFlag"}, "may wait for another group or for the host"},
+    {{"PollsFlag", "glanceAtFlag"}, "wait for ever"},
     {{"AnyKernel", "data[atomic_inc(data + 1) % 8 + 2] = 1;"}, "result of atomic"}};
 
-INSTANTIATE_TEST_SUITE_P(Jobs, AnyJob, testing::ValuesIn(kJobs),
-                         [](const auto& test) { return test.param.scenario.front(); });
+INSTANTIATE_TEST_SUITE_P(Jobs, AnyJob, testing::ValuesIn(kJobs), [](const auto& test) {
+  return test.param.scenario.front() + std::to_string(test.index);
+});
 
 TEST_F(Watch, AnotherQueueThatWritesTheSameBufferRaisesNoAlarm) {
   const WatchedRun result = watch({"--allow-unchecked"}, {"OtherWriter"});

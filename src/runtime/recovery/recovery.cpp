@@ -77,10 +77,12 @@ std::nullopt_t giveUp(Fault& fault, const std::string& obstacle) {
 Judgement Recovery::handle(SubmittedLaunch& launch, const Judgement& judgement) {
   const HostClock::time_point detected = HostClock::now();
   Fault fault = describeVerdict(launch, judgement);
+  std::optional<Fault> asDetected;
   bool isReported = false;
   const auto report = [&] {
     fault.secondsToVerdict = std::chrono::duration<double>(detected - launch.submitted).count();
-    if (!std::exchange(isReported, true)) recorder_->faultDetected(fault);
+    if (asDetected) asDetected->secondsToVerdict = fault.secondsToVerdict;
+    if (!std::exchange(isReported, true)) recorder_->faultDetected(asDetected.value_or(fault));
   };
   std::optional<Judgement> result;
   try {
@@ -89,7 +91,7 @@ Judgement Recovery::handle(SubmittedLaunch& launch, const Judgement& judgement) 
     const FailedRun failed(bench_, launch, judgement.slot);
     std::optional<Rewind> rewind;
     if (launch.plan.canRewind()) rewind.emplace(bench_, launch.verdicts().queue(), launch.plan);
-    fault = describeAndLocate(bench_, launch, judgement);
+    asDetected = fault = describeAndLocate(bench_, launch, judgement);
     // A race is no fault, and shows only when the launch is run again.
     if (!launch.plan.canTurnToLog) report();
     if (judgement.laterLaunchesRan) {
@@ -189,7 +191,7 @@ std::optional<Judgement> Recovery::runRaceWithLog(SubmittedLaunch& launch, Rewin
   }
   if (!differs || findsDamagedInput(bench_, queue, plan) || !launch.turnToLog())
     return std::nullopt;
-  const Judgement logged = runFromInputs();
+  Judgement logged = runFromInputs();
   if (!passes(logged.verdict) && !launch.hasOverflowed(logged.slot)) return std::nullopt;
   plan.kernel->rewritten()->hasRaced = true;
   recorder_->note(

@@ -84,7 +84,7 @@ std::shared_ptr<Memory> Rewind::memoryAt(RestorePoint::Place& place) const {
                           });
     return isAsLeft ? place.memory.lock() : nullptr;
   }
-  const std::shared_ptr<Memory> copy = place.copy.lock();
+  std::shared_ptr<Memory> copy = place.copy.lock();
   if (!copy || !allocation) return nullptr;
   if (place.mirrorSums) {
     Sums ofMirror(blocksCovering({0, place.range.size}).count);

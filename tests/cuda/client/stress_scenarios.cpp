@@ -170,7 +170,8 @@ void freshBuffers(Client& client) {
   Tracked kept = track(pattern(1, kBlock));
   requireFlat(client, [&](size_t number) {
     Tracked data = track(pattern(number, kBlock + number % 3 * kCount));
-    advanceOneBlock(client.advanceKernel, number == 1 ? kept : data, nullptr);
+    // Its second launch loads the kernel for checksums, which must fall into the first half.
+    advanceOneBlock(client.advanceKernel, number % 50 == 1 ? kept : data, nullptr);
     if (number % 100 == 0) verify(data);
     ok(cu.MemFree(data.address));
   });

@@ -67,8 +67,11 @@ void pollsFlag(Client& client) {
     kernel void awaitFlag(global uint* data, global const volatile uint* flag) {
       while (*flag == 0) {}
       data[get_global_id(0)] += 1;
+    }
+    kernel void glanceAtFlag(global uint* data, global const volatile uint* flag) {
+      data[get_global_id(0)] += *flag;
     })",
-                              "awaitFlag");
+                              client.arguments.at(0).c_str());
   Tracked data = client.track();
   cl_mem flag = client.track(Words{0}).buffer;
   const cl_uint set = 1;
