@@ -28,6 +28,7 @@ class Job:
         self.twofold = build / "bin/twofold"
         self.client = build / "tests/cuda_client_dlopen"
         self.record = folder / "record.json"
+        self.misses = 0
         self.environment = os.environ | {"CLIENT_CUBINS": str(folder)}
         subprocess.run([self.client, "WriteCubin", folder / "watched.ptx", "watched.ptx"], check=True)
 
@@ -35,17 +36,21 @@ class Job:
         options = ["--budget", f"{budget}%", "--on-mismatch", "stop", "--report", str(self.record)]
         job = [str(self.client), "ErringUnit", str(unit), str(results), str(PATIENCE_SECONDS)]
         start = time.perf_counter()
-        subprocess.run(
+        watched = subprocess.run(
             [self.twofold, "watch", *options, "--", *job],
             env=self.environment,
             capture_output=True,
+            text=True,
             check=False,
         )
         seconds = time.perf_counter() - start
         named = [event["bad_units"] for event in json.loads(self.record.read_text())["faults"]["events"]]
-        if named != [[unit]]:
-            sys.exit(f"SM {unit}, one error in {results}, budget {budget}%: it named {named}")
-        return seconds
+        if named == [[unit]]:
+            return seconds
+        self.misses += 1
+        print(f"SM {unit}, one error in {results}, budget {budget}%: it named {named}", file=sys.stderr)
+        print(watched.stderr, file=sys.stderr)
+        return max(seconds, PATIENCE_SECONDS)
 
 
 def plot(means: dict[float, list[float]], path: str) -> None:
@@ -81,6 +86,8 @@ def main() -> None:
             ]
             print(f"{budget}%:", *(f"{seconds:.2f} s" for seconds in means[budget]))
     plot(means, path)
+    if job.misses:
+        sys.exit(f"{job.misses} runs did not name their SM, and count as {PATIENCE_SECONDS} s")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,13 @@ function(twofold_use_fake_cuda name)
                FAKE_CUDA_ACCEPTED=${PROJECT_BINARY_DIR}/tests/accepted-ptx)
 endfunction()
 
+# twofold_add_gpu_test(NAME PROGRAM FILTER) runs those cases of a test program on a real driver.
+function(twofold_add_gpu_test name program filter)
+  add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter})
+  twofold_set_test_environment(${name})
+  set_tests_properties(${name} PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+endfunction()
+
 # twofold_add_cuda_tests(PROGRAM) runs a test program on the fake driver and on a real one.
 function(twofold_add_cuda_tests program)
   foreach(name cuda_${program} gpu_${program})
@@ -70,35 +77,25 @@ add_dependencies(cuda_scenario_test cuda_client cuda_client_dlopen)
 twofold_use_fake_cuda(cuda_scenario_test)
 
 # A real driver is slow to start, so this leaves out the ways in that only the shim tells apart.
-add_test(NAME gpu_scenario_test COMMAND cuda_scenario_test --gtest_filter=-*Dlsym*)
-twofold_set_test_environment(gpu_scenario_test)
-set_tests_properties(gpu_scenario_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+twofold_add_gpu_test(gpu_scenario_test cuda_scenario_test -*Dlsym*)
 
 twofold_add_test(cuda_unchanged_test SOURCES unchanged_test.cpp LIBRARIES twofold_protected_run)
 add_dependencies(cuda_unchanged_test cuda_client cuda_client_dlopen)
 twofold_use_fake_cuda(cuda_unchanged_test)
-add_test(NAME gpu_unchanged_test COMMAND cuda_unchanged_test --gtest_filter=-*OnTheFakeDriver*)
-twofold_set_test_environment(gpu_unchanged_test)
-set_tests_properties(gpu_unchanged_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+twofold_add_gpu_test(gpu_unchanged_test cuda_unchanged_test -*OnTheFakeDriver*)
 
 twofold_add_test(cuda_watch_test SOURCES watch_test.cpp LIBRARIES twofold_protected_run)
 add_dependencies(cuda_watch_test cuda_client_dlopen fake_cuda)
 twofold_use_fake_cuda(cuda_watch_test)
-add_test(NAME gpu_watch_test COMMAND cuda_watch_test --gtest_filter=-*OnTheFakeDriver*)
-twofold_set_test_environment(gpu_watch_test)
-set_tests_properties(gpu_watch_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
+twofold_add_gpu_test(gpu_watch_test cuda_watch_test -*OnTheFakeDriver*)
 
 twofold_add_test(cuda_flip_campaign_test SOURCES flip_campaign_test.cpp LIBRARIES twofold_protected_run
                  SLOW *AThousand*)
 add_dependencies(cuda_flip_campaign_test cuda_client cuda_client_dlopen)
 twofold_use_fake_cuda(cuda_flip_campaign_test)
 twofold_use_fake_cuda(cuda_flip_campaign_test_slow)
-add_test(NAME gpu_flip_campaign_test COMMAND cuda_flip_campaign_test --gtest_filter=-*AThousand*:*OnTheFakeDriver*)
-add_test(NAME gpu_flip_campaign_test_slow COMMAND cuda_flip_campaign_test --gtest_filter=*AThousand*)
-foreach(name gpu_flip_campaign_test gpu_flip_campaign_test_slow)
-  twofold_set_test_environment(${name})
-  set_tests_properties(${name} PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "this needs a CUDA d")
-endforeach()
+twofold_add_gpu_test(gpu_flip_campaign_test cuda_flip_campaign_test -*AThousand*:*OnTheFakeDriver*)
+twofold_add_gpu_test(gpu_flip_campaign_test_slow cuda_flip_campaign_test *AThousand*)
 set_tests_properties(gpu_flip_campaign_test_slow PROPERTIES LABELS "gpu;slow" TIMEOUT 3600)
 
 twofold_add_test(cuda_fail_closed_test SOURCES fail_closed_test.cpp LIBRARIES twofold_failure_sweep

@@ -122,6 +122,14 @@ TEST_F(Watch, StopsTheJobIfAskedAndFindsAUnitInsideAGraph) {
   EXPECT_EQ(result.faults().at(0).at("bad_units"), json({2}));
 }
 
+TEST_F(WatchOnTheFakeDriver, ABadUnitThatCannotBeSingledOutIsNotCalledNondeterminism) {
+  // The fence needs a block on each of the eight units.
+  const WatchedRun result = watch({}, {"ErringUnit", "5", "1000", "2"},
+                                  withMachineCode({{"FAKE_CUDA_RESIDENT_BLOCKS", "7"}}));
+  EXPECT_GT(result.count("unexplained"), 0U) << result.errors;
+  EXPECT_THAT(result.reasons(), testing::Not(Contains(HasSubstr("vary from run to run"))));
+}
+
 TEST_F(Watch, TellsATransientFaultFromABadUnit) {
   const WatchedRun result = watch({}, {"Transient"});
   EXPECT_EQ(result.status, 86);

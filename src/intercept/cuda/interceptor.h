@@ -3,6 +3,8 @@
 
 #include <unordered_map>
 
+#include <unistd.h>
+
 #include "intercept/cuda/context_entry.h"
 #include "intercept/cuda/hooks.h"
 #include "intercept/cuda/module_image.h"
@@ -125,6 +127,16 @@ class Interceptor {
 };
 
 using Locked = Interceptor::Locked;
+
+/// Has `Action` run once, when this process exits. The CUDA runtime has registered its own end
+/// before, so this comes first.
+template <void (*Action)(Interceptor&)>
+void callAtExit() {
+  static const int kProcess = getpid();
+  [[maybe_unused]] static const int kStatus = std::atexit([] {
+    if (getpid() == kProcess) guarded([] { Action(*Locked()); });
+  });
+}
 
 /// For work that may read and write all memory in its device's reach. Keep it until that work is
 /// enqueued.

@@ -1,23 +1,13 @@
 #include "intercept/cuda/routes.h"
 
-#include <unistd.h>
-
 #include "intercept/cuda/interceptor.h"
 #include "runtime/injection/flip_injector.h"
 
 namespace twofold::cuda {
 namespace {
 
-// The CUDA runtime has registered its own end before, so this comes first.
-void settleAtExit() {
-  static const int kProcess = getpid();
-  std::atexit([] {
-    if (getpid() != kProcess) return;
-    guarded([] {
-      const Locked state;
-      for (const auto& route : state->routes.all()) route->settle();
-    });
-  });
+void settleRoutes(Interceptor& state) {
+  for (const auto& route : state.routes.all()) route->settle();
 }
 
 }  // namespace
@@ -117,7 +107,7 @@ std::shared_ptr<UnchangedRoute> Routes::open(const std::shared_ptr<ContextEntry>
   }
   context->route = open_[device] = route;
   awaitEarlierCalls(*route, device);
-  if (!std::exchange(settlesAtExit_, true)) settleAtExit();
+  callAtExit<settleRoutes>();
   return route;
 }
 

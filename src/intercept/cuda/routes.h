@@ -43,7 +43,6 @@ class Routes {
   std::map<CUdevice, std::shared_ptr<UnchangedRoute>> open_;
   std::set<CUdevice> failed_;
   Turn opening_;
-  bool settlesAtExit_ = false;
 };
 
 /// Null unless it is active.

@@ -2,25 +2,14 @@
 
 #include <algorithm>
 
-#include <unistd.h>
-
 #include "device/cuda/queue.h"
 #include "intercept/cuda/unchanged_launch.h"
 
 namespace twofold::cuda {
 namespace {
 
-// The CUDA runtime has registered its own end before, so this comes first.
-void finishAtExit() {
-  static const int kProcess = getpid();
-  std::atexit([] {
-    if (getpid() != kProcess) return;
-    guarded([] {
-      const Locked state;
-      for (const auto& [handle, context] : std::map(state->contexts))
-        state->watch->finish(*context);
-    });
-  });
+void finishSamples(Interceptor& state) {
+  for (const auto& [handle, context] : std::map(state.contexts)) state.watch->finish(*context);
 }
 
 bool hasWrittenVariable(const Interceptor& state, const void* module) {
@@ -46,7 +35,7 @@ std::shared_ptr<Sampler> Watch::samplerFor(const std::shared_ptr<ContextEntry>& 
     own.sampler = std::make_shared<Sampler>(Sampler::Parts{context->device, run.options, *run.watch,
                                                            protector.recorder(), protector.units(),
                                                            run.faultToPlant});
-    if (!std::exchange(finishesAtExit_, true)) finishAtExit();
+    callAtExit<finishSamples>();
   }
   return own.context == context ? own.sampler : nullptr;
 }

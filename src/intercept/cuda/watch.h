@@ -63,7 +63,6 @@ class Watch {
   SampledMemory memory_;
   std::map<CUdevice, OfDevice> devices_;
   std::set<const void*> modulesWithAddresses_;
-  bool finishesAtExit_ = false;
 };
 
 }  // namespace twofold::cuda

@@ -91,6 +91,13 @@ void verify(const Tracked& data, Where where) {
   require(read(data.address, data.expected.size()) == data.expected, "the right results", where);
 }
 
+size_t freeBytes() {
+  size_t free = 0;
+  size_t total = 0;
+  ok(exported<decltype(&cuMemGetInfo)>("cuMemGetInfo_v2")(&free, &total));
+  return free;
+}
+
 CUstream createStream(unsigned flags) {
   CUstream stream = nullptr;
   ok(cu.StreamCreate(&stream, flags));

@@ -68,6 +68,7 @@ Tracked trackAt(CUdeviceptr address, Words contents = pattern(1));
 Words read(CUdeviceptr address, size_t count = kCount);
 void verify(const Tracked& data, Where where = Where::current());
 
+size_t freeBytes();
 CUstream createStream(unsigned flags = CU_STREAM_NON_BLOCKING);
 CUevent record(CUstream stream);
 CUmodule loadModule(const void* image);

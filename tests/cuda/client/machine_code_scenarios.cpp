@@ -414,13 +414,6 @@ void hostAddressInTable(Client& client, bool isCopied) {
           "the right results");
 }
 
-size_t freeBytes() {
-  size_t free = 0;
-  size_t total = 0;
-  ok(exported<decltype(&cuMemGetInfo)>("cuMemGetInfo_v2")(&free, &total));
-  return free;
-}
-
 void sharedWeights(Client& client) {
   CUfunction kernel = functionIn(machineCode(), "combine");
   Tracked data = track();

@@ -92,13 +92,6 @@ void otherWriter(Client& /*client*/) {
   verify(data);
 }
 
-size_t freeBytes() {
-  size_t free = 0;
-  size_t total = 0;
-  ok(exported<decltype(&cuMemGetInfo)>("cuMemGetInfo_v2")(&free, &total));
-  return free;
-}
-
 void needsAllMemory(Client& client) {
   Tracked data = track();
   const size_t before = freeBytes();

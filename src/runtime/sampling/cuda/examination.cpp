@@ -43,7 +43,7 @@ class Examination {
     using Finding = Inquiry::Finding;
     const Finding found = inquiry_.explain();
     // Without a fence, a side is the whole device.
-    if (!sidesAreApart_ && !inquiry_.allAgree()) return {Kind::Nondeterministic};
+    if (!sidesAreApart_ && !inquiry_.allAgree()) return {Kind::Unconfined};
     switch (found.kind) {
       case Finding::Kind::Nondeterministic: return {Kind::Nondeterministic};
       case Finding::Kind::BadUnits: return {Kind::BadUnits, found.badUnits};

@@ -11,6 +11,8 @@ namespace twofold::cuda {
 struct Explanation {
   enum class Kind : uint8_t {
     Nondeterministic,
+    /// Its replays differ, but they could not be kept to chosen units, so a bad one may be why.
+    Unconfined,
     /// Its results depend on where its memory lies, or on memory that was not copied.
     Unfaithful,
     /// Nothing is wrong in what the launch wrote; other work has changed its memory.

@@ -16,6 +16,12 @@ void countAsCompared(const TakenSample& sample) {
   sample.kernel->tally.countSample(static_cast<uint64_t>(sample.seconds * 1e9));
 }
 
+Reason unconfinedReason() {
+  return {ReasonCode::SharedUnit,
+          "its replays differ, and other work kept them off the SMs that were chosen, so a bad SM "
+          "cannot be ruled out; run 'twofold screen'"};
+}
+
 SampledFault faultOf(const Explanation& found) {
   if (found.kind == Kind::BadUnits) return {SampledFault::Kind::BadUnits, found.badUnits};
   if (found.kind == Kind::BadSide) return {SampledFault::Kind::BadSide};
@@ -72,7 +78,7 @@ void Judge::examineAndRecord(Replayer& replayer, TakenSample& sample) {
   if (varies || found.kind == Kind::Unfaithful) {
     const Reason reason{ReasonCode::UnsupportedMemory,
                         "its results depend on addresses, or on memory that was not copied"};
-    if (++kernel.unfaithfulSamples == kMostUnfaithful) kernel.whyNot = reason;
+    if (++kernel.unfaithfulSamples >= kMostUnfaithful) kernel.whyNot = reason;
     return sample.countAsSkipped(reason);
   }
   countAsCompared(sample);
@@ -85,8 +91,13 @@ void Judge::examineAndRecord(Replayer& replayer, TakenSample& sample) {
   }
   if (found.kind == Kind::OtherWriter) return;
   kernel.tally.countUnexplained();
-  if (!isTrusted && ++kernel.unfaithfulSamples == kMostUnfaithful)
+  if (found.kind == Kind::Unconfined) {
+    // Each such examination holds the job up until the fence has timed out.
+    if (!isTrusted || ++kernel.unfaithfulSamples >= kMostUnfaithful)
+      kernel.whyNot = unconfinedReason();
+  } else if (!isTrusted && ++kernel.unfaithfulSamples >= kMostUnfaithful) {
     kernel.whyNot = inexplicableReason();
+  }
 }
 
 void Judge::report(Replayer& replayer, const TakenSample& sample, const Explanation& found) {
