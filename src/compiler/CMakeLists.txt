@@ -14,7 +14,7 @@ add_library(twofold_compiler STATIC
   frontend/driver_view.cpp frontend/opencl_frontend.cpp
   analysis/varying_values.cpp passes/compare/log_values.cpp
   analysis/steering.cpp analysis/variable_bytes.cpp passes/prepare/defer_float_folding.cpp targets/opencl/contraction.cpp
-  analysis/buffer_uses.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
+  analysis/buffer_uses.cpp analysis/barrier_shape.cpp analysis/divergence.cpp analysis/kernel_facts.cpp analysis/pointer_origins.cpp
   passes/place/bind_parameters.cpp passes/prepare/define_undefined.cpp passes/prepare/expand_memory_intrinsics.cpp
   passes/compare/fingerprint.cpp passes/prepare/flatten.cpp passes/prepare/keep_products_in_sums.cpp
   passes/instrument/locate_writer.cpp passes/prepare/narrow_lane_stores.cpp passes/prepare/carry_values.cpp
@@ -23,7 +23,8 @@ add_library(twofold_compiler STATIC
   passes/compare/watch_records.cpp passes/compare/bound_atomics.cpp passes/tune/mark_read_only_loads.cpp
   analysis/local_writes.cpp passes/compare/await.cpp passes/compare/pair_groups.cpp passes/compare/pair_lanes.cpp
   passes/prepare/adopt_image_writes.cpp passes/place/avoid_quarantine.cpp passes/compare/flag_stray_writes.cpp passes/compare/sum_in_leader.cpp
-  passes/tune/hoist_loads.cpp passes/place/meet_before_joins.cpp passes/compare/probe_stores.cpp
+  passes/tune/hoist_loads.cpp passes/place/meet_before_joins.cpp passes/place/pad_barriers.cpp
+  passes/compare/probe_stores.cpp
   analysis/address_slice.cpp passes/place/place_on_part.cpp passes/instrument/trace_lines.cpp
   injection/fault_logic.cpp injection/find_accesses.cpp injection/guard_accesses.cpp
   injection/inject_faults.cpp injection/make_containable.cpp injection/sites.cpp injection/source_lines.cpp

@@ -3,6 +3,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "compiler/analysis/barrier_shape.h"
 #include "compiler/analysis/kernel_facts.h"
 #include "compiler/analysis/local_writes.h"
 #include "compiler/analysis/ptx_facts.h"
@@ -28,6 +29,7 @@
 #include "compiler/passes/place/bind_parameters.h"
 #include "compiler/passes/place/make_repeatable.h"
 #include "compiler/passes/place/meet_before_joins.h"
+#include "compiler/passes/place/pad_barriers.h"
 #include "compiler/passes/place/place_on_grid.h"
 #include "compiler/passes/place/place_on_part.h"
 #include "compiler/passes/place/self_place.h"
@@ -117,12 +119,30 @@ Function& protectOnLanes(Function& kernel, KernelFacts& facts, const CompileRequ
   return bind(kernel, facts.manifest, request);
 }
 
+/// PoCL miscompiles some kernels with tangled barriers, and any added code changes which ones.
+/// Self-placement tangles them all. The price is that PoCL no longer vectorises such a kernel.
+void untangleBarriers(Function& kernel, BarrierShape shape, const CompileRequest& request) {
+  const bool isTangled =
+      shape != BarrierShape::Plain || request.variant.wrapping == Wrapping::SelfPlaced;
+  if (shape == BarrierShape::None || !isTangled) return;
+  if (shape == BarrierShape::Divergent) {
+    containWaits(kernel, traitsOf(request.target));
+  } else {
+    waitAtOneBarrier(kernel);
+  }
+  makeReducible(kernel);
+  finished("untangle-barriers", kernel);
+}
+
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
   const Variant& variant = request.variant;
   adoptImageWrites(facts, variant);
   if (variant.pairsLanes()) return protectOnLanes(kernel, facts, request);
   if (variant.pairing == Pairing::Groups) refuseTrustInLockstep(kernel);
   const TargetTraits traits = traitsOf(request.target);
+  // The injector untangles the barriers after its own work.
+  const bool untangles = traits.serialLanes && variant.injection == Injection::None;
+  const BarrierShape shape = untangles ? barrierShapeOf(kernel) : BarrierShape::None;
   if (variant.wrapping == Wrapping::SelfPlaced || variant.stagger) virtualizeIds(kernel);
   finished("virtualize-ids", kernel);
 
@@ -168,6 +188,7 @@ Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& re
     placeOnGrid(kernel, fingerprint.get(), traits, variant);
   }
   finished("place", kernel);
+  untangleBarriers(kernel, shape, request);
 
   return bind(kernel, facts.manifest, request);
 }
@@ -246,6 +267,8 @@ Function& finish(Function& kernel, KernelManifest& manifest, const CompileReques
   if (traitsOf(request.target).serialLanes) {
     meetBeforeJoins(last);
     finished("meet-before-joins", last);
+    padBarriers(last);
+    finished("pad-barriers", last);
   }
   return last;
 }

@@ -28,3 +28,18 @@ twofold_add_program_test(program_pyopencl --runs 2
 twofold_add_program_test(program_opencv --runs 2
                          -- ${TWOFOLD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/opencv_pipeline.py)
 set_property(TEST program_opencv program_opencv_rmt APPEND PROPERTY ENVIRONMENT OPENCV_OPENCL_DEVICE=:CPU:)
+
+# twofold_add_barrier_test(NAME PLACEMENT ARGUMENTS OF barrier_shapes.py...)
+function(twofold_add_barrier_test name placement)
+  add_test(NAME ${name} COMMAND twofold run --require-all --placement ${placement} -- ${TWOFOLD_SYSTEM_PYTHON}
+                                ${CMAKE_CURRENT_SOURCE_DIR}/barrier_shapes.py ${ARGN})
+  twofold_set_test_environment(${name})
+endfunction()
+
+# PoCL miscompiles these kernels, or others of their kind, unless their barriers are reshaped.
+twofold_add_barrier_test(barrier_shapes auto 3 18 35 37 38 55 106 144 1009 1194 3112)
+twofold_add_barrier_test(barrier_shapes_plain auto --plain 76 281 309 427)
+twofold_add_barrier_test(barrier_shapes_self_placed self 586 2002 2109)
+twofold_add_barrier_test(barrier_shapes_at_length auto 1-400)
+twofold_add_barrier_test(barrier_shapes_plain_at_length auto --plain 1-400)
+set_tests_properties(barrier_shapes_at_length barrier_shapes_plain_at_length PROPERTIES LABELS slow TIMEOUT 3600)

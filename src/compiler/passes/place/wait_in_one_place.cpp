@@ -62,11 +62,14 @@ void zeroIfSourceIsAbsent(CallInst& shuffle, Value* present) {
   }
 }
 
+/// How a group learns whether any of its work-items has more to do.
+enum class Vote : uint8_t { InBarrier, InLocalMemory, NotNeeded };
+
 class Rewriter {
  public:
-  Rewriter(Function& kernel, bool hasVotingBarrier, bool distrusts)
+  Rewriter(Function& kernel, Vote vote, bool distrusts)
       : kernel_(&kernel),
-        hasVotingBarrier_(hasVotingBarrier),
+        vote_(vote),
         distrusts_(distrusts),
         end_(unifyReturns(kernel)),
         start_(prependBlock(kernel)),
@@ -179,11 +182,12 @@ class Rewriter {
   }
 
   Value* emitAnyInGroup(Builder& builder, Value* vote) const {
-    if (hasVotingBarrier_)
+    if (vote_ == Vote::InBarrier)
       return builder.CreateIsNotNull(emit(builder, Primitive::VotingBarrier, {vote}));
-    GlobalVariable* any = createLocalWord(*kernel_, "any");
     const auto barrier = [&] { emit(builder, Primitive::Barrier, kLocalAndGlobalFence); };
     barrier();
+    if (vote_ == Vote::NotNeeded) return builder.CreateIsNotNull(vote);
+    GlobalVariable* any = createLocalWord(*kernel_, "any");
     emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder)),
            [&] { builder.CreateStore(number(0), any); });
     barrier();
@@ -215,7 +219,7 @@ class Rewriter {
   }
 
   Function* kernel_;
-  bool hasVotingBarrier_;
+  Vote vote_;
   /// Masks and branches may be corrupt.
   bool distrusts_;
   Instruction* end_;
@@ -233,7 +237,7 @@ class Rewriter {
 
 void waitInOnePlace(Function& kernel, const EarlyReturns& returns) {
   if (returns.beforeBarrier || !returns.warpOperations.empty())
-    Rewriter(kernel, true, false).run(returns);
+    Rewriter(kernel, Vote::InBarrier, false).run(returns);
 }
 
 void containWaits(Function& kernel, const TargetTraits& traits) {
@@ -242,7 +246,11 @@ void containWaits(Function& kernel, const TargetTraits& traits) {
     if (isWarpOperation(instruction)) waits.warpOperations.push_back(cast<CallInst>(&instruction));
   }
   if (waits.beforeBarrier || !waits.warpOperations.empty())
-    Rewriter(kernel, traits.votingBarrier, true).run(waits);
+    Rewriter(kernel, traits.votingBarrier ? Vote::InBarrier : Vote::InLocalMemory, true).run(waits);
+}
+
+void waitAtOneBarrier(Function& kernel) {
+  Rewriter(kernel, Vote::NotNeeded, false).run({.beforeBarrier = true});
 }
 
 void giveBarriersPriority(Function& kernel) {

@@ -27,6 +27,10 @@ void waitInOnePlace(llvm::Function& kernel, const EarlyReturns& returns);
 /// lanes that wait for each other at different warp operations.
 void containWaits(llvm::Function& kernel, const TargetTraits& traits);
 
+/// The same for a finished kernel whose work-items all reach the same barriers, so that they need
+/// no vote. One barrier in one loop is a shape that PoCL compiles correctly.
+void waitAtOneBarrier(llvm::Function& kernel);
+
 /// In place of waitInOnePlace, if containWaits will follow: until no work-item waits at one of the
 /// barriers that the kernel has now, none passes a later one.
 void giveBarriersPriority(llvm::Function& kernel);
