@@ -5,6 +5,7 @@
 
 #include "bench/rays/embree.h"
 #include "rays/kit.h"
+#include "vision/rays/lane_order.h"
 
 namespace twofold::rays::test {
 namespace {
@@ -176,6 +177,33 @@ void expectLanesLikeSingles() {
 TEST(Shapes, EachLaneHasTheBitsOfASingleShape) {
   expectLanesLikeSingles<4>();
   expectLanesLikeSingles<8>();
+}
+
+// A network that sorts every list of zeros and ones sorts all lists.
+template <int Width>
+void expectLanesInOrder() {
+  for (uint32_t set = 0; set < 1U << Width; ++set) {
+    Ints<Width> keys;
+    std::vector<int> lanes;
+    for (int lane = 0; lane < Width; ++lane) {
+      keys[lane] = static_cast<int>(set >> lane & 1);
+      if (keys[lane] != 0) lanes.push_back(lane);
+    }
+    const uint32_t front = (1U << lanes.size()) - 1;
+    EXPECT_EQ(bitsOf(sortedDown(keys) == 1), front) << set;
+    const Ints<Width> upwards = orderOfSetLanes<Width, true>(set);
+    const Ints<Width> downwards = orderOfSetLanes<Width, false>(set);
+    EXPECT_EQ(bitsOf(permuted(keys, upwards) == 1) & front, front) << set;
+    for (size_t place = 0; place < lanes.size(); ++place) {
+      EXPECT_EQ(upwards[place], lanes[place]) << set;
+      EXPECT_EQ(downwards[place], lanes[lanes.size() - 1 - place]) << set;
+    }
+  }
+}
+
+TEST(Shapes, LanesAreSortedAndGathered) {
+  expectLanesInOrder<4>();
+  expectLanesInOrder<8>();
 }
 
 TEST(Shapes, TheCircleAgreesWithTheLibrary) {

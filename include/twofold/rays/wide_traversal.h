@@ -24,12 +24,16 @@ class WideTree {
   /// Also asks for the child's cache lines, all at once.
   Link child(Link parent, int lane) const {
     const Link link = node(parent).children[lane];
-    if (!TWOFOLD_RAYS_ON_GPU) {
-      const void* start = isLeaf(link) ? static_cast<const void*>(leaf(link).data()) : &node(link);
-      for (size_t offset = 0; offset < sizeof(WideNode<Width>); offset += 64)
-        __builtin_prefetch(static_cast<const char*>(start) + offset);
-    }
+    if (!TWOFOLD_RAYS_ON_GPU) prefetch(link);
     return link;
+  }
+
+  [[gnu::always_inline]] void prefetch(Link link) const {
+    const void* const triangles = leaf(link).data();
+    const void* const boxes = static_cast<const WideNode<Width>*>(tree_.nodes) + link;
+    const void* const start = __builtin_unpredictable(isLeaf(link)) ? triangles : boxes;
+    for (size_t offset = 0; offset < sizeof(WideNode<Width>); offset += 64)
+      __builtin_prefetch(static_cast<const char*>(start) + offset);
   }
 
  private:
@@ -41,22 +45,23 @@ class WideTree {
 template <int Width>
 class OrderedSlabs {
  public:
+  OrderedSlabs() = default;
   [[gnu::always_inline]] OrderedSlabs(const Slabs<1>& early, const Slabs<1>& late)
       : front_{planeOf<&Vec3<>::x>(early, 0, true), planeOf<&Vec3<>::y>(early, 1, true),
                planeOf<&Vec3<>::z>(early, 2, true)},
         back_{planeOf<&Vec3<>::x>(late, 0, false), planeOf<&Vec3<>::y>(late, 1, false),
               planeOf<&Vec3<>::z>(late, 2, false)} {}
 
-  /// Gives a bit for each box that it enters, and where.
-  [[gnu::always_inline]] uint32_t test(const Box<Width>& boxes, Floats<Width> from,
-                                       Floats<Width> to, Floats<Width>& enters) const {
+  /// Tells which boxes it enters, and where.
+  [[gnu::always_inline]] Mask<Width> test(const Box<Width>& boxes, Floats<Width> from,
+                                          Floats<Width> to, Floats<Width>& enters) const {
     const auto at = [&](const Plane& plane) {
       const char* field = reinterpret_cast<const char*>(&boxes) + plane.offset;
       return multiplyAdd(*reinterpret_cast<const Floats<Width>*>(field), plane.inverse,
                          plane.atZero);
     };
     enters = max(max(at(front_[0]), at(front_[1])), max(at(front_[2]), from));
-    return bitsOf(enters <= min(min(at(back_[0]), at(back_[1])), min(at(back_[2]), to)));
+    return enters <= min(min(at(back_[0]), at(back_[1])), min(at(back_[2]), to));
   }
 
  private:
@@ -79,7 +84,7 @@ class OrderedSlabs {
 template <int Width>
 struct LoneProbe {
   [[gnu::always_inline]] uint32_t visit(const Box<Width>& boxes, Floats<Width>& enters) const {
-    return slabs.test(boxes, from, to, enters);
+    return bitsOf(slabs.test(boxes, from, to, enters));
   }
 
   /// True if it has a hit.
@@ -106,7 +111,7 @@ struct LoneProbe {
 template <int Width>
 struct BeamProbe {
   [[gnu::always_inline]] uint32_t visit(const Box<Width>& boxes, Floats<Width>& enters) const {
-    uint32_t entered = hull.test(boxes, 0, to, enters);
+    uint32_t entered = bitsOf(hull.test(boxes, 0, to, enters));
     if (std::popcount(entered) < Width / 2) return entered;
     // So many may be small enough to lie between the rays.
     for (uint32_t lanes = entered; lanes != 0; lanes &= lanes - 1) {
@@ -235,6 +240,28 @@ OrderedSlabs<Width> hullOf(const Vec3<>& origin, const Vec3<Width>& inverse) {
   return {extreme(-1), extreme(1)};
 }
 
+template <int Width>
+[[gnu::always_inline]] inline Hit<Width> walkTogether(const BvhView& tree, const Ray<Width>& beam,
+                                                      const Slabs<Width>& slabs, Query query,
+                                                      Uints<Width>& visits) {
+  BeamProbe<Width> probe{
+      hullOf(laneOf(beam.origin, 0), slabs.inverse), {tree, beam, query}, largestLane(beam.to)};
+  visits += walk<Width>(tree, probe, query);
+  return probe.rays.hit();
+}
+
+/// Calls `take` with the lane and the probe of each valid ray.
+template <int Width>
+[[gnu::always_inline]] inline void forEachAlone(const Ray<Width>& rays, const Slabs<Width>& slabs,
+                                                const auto& take) {
+  const Shear<Width> shears(rays);
+  for (uint32_t lanes = bitsOf(isValid(rays)); lanes != 0; lanes &= lanes - 1) {
+    const int lane = std::countr_zero(lanes);
+    const Slabs<1> own = laneOf(slabs, lane);
+    take(lane, LoneProbe<Width>{{own, own}, laneOf(shears, lane), rays.from[lane], rays.to[lane]});
+  }
+}
+
 }  // namespace detail
 
 // Both add the nodes and leaves that they visit to `visits`.
@@ -253,23 +280,12 @@ template <int Width>
 Hit<Width> walkBeam(const BvhView& tree, const Ray<Width>& rays, Query query,
                     Uints<Width>& visits) {
   const Slabs<Width> slabs(rays);
-  if (detail::isBeam(rays, slabs)) {
-    detail::BeamProbe<Width> probe{detail::hullOf(laneOf(rays.origin, 0), slabs.inverse),
-                                   {tree, rays, query},
-                                   largestLane(rays.to)};
-    visits += detail::walk<Width>(tree, probe, query);
-    return probe.rays.hit();
-  }
-  const Shear<Width> shears(rays);
+  if (detail::isBeam(rays, slabs)) return detail::walkTogether(tree, rays, slabs, query, visits);
   Hit<Width> hits;
-  for (uint32_t lanes = bitsOf(isValid(rays)); lanes != 0; lanes &= lanes - 1) {
-    const int lane = std::countr_zero(lanes);
-    const Slabs<1> own = laneOf(slabs, lane);
-    detail::LoneProbe<Width> probe{
-        {own, own}, laneOf(shears, lane), rays.from[lane], rays.to[lane]};
+  detail::forEachAlone(rays, slabs, [&](int lane, detail::LoneProbe<Width> probe) {
     visits[lane] += detail::walk<Width>(tree, probe, query);
     setLane(hits, lane, probe.hit);
-  }
+  });
   return hits;
 }
 

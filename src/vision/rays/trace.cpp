@@ -5,6 +5,7 @@
 #include <twofold/rays/wide_traversal.h>
 
 #include "support/arithmetic.h"
+#include "vision/rays/interleaved_walk.h"
 #include "vision/rays/widths.h"
 
 namespace twofold::rays {
@@ -80,8 +81,44 @@ offload::Future traceWide(offload::Queue& queue, const Job& job) {
   return parallel_for(queue, job.rays.size(), kernel, kKernelName);
 }
 
+/// As walkBeam does for each packet of a batch, but the rays that are in no beam go in turns.
+template <int Width, Query Asked>
+void walkBatch(const Job& job, uint32_t start) {
+  InterleavedWalk<Width, Asked> others(job.tree);
+  const uint32_t end = start + std::min(kInterleavedRays, job.rays.size() - start);
+  for (uint32_t first = start; first < end; first += Width) {
+    const Ray<Width> rays = job.rays.load<Width>(first);
+    const Slabs<Width> slabs(rays);
+    Uints<Width> visits = 0;
+    Hit<Width> hits;
+    if (detail::isBeam(rays, slabs)) {
+      hits = detail::walkTogether(job.tree, rays, slabs, Asked, visits);
+    } else {
+      detail::forEachAlone(rays, slabs, [&](int lane, const detail::LoneProbe<Width>& probe) {
+        if (first + lane < end) others.add(first + lane, probe);
+      });
+    }
+    job.store(first, hits, visits);
+  }
+  for (const auto& walker : others.run()) job.store(walker.ray, walker.probe.hit, walker.visits);
+}
+
+template <int Width>
+offload::Future traceBatches(offload::Queue& queue, const Job& job) {
+  const auto kernel = [job](int batch) {
+    if (!TWOFOLD_ON_GPU) {
+      const uint32_t start = batch * kInterleavedRays;
+      job.query == Query::Any ? walkBatch<Width, Query::Any>(job, start)
+                              : walkBatch<Width, Query::Nearest>(job, start);
+    }
+  };
+  return parallel_for(queue, divideRoundingUp(job.rays.size(), kInterleavedRays), kernel,
+                      kKernelName);
+}
+
 template <int Width>
 offload::Future traceBeams(offload::Queue& queue, const Job& job) {
+  if (!queue.agent().isGpu()) return traceBatches<Width>(queue, job);
   const auto kernel = [job](int packet) {
     const uint32_t first = packet * Width;
     Uints<Width> visits = 0;
