@@ -265,6 +265,8 @@ Function& finish(Function& kernel, KernelManifest& manifest, const CompileReques
   expandAwaits(last);
   finished("expand-awaits", last);
   if (traitsOf(request.target).serialLanes) {
+    // Cutting at barriers leaves values undefined where they are dead, and PoCL trips over those.
+    defineUndefinedOperands(last);
     meetBeforeJoins(last);
     finished("meet-before-joins", last);
     padBarriers(last);

@@ -182,11 +182,7 @@ class BodyPrinter {
     std::string name = names_->fresh(instruction.getName());
     expressions_->bind(&instruction, {name, type});
     if (!hoist) return type + " " + name;
-    // On a path where a phi is undefined it is not assigned, yet it may be copied, which C forbids.
-    const bool mayStayUnset = isa<PHINode>(instruction) &&
-                              !instruction.getType()->isAggregateType() &&
-                              any_of(instruction.operand_values(), IsaPred<UndefValue>);
-    hoisted_.push_back(formatted("{} {}{};", type, name, mayStayUnset ? " = 0" : ""));
+    hoisted_.push_back(formatted("{} {};", type, name));
     return name;
   }
 
