@@ -34,6 +34,8 @@ struct Lanes<T, 1> {
 template <int Width>
 using Floats = detail::Lanes<float, Width>::Type;
 template <int Width>
+using Ints = detail::Lanes<int32_t, Width>::Type;
+template <int Width>
 using Uints = detail::Lanes<uint32_t, Width>::Type;
 /// What comparisons give. Combine them with `&`, `|` and `!`.
 template <int Width>
@@ -50,8 +52,7 @@ auto toFloats(Vector numbers) {
   if constexpr (kWidth == 1) {
     return static_cast<float>(numbers);
   } else {
-    using Ints = detail::Lanes<int32_t, kWidth>::Type;
-    return __builtin_convertvector(__builtin_convertvector(numbers, Ints), Floats<kWidth>);
+    return __builtin_convertvector(__builtin_convertvector(numbers, Ints<kWidth>), Floats<kWidth>);
   }
 }
 

@@ -9,9 +9,6 @@
 
 namespace twofold::rays {
 
-template <int Width>
-using Ints = detail::Lanes<int32_t, Width>::Type;
-
 /// Lane `i` of the result is lane `order[i]` of the values, modulo the width.
 template <class Vector>
 Vector permuted(Vector values, Ints<kWidthOf<Vector>> order) {
