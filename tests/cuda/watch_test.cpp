@@ -123,8 +123,9 @@ TEST_F(Watch, StopsTheJobIfAskedAndFindsAUnitInsideAGraph) {
 }
 
 TEST_F(WatchOnTheFakeDriver, ABadUnitThatCannotBeSingledOutIsNotCalledNondeterminism) {
-  // The fence needs a block on each of the eight units.
-  const WatchedRun result = watch({}, {"ErringUnit", "5", "1000", "2"},
+  // The fence needs a block on each of the eight units. At a low rate all replays may miss the
+  // error, which then looks transient.
+  const WatchedRun result = watch({}, {"ErringUnit", "5", "10", "2"},
                                   withMachineCode({{"FAKE_CUDA_RESIDENT_BLOCKS", "7"}}));
   EXPECT_GT(result.count("unexplained"), 0U) << result.errors;
   EXPECT_THAT(result.reasons(), testing::Not(Contains(HasSubstr("vary from run to run"))));
