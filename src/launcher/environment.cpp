@@ -73,6 +73,9 @@ Interception::Interception(const Options& options, const std::optional<WatchSett
   if (hasDriverBefore(preloads, library_))
     environment_[kPreloadVariable] = library_ + ":" + preloads;
   addToList(kSanitizerOption.first, kSanitizerOption.second);
+  for (const auto& [name, value] : kCacheSwitches) {
+    if (!environmentValue(name)) environment_[name] = value;
+  }
 
   if (!watch) {
     prepareForProtection(options);
@@ -83,9 +86,6 @@ Interception::Interception(const Options& options, const std::optional<WatchSett
 
 void Interception::prepareForProtection(const Options& options) {
   environment_.merge(opencl::poclAffinityChanges());
-  for (const auto& [name, value] : kCacheSwitches) {
-    if (!environmentValue(name)) environment_[name] = value;
-  }
   if (!environmentValue(kJaxSwitch.first) && !protectsNothing(options))
     environment_.insert(kJaxSwitch);
   // The cubins that CuPy saves under Twofold can be traced to their PTX, unlike its others.

@@ -29,11 +29,9 @@ TEST(Watch, ThatComparedNothingIsNoPass) {
   EXPECT_EQ(runTwofold({"watch", "--", "sh", "-c", "exit 3"}).status, 3);
 }
 
-TEST(Watch, LeavesTheProgramsSwitchesAlone) {
-  const Strings show{
-      "--", "sh", "-c",
-      "echo $XLA_PYTHON_CLIENT_PREALLOCATE$PYOPENCL_NO_CACHE$OPENCV_OPENCL_CACHE_ENABLE"
-      "$CUPY_CACHE_DIR:$POCL_AFFINITY"};
+TEST(Watch, LeavesAllocatorsCubinsAndThreadsAlone) {
+  const Strings show{"--", "sh", "-c",
+                     "echo $XLA_PYTHON_CLIENT_PREALLOCATE$CUPY_CACHE_DIR:$POCL_AFFINITY"};
   EXPECT_EQ(runTwofold(Strings{"watch"} + show, {{"POCL_AFFINITY", std::nullopt}}).output, ":0\n");
   EXPECT_EQ(runTwofold(Strings{"watch"} + show, {{"POCL_AFFINITY", "1"}}).output, ":1\n");
 }

@@ -192,6 +192,15 @@ def test_a_watch_raises_its_faults_and_promises_no_check(start, route, has_fault
         assert run.status == 0 and end["status"].startswith("sampled: ")
 
 
+@pytest.mark.parametrize("command", ["run", "watch"])
+def test_a_program_that_ran_without_twofold_before_is_checked(start, tmp_path, command):
+    caches = {"XDG_CACHE_HOME": str(tmp_path / "caches")}
+    subprocess.run([*SCENARIOS, "serve"], env=os.environ | caches, capture_output=True, check=True)
+    assert list(tmp_path.glob("caches/pyopencl/*/*/binary"))
+    scenario, options = ("watched", ["--budget", "100%"]) if command == "watch" else ("serve", ["--require-all"])
+    assert start("opencl", options, scenario, command=command, **caches).status == 0
+
+
 def test_sharing_takes_arrays_that_together_cover_an_allocation(start):
     (seen,) = start("unchanged", [], "share").said
     assert (seen["shared"], seen["outcome"]) == ([0, 2 << 20], "right")
