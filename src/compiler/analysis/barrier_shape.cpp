@@ -14,16 +14,67 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
-// The optimiser turns the counter of a loop of two rounds into a flag, which PoCL mishandles.
-bool hasAtMostTwoRounds(const Loop& loop, DominatorTree& tree, LoopInfo& loops) {
-  Function& kernel = *loop.getHeader()->getParent();
-  const TargetLibraryInfoImpl known(kernel.getParent()->getTargetTriple());
-  TargetLibraryInfo library(known);
-  AssumptionCache assumptions(kernel);
-  const unsigned tests = ScalarEvolution(kernel, library, assumptions, tree, loops)
-                             .getSmallConstantMaxTripCount(&loop);
-  return tests != 0 && tests <= 3;
-}
+class Loops {
+ public:
+  explicit Loops(Function& kernel)
+      : kernel_(kernel),
+        before_(kernel),
+        after_(kernel),
+        loops_(before_),
+        known_(kernel.getParent()->getTargetTriple()),
+        library_(known_),
+        assumptions_(kernel),
+        evolution_(kernel, library_, assumptions_, before_, loops_) {}
+
+  bool areBarriersPlain(ArrayRef<CallInst*> barriers) {
+    return all_of(barriers, [&](CallInst* each) { return isPlainBarrier(each->getParent()); }) &&
+           !(onlyLoop_ && hasAtMostTwoRounds(*onlyLoop_));
+  }
+
+  /// In a kernel with barriers, PoCL adds its own to each innermost loop that all work-items run
+  /// alike. Call it after areBarriersPlain.
+  bool areAddedBarriersPlain(const Divergence& divergence) {
+    return all_of(loops_.getLoopsInPreorder(), [&](const Loop* loop) {
+      if (loop == onlyLoop_ || !loop->isInnermost() || divergence.isDivergent(loop->getHeader()))
+        return true;
+      return evolution_.getSmallConstantTripCount(loop) != 0 &&
+             isNeverSkipped(loop->getHeader(), loop->getParentLoop());
+    });
+  }
+
+ private:
+  bool isNeverSkipped(const BasicBlock* block, const Loop* around) const {
+    if (!around) return after_.dominates(block, &kernel_.getEntryBlock());
+    return around == onlyLoop_ && before_.dominates(block, around->getLoopLatch());
+  }
+
+  bool isPlainBarrier(const BasicBlock* block) {
+    const Loop* loop = loops_.getLoopFor(block);
+    if (!loop) return isNeverSkipped(block, nullptr);
+    if (!onlyLoop_) onlyLoop_ = loop;
+    const BasicBlock* test = loop->getExitingBlock();
+    const BasicBlock* latch = loop->getLoopLatch();
+    const bool testsAtOneEnd = test == latch || (test == loop->getHeader() && test != block);
+    return loop->isOutermost() && latch && testsAtOneEnd && isNeverSkipped(block, loop) &&
+           isNeverSkipped(loop->getHeader(), nullptr);
+  }
+
+  // The optimiser turns the counter of a loop of two rounds into a flag, which PoCL mishandles.
+  bool hasAtMostTwoRounds(const Loop& loop) {
+    const unsigned tests = evolution_.getSmallConstantMaxTripCount(&loop);
+    return tests != 0 && tests <= 3;
+  }
+
+  Function& kernel_;
+  DominatorTree before_;
+  PostDominatorTree after_;
+  LoopInfo loops_;
+  TargetLibraryInfoImpl known_;
+  TargetLibraryInfo library_;
+  AssumptionCache assumptions_;
+  ScalarEvolution evolution_;
+  const Loop* onlyLoop_ = nullptr;
+};
 
 }  // namespace
 
@@ -31,25 +82,10 @@ BarrierShape barrierShapeOf(Function& kernel) {
   const SmallVector<CallInst*> barriers = callsOf(kernel, Primitive::Barrier);
   if (barriers.empty()) return BarrierShape::None;
   if (hasDivergentBarrier(kernel)) return BarrierShape::Divergent;
-  DominatorTree before(kernel);
-  const PostDominatorTree after(kernel);
-  LoopInfo loops(before);
-  const Loop* onlyLoop = nullptr;
-  const auto isPlain = [&](const CallInst* barrier) {
-    const BasicBlock* block = barrier->getParent();
-    const Loop* loop = loops.getLoopFor(block);
-    if (!loop) return after.dominates(block, &kernel.getEntryBlock());
-    if (!onlyLoop) onlyLoop = loop;
-    const BasicBlock* test = loop->getExitingBlock();
-    const BasicBlock* latch = loop->getLoopLatch();
-    const bool testsAtOneEnd = test == latch || (test == loop->getHeader() && test != block);
-    return loop == onlyLoop && loop->isOutermost() && latch && testsAtOneEnd &&
-           before.dominates(block, latch) &&
-           after.dominates(loop->getHeader(), &kernel.getEntryBlock());
-  };
-  if (!all_of(barriers, isPlain) || (onlyLoop && hasAtMostTwoRounds(*onlyLoop, before, loops)))
-    return BarrierShape::Tangled;
-  return BarrierShape::Plain;
+  Loops loops(kernel);
+  const bool isPlain =
+      loops.areBarriersPlain(barriers) && loops.areAddedBarriersPlain(Divergence(kernel));
+  return isPlain ? BarrierShape::Plain : BarrierShape::Tangled;
 }
 
 }  // namespace twofold::compiler

@@ -87,7 +87,8 @@ class Rewriter {
         barrier->eraseFromParent();
       }
     }
-    carryValues(*kernel_, cuts_, *end_);
+    // PoCL can lose a value of one byte that crosses the barrier.
+    carryValues(*kernel_, cuts_, *end_, vote_ == Vote::InBarrier ? 1 : 32);
 
     BasicBlock* meeting = newBlock("meeting");
     std::vector<BasicBlock*> pieces{meeting, start_->getSuccessor(0)};
