@@ -140,7 +140,8 @@ int runCommand(const RunArguments& arguments) {
   Monitor monitor(interception.collector(), outcome,
                   {arguments.report, arguments.metricsFile, arguments.metricsAddress});
 
-  FollowedRun run = runAndFollow(arguments.command, interception);
+  FollowedRun run =
+      runAndFollow(arguments.command, interception, watch && options.onMismatch == Policy::Stop);
   const ChildResult child = run.child;
   outcome.programStatus = child.status;
   outcome.elapsedSeconds = monitor.elapsedSeconds();

@@ -1,6 +1,7 @@
 #include "launcher/descendants.h"
 
 #include <algorithm>
+#include <csignal>
 #include <sstream>
 
 #include <dirent.h>
@@ -167,6 +168,10 @@ std::chrono::milliseconds Descendants::patrol() {
   pause = std::max(pause, 100 * (now - begun));
   if (hasSuspect) pause = std::min(pause, quiet / 2);
   return std::chrono::ceil<std::chrono::milliseconds>(pause);
+}
+
+void Descendants::signalAll(int signal) {
+  for (const auto& [id, name] : running()) kill(id, signal);
 }
 
 std::vector<std::string> Descendants::gapsAtEnd() {

@@ -30,6 +30,8 @@ class Descendants {
   /// A descriptor that becomes readable when a patrol is due before that time.
   int wakeUp() const { return drivers_.descriptor(); }
 
+  void signalAll(int signal);
+
   /// For a child that is no part of the command.
   void leaveOut(pid_t child) { earlierChildren_.insert(child); }
 

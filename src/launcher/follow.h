@@ -11,8 +11,10 @@ struct FollowedRun {
   RunRecord record;
 };
 
-/// Runs a command in the foreground under Twofold, to its end.
-FollowedRun runAndFollow(const std::vector<std::string>& command, const Interception& interception);
+/// Runs a command in the foreground under Twofold, to its end. With `endsAtFault`, a fault in one
+/// of its processes ends them all.
+FollowedRun runAndFollow(const std::vector<std::string>& command, const Interception& interception,
+                         bool endsAtFault);
 
 struct FollowedSubprocess {
   SubprocessResult result;
