@@ -67,7 +67,7 @@ std::vector<DeviceHistory> historiesIn(const RunOutcome& outcome, const std::str
   std::vector<DeviceHistory> histories;
   for (const auto& [device, work] : totalsByDevice(record)) {
     DeviceHistory& history = histories.emplace_back(firstEntry(outcome.origin, device, file));
-    history.comparedLaunches = work.compared();
+    history.comparedLaunches = work.conclusive();
     for (const FaultRecord& fault : record.faults) {
       if (!isSameDevice(device, fault.device, fault.deviceUuid)) continue;
       ++(isPlanted ? history.plantedFaults : history.faults);

@@ -88,7 +88,7 @@ RunVerdict verdictOf(const RunOutcome& outcome) {
   if (faults.recovered < faults.detected) return RunVerdict::Fault;
   if (!record.stops.empty()) return RunVerdict::Stopped;
   if (outcome.watch)
-    return totalsOf(record).compared() > 0 ? RunVerdict::Sampled : RunVerdict::NothingChecked;
+    return totalsOf(record).conclusive() > 0 ? RunVerdict::Sampled : RunVerdict::NothingChecked;
   if (record.protectedLaunches == 0) return RunVerdict::NothingChecked;
   const bool isWhole = record.unprotectedLaunches == 0 && record.gaps.empty();
   return isWhole ? RunVerdict::Checked : RunVerdict::PartlyChecked;

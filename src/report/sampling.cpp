@@ -16,6 +16,9 @@ void WorkTotals::add(const KernelRecord& kernel) {
   launches += kernel.launches;
   seconds += time;
   sampling += kernel.sampling;
+  auto& [ofName, isTimed] = launchesAndWhetherTimed[kernel.name];
+  ofName += kernel.launches;
+  isTimed |= kernel.seconds.has_value();
   if (!kernel.unprotectedReason) {
     protectedLaunches += kernel.launches;
     protectedSeconds += time;
@@ -28,16 +31,23 @@ void WorkTotals::add(const KernelRecord& kernel) {
   }
 }
 
+bool WorkTotals::hasTime() const {
+  constexpr uint64_t kLaunchesPerUntimed = 100;
+  uint64_t untimed = 0;
+  for (const auto& [name, known] : launchesAndWhetherTimed)
+    untimed += known.second ? 0 : known.first;
+  return seconds > 0 && untimed <= launches / kLaunchesPerUntimed;
+}
+
 double WorkTotals::comparedShare() const {
   if (launches == 0) return 0;
   // The whole is only an estimate, so the part can exceed it.
-  return std::min(1.0, seconds > 0
-                           ? (sampling.comparedSeconds + protectedSeconds) / seconds
-                           : static_cast<double>(compared()) / static_cast<double>(launches));
+  return std::min(1.0, hasTime() ? (sampling.comparedSeconds + protectedSeconds) / seconds
+                                 : static_cast<double>(compared()) / static_cast<double>(launches));
 }
 
 std::optional<double> WorkTotals::sampleableShare() const {
-  if (seconds <= undrawnSeconds) return std::nullopt;
+  if (!hasTime() || seconds <= undrawnSeconds) return std::nullopt;
   // The two sums round differently.
   constexpr double kRounding = 1e-9;
   const double share = sampleableSeconds / (seconds - undrawnSeconds);
@@ -46,8 +56,8 @@ std::optional<double> WorkTotals::sampleableShare() const {
 
 std::optional<double> WorkTotals::missedErrorRate() const {
   constexpr uint64_t kRuleOfThree = 3;
-  if (compared() <= sampling.unexplained + kRuleOfThree) return std::nullopt;
-  return kRuleOfThree / static_cast<double>(compared() - sampling.unexplained);
+  if (conclusive() <= kRuleOfThree) return std::nullopt;
+  return kRuleOfThree / static_cast<double>(conclusive());
 }
 
 WorkTotals totalsOf(const RunRecord& record) {

@@ -1,6 +1,8 @@
 // How much of a program's work was compared, in all and on each device.
 #pragma once
 
+#include <map>
+
 #include "report/run_outcome.h"
 
 namespace twofold {
@@ -17,14 +19,20 @@ struct WorkTotals {
   double sampleableSeconds = 0;
   /// Of the kernels of which no launch was drawn, so that nobody knows whether one can be sampled.
   double undrawnSeconds = 0;
+  /// By the kernel's name, since its skipped launches have entries of their own, without a time.
+  std::map<std::string, std::pair<uint64_t, bool>> launchesAndWhetherTimed;
 
   void add(const KernelRecord& kernel);
 
   /// Launches that were sampled, or protected.
   uint64_t compared() const { return sampling.samples + protectedLaunches; }
-  /// Of the device time, or of the launches if none was timed.
+  /// Those of them that did not differ for an unknown reason.
+  uint64_t conclusive() const { return compared() - std::min(compared(), sampling.unexplained); }
+  /// Whether `seconds` stands for nearly all launches. OpenCL kernels are timed only by samples.
+  bool hasTime() const;
+  /// Of the device time, or without that of the launches.
   double comparedShare() const;
-  /// Of the device time outside `undrawnSeconds`. Nothing, if there is none.
+  /// Of the device time outside `undrawnSeconds`. Nothing, if there is none or it is unknown.
   std::optional<double> sampleableShare() const;
   /// The share of wrong launches at which all comparisons agree one time in twenty: three over
   /// their number. Nothing, if they are too few to bound it.

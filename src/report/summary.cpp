@@ -62,7 +62,7 @@ std::vector<std::string> clausesOfWatch(const RunOutcome& outcome) {
     case RunVerdict::NothingChecked:
       return {
           "NOTHING WAS CHECKED: " + (totals.launches == 0 ? "no kernel launch was seen" : samples),
-          gaps};
+          unexplained, gaps};
     default: return {"sampled: no fault in " + samples, unexplained, gaps};
   }
 }
@@ -123,6 +123,8 @@ Lines remarksOn(const RunOutcome& outcome) {
         "group");
   } else if (outcome.faultRequested && record.faults.empty()) {
     add("the fault was planted and NOT detected");
+  } else if (outcome.faultRequested && outcome.watch) {
+    add("this was a rehearsal: --fault flipped bits in replays, and not in the job's results");
   }
   const auto undiagnosed = [](const FaultRecord& fault) {
     return fault.kind == "mismatch" && fault.diagnosis.empty();

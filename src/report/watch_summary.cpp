@@ -58,8 +58,8 @@ std::vector<std::string> describeSampling(const RunOutcome& outcome) {
   if (totals.compared() > 0) {
     clauses.push_back(formatted(
         "{} of {} was compared", describeShare(totals.comparedShare()),
-        totals.seconds > 0 ? formatted("about {} of GPU time", describeSeconds(totals.seconds))
-                           : "the launches"));
+        totals.hasTime() ? formatted("about {} of GPU time", describeSeconds(totals.seconds))
+                         : "the launches"));
   }
   clauses.push_back(describeSampleable(totals));
   if (const auto overhead = overheadOf(outcome); overhead && *overhead > 0 && outcome.watch) {

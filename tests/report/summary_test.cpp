@@ -258,6 +258,20 @@ TEST(WatchSummary, BoundsErrorsOnlyBySamplesThatAgreedAndOnTheirOwnDevice) {
                     HasSubstr("it went on unwatched"), HasSubstr("NOT watched")));
 }
 
+TEST(WatchSummary, CountsLaunchesWhereManyWereNeverTimed) {
+  RunOutcome outcome = sampledJob();
+  outcome.record.kernels[1].seconds.reset();
+  EXPECT_THAT(checkedSummaryOf(outcome), AllOf(HasSubstr("3.0% of the launches was compared"),
+                                               testing::Not(HasSubstr("GPU time"))));
+}
+
+TEST(WatchSummary, IsNoPassIfEverySampleDiffered) {
+  RunOutcome outcome = sampledJob();
+  outcome.record.kernels[0].sampling.unexplained = 3000;
+  EXPECT_EQ(verdictOf(outcome), RunVerdict::NothingChecked);
+  EXPECT_THAT(checkedSummaryOf(outcome), HasSubstr("3000 differed"));
+}
+
 TEST(WatchSummary, NamesTheBadUnitAmongManySkips) {
   RunOutcome outcome = sampledJob();
   for (int index = 0; index < 40; ++index)
