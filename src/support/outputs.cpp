@@ -51,14 +51,19 @@ void refuseRedirectedFile(const NamedOutput& output) {
   }
 }
 
+void requireFolderOf(const std::string& path) {
+  std::error_code ignored;
+  const fs::path folder = resolved(path).parent_path();
+  if (!isStream(path) && !fs::is_directory(folder, ignored))
+    throw UsageError(formatted("cannot write {}: there is no folder {}", path, folder.string()));
+}
+
 void requireWritable(const std::string& path, FileKind kind) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored))
     throw UsageError(formatted("cannot write {}: it is a folder", path));
   if (isStream(path)) return;
   const fs::path folder = resolved(path).parent_path();
-  if (!fs::is_directory(folder, ignored))
-    throw UsageError(formatted("cannot write {}: there is no folder {}", path, folder.string()));
   const bool exists = fs::exists(path, ignored);
   const bool inPlace = exists && (kind == FileKind::EventLog || fs::is_symlink(path, ignored));
   if ((exists && access(path.c_str(), W_OK) != 0) ||
@@ -83,6 +88,7 @@ void checkOutputs(const std::vector<NamedOutput>& outputs, const std::vector<std
           formatted("{} and {} both name {}, but need two files", earlier->option, option, path));
     }
     refuseRedirectedFile(*output);
+    requireFolderOf(path);
     if (!kind) continue;
     requireReplaceable(option, path, *kind);
     requireWritable(path, *kind);

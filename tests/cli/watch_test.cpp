@@ -36,6 +36,14 @@ TEST(Watch, LeavesAllocatorsCubinsAndThreadsAlone) {
   EXPECT_EQ(runTwofold(Strings{"watch"} + show, {{"POCL_AFFINITY", "1"}}).output, ":1\n");
 }
 
+TEST(Watch, RefusesAQuarantineListThatCouldNeverBeWritten) {
+  const TemporaryDirectory directory;
+  const SubprocessResult result =
+      runTwofold({"watch", "--quarantine", directory.path() / "no/list.json", "--", "true"});
+  EXPECT_EQ(result.status, 125);
+  EXPECT_THAT(result.errors, HasSubstr("there is no folder"));
+}
+
 TEST(Watch, MakesAPrivateFolderForCases) {
   const TemporaryDirectory directory;
   const fs::path cases = directory.path() / "cases";
