@@ -176,6 +176,10 @@ TEST_F(Watch, AKernelThatTurnsNondeterministicRaisesNoAlarm) {
   EXPECT_THAT(result.reasons(), Contains(HasSubstr("vary from run to run")));
 }
 
+TEST_F(Watch, WhatOtherKernelsLeftInSharedMemoryRaisesNoAlarm) {
+  expectNoAlarm(watch({"--allow-unchecked"}, {"Leftovers"}));
+}
+
 TEST_F(Watch, AnotherStreamThatWritesTheSameAllocationRaisesNoAlarm) {
   const WatchedRun result =
       watch({}, {"OtherWriter"}, withMachineCode({{"FAKE_CUDA_BACKGROUND", "triton_slow"}}));

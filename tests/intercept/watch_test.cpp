@@ -28,6 +28,12 @@ EnvironmentChanges onPoorDevice(const std::string& setting, const std::string& v
   return environment;
 }
 
+bool canPin() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_ISSET(0, &cpus) &&
+         CPU_ISSET(1, &cpus);
+}
+
 class Watch : public testing::Test {
  protected:
   WatchedRun watch(const Strings& options, const Strings& scenario,
@@ -136,9 +142,7 @@ TEST_F(Watch, StopsAJobWhoseOwnResultsAreWrongIfAsked) {
 }
 
 TEST_F(Watch, NamesAUnitThatKeepsErringUnlessNothingSaysWhich) {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || !CPU_ISSET(0, &cpus) || !CPU_ISSET(1, &cpus))
-    GTEST_SKIP() << "PoCL pins its threads to the first CPUs";
+  if (!canPin()) GTEST_SKIP() << "PoCL pins its threads to the first CPUs";
   for (const int unit : {0, 1}) {
     const std::string list = directory_.path() / ("bad-" + std::to_string(unit));
     const WatchedRun result = watchUntilMismatch(
@@ -147,12 +151,43 @@ TEST_F(Watch, NamesAUnitThatKeepsErringUnlessNothingSaysWhich) {
     EXPECT_EQ(result.output, "right\n");
     ASSERT_THAT(result.faults(), testing::Not(IsEmpty())) << result.errors;
     for (const json& fault : result.faults()) EXPECT_EQ(fault.at("bad_units"), json({unit}));
-    EXPECT_THAT(readFile(list), HasSubstr("kept erring in advance"));
+    EXPECT_THAT(readFile(list), HasSubstr("kept erring in advance, as --fault asked"));
+    EXPECT_THAT(result.errors, HasSubstr("rehearsal"));
   }
+  EXPECT_THAT(watch({"--fault", "unit=4000"}, {"Events"}, kPinned).errors,
+              HasSubstr("NOT planted"));
   const WatchedRun tie = watchUntilMismatch({"--fault", "unit=0,launch=all"}, kPinned);
   ASSERT_THAT(tie.faults(), testing::Not(IsEmpty())) << tie.errors;
   EXPECT_THAT(tie.faults().at(0).at("bad_units"), IsEmpty());
   EXPECT_THAT(tie.faults().at(0).dump(), HasSubstr("no third unit"));
+}
+
+TEST_F(Watch, EndsEveryProcessOfTheJobIfAskedToStop) {
+  const std::string log = directory_.path() / "events.jsonl";
+  const SubprocessResult result = runTwofold(
+      Strings{"watch", "--budget", "100%", "--fault", "launch=2", "--on-mismatch", "stop", "--log",
+              log, "--", "sh", "-c", R"("$@"; sleep 100; echo went on)", "sh"} +
+          client({"UntilMismatch", directory_.path()}),
+      kUnpinned);
+  EXPECT_EQ(result.status, 86);
+  EXPECT_EQ(result.output, "");
+}
+
+TEST_F(Watch, WhatOtherKernelsLeftInLocalMemoryRaisesNoAlarm) {
+  if (!canPin()) GTEST_SKIP() << "PoCL pins its threads to the first CPUs";
+  expectNoAlarm(watch({"--allow-unchecked"}, {"Leftovers"}, kPinned));
+}
+
+// The layer's wrong word stands for one that was left over.
+TEST_F(Watch, BlamesNoTransientOnAKernelThatPassesOnWhatItNeverWrote) {
+  for (const char* body :
+       {"local volatile uint words[64]; data[get_global_id(0)] = words[get_local_id(0)];",
+        "volatile uint words[2000]; data[get_global_id(0)] = words[get_local_id(0)];"}) {
+    const WatchedRun result =
+        watch({"--allow-unchecked"}, {"AnyKernel", body}, onPoorDevice("ERRS_AFTER_REPLAYS", "0"));
+    expectNoAlarm(result);
+    EXPECT_THAT(result.reasons(), Contains(HasSubstr("vary from run to run"))) << body;
+  }
 }
 
 // The layer's wrong word stands for an outcome of the race that no replay repeats.
@@ -175,6 +210,24 @@ TEST_F(Watch, KeepsWithinItsScratchAndGivesItBackBeforeTheJobRunsOut) {
       watch({}, {"GrowsAfterLaunch"}, onPoorDevice("DEVICE_BYTES", std::to_string(9 << 19)));
   expectNoAlarm(result);
   EXPECT_EQ(result.output, "out of memory\n");
+}
+
+TEST_F(Watch, LeavesTheJobItsAddressSpace) {
+  const WatchedRun result = watch({"--allow-unchecked"}, {"UnderAddressLimit"});
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  expectNoAlarm(result);
+}
+
+// The budget allows 5 ms, and no device runs that loop so fast.
+TEST_F(Watch, ReplaysNoLaunchThatTookLongerThanTheBudgetAllows) {
+  const SubprocessResult result =
+      runTwofold(Strings{"watch", "--budget", "0.1%", "--"} +
+                     client({"AnyKernel",
+                             "if (get_global_id(0) == 0) for (int n = 0; n < 30000000; ++n) "
+                             "data[0] = data[0] * data[0] + n;"}),
+                 kUnpinned);
+  EXPECT_EQ(result.status, 87);
+  EXPECT_THAT(result.errors, HasSubstr("0 samples of 2 launches"));
 }
 
 TEST_F(Watch, AfterAnErrorOfItsOwnTheJobGoesOnUnwatched) {

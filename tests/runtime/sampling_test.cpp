@@ -68,12 +68,17 @@ TEST(Budget, DrawsKernelsByTheirTime) {
   }
 }
 
-// A device of 128 units. A run errs with that chance for each bad unit that it uses.
-Inquiry::Finding inquire(const std::set<uint32_t>& bad, double chance, unsigned seed) {
-  std::mt19937_64 random(seed);
+ReplicaUnits sidesOf128() {
   ReplicaUnits sides{std::vector<uint32_t>(64), std::vector<uint32_t>(64)};
   std::iota(sides[0].begin(), sides[0].end(), 0);
   std::iota(sides[1].begin(), sides[1].end(), 64);
+  return sides;
+}
+
+// A run errs with that chance for each bad unit that it uses.
+Inquiry::Finding inquire(const std::set<uint32_t>& bad, double chance, unsigned seed) {
+  std::mt19937_64 random(seed);
+  const ReplicaUnits sides = sidesOf128();
   const auto onUnits = [&](std::span<const uint32_t> units) {
     const bool errs = std::ranges::any_of(units, [&](uint32_t unit) {
       return bad.contains(unit) && std::bernoulli_distribution(chance)(random);
@@ -88,6 +93,25 @@ Inquiry::Finding inquire(const std::set<uint32_t>& bad, double chance, unsigned 
 TEST(Inquiry, NamesBadUnitsOnOneSideOrOnBoth) {
   EXPECT_THAT(inquire({70}, 1, 1).badUnits, ElementsAre(70));
   EXPECT_THAT(inquire({3, 70}, 1, 1).badUnits, ElementsAre(3, 70));
+}
+
+// A small kernel has run on unit 70 before, and left other words there than on the rest.
+TEST(Inquiry, TellsLeftoversInSharedMemoryFromABadUnit) {
+  for (const bool readsLeftovers : {true, false}) {
+    const ReplicaUnits sides = sidesOf128();
+    std::vector<uint32_t> leftovers(128);
+    leftovers[70] = 9;
+    const auto onUnits = [&](std::span<const uint32_t> units) {
+      uint64_t hash = 0;
+      for (const uint32_t unit : units)
+        hash = std::max<uint64_t>(hash, readsLeftovers ? leftovers[unit] : unit == 70);
+      return hash;
+    };
+    Inquiry inquiry(sides, {[&](size_t side) { return onUnits(sides.at(side)); }, onUnits,
+                            [&](uint32_t junk) { std::ranges::fill(leftovers, junk); }});
+    inquiry.runOnBothSides();
+    EXPECT_EQ(inquiry.explain().kind, readsLeftovers ? Kind::Nondeterministic : Kind::BadUnits);
+  }
 }
 
 TEST(Inquiry, BlamesNoUnitForAKernelThatVariesEverywhere) {

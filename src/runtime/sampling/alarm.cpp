@@ -5,12 +5,13 @@
 namespace twofold {
 
 const FaultSpec* Alarm::faultToPlant(const ProgramKernel& kernel, uint64_t agreeingSamples,
-                                     bool hasUnits) {
+                                     uint32_t units) {
   if (!fault_.spec) return nullptr;
   const FaultSpec& spec = *fault_.spec;
   if (!(spec.kernel.empty() || kernel.answersTo(spec.kernel)) || ++samplesForFault_ < spec.launch)
     return nullptr;
-  if (agreeingSamples < kSamplesToTrust && !(lasts(spec) && hasUnits)) return nullptr;
+  if (units != 0 && spec.unit >= units) return nullptr;
+  if (agreeingSamples < kSamplesToTrust && !(lasts(spec) && units != 0)) return nullptr;
   if (!lasts(spec) && fault_.isPlanted) return nullptr;
   if (!fault_.isPlanted.exchange(true)) recorder_.faultPlanted();
   return &spec;

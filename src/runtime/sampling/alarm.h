@@ -41,10 +41,10 @@ class Alarm {
       : options_(options), recorder_(recorder), units_(units), fault_(fault) {}
 
   /// Call once for each sample. Null unless Options::fault is to hit its replay.
-  /// Unless its replays can be kept to units, even a lasting one waits for the kernel to be
-  /// trusted.
+  /// Its replays can be kept to the units below `units`. With none, even a lasting fault waits for
+  /// the kernel to be trusted.
   const FaultSpec* faultToPlant(const ProgramKernel& kernel, uint64_t agreeingSamples,
-                                bool hasUnits = true);
+                                uint32_t units);
   /// `launch` counts from 1. The caller may add clauses to the resolution.
   static Fault describe(const SampledFault& found, const ProgramKernel& kernel, uint64_t launch,
                         HostClock::time_point start);

@@ -4,6 +4,7 @@
 
 #include "runtime/unchanged/escape_watch.h"
 #include "runtime/unchanged/fence.h"
+#include "runtime/unchanged/leftovers.h"
 #include "runtime/units/inquiry.h"
 
 namespace twofold::cuda {
@@ -28,7 +29,11 @@ class Trial {
         sides_(sides),
         inquiry_(work.halves.units(),
                  {[this](size_t side) { return runOn(side); },
-                  [this](std::span<const uint32_t> units) { return runOn(units); }}) {}
+                  [this](std::span<const uint32_t> units) { return runOn(units); },
+                  [this](uint32_t junk) {
+                    leaveJunk(work_.comparer.queue(), *work_.comparer.kernel("leave_junk"),
+                              work_.device.info(), junk);
+                  }}) {}
 
   TrialOutcome conduct(const std::function<void()>& runPrimary, Thoroughness thoroughness) {
     const std::vector<std::string> variables = readVariables();

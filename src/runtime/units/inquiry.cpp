@@ -127,7 +127,28 @@ std::optional<Inquiry::Finding> Inquiry::findBadUnitsOnBothSides() {
   return Finding{Kind::BadUnits, bad};
 }
 
+bool Inquiry::showsLeftovers(const Finding& found) const {
+  if (!runs_.leaveJunk) return false;
+  std::vector<uint32_t> good = sides_.at(found.goodSide);
+  std::erase_if(good, [&](uint32_t unit) { return std::ranges::count(found.badUnits, unit) != 0; });
+  const auto runAfter = [&](uint32_t junk) {
+    runs_.leaveJunk(junk);
+    const std::optional<uint64_t> hash = runs_.onUnits(good);
+    return hash ? *hash : runs_.onSide(found.goodSide);
+  };
+  const uint64_t first = runAfter(1);
+  const uint64_t second = runAfter(2);
+  return first != second && runAfter(1) == first && runAfter(2) == second;
+}
+
+// The few units on which a small kernel has run before hold other leftovers than the rest.
 Inquiry::Finding Inquiry::explain() {
+  const Finding found = search();
+  const bool blames = found.kind == Kind::BadUnits || found.kind == Kind::BadSide;
+  return blames && showsLeftovers(found) ? Finding{Kind::Nondeterministic} : found;
+}
+
+Inquiry::Finding Inquiry::search() {
   constexpr size_t kMostRuns = 200;
   const Clock::time_point enough = Clock::now() + kTimeForEachStep;
   const auto isOpen = [&](size_t side) {

@@ -21,6 +21,9 @@ class Inquiry {
     std::function<uint64_t(size_t side)> onSide;
     /// Nothing if the launch cannot be kept to them.
     std::function<std::optional<uint64_t>(std::span<const uint32_t> units)> onUnits;
+    /// Fills each unit's shared memory with words that follow from `junk`. Null if the runs clear
+    /// that memory themselves.
+    std::function<void(uint32_t junk)> leaveJunk;
   };
 
   struct Finding {
@@ -53,8 +56,11 @@ class Inquiry {
   bool allAgree() const;
   uint64_t resultOn(size_t side) const { return *ofSide_.at(side).begin(); }
   Finding explain();
+  /// Whether the results on the finding's good units follow what was in their shared memory.
+  bool showsLeftovers(const Finding& found) const;
 
  private:
+  Finding search();
   std::optional<Finding> findBadUnitsOnBothSides();
   std::vector<uint32_t> unitsThatKeepErring(std::span<const uint32_t> units, uint64_t right) const;
   void narrowDown(std::span<const uint32_t> units, uint64_t right);

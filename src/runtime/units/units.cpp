@@ -27,9 +27,9 @@ Units::Units(Device& device, KernelStore& store, const Options& options, Quarant
       recorder_(&recorder) {
   reloadQuarantine();
   if (quarantined_.empty()) return;
-  recorder.note(formatted("quarantined units of {} are left out of protected launches: {}",
-                          device.info().name,
-                          describeRanges({quarantined_.begin(), quarantined_.end()})));
+  recorder.note(
+      formatted("protected launches, and no others, keep off the quarantined units of {}: {}",
+                device.info().name, describeRanges({quarantined_.begin(), quarantined_.end()})));
   const DeviceInfo& info = device.info();
   const uint32_t end =
       info.target.architecture == Architecture::Nvidia ? info.units : info.unitLimit;
@@ -113,7 +113,8 @@ bool Units::hasSpareUnits() {
 
 void Units::quarantine(uint32_t unit, const std::string& reason) {
   try {
-    quarantine_->add(device_->info(), unit, reason);
+    quarantine_->add(device_->info(), unit,
+                     options_->fault.empty() ? reason : reason + ", as --fault asked");
   } catch (const UsageError& error) {
     recorder_->note(error.what());
   }

@@ -52,6 +52,17 @@ void erringUnit(Client& client) {
   say("ended");
 }
 
+// A kernel passes on shared memory that it has not written. Now and then one block changes that.
+void leftovers(Client& client) {
+  const uint32_t blocks = 2 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  const Tracked out = track(pattern(1, size_t{blocks} * kBlock));
+  for (uint32_t round = 1; round <= 400; ++round) {
+    if (round % 100 == 0) launch(kernelNamed("fillShared"), {nullptr, 1}, out.address, round);
+    launch(kernelNamed("passOnLeftovers"), {nullptr, blocks}, out.address);
+    ok(cu.CtxSynchronize());
+  }
+}
+
 // One launch errs, and no replay of it does.
 void transient(Client& /*client*/) {
   constexpr uint64_t kNanoseconds = 300'000'000;
@@ -222,6 +233,7 @@ void numberBesidePadding(Client& client) {
 Scenarios watchScenarios() {
   return {{"ErringUnit", erringUnit},
           {"Transient", transient},
+          {"Leftovers", leftovers},
           {"OtherWriter", otherWriter},
           {"FailingSample", failingSample},
           {"NeedsAllMemory", needsAllMemory},

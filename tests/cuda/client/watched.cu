@@ -33,6 +33,17 @@ extern "C" __global__ void errBefore(uint32_t* out, const uint32_t* in, uint64_t
   out[globalIndex()] = (in[globalIndex()] * 7) ^ (errs ? 4 : 0);
 }
 
+extern "C" __global__ void fillShared(uint32_t* out, uint32_t value) {
+  volatile __shared__ uint32_t words[4096];
+  for (unsigned word = threadIdx.x; word < 4096; word += blockDim.x) words[word] = value + word;
+  out[globalIndex()] = words[threadIdx.x];
+}
+
+extern "C" __global__ void passOnLeftovers(uint32_t* out) {
+  volatile __shared__ uint32_t words[4096];
+  out[globalIndex()] = words[2048 + threadIdx.x];
+}
+
 extern "C" __global__ void tellTime(uint64_t* out) {
   if (globalIndex() == 0) *out = nanoseconds();
 }

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <sstream>
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "failing_calls/failure_window.h"
@@ -43,6 +44,57 @@ void anyKernel(Client& client) {
     enqueue(client.queue, kernel);
     ok(cl.Finish(client.queue));
   }
+}
+
+/// A kernel passes on words of local memory that it has not written. They stay the same for many
+/// launches, until another kernel changes them.
+void leftovers(Client& client) {
+  cl_program program = client.build(R"(
+    kernel void passOn(global uint* data, local uint* words) {
+      if (get_local_id(0) < 54) words[get_local_id(0)] = 0;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      data[get_global_id(0)] = words[get_local_id(0)];
+    }
+    kernel void change(global uint* data, local uint* words) {
+      words[get_local_id(0)] = data[get_local_id(0)];
+      barrier(CLK_LOCAL_MEM_FENCE);
+      data[64 + get_global_id(0) % 64] = words[0];
+    })");
+  const auto prepare = [&](const char* name) {
+    cl_kernel kernel = cl.CreateKernel(program, name, Checked());
+    setArguments(kernel, client.track().buffer);
+    ok(cl.SetKernelArg(kernel, 1, kGroup * sizeof(cl_uint), nullptr));
+    return kernel;
+  };
+  cl_kernel passOn = prepare("passOn");
+  cl_kernel change = prepare("change");
+  const auto enough = std::chrono::steady_clock::now() + std::chrono::seconds(4);
+  for (int round = 1; std::chrono::steady_clock::now() < enough; ++round) {
+    enqueue(client.queue, round % 500 == 0 ? change : passOn);
+    ok(cl.Finish(client.queue));
+  }
+}
+
+/// Leaves room for its buffers of 64 MiB, and for as much again.
+void underAddressLimit(Client& client) {
+  constexpr size_t kWords = size_t{1} << 24;
+  skipUnless(
+      query<cl_device_type>(cl.GetDeviceInfo, client.device, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU,
+      "the process's memory");
+  Tracked warm = client.track();
+  client.advance(warm);
+  client.verify(warm);
+  Tracked data = client.track(pattern(1, kWords));
+  size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlim_t bytes = pages * getpagesize() + 2 * kWords * sizeof(cl_uint) + (32 << 20);
+  const rlimit limit{bytes, bytes};
+  require(setrlimit(RLIMIT_AS, &limit) == 0, "a limit");
+  for (int launch = 0; launch < 200; ++launch) {
+    client.advance(data);
+    ok(cl.Finish(client.queue));
+  }
+  client.verify(data);
 }
 
 /// Writes the far end of a buffer through another queue, after the launch has been enqueued and
@@ -119,11 +171,15 @@ void failingSample(Client& client) {
 }  // namespace
 
 Scenarios watchScenarios() {
-  return {
-      {"UntilMismatch", untilMismatch},       {"AnyKernel", anyKernel},
-      {"OtherWriter", otherWriter},           {"PollsFlag", pollsFlag},
-      {"GrowsAfterLaunch", growsAfterLaunch}, {"ReleasesContextAndDies", releasesContextAndDies},
-      {"FailingSample", failingSample}};
+  return {{"UntilMismatch", untilMismatch},
+          {"AnyKernel", anyKernel},
+          {"OtherWriter", otherWriter},
+          {"PollsFlag", pollsFlag},
+          {"GrowsAfterLaunch", growsAfterLaunch},
+          {"ReleasesContextAndDies", releasesContextAndDies},
+          {"FailingSample", failingSample},
+          {"Leftovers", leftovers},
+          {"UnderAddressLimit", underAddressLimit}};
 }
 
 }  // namespace client

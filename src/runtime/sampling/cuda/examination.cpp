@@ -28,7 +28,8 @@ class Examination {
         mismatch_(mismatch),
         sides_(sidesOf(device, mismatch.knownBadUnits)),
         inquiry_(sides_, {[this](size_t side) { return runOn(side); },
-                          [this](std::span<const uint32_t> units) { return runOn(units); }}) {}
+                          [this](std::span<const uint32_t> units) { return runOn(units); },
+                          [this](uint32_t junk) { replayer_.leaveJunk(junk); }}) {}
 
   Explanation conduct() {
     constexpr int kFirstRuns = 3;
@@ -80,6 +81,7 @@ class Examination {
   // Other work that has changed the launch's inputs shows where the replay wrote nothing.
   Explanation explainSingleDeviation() {
     const Difference& seen = mismatch_.seen;
+    if (inquiry_.showsLeftovers({})) return {Kind::Unfaithful};
     if (inquiry_.resultOn(0) != seen.digest) return {.kind = Kind::Transient, .hitReplay = true};
     if (stored_.sample.hasDoubtfulExtents) return {Kind::Unfaithful};
     if (mismatch_.wasAlone || seen.unchanged == 0) return {Kind::Transient};

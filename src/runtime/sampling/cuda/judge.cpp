@@ -35,7 +35,8 @@ void TakenSample::countAsSkipped(const Reason& reason) const {
 }
 
 void Judge::plantIfDue(TakenSample& sample) {
-  const FaultSpec* spec = alarm_.faultToPlant(*sample.kernel->code, sample.kernel->agreeingSamples);
+  const FaultSpec* spec =
+      alarm_.faultToPlant(*sample.kernel->code, sample.kernel->agreeingSamples, device_.units);
   if (!spec) return;
   sample.stored.flip = uint64_t{1} << spec->bit % 8;
   if (lasts(*spec)) sample.stored.flippingUnit = spec->unit.value_or(0);

@@ -36,3 +36,15 @@ __kernel void add_to_digest(__global const uint* words, ulong bytes, uint salt, 
 }
 
 __kernel void flip_bit(__global uchar* bytes, uint bit) { bytes[0] ^= 1 << bit % 8; }
+
+// These change what earlier kernels have left in local memory, and on the stacks of a CPU.
+__kernel void leave_junk(volatile __local uint* words, uint count, uint junk) {
+  for (uint word = get_local_id(0); word < count; word += get_local_size(0))
+    words[word] = scramble(junk, word, 0);
+}
+
+__kernel void leave_junk_on_stack(uint junk) {
+  enum { kWords = 16384 };
+  volatile uint words[kWords];
+  for (uint word = 0; word < kWords; ++word) words[word] = scramble(junk, word, 0);
+}

@@ -1,6 +1,5 @@
 #include "runtime/sampling/opencl/events.h"
 
-#include "device/clock.h"
 #include "support/state_lock.h"
 
 namespace twofold::opencl {
@@ -31,6 +30,15 @@ double secondsOf(const Api& api, const EventHandle& event) {
   const cl_ulong start = at(CL_PROFILING_COMMAND_START);
   const cl_ulong end = at(CL_PROFILING_COMMAND_END);
   return start != 0 && end > start ? static_cast<double>(end - start) / 1e9 : 0;
+}
+
+EndTime::EndTime(const Api& api, const EventHandle& event) {
+  auto owner = std::make_unique<Shared>(time_);
+  const auto tell = [](cl_event /*event*/, cl_int /*status*/, void* data) {
+    (*std::unique_ptr<Shared>(static_cast<Shared*>(data)))->store(HostClock::now());
+  };
+  check(api.clSetEventCallback(event.get(), CL_COMPLETE, tell, owner.get()), "clSetEventCallback");
+  std::ignore = owner.release();
 }
 
 }  // namespace twofold::opencl

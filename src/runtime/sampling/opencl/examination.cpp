@@ -60,10 +60,11 @@ class Examination {
     return hash;
   }
 
-  // Nothing if they vary.
+  // Nothing if they vary, as they do if it passes on what earlier kernels have left behind.
   std::optional<Digest> resultsOfUnchangedKernel() {
     const Digest first = replayer_.runUnchanged(subject_);
     for (int run = 1; run < kFirstRuns; ++run) {
+      replayer_.leaveJunk();
       if (replayer_.runUnchanged(subject_) != first) return std::nullopt;
     }
     return first;
@@ -127,6 +128,8 @@ class Examination {
     replayer_.planPlacement(subject_);
     if (subject_.plan && !groupsAreIndependent({})) return {Kind::Nondeterministic};
     if (!subject_.plan || hitProgram == hitReplay) return {};
+    // Only the rewritten kernel defines every bit, such as the padding of a vector of three.
+    if (replayer_.runOn(subject_, {}, 0, subject_.plan->chunking.chunks) != right) return {};
     if (hitReplay) return {Kind::Fault, {SampledFault::Kind::HitReplay}};
     if (!mismatch_.wasAlone) return {Kind::OtherWriter};
     return {Kind::Fault, {SampledFault::Kind::HitProgram}};

@@ -23,7 +23,11 @@ void Judge::plantIfDue(const Replayer& replayer, TakenSample& sample) {
   const uint64_t agreeing = sample.watched->agreeingSamples;
   const bool isPlaced = sample.plan && !replayer.sides()[0].empty();
   // Without units, a lasting fault shows as a transient in each sample of a trusted kernel.
-  const FaultSpec* spec = alarm_.faultToPlant(*sample.sample.kernel, agreeing, isPlaced);
+  const uint32_t units = isPlaced ? std::max(std::ranges::max(replayer.sides()[0]),
+                                             std::ranges::max(replayer.sides()[1])) +
+                                        1
+                                  : 0;
+  const FaultSpec* spec = alarm_.faultToPlant(*sample.sample.kernel, agreeing, units);
   if (!spec) return;
   sample.fault = {.bit = spec->bit, .keepsItsBit = spec->permanent};
   if (isPlaced && lasts(*spec)) sample.fault->unit = spec->unit.value_or(0);

@@ -122,6 +122,9 @@ Replayer::Replayer(OpenClDevice& device, cl_command_queue programsQueue, KernelS
       store.build(device, std::string(embedded::sampleDigestSource()));
   addToDigest_ = program->kernel("add_to_digest");
   flipBit_ = program->kernel("flip_bit");
+  leaveJunk_ = program->kernel("leave_junk");
+  // A GPU would set that much memory aside for each thread that it can hold.
+  if (device.info().isCpu) leaveJunkOnStack_ = program->kernel("leave_junk_on_stack");
   if (!whyUnitsAreUnknown(device.info()).empty()) return;
   sides_ = sidesOf(device, units.goodUnits());
   sideTables_ = {sideTableFor(sides_[0]), sideTableFor(sides_[1])};
@@ -224,7 +227,8 @@ Digest Replayer::awaitDigest(const Sample& sample) {
 
 Replayer::FirstReplay Replayer::enqueueFirst(Subject& subject) {
   const Sample& sample = subject.sample;
-  const size_t side = replays_++ % 2;
+  const std::optional<uint32_t> hit = subject.fault ? subject.fault->unit : std::nullopt;
+  const size_t side = hit ? std::ranges::count(sides_[1], *hit) : replays_++ % 2;
   FirstReplay replay;
   const auto timed = [&](std::vector<EventHandle>& events, const auto& enqueue) {
     queue_.beginSpan({}, true);
@@ -257,6 +261,21 @@ Digest Replayer::runUnchanged(Subject& subject) {
   restore(sample);
   queue_.launch(sample.kernel->original(), sample.replayArguments(), sample.grid);
   return awaitDigest(sample);
+}
+
+void Replayer::leaveJunk() {
+  // Some drivers keep a little for themselves.
+  constexpr size_t kReserved = 256;
+  const Api& api = device_->api();
+  const DeviceInfo& info = device_->info();
+  auto* device = query<cl_device_id>(api.clGetCommandQueueInfo, handle_.get(), CL_QUEUE_DEVICE);
+  const size_t bytes =
+      query<cl_ulong>(api.clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE) - kReserved;
+  const size_t group = info.isCpu ? 1 : std::min<size_t>(info.maxGroupSize, 64);
+  const Grid everyUnit{.global = {16 * group * info.units, 1, 1}, .local = Extent{group, 1, 1}};
+  const auto words = static_cast<uint32_t>(bytes / kWordBytes);
+  queue_.launch(*leaveJunk_, argumentList(LocalBytes{bytes}, words, ++junk_), everyUnit);
+  if (leaveJunkOnStack_) queue_.launch(*leaveJunkOnStack_, argumentList(junk_), everyUnit);
 }
 
 bool Replayer::keptTo(std::span<const uint32_t> units, uint32_t first, uint32_t end) {

@@ -79,7 +79,7 @@ class Replayer {
   /// Gives the subject a plan, if its kernel and its grid allow one.
   void planPlacement(Subject& subject) const;
 
-  /// With a plan, replays take the two sides in turn.
+  /// With a plan, replays take the two sides in turn, or that of a planted fault's unit.
   FirstReplay enqueueFirst(Subject& subject);
 
   // These wait for their run.
@@ -89,6 +89,8 @@ class Replayer {
   std::optional<Digest> runOn(Subject& subject, std::span<const uint32_t> units, uint32_t first,
                               uint32_t end);
   Digest digestOfInputs(const Sample& sample);
+  /// Enqueues what changes the local and private memory that the next run finds.
+  void leaveJunk();
 
  private:
   std::shared_ptr<Memory> sideTableFor(std::span<const uint32_t> units) const;
@@ -106,12 +108,15 @@ class Replayer {
   OpenClQueue queue_;
   std::shared_ptr<DeviceKernel> addToDigest_;
   std::shared_ptr<DeviceKernel> flipBit_;
+  std::shared_ptr<DeviceKernel> leaveJunk_;
+  std::shared_ptr<DeviceKernel> leaveJunkOnStack_;
   std::shared_ptr<Memory> digests_;
   ReplicaUnits sides_;
   std::array<std::shared_ptr<Memory>, 2> sideTables_;
   LaunchSite site_;
   uint32_t recordedChunks_ = 0;
   size_t replays_ = 0;
+  uint32_t junk_ = 0;
 };
 
 }  // namespace twofold::opencl

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "runtime/sampling/opencl/admission.h"
 #include "runtime/sampling/opencl/events.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace twofold::opencl {
@@ -31,6 +35,8 @@ struct Sampler::Pending : TakenSample {
   /// Some drivers abort when they cancel an event that nobody holds.
   std::vector<EventHandle> copies;
   EventHandle launched;
+  EndTime inputsCopiedAt;
+  EndTime launchedAt;
   Replayer::FirstReplay replay;
   /// What the budget has been charged for its replay beforehand.
   double advanceCharge = 0;
@@ -54,10 +60,18 @@ double totalSecondsOf(const Api& api, const std::vector<EventHandle>& commands) 
   return seconds;
 }
 
-// The rest is the program's to grow into.
-size_t mostScratchOn(const Api& api, cl_command_queue queue) {
+size_t freeAddressSpace() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+  const size_t used = std::stoul(readFile("/proc/self/statm")) * getpagesize();
+  return limit.rlim_cur - std::min(limit.rlim_cur, used);
+}
+
+// The rest is the program's to grow into. A CPU's memory is the process's own.
+size_t mostScratchOn(const Api& api, cl_command_queue queue, bool isCpu) {
   auto* device = query<cl_device_id>(api.clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE);
-  return query<cl_ulong>(api.clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE) / 4;
+  const auto bytes = query<cl_ulong>(api.clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE);
+  return std::min(bytes, isCpu ? freeAddressSpace() : bytes) / 4;
 }
 
 Reason mayWaitReason() {
@@ -144,8 +158,8 @@ std::shared_ptr<Sampler::Pending> Sampler::prepare(const Launch& launch,
       {{Sample(code, *manifest, launch.request.arguments(*manifest), launch.request.grid())},
        kernel}});
   const size_t bytes = pending->sample.scratchBytes();
-  const size_t mostBytes =
-      std::min<size_t>(parts_.settings.scratchBytes, mostScratchOn(*api_, launch.queue));
+  const size_t mostBytes = std::min<size_t>(parts_.settings.scratchBytes,
+                                            mostScratchOn(*api_, launch.queue, device.isCpu));
   if (bytes > parts_.settings.scratchBytes)
     throw Unprotectable(ReasonCode::NoMemory, "its buffers are too large to copy; raise --scratch");
   if (bytes > mostBytes || HostClock::now() < noScratchUntil_)
@@ -179,6 +193,7 @@ Sampler::Begun Sampler::copyInputs(const Launch& launch, const std::shared_ptr<P
                         formatted("the driver refuses to copy its buffers ({})", error.what()));
   }
   pending->copies = queue.endSpan().all;
+  pending->inputsCopiedAt = EndTime(*api_, pending->copies.back());
   charge(*pending->watched, secondsToCopy(pending->sample.scratchBytes(), parts_.device.info()));
   budget_.charge(pending->advanceCharge);
   pending_.push_back(pending);
@@ -239,6 +254,7 @@ EventHandle Sampler::end(const Begun& begun, const EventHandle& launched) {
     api_->clFlush(handle.get());
     last = pending->copies.back();
     pending->launched = launched;
+    pending->launchedAt = EndTime(*api_, launched);
     pending->stage = Stage::Copying;
     charge(*pending->watched, secondsSince(start));
   });
@@ -260,6 +276,10 @@ bool Sampler::startReplay(Pending& pending, std::chrono::seconds patience) {
     pending.countAsSkipped(*obstacle);
     return true;
   }
+  // Its kernel may never have been timed, or only in shorter launches.
+  const std::chrono::duration<double> taken =
+      pending.launchedAt.get() - pending.inputsCopiedAt.get();
+  if (!budget_.allows(taken.count())) return true;
   if (!replayer_->sides()[0].empty() && !kernel.replaysUnchanged) replayer_->planPlacement(pending);
   judge_.plantIfDue(*replayer_, pending);
   pending.replay = replayer_->enqueueFirst(pending);

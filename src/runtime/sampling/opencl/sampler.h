@@ -90,7 +90,6 @@ class Sampler {
   std::map<std::weak_ptr<ProgramKernel>, std::shared_ptr<WatchedKernel>, std::owner_less<>>
       kernels_;
   std::list<std::shared_ptr<Pending>> pending_;
-  /// The draws that found no credit since the last sample, and those that are yet to pass.
   HostClock::time_point noScratchUntil_;
   /// One thread at a time works on samples. Others go on without.
   std::optional<std::thread::id> busyThread_;
