@@ -16,6 +16,8 @@ jobs:
           path: ~/.cache/ccache
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
+      - name: Run the demo without the CUDA toolkit
+        run: scripts/demo && rm -r build
       # The runner has no GPU, so this installs no driver: the CUDA tests use the fake one.
       # nvcc needs g++ as its host compiler.
       - name: Install the CUDA 13 toolkit
