@@ -87,8 +87,7 @@ class Rewriter {
         barrier->eraseFromParent();
       }
     }
-    // PoCL can lose a value of one byte that crosses the barrier.
-    carryValues(*kernel_, cuts_, *end_, vote_ == Vote::InBarrier ? 1 : 32);
+    carryValues(*kernel_, cuts_, *end_);
 
     BasicBlock* meeting = newBlock("meeting");
     std::vector<BasicBlock*> pieces{meeting, start_->getSuccessor(0)};
@@ -187,7 +186,6 @@ class Rewriter {
       return builder.CreateIsNotNull(emit(builder, Primitive::VotingBarrier, {vote}));
     const auto barrier = [&] { emit(builder, Primitive::Barrier, kLocalAndGlobalFence); };
     barrier();
-    if (vote_ == Vote::NotNeeded) return builder.CreateIsNotNull(vote);
     GlobalVariable* any = createLocalWord(*kernel_, "any");
     emitIf(builder, builder.CreateIsNull(emitLinearLocalId(builder)),
            [&] { builder.CreateStore(number(0), any); });
@@ -216,7 +214,22 @@ class Rewriter {
     if (!returns.beforeBarrier) return;
     Value* next = load(builder, next_);
     builder.CreateStore(emitDueAfterBarrier(builder, next), due_);
+    if (vote_ == Vote::NotNeeded) return leaveOrWait(builder, next, round);
     emitBranchIf(builder, emitAnyInGroup(builder, next), round);
+  }
+
+  // PoCL walks back from a barrier to the first branch that may lead past it, and adds a barrier
+  // there. A dead endless loop that its optimiser has left in a piece counts as such a branch. So
+  // the way out comes right before the barrier, and is volatile so that it stays there.
+  void leaveOrWait(Builder& builder, Value* next, BasicBlock* round) const {
+    BasicBlock* waiting = newBlock("waiting");
+    AllocaInst* opaque = createVariable(*kernel_, word(), "goes_on");
+    builder.CreateStore(next, opaque, true);
+    emitBranchIf(builder, builder.CreateIsNotNull(builder.CreateLoad(word(), opaque, true)),
+                 waiting);
+    builder.SetInsertPoint(waiting);
+    emit(builder, Primitive::Barrier, kLocalAndGlobalFence);
+    builder.CreateBr(round);
   }
 
   Function* kernel_;

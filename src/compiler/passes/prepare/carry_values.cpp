@@ -55,8 +55,7 @@ Carrier& carrierFor(Function& kernel, Type* type, const BitVector& edges,
 
 }  // namespace
 
-void carryValues(Function& kernel, ArrayRef<BranchInst*> edges, Instruction& end,
-                 unsigned leastBits) {
+void carryValues(Function& kernel, ArrayRef<BranchInst*> edges, Instruction& end) {
   EdgeNumbers edgeInto;
   for (const BranchInst* edge : edges) edgeInto.try_emplace(edge->getSuccessor(0), edgeInto.size());
   std::vector<std::pair<Instruction*, BitVector>> live;
@@ -68,22 +67,16 @@ void carryValues(Function& kernel, ArrayRef<BranchInst*> edges, Instruction& end
 
   std::vector<Carrier> carriers;
   for (const auto& [value, crossed] : live) {
-    Type* type = value->getType();
-    const bool isNarrow = type->isIntegerTy() && type->getIntegerBitWidth() < leastBits;
-    Type* carried = isNarrow ? Type::getIntNTy(kernel.getContext(), leastBits) : type;
     Carrier* carrier =
-        canBeMadeAgain(*value) ? nullptr : &carrierFor(kernel, carried, crossed, carriers);
+        canBeMadeAgain(*value) ? nullptr : &carrierFor(kernel, value->getType(), crossed, carriers);
     if (carrier) carrier->edges |= crossed;
     AllocaInst* own = DemoteRegToStack(*value);
     for (const unsigned edge : crossed.set_bits()) {
       Builder before(edges[edge]);
       Builder after(&edges[edge]->getSuccessor(0)->front());
-      if (!carrier) {
-        after.CreateStore(after.Insert(value->clone()), own);
-        continue;
-      }
-      before.CreateStore(before.CreateZExtOrBitCast(load(before, own), carried), carrier->variable);
-      after.CreateStore(after.CreateTruncOrBitCast(load(after, carrier->variable), type), own);
+      if (carrier) before.CreateStore(load(before, own), carrier->variable);
+      after.CreateStore(carrier ? load(after, carrier->variable) : after.Insert(value->clone()),
+                        own);
     }
   }
   // Otherwise what a carrier held last would stay live through every piece.

@@ -8,8 +8,7 @@
 namespace twofold::compiler {
 
 /// Each of `edges` is the only way into its successor. `end` will lead to the common block too.
-/// Integers of fewer than `leastBits` are carried with that many.
 void carryValues(llvm::Function& kernel, llvm::ArrayRef<llvm::BranchInst*> edges,
-                 llvm::Instruction& end, unsigned leastBits);
+                 llvm::Instruction& end);
 
 }  // namespace twofold::compiler
