@@ -52,6 +52,8 @@ def _mismatch(native: ctypes.CDLL, memory_is_suspect: bool) -> Mismatch:
 
 def _not_checked(native: ctypes.CDLL, outcome: Outcome) -> NotChecked:
     whole = current_record(native)
+    if outcome is Outcome.UNCHECKED and any(row["reason_code"] == "no_verdict" for row in whole["kernels"]):
+        return NotChecked("the block was not checked: launches still wait for a verdict, as behind an open user event")
     causes = [f"{row['name'][:80]}: {row['unprotected_reason']}" for row in whole["kernels"] if row["reason_code"]]
     causes += whole["gaps"]
     what = "some launches of the block ran unchecked" if outcome is Outcome.PARTLY_CHECKED else "the block was not checked"

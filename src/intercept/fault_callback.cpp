@@ -1,5 +1,7 @@
 #include "intercept/fault_callback.h"
 
+#include <pthread.h>
+
 #include "intercept/worker.h"
 #include "support/fault_json.h"
 
@@ -26,9 +28,15 @@ struct Delivery {
 
 Delivery& delivery() {
   // Never destroyed: faults are found in exit handlers too.
-  static auto* const only = new Delivery;
+  static Delivery* only = [] {
+    // A forked child keeps the function, but needs a thread of its own for it.
+    pthread_atfork(nullptr, nullptr, [] { only = new Delivery{.callback = only->callback}; });
+    return new Delivery;
+  }();
   return *only;
 }
+
+thread_local bool isDelivering = false;
 
 }  // namespace
 
@@ -42,10 +50,13 @@ void callFaultCallback(const FaultRecord& fault, bool endsProcess) {
   if (!delivery().current().function) return;
   delivery().worker.post(
       [text = faultToJson(fault).dump(-1, ' ', true, Json::error_handler_t::replace)] {
+        isDelivering = true;
         if (const Callback now = delivery().current(); now.function)
           now.function(text.c_str(), now.data);
       });
   if (endsProcess) delivery().worker.awaitIdle(kPatience);
 }
+
+bool isInFaultCallback() { return isDelivering; }
 
 }  // namespace twofold

@@ -13,4 +13,6 @@ void setFaultCallback(twofold_fault_callback callback, void* data);
 /// Waits briefly for the function if `endsProcess`.
 void callFaultCallback(const FaultRecord& fault, bool endsProcess);
 
+bool isInFaultCallback();
+
 }  // namespace twofold

@@ -29,6 +29,8 @@ namespace twofold {
 namespace {
 
 void takeVerdicts() {
+  // The thread that found the fault may be waiting for the callback, and holds the lock.
+  if (isInFaultCallback()) return;
 #ifdef TWOFOLD_HAS_CUDA
   cuda::takeVerdicts();
 #endif

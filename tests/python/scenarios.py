@@ -1,6 +1,8 @@
 """Programs that test_interface.py starts under Twofold. Each prints what it has seen, as JSON."""
 
 import json
+import os
+import signal
 import sys
 import threading
 import time
@@ -173,6 +175,21 @@ def watched():
             time.sleep(0.01)
         return say(step=mismatch.faults[0].step, called=seen[0] == mismatch.faults[0])
     say(status=str(twofold.status()))
+
+
+def fork():
+    model = Model()
+    twofold.on_fault(print)
+    model.device.advance(model.weights)
+    if (child := os.fork()) == 0:
+        signal.alarm(30)
+        sys.exit(len(twofold.status().faults))
+    say(child=os.waitpid(child, 0)[1], is_right=model.device.read(model.weights) == advanced(WEIGHTS))
+
+
+def status_in_callback():
+    twofold.on_fault(lambda fault: say(faults=len(twofold.status().faults)))
+    Model().infer()
 
 
 def share():

@@ -201,6 +201,18 @@ def test_a_program_that_ran_without_twofold_before_is_checked(start, tmp_path, c
     assert start("opencl", options, scenario, command=command, **caches).status == 0
 
 
+@every_route
+def test_a_forked_child_waits_for_none_of_its_parents_verdicts(start, route):
+    run = start(route, ["--require-all"], "fork")
+    assert (run.status, run.said) == (0, [{"child": 0, "is_right": True}])
+
+
+@rewritten_routes
+def test_a_callback_gets_the_status_before_a_fault_ends_the_process(start, route):
+    run = start(route, unrecovered_flip(1), "status_in_callback")
+    assert (run.status, run.said) == (MISMATCH, [{"faults": 1}])
+
+
 def test_sharing_takes_arrays_that_together_cover_an_allocation(start):
     (seen,) = start("unchanged", [], "share").said
     assert (seen["shared"], seen["outcome"]) == ([0, 2 << 20], "right")

@@ -26,6 +26,14 @@ std::shared_ptr<ModuleEntry> libraryOf(const Interceptor& state, CUfunction func
 
 }  // namespace
 
+namespace {
+
+std::atomic<int> processOfContexts = 0;
+
+}  // namespace
+
+bool hasParentsContexts() { return processOfContexts != 0 && processOfContexts != getpid(); }
+
 Interceptor::Locked::Locked()
     : state_([] {
         // Never destroyed: programs call CUDA from their own destructors and exit handlers.
@@ -68,6 +76,7 @@ std::shared_ptr<ContextEntry> Interceptor::contextFor(CUcontext handle) {
     const auto context =
         std::make_shared<ContextEntry>(device, run, opaqueWorkFor(device->handle()),
                                        primaryContext(api, device->handle()) == handle);
+    processOfContexts = getpid();
     return contexts[handle] = context;
   } catch (const DriverError&) {
     return nullptr;

@@ -128,6 +128,9 @@ class Interceptor {
 
 using Locked = Interceptor::Locked;
 
+/// Whether this process was forked from one that had a context, and so cannot use the driver.
+bool hasParentsContexts();
+
 /// Has `Action` run once, when this process exits. The CUDA runtime has registered its own end
 /// before, so this comes first.
 template <void (*Action)(Interceptor&)>

@@ -11,6 +11,7 @@ void takeVerdicts() {
   static std::atomic<bool> hasDriver = false;
   if (!hasDriver && !dlopen(kDriverLibrary, RTLD_LAZY | RTLD_NOLOAD)) return;
   hasDriver = true;
+  if (hasParentsContexts()) return;
   const Locked state;
   if (state->openCaptures != 0) return;
   state->settleAll();

@@ -1,5 +1,7 @@
 #include "intercept/opencl/interceptor.h"
 
+#include <pthread.h>
+
 #include "device/opencl/functions.h"
 #include "intercept/opencl/watch.h"
 
@@ -61,7 +63,11 @@ Interceptor::Interceptor(const Api& below) : next(below), hooked(below) {
 }
 
 Interceptor& Interceptor::start(const Api& below) {
-  static Interceptor* const first = theInterceptor = new Interceptor(below);
+  static Interceptor* const first = [&] {
+    // A forked child has none of the driver's threads, so no verdict would ever come to it.
+    pthread_atfork(nullptr, nullptr, [] { theInterceptor = new Interceptor(instance().next); });
+    return theInterceptor = new Interceptor(below);
+  }();
   return *first;
 }
 
