@@ -9,9 +9,12 @@
 #include "runtime/injection/flip_injector.h"
 #include "support/campaign_names.h"
 #include "support/digest.h"
+#include "support/files.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 namespace twofold::campaign {
+namespace fs = std::filesystem;
 namespace {
 
 std::chrono::milliseconds millisecondsIn(double seconds) {
@@ -43,6 +46,19 @@ void requireDeterministic(const ProgramRun& reference) {
   }
 }
 
+// Digests of its scripts and data. Files that the program or the command writes are left out.
+std::set<std::string> contentsOfCheck(const std::string& check, fs::file_time_type before) {
+  std::set<std::string> digests;
+  for (const std::string& file : filesNamedIn({check})) {
+    std::error_code ignored;
+    if (fs::is_regular_file(file, ignored) && fs::last_write_time(file, ignored) < before &&
+        fs::file_size(file, ignored) <= kMaxFileBytes && access(file.c_str(), R_OK) == 0) {
+      digests.insert(digest({readFile(file)}));
+    }
+  }
+  return digests;
+}
+
 }  // namespace
 
 Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& trials)
@@ -65,19 +81,18 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
   const Judging& judging = arguments.program.judging;
   if (judging.check.empty() && reference_.findings.digests.empty())
     throw UsageError("the reference run reads nothing back from the device; give --check");
-  if (const std::string& writer = reference_.findings.writerOfHostMemory;
-      judging.check.empty() && !writer.empty()) {
-    throw UsageError(formatted(
-        "kernel {} may write mapped or managed memory, which the program reads without a copy that "
-        "Twofold could judge; give --check",
-        writer));
-  }
+  if (const auto& unseen = reference_.findings.unseenResults;
+      judging.check.empty() && !unseen.empty())
+    throw UsageError(unseen.begin()->second + "; give --check");
   if (judging.isExact()) {
     requireDeterministic(reference_);
     requireDeterministic(survey_);
   }
   if (judgeData(judging, reference_, survey_) != Data::Right)
     throw UsageError(whyNotAlike(judging));
+  if (arguments.criteria.verdictSeconds && !arguments.replay)
+    faultFreeVerdictSeconds_ =
+        longestTimeToVerdict(runWithoutInjector(arguments.program, patience()));
 }
 
 ProgramRun Conductor::runReference(const InjectionOrder& order) const {
@@ -131,7 +146,8 @@ CampaignRecord Conductor::emptyRecord() const {
   const Program& program = arguments_->program;
   CampaignRecord record{.devices = survey_.findings.devices,
                         .notInjected = notInjected(),
-                        .criteria = arguments_->criteria};
+                        .criteria = arguments_->criteria,
+                        .faultFreeVerdictSeconds = faultFreeVerdictSeconds_};
   record.sittings.push_back({origin_, survey_.record.devices, survey_.record.processes});
   std::vector<std::string> work;
   if (program.judging.isExact()) work = reference_.findings.digests;
@@ -151,8 +167,10 @@ CampaignRecord Conductor::emptyRecord() const {
                      program.judging.inWords(),
                      digest({join(work, "\n")})};
   // Some programs write something new into their sources on every run.
-  if (const std::set<std::string>& code = survey_.findings.code; code == reference_.findings.code)
-    record.identity.code = digest({join({code.begin(), code.end()}, "\n")});
+  std::set<std::string> code = contentsOfCheck(program.judging.check, start_);
+  if (survey_.findings.code == reference_.findings.code)
+    code.insert(survey_.findings.code.begin(), survey_.findings.code.end());
+  if (!code.empty()) record.identity.code = digest({join({code.begin(), code.end()}, "\n")});
   return record;
 }
 
@@ -160,13 +178,32 @@ CampaignRecord Conductor::emptyRecord() const {
 // whether they do.
 unsigned Conductor::jobs() const { return arguments_->jobs.value_or(1); }
 
+// With time for the kernels that only a fault makes the driver compile.
+std::chrono::milliseconds Conductor::patience() const {
+  return millisecondsIn(arguments_->timeoutSeconds.value_or(30 + 3 * reference_.seconds +
+                                                            10 * survey_.seconds * jobs()));
+}
+
+// A run that was merely slow would count as a hang, and so hide what its fault did.
+ProgramRun Conductor::runWithFault(uint64_t number, const InjectionOrder& order) const {
+  std::shared_lock besideOthers(turn_);
+  ProgramRun run = runProgram(arguments_->program, order, patience());
+  besideOthers.unlock();
+  if (!run.process.timedOut) return run;
+  const std::scoped_lock alone(turn_);
+  if (jobs() > 1) run = runProgram(arguments_->program, order, patience());
+  if (run.process.timedOut &&
+      runProgram(arguments_->program, order_, patience()).process.timedOut) {
+    throw Error(
+        formatted("trial {} timed out, and so did a run without a fault; raise --timeout", number));
+  }
+  return run;
+}
+
 Trial Conductor::runTrial(uint64_t number) const {
-  // With time for the kernels that only a fault makes the driver compile.
-  const double patience = 30 + 3 * reference_.seconds + 10 * survey_.seconds * jobs();
   InjectionOrder order = order_;
   order.fault = faultOf(number, survey_.findings);
-  const ProgramRun run = runProgram(arguments_->program, order,
-                                    millisecondsIn(arguments_->timeoutSeconds.value_or(patience)));
+  const ProgramRun run = runWithFault(number, order);
   if (wasKilledFromOutside(run.process))
     throw Error(formatted("trial {} was killed from outside", number));
   if (!run.findings.breach.empty())

@@ -2,6 +2,8 @@
 // trial.
 #pragma once
 
+#include <shared_mutex>
+
 #include "campaign/program_campaign.h"
 #include "report/campaign_record.h"
 
@@ -19,13 +21,19 @@ class Conductor {
 
  private:
   ProgramRun runReference(const InjectionOrder& order) const;
+  ProgramRun runWithFault(uint64_t number, const InjectionOrder& order) const;
   std::vector<KernelRecord> notInjected() const;
+  std::chrono::milliseconds patience() const;
 
   const Arguments* arguments_;
+  std::filesystem::file_time_type start_ = std::filesystem::file_time_type::clock::now();
   Origin origin_;
   InjectionOrder order_;
   ProgramRun reference_;
   ProgramRun survey_;
+  std::optional<double> faultFreeVerdictSeconds_;
+  /// A trial that has timed out takes it alone.
+  mutable std::shared_mutex turn_;
 };
 
 }  // namespace twofold::campaign

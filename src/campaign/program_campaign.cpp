@@ -64,8 +64,8 @@ int replay(const Arguments& arguments) {
   const Trial trial = Conductor(arguments, {*arguments.replay}).runTrial(*arguments.replay);
   std::vector parts{describePlace(trial), trial.site, trial.description};
   std::erase(parts, "");
-  printMessage(
-      formatted("trial {}: {} ({})", trial.number, nameOf(trial.outcome), join(parts, "; ")));
+  printMessage(formatted("trial {}: {} ({})", trial.number, describeOutcome(trial.outcome),
+                         join(parts, "; ")));
   return 0;
 }
 
@@ -126,6 +126,8 @@ int run(Arguments arguments) {
     bundle = std::filesystem::absolute(bundle);
     Bundle(bundle, false).verify();
   }
+  if (arguments.replay && !arguments.criteria.isEmpty())
+    printMessage("one trial neither passes nor fails, so --replay judges no criterion");
   if (arguments.criteria.maxEscapes && !arguments.replay) tellOfTrialsNeeded(arguments);
   catchInterruptions();
   if (arguments.replay) return replay(arguments);

@@ -79,6 +79,17 @@ ProgramRun runProgram(const Program& program, InjectionOrder order,
   return result;
 }
 
+RunRecord runWithoutInjector(const Program& program, std::chrono::milliseconds timeout) {
+  const Interception interception(program.options);
+  const SubprocessResult result = run({.command = program.command,
+                                       .environment = interception.environment(),
+                                       .timeout = timeout,
+                                       .ownGroup = true});
+  if (result.status != 0)
+    throw UsageError("the run without injection for --verdict-within fails" + lastWordsOf(result));
+  return interception.record();
+}
+
 Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run) {
   if (judging.isExact()) return compareDigests(reference.findings.digests, run.findings.digests);
   if (judging.tolerance) return compareNumbers(judging, reference.findings.data, run.findings.data);

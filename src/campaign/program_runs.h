@@ -38,6 +38,8 @@ enum class Following : uint8_t { None, Descendants };
 /// Safe for several threads, unless it follows descendants.
 ProgramRun runProgram(const Program& program, InjectionOrder order,
                       std::chrono::milliseconds timeout, Following following = Following::None);
+/// As under `twofold run`. Throws a UsageError if it fails.
+RunRecord runWithoutInjector(const Program& program, std::chrono::milliseconds timeout);
 
 Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run);
 bool wasKilledFromOutside(const SubprocessResult& process);

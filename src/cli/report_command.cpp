@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "report/overview.h"
 #include "report/page/page.h"
+#include "report/phrases.h"
 #include "support/files.h"
 #include "support/outputs.h"
 #include "support/text.h"
@@ -82,11 +83,8 @@ bool applyCriteria(const Criteria& criteria, RecordSet& records) {
     passes = passes && areAllMet(assess(record));
   }
   for (RunEntry& run : records.runs) {
-    if (criteria.verdictSeconds) {
-      run.assessments = {assessVerdictTime(run.outcome.record, *criteria.verdictSeconds)};
-      if (!std::ranges::all_of(run.outcome.record.faults, &FaultRecord::recovered))
-        run.assessments.push_back({false, "the run has a fault that was not recovered"});
-    }
+    if (criteria.verdictSeconds)
+      run.assessments = assessVerdictTime(run.outcome.record, *criteria.verdictSeconds);
     passes = passes && areAllMet(run.assessments);
   }
   return passes;
@@ -107,8 +105,11 @@ int reportCommand(const ReportArguments& arguments) {
   }
   if (!arguments.html.empty())
     writeOutput(arguments.html, toHtml(records, TWOFOLD_VERSION, coverage));
+  std::string text = summarise(records, coverage);
+  if (!arguments.criteria.isEmpty() && records.runs.size() + records.campaigns.size() > 1)
+    text += "\n" + messageLine(passes ? "all together: PASSED" : "all together: FAILED");
   if (arguments.html != "/dev/stdout" && arguments.json != "/dev/stdout")
-    writeAll(STDOUT_FILENO, summarise(records, coverage), "the report");
+    writeAll(STDOUT_FILENO, text, "the report");
   return passes ? 0 : kExitCriterionMissed;
 }
 

@@ -72,7 +72,8 @@ void checkTotals(const JsonField& root, const CampaignRecord& record) {
 CampaignRecord readCampaignRecord(const JsonField& root) {
   CampaignRecord record{.identity = readIdentity(root["identity"]),
                         .devices = root["devices"].texts(),
-                        .launches = root["injectable_launches"].count()};
+                        .launches = root["injectable_launches"].count(),
+                        .faultFreeVerdictSeconds = root.secondsAt("fault_free_seconds_to_verdict")};
   for (const JsonField& kernel : root["not_injected"].elements()) {
     KernelRecord& entry = record.notInjected.emplace_back();
     entry.name = kernel["name"].text();

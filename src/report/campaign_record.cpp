@@ -50,7 +50,9 @@ std::string differenceBetween(const CampaignIdentity& one, const CampaignIdentit
                      theirs[part].second);
   }
   const bool knowsCode = !one.code.empty() && !other.code.empty();
-  return knowsCode && one.code != other.code ? "the code of their kernels differs" : "";
+  return knowsCode && one.code != other.code
+             ? "the code of their kernels, or a file of --check, differs"
+             : "";
 }
 
 bool CampaignIdentity::operator==(const CampaignIdentity& other) const {

@@ -27,7 +27,8 @@ struct CampaignIdentity {
   std::string judgedBy;
   /// A digest of what the reference run launched.
   std::string workload;
-  /// A digest of the kernels' code. Empty if it is not known, which fits any.
+  /// A digest of the kernels' code, and of the files that judge. Empty if it is not known, which
+  /// fits any.
   std::string code;
 
   bool operator==(const CampaignIdentity& other) const;
@@ -55,6 +56,8 @@ struct CampaignRecord {
   std::vector<Sitting> sittings;
   /// No part of its identity, so the same trials can be judged anew.
   Criteria criteria;
+  /// The longest in a run without the injector, which would take a verdict before the program asks.
+  std::optional<double> faultFreeVerdictSeconds;
 };
 
 /// Whether it ran without protection, to show what protection buys.

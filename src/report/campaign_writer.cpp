@@ -102,6 +102,7 @@ std::string toJson(const CampaignRecord& record) {
                {"rates", ratesToJson(counts)},
                {"detected_share", rateToJson(counts.detectedShare(), counts.corrupting())},
                {"longest_seconds_to_verdict", orNull(longestTimeToVerdict(record.trials))},
+               {"fault_free_seconds_to_verdict", orNull(record.faultFreeVerdictSeconds)},
                {"criteria", criteriaToJson(record)},
                {"by_kernel", groupsToJson(record.trials, &Trial::kernel)},
                {"by_buffer", groupsToJson(record.trials, &Trial::buffer)},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/phrases.h"
+#include "report/run_outcome.h"
 #include "support/numbers.h"
 #include "support/text.h"
 
@@ -50,8 +51,13 @@ std::vector<Assessment> assess(const CampaignRecord& record) {
   if (criteria.isEmpty()) return all;
   if (criteria.maxEscapes)
     all.push_back(assessEscapes(OutcomeCounts(record.trials), *criteria.maxEscapes));
-  if (criteria.verdictSeconds)
-    all.push_back(assessTime(longestTimeToVerdict(record.trials), *criteria.verdictSeconds));
+  if (criteria.verdictSeconds) {
+    std::optional<double> longest = longestTimeToVerdict(record.trials);
+    if (longest) longest = std::max(longest, record.faultFreeVerdictSeconds);
+    all.push_back(assessTime(longest, *criteria.verdictSeconds));
+    if (longest && !record.faultFreeVerdictSeconds)
+      all.back().text += "; trials take a verdict at once, so judge the record of a run too";
+  }
   if (!isComplete(record)) all.push_back({false, "the campaign is incomplete"});
   const auto unmeasured = std::ranges::find(record.notInjected, "", &KernelRecord::acceptedBecause);
   if (unmeasured != record.notInjected.end()) {
@@ -61,7 +67,7 @@ std::vector<Assessment> assess(const CampaignRecord& record) {
   return all;
 }
 
-Assessment assessVerdictTime(const RunRecord& record, double limitSeconds) {
+std::optional<double> longestTimeToVerdict(const RunRecord& record) {
   std::optional<double> longest;
   for (const KernelRecord& kernel : record.kernels) {
     if (kernel.verdictLatency)
@@ -69,7 +75,17 @@ Assessment assessVerdictTime(const RunRecord& record, double limitSeconds) {
   }
   for (const FaultRecord& fault : record.faults)
     longest = std::max(longest.value_or(0), fault.secondsToVerdict);
-  return assessTime(longest, limitSeconds);
+  return longest;
+}
+
+std::vector<Assessment> assessVerdictTime(const RunRecord& record, double limitSeconds) {
+  std::vector<Assessment> all{assessTime(longestTimeToVerdict(record), limitSeconds)};
+  if (!std::ranges::all_of(record.faults, &FaultRecord::recovered))
+    all.push_back({false, "the run has a fault that was not recovered"});
+  if (!record.gaps.empty()) all.push_back({false, "part of the run was not seen"});
+  if (record.unprotectedLaunches > acceptedLaunchesOf(record))
+    all.push_back({false, "some launches get no verdict, and --config does not accept them"});
+  return all;
 }
 
 bool areAllMet(const std::vector<Assessment>& assessments) {

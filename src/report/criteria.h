@@ -35,7 +35,9 @@ uint64_t trialsNeeded(double rate, uint64_t escapes = 0);
 /// By its own criteria; empty without any. It also fails if it is incomplete, or if a kernel got no
 /// faults and is not accepted.
 std::vector<Assessment> assess(const CampaignRecord& record);
-Assessment assessVerdictTime(const RunRecord& record, double limitSeconds);
+/// It also fails for a fault that was not recovered, and for work that was not checked.
+std::vector<Assessment> assessVerdictTime(const RunRecord& record, double limitSeconds);
+std::optional<double> longestTimeToVerdict(const RunRecord& record);
 
 bool areAllMet(const std::vector<Assessment>& assessments);
 

@@ -39,6 +39,8 @@ void keepStricterDemands(CampaignRecord& merged, const CampaignRecord& shard) {
     if (const std::optional<double> other = shard.criteria.*limit)
       kept = std::min(kept.value_or(*other), *other);
   }
+  merged.faultFreeVerdictSeconds =
+      std::max(merged.faultFreeVerdictSeconds, shard.faultFreeVerdictSeconds);
   for (const KernelRecord& kernel : shard.notInjected) {
     const auto known = std::ranges::find(merged.notInjected, kernel.name, &KernelRecord::name);
     if (known == merged.notInjected.end()) {

@@ -184,6 +184,50 @@ TEST_F(Inject, ACheckOrAToleranceDecidesInsteadOfEquality) {
   expectRefusal(runTwofold(line({"--check", "false"})), 125, "fails the command of --check");
 }
 
+TEST_F(Inject, NeedsACheckForResultsThatItCannotSee) {
+  for (const auto& [scenario, cause] : {std::pair{"UnmappedHostPointer", "neither maps nor reads"},
+                                        std::pair{"ReadBesideUserEvent", "user event is open"}}) {
+    expectRefusal(runTwofold(line({}, client({scenario}))), 125, cause);
+  }
+  campaign("checked.json", {"--trials", "1", "--check", "true"}, client({"UnmappedHostPointer"}));
+  campaign("mapped.json", {"--trials", "1"}, client({"HostPointers"}));
+}
+
+TEST_F(Inject, ReusesNoTrialThatAnotherScriptHasJudged) {
+  const Strings options{"--trials", "2", "--check", "sh " + file("check.sh")};
+  const auto judgeWith = [&](const char* script) {
+    replaceFile(file("check.sh"), script);
+    campaign("c.json", options);
+    return last.errors;
+  };
+  judgeWith("true");
+  EXPECT_THAT(judgeWith("true"), HasSubstr("already holds 2"));
+  EXPECT_THAT(judgeWith("exit 0"), testing::Not(HasSubstr("already holds")));
+}
+
+// From its third run on, the program is slow whether it has a fault or not.
+TEST_F(Inject, ARunThatIsMerelySlowIsNoHang) {
+  campaign("warm.json", {"--trials", "1"});
+  const Strings slow{"sh", "-c", R"(echo >>"$0"; [ $(wc -l <"$0") -le 2 ] || sleep 60; "$@")",
+                     file("runs")};
+  last = runTwofold(line({"--trials", "1", "--timeout", "10"}, slow + kProgram));
+  EXPECT_EQ(last.status, 125);
+  EXPECT_THAT(last.errors, HasSubstr("so did a run without a fault"));
+}
+
+TEST_F(Inject, JudgesTheTimeToAVerdictInARunWithoutTheInjectorToo) {
+  runTwofold(Strings{"inject", "--trials", "6", "--verdict-within", "100s", "--report",
+                     file("c.json"), "--"} +
+             kProgram);
+  json record = json::parse(readFile(file("c.json")));
+  EXPECT_GT(record.at("fault_free_seconds_to_verdict"), 0);
+  const Strings judge{"report", file("c.json"), "--verdict-within", "100s"};
+  EXPECT_EQ(runTwofold(judge).status, 0);
+  record["fault_free_seconds_to_verdict"] = 101;
+  replaceFile(file("c.json"), record.dump());
+  EXPECT_EQ(runTwofold(judge).status, 1);
+}
+
 TEST_F(Inject, AHighExitStatusIsNoSignalAndAKilledCheckIsNoVerdict) {
   const Strings countsItsErrors = Strings{"sh", "-c", R"("$@" || exit 130)", "sh"} + kProgram;
   EXPECT_GE(campaign("c.json", {"--trials", "6"}, countsItsErrors).at("outcomes").at("sdc"), 1);

@@ -424,6 +424,8 @@ TEST_F(ReportCommand, JudgesRunsAndProtectedCampaignsButNoControl) {
   const SubprocessResult late = report({run, "--verdict-within", "3ms"});
   EXPECT_EQ(late.status, 1);
   EXPECT_THAT(late.output, HasSubstr("NOT met: the longest time to a verdict was 4.00 ms"));
+  EXPECT_THAT(report({run, campaign, "--verdict-within", "3ms"}).output,
+              testing::EndsWith("all together: FAILED\n"));
   expectRefusal({run, "--max-escapes", "1%"}, {"needs the record of a campaign"});
 }
 

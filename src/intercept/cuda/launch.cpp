@@ -200,8 +200,12 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   if (Injector* injector = place.context->protector->run().injector.get()) {
     const bool isRewritten =
         result.handling == Dispatched::Handling::Protected && result.route == Route::Rewritten;
-    if (isRewritten ? request.writesHostMemory : getsHostMemory(*state, call, *kernel))
-      injector->noteWriterOfHostMemory(kernel->code->name());
+    if (isRewritten ? request.writesHostMemory : getsHostMemory(*state, call, *kernel)) {
+      injector->noteUnseenResults("mapped",
+                                  "kernel " + kernel->code->name() +
+                                      " may write mapped or managed memory, which the program "
+                                      "reads without a copy that Twofold could judge");
+    }
   }
   if (result.handling == Dispatched::Handling::Protected) {
     if (result.route == Route::Rewritten &&

@@ -264,6 +264,27 @@ cl_int dispatch(const LaunchCall& call, const QueueEntry& queue, const KernelEnt
   return CL_SUCCESS;
 }
 
+// A campaign judges what the program reads or maps, which it need not do with its own memory.
+cl_int dispatchInCampaign(const LaunchCall& call, const QueueEntry& queue,
+                          const KernelEntry& kernel, Injector& injector) {
+  const std::scoped_lock lock(queue.context->mutex);
+  std::map<std::shared_ptr<Allocation>, uint64_t> writesBefore;
+  for (const std::optional<DeviceArgument>& value : kernel.arguments) {
+    const std::shared_ptr<MemoryEntry> memory = value ? memoryIn(*value) : nullptr;
+    if (memory && memory->region.allocation->hostAddress() != 0)
+      writesBefore[memory->region.allocation] = memory->region.allocation->writes();
+  }
+  const cl_int status = dispatch(call, queue, kernel);
+  for (const auto& [allocation, writes] : writesBefore) {
+    if (allocation->writes() == writes) continue;
+    injector.noteUnseenResults(std::to_string(allocation->hostAddress()),
+                               "kernel " + kernel.name +
+                                   " may write the host's memory, which the program then neither "
+                                   "maps nor reads through OpenCL");
+  }
+  return status;
+}
+
 cl_int launch(const LaunchCall& call) {
   const std::shared_ptr<QueueEntry> queue = interceptor().queueFor(call.queue);
   const std::shared_ptr<KernelEntry> kernel = interceptor().kernels.find(call.kernel);
@@ -276,6 +297,8 @@ cl_int launch(const LaunchCall& call) {
   // Such a kernel can see what the host writes while it runs.
   if (usesSharedMemory(*kernel))
     return enqueueHolding(call.queue, [&] { return dispatch(call, *queue, *kernel); });
+  if (Injector* injector = queue->context->run->injector.get())
+    return dispatchInCampaign(call, *queue, *kernel, *injector);
   return dispatch(call, *queue, *kernel);
 }
 

@@ -18,6 +18,8 @@ struct MemoryUse {
   bool shows = false;
   /// Others may change it afterwards without a call.
   bool handsOver = false;
+  /// The host gets to see it as an image, whose bytes a campaign does not read.
+  bool showsImage = false;
 };
 
 MemoryUse reads(cl_mem memory) { return {memory, Access::Read}; }
@@ -41,15 +43,33 @@ bool mayInspect(const QueueEntry& queue, const MemoryEntry& entry) {
   return !queue.context->mustNotWait() && entry.context == queue.context->handle;
 }
 
+bool wasLaunchedOn(Allocation& allocation) {
+  return std::ranges::any_of(allocation.uses(),
+                             [](const Allocation::Use& each) { return each.lastLaunch != 0; });
+}
+
+void noteIfUnseen(const ContextEntry& context, const MemoryUse& use) {
+  Injector* injector = context.run->injector.get();
+  if (!injector) return;
+  const auto entry = interceptor().memory.find(use.memory);
+  if (use.showsImage && entry && wasLaunchedOn(*entry->region.allocation))
+    injector->noteUnseenResults("image", "the program reads an image, which Twofold cannot judge");
+  if (use.shows && context.mustNotWait()) {
+    injector->noteUnseenResults(
+        "held", "the program reads results while a user event is open, which Twofold cannot judge");
+  }
+}
+
 // A buffer that is mapped to be filled holds whatever the driver left there.
 void showResult(const QueueEntry& queue, const MemoryUse& use) {
   const auto entry = interceptor().memory.find(use.memory);
   if (!entry || !use.shows) return;
   const std::scoped_lock lock(queue.context->mutex);
   const Region region = regionOf(*entry, use.part);
-  const bool launchedOn = std::ranges::any_of(
-      region.allocation->uses(), [](const Allocation::Use& each) { return each.lastLaunch != 0; });
-  if (use.access == Access::Write && !launchedOn) return;
+  if (use.access == Access::Write && !wasLaunchedOn(*region.allocation)) return;
+  if (Injector* injector = queue.context->run->injector.get();
+      injector && region.allocation->hostAddress() != 0)
+    injector->noteResultsSeen(std::to_string(region.allocation->hostAddress()));
   OpenClMemory memory(next(), MemoryHandle::retain(next(), use.memory));
   queue.stream->showResult(memory,
                            {region.range.offset - entry->region.range.offset, region.range.size});
@@ -71,6 +91,7 @@ cl_int transfer(cl_command_queue handle, const std::vector<MemoryUse>& uses, boo
     observed = queue->stream->resultsAreObserved() && !uses.empty() && uses.front().shows &&
                !context.mustNotWait();
     blocking |= observed;
+    if (!uses.empty()) noteIfUnseen(context, uses.front());
     std::optional<Activity::Scope> waiting;
     if (!context.mustNotWait()) waiting.emplace(context.waitingCalls);
     // To the program, a blocking command says that all before it are complete.
@@ -110,10 +131,10 @@ cl_int forward(const std::vector<MemoryUse>& uses, bool blocking, cl_command_que
   });
 }
 
-template <auto kFunction, Access kAccess>
-void hookHostTransfer(Api& hooks) {
+template <auto kFunction>
+void hookUpload(Api& hooks) {
   hooks.*kFunction = [](cl_command_queue queue, cl_mem memory, cl_bool blocking, auto... rest) {
-    return forward<kFunction>({{memory, kAccess}}, blocking, queue, memory, CL_FALSE, rest...);
+    return forward<kFunction>({writes(memory)}, blocking, queue, memory, CL_FALSE, rest...);
   };
 }
 
@@ -157,8 +178,9 @@ void* map(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags 
   cl_int* reported = std::get<cl_int*>(all);
   const bool writable = flags != CL_MAP_READ;
   void* pointer = nullptr;
-  const MemoryUse use{memory, writable ? Access::Write : Access::Read, part,
-                      part && (flags & CL_MAP_READ) != 0};
+  const MemoryUse use{memory, writable ? Access::Write : Access::Read,
+                      part,   part && (flags & CL_MAP_READ) != 0,
+                      false,  !part && (flags & CL_MAP_READ) != 0};
   const cl_int status =
       transfer(queue, {use}, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
         cl_int result = CL_SUCCESS;
@@ -204,9 +226,8 @@ cl_int unmap(cl_command_queue handle, cl_mem memory, void* pointer, cl_uint wait
 }  // namespace
 
 void hookTransfers(Api& hooks) {
-  hookHostTransfer<&Api::clEnqueueReadImage, Access::Read>(hooks);
-  hookHostTransfer<&Api::clEnqueueWriteBufferRect, Access::Write>(hooks);
-  hookHostTransfer<&Api::clEnqueueWriteImage, Access::Write>(hooks);
+  hookUpload<&Api::clEnqueueWriteBufferRect>(hooks);
+  hookUpload<&Api::clEnqueueWriteImage>(hooks);
   hookCopy<&Api::clEnqueueCopyBufferRect>(hooks);
   hookCopy<&Api::clEnqueueCopyImage>(hooks);
   hookCopy<&Api::clEnqueueCopyImageToBuffer>(hooks);
@@ -226,6 +247,12 @@ void hookTransfers(Api& hooks) {
                                      auto... rest) {
     return forward<&Api::clEnqueueReadBufferRect>({shows(memory)}, blocking, queue, memory,
                                                   CL_FALSE, rest...);
+  };
+  hooks.clEnqueueReadImage = [](cl_command_queue queue, cl_mem memory, cl_bool blocking,
+                                auto... rest) {
+    return forward<&Api::clEnqueueReadImage>(
+        {{.memory = memory, .access = Access::Read, .showsImage = true}}, blocking, queue, memory,
+        CL_FALSE, rest...);
   };
   hooks.clEnqueueCopyBufferToImage = [](cl_command_queue queue, cl_mem from, cl_mem to,
                                         auto... rest) {

@@ -65,7 +65,8 @@ void takeIn(const json& fields, Findings& findings) {
   if (fields.contains("digest")) findings.digests.push_back(fields.at("digest"));
   if (fields.contains("data")) findings.data.push_back(fields.at("data"));
   if (fields.contains("code")) findings.code.insert(fields.at("code").get<std::string>());
-  if (fields.contains("host_writer")) findings.writerOfHostMemory = fields.at("host_writer");
+  if (fields.contains("unseen")) findings.unseenResults[fields.at("unseen")] = fields.at("how");
+  if (fields.contains("seen")) findings.unseenResults.erase(fields.at("seen").get<std::string>());
   if (fields.contains("obstacle")) findings.obstacle = fields.at("obstacle");
   if (fields.contains("breach")) findings.breach = fields.at("breach");
   if (fields.contains("launch")) {
@@ -194,8 +195,12 @@ void Injector::noteCode(std::string_view bytes) {
   if (!order_.fault) note({{{"code", digest({bytes})}}});
 }
 
-void Injector::noteWriterOfHostMemory(const std::string& kernel) {
-  if (!order_.fault) note({{{"host_writer", kernel}}});
+void Injector::noteUnseenResults(const std::string& key, const std::string& how) {
+  if (!order_.fault) note({{{"unseen", formatted("{} {}", process_, key)}, {"how", how}}});
+}
+
+void Injector::noteResultsSeen(const std::string& key) {
+  if (!order_.fault) note({{{"seen", formatted("{} {}", process_, key)}}});
 }
 
 void Injector::refuse(const std::string& obstacle) {

@@ -47,8 +47,8 @@ struct Findings {
   std::vector<std::string> data;
   /// Digests of the kernels' code.
   std::set<std::string> code;
-  /// A kernel that may write memory which the host reads without a copy, if there is one.
-  std::string writerOfHostMemory;
+  /// How the program may have got results that are not among those, by a key of the memory.
+  std::map<std::string, std::string> unseenResults;
   /// Why the run cannot be part of a campaign.
   std::string obstacle;
   /// How the driver failed, which the guards are there to prevent.
@@ -92,9 +92,11 @@ class Injector {
   void noteFault(const FaultRecord& fault, bool resolvesLast);
   /// Data that has reached the program.
   void observe(std::span<const std::byte> bytes);
-  /// Both matter only in a run without a fault.
+  /// These three matter only in a run without a fault.
   void noteCode(std::string_view bytes);
-  void noteWriterOfHostMemory(const std::string& kernel);
+  /// `how` is a clause for the user.
+  void noteUnseenResults(const std::string& key, const std::string& how);
+  void noteResultsSeen(const std::string& key);
   /// Throws a UsageError, and keeps its text for the campaign.
   [[noreturn]] void refuse(const std::string& obstacle);
   /// Refuses unless the launch can do no harm, or the order allows it.

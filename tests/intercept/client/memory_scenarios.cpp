@@ -89,6 +89,25 @@ void hostPointers(Client& client) {
   }
 }
 
+// It reads one buffer in the usual way, and another's host memory directly.
+void unmappedHostPointer(Client& client) {
+  Words host = pattern(3);
+  Tracked data{cl.CreateBuffer(client.context, CL_MEM_USE_HOST_PTR, kBytes, host.data(), Checked()),
+               host};
+  client.advance(data);
+  client.verify(client.track());
+  say(std::to_string(host[0]));
+}
+
+void readBesideUserEvent(Client& client) {
+  Tracked data = client.track();
+  client.advance(data);
+  client.verify(client.track());
+  cl_event open = cl.CreateUserEvent(client.context, Checked());
+  client.verify(data);
+  ok(cl.SetUserEventStatus(open, CL_COMPLETE));
+}
+
 void accessFlags(Client& client) {
   Words host = pattern(4);
   const auto create = [&](cl_mem_flags flags) {
@@ -227,6 +246,8 @@ Scenarios memoryScenarios() {
           {"OverwrittenByKernel", overwrittenByKernel},
           {"MapAndUnmap", mapAndUnmap},
           {"HostPointers", hostPointers},
+          {"ReadBesideUserEvent", readBesideUserEvent},
+          {"UnmappedHostPointer", unmappedHostPointer},
           {"AccessFlags", accessFlags},
           {"WritesCopiesAndFills", writesCopiesAndFills},
           {"Rectangles", rectangles},
