@@ -64,8 +64,8 @@ int replay(const Arguments& arguments) {
   const Trial trial = Conductor(arguments, {*arguments.replay}).runTrial(*arguments.replay);
   std::vector parts{describePlace(trial), trial.site, trial.description};
   std::erase(parts, "");
-  printMessage(formatted("trial {}: {} ({})", trial.number, describeOutcome(trial.outcome),
-                         join(parts, "; ")));
+  printMessage(
+      formatted("trial {}: {} ({})", trial.number, nameOf(trial.outcome), join(parts, "; ")));
   return 0;
 }
 
