@@ -38,7 +38,7 @@ endfunction()
 
 # PoCL miscompiles these kernels, or others of their kind, unless their barriers are reshaped.
 twofold_add_barrier_test(barrier_shapes auto 3 18 35 37 38 55 106 144 1009 1194 3112)
-twofold_add_barrier_test(barrier_shapes_plain auto --plain 76 281 309 427 5210 5397 9050 21069 40616)
+twofold_add_barrier_test(barrier_shapes_plain auto --plain 76 281 309 427 5210 5397 9050 21069 40616 60130)
 twofold_add_barrier_test(barrier_shapes_self_placed self 586 2002 2109)
 twofold_add_barrier_test(barrier_shapes_at_length auto 1-400)
 twofold_add_barrier_test(barrier_shapes_plain_at_length auto --plain 1-400)

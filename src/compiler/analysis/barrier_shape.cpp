@@ -31,13 +31,14 @@ class Loops {
            !(onlyLoop_ && hasAtMostTwoRounds(*onlyLoop_));
   }
 
-  /// In a kernel with barriers, PoCL adds its own to each innermost loop that all work-items run
-  /// alike. Call it after areBarriersPlain.
+  /// PoCL adds barriers to each innermost loop that all work-items run alike, and behind the dead
+  /// endless loops that its optimiser can make of one whose count varies. Call it after
+  /// areBarriersPlain.
   bool areAddedBarriersPlain(const Divergence& divergence) {
     return all_of(loops_.getLoopsInPreorder(), [&](const Loop* loop) {
-      if (loop == onlyLoop_ || !loop->isInnermost() || divergence.isDivergent(loop->getHeader()))
-        return true;
-      return evolution_.getSmallConstantTripCount(loop) != 0 &&
+      if (loop == onlyLoop_) return true;
+      if (evolution_.getSmallConstantTripCount(loop) == 0) return false;
+      return !loop->isInnermost() || divergence.isDivergent(loop->getHeader()) ||
              isNeverSkipped(loop->getHeader(), loop->getParentLoop());
     });
   }

@@ -10,7 +10,7 @@ enum class BarrierShape : uint8_t {
   None,
   /// Each is passed once, or once in each round of one loop. That lies in no other and under no
   /// branch, is left only at its start or its end, and may have more than two rounds. Any
-  /// other loop that all work-items run alike has a constant count, and is never skipped.
+  /// other loop has a constant count, and is never skipped if all work-items run it alike.
   Plain,
   /// Any other in which all work-items of a group reach the same barriers.
   Tangled,
