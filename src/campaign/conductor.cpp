@@ -166,8 +166,8 @@ CampaignRecord Conductor::emptyRecord() const {
                      arguments_->trials,
                      program.judging.inWords(),
                      digest({join(work, "\n")})};
-  // Some programs write something new into their sources on every run.
   std::set<std::string> code = contentsOfCheck(program.judging.check, start_);
+  // Some programs write something new into their sources on every run.
   if (survey_.findings.code == reference_.findings.code)
     code.insert(survey_.findings.code.begin(), survey_.findings.code.end());
   if (!code.empty()) record.identity.code = digest({join({code.begin(), code.end()}, "\n")});

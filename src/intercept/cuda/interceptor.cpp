@@ -24,10 +24,6 @@ std::shared_ptr<ModuleEntry> libraryOf(const Interceptor& state, CUfunction func
   return nullptr;
 }
 
-}  // namespace
-
-namespace {
-
 std::atomic<int> processOfContexts = 0;
 
 }  // namespace

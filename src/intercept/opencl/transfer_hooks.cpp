@@ -178,9 +178,12 @@ void* map(cl_command_queue queue, cl_mem memory, cl_bool blocking, cl_map_flags 
   cl_int* reported = std::get<cl_int*>(all);
   const bool writable = flags != CL_MAP_READ;
   void* pointer = nullptr;
-  const MemoryUse use{memory, writable ? Access::Write : Access::Read,
-                      part,   part && (flags & CL_MAP_READ) != 0,
-                      false,  !part && (flags & CL_MAP_READ) != 0};
+  const bool readable = (flags & CL_MAP_READ) != 0;
+  const MemoryUse use{.memory = memory,
+                      .access = writable ? Access::Write : Access::Read,
+                      .part = part,
+                      .shows = readable && part,
+                      .showsImage = readable && !part};
   const cl_int status =
       transfer(queue, {use}, blocking, std::get<cl_event*>(all), [&](cl_event* event) {
         cl_int result = CL_SUCCESS;

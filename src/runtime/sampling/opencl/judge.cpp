@@ -22,11 +22,9 @@ void TakenSample::countAsSkipped(const Reason& reason) const {
 void Judge::plantIfDue(const Replayer& replayer, TakenSample& sample) {
   const uint64_t agreeing = sample.watched->agreeingSamples;
   const bool isPlaced = sample.plan && !replayer.sides()[0].empty();
+  const auto endOf = [&](size_t side) { return std::ranges::max(replayer.sides().at(side)) + 1; };
   // Without units, a lasting fault shows as a transient in each sample of a trusted kernel.
-  const uint32_t units = isPlaced ? std::max(std::ranges::max(replayer.sides()[0]),
-                                             std::ranges::max(replayer.sides()[1])) +
-                                        1
-                                  : 0;
+  const uint32_t units = isPlaced ? std::max(endOf(0), endOf(1)) : 0;
   const FaultSpec* spec = alarm_.faultToPlant(*sample.sample.kernel, agreeing, units);
   if (!spec) return;
   sample.fault = {.bit = spec->bit, .keepsItsBit = spec->permanent};
