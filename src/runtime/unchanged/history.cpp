@@ -8,24 +8,9 @@ constexpr size_t kMostStepBytes = size_t{128} << 20;
 constexpr size_t kBytesPerStep = 256;
 constexpr size_t kMostFreedBytes = size_t{16} << 20;
 
-std::string_view bytesOf(const auto& values) {
-  return {reinterpret_cast<const char*>(std::data(values)), std::span(values).size_bytes()};
-}
-
-bool areSame(const KernelCommand& one, const KernelCommand& other) {
-  const auto shapeOf = [](const KernelCommand& launch) {
-    const CUlaunchConfig& shape = launch.shape;
-    return std::tie(launch.kernel, launch.function, shape.gridDimX, shape.gridDimY, shape.gridDimZ,
-                    shape.blockDimX, shape.blockDimY, shape.blockDimZ, shape.sharedMemBytes,
-                    launch.parameters.bytes, launch.parameters.isPacked, launch.parameters.words,
-                    launch.shadowWords);
-  };
-  return shapeOf(one) == shapeOf(other) && bytesOf(one.attributes) == bytesOf(other.attributes);
-}
-
 }  // namespace
 
-bool History::isFull() const { return stepBytes_ > kMostStepBytes; }
+bool History::isFull() const { return std::max(stepBytes_, launches_.bytes()) > kMostStepBytes; }
 
 void History::begin(Ranges memory, CUstream stream) {
   end();
@@ -52,19 +37,11 @@ void History::add(Step step) {
 }
 
 void History::add(Command command) {
-  if (!isWhole_) return;
-  const auto* launch = std::get_if<KernelCommand>(&command);
-  Commands* known = nullptr;
-  if (launch) {
-    known = &launches_[std::hash<std::string_view>()(bytesOf(launch->parameters.words)) ^
-                       std::hash<CUfunction>()(launch->function)];
-    if (*known && areSame(*launch, std::get<KernelCommand>((*known)->front()))) return add(*known);
-  }
-  stepBytes_ += sizeof command + (launch ? 2 * launch->parameters.bytes : 0);
-  const auto kept = std::make_shared<std::vector<Command>>();
-  kept->push_back(std::move(command));
-  if (known) *known = kept;
-  add(Commands(kept));
+  if (isWhole_) add(Commands(std::make_shared<std::vector<Command>>(1, std::move(command))));
+}
+
+void History::add(const KernelCommand& launch) {
+  if (isWhole_) add(Launch{launches_.add(launch)});
 }
 
 bool History::hasRoomFor(const Box& arrival) const {

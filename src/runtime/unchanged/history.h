@@ -3,8 +3,8 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 
+#include "runtime/unchanged/launch_log.h"
 #include "runtime/unchanged/mirror_map.h"
 #include "runtime/unchanged/store.h"
 
@@ -23,7 +23,11 @@ class History {
     uint64_t hash = 0;
   };
   using Commands = std::shared_ptr<const std::vector<Command>>;
-  using Step = std::variant<Commands, Arrival, Departure>;
+  /// Its number in the log.
+  struct Launch {
+    size_t number = 0;
+  };
+  using Step = std::variant<Launch, Commands, Arrival, Departure>;
 
   explicit History(Store store) : store_(std::move(store)) {}
 
@@ -38,6 +42,7 @@ class History {
   // These do nothing unless it is whole.
   void add(Step step);
   void add(Command command);
+  void add(const KernelCommand& launch);
   bool hasRoomFor(const Box& arrival) const;
   /// Enqueues a copy of what has arrived. There must be room.
   void addArrival(ByteRange range, CUstream stream);
@@ -48,6 +53,7 @@ class History {
   void rewind(const Api& api, const RangeSet& memory, CUstream stream) const;
   void repeat(const Arrival& arrival, CUstream stream) const;
   const std::deque<Step>& steps() const { return steps_; }
+  KernelCommand commandOf(Launch launch) const { return launches_.at(launch.number); }
   const std::vector<MemoryEntry>& freed() const { return freed_; }
 
  private:
@@ -56,8 +62,7 @@ class History {
   Ranges saved_;
   size_t stored_ = 0;
   std::deque<Step> steps_;
-  /// By their hashes. Most programs repeat their launches, which are then kept once.
-  std::unordered_map<size_t, Commands> launches_;
+  LaunchLog launches_;
   size_t stepBytes_ = 0;
   std::vector<MemoryEntry> freed_;
   size_t freedBytes_ = 0;

@@ -13,6 +13,7 @@ Replay::Replay(const Workspace& work, const PlantedFlip& planted, const History&
     for (const ByteRange& part : memory_.within(range)) scratch_.push_back(part);
   }
   for (const History::Step& step : history.steps()) {
+    if (const auto* launch = std::get_if<History::Launch>(&step)) steps_.emplace_back(*launch);
     if (const auto* arrival = std::get_if<History::Arrival>(&step)) steps_.emplace_back(arrival);
     if (const auto* commands = std::get_if<History::Commands>(&step)) {
       for (const Command& command : **commands) steps_.emplace_back(&command);
@@ -94,8 +95,11 @@ size_t Replay::run(const Pass& pass, ReplayOutcome& outcome) {
     if (index == pass.from && !replicasAgree()) return index - 1;
     const Step& step = steps_[index];
     bool goesOn = !pass.deadline || HostClock::now() < *pass.deadline;
+    const Thoroughness* thoroughness = index < pass.from ? nullptr : &pass.thoroughness;
+    if (const auto* launch = std::get_if<History::Launch>(&step); launch && goesOn)
+      goesOn = repeat(history_.commandOf(*launch), thoroughness, outcome);
     if (const auto* command = std::get_if<const Command*>(&step); command && goesOn)
-      goesOn = repeat(**command, index < pass.from ? nullptr : &pass.thoroughness, outcome);
+      goesOn = repeat(**command, thoroughness, outcome);
     if (const auto* arrival = std::get_if<const History::Arrival*>(&step); arrival && goesOn)
       goesOn = repeat(**arrival);
     if (const auto* departure = std::get_if<const History::Departure*>(&step); departure && goesOn)

@@ -31,7 +31,8 @@ class Replay {
   const std::set<std::shared_ptr<UnchangedKernel>>& nondeterministic() const { return found_; }
 
  private:
-  using Step = std::variant<const Command*, const History::Arrival*, const History::Departure*>;
+  using Step = std::variant<History::Launch, const Command*, const History::Arrival*,
+                            const History::Departure*>;
 
   struct Pass {
     /// The first step that is tried out.

@@ -245,7 +245,7 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
   ++kernel->launches;
   planted_.survey(command, number);
   noteLaunched(command);
-  auditor_.history().add(Command(std::move(command)));
+  auditor_.history().add(command);
   return kernel->tally.value_or(Journal::Tally());
 }
 
