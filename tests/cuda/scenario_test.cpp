@@ -303,7 +303,7 @@ TEST_F(Driver, TwofoldsOwnKernelsStayOffAQuarantinedSm) {
   const TemporaryDirectory directory;
   const Strings quarantine{"--quarantine", directory.path() / "bad.json"};
   ASSERT_EQ(runProtected(quarantine + Strings{"--fault", "unit=0,launch=all"},
-                         cudaClient({"ManyLaunches"}), {kNoPtxas})
+                         cudaClient({"LaunchesOnEverySm"}), {kNoPtxas})
                 .verdict,
             "recovered");
   for (const char* scheme : {"diverse", "diverse-full"}) {
@@ -330,7 +330,7 @@ TEST_F(Driver, AFlipIsFoundInLaunchesOnTexturesSurfacesAndMappedMemory) {
 
 TEST_F(Driver, AProgramFinishesOnABadSmWhichIsNamed) {
   const ProtectedRun result = runProtected({"--checkpoint", "--fault", "unit=2,launch=all"},
-                                           cudaClient({"ManyLaunches"}), {kNoPtxas});
+                                           cudaClient({"LaunchesOnEverySm"}), {kNoPtxas});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.errors, HasSubstr("unit 2 gives the same wrong answer on every replay"));
   EXPECT_EQ(result.faults.size(), 1U);
@@ -353,7 +353,7 @@ class Frozen : public Driver {
 TEST_F(Frozen, HoldsWhatAQuarantineNeeds) {
   const Strings quarantine{"--quarantine", directory.path() / "bad.json"};
   runProtected(quarantine + Strings{"--checkpoint", "--fault", "unit=2,launch=all"},
-               cudaClient({"ManyLaunches"}), {kNoPtxas});
+               cudaClient({"LaunchesOnEverySm"}), {kNoPtxas});
   for (const Strings& options : {Strings{"--placement", "partition"}, {"--scheme", "intra-lds"}}) {
     std::filesystem::remove_all(bundle);
     freeze(options, "UsedAtomicResult");

@@ -34,8 +34,13 @@ bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstr
   for (const uint32_t unit : open) signal(kArrivals + units + unit) = 1;
   const auto allOfIt = static_cast<size_t>(
       device_->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  queue_->launch(*kernel_, {signals_, byValue(kNaps)},
-                 {.global = {units, 1, 1}, .local = {{1, 1, 1}}, .sharedBytes = allOfIt});
+  const std::optional<uint32_t> junk = std::exchange(junk_, std::nullopt);
+  const size_t threads = junk ? 32 : 1;
+  queue_->launch(
+      *kernel_,
+      {signals_, byValue(kNaps), byValue(junk.value_or(0)),
+       byValue(static_cast<uint32_t>(junk ? allOfIt : 0))},
+      {.global = {units * threads, 1, 1}, .local = {{threads, 1, 1}}, .sharedBytes = allOfIt});
   const auto release = [&] {
     signal(kAllHaveArrived) = signal(kReleased) = 1;
     queue_->finish();
@@ -62,6 +67,12 @@ bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstr
   }
   release();
   return signal(kTimedOut) == 0;
+}
+
+void Fence::leaveJunk(uint32_t junk) {
+  junk_ = junk;
+  runOn({}, [](CUstream) {});
+  junk_ = junk;
 }
 
 }  // namespace twofold::cuda

@@ -4,7 +4,6 @@
 
 #include "runtime/unchanged/escape_watch.h"
 #include "runtime/unchanged/fence.h"
-#include "runtime/unchanged/leftovers.h"
 #include "runtime/units/inquiry.h"
 
 namespace twofold::cuda {
@@ -30,10 +29,7 @@ class Trial {
         inquiry_(work.halves.units(),
                  {[this](size_t side) { return runOn(side); },
                   [this](std::span<const uint32_t> units) { return runOn(units); },
-                  [this](uint32_t junk) {
-                    leaveJunk(work_.comparer.queue(), *work_.comparer.kernel("leave_junk"),
-                              work_.device.info(), junk);
-                  }}) {}
+                  [this](uint32_t junk) { fence().leaveJunk(junk); }}) {}
 
   TrialOutcome conduct(const std::function<void()>& runPrimary, Thoroughness thoroughness) {
     const std::vector<std::string> variables = readVariables();
@@ -131,11 +127,14 @@ class Trial {
     awaitEnd(sides_.at(side));
     return takeResults(unitsOf(side)).differenceHashes[1];
   }
+  Fence& fence() {
+    return fence_ ? *fence_
+                  : fence_.emplace(work_.device, work_.comparer.kernel("fence"),
+                                   work_.comparer.queue());
+  }
   std::optional<uint64_t> runOn(std::span<const uint32_t> units) {
     if (isUnconfined_ || launch_.needsSeveralUnits()) return std::nullopt;
-    if (!fence_)
-      fence_.emplace(work_.device, work_.comparer.kernel("fence"), work_.comparer.queue());
-    isUnconfined_ = !fence_->runOn(units, [&](CUstream stream) { runShadow(stream); });
+    isUnconfined_ = !fence().runOn(units, [&](CUstream stream) { runShadow(stream); });
     const uint64_t hash = takeResults(units).differenceHashes[1];
     return isUnconfined_ ? std::nullopt : std::optional(hash);
   }

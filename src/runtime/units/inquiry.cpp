@@ -136,9 +136,13 @@ bool Inquiry::showsLeftovers(const Finding& found) const {
     const std::optional<uint64_t> hash = runs_.onUnits(good);
     return hash ? *hash : runs_.onSide(found.goodSide);
   };
-  const uint64_t first = runAfter(1);
-  const uint64_t second = runAfter(2);
-  return first != second && runAfter(1) == first && runAfter(2) == second;
+  // The junk is lost if another process gets the device in between.
+  const auto usualAfter = [&](uint32_t junk) {
+    const uint64_t first = runAfter(junk);
+    return runAfter(junk) == first ? first : runAfter(junk);
+  };
+  const uint64_t afterZeros = usualAfter(0);
+  return usualAfter(1) != afterZeros || usualAfter(2) != afterZeros;
 }
 
 // The few units on which a small kernel has run before hold other leftovers than the rest.

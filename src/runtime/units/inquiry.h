@@ -21,8 +21,8 @@ class Inquiry {
     std::function<uint64_t(size_t side)> onSide;
     /// Nothing if the launch cannot be kept to them.
     std::function<std::optional<uint64_t>(std::span<const uint32_t> units)> onUnits;
-    /// Fills each unit's shared memory with words that follow from `junk`. Null if the runs clear
-    /// that memory themselves.
+    /// Fills each unit's shared memory with words that follow from `junk`, or zeros for 0. Null if
+    /// the runs clear that memory themselves.
     std::function<void(uint32_t junk)> leaveJunk;
   };
 

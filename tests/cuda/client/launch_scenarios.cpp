@@ -15,14 +15,21 @@ void inPlace(Client& client) {
   verify(data);
 }
 
-void manyLaunches(Client& client) {
-  constexpr uint32_t kRounds = 300;
-  Tracked data = track(Words(size_t{2} * kBlock));
+void locateRepeatedly(Client& client, uint32_t rounds, uint32_t blocks) {
+  Tracked data = track(Words(size_t{blocks} * kBlock));
   CUfunction locate = client.kernel("locate");
-  for (uint32_t round = 0; round < kRounds; ++round) launch(locate, {.blocks = 2}, data.address);
-  for (uint32_t index = 0; index < 2 * kBlock; ++index)
-    data.expected[index] = kRounds * (index + 1);
+  for (uint32_t round = 0; round < rounds; ++round)
+    launch(locate, {.blocks = blocks}, data.address);
+  for (uint32_t index = 0; index < blocks * kBlock; ++index)
+    data.expected[index] = rounds * (index + 1);
   verify(data);
+}
+
+void manyLaunches(Client& client) { locateRepeatedly(client, 300, 2); }
+
+// On a real GPU, small launches keep to a few SMs.
+void launchesOnEverySm(Client& client) {
+  locateRepeatedly(client, 20, 16 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
 }
 
 void dimensions(Client& client) {
@@ -250,6 +257,7 @@ Scenarios launchScenarios() {
   return {{"BenignRace", benignRace},
           {"InPlace", inPlace},
           {"ManyLaunches", manyLaunches},
+          {"LaunchesOnEverySm", launchesOnEverySm},
           {"Dimensions", dimensions},
           {"OneBlock", oneBlock},
           {"PackedArguments", packedArguments},

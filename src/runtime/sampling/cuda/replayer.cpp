@@ -5,7 +5,6 @@
 
 #include "device/cuda/queue.h"
 #include "runtime/sampling/cuda/replay_layout.h"
-#include "runtime/unchanged/leftovers.h"
 #include "support/arithmetic.h"
 #include "support/state_lock.h"
 #include "support/text.h"
@@ -55,7 +54,6 @@ Replayer::Replayer(std::shared_ptr<CudaDevice> device, size_t scratchBytes)
       restore_(kernel("restore_inputs")),
       compare_(kernel("compare_results")),
       stagger_(kernel("stagger")),
-      leaveJunk_(kernel("leave_junk")),
       fence_(*device_, kernel("fence"), *queue_),
       marker_(device_->createEvent(CU_EVENT_DISABLE_TIMING)),
       slots_(device_->allocateHostVisible(kSlots * kSlotWords * sizeof(uint64_t))),
@@ -231,10 +229,6 @@ Difference Replayer::run(const Stored& stored) {
   compare(stored, ownStream(), stored.flippingUnit.has_value());
   queue_->finish();
   return differenceOf(stored);
-}
-
-void Replayer::leaveJunk(uint32_t junk) {
-  cuda::leaveJunk(*queue_, *leaveJunk_, device_->info(), junk);
 }
 
 std::string Replayer::readInputs(const Stored& stored, size_t extent) {

@@ -56,7 +56,7 @@ class Replayer {
   /// Nothing if it cannot be kept to those units.
   std::optional<Difference> runOn(const Stored& stored, std::span<const uint32_t> units);
   Difference run(const Stored& stored);
-  void leaveJunk(uint32_t junk);
+  void leaveJunk(uint32_t junk) { fence_.leaveJunk(junk); }
   /// To other addresses, with zeros all around.
   void relocate(Stored& stored);
   std::string readInputs(const Stored& stored, size_t extent);
@@ -80,7 +80,6 @@ class Replayer {
   std::shared_ptr<CudaKernel> restore_;
   std::shared_ptr<CudaKernel> compare_;
   std::shared_ptr<CudaKernel> stagger_;
-  std::shared_ptr<CudaKernel> leaveJunk_;
   Fence fence_;
   Owned<CUevent> marker_;
   std::shared_ptr<Memory> slots_;
