@@ -17,8 +17,11 @@ using testing::ElementsAre;
 // samples.
 std::vector<int> sampleSteps(Budget& budget, HostClock::time_point& now, int steps) {
   std::vector<int> samples(60);
+  uint64_t beforeDraw = 0;
   for (int step = 0; step < steps; ++step, now += 60ms) {
     for (int& count : samples) {
+      if (beforeDraw-- != 0) continue;
+      beforeDraw = budget.launchesBeforeDraw(1e-3);
       if (!budget.takesDraw(1e-3, now)) continue;
       budget.charge(300e-6);
       ++count;
@@ -64,7 +67,7 @@ TEST(Budget, DrawsKernelsByTheirTime) {
     double launches = 0;
     for (int draw = 0; draw < kDraws; ++draw)
       launches += 1 + static_cast<double>(budget.launchesBeforeDraw(seconds));
-    EXPECT_NEAR(launches * seconds / kDraws, 1e-3, 3e-5);
+    EXPECT_NEAR(launches * seconds / kDraws, 3e-3, 9e-5);
   }
 }
 

@@ -232,8 +232,10 @@ void Watch::beforeUnseenWrite(std::optional<CUdeviceptr> address) {
 
 // A kernel that gets a variable's address may write it, also in launches that are only counted.
 void Watch::noteVariablesIn(const LaunchCall& call, const KernelInContext& kernel) {
-  const std::optional<Parameters> parameters = Parameters::of(
-      Parameters::layoutOf(state_->api, kernel.function), call.parameters, call.extra);
+  const std::optional<Parameters> parameters =
+      Parameters::of(kernel.unchanged ? kernel.unchanged->layout
+                                      : Parameters::layoutOf(state_->api, kernel.function),
+                     call.parameters, call.extra);
   if (!parameters) return;
   for (const uint64_t word : parameters->words) {
     if (state_->memory.holding(word)) beforeUnseenWrite(word);

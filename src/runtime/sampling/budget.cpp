@@ -6,8 +6,8 @@
 namespace twofold {
 namespace {
 
-// No sample takes less.
-constexpr double kLeastCost = 10e-6;
+// No sample takes less, and a draw that is not taken still takes a fifth of it.
+constexpr double kLeastCost = 30e-6;
 
 double secondsBetween(HostClock::time_point start, HostClock::time_point end) {
   return std::chrono::duration<double>(end - start).count();

@@ -25,8 +25,8 @@ class Budget {
   /// A negative time gives back what was charged beforehand.
   void charge(double seconds) { credit_ -= seconds; }
 
-  /// How many launches of that duration pass before one is drawn. Draws outnumber samples, since
-  /// those that are not taken cost next to nothing.
+  /// How many launches of that duration pass before one is drawn. Draws outnumber samples, so
+  /// that the budget is used up.
   uint64_t launchesBeforeDraw(std::optional<double> seconds);
   std::mt19937_64& random() { return random_; }
 

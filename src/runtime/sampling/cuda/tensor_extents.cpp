@@ -1,11 +1,19 @@
 #include "runtime/sampling/cuda/tensor_extents.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 namespace twofold::cuda {
 
-bool TensorExtents::startsAt(uint64_t address) const {
+void TensorExtents::readNews() {
+  for (const auto& [address, size] : std::span(news_).first(std::exchange(unread_, 0)))
+    sizes_[address] = size;
+}
+
+bool TensorExtents::startsAt(uint64_t address) {
   const std::scoped_lock lock(mutex_);
+  readNews();
   const auto row = sizes_.find(address);
   return row != sizes_.end() && row->second != 0;
 }
@@ -13,6 +21,7 @@ bool TensorExtents::startsAt(uint64_t address) const {
 ByteRange TensorExtents::around(uint64_t address, ByteRange segment, size_t lookAhead) {
   constexpr size_t kMostFreed = 4096;
   const std::scoped_lock lock(mutex_);
+  readNews();
   if (const auto row = sizes_.find(address); row != sizes_.end() && row->second != 0)
     return {address, std::min(row->second, segment.end() - address)};
   ByteRange before{segment.offset, 0};
