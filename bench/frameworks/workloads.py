@@ -229,6 +229,9 @@ def serve(workload: Workload, device: int, answer: Callable[[Any], None]) -> Non
                 result = step().cpu()
                 torch.cuda.synchronize()
                 seconds.append(time.perf_counter() - start)
+            # Cores differ in speed, so the processes that are compared take turns on one. The
+            # threads that the first steps have started stay free.
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
             answer(seconds)
         elif order == "end" and result is not None:
             digest = hashlib.sha256(result.float().numpy().tobytes()).hexdigest()[:12]
