@@ -100,17 +100,18 @@ struct Assignment {
     };
     T* swapped = nullptr;
     if constexpr (kSwaps) swapped = offload::groupMemory<Rows>(item).elements[item.local().y];
-    strips.template walk<S, kSwaps>(node, item, [&](Strip strip, int y, const auto& valueOf) {
-      float values[kCount];
-      forLanes<S>(strip, [&](int lane) {
-        const auto value = valueOf(lane);
-        unrolled<kPerLane>([&](int c) { values[lane * kPerLane + c] = value[c]; });
-      });
-      Packed<T, kCount> results;
-      results.template assign<kIsExact>(values);
-      if (kSwaps) return results.store(swapped + item.local().x * kCount);
-      output.store(results, strip.x * kPerLane, y);
-    });
+    strips.template walk<S, Strips::kGpuRows == 1>(
+        node, item, [&](Strip strip, int y, const auto& valueOf) {
+          float values[kCount];
+          forLanes<S>(strip, [&](int lane) {
+            const auto value = valueOf(lane);
+            unrolled<kPerLane>([&](int c) { values[lane * kPerLane + c] = value[c]; });
+          });
+          Packed<T, kCount> results;
+          results.template assign<kIsExact>(values);
+          if (kSwaps) return results.store(swapped + item.local().x * kCount);
+          output.store(results, strip.x * kPerLane, y);
+        });
     if constexpr (kSwaps) {
       item.barrier();
       if (item.y() >= strips.height) return;
