@@ -50,6 +50,7 @@
 #include "compiler/passes/prepare/zero_private_memory.h"
 #include "compiler/passes/tune/hoist_loads.h"
 #include "compiler/passes/tune/mark_read_only_loads.h"
+#include "compiler/passes/tune/unroll_short_loops.h"
 #include "compiler/refusal.h"
 #include "compiler/targets/opencl/kernel_printer.h"
 #include "compiler/targets/ptx/module_printer.h"
@@ -82,6 +83,8 @@ void normalise(Function& kernel) {
   // Lowering needs to see constant dimensions and address spaces.
   run("simplify", simplify);
   run("lower-builtins", lowerOpenClBuiltins);
+  run("unroll-short-loops", unrollShortLoops);
+  run("number-products-in-sums", numberProductsInSums);
   run("expand-memory-intrinsics", expandMemoryIntrinsics);
   run("simplify", simplify);
   run("reveal-float-operands", revealFloatOperands);
@@ -136,6 +139,7 @@ void untangleBarriers(Function& kernel, BarrierShape shape, const CompileRequest
 
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {
   const Variant& variant = request.variant;
+  facts.manifest.isBrief = isBrief(kernel);
   adoptImageWrites(facts, variant);
   if (variant.pairsLanes()) return protectOnLanes(kernel, facts, request);
   if (variant.pairing == Pairing::Groups) refuseTrustInLockstep(kernel);

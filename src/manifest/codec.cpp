@@ -28,7 +28,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelManifest, name, refusal, l
                                                 observesGroups, inspectsAlignment, followsPointers,
                                                 writesThroughPointers,
                                                 orderDependentThroughPointers, messageCells, sites,
-                                                siteLines, isUnrepeatable, racesOnData, mayWait)
+                                                siteLines, isUnrepeatable, racesOnData, mayWait,
+                                                isBrief)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, architecture, generation, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ProgramSource, language, name, text, options,
                                                 workingDirectory, includes, testedFiles,

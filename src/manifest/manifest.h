@@ -151,6 +151,8 @@ struct KernelManifest {
   bool racesOnData = false;
   /// Under Variant::logging: it may loop until another group, another kernel or the host has acted.
   bool mayWait = false;
+  /// It is short and has no loop, so that a group takes little longer than its ticket.
+  bool isBrief = false;
   /// Under Pairing::Groups, the cells that one message takes.
   uint32_t messageCells = 0;
   /// Under Variant::injection, by number.

@@ -1,4 +1,5 @@
-set(ptx_test_sources parser_test.cpp module_test.cpp addresses_test.cpp refusal_test.cpp command_test.cpp support.cpp)
+set(ptx_test_sources parser_test.cpp module_test.cpp addresses_test.cpp refusal_test.cpp command_test.cpp
+                     tuning_test.cpp support.cpp)
 # The kernels need nvcc, and running them needs the fake driver.
 if(TARGET fake_cuda)
   set(cuda_files ${PROJECT_BINARY_DIR}/tests/cuda-files)

@@ -198,6 +198,26 @@ KERNEL(constant_table) {
   if (i < n) out[i] = weights[in[i] % 4] * weights[1];
 }
 
+// Its weights are the same for every block, and a thread may first need them in a later one.
+KERNEL(filter) {
+  const int i = globalId();
+  if (i < 100 || i % 5 == 0 || i >= n - 8) return;
+  unsigned sum = 0;
+  for (int tap = 0; tap < 7; ++tap) sum += in[i + tap] * in[tap + threadIdx.x % 2];
+  out[i] = sum;
+}
+
+// Where their conditions do not hold, its loads would go far astray.
+KERNEL(guarded_loads) {
+  const int i = globalId();
+  const long far = 1L << 32;
+  if (i >= n) return;
+  unsigned sum = i % 3 == 0 ? in[i + i % 3 * far] : 1;
+  if (sum % 2 == 0 && i % 3 == 0) sum += in[i / 2 + i % 3 * far];
+  if (n < 0) sum += in[far] * in[far + 1];
+  out[i] = sum;
+}
+
 KERNEL(checks_and_prints) {
   const int i = globalId();
   assert(n > 0);

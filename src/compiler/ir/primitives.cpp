@@ -32,6 +32,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"add_across_group", 0, false},
     {"dynamic_local_bytes", 32, true},
     {"pause", 0, false},
+    {"prefetch", 0, false},
     {"lanes", 32, false},
     {"swap_with_neighbour", 32, false},
     {"rejoin", 0, false},
@@ -104,7 +105,8 @@ TargetTraits traitsOf(const Target& target) {
       .votingBarrier = target.architecture == Architecture::Nvidia && target.generation >= 7,
       .addsAcrossWarp = target.architecture == Architecture::Nvidia && target.generation >= 8,
       .deviceFence = is_contained({Architecture::X86, Architecture::Nvidia}, target.architecture),
-      .lockstep = hasLockstep(target)};
+      .lockstep = hasLockstep(target),
+      .prefetches = target.architecture == Architecture::Nvidia};
 }
 
 CallInst* emit(Builder& builder, Primitive primitive, ArrayRef<Value*> operands) {

@@ -49,6 +49,9 @@ enum class Primitive : uint8_t {
   DynamicLocalBytes,
   /// void (): a hint that the caller is waiting for another group.
   Pause,
+  /// void (i64 address, i32 wanted): fetches global memory into the cache that all units share.
+  /// Only where TargetTraits::prefetches.
+  Prefetch,
 
   // Only where TargetTraits::lockstep.
   /// i32 (): names the lanes that run this together, for the two below.
@@ -84,6 +87,7 @@ struct TargetTraits {
   bool deviceFence = false;
   /// Neighbouring lanes stay together for as long as they take the same branches.
   bool lockstep = false;
+  bool prefetches = false;
 };
 
 TargetTraits traitsOf(const Target& target);

@@ -14,6 +14,8 @@ namespace twofold::compiler {
 inline constexpr unsigned kParameterSpace = 101;
 /// Precedes the PTX name in that of a .global or .const variable.
 inline constexpr llvm::StringLiteral kModuleVariablePrefix = "module.";
+/// A kernel's attribute that says how many registers the assembler may give it.
+inline constexpr llvm::StringLiteral kRegistersAttribute = "twofold-registers";
 
 enum class PtxEffect : uint8_t {
   /// It may be copied, or removed if its results are unused.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "device/clock.h"
 #include "manifest/control_block.h"
@@ -12,14 +13,26 @@ namespace {
 
 // Bounds the records at 1 MiB.
 constexpr size_t kMaxChunks = 16384;
-// A ticket costs about as much as a tiny group, so tiny groups want many to a ticket; but a
-// resident group that draws few tickets leaves units idle at the end.
-constexpr size_t kTicketsPerResidentGroup = 18;
 constexpr size_t kMaxGroupsPerUnit = 32;
 
 Chunking cut(const Extent& groups, size_t groupsPerChunk) {
   return {groups, static_cast<uint32_t>(groupsPerChunk),
           static_cast<uint32_t>(divideRoundingUp(volume(groups), groupsPerChunk))};
+}
+
+// A ticket costs about as much as a brief group, so those want many to a ticket. But a resident
+// group that draws few tickets leaves its unit idle at the end, unless many others share that.
+size_t groupsPerTicket(size_t total, size_t groupSize, const DeviceInfo& device, bool isBrief) {
+  constexpr size_t kSmallGroup = 128;
+  const double share =
+      2.0 * static_cast<double>(total) / static_cast<double>(mostResidentGroups(groupSize, device));
+  if (device.isCpu) return static_cast<size_t>(share / 18);
+  double groups = std::round(share / (groupSize <= kSmallGroup ? 4 : 18));
+  if (isBrief && share > 1)
+    groups = std::max(groups, 1 + std::ceil(std::max(std::sqrt(share), share / 8)));
+  const size_t size = std::min(static_cast<size_t>(groups), total / device.units);
+  // Chunks that start a power of two apart meet in the same banks of memory.
+  return size < 16 ? size : size | 1;
 }
 
 }  // namespace
@@ -30,11 +43,12 @@ size_t mostResidentGroups(size_t groupSize, const DeviceInfo& device) {
   return std::clamp<size_t>(device.residentItems / groupSize, 1, kMaxGroupsPerUnit) * device.units;
 }
 
-Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device) {
+Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device,
+                               bool isBrief) {
   const size_t resident = mostResidentGroups(groupSize, device);
   const size_t total = volume(groups);
   Chunking chunking = cut(groups, std::max(divideRoundingUp(total, kMaxChunks),
-                                           2 * total / (resident * kTicketsPerResidentGroup)));
+                                           groupsPerTicket(total, groupSize, device, isBrief)));
   // The same number on every unit, and enough for both sides.
   const size_t needed = divideRoundingUp<size_t>(size_t{2} * chunking.chunks, device.units);
   chunking.residentGroups = device.isCpu ? resident : std::min(resident, needed * device.units);

@@ -28,7 +28,8 @@ struct MailPlan {
 
 /// What no kernel with groups of that size exceeds on the whole device.
 size_t mostResidentGroups(size_t groupSize, const DeviceInfo& device);
-Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device);
+Chunking chunkForSelfPlacement(const Extent& groups, size_t groupSize, const DeviceInfo& device,
+                               bool isBrief = false);
 /// Cuts the groups that are started down to whole pairs that stay resident.
 MailPlan planMail(Chunking& chunking, size_t cellsPerMessageOfGroup,
                   std::optional<size_t> groupsPerUnit, const DeviceInfo& device);

@@ -322,7 +322,8 @@ class Planner::Draft {
           ReasonCode::SchemeUnfit,
           formatted("its groups of {} are too large to double", volume(plan_.groupSize)));
     }
-    plan_.chunking = selfPlaced() ? chunkForSelfPlacement(groups, volume(plan_.groupSize), *device_)
+    plan_.chunking = selfPlaced() ? chunkForSelfPlacement(groups, volume(plan_.groupSize), *device_,
+                                                          manifest_->isBrief)
                                   : chunkForGrid(groups);
   }
 

@@ -8,6 +8,8 @@ namespace twofold::compiler {
 using namespace llvm;
 namespace {
 
+using Halves = std::array<Value*, 2>;
+
 // Any odd constants with well-spread bits serve.
 constexpr uint32_t kValueMultiplier = 0x9E3779B1;
 constexpr uint32_t kAddressMultiplier = 0x85EBCA6B;
@@ -52,22 +54,27 @@ Value* emitCrc32(Builder& builder, Value* word) {
   });
 }
 
-// The default is a multiply with carry: one wide multiply-add. For a given word, each kind is a
-// bijection on its states.
-Value* foldValue(Builder& builder, Hash kind, Value* hash, Value* word) {
-  word = builder.CreateXor(low(builder, hash), word);
-  if (kind != Hash::Default)
-    return widen(builder, kind == Hash::Xor ? word : emitCrc32(builder, word));
-  Value* mixed = widen(builder, word);
-  Value* product = builder.CreateMul(mixed, builder.getInt64(kValueMultiplier));
-  return builder.CreateAdd(product, builder.CreateLShr(hash, 32), "value_hash");
+// For a given word, each kind is a bijection on its states. The default takes two instructions of a
+// GPU: a wide product, and an XOR of three inputs.
+Halves foldValue(Builder& builder, Hash kind, Halves hash, Value* word) {
+  word = builder.CreateXor(hash[0], word);
+  if (kind != Hash::Default) return {kind == Hash::Xor ? word : emitCrc32(builder, word), hash[1]};
+  Value* product = builder.CreateMul(widen(builder, word), builder.getInt64(kValueMultiplier));
+  return {builder.CreateXor(hash[1], high(builder, product), "value_hash"), low(builder, product)};
 }
 
-Value* foldShort(Builder& builder, Value* hash, Value* word, const Twine& name) {
+Value* foldShort(Builder& builder, Value* hash, Value* word, Value* tag = nullptr) {
   // The shift keeps two flips of the top bit from cancelling.
   Value* spread = builder.CreateXor(hash, builder.CreateLShr(hash, 15));
+  if (tag) spread = builder.CreateXor(spread, tag);
   return builder.CreateAdd(builder.CreateMul(spread, builder.getInt32(kAddressMultiplier)), word,
-                           name);
+                           "hash");
+}
+
+// The argument's number plus one, so that a write to offset 0 changes a hash too.
+Value* tagOf(Builder& builder, const LogicalAddress& address) {
+  return builder.CreateMul(builder.CreateAdd(address.argument, builder.getInt32(1)),
+                           builder.getInt32(kValueMultiplier));
 }
 
 // A bijection that keeps zero at zero, so that a work-item without writes adds nothing.
@@ -86,16 +93,13 @@ Value* finalise(Builder& builder, Value* hash) {
 
 Value* emitAddressWord(Builder& builder, const BufferWrite& write) {
   const LogicalAddress address = emitLogicalAddress(builder, write);
-  // The argument number plus one, so that a write to offset 0 changes a hash too.
-  Value* tag = builder.CreateMul(builder.CreateAdd(address.argument, builder.getInt32(1)),
-                                 builder.getInt32(kValueMultiplier));
-  return builder.CreateAdd(emitFolded(builder, address.offset), tag);
+  return builder.CreateAdd(emitFolded(builder, address.offset), tagOf(builder, address));
 }
 
 Fingerprint::Fingerprint(Function& kernel, const std::vector<BufferWrite>& writes,
                          const Variant& variant)
-    : values_(createVariable(kernel, Type::getInt64Ty(kernel.getContext()), "value_hash")),
-      addresses_(createVariable(kernel, Type::getInt32Ty(kernel.getContext()), "address_hash")),
+    : values_{createWord(kernel, "value_hash"), createWord(kernel, "value_hash_high")},
+      addresses_(createWord(kernel, "address_hash")),
       isShort_(variant.instrument == Instrument::ShortFingerprint) {
   for (const BufferWrite& write : writes) instrument(write, variant);
 }
@@ -103,29 +107,42 @@ Fingerprint::Fingerprint(Function& kernel, const std::vector<BufferWrite>& write
 void Fingerprint::instrument(const BufferWrite& write, const Variant& variant) const {
   Builder builder(write.access.instruction);
   const SmallVector<Value*> words = emitWrittenWords(builder, write.access);
-  Value* hash = load(builder, values_);
+  Halves hash{load(builder, values_[0]), load(builder, values_[1])};
   for (Value* word : words) {
-    hash = isShort_ ? widen(builder, foldShort(builder, low(builder, hash), word, "value_hash"))
+    hash = isShort_ ? Halves{foldShort(builder, hash[0], word), hash[1]}
                     : foldValue(builder, variant.hash, hash, word);
   }
-  builder.CreateStore(hash, values_);
-  Value* address = emitAddressWord(builder, write);
-  builder.CreateStore(foldShort(builder, load(builder, addresses_), address, "address_hash"),
-                      addresses_);
+  for (const auto [half, variable] : zip(hash, values_)) builder.CreateStore(half, variable);
+  // A displacement goes into the tag, so that the stores through one pointer share their offset.
+  BufferWrite atPointer = write;
+  const int64_t displacement =
+      write.candidates.size() == 1 ? std::exchange(atPointer.access.displacement, 0) : 0;
+  const LogicalAddress address = emitLogicalAddress(builder, atPointer);
+  Value* tag = builder.CreateAdd(tagOf(builder, address),
+                                 builder.getInt32(static_cast<uint32_t>(displacement)));
+  builder.CreateStore(
+      foldShort(builder, load(builder, addresses_), emitFolded(builder, address.offset), tag),
+      addresses_);
+}
+
+Value* Fingerprint::emitValues(Builder& builder) const {
+  Value* upper = builder.CreateShl(widen(builder, load(builder, values_[1])), 32);
+  return builder.CreateOr(upper, widen(builder, load(builder, values_[0])));
 }
 
 Value* Fingerprint::emitWordSoFar(Builder& builder) const {
-  Value* values = emitFolded(builder, load(builder, values_));
+  Value* values = emitFolded(builder, emitValues(builder));
   return builder.CreateAdd(values, load(builder, addresses_), "hash");
 }
 
 void Fingerprint::emitReset(Builder& builder) const {
-  builder.CreateStore(builder.getInt64(0), values_);
-  builder.CreateStore(builder.getInt32(0), addresses_);
+  for (AllocaInst* hash : {values_[0], values_[1], addresses_})
+    builder.CreateStore(builder.getInt32(0), hash);
 }
 
 void Fingerprint::emitResetAfterProbe(Builder& builder, Value* wrongBits) const {
-  builder.CreateStore(widen(builder, wrongBits), values_);
+  builder.CreateStore(wrongBits, values_[0]);
+  builder.CreateStore(builder.getInt32(0), values_[1]);
   // More than one wrong bit means that the word may have gone elsewhere, and so may others.
   builder.CreateStore(
       builder.CreateAnd(wrongBits, builder.CreateSub(wrongBits, builder.getInt32(1))), addresses_);
@@ -134,7 +151,7 @@ void Fingerprint::emitResetAfterProbe(Builder& builder, Value* wrongBits) const 
 std::array<Value*, 2> Fingerprint::emitShortHashes(Builder& builder) const {
   Value* addresses = finalise(builder, load(builder, addresses_));
   // Less mixing serves for the values: a collision there can only forbid a recovery.
-  Value* values = low(builder, load(builder, values_));
+  Value* values = load(builder, values_[0]);
   Value* spread = builder.CreateXor(values, builder.CreateLShr(values, 16));
   return {builder.CreateMul(spread, builder.CreateOr(addresses, 1), "tied"), addresses};
 }
@@ -143,7 +160,7 @@ void Fingerprint::emitPublish(Builder& builder, Value* record, const TargetTrait
   // Tying the values to their addresses shows two work-items that swapped results.
   Value* addresses = load(builder, addresses_);
   Value* tie = builder.CreateMul(widen(builder, addresses), builder.getInt64(kFinalMultiplier));
-  Value* tied = builder.CreateAdd(load(builder, values_), tie, "tied");
+  Value* tied = builder.CreateAdd(emitValues(builder), tie, "tied");
   const auto publish = [&] {
     const auto add = [&](unsigned word, Value* value) {
       emit(builder, Primitive::AddAcrossGroup, {emitWord(builder, record, word), value});

@@ -33,8 +33,10 @@ class Fingerprint {
 
  private:
   void instrument(const BufferWrite& write, const Variant& variant) const;
+  llvm::Value* emitValues(Builder& builder) const;
 
-  llvm::AllocaInst* values_;
+  /// The low half, and the high one.
+  std::array<llvm::AllocaInst*, 2> values_;
   llvm::AllocaInst* addresses_;
   bool isShort_;
 };

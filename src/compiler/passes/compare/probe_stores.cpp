@@ -11,7 +11,9 @@ Value* emitStoreProbe(Builder& builder, Value* wanted) {
   Type* word = builder.getInt32Ty();
   AllocaInst* wrong = createVariable(*builder.GetInsertBlock()->getParent(), word, "wrong_bits");
   builder.CreateStore(builder.getInt32(0), wrong);
-  Value* lane = emitLinearLocalId(builder);
+  // Counted from the end, so that the leader of a large group draws its ticket meanwhile.
+  Value* lane = builder.CreateAdd(emitGroupSize(builder),
+                                  builder.CreateNot(emitLinearLocalId(builder)), "lane");
   Value* probes = builder.CreateICmpULT(lane, builder.getInt32(kProbedLanes), "probes");
   emitIf(builder, builder.CreateAnd(wanted, probes), [&] {
     Value* unit = builder.CreateAnd(emit(builder, Primitive::Unit), kProbedUnits - 1);

@@ -9,6 +9,8 @@
 #include "compiler/passes/compare/probe_stores.h"
 #include "compiler/passes/compare/watch_records.h"
 #include "compiler/passes/prepare/define_undefined.h"
+#include "compiler/passes/tune/keep_common_loads.h"
+#include "compiler/passes/tune/prefetch_loads.h"
 #include "manifest/control_block.h"
 
 namespace twofold::compiler {
@@ -24,7 +26,9 @@ namespace {
 //           leader: close the previous record, open this one
 //           if (no chunk) { the last group watches the records; return }
 //           zero local memory; barrier
-//           for (group in chunk) { body; barrier, if the body shares memory }
+//           for (batch in chunk) {
+//             prefetch; for (group in batch) { body; barrier, if the body shares memory }
+//           }
 //           publish the fingerprint
 class SelfPlacer {
  public:
@@ -38,12 +42,14 @@ class SelfPlacer {
         traits_(traits),
         builder_(kernel.getContext()) {}
 
-  void run(bool copyForShadow) {
+  void run(bool copyForShadow, Language language) {
     localMemory_ = localMemoryOf(*kernel_);
     Instruction* bodyEnd = unifyReturns(*kernel_);
     Instruction* toBody = prependBlock(*kernel_);
     BasicBlock* body = toBody->getSuccessor(0);
     declareVariables();
+    if (!traits_.serialLanes) keepCommonLoads(*kernel_, language);
+    BasicBlock* batch = prependBatch(*toBody);
 
     builder_.SetInsertPoint(toBody);
     chooseSide();
@@ -60,8 +66,7 @@ class SelfPlacer {
 
     builder_.SetInsertPoint(bodyEnd);
     if (!localMemory_.empty()) barrier();
-    Value* more = advanceGroup();
-    emitBranchIf(builder_, more, body);
+    advanceGroup(body, batch);
     if (fingerprint_) {
       fingerprint_->emitPublish(builder_, record(load(builder_, chunk_)), traits_);
       fingerprint_->emitReset(builder_);
@@ -81,6 +86,7 @@ class SelfPlacer {
     side_ = createVariable(*kernel_, word, "side");
     chunk_ = createVariable(*kernel_, word, "chunk");
     groupsLeft_ = createVariable(*kernel_, word, "groups_left");
+    endOfBatch_ = createVariable(*kernel_, word, "end_of_batch");
     for (const auto [variable, name] : zip(groupId_, std::array{"group_x", "group_y", "group_z"})) {
       variable = createVariable(*kernel_, word, name);
     }
@@ -92,6 +98,9 @@ class SelfPlacer {
   Value* number(uint32_t value) { return builder_.getInt32(value); }
   Value* parameter(Parameter kind, unsigned index = 0) {
     return emitParameter(builder_, kind, index);
+  }
+  Value* smaller(Value* one, Value* other) {
+    return builder_.CreateSelect(builder_.CreateICmpULT(one, other), one, other, "smaller");
   }
   Value* loadWord(Value* pointer, const Twine& name) {
     return builder_.CreateLoad(builder_.getInt32Ty(), pointer, name);
@@ -211,8 +220,7 @@ class SelfPlacer {
     Value* size = parameter(Parameter::ChunkSize);
     Value* first = builder_.CreateMul(chunk, size, "first_group");
     Value* rest = builder_.CreateSub(parameter(Parameter::GroupTotal), first, "rest");
-    builder_.CreateStore(builder_.CreateSelect(builder_.CreateICmpULT(rest, size), rest, size),
-                         groupsLeft_);
+    builder_.CreateStore(smaller(rest, size), groupsLeft_);
     for (unsigned dimension = 0; dimension < 3; ++dimension) {
       Value* count = parameter(Parameter::GroupCount, dimension);
       builder_.CreateStore(dimension < 2 ? builder_.CreateURem(first, count, "group") : first,
@@ -233,20 +241,45 @@ class SelfPlacer {
     });
   }
 
-  // Returns whether the chunk has another group.
-  Value* advanceGroup() {
-    Value* carry = number(1);
+  // Returns its first block. A batch stays in one row of the grid, so whatever the body derives
+  // from the row can be moved out of its loop.
+  BasicBlock* prependBatch(Instruction& toBody) {
+    BasicBlock* body = toBody.getSuccessor(0);
+    BasicBlock* prefetch = BasicBlock::Create(builder_.getContext(), "prefetch", kernel_, body);
+    toBody.setSuccessor(0, prefetch);
+    builder_.SetInsertPoint(BranchInst::Create(body, prefetch));
+    // A fault in a prefetch changes nothing, and a shadow that follows a log may load nothing.
+    std::optional<unsigned> prefetched;
+    if (traits_.prefetches && !log_ && variant_.injection == Injection::None)
+      prefetched = prefetchLoads(builder_, *body, load(builder_, endOfBatch_));
+    BasicBlock* batch = BasicBlock::Create(builder_.getContext(), "batch", kernel_, prefetch);
+    toBody.setSuccessor(0, batch);
+    builder_.SetInsertPoint(BranchInst::Create(prefetch, batch));
+    Value* first = load(builder_, groupId_[0]);
+    Value* left = load(builder_, groupsLeft_);
+    Value* size = smaller(left, builder_.CreateSub(parameter(Parameter::GroupCount, 0), first));
+    if (prefetched) size = smaller(size, number(*prefetched));
+    builder_.CreateStore(builder_.CreateAdd(first, size, "end_of_batch"), endOfBatch_);
+    builder_.CreateStore(builder_.CreateSub(left, size, "groups_left"), groupsLeft_);
+    if (prefetched) emitBranchIf(builder_, builder_.CreateICmpEQ(size, number(1)), body);
+    return batch;
+  }
+
+  // Falls through after the chunk's last group.
+  void advanceGroup(BasicBlock* body, BasicBlock* batch) {
+    Value* next = builder_.CreateAdd(load(builder_, groupId_[0]), number(1), "next");
+    builder_.CreateStore(next, groupId_[0]);
+    emitBranchIf(builder_, builder_.CreateICmpULT(next, load(builder_, endOfBatch_)), body);
+    Value* carry = number(0);
     for (unsigned dimension = 0; dimension < 3; ++dimension) {
-      Value* next = builder_.CreateAdd(load(builder_, groupId_.at(dimension)), carry, "next");
+      next = builder_.CreateAdd(load(builder_, groupId_.at(dimension)), carry, "next");
       Value* wraps =
-          builder_.CreateICmpEQ(next, parameter(Parameter::GroupCount, dimension), "wraps");
+          builder_.CreateICmpUGE(next, parameter(Parameter::GroupCount, dimension), "wraps");
       builder_.CreateStore(builder_.CreateSelect(wraps, number(0), next, "next"),
                            groupId_.at(dimension));
       carry = builder_.CreateZExt(wraps, builder_.getInt32Ty());
     }
-    Value* left = builder_.CreateSub(load(builder_, groupsLeft_), number(1), "groups_left");
-    builder_.CreateStore(left, groupsLeft_);
-    return builder_.CreateIsNotNull(left);
+    emitBranchIf(builder_, builder_.CreateIsNotNull(load(builder_, groupsLeft_)), batch);
   }
 
   // Pointers chosen at run time take registers, which can cost a loop of loads half its speed. A
@@ -289,6 +322,7 @@ class SelfPlacer {
   AllocaInst* side_ = nullptr;
   AllocaInst* chunk_ = nullptr;
   AllocaInst* groupsLeft_ = nullptr;
+  AllocaInst* endOfBatch_ = nullptr;
   std::array<AllocaInst*, 3> groupId_{};
   GlobalVariable* sharedSide_ = nullptr;
   GlobalVariable* sharedLast_ = nullptr;
@@ -305,7 +339,8 @@ void selfPlace(Function& kernel, const Fingerprint* fingerprint, const GroupPair
   const bool choosesPointers = variant.twinInputs || request.source.language == Language::Ptx;
   const bool copyForShadow = choosesPointers && !traits.serialLanes && !variant.sameUnit &&
                              kernel.getInstructionCount() <= kLargestCopied;
-  SelfPlacer(kernel, fingerprint, pairing, log, traits, variant).run(copyForShadow);
+  SelfPlacer(kernel, fingerprint, pairing, log, traits, variant)
+      .run(copyForShadow, request.source.language);
 }
 
 }  // namespace twofold::compiler

@@ -133,6 +133,13 @@ constexpr const char* kNoPause = R"(
 static inline void twofold_pause(void) {}
 )";
 
+constexpr const char* kNvidiaPrefetch = R"(
+static inline void twofold_prefetch(ulong address, uint wanted) {
+  __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p prefetch.global.L2 [%0]; }"
+                   : : "l"(address), "r"(wanted));
+}
+)";
+
 constexpr const char* kNvidiaLanes = R"(
 static inline uint twofold_lanes(void) {
   uint lanes;
@@ -224,6 +231,7 @@ std::string openClPrelude(const Target& target, std::string_view kernels) {
   if (target.architecture == Architecture::X86) text += kX86Fence;
   const auto calls = [&](const char* name) { return kernels.find(name) != kernels.npos; };
   if (calls("twofold_pause")) text += nvidia && target.generation >= 7 ? kNvidiaPause : kNoPause;
+  if (calls("twofold_prefetch")) text += kNvidiaPrefetch;
   if (calls("twofold_lanes")) text += laneFunctions(target.architecture);
   return text;
 }

@@ -18,9 +18,11 @@ void emitAddAcrossWarp(Builder& builder, Value* sum, Value* value) {
   Value* lanes = emitPtx(builder, "activemask.b32 #0", builder.getInt32Ty(), {});
   Value* total =
       emitPtx(builder, "redux.sync.add.u32 #0, $0, $1", builder.getInt32Ty(), {value, lanes});
-  Value* first =
-      builder.CreateIsNull(builder.CreateAnd(lanes, emitSpecialRegister(builder, "lanemask_lt")));
-  emitIf(builder, first, [&] { emitAtomic(builder, AtomicRMWInst::Add, sum, total); });
+  Value* lower = builder.CreateAnd(lanes, emitSpecialRegister(builder, "lanemask_lt"));
+  // To an address that all lanes share, ptxas would add a sum across the warp of its own.
+  Value* address = builder.CreatePtrToInt(emitWord(builder, sum, lower), builder.getInt64Ty());
+  emitPtx(builder, "@$2 red.global.add.u32 [$0], $1", {},
+          {address, total, builder.CreateIsNull(lower)});
 }
 
 }  // namespace
@@ -58,6 +60,10 @@ void lowerPrimitives(Function& kernel, uint32_t smVersion) {
     return builder.CreateZExt(
         emitPtx(builder, "barrier.red.or.pred #0, 0, $0", builder.getInt1Ty(), vote),
         call.getType());
+  });
+  replaceCalls(kernel, Primitive::Prefetch, [](Builder& builder, CallInst& call) {
+    return emitPtx(builder, "@$1 prefetch.global.L2 [$0]", {},
+                   {call.getArgOperand(0), builder.CreateIsNotNull(call.getArgOperand(1))});
   });
   const auto lowerTo = [&](Primitive primitive, const char* text) {
     replaceCalls(kernel, primitive, [&](Builder& builder, CallInst& call) {

@@ -41,7 +41,8 @@ std::string madeUpName(size_t number, StringRef hint) {
   return name;
 }
 
-std::string printDirectives(const ptx::Function& kernel, const Variant& variant) {
+std::string printDirectives(const ptx::Function& kernel, const Variant& variant,
+                            StringRef registers) {
   // The source's are about blocks of half the size.
   if (variant.pairsLanes()) return formatted("{}\n", kPtxGroupSizeMarker);
   std::string text;
@@ -51,6 +52,7 @@ std::string printDirectives(const ptx::Function& kernel, const Variant& variant)
     for (const uint32_t value : values) numbers.push_back(std::to_string(value));
     text += formatted(".{} {}\n", name, join(numbers, ", "));
   }
+  if (text.empty() && !registers.empty()) text = formatted(".maxnreg {}\n", registers.str());
   if (!kernel.directives.contains("maxntid") && !kernel.directives.contains("reqntid"))
     text += formatted("{}\n", kPtxGroupSizeMarker);
   return text;
@@ -192,7 +194,9 @@ void PtxPrinter::add(Function& kernel, const ptx::Function& original, const Vari
   const std::string variables = printVariables(kernel, names);
   kernels_ +=
       formatted("\n.visible .entry {}(\n{}\n)\n{}{{\n{}{}}}\n", original.name, parameters,
-                printDirectives(original, variant), variables, printPtxBody(kernel, names, files_));
+                printDirectives(original, variant,
+                                kernel.getFnAttribute(kRegistersAttribute).getValueAsString()),
+                variables, printPtxBody(kernel, names, files_));
 }
 
 std::string PtxPrinter::text() const {

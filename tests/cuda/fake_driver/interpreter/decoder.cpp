@@ -281,7 +281,8 @@ class Decoder {
 
   void decodeInstruction() {
     // Nothing runs at the same time, so ordering needs no step.
-    if (is("membar") || is("fence") || is("prefetch")) return;
+    if (is("membar") || is("fence")) return;
+    if (is("prefetch")) return decodePrefetch();
     if (is("nanosleep")) return emit({Action::Sleep});
     if (is("ld") || is("ldu") || is("st") || is("atom") || is("red")) return decodeAccess();
     if (is("tex") || is("suld") || is("sust")) return decodeElementAccess();
@@ -344,6 +345,18 @@ class Decoder {
     expect((is("st") ? step.in.size() - 1 : step.out.size()) * step.type.bits ==
            size_t{instruction().lanes()} * type().bits);
     emit(std::move(step));
+  }
+
+  // A GPU ignores a stray one. Here it counts as a load, so that none of Twofold's own strays.
+  void decodePrefetch() {
+    if (instruction().space() != Space::Global) return;
+    const Operand& address = operand(0).elements.at(0);
+    emit({.action = Action::Load,
+          .out = {kSink},
+          .in = {named(address)},
+          .offset = address.value,
+          .space = Space::Global,
+          .type = {.bits = 8}});
   }
 
   // See textures.cpp. A texture counts in elements, and a surface in bytes.
