@@ -371,6 +371,12 @@ TEST_F(MachineCode, ReplicasShareWhatNothingWrites) {
   EXPECT_EQ(result.output, "right\n");
 }
 
+TEST_F(MachineCode, ReplicasThatKeepPaceStayInOneGraph) {
+  const ProtectedRun result = protect({"--require-all"}, {"SharedWeightsInGraph"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.errors, testing::Not(HasSubstr("node by node")));
+}
+
 TEST_F(MachineCode, ACopyIntoSharedDataIsAnError) {
   const ProtectedRun result = protect({}, {"SharedWeights", "copy"});
   EXPECT_EQ(result.status, 125);

@@ -2,29 +2,52 @@
 
 namespace twofold::cuda {
 
-// A node that is captured in a partition's stream stays in that partition.
-void GraphReplicas::capture(const Order& order, size_t distance, CUstream stream) const {
-  const Api& api = *api_;
-  std::vector<CUgraphNode> nodes;
-  for (const Command& command : *commands_) {
-    std::vector<CUgraphNode> before;
-    for (const size_t earlier : order.at(nodes.size())) before.push_back(nodes.at(earlier));
-    api.check(api.cuStreamUpdateCaptureDependencies(stream, before.data(), nullptr, before.size(),
-                                                    CU_STREAM_SET_CAPTURE_DEPENDENCIES),
-              "cuStreamUpdateCaptureDependencies");
-    api.check(issue(api, command, distance, stream), "capturing a replica");
-    CUstreamCaptureStatus status{};
-    const CUgraphNode* last = nullptr;
-    size_t count = 0;
-    api.check(api.cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &last, nullptr, &count),
-              "cuStreamGetCaptureInfo");
-    if (count != 1) throw DriverError("a command did not become one node");
-    nodes.push_back(*last);
-  }
-  // A capture ends only with all of its nodes behind its stream.
+namespace {
+
+using Nodes = std::vector<CUgraphNode>;
+
+// Less stays in the cache until the other replica comes.
+constexpr size_t kBytesWorthWaiting = size_t{32} << 20;
+
+void continueAfter(const Api& api, Nodes nodes, CUstream stream) {
   api.check(api.cuStreamUpdateCaptureDependencies(stream, nodes.data(), nullptr, nodes.size(),
                                                   CU_STREAM_SET_CAPTURE_DEPENDENCIES),
             "cuStreamUpdateCaptureDependencies");
+}
+
+// A node that is captured in a partition's stream stays in that partition.
+CUgraphNode captureNode(const Api& api, const Command& command, size_t distance, CUstream stream) {
+  api.check(issue(api, command, distance, stream), "capturing a replica");
+  CUstreamCaptureStatus status{};
+  const CUgraphNode* last = nullptr;
+  size_t count = 0;
+  api.check(api.cuStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &last, nullptr, &count),
+            "cuStreamGetCaptureInfo");
+  if (count != 1) throw DriverError("a command did not become one node");
+  return *last;
+}
+
+}  // namespace
+
+void GraphReplicas::capture(const Workspace& work, const Order& order, const Sides& sides) const {
+  std::array<Nodes, 2> nodes;
+  for (const Command& command : *commands_) {
+    const auto* launch = std::get_if<KernelCommand>(&command);
+    const bool keepsPace =
+        launch && work.map.sharedBytesOf(launch->parameters) >= kBytesWorthWaiting;
+    for (size_t side = 0; side < 2; ++side) {
+      Nodes before;
+      for (const size_t earlier : order.at(nodes.at(side).size())) {
+        before.push_back(nodes.at(side).at(earlier));
+        if (keepsPace) before.push_back(nodes.at(1 - side).at(earlier));
+      }
+      continueAfter(*api_, std::move(before), sides.at(side));
+      nodes.at(side).push_back(
+          captureNode(*api_, command, side * work.comparer.distance(), sides.at(side)));
+    }
+  }
+  // A capture ends only with all of its nodes behind its stream.
+  for (size_t side = 0; side < 2; ++side) continueAfter(*api_, nodes.at(side), sides.at(side));
 }
 
 GraphReplicas::GraphReplicas(const Workspace& work, std::vector<Command> commands,
@@ -49,8 +72,7 @@ GraphReplicas::GraphReplicas(const Workspace& work, std::vector<Command> command
   CUgraph captured = nullptr;
   try {
     makeWait(sides[1], sides[0]);
-    capture(order, 0, sides[0]);
-    capture(order, work.comparer.distance(), sides[1]);
+    capture(work, order, sides);
     makeWait(sides[0], sides[1]);
   } catch (const DriverError&) {
     if (api.cuStreamEndCapture(sides[0], &captured) == CUDA_SUCCESS) api.cuGraphDestroy(captured);

@@ -1,5 +1,6 @@
 // Commands of a graph as one executable graph that holds both replicas, each in the graph's own
-// order and on its own side. Starting together, they share what they both read through the cache.
+// order and on its own side. They share what both read through the cache only while they keep pace,
+// so they wait for each other before a launch that reads much shared data.
 #pragma once
 
 #include "runtime/unchanged/history.h"
@@ -22,7 +23,7 @@ class GraphReplicas {
   CUresult launch(CUstream stream) const { return api_->cuGraphLaunch(executable_.get(), stream); }
 
  private:
-  void capture(const Order& order, size_t distance, CUstream stream) const;
+  void capture(const Workspace& work, const Order& order, const Sides& sides) const;
 
   const Api* api_;
   History::Commands commands_;

@@ -108,6 +108,16 @@ void MirrorMap::noteSharedByReplicas(const MemoryEntry& entry) {
   noteChange();
 }
 
+size_t MirrorMap::sharedBytesOf(const Parameters& parameters) const {
+  size_t most = 0;
+  for (const uint64_t word : parameters.words) {
+    if (!mirrored_.contains({word, 1}) || copied_.contains({word, 1})) continue;
+    if (const MemoryEntry* entry = memory_->holding(word))
+      most = std::max(most, entry->addresses().size);
+  }
+  return most;
+}
+
 void MirrorMap::giveUp(size_t bytes) {
   size_t given = 0;
   for (auto row = memory_->entries().rbegin(); row != memory_->entries().rend() && given < bytes;

@@ -27,6 +27,8 @@ class MirrorMap {
   void remove(const MemoryEntry& entry);
   /// For memory whose mirror is the same physical memory from now on.
   void noteSharedByReplicas(const MemoryEntry& entry);
+  /// The size of the largest such allocation that the parameters point into.
+  size_t sharedBytesOf(const Parameters& parameters) const;
   /// Drops the mirrors of the highest addresses, up to that size in all. None may be in use.
   void giveUp(size_t bytes);
   /// Changes whenever a command that was accepted before might not be any more.

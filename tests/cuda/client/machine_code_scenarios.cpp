@@ -436,6 +436,33 @@ void sharedWeights(Client& client) {
   ok(cu.MemFree(weights.address));
 }
 
+// The weights are so large that the replicas wait for each other.
+void sharedWeightsInGraph(Client& /*client*/) {
+  constexpr size_t kSize = 16 * kGranule;
+  CUfunction kernel = functionIn(machineCode(), "combine");
+  Tracked data = track();
+  const Tracked weights = trackAt(allocate(kSize), pattern(2));
+  const auto share =
+      reinterpret_cast<size_t (*)(CUdeviceptr, size_t)>(dlsym(RTLD_DEFAULT, "twofold_share"));
+  require(share != nullptr && share(weights.address, kSize) == kSize, "shared weights");
+  constexpr int kLayers = 3;
+  CUstream stream = createStream();
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  for (int layer = 0; layer < kLayers; ++layer)
+    launch(kernel, {stream}, data.address, data.address, weights.address);
+  ok(cu.StreamEndCapture(stream, &graph));
+  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  Tracked eager = track();
+  for (int round = 0; round < 5; ++round) {
+    ok(cu.GraphLaunch(executable, stream));
+    for (int layer = 0; layer < kLayers; ++layer) combine(kernel, eager, eager, weights);
+  }
+  ok(cu.CtxSynchronize());
+  require(read(data.address) == eager.expected, "the right results");
+}
+
 // It takes all memory that was free before its first launch, but for a little.
 void fillsDevice(Client& /*client*/) {
   constexpr size_t kPiece = 2 * kGranule;
@@ -472,6 +499,7 @@ Scenarios machineCodeScenarios() {
           {"HostAddressInRows", [](Client& client) { hostAddressInTable(client, false); }},
           {"ResultsBehindHold", resultsBehindHold},
           {"SharedWeights", sharedWeights},
+          {"SharedWeightsInGraph", sharedWeightsInGraph},
           {"FillsDevice", fillsDevice}};
 }
 
