@@ -16,6 +16,8 @@ enum {
   kTimedChunks = 16,
   kProbedUnits = 256,
   kProbedLanes = 64,
+  // Stores are probed on both sides of a multiple of this many words.
+  kProbeAlignment = 1 << 18,
 };
 
 // The control block: a header, the side of each unit, room for probing stores, then one slot for
@@ -29,7 +31,7 @@ enum {
   kOwnGroupsDone = 3,
   kSideTable = 32,
   kProbes = kSideTable + kMaxUnits,
-  kFirstSlot = kProbes + 2 * kProbedUnits * kProbedLanes,
+  kFirstSlot = kProbes + kProbeAlignment + 2 * kProbedUnits * kProbedLanes,
 };
 
 // An entry of the side table is 0, 1 or one of these.

@@ -1,5 +1,6 @@
 // Runs transformed kernels on the fake driver, which finds deadlocks and fills undefined memory
 // with noise. The parameters are bound here as the manifest says, without the runtime.
+#include <map>
 #include <random>
 
 #include <cuda.h>
@@ -37,6 +38,7 @@ class PtxExecution : public testing::Test {
     check(cuCtxSetCurrent(context));
     check(cuMemAlloc(&heap_, 2 * kHeapBytes));
     check(cuMemAlloc(&control_, size_t{4} * (kSlot + kWords)));
+    check(cuMemsetD32(control_, 0, kSlot));
     check(cuMemAlloc(&records_, size_t{4} * kWords));
     check(cuMemAlloc(&outside_, size_t{4} * kWords));
     use(compiledFile("lifted_kernels.ptx"));
@@ -93,6 +95,17 @@ class PtxExecution : public testing::Test {
   }
 
   uint32_t slot(uint32_t word) const { return read(control_ + uint64_t{4} * kSlot)[word]; }
+  /// What the probes of stores have left, by address.
+  std::map<CUdeviceptr, uint32_t> probedWords() const {
+    const CUdeviceptr first = control_ + uint64_t{4} * layout::kProbes;
+    Words words(kSlot - layout::kProbes);
+    check(cuMemcpyDtoH(words.data(), first, 4 * words.size()));
+    std::map<CUdeviceptr, uint32_t> found;
+    for (size_t index = 0; index < words.size(); ++index) {
+      if (words[index] != 0) found[first + 4 * index] = words[index];
+    }
+    return found;
+  }
   Words mirrorOfOut() const { return read(out() + kHeapBytes); }
   CUdeviceptr out() const { return outInHeap ? heap_ + kHeapBytes / 2 : outside_; }
 
@@ -232,6 +245,22 @@ TEST_F(PtxExecution, TheShadowCanDropItsStores) {
   EXPECT_EQ(runTransformed(transform({}).at(0))[0], 0U);
   EXPECT_NE(mirrorOfOut()[0], 0U);
   EXPECT_EQ(fingerprints(0), fingerprints(1));
+}
+
+// A stuck bit of an address then moves one of the two stores, whichever value it is stuck at.
+TEST_F(PtxExecution, TheProbesOfStoresDifferInEveryAddressBitWithinTwoMebibytes) {
+  constexpr uint64_t kWordBits = (2 << 20) - 4;
+  use(kernelWith("st.global.u32 [o], 0;"));
+  shadowStores = false;
+  runTransformed(transform({}).at(0));
+  const std::map<CUdeviceptr, uint32_t> words = probedWords();
+  ASSERT_FALSE(words.empty());
+  auto last = words.rbegin();
+  for (const auto& [address, value] : words) {
+    EXPECT_EQ(last->second, ~value);
+    EXPECT_EQ((last->first ^ address) & kWordBits, kWordBits);
+    ++last;
+  }
 }
 
 TEST_F(PtxExecution, OnlyAtomicsThatDependOnOrderAreBounded) {

@@ -5,6 +5,21 @@
 namespace twofold::compiler {
 using namespace llvm;
 
+namespace {
+
+// Words that mirror each other around an aligned address differ in all of the lower bits.
+Value* emitMiddleOfProbes(Builder& builder, Value* control) {
+  using namespace layout;
+  Value* earliest = builder.getInt32(kProbes + kProbedUnits * kProbedLanes);
+  Value* address = builder.CreateTrunc(builder.CreatePtrToInt(control, builder.getInt64Ty()),
+                                       builder.getInt32Ty());
+  Value* word = builder.CreateAdd(builder.CreateLShr(address, 2), earliest);
+  return builder.CreateAdd(
+      earliest, builder.CreateAnd(builder.CreateNeg(word), kProbeAlignment - 1), "middle");
+}
+
+}  // namespace
+
 Value* emitStoreProbe(Builder& builder, Value* wanted) {
   using namespace layout;
   constexpr uint32_t kSpreading = 0x9E3779B1;
@@ -23,12 +38,11 @@ Value* emitStoreProbe(Builder& builder, Value* wanted) {
         builder.CreateAdd(emitParameter(builder, Parameter::Epoch), builder.CreateShl(place, 16)),
         builder.getInt32(kSpreading), "pattern");
     Value* control = emitParameter(builder, Parameter::Control);
+    Value* middle = emitMiddleOfProbes(builder, control);
     const std::array cells{
-        std::pair(emitWord(builder, control, builder.CreateAdd(builder.getInt32(kProbes), place)),
-                  pattern),
-        std::pair(
-            emitWord(builder, control, builder.CreateSub(builder.getInt32(kFirstSlot - 1), place)),
-            builder.CreateNot(pattern))};
+        std::pair(emitWord(builder, control, builder.CreateAdd(middle, place)), pattern),
+        std::pair(emitWord(builder, control, builder.CreateAdd(middle, builder.CreateNot(place))),
+                  builder.CreateNot(pattern))};
     for (const auto& [cell, value] : cells) builder.CreateStore(value, cell, true);
     Value* bits = builder.getInt32(0);
     for (const auto& [cell, value] : cells)

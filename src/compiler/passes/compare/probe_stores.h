@@ -2,7 +2,7 @@
 // store, and the shadow stores nothing. The first lanes of a group store a word and its complement,
 // at mirrored places of the control block, and read them back.
 //
-// Finds any stuck bit of the value, and most of an address's low bits. Misses a transient fault,
+// Finds any stuck bit of the value, and of an address within 2 MiB. Misses a transient fault,
 // and one that begins later in the launch.
 #pragma once
 
