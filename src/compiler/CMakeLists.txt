@@ -21,7 +21,7 @@ add_library(twofold_compiler STATIC
   passes/place/place_on_grid.cpp passes/instrument/plant_fault.cpp passes/place/self_place.cpp passes/place/separate_shadow.cpp
   passes/prepare/simplify.cpp passes/prepare/split_odd_accesses.cpp passes/place/virtualize_ids.cpp
   passes/compare/watch_records.cpp passes/compare/bound_atomics.cpp passes/tune/mark_read_only_loads.cpp
-  passes/tune/prefetch_loads.cpp passes/tune/keep_common_loads.cpp passes/tune/movable.cpp passes/tune/unroll_short_loops.cpp
+  passes/tune/prefetch_loads.cpp passes/tune/keep_common_loads.cpp passes/tune/movable.cpp
   analysis/local_writes.cpp passes/compare/await.cpp passes/compare/pair_groups.cpp passes/compare/pair_lanes.cpp
   passes/prepare/adopt_image_writes.cpp passes/place/avoid_quarantine.cpp passes/compare/flag_stray_writes.cpp passes/compare/sum_in_leader.cpp
   passes/tune/hoist_loads.cpp passes/place/meet_before_joins.cpp passes/place/pad_barriers.cpp

@@ -1,5 +1,6 @@
 #include "compiler/pipeline.h"
 
+#include <llvm/Analysis/CFG.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -50,7 +51,6 @@
 #include "compiler/passes/prepare/zero_private_memory.h"
 #include "compiler/passes/tune/hoist_loads.h"
 #include "compiler/passes/tune/mark_read_only_loads.h"
-#include "compiler/passes/tune/unroll_short_loops.h"
 #include "compiler/refusal.h"
 #include "compiler/targets/opencl/kernel_printer.h"
 #include "compiler/targets/ptx/module_printer.h"
@@ -83,8 +83,6 @@ void normalise(Function& kernel) {
   // Lowering needs to see constant dimensions and address spaces.
   run("simplify", simplify);
   run("lower-builtins", lowerOpenClBuiltins);
-  run("unroll-short-loops", unrollShortLoops);
-  run("number-products-in-sums", numberProductsInSums);
   run("expand-memory-intrinsics", expandMemoryIntrinsics);
   run("simplify", simplify);
   run("reveal-float-operands", revealFloatOperands);
@@ -135,6 +133,13 @@ void untangleBarriers(Function& kernel, BarrierShape shape, const CompileRequest
   }
   makeReducible(kernel);
   finished("untangle-barriers", kernel);
+}
+
+bool isBrief(const Function& kernel) {
+  constexpr unsigned kLongestBrief = 600;
+  SmallVector<std::pair<const BasicBlock*, const BasicBlock*>> backEdges;
+  FindFunctionBackedges(kernel, backEdges);
+  return backEdges.empty() && kernel.getInstructionCount() <= kLongestBrief;
 }
 
 Function& protect(Function& kernel, KernelFacts& facts, const CompileRequest& request) {

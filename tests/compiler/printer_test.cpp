@@ -35,13 +35,6 @@ TEST(Printer, LoopReadsLikeItsSource) {
   EXPECT_THAT(code, HasSubstr("__global float4* v"));
 }
 
-TEST(Printer, ShortLoopsAreUnrolledUnlessTheSourceForbidsIt) {
-  const std::string loop = "for (int k = 0; k < 3; ++k) a[k] = x;";
-  EXPECT_THAT(printed(loop), HasSubstr("a[2] = x;"));
-  EXPECT_THAT(printed("#pragma unroll 1\n" + loop), HasSubstr("k < 3"));
-  EXPECT_THAT(printed("for (int k = 0; k < 3000; ++k) a[k] = x;"), HasSubstr("k < 3000"));
-}
-
 TEST(Printer, InvertsOnlyComparisonsThatHaveNoNan) {
   EXPECT_THAT(printed("if (n < 3) return; *a = 1;"), HasSubstr("if (n >= 3)"));
   EXPECT_THAT(printed("if (x < y) return; *a = 1;"), HasSubstr("if (!(x < y))"));

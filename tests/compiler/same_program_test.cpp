@@ -277,6 +277,25 @@ TEST_F(SameProgram, ConstantsAreFoldedByTheDriver) {
   }
 }
 
+// The driver sums an unrolled loop in another order than one that it unrolls itself.
+TEST_F(SameProgram, ShortLoopsRoundAsTheDriverDecides) {
+  for (const char* options : {"", "-cl-no-signed-zeros", "-cl-fast-relaxed-math"}) {
+    SCOPED_TRACE(options);
+    expectProtected(
+        {.head = "constant float kData[] = {1.1f, .23f, 7.7f, .013f, 3.3f, .91f, 1.7f, .3f};",
+         .body = R"(
+  const constant float* data = kData + (int)one;
+  for (int first = 0; first < 2; ++first) {
+    float dot = -0.0f, sum = 0, mean = 0;
+    for (int k = 0; k < 4; ++k) dot += data[first + k] * data[first + k + 1];
+    for (int k = 0; k < 6; ++k) sum += data[first + k] / (k + 2);
+    for (int k = 0; k < 6; ++k) mean += data[first + k];
+    PUT_FLOAT(dot); PUT_FLOAT(sum); PUT_FLOAT(mean);
+  })",
+         .options = options});
+  }
+}
+
 TEST_F(SameProgram, ContractionIsSwitchedWithinAKernel) {
   expectProtected({.head = R"(
 float byDefault(float a, float b) { return a * b - 2.53f; }

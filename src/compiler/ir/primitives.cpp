@@ -105,8 +105,7 @@ TargetTraits traitsOf(const Target& target) {
       .votingBarrier = target.architecture == Architecture::Nvidia && target.generation >= 7,
       .addsAcrossWarp = target.architecture == Architecture::Nvidia && target.generation >= 8,
       .deviceFence = is_contained({Architecture::X86, Architecture::Nvidia}, target.architecture),
-      .lockstep = hasLockstep(target),
-      .prefetches = target.architecture == Architecture::Nvidia};
+      .lockstep = hasLockstep(target)};
 }
 
 CallInst* emit(Builder& builder, Primitive primitive, ArrayRef<Value*> operands) {

@@ -50,7 +50,7 @@ enum class Primitive : uint8_t {
   /// void (): a hint that the caller is waiting for another group.
   Pause,
   /// void (i64 address, i32 wanted): fetches global memory into the cache that all units share.
-  /// Only where TargetTraits::prefetches.
+  /// Only in PTX.
   Prefetch,
 
   // Only where TargetTraits::lockstep.
@@ -87,7 +87,6 @@ struct TargetTraits {
   bool deviceFence = false;
   /// Neighbouring lanes stay together for as long as they take the same branches.
   bool lockstep = false;
-  bool prefetches = false;
 };
 
 TargetTraits traitsOf(const Target& target);

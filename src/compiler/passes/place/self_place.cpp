@@ -48,8 +48,10 @@ class SelfPlacer {
     Instruction* toBody = prependBlock(*kernel_);
     BasicBlock* body = toBody->getSuccessor(0);
     declareVariables();
-    if (!traits_.serialLanes) keepCommonLoads(*kernel_, language);
-    BasicBlock* batch = prependBatch(*toBody);
+    // OpenCL C cannot limit the registers that these take, and gains nothing by them.
+    const bool tunesLoads = language == Language::Ptx;
+    if (tunesLoads) keepCommonLoads(*kernel_);
+    BasicBlock* batch = prependBatch(*toBody, tunesLoads);
 
     builder_.SetInsertPoint(toBody);
     chooseSide();
@@ -243,14 +245,14 @@ class SelfPlacer {
 
   // Returns its first block. A batch stays in one row of the grid, so whatever the body derives
   // from the row can be moved out of its loop.
-  BasicBlock* prependBatch(Instruction& toBody) {
+  BasicBlock* prependBatch(Instruction& toBody, bool prefetches) {
     BasicBlock* body = toBody.getSuccessor(0);
     BasicBlock* prefetch = BasicBlock::Create(builder_.getContext(), "prefetch", kernel_, body);
     toBody.setSuccessor(0, prefetch);
     builder_.SetInsertPoint(BranchInst::Create(body, prefetch));
     // A fault in a prefetch changes nothing, and a shadow that follows a log may load nothing.
     std::optional<unsigned> prefetched;
-    if (traits_.prefetches && !log_ && variant_.injection == Injection::None)
+    if (prefetches && !log_ && variant_.injection == Injection::None)
       prefetched = prefetchLoads(builder_, *body, load(builder_, endOfBatch_));
     BasicBlock* batch = BasicBlock::Create(builder_.getContext(), "batch", kernel_, prefetch);
     toBody.setSuccessor(0, batch);

@@ -14,7 +14,7 @@ namespace {
 // The test of whether they are there costs as much as a load.
 constexpr size_t kFewestLoads = 2;
 // The assembler squeezes a small kernel into 32 registers, at the price of loading one word after
-// another. Only in PTX can it be told not to.
+// another. For more loads than fit, it is allowed more.
 constexpr size_t kLoadsThatFit = 5;
 constexpr size_t kLoadsWithMoreRegisters = 12;
 constexpr unsigned kMoreRegisters = 40;
@@ -62,7 +62,7 @@ void loadOnce(Function& kernel, ArrayRef<Instruction*> loads) {
 
 }  // namespace
 
-void keepCommonLoads(Function& kernel, Language language) {
+void keepCommonLoads(Function& kernel) {
   if (kernel.getInstructionCount() > kLongestKernel) return;
   DenseSet<const Value*> common;
   const auto isCommon = [&](Value* value) {
@@ -80,10 +80,9 @@ void keepCommonLoads(Function& kernel, Language language) {
       if (loadsConstantWord(instruction)) loads[block].push_back(&instruction);
     }
   }
-  const size_t most = language == Language::Ptx ? kLoadsWithMoreRegisters : kLoadsThatFit;
   size_t kept = 0;
   for (const auto& [block, ofBlock] : loads) {
-    if (ofBlock.size() < kFewestLoads || kept + ofBlock.size() > most) continue;
+    if (ofBlock.size() < kFewestLoads || kept + ofBlock.size() > kLoadsWithMoreRegisters) continue;
     kept += ofBlock.size();
     loadOnce(kernel, ofBlock);
   }

@@ -5,11 +5,9 @@
 
 #include <llvm/IR/Function.h>
 
-#include "manifest/request.h"
-
 namespace twofold::compiler {
 
-/// The entry block must run only once, and group ids must still be placeholders.
-void keepCommonLoads(llvm::Function& kernel, Language language);
+/// For PTX. The entry block must run only once, and group ids must still be placeholders.
+void keepCommonLoads(llvm::Function& kernel);
 
 }  // namespace twofold::compiler

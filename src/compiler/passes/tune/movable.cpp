@@ -8,16 +8,11 @@ namespace twofold::compiler {
 using namespace llvm;
 
 bool isPlainGlobalLoad(const MemoryAccess& access) {
-  if (const auto* load = dyn_cast<LoadInst>(access.instruction))
-    return load->isSimple() && load->getPointerAddressSpace() == kGlobalSpace;
   return ptxMnemonicOf(*access.instruction).starts_with("ld.global.");
 }
 
 bool isConstantLoad(const MemoryAccess& access) {
-  if (!isPlainGlobalLoad(access)) return false;
-  if (!isa<LoadInst>(access.instruction)) return hasPtxModifier(*access.instruction, "nc");
-  const auto* buffer = dyn_cast<Argument>(getUnderlyingObject(access.pointer()));
-  return buffer && buffer->hasNoAliasAttr() && buffer->onlyReadsMemory();
+  return isPlainGlobalLoad(access) && hasPtxModifier(*access.instruction, "nc");
 }
 
 bool followsFromOperands(const Instruction& instruction) {

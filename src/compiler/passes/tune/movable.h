@@ -1,4 +1,4 @@
-// What the passes that move loads may do elsewhere, or at another time.
+// What the passes that move loads of PTX may do elsewhere, or at another time.
 #pragma once
 
 #include "compiler/ir/memory_access.h"

@@ -4,7 +4,6 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/PatternMatch.h>
 
 #include "compiler/passes/tune/movable.h"
 
@@ -29,27 +28,6 @@ struct Prefetch {
   Value* wanted;
   bool replicasShareIt;
 };
-
-// An index without the small constants that were added to it.
-Value* coreOf(Value* index) {
-  using namespace PatternMatch;
-  const APInt* step = nullptr;
-  Value* rest = nullptr;
-  const bool isStep = match(index, m_CombineOr(m_c_Add(m_Value(rest), m_APInt(step)),
-                                               m_Sub(m_Value(rest), m_APInt(step))));
-  return (isStep && step->abs().ult(kNearBytes)) || match(index, m_ZExtOrSExt(m_Value(rest)))
-             ? coreOf(rest)
-             : index;
-}
-
-// As `a[i]` and `a[i + 1]` are, in OpenCL C.
-bool areNeighbours(Value* one, Value* other) {
-  const auto* first = dyn_cast<GetElementPtrInst>(one);
-  const auto* second = dyn_cast<GetElementPtrInst>(other);
-  return first && second && first->getNumIndices() == 1 && second->getNumIndices() == 1 &&
-         first->getPointerOperand() == second->getPointerOperand() &&
-         coreOf(first->getOperand(1)) == coreOf(second->getOperand(1));
-}
 
 class Prefetcher {
  public:
@@ -145,9 +123,8 @@ class Prefetcher {
     Value* reached = reached_.lookup(&block);
     if (!reached || !dependsOnGroup_.contains(pointer)) return;
     const auto isNear = [&](const Prefetch& other) {
-      return other.pointer == pointer
-                 ? std::abs(other.displacement - load.displacement) < kNearBytes
-                 : areNeighbours(other.pointer, pointer);
+      return other.pointer == pointer &&
+             std::abs(other.displacement - load.displacement) < kNearBytes;
     };
     if (any_of(waiting_, isNear)) return;
     waiting_.push_back({pointer, load.displacement, reached, isConstantLoad(load)});

@@ -32,7 +32,6 @@ const char* functionFor(Primitive primitive) {
     case Primitive::Clock: return "twofold_clock";
     case Primitive::AddAcrossGroup: return "twofold_add_across_group";
     case Primitive::Pause: return "twofold_pause";
-    case Primitive::Prefetch: return "twofold_prefetch";
     case Primitive::Lanes: return "twofold_lanes";
     case Primitive::SwapWithNeighbour: return "twofold_swap_with_neighbour";
     case Primitive::Rejoin: return "twofold_rejoin";

@@ -102,7 +102,10 @@ static inline void twofold_add_across_group(__global uint* sum, uint value) {
   __asm__ volatile("activemask.b32 %0;" : "=r"(lanes));
   __asm__ volatile("redux.sync.add.u32 %0, %1, %2;" : "=r"(total) : "r"(value), "r"(lanes));
   __asm__("mov.u32 %0, %%lanemask_lt;" : "=r"(lower));
-  if ((lanes & lower) == 0) atomic_add(sum, total);
+  lower &= lanes;
+  // To an address that all lanes share, the assembler would add a sum across the warp of its own.
+  __asm__ volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; @p red.global.add.u32 [%0], %1; }"
+                   : : "l"((ulong)(sum + lower)), "r"(total), "r"(lower) : "memory");
 }
 )";
 
@@ -131,13 +134,6 @@ static inline void twofold_pause(void) { __asm__ volatile("nanosleep.u32 20;"); 
 
 constexpr const char* kNoPause = R"(
 static inline void twofold_pause(void) {}
-)";
-
-constexpr const char* kNvidiaPrefetch = R"(
-static inline void twofold_prefetch(ulong address, uint wanted) {
-  __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p prefetch.global.L2 [%0]; }"
-                   : : "l"(address), "r"(wanted));
-}
 )";
 
 constexpr const char* kNvidiaLanes = R"(
@@ -231,7 +227,6 @@ std::string openClPrelude(const Target& target, std::string_view kernels) {
   if (target.architecture == Architecture::X86) text += kX86Fence;
   const auto calls = [&](const char* name) { return kernels.find(name) != kernels.npos; };
   if (calls("twofold_pause")) text += nvidia && target.generation >= 7 ? kNvidiaPause : kNoPause;
-  if (calls("twofold_prefetch")) text += kNvidiaPrefetch;
   if (calls("twofold_lanes")) text += laneFunctions(target.architecture);
   return text;
 }
