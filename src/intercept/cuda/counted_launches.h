@@ -20,10 +20,18 @@ struct CountedLaunch {
     bool operator==(const Key&) const = default;
   };
 
+  /// Whether nothing has happened on the device that the dispatcher must take into account.
+  bool isCurrent() const {
+    const void* sampled = device->sampledStream;
+    return device->generation == generation && (!sampled || sampled == stream);
+  }
+
   Key key;
   /// It is never destroyed.
   OpaqueWork* device = nullptr;
   uint64_t generation = 0;
+  /// Twofold's object for it, which is only compared.
+  const void* stream = nullptr;
   Journal::Tally tally;
   /// After so many, the dispatcher gets one again, to time it.
   uint32_t allowed = 0;

@@ -9,17 +9,19 @@ namespace {
 
 // Nothing if the caller is to see the whole device.
 std::optional<uint32_t> unitsForCaller(CUdevice device) {
+  // Libraries may ask before each launch, and finding the caller takes microseconds.
+  static const bool usesPartitions = Routes::areUsedBy(*processRun());
+  if (!usesPartitions) return std::nullopt;
   const std::string_view caller = callingFile();
   if (!isClosedLibrary(caller) || isNccl(caller)) return std::nullopt;
-  const std::shared_ptr<Run> run = processRun();
-  if (!Routes::areUsedBy(*run)) return std::nullopt;
   const Locked state;
   // A library must never get two answers.
   static auto& told = *new std::map<CUdevice, std::optional<uint32_t>>;
   const auto [row, isNew] = told.try_emplace(device);
   try {
     if (isNew) {
-      const size_t bad = run->quarantine.unitsOf(describeDevice(state->api, device)).size();
+      const size_t bad =
+          processRun()->quarantine.unitsOf(describeDevice(state->api, device)).size();
       row->second = Halves::unitsOfEach(state->api, device, bad);
     }
   } catch (const DriverError&) {

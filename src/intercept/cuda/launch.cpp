@@ -218,8 +218,11 @@ CUresult dispatch(const LaunchCall& call, const CountedLaunch::Key& key, Counted
   if (state->openCaptures != 0) return CUDA_SUCCESS;
   const auto countNext = [&](uint64_t launches) {
     if (!counted || !request.preparedGeneration) return;
-    *counted = {key, &state->opaqueWorkOn(place.context->device->handle()),
-                *request.preparedGeneration, *result.tally,
+    *counted = {key,
+                &state->opaqueWorkOn(place.context->device->handle()),
+                *request.preparedGeneration,
+                place.stream.get(),
+                *result.tally,
                 static_cast<uint32_t>(
                     std::min<uint64_t>(launches, LaunchTimer::untimedFrom(kernel->launches)))};
   };
@@ -334,7 +337,7 @@ CUresult launch(const LaunchCall& call, const std::function<CUresult()>& runUnch
     // A protected launch changes the generation before it looks for such calls, so one of the two
     // sees the other.
     const Activity::Scope running(counted->device->calls);
-    if (counted->device->generation == counted->generation) {
+    if (counted->isCurrent()) {
       const CUresult status = runUnchanged();
       if (status == CUDA_SUCCESS) counted->tally.countLaunch();
       ++counted->used;

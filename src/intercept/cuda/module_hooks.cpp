@@ -66,7 +66,8 @@ constexpr auto kGetVariable = [](auto next, CUdeviceptr* address, size_t* size, 
   if (status != CUDA_SUCCESS || next(&start, &bytes, module, symbol) != CUDA_SUCCESS) return status;
   const Locked state;
   const std::shared_ptr<ModuleEntry> owner = moduleOf(*state, module);
-  if (const auto context = state->currentContext(); context && owner) {
+  if (const auto context = state->currentContext();
+      context && owner && !state->memory.entries().contains(start)) {
     state->memory.addVariable(context->device->context(), context->device->handle(), owner->handle,
                               {start, bytes});
     state->noteChange();

@@ -58,6 +58,18 @@ constexpr auto kRecordEvent = [](auto next, CUevent event, CUstream stream, auto
   return status;
 };
 
+constexpr auto kDestroyEvent = [](auto next, CUevent event) {
+  Locked()->events.erase(event);
+  return next(event);
+};
+
+// A watched job waits for no verdict, so its events need not cost it any time.
+template <const auto& kHook>
+constexpr auto kUnlessWatched = [](auto next, auto... arguments) {
+  static const bool isWatched = processRun()->watch.has_value();
+  return isWatched ? next(arguments...) : kHook(next, arguments...);
+};
+
 // Whatever holds up the event's stream now holds up this one too.
 constexpr auto kWaitForEvent = [](auto next, CUstream stream, CUevent event, unsigned flags) {
   const CUresult status = next(stream, event, flags);
@@ -126,15 +138,12 @@ void hookStreams(Hooks& hooks) {
   hooks.on_cuStreamWaitValue64_v2 = kWaitForValue;
   hooks.on_cuWaitExternalSemaphoresAsync = kMayHold;
   hooks.on_cuSignalExternalSemaphoresAsync = kTellHost;
-  hooks.on_cuStreamWaitEvent = kWaitForEvent;
-  hooks.on_cuEventRecord = kRecordEvent;
-  hooks.on_cuEventRecordWithFlags = kRecordEvent;
-  hooks.on_cuEventSynchronize = kAwaitEvent;
-  hooks.on_cuEventQuery = kAwaitEvent;
-  hooks.on_cuEventDestroy = hooks.on_cuEventDestroy_v2 = [](auto next, CUevent event) {
-    Locked()->events.erase(event);
-    return next(event);
-  };
+  hooks.on_cuStreamWaitEvent = kUnlessWatched<kWaitForEvent>;
+  hooks.on_cuEventRecord = kUnlessWatched<kRecordEvent>;
+  hooks.on_cuEventRecordWithFlags = kUnlessWatched<kRecordEvent>;
+  hooks.on_cuEventSynchronize = kUnlessWatched<kAwaitEvent>;
+  hooks.on_cuEventQuery = kUnlessWatched<kAwaitEvent>;
+  hooks.on_cuEventDestroy = hooks.on_cuEventDestroy_v2 = kUnlessWatched<kDestroyEvent>;
 }
 
 }  // namespace twofold::cuda

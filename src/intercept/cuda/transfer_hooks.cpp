@@ -260,7 +260,10 @@ CUresult runTransfer(const Transfer& transfer, CUstream stream,
     if (const MemoryEntry* variable = state->memory.holding(transfer.written.address))
       state->watch->beforeWriting(variable->module);
   }
-  const CUresult status = runThrough(state->routes.all(), *state, place, transfer, enqueue);
+  // A watch has no verdict to wait for, and no mirror to spoil.
+  const CUresult status = state->watch
+                              ? whileUnlocked(enqueue)
+                              : runThrough(state->routes.all(), *state, place, transfer, enqueue);
   if (status == CUDA_SUCCESS) noteUpload(*state, transfer);
   return status;
 }

@@ -139,6 +139,8 @@ void Watch::noteWork(const StreamPlace& place) {
   own.thread = own.thread.value_or(threadNumber()) == threadNumber() ? threadNumber() : 0;
   std::optional<RelaxedCapture> relaxed;
   if (state_->openCaptures != 0) relaxed.emplace(state_->api);
+  std::atomic<const void*>& sampled = state_->opaqueWorkOn(row->first).sampledStream;
+  if (sampled && sampled != place.stream.get()) sampled = nullptr;
   own.sampler->noteWork(place.stream.get());
 }
 
@@ -163,12 +165,12 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   if (!isDrawn || !(call.isDrawn || budget.takesDraw(own.usualSeconds())) || !sampler->isReady())
     return nullptr;
   OfDevice& device = devices_.at(place.context->device->handle());
+  const HostClock::time_point start = HostClock::now();
   // Other processes take memory too.
   if (secondsSince(device.lastLookAtMemory) > 1) {
-    device.lastLookAtMemory = HostClock::now();
+    device.lastLookAtMemory = start;
     sampler->leaveRoom();
   }
-  const HostClock::time_point start = HostClock::now();
   const auto chargeHost = [&] {
     budget.charge(secondsSince(start));
     own.tally.addOverhead(static_cast<uint64_t>(secondsSince(start) * 1e9));
@@ -182,8 +184,8 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   }
   chargeHost();
   request->number = number;
-  // Launches on other streams must come by from now on, and not be merely counted.
-  if (request->isAlone && place.context->streams().size() > 1) state_->noteChange();
+  if (request->isAlone)
+    state_->opaqueWorkOn(place.context->device->handle()).sampledStream = place.stream.get();
   return sampler->begin(place.stream, std::move(*request)) ? sampler : nullptr;
 }
 

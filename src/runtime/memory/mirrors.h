@@ -20,6 +20,8 @@ struct OpaqueWork {
   /// The calls that are enqueuing some. Until they return, no mirror is refreshed.
   Activity calls;
   std::atomic<uint64_t> generation = 1;
+  /// A stream whose sample must learn of the next work on any other.
+  std::atomic<const void*> sampledStream = nullptr;
 
   /// Call when a launch may become pending, a mirror fresh or a buffer guarded.
   void needsPreparation() { ++generation; }

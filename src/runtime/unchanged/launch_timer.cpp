@@ -4,8 +4,9 @@ namespace twofold::cuda {
 
 uint32_t LaunchTimer::untimedFrom(uint64_t launch) {
   constexpr uint64_t kAlwaysTimed = 4;
-  // Primes, so that launches that alternate between sizes are all met.
-  const uint64_t interval = launch < 1024 ? 31 : 509;
+  // Primes, so that launches that alternate between sizes are all met. A timing costs several
+  // launches' worth of the host's time, so they soon become rare.
+  const uint64_t interval = launch < 128 ? 31 : launch < 1024 ? 127 : 509;
   return launch < kAlwaysTimed ? 0
                                : static_cast<uint32_t>((interval - launch % interval) % interval);
 }
