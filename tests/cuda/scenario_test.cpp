@@ -298,6 +298,18 @@ TEST_P(Fault, IsRecoveredWithNoOption) {
   EXPECT_EQ(result.verdict, "recovered");
 }
 
+TEST_F(Driver, AnUpdateInPlaceIsRecoveredOnAnyOfSeveralStreams) {
+  for (const Strings& scenario : {Strings{"StreamsInTurn"}, {"StreamsInTurn", "pool"}}) {
+    for (const std::string launch : {"3", "4", "5", "8"}) {
+      const ProtectedRun result =
+          runProtected({"--fault", "kernel=advance,replica=0,launch=" + launch},
+                       cudaClient(scenario), {kNoPtxas});
+      EXPECT_EQ(result.status, 0) << scenario.back() << " " << launch << result.errors;
+      EXPECT_EQ(result.verdict, "recovered");
+    }
+  }
+}
+
 // Only the fake driver's SM is really bad. It would spoil the copies that refresh the mirrors.
 TEST_F(Driver, TwofoldsOwnKernelsStayOffAQuarantinedSm) {
   const TemporaryDirectory directory;

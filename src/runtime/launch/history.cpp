@@ -80,10 +80,12 @@ bool writesToAny(const LaunchPlan& plan, const std::vector<RestorePoint::Place>&
   });
 }
 
-bool isAsLeft(const RestorePoint::Place& place) {
+bool isAsLeft(const RestorePoint::Place& place, const std::shared_ptr<const void>& owner) {
   const std::shared_ptr<Allocation> allocation = place.allocation.lock();
-  return allocation && allocation->writes() == place.writes &&
-         !(place.savedBefore ? place.copy : place.memory).expired();
+  if (!allocation || allocation->writes() != place.writes) return false;
+  if (!place.savedBefore) return !place.memory.expired();
+  return !place.copy.expired() && std::ranges::count(allocation->checkpointOwners, owner,
+                                                     &std::weak_ptr<const void>::lock) != 0;
 }
 
 }  // namespace
@@ -130,7 +132,7 @@ void History::closeIfOld() {
 
 bool History::canContinue(const LaunchPlan& plan) const {
   const auto fits = [&](const RestorePoint::Place& place) {
-    return isAsLeft(place) &&
+    return isAsLeft(place, current_) &&
            std::ranges::none_of(plan.arguments, [&](const PlannedArgument& argument) {
              return place.range != argument.region.range && overlaps(place, argument.region);
            });

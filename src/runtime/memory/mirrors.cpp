@@ -74,6 +74,9 @@ std::shared_ptr<Memory> Mirrors::copyFor(const std::shared_ptr<const void>& owne
   auto* slot = std::ranges::find(owners, owner, &std::weak_ptr<const void>::lock);
   if (slot == owners.end())
     slot = std::ranges::find_if(owners, &std::weak_ptr<const void>::expired);
+  // Only its stream holds a restore point whose launches all have their verdicts.
+  if (slot == owners.end())
+    slot = std::ranges::find(owners, 1, &std::weak_ptr<const void>::use_count);
   if (slot == owners.end() || memoryIsShort_) return nullptr;
   std::shared_ptr<Memory>& copy = allocation->checkpoints.at(slot - owners.begin());
   if (!copy) {

@@ -36,8 +36,8 @@ class Mirrors {
   void create(Allocation& allocation) const;
   /// Of the original or of the mirror. Throws Unprotectable.
   Memory& checkpointOf(Allocation& allocation, size_t replica) const;
-  /// Room for a restore point's copy of it, which no other restore point is using. Null if there is
-  /// none to spare.
+  /// Room for a restore point's copy of it, which may be taken from one that no pending launch
+  /// needs. Null if there is none to spare.
   std::shared_ptr<Memory> copyFor(const std::shared_ptr<const void>& owner,
                                   const std::shared_ptr<Allocation>& allocation) const;
   /// Gives up all of those for good, because memory is short. False if there were none.

@@ -1,4 +1,5 @@
 // Streams, threads, contexts and graphs.
+#include <array>
 #include <thread>
 
 #include "cuda/client/client.h"
@@ -18,6 +19,22 @@ void severalStreams(Client& client) {
   }
   ok(cu.CtxSynchronize());
   for (const Tracked& data : {shared, own[0], own[1]}) verify(data);
+}
+
+/// Each of four streams in turn updates the same memory, or with an argument its own part of a
+/// pool.
+void streamsInTurn(Client& client) {
+  const CUdeviceptr pool = allocate(4 * kBytes);
+  std::vector<Tracked> parts;
+  for (uint32_t part = 0; part < (client.arguments.empty() ? 1 : 4); ++part)
+    parts.push_back(trackAt(pool + part * kBytes, pattern(part)));
+  const std::array streams{createStream(), createStream(), createStream(), createStream()};
+  for (size_t turn = 0; turn < 8; ++turn) {
+    CUstream stream = streams.at(turn % streams.size());
+    client.advance(parts[turn % parts.size()], stream);
+    ok(cu.StreamSynchronize(stream));
+  }
+  for (const Tracked& part : parts) verify(part);
 }
 
 /// Only the legacy stream's own rule orders these launches.
@@ -230,6 +247,7 @@ void wholeGraphAlone(Client& client) {
 
 Scenarios streamScenarios() {
   return {{"SeveralStreams", severalStreams},
+          {"StreamsInTurn", streamsInTurn},
           {"LegacyStream", legacyStream},
           {"WholeGraphAlone", wholeGraphAlone},
           {"DestroyedStream", destroyedStream},
