@@ -39,12 +39,12 @@ double meanOf(const std::vector<double>& values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
-struct Watched {
-  Watched(const char* name, const std::vector<std::string>& command, double budget)
-      : variant(formatted("watched-{}%", 100 * budget)),
-        interception({.scheme = Scheme::None, .onMismatch = Policy::Continue},
-                     WatchSettings{.budget = budget}),
-        process(formatted("{}, {}", name, variant), command, interception.environment()) {}
+// For each round, the mean time of a step, and that over the unwatched one's.
+struct Rounds {
+  void add(double time, double unwatchedTime) {
+    times.push_back(time);
+    ratios.push_back(time / unwatchedTime);
+  }
 
   double standardError() const {
     const double mean = meanOf(ratios);
@@ -53,12 +53,32 @@ struct Watched {
     return std::sqrt(squares / static_cast<double>(ratios.size() * (ratios.size() - 1)));
   }
 
+  Result result(const char* name, const std::string& variant) const {
+    Result summary = summariseSamples(name, variant, times, nullptr);
+    summary.ratio = meanOf(ratios);
+    summary.figures = {{"ratio_error", standardError()}};
+    return summary;
+  }
+
+  std::string ratioText() const {
+    return formatted("{:.4f} +-{:.4f}", meanOf(ratios), standardError());
+  }
+
+  std::vector<double> times;
+  std::vector<double> ratios;
+};
+
+struct Watched {
+  Watched(const char* name, const std::vector<std::string>& command, double budget)
+      : variant(formatted("watched-{}%", 100 * budget)),
+        interception({.scheme = Scheme::None, .onMismatch = Policy::Continue},
+                     WatchSettings{.budget = budget}),
+        process(formatted("{}, {}", name, variant), command, interception.environment()) {}
+
   std::string variant;
   Interception interception;
   WorkloadProcess process;
-  /// For each round, the mean time of a step, and that over the unwatched one's.
-  std::vector<double> times;
-  std::vector<double> ratios;
+  Rounds rounds;
 };
 
 Result resultOf(const char* name, Watched& watched, const std::string& digest,
@@ -71,41 +91,45 @@ Result resultOf(const char* name, Watched& watched, const std::string& digest,
   if (!record.gaps.empty()) throw Error(formatted("{} has a gap: {}", name, record.gaps.front()));
   const WorkTotals totals = totalsOf(record);
   const double sampleable = totals.sampleableShare().value_or(0);
-  Result result = summariseSamples(name, watched.variant, watched.times, nullptr);
-  result.ratio = meanOf(watched.ratios);
-  result.figures = {{"ratio_error", watched.standardError()},
-                    {"compared_launches", totals.sampling.samples},
-                    {"unexplained", totals.sampling.unexplained},
-                    {"compared_share", totals.comparedShare()},
-                    {"sampleable_share", sampleable}};
+  Result result = watched.rounds.result(name, watched.variant);
+  result.figures.insert(result.figures.end(), {{"compared_launches", totals.sampling.samples},
+                                               {"unexplained", totals.sampling.unexplained},
+                                               {"compared_share", totals.comparedShare()},
+                                               {"sampleable_share", sampleable}});
   result.findings.emplace_back("same_result", isSame);
   table.push_back(
-      {name, watched.variant, formatted("{:.4f} +-{:.4f}", result.ratio, watched.standardError()),
-       std::to_string(totals.sampling.samples), formatted("{:.2f}%", 100 * totals.comparedShare()),
+      {name, watched.variant, watched.rounds.ratioText(), std::to_string(totals.sampling.samples),
+       formatted("{:.2f}%", 100 * totals.comparedShare()),
        formatted("{:.0f}%", std::floor(100 * sampleable)), isSame ? "same" : "differs"});
   return result;
 }
 
 struct Case {
   Case(const char* workload, const std::vector<std::string>& command)
-      : name(workload), unwatched(formatted("{} without Twofold", name), command) {
+      : name(workload),
+        unwatched(formatted("{} without Twofold", name), command),
+        control(formatted("{} as a control", name), command) {
     for (const double budget : {0.01, 0.005}) watches.emplace_back(name, command, budget);
   }
 
   void awaitImports() {
     unwatched.awaitImports();
+    control.awaitImports();
     for (Watched& watched : watches) watched.process.awaitImports();
   }
 
   const char* name;
   WorkloadProcess unwatched;
+  /// Unwatched too. Its ratio shows how much two equal processes differ.
+  WorkloadProcess control;
   std::deque<Watched> watches;
 };
 
 // Gives the steps of a round.
 size_t warmUp(Case& one, const Size& size) {
   std::vector<std::future<void>> builds;
-  builds.reserve(one.watches.size());
+  builds.reserve(1 + one.watches.size());
+  builds.push_back(std::async(std::launch::async, &WorkloadProcess::build, &one.control));
   for (Watched& watched : one.watches)
     builds.push_back(std::async(std::launch::async, &WorkloadProcess::build, &watched.process));
   one.unwatched.build();
@@ -115,6 +139,7 @@ size_t warmUp(Case& one, const Size& size) {
   // All take the same number of steps, so that their last results can be compared.
   const size_t ahead = size.warmUpRounds * steps;
   for (Watched& watched : one.watches) watched.process.runSteps(size.warmUpSteps + ahead);
+  one.control.runSteps(size.warmUpSteps + ahead);
   one.unwatched.runSteps(ahead);
   return steps;
 }
@@ -126,19 +151,26 @@ void measure(Case& one, const Size& size, std::vector<Result>& results,
   std::deque<Watched>& watches = one.watches;
   const size_t steps = warmUp(one, size);
   std::vector<double> times;
-  const auto isResolved = [](const Watched& one) { return one.standardError() <= kWantedError; };
+  Rounds control;
+  const auto isResolved = [](const Watched& one) {
+    return one.rounds.standardError() <= kWantedError;
+  };
   while (times.size() < size.fewestRounds ||
          (times.size() < size.mostRounds && !std::ranges::all_of(watches, isResolved))) {
     times.push_back(meanOf(unwatched.runSteps(steps)));
-    for (Watched& watched : watches) {
-      watched.times.push_back(meanOf(watched.process.runSteps(steps)));
-      watched.ratios.push_back(watched.times.back() / times.back());
-    }
+    for (Watched& watched : watches)
+      watched.rounds.add(meanOf(watched.process.runSteps(steps)), times.back());
+    control.add(meanOf(one.control.runSteps(steps)), times.back());
   }
   const std::string digest = unwatched.end().digest;
   unwatched.awaitExit();
   results.push_back(summariseSamples(name, "unwatched", times, nullptr));
   for (Watched& watched : watches) results.push_back(resultOf(name, watched, digest, table));
+  const bool isSame = one.control.end().digest == digest;
+  one.control.awaitExit();
+  results.push_back(control.result(name, "control"));
+  results.back().findings.emplace_back("same_result", isSame);
+  table.push_back({name, "control", control.ratioText(), "", "", "", isSame ? "same" : "differs"});
 }
 
 }  // namespace
@@ -160,8 +192,9 @@ std::vector<Result> watchSuite(const Arguments& arguments, const DeviceInfo& dev
   for (; !cases.empty(); cases.pop_front()) {
     // The other workloads are still worth timing.
     try {
+      const size_t rows = table.size();
       measure(cases.front(), arguments.quick ? kQuick : kFull, results, table);
-      printDetail(join(table[table.size() - 2], "  ") + "; " + join(table.back(), "  "));
+      for (const TableRow& row : std::span(table).subspan(rows)) printDetail(join(row, "  "));
     } catch (const Error& error) {
       failures.emplace_back(error.what());
     }

@@ -69,10 +69,13 @@ TEST_F(FrameworksSuite, TimesTwoWatchesAgainstTheUnwatchedSteps) {
   const SubprocessResult result = bench("", kOneCase, "watch");
   ASSERT_EQ(result.status, 0) << result.errors;
   const nlohmann::json rows = results();
-  ASSERT_EQ(rows.size(), 3U);
+  ASSERT_EQ(rows.size(), 4U);
   EXPECT_EQ(rows[0].at("variant"), "unwatched");
   EXPECT_EQ(rows[1].at("variant"), "watched-1%");
   EXPECT_EQ(rows[2].at("variant"), "watched-0.5%");
+  EXPECT_EQ(rows[3].at("variant"), "control");
+  EXPECT_EQ(rows[3].at("same_result"), true);
+  EXPECT_GT(rows[3].at("ratio"), 0);
   EXPECT_EQ(rows[1].at("same_result"), true);
   EXPECT_EQ(rows[1].at("unexplained"), 0);
   EXPECT_THAT(bench("other-result", kOneCase, "watch").output, HasSubstr("differs"));
