@@ -22,7 +22,7 @@ class FrameworksSuite : public testing::Test {
                       {{"PYTHONPATH", STAND_INS},
                        {"PYTHONDONTWRITEBYTECODE", "1"},
                        {"STAND_IN_DEVICE", device_.path()},
-                       {"STAND_IN_PROCESSES", suite == "watch" ? "3" : "2"},
+                       {"STAND_IN_PROCESSES", suite == "watch" ? "4" : "2"},
                        {"STAND_IN_TROUBLE", trouble}});
   }
   nlohmann::json results() const { return nlohmann::json::parse(readFile(file_)).at("results"); }
