@@ -36,8 +36,8 @@ void History::add(Step step) {
   steps_.push_back(std::move(step));
 }
 
-void History::add(Command command) {
-  if (isWhole_) add(Commands(std::make_shared<std::vector<Command>>(1, std::move(command))));
+void History::add(const Command& command) {
+  if (isWhole_) add(Commands(std::make_shared<std::vector<Command>>(1, command)));
 }
 
 void History::add(const KernelCommand& launch) {

@@ -41,7 +41,7 @@ class History {
 
   // These do nothing unless it is whole.
   void add(Step step);
-  void add(Command command);
+  void add(const Command& command);
   void add(const KernelCommand& launch);
   bool hasRoomFor(const Box& arrival) const;
   /// Enqueues a copy of what has arrived. There must be room.

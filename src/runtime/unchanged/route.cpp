@@ -332,7 +332,7 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
     status = CUDA_SUCCESS;
     ledger_.noteTransfer();
     const bool mayMakeAddress = mayMakeAnAddress(*command);
-    auditor_.history().add(std::move(*command));
+    auditor_.history().add(*command);
     if (mayMakeAddress && strays_.wantsArrivals()) {
       lanes_.giveWay(*lane);
       const Exposure underWay(*this, lane);

@@ -25,8 +25,10 @@ void severalStreams(Client& client) {
 /// pool.
 void streamsInTurn(Client& client) {
   const CUdeviceptr pool = allocate(4 * kBytes);
+  const uint32_t count = client.arguments.empty() ? 1 : 4;
   std::vector<Tracked> parts;
-  for (uint32_t part = 0; part < (client.arguments.empty() ? 1 : 4); ++part)
+  parts.reserve(count);
+  for (uint32_t part = 0; part < count; ++part)
     parts.push_back(trackAt(pool + part * kBytes, pattern(part)));
   const std::array streams{createStream(), createStream(), createStream(), createStream()};
   for (size_t turn = 0; turn < 8; ++turn) {
