@@ -221,6 +221,10 @@ void freshPrograms(Client& client) {
                        nullptr));
   // PoCL 3.1 loses up to 120 bytes for each program, and Twofold builds a second one.
   constexpr size_t kDriversLeak = 2 * size_t{128};
+  // PoCL's tables grow with the most programs that were ever alive at once, which depends on
+  // timing. The first ones are released together, so that this peak comes before the baseline.
+  size_t releasedTogether = 20;
+  std::vector<cl_kernel> held;
   requireFlat(
       client,
       [&](size_t number) {
@@ -230,9 +234,13 @@ void freshPrograms(Client& client) {
         cl_kernel kernel = cl.CreateKernel(program, "advance", Checked());
         cl_command_queue queue = client.createQueue();
         launchOnFreshBuffer(client, queue, kernel, number % 10 == 0);
-        ok(cl.ReleaseKernel(kernel));
         ok(cl.ReleaseProgram(program));
         ok(cl.ReleaseCommandQueue(queue));
+        held.push_back(kernel);
+        if (held.size() < releasedTogether) return;
+        for (cl_kernel each : held) ok(cl.ReleaseKernel(each));
+        held.clear();
+        releasedTogether = 1;
       },
       kDriversLeak);
 }
