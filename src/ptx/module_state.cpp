@@ -16,6 +16,7 @@ constexpr std::string_view kKernelInfoPrefix = ".nv.info.";
 constexpr std::string_view kCodePrefix = ".text.";
 constexpr uint8_t kSizedAttribute = 4;
 constexpr uint8_t kExternalFunctions = 15;
+constexpr uint8_t kIsKernel = 0x10;
 
 struct Attribute {
   uint8_t form;
@@ -105,40 +106,28 @@ std::set<std::string_view> externalFunctionsIn(const Cubin& cubin, std::string_v
   return names;
 }
 
-// From sm_70 on an instruction has two words, and begins with nine bits of opcode.
-bool addsInAnyOrder(std::string_view code, uint32_t architecture) {
-  constexpr size_t kInstructionBytes = 16;
-  constexpr uint32_t kFirstWithFloatOpcodes = 90;
-  constexpr std::array kSwaps{0x18b, 0x18d, 0x1a9};
-  constexpr std::array kFloatAtomics{0x1a2, 0x1a3, 0x1a6};
-  constexpr std::array kTypedAtomics{0x18a, 0x18e, 0x1a8};
-  constexpr std::array kFloatTypes{3, 4, 6};
-  for (size_t at = 0; at + kInstructionBytes <= code.size(); at += kInstructionBytes) {
-    const int opcode = readAt<uint16_t>(code, at) & 0x1ff;
-    const int type = readAt<uint16_t>(code, at + sizeof(uint64_t)) >> 9 & 7;
-    const bool isOnFloats = architecture >= kFirstWithFloatOpcodes
-                                ? std::ranges::count(kFloatAtomics, opcode) != 0
-                                : std::ranges::count(kTypedAtomics, opcode) != 0 &&
-                                      std::ranges::count(kFloatTypes, type) != 0;
-    if (isOnFloats || std::ranges::count(kSwaps, opcode) != 0) return true;
-  }
-  return false;
-}
-
-bool addsInAnyOrder(std::string_view ptxLine) {
-  const auto has = [&](const char* part) { return ptxLine.find(part) != std::string_view::npos; };
-  return std::ranges::any_of(std::array{"atom.", "\tred.", " red."}, has) &&
-         std::ranges::any_of(std::array{".f16", ".bf16", ".f32", ".f64", ".cas"}, has);
-}
-
 }  // namespace
+
+KernelTraits ModuleState::traitsOf(const std::string& kernel) const {
+  KernelTraits all;
+  for (const std::string& name : {kernel, std::string()}) {
+    if (const auto row = traits_.find(name); row != traits_.end()) all |= row->second;
+  }
+  return all;
+}
+
+void ModuleState::addTraits(std::string_view kernel, KernelTraits traits) {
+  if (traits != KernelTraits{}) traits_[std::string(kernel)] |= traits;
+}
 
 ModuleState stateOfCubin(std::string_view cubin) {
   const Cubin file(cubin);
   ModuleState state;
+  std::set<std::string_view> kernels;
   for (size_t index = 0; index < file.symbolCount(); ++index) {
     const Elf64_Sym symbol = file.symbol(index);
     if (symbol.st_size == 0 || symbol.st_shndx >= file.sectionCount()) continue;
+    if ((symbol.st_other & kIsKernel) != 0) kernels.insert(file.nameOf(symbol));
     const std::string_view place = file.nameOf(file.section(symbol.st_shndx));
     if (place.starts_with(".nv.global") && !isKnownConstant(file.nameOf(symbol)))
       state.variables.push_back({std::string(file.nameOf(symbol)), place == ".nv.global"});
@@ -146,9 +135,10 @@ ModuleState stateOfCubin(std::string_view cubin) {
   for (size_t index = 0; index < file.sectionCount(); ++index) {
     const Elf64_Shdr section = file.section(index);
     const std::string_view name = file.nameOf(section);
-    if (name.starts_with(kCodePrefix) &&
-        addsInAnyOrder(file.contentsOf(section), file.architecture())) {
-      state.kernelsThatAddInAnyOrder.emplace(name.substr(kCodePrefix.size()));
+    if (name.starts_with(kCodePrefix)) {
+      const std::string_view function = name.substr(kCodePrefix.size());
+      state.addTraits(kernels.contains(function) ? function : "",
+                      traitsOfMachineCode(file.contentsOf(section), file.architecture()));
     }
     if (!name.starts_with(kKernelInfoPrefix)) continue;
     const std::set<std::string_view> called = externalFunctionsIn(file, file.contentsOf(section));
@@ -165,6 +155,12 @@ ModuleState stateOfPtx(std::string_view ptx) {
   ModuleState state;
   std::set<std::string_view> called;
   std::string_view kernel;
+  std::string_view fromFunction = ptx;
+  const auto beginFunction = [&](std::string_view nextKernel) {
+    state.addTraits(kernel, traitsOfPtx(fromFunction.substr(0, fromFunction.size() - ptx.size())));
+    kernel = nextKernel;
+    fromFunction = ptx;
+  };
   while (!ptx.empty()) {
     std::string_view line = ptx.substr(0, ptx.find('\n'));
     ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
@@ -176,9 +172,8 @@ ModuleState stateOfPtx(std::string_view ptx) {
       if (line.starts_with(linkage)) line.remove_prefix(linkage.size());
     }
     if (constexpr std::string_view kEntry = ".entry "; line.starts_with(kEntry))
-      kernel = line.substr(kEntry.size(), line.find('(') - kEntry.size());
-    if (!kernel.empty() && addsInAnyOrder(line)) state.kernelsThatAddInAnyOrder.emplace(kernel);
-    if (line.starts_with(".func ")) kernel = {};
+      beginFunction(line.substr(kEntry.size(), line.find('(') - kEntry.size()));
+    if (line.starts_with(".func ")) beginFunction({});
     if (!line.starts_with(".global ")) continue;
     std::string_view name = line.substr(0, line.find_first_of("[=;"));
     name = name.substr(0, name.find_last_not_of(' ') + 1);
@@ -186,6 +181,7 @@ ModuleState stateOfPtx(std::string_view ptx) {
     if (!isKnownConstant(name))
       state.variables.push_back({std::string(name), line.find('=') == std::string_view::npos});
   }
+  beginFunction({});
   state.anyKernelMayCallOut =
       callsOut([&](std::string_view function) { return called.contains(function); });
   return state;

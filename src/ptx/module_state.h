@@ -1,16 +1,20 @@
 // What a module's kernels can change besides the memory that they are given. Two replicas of an
-// unchanged kernel would share that. It is read from symbol tables and declarations. Of machine
-// code only the opcodes of atomics are looked at, and a closed library's modules never come here.
+// unchanged kernel would share that. It is read from symbol tables and declarations, and comes with
+// each kernel's traits. A closed library's modules never come here.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ptx/kernel_traits.h"
+
 namespace twofold::ptx {
 
-struct ModuleState {
+class ModuleState {
+ public:
   struct Variable {
     std::string name;
     /// Such a variable is of no use unless something writes it.
@@ -22,14 +26,19 @@ struct ModuleState {
   bool callsOut(const std::string& kernel) const {
     return anyKernelMayCallOut || kernelsThatCallOut.contains(kernel);
   }
+  /// With those of all functions that it might call.
+  KernelTraits traitsOf(const std::string& kernel) const;
+  /// Without a name, for a function that is no kernel.
+  void addTraits(std::string_view kernel, KernelTraits traits);
 
   /// Those in global memory, but for some that are known to be constant.
   std::vector<Variable> variables;
   /// Those that print, allocate or launch.
   std::set<std::string> kernelsThatCallOut;
   bool anyKernelMayCallOut = false;
-  /// Those with atomics on floats, or with compare-and-swap, whose order can change their results.
-  std::set<std::string> kernelsThatAddInAnyOrder;
+
+ private:
+  std::map<std::string, KernelTraits> traits_;
 };
 
 /// Throws a UsageError if its tables are damaged.

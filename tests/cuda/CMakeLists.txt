@@ -54,11 +54,15 @@ twofold_nvcc(architectures.fatbin client/advance.cu OPTIONS -fatbin
              -gencode arch=compute_100f,code=compute_100f -gencode arch=compute_80,code=sm_86)
 twofold_nvcc(module_state.cubin module_state.cu OPTIONS -cubin -arch=sm_90)
 twofold_nvcc(module_state.ptx module_state.cu OPTIONS -ptx -arch=sm_90)
-twofold_nvcc(atomics.ptx atomics.cu OPTIONS -ptx -arch=sm_80)
-foreach(architecture 80 90)
+twofold_nvcc(atomics.ptx atomics.cu OPTIONS -ptx -arch=sm_75)
+twofold_nvcc(atomics.linkable.cubin atomics.cu OPTIONS -cubin -arch=sm_90 -rdc=true -DCALLS_A_FUNCTION)
+twofold_nvcc(atomics.linkable.ptx atomics.cu OPTIONS -ptx -arch=sm_90 -rdc=true -DCALLS_A_FUNCTION)
+foreach(architecture 75 80 90 120)
   twofold_nvcc(atomics.${architecture}.cubin ${cuda_files}/atomics.ptx OPTIONS -cubin -arch=sm_${architecture})
 endforeach()
 twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/atomics.80.cubin ${cuda_files}/atomics.90.cubin
+                 ${cuda_files}/atomics.75.cubin ${cuda_files}/atomics.120.cubin
+                 ${cuda_files}/atomics.linkable.cubin ${cuda_files}/atomics.linkable.ptx
                  ${cuda_files}/module_state.cubin ${cuda_files}/module_state.ptx
                  ${cuda_files}/architectures.fatbin
                  ${cuda_files}/machine_code.cubin ${cuda_files}/machine_code.fatbin
@@ -113,7 +117,8 @@ endforeach()
 
 twofold_add_cuda_tests(device_tests)
 
-twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp src/ptx/module_state.cpp
+twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp src/ptx/kernel_traits.cpp
+                   src/ptx/module_state.cpp
                    LIBRARIES ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})
 twofold_add_fuzzer(case-fuzzer case_fuzzer.cpp READERS src/runtime/sampling/cuda/test_case.cpp
                    LIBRARIES CUDA::toolkit nlohmann_json::nlohmann_json)

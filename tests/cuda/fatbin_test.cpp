@@ -74,14 +74,28 @@ TEST(ModuleState, HasTheKernelsThatPrintOrAllocate) {
   EXPECT_FALSE(stateOfPtx(built("advance.ptx")).callsOut("advance"));
 }
 
-TEST(ModuleState, HasTheKernelsWhoseAtomicsDependOnTheirOrder) {
-  for (const ModuleState& state :
-       {stateOfPtx(built("atomics.ptx")), stateOfCubin(built("atomics.80.cubin")),
-        stateOfCubin(built("atomics.90.cubin"))}) {
-    EXPECT_THAT(state.kernelsThatAddInAnyOrder,
-                testing::UnorderedElementsAre("floats", "floatsWithResult", "doubles", "halves",
-                                              "sharedFloats", "swaps"));
+TEST(ModuleState, SaysWhichKernelsDependOnOrderAndWhichMayWait) {
+  const std::vector<std::pair<KernelTraits, std::vector<const char*>>> expected{
+      {{}, {"integers", "sharedIntegers", "longMaxima", "plainFloats", "streams", "blockFence"}},
+      {{.dependsOnOrder = true},
+       {"floats", "doubles", "halves", "sharedFloats", "exchanges", "sharedTickets"}},
+      {{.mayWait = true},
+       {"pollsVolatile", "pollsUncached", "pollsBehindFence", "pollsAcquiring", "pollsAnywhere"}},
+      {{.dependsOnOrder = true, .mayWait = true},
+       {"floatsWithResult", "swaps", "tickets", "pollsAtomically"}}};
+  for (const std::string form : {"ptx", "75.cubin", "80.cubin", "90.cubin", "120.cubin"}) {
+    const ModuleState state = (form == "ptx" ? stateOfPtx : stateOfCubin)(built("atomics." + form));
+    for (const auto& [traits, kernels] : expected) {
+      for (const char* kernel : kernels)
+        EXPECT_EQ(state.traitsOf(kernel), traits) << kernel << " in " << form;
+    }
   }
+}
+
+TEST(ModuleState, GivesAKernelTheTraitsOfFunctionsThatItMayCall) {
+  for (const ModuleState& state :
+       {stateOfPtx(built("atomics.linkable.ptx")), stateOfCubin(built("atomics.linkable.cubin"))})
+    EXPECT_EQ(state.traitsOf("calls"), (KernelTraits{.dependsOnOrder = true, .mayWait = true}));
 }
 
 TEST(ModuleState, IsRefusedIfItsCubinIsCutShort) {

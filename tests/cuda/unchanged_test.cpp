@@ -192,6 +192,13 @@ TEST_F(MachineCode, ARewritableKernelReleasesBothReplicasOfOneThatWaitsForIt) {
   EXPECT_EQ(result.status, 0) << result.errors;
 }
 
+TEST_F(MachineCode, BlocksThatWaitForEachOtherRunOnceIfTheyNeedTheWholeDevice) {
+  const ProtectedRun result = protect({}, {"BlocksThatMeet"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, UnorderedElementsAre(onRoute("unchanged", "meet", 2),
+                                                   listed("meet", 2, "wait for each other")));
+}
+
 TEST_F(MachineCode, IsProtectedWholeByDefault) {
   const ProtectedRun result = protect({"--require-all"}, {"Chain", "40"});
   EXPECT_EQ(result.status, 0) << result.errors;

@@ -22,10 +22,10 @@ ByteRange addressesOf(const Api& api, const ModuleEntry& module, const std::stri
 void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& module,
                    UnchangedKernel& kernel) {
   const ptx::ModuleState& held = module.image.state(smOf(device));
-  // PyTorch says which of its kernels vary, and they print only just before they fail.
+  // PyTorch says which of its kernels vary. They print only just before they fail, and are launched
+  // cooperatively if their blocks must run together.
   const bool isPyTorchs = kernel.code->library().starts_with("libtorch");
-  kernel.addsInAnyOrder =
-      !isPyTorchs && held.kernelsThatAddInAnyOrder.contains(kernel.code->symbol());
+  if (!isPyTorchs) kernel.traits = held.traitsOf(kernel.code->symbol());
   if (held.callsOut(kernel.code->symbol()) && !isPyTorchs) {
     kernel.whyOnce = {ReasonCode::SharedState,
                       "it prints, allocates or launches, which must not happen twice"};

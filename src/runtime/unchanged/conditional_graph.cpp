@@ -121,7 +121,7 @@ KernelCommand ConditionalGraph::asLaunch(const std::shared_ptr<ConditionalGraph>
     threads = std::max(threads, size_t{shape.blockDimX} * shape.blockDimY * shape.blockDimZ);
     if (launch->kernel->whyOnce) kernel->whyOnce = launch->kernel->whyOnce;
     kernel->hasClusters |= launch->needsSeveralUnits();
-    kernel->addsInAnyOrder |= launch->kernel->mayTurnNondeterministic();
+    kernel->traits.dependsOnOrder |= launch->kernel->mayTurnNondeterministic();
     for (const ByteRange& variable : launch->kernel->variables) {
       if (std::ranges::count(kernel->variables, variable) == 0)
         kernel->variables.push_back(variable);

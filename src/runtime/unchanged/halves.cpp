@@ -6,6 +6,7 @@
 #include "device/words.h"
 #include "manifest/control_block.h"
 #include "record/journal.h"
+#include "runtime/unchanged/unchanged_kernel.h"
 #include "support/state_lock.h"
 
 namespace twofold::cuda {
@@ -63,6 +64,23 @@ void Halves::leaveOut(const std::set<uint32_t>& bad) {
     own_.at(side) = createStream(side);
   }
   verify();
+}
+
+void Halves::requireRoomFor(const KernelCommand& launch) const {
+  if (!launch.kernel->traits.mayWait || launch.blocks() <= units_[0].size()) return;
+  const CUlaunchConfig& shape = launch.shape;
+  const CurrentContext current = device_->enter();
+  int onEachUnit = 0;
+  // If the driver refuses this, it refuses the launch too.
+  device_->api().cuOccupancyMaxActiveBlocksPerMultiprocessor(
+      &onEachUnit, launch.function,
+      static_cast<int>(shape.blockDimX * shape.blockDimY * shape.blockDimZ), shape.sharedMemBytes);
+  const auto fitsOn = [&](size_t units) { return launch.blocks() <= units * onEachUnit; };
+  if (fitsOn(device_->info().units) && !fitsOn(units_[0].size())) {
+    throw Unprotectable(ReasonCode::UnsupportedLaunch,
+                        "its blocks may wait for each other, and do not fit on half of the device; "
+                        "launch fewer");
+  }
 }
 
 Owned<CUstream> Halves::createStream(size_t side, int priority) const {

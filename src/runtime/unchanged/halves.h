@@ -6,6 +6,7 @@
 
 #include <twofold/record.h>
 
+#include "runtime/unchanged/commands.h"
 #include "runtime/unchanged/comparer.h"
 
 namespace twofold::cuda {
@@ -27,6 +28,10 @@ class Halves {
   const std::set<uint32_t>& leftOut() const { return bad_; }
   /// Changes with each such call.
   uint32_t version() const { return version_; }
+
+  /// Throws Unprotectable if the launch's blocks may wait for each other, and the whole device can
+  /// hold them all at once, but a half cannot.
+  void requireRoomFor(const KernelCommand& launch) const;
 
   Owned<CUstream> createStream(size_t side, int priority = 0) const;
   /// Streams of its own, for work that is waited for at once.

@@ -15,7 +15,8 @@ bool isNondeterministicInPyTorch(const std::string& name) {
   if (!hasAny(name, {"at::", "at_cuda_detail::"})) return false;
   return hasAny(name, {"indexFunc", "ReduceAdd", "ReduceMultiply", "ReduceMean", "tomic",
                        "kernelHistogram1D", "nll_loss2d_forward_kernel", "ctc_loss_backward",
-                       "take_put_kernel", "gatherMedian"}) ||
+                       "take_put_kernel", "gatherMedian", "index_put_kernel", "index_copy_kernel",
+                       "_cuda_scatter_gather_internal_kernel<true"}) ||
          (hasAny(name, {"upsample_bi", "upsample_linear", "upsample_trilinear", "grid_sampler",
                         "reflection_pad", "replication_pad", "fractional_max_pool", "pool3d"}) &&
           hasAny(name, {"backward"})) ||

@@ -24,12 +24,13 @@ size_t bytesIn(std::span<const ByteRange> ranges) {
 }
 
 MirrorMap::MirrorMap(CudaDevice& device, AddressSpace& memory, const Mirrors& mirrors,
-                     Comparer& comparer, const Recorder& recorder,
+                     Comparer& comparer, const Halves& halves, const Recorder& recorder,
                      const std::multiset<uint64_t>& textures)
     : device_(&device),
       memory_(&memory),
       mirrors_(&mirrors),
       comparer_(&comparer),
+      halves_(&halves),
       recorder_(&recorder),
       textures_(&textures),
       heap_(memory.heapRange()),
@@ -225,6 +226,7 @@ bool MirrorMap::canFollow(const Command& transfer) const {
 
 void MirrorMap::moveAddresses(KernelCommand& command) const {
   if (command.graph) moveAddressesInGraph(command);
+  halves_->requireRoomFor(command);
   if (const auto why = hiddenAddressesIn(*command.kernel, command.parameters))
     throw Unprotectable(*why);
   command.shadowWords = command.parameters.words;

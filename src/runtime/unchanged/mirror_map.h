@@ -6,7 +6,7 @@
 #include "record/recorder.h"
 #include "runtime/memory/address_space.h"
 #include "runtime/memory/mirrors.h"
-#include "runtime/unchanged/comparer.h"
+#include "runtime/unchanged/halves.h"
 
 namespace twofold::cuda {
 
@@ -17,7 +17,8 @@ size_t bytesIn(std::span<const ByteRange> ranges);
 class MirrorMap {
  public:
   MirrorMap(CudaDevice& device, AddressSpace& memory, const Mirrors& mirrors, Comparer& comparer,
-            const Recorder& recorder, const std::multiset<uint64_t>& textures);
+            const Halves& halves, const Recorder& recorder,
+            const std::multiset<uint64_t>& textures);
 
   /// Gives it a mirror, if it may have one and there is room. Says whether it has one now.
   bool add(const MemoryEntry& entry);
@@ -49,7 +50,7 @@ class MirrorMap {
   /// For a copy or a fill.
   bool canFollow(const Command& transfer) const;
 
-  /// Fills in the shadow's parameters. Throws Unprotectable.
+  /// Fills in the shadow's parameters. Throws Unprotectable if the launch can have no shadow.
   void moveAddresses(KernelCommand& command) const;
   /// Whether a launch may find addresses where no comparison sees them, such as in host memory.
   bool mayReachAnything(const UnchangedKernel& kernel, const Parameters& parameters) const;
@@ -69,6 +70,7 @@ class MirrorMap {
   AddressSpace* memory_;
   const Mirrors* mirrors_;
   Comparer* comparer_;
+  const Halves* halves_;
   const Recorder* recorder_;
   /// The live texture and surface objects. Their handles hide what they read and write.
   const std::multiset<uint64_t>* textures_;

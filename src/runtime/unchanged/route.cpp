@@ -51,7 +51,8 @@ UnchangedRoute::UnchangedRoute(const Parts& parts)
       comparer_(parts.device, parts.memory.heapRange()),
       halves_(parts.device, comparer_, parts.quarantine.unitsOf(parts.device->info())),
       lanes_(parts.device, halves_),
-      map_(*parts.device, parts.memory, parts.mirrors, comparer_, parts.recorder, parts.textures),
+      map_(*parts.device, parts.memory, parts.mirrors, comparer_, halves_, parts.recorder,
+           parts.textures),
       variables_(comparer_.queue()),
       work_{parts.device->api(), *parts.device, parts.options, parts.recorder,
             comparer_,           halves_,       lanes_,        map_,
@@ -156,7 +157,7 @@ void UnchangedRoute::admitUnfamiliar(const std::shared_ptr<Stream>& stream,
 
 // Without a replay, only a trial can tell from a fault that it has turned nondeterministic.
 bool UnchangedRoute::isAlwaysTried(const UnchangedKernel& kernel) const {
-  return kernel.addsInAnyOrder && !auditor_.checkpointIsCheap();
+  return kernel.traits.dependsOnOrder && !auditor_.checkpointIsCheap();
 }
 
 // False if it is still to be issued.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "device/clock.h"
+#include "ptx/kernel_traits.h"
 #include "runtime/kernels/program_kernel.h"
 #include "runtime/unchanged/commands.h"
 #include "runtime/unchanged/known_kernels.h"
@@ -25,7 +26,7 @@ class UnchangedKernel {
   bool hasPassedTrials() const;
   /// Whether its code or its name says that it may, with other data.
   bool mayTurnNondeterministic() const {
-    return addsInAnyOrder || habit == Habit::MayTurnNondeterministic;
+    return traits.dependsOnOrder || habit == Habit::MayTurnNondeterministic;
   }
   /// Call when one of its runs on that side has differed from the others. Says whether that has now
   /// happened on both, which no single bad unit explains.
@@ -48,8 +49,7 @@ class UnchangedKernel {
   const void* module = nullptr;
   /// Its code asks for clusters, whatever its launches say.
   bool hasClusters = false;
-  /// It has atomics on floats, or compare-and-swap.
-  bool addsInAnyOrder = false;
+  ptx::KernelTraits traits;
   /// Those of its module that it could write.
   std::vector<ByteRange> variables;
   /// Set once it is known that it must not run twice.

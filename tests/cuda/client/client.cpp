@@ -127,6 +127,17 @@ CUfunction loadAdvance(const std::string& file) {
   return functionIn(loadModule(contentsOf(builtPath(file)).c_str()), "advance");
 }
 
+std::function<void()> asGraph(const std::function<void(CUstream)>& enqueue) {
+  CUstream stream = createStream(CU_STREAM_DEFAULT);
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  enqueue(stream);
+  ok(cu.StreamEndCapture(stream, &graph));
+  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
+  return [=] { ok(cu.GraphLaunch(executable, stream)); };
+}
+
 void advanceWith(CUfunction advance, Tracked& data, CUstream stream) {
   launch(advance, {stream}, data.address);
   advanceOnHost(data.expected);

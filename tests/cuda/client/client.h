@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <source_location>
 #include <vector>
@@ -85,6 +86,9 @@ void launch(CUfunction function, const Shape& shape, auto... values) {
   ok(cu.LaunchKernel(function, shape.blocks, 1, 1, kBlock, 1, 1, shape.sharedBytes, shape.stream,
                      arguments, nullptr));
 }
+
+/// Captures what is enqueued, and gives a function that launches the graph.
+std::function<void()> asGraph(const std::function<void(CUstream)>& enqueue);
 
 /// Updates the first kCount words in place, on the device and in `expected`.
 void advanceWith(CUfunction advance, Tracked& data, CUstream stream = nullptr);

@@ -55,17 +55,6 @@ void store(Client& client, const std::string& way, CUdeviceptr table, size_t off
   if (way == "Unaligned") ok(cu.MemcpyHtoD(table + offset, &address, sizeof address));
 }
 
-std::function<void()> asGraph(const std::function<void(CUstream)>& enqueue) {
-  CUstream stream = createStream(CU_STREAM_DEFAULT);
-  CUgraph graph = nullptr;
-  CUgraphExec executable = nullptr;
-  ok(cu.StreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  enqueue(stream);
-  ok(cu.StreamEndCapture(stream, &graph));
-  ok(cu.GraphInstantiateWithFlags(&executable, graph, 0));
-  return [=] { ok(cu.GraphLaunch(executable, stream)); };
-}
-
 void advanceByParameter(const std::string& way, Tracked& data) {
   CUfunction kernel = kernelIn("machine_code.ptx", "advancePacked");
   const uint32_t offset = way == "UnalignedParameter" ? 3 : 8;
@@ -198,7 +187,8 @@ void addressInConstant(Client& client) {
   if (way == "Graph") asGraph(copy)();
   if (way == "Copy") copy(nullptr);
   store(client, way, constant, 0, data.address);
-  for (int round = 0; round < 8; ++round) {
+  // A watch draws only some of the launches that are this short.
+  for (int round = 0; round < 100; ++round) {
     step();
     advanceOnHost(data.expected);
   }

@@ -44,6 +44,14 @@ extern "C" __global__ void awaitFlag(uint32_t* out, const volatile uint32_t* fla
   out[globalIndex()] = *flag;
 }
 
+// Each block says how many had arrived when it went on. It gives up after some seconds.
+extern "C" __global__ void meet(uint32_t* met, volatile uint32_t* arrived) {
+  if (threadIdx.x != 0) return;
+  atomicAdd(const_cast<uint32_t*>(arrived), 1);
+  for (int nap = 0; nap < 20000 && *arrived < gridDim.x; ++nap) __nanosleep(100000);
+  met[blockIdx.x] = *arrived;
+}
+
 // `place` holds the address of its data, which `key` has encoded.
 extern "C" __global__ void advanceThrough(const unsigned char* place, uint64_t key) {
   uint64_t address = 0;

@@ -82,6 +82,24 @@ void rareOperand(Client& client) {
 }
 
 // From some step on the places repeat, and the order of the additions shows in the sums.
+// An SM holds just one block. The first grid fits on half of them, and the others need them all.
+void blocksThatMeet(Client& client) {
+  CUfunction kernel = functionIn(machineCode(), "meet");
+  const int shared = client.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / 2;
+  ok(cu.FuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared));
+  const uint32_t units = client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  for (const auto& [blocks, isInGraph] :
+       {std::pair(2U, false), {2, false}, {units, false}, {units, true}}) {
+    const CUdeviceptr met = allocate(blocks * kWord);
+    const CUdeviceptr arrived = track({0}).address;
+    const auto meet = [&](CUstream stream) {
+      launch(kernel, {stream, blocks, static_cast<uint32_t>(shared)}, met, arrived);
+    };
+    isInGraph ? asGraph(meet)() : meet(nullptr);
+    require(read(met, blocks) == Words(blocks, blocks), "all blocks to meet");
+  }
+}
+
 void turnsNondeterministic(Client& client) {
   CUmodule module = machineCode();
   CUfunction scatter = functionIn(module, "scatterAdd");
@@ -485,6 +503,7 @@ Scenarios machineCodeScenarios() {
           {"MixedRoutes", mixedRoutes},
           {"RareOperand", rareOperand},
           {"TurnsNondeterministic", turnsNondeterministic},
+          {"BlocksThatMeet", blocksThatMeet},
           {"ComputedPlaces", computedPlaces},
           {"Collective", collective},
           {"WaitsForLaterCommand", waitsForLaterCommand},

@@ -33,8 +33,8 @@ foreach(kernel softmax matmul)
 endforeach()
 
 foreach(program torch:infer_resnet torch:random_numbers torch:compiled torch:compiled:reduce-overhead
-        torch:data_loader torch:distributed torch:shared_tensor torch:late_collisions jax:jax_training
-        cupy:cupy_libraries triton:tensor_maps)
+        torch:data_loader torch:distributed torch:shared_tensor torch:late_collisions torch:late_duplicates
+        jax:jax_training cupy:cupy_libraries triton:tensor_maps)
   string(REPLACE : ";" words ${program})
   string(REPLACE : _ name gpu_${program})
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_framework.sh $<TARGET_FILE:twofold> ${words})

@@ -134,6 +134,24 @@ def late_collisions():
         assert table.sum().isfinite().item()
 
 
+def late_duplicates():
+    """Which of several stores to one place prevails is open. It has too much for a checkpoint."""
+    import torch
+
+    ballast = torch.zeros(3 << 30, dtype=torch.uint8, device="cuda")
+    values = torch.rand(1 << 20, device="cuda")
+    stores = [
+        lambda target, places: target.index_put_((places,), values),
+        lambda target, places: target.index_copy_(0, places, values),
+        lambda target, places: target.scatter_(0, places, values),
+    ]
+    for step in range(320):
+        places = torch.arange(len(values), device="cuda") % (len(values) if step < 300 else 1009)
+        for store in stores:
+            assert store(torch.zeros_like(values), places)[:1009].cpu().max() > 0
+    assert not ballast.any()
+
+
 def many_launches():
     import torch
 

@@ -1,0 +1,103 @@
+#include "ptx/kernel_traits.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <initializer_list>
+#include <unordered_map>
+#include <vector>
+
+namespace twofold::ptx {
+namespace {
+
+// From sm_70 on. NVIDIA does not document the fields, so the tests hold them against nvcc's output.
+struct Instruction {
+  bool isOneOf(std::initializer_list<uint64_t> opcodes) const {
+    return std::ranges::count(opcodes, low & 0x1ff) != 0;
+  }
+  bool hasResult() const { return (low >> 16 & 0xff) != 0xff; }
+  uint64_t type() const { return high >> 9 & 7; }
+  uint64_t fenceScope() const { return high >> 12 & 7; }
+  uint64_t ordering() const { return high >> 13 & 15; }
+  bool isExchange() const { return (high >> 23 & 15) == 8; }
+
+  uint64_t low;
+  uint64_t high;
+};
+
+bool isFloatAtomic(const Instruction& one, uint32_t architecture) {
+  constexpr uint32_t kFirstWithFloatOpcodes = 90;
+  constexpr std::array<uint64_t, 3> kFloatTypes{3, 4, 6};
+  return architecture >= kFirstWithFloatOpcodes
+             ? one.isOneOf({0x1a2, 0x1a3, 0x1a6})
+             : one.isOneOf({0x18a, 0x18e, 0x1a8}) &&
+                   std::ranges::count(kFloatTypes, one.type()) != 0;
+}
+
+KernelTraits traitsOf(const Instruction& one, uint32_t architecture) {
+  constexpr uint64_t kWholeDevice = 2;
+  const uint64_t firstCoherentOrdering = architecture >= 80 ? 7 : 8;
+  const bool isGlobalAtomic = one.isOneOf({0x18a, 0x18b, 0x1a2, 0x1a3, 0x1a8, 0x1a9});
+  const bool isAtomic = isGlobalAtomic || one.isOneOf({0x18c, 0x18d});
+  const bool isSwap = one.isOneOf({0x18b, 0x18d, 0x1a9}) || (isAtomic && one.isExchange());
+  const bool isCoherentLoad =
+      one.isOneOf({0x180, 0x181}) && one.ordering() >= firstCoherentOrdering;
+  const bool isFence = one.isOneOf({0x192}) && one.fenceScope() >= kWholeDevice;
+  return {
+      .dependsOnOrder = isSwap || isFloatAtomic(one, architecture) || (isAtomic && one.hasResult()),
+      .mayWait = isCoherentLoad || isFence || (isGlobalAtomic && one.hasResult())};
+}
+
+std::vector<std::string_view> wordsIn(std::string_view text) {
+  constexpr std::string_view kSeparators = " \t\r\n,;[]{}()+!|@";
+  std::vector<std::string_view> words;
+  for (size_t end = 0, begin = 0;
+       (begin = text.find_first_not_of(kSeparators, end)) != text.npos;) {
+    end = text.find_first_of(kSeparators, begin);
+    words.push_back(text.substr(begin, end - begin));
+  }
+  return words;
+}
+
+bool hasAny(std::string_view word, std::initializer_list<const char*> parts) {
+  return std::ranges::any_of(parts, [&](const char* part) { return word.find(part) != word.npos; });
+}
+
+}  // namespace
+
+KernelTraits traitsOfMachineCode(std::string_view code, uint32_t architecture) {
+  KernelTraits traits;
+  for (Instruction one{}; code.size() >= sizeof one; code.remove_prefix(sizeof one)) {
+    std::memcpy(&one, code.data(), sizeof one);
+    traits |= traitsOf(one, architecture);
+  }
+  return traits;
+}
+
+KernelTraits traitsOfPtx(std::string_view function) {
+  const std::vector<std::string_view> words = wordsIn(function);
+  std::unordered_map<std::string_view, size_t> mentions;
+  // An atomic always has a result in PTX, which stands right behind it.
+  const auto resultIsUsed = [&](size_t atomic) {
+    if (mentions.empty()) {
+      for (const std::string_view word : words) ++mentions[word];
+    }
+    return atomic + 1 < words.size() && mentions[words[atomic + 1]] > 1;
+  };
+  KernelTraits traits;
+  for (size_t index = 0; index < words.size(); ++index) {
+    const std::string_view word = words[index];
+    const bool isRead = word.starts_with("atom.") && resultIsUsed(index);
+    const bool isCoherentLoad = word.starts_with("ld.") &&
+                                hasAny(word, {".volatile", ".relaxed", ".acquire", ".cg", ".cv"});
+    const bool isFence = word.starts_with("membar.") || word.starts_with("fence.");
+    if (word.starts_with("atom.") || word.starts_with("red."))
+      traits.dependsOnOrder |=
+          isRead || hasAny(word, {".f16", ".bf16", ".f32", ".f64", ".cas", ".exch"});
+    if (isFence) traits.mayWait |= hasAny(word, {".gl", ".gpu", ".sys"});
+    if (isRead || isCoherentLoad) traits.mayWait |= !hasAny(word, {".shared"});
+  }
+  return traits;
+}
+
+}  // namespace twofold::ptx
