@@ -161,7 +161,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Strings{"AddressInConstant", "Fills"}, Strings{"AddressInConstant", "Graph"},
                     Strings{"RegisteredLater"}, Strings{"DistanceAsParameter", "Device"},
                     Strings{"DistanceAsParameter", "Host"}, Strings{"PiecesOfAddresses"},
-                    Strings{"LateEncodedAddress"}),
+                    Strings{"LateEncodedAddress"}, Strings{"LateEncodedAddress", "512"}),
     [](const auto& test) { return test.param.front() + std::to_string(test.index); });
 
 TEST_F(MachineCode, AnAddressFromBeforeItsMappingIsFound) {
@@ -174,6 +174,15 @@ TEST_F(MachineCode, ATrialUndoesWhatAShadowWroteThroughAnEncodedAddress) {
   const ProtectedRun result = protect({"--allow-unchecked"}, {"EncodedAddress"});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.kernels, ElementsAre(listed("advanceThrough", 3, "cannot be moved")));
+}
+
+TEST_F(MachineCode, ALateWriteThroughAnEncodedAddressIsNoPassInAProgramOfAnySize) {
+  const Strings scenario{"LateEncodedAddress", "3072"};
+  const ProtectedRun result = protect({"--require-all"}, scenario);
+  if (result.programStatus == kSkipped) GTEST_SKIP() << result.output;
+  EXPECT_EQ(result.status, 87) << result.errors;
+  EXPECT_THAT(result.errors, HasSubstr("encoded address"));
+  EXPECT_EQ(protect({"--checkpoint"}, scenario).output, "right\n");
 }
 
 TEST_F(MachineCode, AVariableThatIsWrittenOnlyLateIsWrittenOnce) {

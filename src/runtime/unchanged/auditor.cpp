@@ -124,7 +124,7 @@ bool Auditor::explainIfPossible(const Findings& found) {
 
 void Auditor::audit() {
   constexpr auto kProbeInterval = 10s;
-  isAfterUnfamiliar_ = false;
+  const bool mayHaveEscaped = std::exchange(isAfterUnfamiliar_, false);
   lastAudit_ = HostClock::now();
   if (lastAudit_ - lastProbe_ > kProbeInterval) {
     lastProbe_ = lastAudit_;
@@ -139,7 +139,24 @@ void Auditor::audit() {
   if (!work_.variables.findWriters().empty()) return investigate(found, kAllMemory, true);
   if (found.differingWords == 0) return ledger_.noteAgreement();
   if (history_.isWhole()) return investigate(found, kAllMemory, true, true);
+  if (mayHaveEscaped) {
+    work_.recorder.noteGap(
+        "the replicas' memories differ, perhaps because a kernel without PTX wrote through an "
+        "encoded address, so results may be wrong; --checkpoint would settle that");
+  }
   ledger_.noteLastingDifference();
+}
+
+// Through an encoded address, both replicas may have read what both had written.
+void Auditor::lookForEscapes() {
+  constexpr int kTimePerLook = 10;
+  constexpr auto kLooksInAdvance = 2s;
+  const HostClock::time_point start = HostClock::now();
+  const bool isAffordable =
+      checkpointIsCheap() || looksSpentUntil_ <= start + kTimePerLook * kLooksInAdvance;
+  if (!isAfterUnfamiliar_ || !isAffordable || !isIdle()) return;
+  if (const Pause pause(*this); pause) audit();
+  looksSpentUntil_ = std::max(looksSpentUntil_, start) + kTimePerLook * (HostClock::now() - start);
 }
 
 // With room for what arrives.
@@ -228,7 +245,7 @@ void Auditor::auditIfDue() {
 
 void Auditor::auditLastLaunches() {
   // A pause would hold up the thread that is to release a held stream.
-  if (!ledger_.hasUncredited() || work_.lanes.anyIsHeld()) return;
+  if ((!ledger_.hasUncredited() && !isAfterUnfamiliar_) || work_.lanes.anyIsHeld()) return;
   if (const Pause pause(*this); pause) audit();
 }
 
@@ -262,11 +279,9 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
   }
   const std::optional<Findings> found = comparison->findings();
   if (found && !isAmiss(*found)) {
-    // Through an encoded address, both replicas may have read what both had written.
-    if (isAfterUnfamiliar_ && history_.isWhole() && storeBytes() <= kMostOnDevice && isIdle()) {
-      if (const Pause pause(*this); pause) audit();
-      if (!history_.isWhole()) return;
-    }
+    const bool hadHistory = history_.isWhole();
+    lookForEscapes();
+    if (hadHistory && !history_.isWhole()) return;
     ledger_.credit();
     history_.add(History::Departure{box, found->contents[0]});
     return auditIfDue();

@@ -68,6 +68,7 @@ class Auditor {
 
  private:
   void audit();
+  void lookForEscapes();
   bool isIdle();
   bool isAmiss(const Findings& found) const;
   /// `mayDiffer` is as for Investigator::resolve.
@@ -92,8 +93,9 @@ class Auditor {
   RangeSet scratch_;
   HostClock::time_point lastAudit_ = HostClock::now();
   HostClock::time_point lastProbe_ = HostClock::now();
-  /// Until when checkpoints have used up their share of the time.
+  /// Until when checkpoints, and looks for escapes, have used up their shares of the time.
   HostClock::time_point spentUntil_;
+  HostClock::time_point looksSpentUntil_;
   HostClock::time_point retryAfter_;
 };
 

@@ -123,7 +123,12 @@ void encodedAddress(Client& /*client*/) {
 }
 
 // After its trials the kernel gets such an address, and only what follows from its data is read.
-void lateEncodedAddress(Client& /*client*/) {
+void lateEncodedAddress(Client& client) {
+  // An argument adds so many mebibytes to the program's memory.
+  if (!client.arguments.empty()) {
+    client.skipUnlessOnGpu();
+    allocate(std::stoul(client.arguments.front()) << 20);
+  }
   constexpr uint64_t kKey = 0x5555'5555'5555'5555;
   CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
   CUfunction copy = kernelIn("machine_code.ptx", "copyThrough");
