@@ -182,7 +182,8 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
   };
   auditor_.noteMirrorWork();
   do {
-    trial = tryOut(work_, planted_, command, reach, lanes_.fork(lane), runPrimary);
+    trial = tryOut(work_, planted_, command, reach, lanes_.fork(lane), runPrimary,
+                   {.alwaysLooksForEscape = false});
   } while (trial.isFault() && investigator_.resolve(kernel, trial));
   kernel.noteTrial(command, parts_.memory.heapRange(), HostClock::now() - start);
   if (kernel.whyOnce) map_.noteChange();

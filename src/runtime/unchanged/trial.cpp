@@ -34,7 +34,7 @@ class Trial {
   TrialOutcome conduct(const std::function<void()>& runPrimary, Thoroughness thoroughness) {
     const std::vector<std::string> variables = readVariables();
     std::optional<EscapeWatch> originals;
-    if (mayEscape()) originals.emplace(work_, reach_);
+    if (looksForEscape(thoroughness)) originals.emplace(work_, reach_);
     const CUresult status = issue(work_.api, launch_, work_.comparer.distance(), sides_[1]);
     if (status != CUDA_SUCCESS) return {.kind = Kind::Refused, .status = status};
     // It may be waiting for a command that the program has yet to give.
@@ -72,11 +72,11 @@ class Trial {
   UnchangedKernel& kernel() const { return *launch_.kernel; }
   const std::vector<uint32_t>& unitsOf(size_t side) const { return work_.halves.units().at(side); }
 
-  // Watching takes two passes over all memory.
-  bool mayEscape() const {
+  bool looksForEscape(Thoroughness thoroughness) const {
     constexpr size_t kLittleMemory = size_t{1} << 30;
     return !kernel().isFamiliar &&
-           (!kernel().hasPassedTrials() || work_.map.copiedBytes() <= kLittleMemory);
+           (thoroughness.alwaysLooksForEscape || !kernel().hasPassedTrials() ||
+            work_.map.copiedBytes() <= kLittleMemory);
   }
 
   void awaitEnd(CUstream stream) const {

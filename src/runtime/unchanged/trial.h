@@ -41,6 +41,8 @@ struct Thoroughness {
   unsigned runsOnEachSide = 1;
   /// For a unit that errs only on rare operands, which may not have come its way.
   bool triesEachUnit = false;
+  /// Looking for an escape takes two passes over all memory, however much that is.
+  bool alwaysLooksForEscape = true;
 };
 
 /// All of `memory` that a launch with these parameters can reach, and how it differs from its
