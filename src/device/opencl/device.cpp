@@ -8,6 +8,7 @@
 
 #include "device/opencl/device_info.h"
 #include "device/opencl/queue.h"
+#include "support/digest.h"
 #include "support/text.h"
 
 namespace twofold::opencl {
@@ -254,8 +255,8 @@ std::unique_ptr<Queue> OpenClDevice::adoptQueue(void* handle) {
       shared_from_this(), QueueHandle::retain(*api_, static_cast<cl_command_queue>(handle)));
 }
 
-std::unique_ptr<DeviceProgram> OpenClDevice::finishBuild(
-    ProgramHandle program, const std::vector<std::string>& options) const {
+ProgramHandle OpenClDevice::finishBuild(ProgramHandle program,
+                                        const std::vector<std::string>& options) const {
   const std::string line = join(options, " ");
   const cl_int status =
       api_->clBuildProgram(program.get(), 1, &device_, line.c_str(), nullptr, nullptr);
@@ -264,7 +265,7 @@ std::unique_ptr<DeviceProgram> OpenClDevice::finishBuild(
         queryText(api_->clGetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG));
   }
   check(status, "clBuildProgram");
-  return std::make_unique<OpenClProgram>(*api_, std::move(program));
+  return program;
 }
 
 std::unique_ptr<DeviceProgram> OpenClDevice::build(const std::string& code,
@@ -277,18 +278,34 @@ std::unique_ptr<DeviceProgram> OpenClDevice::build(const std::string& code,
   // Some drivers print their warnings on the program's stderr.
   std::vector<std::string> quiet = options;
   quiet.emplace_back("-w");
-  return finishBuild(std::move(program), quiet);
+  return std::make_unique<OpenClProgram>(*api_, finishBuild(std::move(program), quiet));
 }
 
+// Some programs build one source again and again, and PoCL loses memory at each load.
 std::unique_ptr<DeviceProgram> OpenClDevice::load(const std::string& binary,
                                                   const std::vector<std::string>& options) {
+  constexpr size_t kMostKept = 8;
+  const std::string key = digest({binary, join(options, " ")});
+  {
+    const std::scoped_lock lock(loadedMutex_);
+    for (const auto& [known, program] : loaded_) {
+      if (known == key) return std::make_unique<OpenClProgram>(*api_, program);
+    }
+  }
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const size_t size = binary.size();
   cl_int status = CL_SUCCESS;
   ProgramHandle program(*api_, api_->clCreateProgramWithBinary(context_.get(), 1, &device_, &size,
                                                                &bytes, nullptr, &status));
   check(status, "clCreateProgramWithBinary");
-  return finishBuild(std::move(program), options);
+  program = finishBuild(std::move(program), options);
+  if (query<size_t>(api_->clGetProgramBuildInfo, program.get(), device_,
+                    CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE) == 0) {
+    const std::scoped_lock lock(loadedMutex_);
+    loaded_.emplace_front(key, program);
+    loaded_.resize(std::min(loaded_.size(), kMostKept));
+  }
+  return std::make_unique<OpenClProgram>(*api_, std::move(program));
 }
 
 std::shared_ptr<Device> deviceOfQueue(void* queue) {

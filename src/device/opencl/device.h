@@ -1,6 +1,8 @@
 // The OpenCL back end.
 #pragma once
 
+#include <deque>
+#include <mutex>
 #include <optional>
 
 #include "device/devices.h"
@@ -82,8 +84,7 @@ class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDe
 
  private:
   QueueHandle createQueueOn(cl_device_id device) const;
-  std::unique_ptr<DeviceProgram> finishBuild(ProgramHandle program,
-                                             const std::vector<std::string>& options) const;
+  ProgramHandle finishBuild(ProgramHandle program, const std::vector<std::string>& options) const;
   uint32_t partitionSize() const;
 
   const Api* api_;
@@ -93,6 +94,9 @@ class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDe
   std::vector<uint32_t> cores_;
   std::optional<bool> hasPartitions_;
   std::array<cl_device_id, 2> partitions_{};
+  std::mutex loadedMutex_;
+  /// The last programs without variables that were loaded, by their digests.
+  std::deque<std::pair<std::string, ProgramHandle>> loaded_;
 };
 
 std::vector<AvailableDevice> availableDevices();
