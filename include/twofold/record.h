@@ -90,7 +90,7 @@ struct FaultRecord {
   bool recovered = false;
   /// "transient", "permanent" or "unexplained". Empty if none was made.
   std::string diagnosis;
-  /// The units that were found bad and left out from then on.
+  /// The units that were found bad. Except under `twofold watch`, they were left out from then on.
   std::vector<uint32_t> quarantined;
   /// What Twofold found out and did, as a sentence.
   std::string resolution;
@@ -109,6 +109,8 @@ struct FaultRecord {
   std::string step;
   /// The program was told of it and went on, as it had asked, instead of being stopped.
   bool raised = false;
+  /// It was traced to a unit that the fault which the options plant does not explain.
+  bool besidePlanted = false;
 };
 
 /// A text is empty where the driver does not say.

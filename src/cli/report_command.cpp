@@ -84,7 +84,7 @@ bool applyCriteria(const Criteria& criteria, RecordSet& records) {
   }
   for (RunEntry& run : records.runs) {
     if (criteria.verdictSeconds)
-      run.assessments = assessVerdictTime(run.outcome.record, *criteria.verdictSeconds);
+      run.assessments = assessVerdictTime(run.outcome, *criteria.verdictSeconds);
     passes = passes && areAllMet(run.assessments);
   }
   return passes;

@@ -60,7 +60,8 @@ FaultRecord faultFrom(const Json& json) {
           .process = optionalAt<uint32_t>(json, "pid").value_or(0),
           .badUnits = json.at("bad_units").get<std::vector<uint32_t>>(),
           .step = textAt(json, "step"),
-          .raised = json.at("raised").get<bool>()};
+          .raised = json.at("raised").get<bool>(),
+          .besidePlanted = json.at("beside_planted").get<bool>()};
 }
 
 // A process has several journals if it links the library too.

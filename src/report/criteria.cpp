@@ -78,10 +78,12 @@ std::optional<double> longestTimeToVerdict(const RunRecord& record) {
   return longest;
 }
 
-std::vector<Assessment> assessVerdictTime(const RunRecord& record, double limitSeconds) {
+std::vector<Assessment> assessVerdictTime(const RunOutcome& run, double limitSeconds) {
+  const RunRecord& record = run.record;
   std::vector<Assessment> all{assessTime(longestTimeToVerdict(record), limitSeconds)};
   if (!std::ranges::all_of(record.faults, &FaultRecord::recovered))
     all.push_back({false, "the run has a fault that was not recovered"});
+  if (run.programStatus != 0) all.push_back({false, "the program did not end with status 0"});
   if (!record.gaps.empty()) all.push_back({false, "part of the run was not seen"});
   if (record.unprotectedLaunches > acceptedLaunchesOf(record))
     all.push_back({false, "some launches get no verdict, and --config does not accept them"});

@@ -10,6 +10,7 @@
 namespace twofold {
 
 struct CampaignRecord;
+struct RunOutcome;
 
 /// Of `inject` and `report`, if a criterion is not met.
 inline constexpr int kExitCriterionMissed = 1;
@@ -36,7 +37,7 @@ uint64_t trialsNeeded(double rate, uint64_t escapes = 0);
 /// faults and is not accepted.
 std::vector<Assessment> assess(const CampaignRecord& record);
 /// It also fails for a fault that was not recovered, and for work that was not checked.
-std::vector<Assessment> assessVerdictTime(const RunRecord& record, double limitSeconds);
+std::vector<Assessment> assessVerdictTime(const RunOutcome& run, double limitSeconds);
 std::optional<double> longestTimeToVerdict(const RunRecord& record);
 
 bool areAllMet(const std::vector<Assessment>& assessments);

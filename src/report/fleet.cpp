@@ -63,13 +63,13 @@ Health DeviceHistory::health() const {
 
 std::vector<DeviceHistory> historiesIn(const RunOutcome& outcome, const std::string& file) {
   const RunRecord& record = outcome.record;
-  const bool isPlanted = record.plantedFaults > 0;
   std::vector<DeviceHistory> histories;
   for (const auto& [device, work] : totalsByDevice(record)) {
     DeviceHistory& history = histories.emplace_back(firstEntry(outcome.origin, device, file));
     history.comparedLaunches = work.conclusive();
     for (const FaultRecord& fault : record.faults) {
       if (!isSameDevice(device, fault.device, fault.deviceUuid)) continue;
+      const bool isPlanted = record.plantedFaults > 0 && !fault.besidePlanted;
       ++(isPlanted ? history.plantedFaults : history.faults);
       (isPlanted ? history.plantedUnits : history.badUnits)
           .insert(fault.badUnits.begin(), fault.badUnits.end());

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <future>
 #include <map>
+#include <set>
 #include <thread>
 #include <tuple>
 
@@ -202,10 +203,16 @@ std::vector<RunEntry> evidenceAgainstWorst(const Fleet& fleet, std::vector<RunEn
 std::vector<std::string> filesBelow(const std::string& folder) {
   std::vector<std::string> files;
   try {
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    // A link may lead back to a folder above it.
+    std::set<fs::path> entered{fs::canonical(folder)};
+    for (fs::recursive_directory_iterator entry(folder,
+                                                fs::directory_options::follow_directory_symlink);
+         entry != fs::end(entry); ++entry) {
       std::error_code ignored;
-      if (entry.path().extension() == ".json" && entry.is_regular_file(ignored))
-        files.push_back(entry.path());
+      if (entry->is_directory(ignored) && !entered.insert(fs::canonical(*entry)).second)
+        entry.disable_recursion_pending();
+      if (entry->path().extension() == ".json" && entry->is_regular_file(ignored))
+        files.push_back(entry->path());
     }
   } catch (const fs::filesystem_error& error) {
     throw UsageError(formatted("cannot list all of {}: {}", folder, error.code().message()));
@@ -232,8 +239,13 @@ std::vector<std::string> filesIn(const std::vector<std::string>& paths) {
 
 RecordSet readRecords(const std::vector<std::string>& paths) {
   std::vector<Reading> readings;
+  std::set<fs::path> named;
   for (const std::string& path : paths) {
-    for (const std::string& file : filesIn({path})) readings.push_back({file, file != path});
+    for (const std::string& file : filesIn({path})) {
+      std::error_code isMissing;
+      if (named.insert(fs::canonical(file, isMissing)).second || isMissing)
+        readings.push_back({file, file != path});
+    }
   }
   readSideBySide(skim(readings));
   const bool readAny = std::ranges::count(readings, "", &Reading::problem) > 0;

@@ -92,6 +92,7 @@ FaultRecord readFault(const JsonField& field) {
   if (const auto groups = field.find("groups")) fault.groups = readArray<2>(*groups, readId);
   if (const auto recovered = field.find("recovered")) fault.recovered = recovered->flag();
   if (const auto raised = field.find("raised")) fault.raised = raised->flag();
+  if (const auto beside = field.find("beside_planted")) fault.besidePlanted = beside->flag();
   if (const auto units = field.find("quarantined")) fault.quarantined = readUnits(*units);
   const auto badUnits = field.find("bad_units");
   fault.badUnits = badUnits ? readUnits(*badUnits) : fault.quarantined;

@@ -34,7 +34,8 @@ inline Json faultToJson(const FaultRecord& fault) {
           {"device_uuid", textOrNull(fault.deviceUuid)},
           {"pid", fault.process != 0 ? Json(fault.process) : Json()},
           {"step", textOrNull(fault.step)},
-          {"raised", fault.raised}};
+          {"raised", fault.raised},
+          {"beside_planted", fault.besidePlanted}};
 }
 
 }  // namespace twofold

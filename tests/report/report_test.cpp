@@ -427,6 +427,9 @@ TEST_F(ReportCommand, JudgesRunsAndProtectedCampaignsButNoControl) {
   EXPECT_THAT(report({run, campaign, "--verdict-within", "3ms"}).output,
               testing::EndsWith("all together: FAILED\n"));
   expectRefusal({run, "--max-escapes", "1%"}, {"needs the record of a campaign"});
+  RunOutcome crashed = cleanRun();
+  crashed.programStatus = 139;
+  EXPECT_EQ(report({file("crashed", toJson(crashed)), "--verdict-within", "5 ms"}).status, 1);
 }
 
 TEST_F(ReportCommand, RefusesShardsThatDoNotBelongTogether) {
@@ -439,7 +442,7 @@ TEST_F(ReportCommand, RefusesShardsThatDoNotBelongTogether) {
                                         {"abc", "def", "workloads differ"}})
     expectRefusal({first, file("second", replaced(second, from, to))},
                   {first, path("second"), cause});
-  expectRefusal({first, first}, {first, "both hold trial 0"});
+  expectRefusal({first, file("copy", readFile(first))}, {first, "both hold trial 0"});
   expectRefusal({first, file("third", toJson(shard(1, 3)))}, {first, path("third"), "trial 4"});
 }
 
@@ -528,6 +531,34 @@ TEST_F(ReportCommand, ShowsAFleetWithTheWorstDeviceFirst) {
   EXPECT_THAT(readFile(path("page")),
               AllOf(HasSubstr("GPU-a19"), HasSubstr("it follows unit 5"), Not(HasSubstr(kPass))));
   expectRefusal({path(""), "--html", path("bad.json")}, {"would overwrite the input"});
+}
+
+TEST_F(ReportCommand, FollowsLinksToFoldersAndCountsEachFileOnce) {
+  namespace fs = std::filesystem;
+  for (const char* folder : {"all", "elsewhere"}) fs::create_directory(path(folder));
+  const std::string near = file("all/a.json", toJson(onHost(cleanRun(), "a")));
+  file("elsewhere/b.json", toJson(onHost(cleanRun(), "b")));
+  fs::create_directory_symlink(path("elsewhere"), path("all/linked"));
+  fs::create_directory_symlink(path("all"), path("elsewhere/back"));
+  EXPECT_THAT(report({path("all"), near}).output, AllOf(HasSubstr("GPU-b"), HasSubstr("2 of run")));
+}
+
+TEST_F(ReportCommand, ARehearsalExcusesOnlyTheUnitThatItPlantedOn) {
+  RunOutcome rehearsal = runWithFault(true);
+  rehearsal.record.plantedFaults = 1;
+  rehearsal.record.faults[0].badUnits = {5};
+  file("a.json", toJson(onHost(rehearsal, "a")));
+  rehearsal.record.faults[0].besidePlanted = true;
+  file("b.json", toJson(onHost(rehearsal, "b")));
+  EXPECT_THAT(report({path("")}).output,
+              ContainsRegex("GPU-b[^\n]*bad unit 5\n[^\n]*GPU-a[^\n]*planted on unit 5\n"));
+}
+
+TEST_F(ReportCommand, ShowsARunsBundle) {
+  RunOutcome frozen = cleanRun();
+  frozen.origin.bundle = {.path = "app.bundle", .hash = "0123abcd"};
+  ASSERT_EQ(report({file("run", toJson(frozen)), "--html", path("page")}).status, 0);
+  EXPECT_THAT(readFile(path("page")), AllOf(HasSubstr("app.bundle"), HasSubstr("0123abcd")));
 }
 
 TEST_F(ReportCommand, NeverShowsAFleetAsSoundThatWasNotTested) {

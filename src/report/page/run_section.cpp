@@ -28,11 +28,13 @@ Html runFacts(const RunEntry& run) {
   for (const KernelRecord& kernel : outcome.record.kernels)
     devices.insert(labelOfDevice(outcome.record, kernel.device, kernel.deviceUuid));
   devices.erase("");
+  const std::optional<BundleRecord>& bundle = outcome.origin.bundle;
   return facts({{"Command", code(describeCommand(outcome.command))},
                 {"Device", join({devices.begin(), devices.end()}, ", ")},
                 {"Scheme", outcome.watch ? "" : outcome.scheme},
                 {"Placement", outcome.watch ? "" : outcome.placement},
                 {"On a mismatch", outcome.policy},
+                {"Bundle", bundle ? code(bundle->path) + ", " + code(bundle->hash) : Html()},
                 {"Started", outcome.origin.started},
                 {"Host", outcome.origin.host},
                 {"Twofold", outcome.origin.version},

@@ -90,9 +90,10 @@ Verdict verdictOnRun(const RunOutcome& outcome) {
     qualify(formatted("Recovered: {} of {}.", number(faults.recovered),
                       amount(faults.detected, "detected fault", "detected faults")));
   }
-  if (const std::string units = describeQuarantine(record); !units.empty())
+  if (const std::string units = describeQuarantine(record); !units.empty() && !outcome.watch)
     qualify("Quarantined: " + units + ".");
-  if (badUnitsOf(record) != quarantinedUnitsOf(record) && !badUnitsOf(record).empty())
+  if ((outcome.watch || badUnitsOf(record) != quarantinedUnitsOf(record)) &&
+      !badUnitsOf(record).empty())
     qualify("Bad: " + describeBadUnits(record) + ".");
   if (const uint64_t differed = totalsOf(record).sampling.unexplained; differed > 0)
     verdict.sentences.push_back(amount(differed, "sample", "samples") +
@@ -100,6 +101,8 @@ Verdict verdictOnRun(const RunOutcome& outcome) {
   if (record.plantedFaults > 0 && faults.detected == 0) {
     verdict.tone = Tone::Fail;
     verdict.headline = "A planted fault was not detected";
+  } else if (std::ranges::any_of(record.faults, &FaultRecord::besidePlanted)) {
+    qualify("This run was to have a fault planted, but that does not explain all bad units.");
   } else if (record.plantedFaults > 0) {
     qualify("This run had a fault planted on purpose, so it is no evidence of a defect.");
   } else if (outcome.faultRequested && outcome.programStatus) {

@@ -17,6 +17,9 @@ inline constexpr int kExitUnprotected = 87;
 inline constexpr int kExitOwnError = 125;
 
 struct FaultSpec {
+  /// A fault of a kernel in clusters is traced only to the two units of a TPC.
+  bool mayMakeBad(uint32_t suspect) const { return unit ? *unit / 2 == suspect / 2 : permanent; }
+
   /// Empty for whichever kernel gets there first.
   std::string kernel;
   uint64_t launch = 1;

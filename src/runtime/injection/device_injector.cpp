@@ -21,6 +21,8 @@ void DeviceInjector::admit(const ProgramKernel& kernel) {
 }
 
 void DeviceInjector::admitUnprotected(const std::string& kernel, const Reason& reason) {
+  if (reason.code == ReasonCode::NotInBundle)
+    injector_->refuse("cannot measure kernel " + kernel + ": " + reason.text);
   injector_->beforeUncontainedLaunch(kernel, reason.text, device_->info().isCpu);
 }
 

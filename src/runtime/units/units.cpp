@@ -5,6 +5,7 @@
 
 #include "manifest/control_block.h"
 #include "runtime/config/schemes.h"
+#include "runtime/config/settings.h"
 #include "runtime/units/probes.h"
 #include "runtime/units/sides.h"
 #include "support/text.h"
@@ -112,9 +113,10 @@ bool Units::hasSpareUnits() {
 }
 
 void Units::quarantine(uint32_t unit, const std::string& reason) {
+  const bool isPlanted =
+      !options_->fault.empty() && parseFaultSpec(options_->fault).mayMakeBad(unit);
   try {
-    quarantine_->add(device_->info(), unit,
-                     options_->fault.empty() ? reason : reason + ", as --fault asked");
+    quarantine_->add(device_->info(), unit, isPlanted ? reason + ", as --fault asked" : reason);
   } catch (const UsageError& error) {
     recorder_->note(error.what());
   }
