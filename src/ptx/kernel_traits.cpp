@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ptx/words.h"
+
 namespace twofold::ptx {
 namespace {
 
@@ -46,21 +48,6 @@ KernelTraits traitsOf(const Instruction& one, uint32_t architecture) {
   return {
       .dependsOnOrder = isSwap || isFloatAtomic(one, architecture) || (isAtomic && one.hasResult()),
       .mayWait = isCoherentLoad || isFence || (isGlobalAtomic && one.hasResult())};
-}
-
-std::vector<std::string_view> wordsIn(std::string_view text) {
-  constexpr std::string_view kSeparators = " \t\r\n,;[]{}()+!|@";
-  std::vector<std::string_view> words;
-  for (size_t end = 0, begin = 0;
-       (begin = text.find_first_not_of(kSeparators, end)) != text.npos;) {
-    end = text.find_first_of(kSeparators, begin);
-    words.push_back(text.substr(begin, end - begin));
-  }
-  return words;
-}
-
-bool hasAny(std::string_view word, std::initializer_list<const char*> parts) {
-  return std::ranges::any_of(parts, [&](const char* part) { return word.find(part) != word.npos; });
 }
 
 }  // namespace

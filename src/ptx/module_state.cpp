@@ -40,7 +40,7 @@ Value readAt(std::string_view bytes, uint64_t offset) {
 // The compiler's strings and tables, and the constants of CUDA's C++ libraries.
 bool isKnownConstant(std::string_view name) {
   return std::ranges::any_of(
-      std::array{"$", "__unnamed_", "4cuda3std", "_ZN3cub", "6thrust", "__cccl"},
+      std::array{"$", "__unnamed_", "4cuda3std", "_ZN3cub", "6thrust", "__cccl", "__cudart_"},
       [&](const char* part) { return name.find(part) != std::string_view::npos; });
 }
 

@@ -118,7 +118,7 @@ endforeach()
 twofold_add_cuda_tests(device_tests)
 
 twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp src/ptx/kernel_traits.cpp
-                   src/ptx/module_state.cpp
+                   src/ptx/loaded_addresses.cpp src/ptx/module_state.cpp
                    LIBRARIES ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})
 twofold_add_fuzzer(case-fuzzer case_fuzzer.cpp READERS src/runtime/sampling/cuda/test_case.cpp
                    LIBRARIES CUDA::toolkit nlohmann_json::nlohmann_json)

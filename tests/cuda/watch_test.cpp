@@ -10,6 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using nlohmann::json;
+using testing::AllOf;
 using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -81,6 +82,11 @@ const std::vector<Job> kJobs{
     {{"GraphWithHostNode"}},
     {{"ExitWithoutWaiting"}},
     {{"ChangingConstant"}},
+    {{"WithPtx", "gathers"}},
+    {{"WithPtx", "counts"}, "__device__ variable"},
+    {{"WithPtx", "prints"}, "it prints"},
+    {{"WithPtx", "leads"}, "asks where it runs"},
+    {{"WithPtx", "followsBiased"}, "hold addresses"},
     {{"Chain", "40"}, "", "right\n"},
     {{"BranchingGraph"}, "", "right\n"},
     {{"CopyBehindHold"}, "", "right\n"},
@@ -149,6 +155,30 @@ TEST_F(Watch, APlantedFaultRaisesTheAlarmAndLeavesTheJobsResultsAlone) {
   }
   EXPECT_EQ(once.faults().at(0).at("diagnosis"), "transient");
   EXPECT_EQ(lasting.faults().at(0).at("bad_units"), json({6}));
+}
+
+TEST_F(Watch, ARehearsalDoesNotHideAUnitThatReallyErrs) {
+  const TemporaryDirectory directory;
+  const std::string list = directory.path() / "bad.json";
+  const WatchedRun result = watch({"--quarantine", list, "--fault", "unit=2,kernel=other"},
+                                  {"ErringUnit", "5", "1000", "2"});
+  ASSERT_THAT(result.faults(), testing::Not(IsEmpty())) << result.errors;
+  EXPECT_EQ(result.faults().at(0).at("beside_planted"), true);
+  EXPECT_THAT(readFile(list), testing::Not(HasSubstr("--fault")));
+}
+
+TEST_F(Watch, ALaterProcessOutlivesADamagedListAndALostLog) {
+  const TemporaryDirectory directory;
+  const std::string list = directory.path() / "bad.json";
+  const std::string logs = directory.path() / "logs";
+  std::filesystem::create_directory(logs);
+  const Strings spoil{"sh", "-c", R"(echo { >"$0/bad.json"; rm -r "$0/logs"; exec "$@")",
+                      directory.path()};
+  const WatchedRun result = watchCommand({"--quarantine", list, "--log", logs + "/events"},
+                                         spoil + commandFor({"Chain", "40"}), withMachineCode());
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.errors, AllOf(HasSubstr("bad.json"), HasSubstr("/events")));
 }
 
 TEST_F(WatchOnTheFakeDriver, AfterAnErrorOfItsOwnTheJobGoesOnUnwatched) {

@@ -92,22 +92,6 @@ const ptx::ModuleState& ModuleImage::state(uint32_t sm) {
   return state;
 }
 
-bool ModuleImage::maySynchronise(uint32_t sm) {
-  if (maySynchronise_) return *maySynchronise_;
-  std::optional<std::string> ptx;
-  try {
-    if (kind_ == ptx::ImageKind::Ptx && !bytes().empty()) ptx = bytes();
-    if (kind_ == ptx::ImageKind::Fatbin) ptx = ptx::ptxIn(bytes(), sm);
-  } catch (const UsageError&) {
-    ptx.reset();
-  }
-  constexpr std::array kSigns{".volatile", "atom.", "red.global", ".acquire", ".relaxed",
-                              ".mmio",     ".cv.",  ".cg.",       "membar",   "fence."};
-  return maySynchronise_.emplace(!ptx || std::ranges::any_of(kSigns, [&](const char* sign) {
-    return ptx->find(sign) != std::string::npos;
-  }));
-}
-
 std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {
   if (whyNoPtx_) throw Unprotectable(*whyNoPtx_);
   const std::string_view bytes = this->bytes();

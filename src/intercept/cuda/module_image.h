@@ -26,8 +26,6 @@ class ModuleImage {
   /// once, and so keep no state in their module.
   const ptx::ModuleState& state(uint32_t sm);
 
-  /// False only if its PTX shows that no kernel of it can wait for another stream's work.
-  bool maySynchronise(uint32_t sm);
   /// As the driver got it. Empty if it is a closed library's, and has not stayed loaded.
   std::string_view whole() const { return closed_ ? ptx::imageAt(closed_).bytes : bytes(); }
 
@@ -48,7 +46,6 @@ class ModuleImage {
   std::string copy_;
   std::string_view borrowed_;
   const void* closed_ = nullptr;
-  std::optional<bool> maySynchronise_;
   std::map<uint32_t, std::shared_ptr<const ProgramSource>> wholeSources_;
   std::map<uint32_t, std::shared_ptr<const ptx::ModuleIndex>> indexes_;
 };

@@ -4,6 +4,7 @@
 
 #include "device/cuda/queue.h"
 #include "intercept/cuda/unchanged_launch.h"
+#include "ptx/loaded_addresses.h"
 
 namespace twofold::cuda {
 namespace {
@@ -16,6 +17,34 @@ bool hasWrittenVariable(const Interceptor& state, const void* module) {
   return std::ranges::any_of(state.memory.entries(), [&](const auto& row) {
     return row.second.module == module && row.second.wasWritten;
   });
+}
+
+std::optional<std::string> ptxOf(const Api& api, const KernelInContext& kernel) try {
+  int virtualSm = 0;
+  api.cuFuncGetAttribute(&virtualSm, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel.function);
+  return kernel.module->image.source(kernel.code->symbol(), virtualSm)->text;
+} catch (const Unprotectable&) {
+  return std::nullopt;
+}
+
+// Without PTX, a kernel is taken to use all that its module holds.
+std::optional<Reason> obstacleInCode(const Api& api, const KernelInContext& kernel) {
+  const UnchangedKernel& described = *kernel.unchanged;
+  if (!kernel.module) return std::nullopt;
+  const std::optional<std::string> ptx = described.isFamiliar ? std::nullopt : ptxOf(api, kernel);
+  bool keepsState = described.whyOnce ? described.whyOnce->code == ReasonCode::SharedState
+                                      : !described.isFamiliar && !described.variables.empty();
+  if (ptx && keepsState) {
+    const ptx::ModuleState used = ptx::stateOfPtx(*ptx);
+    keepsState = used.anyKernelMayCallOut || !used.variables.empty();
+  }
+  if (keepsState)
+    return Reason{ReasonCode::SharedState,
+                  "it prints, allocates or may write a __device__ variable"};
+  if (ptx && ptx->find("%smid") != std::string::npos)
+    return Reason{ReasonCode::NotRewritable, "it asks where it runs, which differs in a replay"};
+  return ptx && ptx::followsLoadedAddress(*ptx) ? std::optional(hiddenAddressReason())
+                                                : std::nullopt;
 }
 
 }  // namespace
@@ -63,9 +92,6 @@ std::optional<Reason> Watch::obstacleOf(const WatchedKernel& kernel,
     return described.whyOnce;
   if (!described.module)
     return Reason{ReasonCode::NoSource, "Twofold did not see its module loaded"};
-  if (described.whyOnce || (!described.isFamiliar && !described.variables.empty()))
-    return Reason{ReasonCode::SharedState,
-                  "it prints, allocates or may write a __device__ variable"};
   if (modulesWithAddresses_.contains(described.module))
     return Reason{ReasonCode::UnsupportedMemory,
                   "its module's variables may hold addresses, or change unseen"};
@@ -110,8 +136,7 @@ Sampler::Request Watch::requestFor(const StreamPlace& place, KernelInContext& ke
   own->image = [state = state_, module = kernel.module] {
     return hasWrittenVariable(*state, module->handle) ? "" : std::string(module->image.whole());
   };
-  const bool mustBeAlone =
-      !launch->kernel->isFamiliar && kernel.module->image.maySynchronise(smOf(device));
+  const bool mustBeAlone = !launch->kernel->isFamiliar && launch->kernel->traits.mayWait;
   const bool isAlone = otherStreamsAreIdle(place);
   if (mustBeAlone && !isAlone) throw Unprotectable(otherStreamsReason());
   // A graph goes on using the tensors that were freed after its capture.
@@ -161,6 +186,7 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   const Activity::Scope sampling(state_->protectingCalls);
   // Reading its module takes about as long as loading that, and belongs to the job's start too.
   unchangedKernelOf(*state_, *place.context, kernel);
+  if (!std::exchange(own.codeWasRead, true)) own.whyNot = obstacleInCode(state_->api, kernel);
   sampler->advance(place.stream);
   if (!isDrawn || !(call.isDrawn || budget.takesDraw(own.usualSeconds())) || !sampler->isReady())
     return nullptr;

@@ -2,6 +2,7 @@ twofold_nvcc(kernels.ptx kernels.cu DEPENDS kernel_types.h OPTIONS -ptx -arch=co
 twofold_nvcc(machine_code.ptx machine_code.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(counting.ptx counting.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(watched.ptx watched.cu OPTIONS -ptx -arch=compute_80)
+twofold_nvcc(with_ptx.ptx with_ptx.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(flag.ptx flag.cu OPTIONS -ptx -arch=compute_80)
 twofold_nvcc(linked_caller.ptx linked_caller.cu OPTIONS -ptx -rdc=true -arch=compute_80)
 twofold_nvcc(linked_callee.ptx linked_callee.cu OPTIONS -ptx -rdc=true -arch=compute_80)
@@ -15,6 +16,7 @@ twofold_nvcc(advance.zstd.fatbin ${cuda_files}/advance.ptx OPTIONS -fatbin -arch
 add_custom_target(cuda_kernels DEPENDS ${cuda_files}/kernels.ptx ${cuda_files}/machine_code.ptx ${cuda_files}/advance.ptx
                   ${cuda_files}/advance.plain.fatbin ${cuda_files}/advance.lz4.fatbin
                   ${cuda_files}/advance.zstd.fatbin ${cuda_files}/counting.ptx ${cuda_files}/watched.ptx ${cuda_files}/flag.ptx
+                  ${cuda_files}/with_ptx.ptx
                   ${cuda_files}/linked_caller.ptx ${cuda_files}/linked_callee.ptx ${cuda_files}/textures.ptx
                   ${cuda_files}/waiting.ptx)
 

@@ -228,10 +228,28 @@ void numberBesidePadding(Client& client) {
   verify(data);
 }
 
+// The argument names the kernel.
+void withPtx(Client& client) {
+  constexpr uint32_t kRounds = 200;
+  const std::string& name = client.arguments.at(0);
+  CUfunction kernel =
+      functionIn(loadModule(contentsOf(builtPath("with_ptx.ptx")).c_str()), name.c_str());
+  const CUdeviceptr counter = track({0}).address;
+  const uint64_t biased = name == "followsBiased" ? counter - (kWord << 34) : 0;
+  const CUdeviceptr places = track({uint32_t(biased), uint32_t(biased >> 32), 0, 0}).address;
+  const CUdeviceptr out = track().address;
+  for (uint32_t round = 0; round < kRounds; ++round) {
+    launch(kernel, {}, out, places);
+    ok(cu.CtxSynchronize());
+  }
+  require(read(counter, 1).front() == (biased != 0 ? kRounds : 0), "one count for each launch");
+}
+
 }  // namespace
 
 Scenarios watchScenarios() {
   return {{"ErringUnit", erringUnit},
+          {"WithPtx", withPtx},
           {"Transient", transient},
           {"Leftovers", leftovers},
           {"OtherWriter", otherWriter},

@@ -26,6 +26,7 @@ struct WatchedKernel {
   uint64_t nextDraw = 0;
   /// Set once no launch of it can be sampled.
   std::optional<Reason> whyNot;
+  bool codeWasRead = false;
   uint64_t agreeingSamples = 0;
   /// After the first, its samples take whole allocations.
   uint32_t unfaithfulSamples = 0;
