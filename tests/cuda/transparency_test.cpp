@@ -49,7 +49,7 @@ INSTANTIATE_TEST_SUITE_P(Ways, WaitingCall,
                          kNameOfWay);
 
 TEST(WaitingKernel, IsGivenUpOnSoThatAnotherStreamCanReleaseIt) {
-  for (const char* waiter : {"spinUntilSetInBlock", "spinUntilSetToTake"}) {
+  for (const char* waiter : {"spinUntilSetInBlock", "spinUntilSetToTake", "spinUntilSetByFence"}) {
     EXPECT_THAT(expectAsUnprotected({"ReleasedByAnotherStream", waiter}).kernels,
                 testing::Contains(listed(waiter, 1, "did not end within a second")));
   }

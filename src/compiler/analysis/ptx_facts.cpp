@@ -134,8 +134,9 @@ class Analysis {
   bool mayWait(const MemoryAccess& access) const {
     if (access.kind == AccessKind::Write) return false;
     // Older code polls by going past the first cache.
-    const bool polls = hasPtxModifier(*access.instruction, "cg") &&
-                       ptxOpcodeOf(*access.instruction) == "ld" && waits_.repeats(access);
+    const bool polls = ptxOpcodeOf(*access.instruction) == "ld" &&
+                       (hasPtxModifier(*access.instruction, "cg") ? waits_.repeats(access)
+                                                                  : waits_.readsAfresh(access));
     return waits_.mayWaitAt(access, polls || seesOtherBlocks(*access.instruction));
   }
 
@@ -149,7 +150,7 @@ class Analysis {
       const Instruction& instruction = *each.access.instruction;
       const bool varies = logging_ == Logging::AllLoads || manifest.writesThroughPointers ||
                           each.origin.unknown || each.origin.shared ||
-                          seesOtherBlocks(instruction) ||
+                          seesOtherBlocks(instruction) || mayWait(each.access) ||
                           any_of(each.origin.sources.set_bits(), isWritten);
       if (varies && each.access.bytes != 0 && ptxOpcodeOf(instruction) == "cp")
         throw Refusal("it copies past the registers from memory that may change while it runs");

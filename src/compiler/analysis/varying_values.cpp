@@ -4,6 +4,7 @@
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/InstIterator.h>
 
+#include "compiler/frontend/opencl_builtin.h"
 #include "compiler/ir/ptx_instruction.h"
 
 namespace twofold::compiler {
@@ -41,6 +42,13 @@ bool staysTheSameIn(const Cycle& cycle, const Value* value, int depth = 8) {
          (readsParameter || !instruction->mayReadOrWriteMemory()) &&
          all_of(instruction->operand_values(),
                 [&](const Value* operand) { return staysTheSameIn(cycle, operand, depth - 1); });
+}
+
+bool isFenceOrNap(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  const auto builtin = call ? builtinOf(*call) : std::nullopt;
+  return isa<FenceInst>(instruction) || (builtin && builtin->name.ends_with("_fence")) ||
+         is_contained({"membar", "fence", "nanosleep"}, ptxOpcodeOf(instruction));
 }
 
 bool isZero(const Value* value) {
@@ -147,6 +155,12 @@ std::vector<GroupAccess> accessesToVaryingVariables(ArrayRef<MemoryAccess> group
 bool Waits::repeats(const MemoryAccess& access) const {
   const Cycle* cycle = cycles_.getCycle(access.instruction->getParent());
   return cycle && staysTheSameIn(*cycle, access.pointer());
+}
+
+bool Waits::readsAfresh(const MemoryAccess& access) const {
+  if (access.kind != AccessKind::Read || !repeats(access)) return false;
+  return any_of(cycles_.getCycle(access.instruction->getParent())->blocks(),
+                [](const BasicBlock* block) { return any_of(*block, isFenceOrNap); });
 }
 
 bool Waits::isLockFreeSwap(Instruction& instruction) const {

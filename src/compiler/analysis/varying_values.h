@@ -36,6 +36,8 @@ class Waits {
   bool mayWaitAt(const MemoryAccess& access, bool seesOtherGroups) const;
   /// Whether it is in a loop that leaves its address as it is.
   bool repeats(const MemoryAccess& access) const;
+  /// Whether that loop also has a fence or a nap, as it does if it polls with an ordinary load.
+  bool readsAfresh(const MemoryAccess& access) const;
 
  private:
   bool isLockFreeSwap(llvm::Instruction& instruction) const;

@@ -91,6 +91,15 @@ KERNEL spinUntilSetToTake(uint32_t* tokens, uint32_t* done) {
   }
 }
 
+/// Only the fence makes it read the flag again.
+KERNEL spinUntilSetByFence(uint32_t* flag, uint32_t* done) {
+  for (int turn = 0; turn < 100'000 && *flag == 0; ++turn) {
+    __nanosleep(100'000);
+    __threadfence();
+  }
+  *done = *flag;
+}
+
 KERNEL setFlag(uint32_t* flag) { *flag = 1; }
 
 KERNEL timeItself(uint32_t* data, long long* ticks) {
