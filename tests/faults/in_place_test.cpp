@@ -76,6 +76,28 @@ TEST(InPlace, AnInputThatWasUploadedAgainOrFreedIsNotNeeded) {
   }
 }
 
+// The upload makes the last launch begin a new restore point, before the flip has its verdict.
+TEST(InPlace, AnInputIsNotLostToALaterLaunchThatWasHalted) {
+  Session session(flipIn("update", 1));
+  Work work(session);
+  const auto upload = [&](const Buffer& buffer) {
+    session.write(buffer, std::as_bytes(std::span(work.counting)));
+    return buffer;
+  };
+  const Buffer terms = upload(session.createBuffer(work.items * sizeof(uint32_t)));
+  const Buffer other = upload(session.createBuffer(work.items * sizeof(uint32_t)));
+  work.launch("accumulate", {terms, work.in});
+  work.launch("accumulate", {other, upload(work.out)});
+  work.launch("update", {work.in});
+  upload(other);
+  work.launch("update", {terms});
+  Words expected = work.counting;
+  for (uint32_t& word : expected) word = 3 * (2 * word) + 1;
+  EXPECT_EQ(work.read(work.in), expected);
+  EXPECT_EQ(work.read(terms), work.after(1));
+  expectRecovered(session);
+}
+
 // On a GPU the shadow drops its atomics, so the primary's sums are the only ones.
 TEST(InPlace, AtomicsAreAppliedOnce) {
   for (const int launch : {1, 3}) {

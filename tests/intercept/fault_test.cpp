@@ -48,7 +48,10 @@ TEST_P(Observer, IsStoppedWithoutLayers) {
 TEST_P(Observer, SeesARecoveredResult) {
   const ProtectedRun result =
       runProtected({"--fault", kPlantFault[1]}, client({"Observe", GetParam()}));
-  if (GetParam() == std::string("ReadBehindUserEvent")) return expectStoppedAndNamed(result);
+  if (GetParam() == std::string("ReadBehindUserEvent")) {
+    EXPECT_THAT(result.errors, HasSubstr("no copy is kept while a user event is open"));
+    return expectStoppedAndNamed(result);
+  }
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, "started\nobserved\n");
   EXPECT_THAT(result.errors, HasSubstr("recovered by running the launch again"));

@@ -102,6 +102,10 @@ History::History(const Mirrors& mirrors, BlockSummer& summer, const Options& opt
       onCpu_(summer.device().info().isCpu),
       balance_(costsOn(onCpu_).allowance) {}
 
+void History::close() {
+  if (current_) closed_.emplace_back(std::exchange(current_, nullptr));
+}
+
 void History::restart() {
   close();
   balance_ = costsOn(onCpu_).allowance;
@@ -214,6 +218,11 @@ bool History::save(LaunchPlan& plan, uint32_t index, RestorePoint::Place& place)
 }
 
 void History::noteWrites(const LaunchPlan& plan) {
+  // If one of their launches fails, this one is halted, and writes nothing.
+  std::erase_if(closed_, [](const std::weak_ptr<RestorePoint>& point) { return point.expired(); });
+  for (const std::weak_ptr<RestorePoint>& weak : closed_) {
+    if (const std::shared_ptr<RestorePoint> point = weak.lock()) point->overlookWritesOf(plan);
+  }
   if (!plan.restorePoint) return;
   for (RestorePoint::Place& place : current_->places) {
     if (const auto allocation = place.allocation.lock()) place.writes = allocation->writes();

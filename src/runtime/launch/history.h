@@ -26,7 +26,7 @@ class History {
   /// old ones are.
   void closeIfOld();
   /// Later launches start from new copies.
-  void close() { current_.reset(); }
+  void close();
   /// Forgets all that earlier launches have earned and spent.
   void restart();
 
@@ -42,6 +42,8 @@ class History {
   bool isWanted_;
   bool onCpu_;
   std::shared_ptr<RestorePoint> current_;
+  /// Earlier ones, which last while one of their launches awaits its verdict.
+  std::vector<std::weak_ptr<RestorePoint>> closed_;
   size_t launches_ = 0;
   // Times, as the bytes that the device could move meanwhile.
   double balance_ = 0;

@@ -125,6 +125,8 @@ struct LaunchPlan {
   /// point.
   bool inPlace = false;
   bool checkpointed = false;
+  /// Other work may use its buffers meanwhile, so that no copy could be written back.
+  bool isUnordered = false;
   /// Null unless it is one of a restore point's launches.
   std::shared_ptr<RestorePoint> restorePoint;
   size_t placeInHistory = 0;

@@ -12,6 +12,14 @@ size_t RestorePoint::placeOf(const Region& region) const {
   return static_cast<size_t>(found - places.begin());
 }
 
+void RestorePoint::overlookWritesOf(const LaunchPlan& plan) {
+  for (const PlannedArgument& argument : plan.arguments) {
+    if (!argument.region || !argument.written) continue;
+    for (Place& place : places)
+      place.writes += place.allocation.lock() == argument.region.allocation ? 1 : 0;
+  }
+}
+
 // The program's buffers stay in the plan, since releasing one can call the program back.
 void RestorePoint::add(LaunchPlan& plan, std::span<const uint32_t> slot) {
   std::vector<PlannedArgument> arguments = std::exchange(plan.arguments, {});

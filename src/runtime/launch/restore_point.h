@@ -12,7 +12,7 @@ struct RestorePoint {
   struct Place {
     std::weak_ptr<Allocation> allocation;
     ByteRange range;
-    /// Allocation::writes, after the last of the launches.
+    /// What Allocation::writes is unless others than the stream's launches have written it since.
     uint64_t writes = 0;
     /// The program's own.
     std::weak_ptr<Memory> memory;
@@ -45,6 +45,8 @@ struct RestorePoint {
 
   /// Its index, or the number of places if there is none.
   size_t placeOf(const Region& region) const;
+  /// For a launch that comes after all of its own.
+  void overlookWritesOf(const LaunchPlan& plan);
   /// For a launch that has passed its check. It takes what it needs out of the plan.
   void add(LaunchPlan& plan, std::span<const uint32_t> slot);
 

@@ -140,6 +140,7 @@ Journal::Tally Stream::submit(LaunchPlan&& plan, CommandBracket& bracket) {
   // Nothing waits until the uses are noted. From then on, whoever conflicts waits for the turn.
   const Turn::Held turn(verdicts_.turn());
   const std::shared_ptr<MemoryUser> user = mode_ == Mode::Shared ? shared_from_this() : nullptr;
+  plan.isUnordered = mode_ == Mode::Isolated;
   if (user) history_.admit(plan, !hasPendingLaunch());
   track_.witnesses.assign(plan, user);
   auto launch = std::make_unique<SubmittedLaunch>(track_, std::move(plan));

@@ -28,8 +28,9 @@ constexpr const char* kOtherResult =
     "a second run leaves other data than either replica of the first, so its inputs may not be "
     "intact";
 constexpr const char* kNoCheckpoint =
-    "it updates its data in place, and there was no checkpoint: a user event was open, or memory "
-    "ran out";
+    "it updates its data in place, and there was no memory for a checkpoint";
+constexpr const char* kUnordered =
+    "it updates its data in place, and no copy is kept while a user event is open";
 constexpr const char* kLaterLaunchesRan = "later launches have already run on its result";
 constexpr const char* kNoSpare = "no spare unit is left to keep the replicas apart";
 constexpr const char* kRecurs =
@@ -243,6 +244,7 @@ std::optional<Judgement> Recovery::recover(SubmittedLaunch& launch, const Failed
     if (run > 0 && !fewerUnits) break;
     if (varies(*plan.kernel) && !plan.checkpointed) return giveUp(fault, kVaries);
     if (plan.inPlace && !plan.work && !canBeSaved(plan)) return giveUp(fault, kCannotBeSaved);
+    if (plan.inPlace && plan.isUnordered) return giveUp(fault, kUnordered);
     if (plan.inPlace && !plan.checkpointed && !rewind)
       return giveUp(fault, options_->checkpoint ? kNoCheckpoint : kInPlace);
     if (rewind) {
