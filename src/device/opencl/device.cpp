@@ -287,8 +287,8 @@ std::unique_ptr<DeviceProgram> OpenClDevice::load(const std::string& binary,
   constexpr size_t kMostKept = 8;
   const std::string key = digest({binary, join(options, " ")});
   {
-    const std::scoped_lock lock(loadedMutex_);
-    for (const auto& [known, program] : loaded_) {
+    const std::scoped_lock lock(loaded_->mutex);
+    for (const auto& [known, program] : loaded_->programs) {
       if (known == key) return std::make_unique<OpenClProgram>(*api_, program);
     }
   }
@@ -301,9 +301,9 @@ std::unique_ptr<DeviceProgram> OpenClDevice::load(const std::string& binary,
   program = finishBuild(std::move(program), options);
   if (query<size_t>(api_->clGetProgramBuildInfo, program.get(), device_,
                     CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE) == 0) {
-    const std::scoped_lock lock(loadedMutex_);
-    loaded_.emplace_front(key, program);
-    loaded_.resize(std::min(loaded_.size(), kMostKept));
+    const std::scoped_lock lock(loaded_->mutex);
+    loaded_->programs.emplace_front(key, program);
+    loaded_->programs.resize(std::min(loaded_->programs.size(), kMostKept));
   }
   return std::make_unique<OpenClProgram>(*api_, std::move(program));
 }

@@ -94,9 +94,12 @@ class OpenClDevice : public Device, public std::enable_shared_from_this<OpenClDe
   std::vector<uint32_t> cores_;
   std::optional<bool> hasPartitions_;
   std::array<cl_device_id, 2> partitions_{};
-  std::mutex loadedMutex_;
   /// The last programs without variables that were loaded, by their digests.
-  std::deque<std::pair<std::string, ProgramHandle>> loaded_;
+  struct Loaded {
+    std::mutex mutex;
+    std::deque<std::pair<std::string, ProgramHandle>> programs;
+  };
+  std::shared_ptr<Loaded> loaded_ = std::make_shared<Loaded>();
 };
 
 std::vector<AvailableDevice> availableDevices();
