@@ -353,6 +353,24 @@ TEST_F(MachineCode, NorDoesItInAProgramThatIsTooLargeForACheckpoint) {
   EXPECT_THAT(result.kernels, Contains(listed("scatterAdd", 10, "vary from run to run")));
 }
 
+TEST_F(MachineCode, NorDoesItWhereAReplayIsNeededOrImpossible) {
+  EnvironmentChanges environment = kShuffled;
+  environment.insert({"FAKE_CUDA_BACKGROUND", "awaitFlag"});
+  for (const std::string way : {"race", "held", "waiter"}) {
+    const ProtectedRun result = protect({}, {"TurnsNondeterministic", "20", way}, environment);
+    EXPECT_EQ(result.status, 0) << way << result.errors;
+    EXPECT_EQ(result.output, "right\n") << way;
+    EXPECT_THAT(result.kernels,
+                Contains(Field(&ListedKernel::reason, HasSubstr("vary from run to run"))))
+        << way;
+  }
+}
+
+TEST_F(MachineCode, AFaultIsNotExcusedByAKernelThatTurnsNondeterministicAtThatTime) {
+  expectStopped(protect({"--fault", "kernel=combine,launch=21,replica=0"},
+                        {"TurnsNondeterministic", "20", "race"}, kShuffled));
+}
+
 TEST_F(MachineCode, AFaultIsNotExcusedAsNondeterminism) {
   // In the kernel before it turns so, and beside it afterwards.
   for (const char* fault :

@@ -111,7 +111,8 @@ void Auditor::investigate(const Findings& found, const char* place, bool isIdle,
   }
   if (!writers.empty()) work_.variables.clear();
   history_.end();
-  if (outcome == Investigator::Outcome::StillDiffers) return ledger_.noteLastingDifference();
+  differsByKnownFault_ = outcome == Investigator::Outcome::StillDiffers;
+  if (differsByKnownFault_) return ledger_.noteLastingDifference();
   ledger_.noteAgreement();
   if (outcome == Investigator::Outcome::Unchecked) giveUp({});
 }
@@ -137,12 +138,13 @@ void Auditor::audit() {
   }
   const Findings found = work_.comparer.run(work_.map.comparable());
   if (!work_.variables.findWriters().empty()) return investigate(found, kAllMemory, true);
+  differsByKnownFault_ &= found.differingWords != 0;
   if (found.differingWords == 0) return ledger_.noteAgreement();
   if (history_.isWhole()) return investigate(found, kAllMemory, true, true);
-  if (mayHaveEscaped) {
+  if (mayHaveEscaped && !differsByKnownFault_) {
     work_.recorder.noteGap(
-        "the replicas' memories differ, perhaps because a kernel without PTX wrote through an "
-        "encoded address, so results may be wrong; --checkpoint would settle that");
+        "the replicas' memories differ, by a fault or because a kernel without PTX wrote through "
+        "an encoded address, so results may be wrong; --checkpoint would settle that");
   }
   ledger_.noteLastingDifference();
 }

@@ -27,8 +27,6 @@ class Auditor {
           std::function<void(const std::function<void()>&)> stopProgram);
 
   History& history() { return history_; }
-  /// Then there always is one.
-  bool checkpointIsCheap() const;
   /// Whether each command reaches the mirror too. Otherwise no twin command is under way, and
   /// commands only make the mirror stale.
   bool isFollowing() const { return isFollowing_; }
@@ -75,6 +73,8 @@ class Auditor {
   void investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer = false);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
   size_t storeBytes() const;
+  /// Then there always is one.
+  bool checkpointIsCheap() const;
   double secondsForCheckpoint() const;
   bool canAffordCheckpoint();
   void spend(std::chrono::duration<double> cost);
@@ -88,6 +88,7 @@ class Auditor {
   bool isFollowing_ = false;
   bool mirrorIsBusy_ = false;
   bool isAfterUnfamiliar_ = false;
+  bool differsByKnownFault_ = false;
   /// Since the last pause, and since the history began.
   RangeSet freshScratch_;
   RangeSet scratch_;

@@ -73,10 +73,9 @@ std::optional<Investigator::Outcome> Investigator::replay(Fault& fault, const Hi
 
   Replay replay(work_, planted_, history, scratch);
   ReplayOutcome outcome = replay.complete();
-  if (!outcome.fault && replay.nondeterministic().empty() && !planted_.isCampaignsTransient()) {
+  if (!outcome.fault && !replay.explainsDifferences() && !planted_.isCampaignsTransient()) {
     const ReplayOutcome further = replay.searchFurther();
-    const bool needsResults =
-        mayRecover() || isInCheckedBlock() || !replay.nondeterministic().empty();
+    const bool needsResults = mayRecover() || isInCheckedBlock() || replay.explainsDifferences();
     if (further.fault || needsResults) outcome = further.fault ? further : replay.complete();
   }
   while (outcome.fault) {
@@ -86,7 +85,7 @@ std::optional<Investigator::Outcome> Investigator::replay(Fault& fault, const Hi
     outcome = replay.complete();
   }
   work_.map.noteChange();
-  const bool isExplained = !fault.diagnosis && !replay.nondeterministic().empty();
+  const bool isExplained = !fault.diagnosis && replay.explainsDifferences();
   for (const std::shared_ptr<UnchangedKernel>& kernel : replay.nondeterministic())
     ledger_.writeOff(kernel->whyOnce.value_or(Reason{}), kernel.get());
   if (isExplained && outcome.isWhole) return Outcome::Repaired;
@@ -108,6 +107,9 @@ std::optional<Investigator::Outcome> Investigator::replay(Fault& fault, const Hi
   originals.restore(memory, 0, comparer.stream());
   comparer.queue().finish();
   if (!isExplained) return std::nullopt;
+  work_.recorder.noteGap(
+      "a kernel turned nondeterministic after some of its results had left the GPU, so what was "
+      "computed from its data could not be replayed, and was used unchecked");
   ledger_.writeOff(
       {ReasonCode::Nondeterministic,
        "it ran when another kernel turned nondeterministic, and could not be replayed"});

@@ -1,5 +1,7 @@
 #include "runtime/unchanged/replay.h"
 
+#include <algorithm>
+
 namespace twofold::cuda {
 
 using reconcile::kHashContents;
@@ -23,6 +25,42 @@ Replay::Replay(const Workspace& work, const PlantedFlip& planted, const History&
       afterLastDeparture_ = steps_.size();
     }
   }
+  RangeSet results = work.map.copied();
+  for (const ByteRange& range : scratch_) results.remove(range);
+  for (const ByteRange& part : results.parts()) {
+    const Findings found = work.comparer.run({&part, 1});
+    if (found.differingWords != 0) differing_.push_back(part);
+    sawAddresses_ |= found.holdsAddresses;
+  }
+}
+
+bool Replay::explainsDifferences() const {
+  if (found_.empty()) return false;
+  const auto mayReachAnything = [](const std::shared_ptr<UnchangedKernel>& kernel) {
+    return !kernel->whyOnce || kernel->whyOnce->code != ReasonCode::Nondeterministic;
+  };
+  if (sawAddresses_ || std::ranges::any_of(found_, mayReachAnything)) return true;
+  RangeSet varying;
+  const auto varies = [&](ByteRange range) { return !varying.within(range).empty(); };
+  const auto follow = [&](const Command& command) {
+    if (const auto* launch = std::get_if<KernelCommand>(&command)) {
+      const Ranges reach = MirrorMap::reachOf(launch->parameters, memory_);
+      if (!found_.contains(launch->kernel) && std::ranges::none_of(reach, varies)) return;
+      for (const ByteRange& range : reach) varying.add(range);
+    }
+    const auto* copy = std::get_if<CopyCommand>(&command);
+    if (copy && varies(copy->from.span())) varying.add(copy->to.span());
+  };
+  for (const Step& step : steps_) {
+    if (const auto* launch = std::get_if<History::Launch>(&step))
+      follow(history_.commandOf(*launch));
+    if (const auto* command = std::get_if<const Command*>(&step)) follow(**command);
+  }
+  return std::ranges::all_of(differing_, varies);
+}
+
+void Replay::refresh(std::span<const ByteRange> ranges) {
+  sawAddresses_ |= work_.comparer.run(ranges, kRefresh).holdsAddresses;
 }
 
 void Replay::drain() {
@@ -41,7 +79,7 @@ bool Replay::replicasAgree() {
 bool Replay::runOnce(const KernelCommand& launch) {
   if (!replicasAgree()) return false;
   work_.api.check(issue(work_.api, launch, 0, work_.comparer.stream()), "replaying a launch");
-  work_.comparer.run(memory_.parts(), kRefresh);
+  refresh(memory_.parts());
   return true;
 }
 
@@ -76,7 +114,7 @@ bool Replay::repeat(const Command& command, const Thoroughness* thoroughness,
 bool Replay::repeat(const History::Arrival& arrival) {
   drain();
   history_.repeat(arrival, work_.comparer.stream());
-  work_.comparer.run({&arrival.range, 1}, kRefresh);
+  refresh({&arrival.range, 1});
   return true;
 }
 
@@ -90,7 +128,7 @@ size_t Replay::run(const Pass& pass, ReplayOutcome& outcome) {
   drain();
   work_.variables.restore();
   history_.rewind(work_.api, memory_, work_.comparer.stream());
-  work_.comparer.run(memory_.parts(), kRefresh);
+  refresh(memory_.parts());
   for (size_t index = 0; index < steps_.size(); ++index) {
     if (index == pass.from && !replicasAgree()) return index - 1;
     const Step& step = steps_[index];
@@ -124,13 +162,12 @@ ReplayOutcome Replay::searchFurther() {
   constexpr std::chrono::seconds kTimeForEach{5};
   constexpr Thoroughness kManyRuns{.runsOnEachSide = 8};
   constexpr Thoroughness kEachUnit{.triesEachUnit = true};
-  const size_t known = found_.size();
   // What has left before was right, so the cause is more likely behind that.
   for (const size_t from : std::set<size_t, std::greater<>>{afterLastDeparture_, 0}) {
     for (const Thoroughness& thoroughness : {kManyRuns, kEachUnit}) {
       ReplayOutcome outcome;
       run({from, thoroughness, HostClock::now() + kTimeForEach}, outcome);
-      if (outcome.fault || found_.size() != known) return outcome;
+      if (outcome.fault || explainsDifferences()) return outcome;
     }
   }
   return {};

@@ -18,7 +18,7 @@ struct ReplayOutcome {
 
 class Replay {
  public:
-  /// `scratch` is where the replicas may differ.
+  /// `scratch` is where the replicas may differ. It notes where else they do.
   Replay(const Workspace& work, const PlantedFlip& planted, const History& history,
          const RangeSet& scratch);
 
@@ -29,6 +29,8 @@ class Replay {
   ReplayOutcome searchFurther();
   /// Those that it has found so far.
   const std::set<std::shared_ptr<UnchangedKernel>>& nondeterministic() const { return found_; }
+  /// Whether their results can have got into each allocation in which the replicas had differed.
+  bool explainsDifferences() const;
 
  private:
   using Step = std::variant<History::Launch, const Command*, const History::Arrival*,
@@ -48,6 +50,7 @@ class Replay {
   bool repeat(const History::Departure& departure);
   bool runOnce(const KernelCommand& launch);
   void drain();
+  void refresh(std::span<const ByteRange> ranges);
   bool replicasAgree();
 
   const Workspace& work_;
@@ -57,6 +60,9 @@ class Replay {
   Ranges scratch_;
   std::vector<Step> steps_;
   size_t afterLastDeparture_ = 0;
+  Ranges differing_;
+  /// Memory has held addresses, through which a launch may reach anything.
+  bool sawAddresses_ = false;
   std::set<std::shared_ptr<UnchangedKernel>> found_;
 };
 

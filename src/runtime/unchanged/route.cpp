@@ -155,15 +155,15 @@ void UnchangedRoute::admitUnfamiliar(const std::shared_ptr<Stream>& stream,
   throw Unprotectable(strayAddressReason());
 }
 
-// Without a replay, only a trial can tell from a fault that it has turned nondeterministic.
-bool UnchangedRoute::isAlwaysTried(const UnchangedKernel& kernel) const {
-  return kernel.traits.dependsOnOrder && !auditor_.checkpointIsCheap();
-}
-
 // False if it is still to be issued.
 bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip) {
   UnchangedKernel& kernel = *command.kernel;
+  if (kernel.isAlwaysTried() && lanes_.anyIsHeld() &&
+      !lanes_.await([&] { return !lanes_.anyIsHeld(); })) {
+    throw Unprotectable(heldReason());
+  }
   const Auditor::Pause pause(auditor_);
+  kernel.meetsOtherStreams |= !pause && !lanes_.anyIsHeld();
   if (!pause || !auditor_.isFollowing()) return false;
   const auto [reach, before] = compareReach(work_, command.parameters, map_.copied());
   const HostClock::time_point start = HostClock::now();
@@ -191,6 +191,7 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
     case TrialOutcome::Kind::Refused: throw Unprotectable(refusedOnPartition(command));
     case TrialOutcome::Kind::RunsOnce: throw Unprotectable(kernel.whyOnce.value_or(Reason{}));
     case TrialOutcome::Kind::Unfinished:
+      kernel.meetsOtherStreams |= kernel.traits.mayWait;
       ++lane.issued;
       runPrimary();
       return true;
@@ -232,7 +233,7 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
     const auto isPutOff = [&] {
       return kernel->wasTried() && stream->mayBeHeld() && stream->isHeld();
     };
-    if (getsFlip || ((kernel->needsTrial(command) || isAlwaysTried(*kernel)) && !isPutOff())) {
+    if (getsFlip || kernel->isAlwaysTried() || (kernel->needsTrial(command) && !isPutOff())) {
       if (ranInTrial(*lane, command, getsFlip)) return;
       lane = prepare(stream);
     }
@@ -276,7 +277,7 @@ bool UnchangedRoute::accepts(Command& command) const {
   } catch (const Unprotectable&) {
     return false;
   }
-  return launch.kernel->hasPassedTrials() && !isAlwaysTried(*launch.kernel);
+  return launch.kernel->hasPassedTrials() && !launch.kernel->mayTurnNondeterministic();
 }
 
 std::shared_ptr<const GraphReplicas> UnchangedRoute::replicate(std::vector<Command> commands,

@@ -150,7 +150,6 @@ class UnchangedRoute {
                       const std::function<CUresult()>& issueIt);
   void admitUnfamiliar(const std::shared_ptr<Stream>& stream, const KernelCommand& command);
   bool mayFollowStrayAddresses(const Ranges& reach);
-  bool isAlwaysTried(const UnchangedKernel& kernel) const;
   bool ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip);
   bool followed(const std::shared_ptr<Stream>& stream, const Transfer& transfer,
                 const std::function<CUresult()>& enqueue, std::optional<CUresult>& status);

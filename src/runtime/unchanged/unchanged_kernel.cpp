@@ -34,8 +34,7 @@ UnchangedKernel::UnchangedKernel(std::shared_ptr<ProgramKernel> listed,
 }
 
 bool UnchangedKernel::hasPassedTrials() const {
-  return (trials_ >= kFirstTrials || isSlow_) && !hasDeviated_[0] && !hasDeviated_[1] &&
-         habit != Habit::MayTurnNondeterministic;
+  return (trials_ >= kFirstTrials || isSlow_) && !hasDeviated_[0] && !hasDeviated_[1];
 }
 
 bool UnchangedKernel::needsTrial(const KernelCommand& launch) const {

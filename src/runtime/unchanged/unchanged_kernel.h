@@ -28,6 +28,8 @@ class UnchangedKernel {
   bool mayTurnNondeterministic() const {
     return traits.dependsOnOrder || habit == Habit::MayTurnNondeterministic;
   }
+  /// Not every mismatch can be replayed, so only a trial surely tells its varying from a fault.
+  bool isAlwaysTried() const { return mayTurnNondeterministic() && !meetsOtherStreams; }
   /// Call when one of its runs on that side has differed from the others. Says whether that has now
   /// happened on both, which no single bad unit explains.
   bool noteDeviation(size_t side);
@@ -50,6 +52,8 @@ class UnchangedKernel {
   /// Its code asks for clusters, whatever its launches say.
   bool hasClusters = false;
   ptx::KernelTraits traits;
+  /// It has waited for another stream's work, or that for it, and so held up a trial.
+  bool meetsOtherStreams = false;
   /// Those of its module that it could write.
   std::vector<ByteRange> variables;
   /// Set once it is known that it must not run twice.

@@ -25,6 +25,11 @@ extern "C" __global__ void scatterAdd(float* sums, const float* values, const ui
   atomicAdd(sums + places[globalIndex()], values[globalIndex()]);
 }
 
+// The same by a plain race, which nothing in its code gives away.
+extern "C" __global__ void scatter(uint32_t* out, const uint32_t* values, const uint32_t* places) {
+  out[places[globalIndex()]] = values[globalIndex()];
+}
+
 // Its results hold a part of an address, where nothing can tell it from a number.
 extern "C" __global__ void tellAddress(uint32_t* out) {
   out[globalIndex()] += static_cast<uint32_t>(reinterpret_cast<uint64_t>(out) >> 24);

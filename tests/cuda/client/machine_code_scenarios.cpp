@@ -100,12 +100,44 @@ void blocksThatMeet(Client& client) {
   }
 }
 
+// The kernel ends only when a later command on another stream has run.
+void waitsForLaterCommand(Client& /*client*/) {
+  const Tracked flag = track(Words(1));
+  Tracked out = track(Words(kBlock));
+  CUstream waiting = createStream();
+  launch(functionIn(machineCode(), "awaitFlag"), {waiting, 1}, out.address, flag.address);
+  ok(cu.MemsetD16Async(flag.address, 9, 1, createStream()));
+  ok(cu.StreamSynchronize(waiting));
+  out.expected.assign(kBlock, 9);
+  verify(out);
+}
+
+// Reads the words in a stream that waits for the host until the launch and the copy are enqueued.
+Words readBehindHold(CUdeviceptr address, size_t count,
+                     const std::function<void(CUstream)>& enqueue) {
+  ok(cu.CtxSynchronize());
+  CUstream stream = createStream();
+  void* pinned = nullptr;
+  ok(cu.MemHostAlloc(&pinned, (count + 1) * kWord, CU_MEMHOSTALLOC_DEVICEMAP));
+  auto* words = static_cast<uint32_t*>(pinned);
+  std::atomic_ref(words[count]).store(0);
+  ok(cu.StreamWaitValue32(stream, reinterpret_cast<CUdeviceptr>(words + count), 1, 0));
+  enqueue(stream);
+  ok(cu.MemcpyDtoHAsync(pinned, address, count * kWord, stream));
+  std::atomic_ref(words[count]).store(1);
+  ok(cu.StreamSynchronize(stream));
+  return {words, words + count};
+}
+
+// After so many rounds. A second argument is "large" for a program too large for a checkpoint,
+// "race" for a kernel without atomics, "held" for a stream that waits for the host when the kernel
+// turns, or "waiter" for another kernel that waits for a later command.
 void turnsNondeterministic(Client& client) {
+  const std::string way = client.arguments.size() > 1 ? client.arguments[1] : "";
   CUmodule module = machineCode();
-  CUfunction scatter = functionIn(module, "scatterAdd");
+  CUfunction scatter = functionIn(module, way == "race" ? "scatter" : "scatterAdd");
   CUfunction kernel = functionIn(module, "combine");
-  // With a second argument, the program is too large for a checkpoint.
-  if (client.arguments.size() > 1) {
+  if (way == "large") {
     client.skipUnlessOnGpu();
     allocate(size_t{3} << 30);
   }
@@ -125,17 +157,25 @@ void turnsNondeterministic(Client& client) {
   const CUdeviceptr sums = allocate(count * kWord);
   Tracked data = track();
   const Tracked step = track(pattern(2));
+  const auto scatterIn = [&](CUstream stream) {
+    launch(scatter, {stream, blocks}, sums, values.address, where.address);
+  };
   for (uint32_t round = 0; round < numberAt(client, 0) + 10; ++round) {
-    if (round == numberAt(client, 0)) {
+    const bool turns = round == numberAt(client, 0);
+    if (turns) {
       for (uint32_t& place : places) place %= 61;
       ok(cu.MemcpyHtoD(where.address, places.data(), count * kWord));
     }
+    if (turns && way == "waiter") waitsForLaterCommand(client);
     combine(kernel, data, data, step);
     ok(cu.MemsetD32(sums, 0, count));
-    launch(scatter, {.blocks = blocks}, sums, values.address, where.address);
+    const bool isHeld = turns && way == "held";
+    if (!isHeld) scatterIn(nullptr);
     double found = 0;
-    for (const uint32_t sum : read(sums, count)) found += std::bit_cast<float>(sum);
-    require(std::abs(found - total) < 1e-3 * total, "sums that are right but for rounding");
+    for (const uint32_t sum : isHeld ? readBehindHold(sums, count, scatterIn) : read(sums, count))
+      found += std::bit_cast<float>(sum);
+    require(way == "race" || std::abs(found - total) < 1e-3 * total,
+            "sums that are right but for rounding");
   }
   say(read(data.address) == data.expected ? "right" : "wrong");
 }
@@ -188,19 +228,7 @@ void collective(Client& client) {
   }
 }
 
-// The kernel ends only when a later command on another stream has run.
-void waitsForLaterCommand(Client& /*client*/) {
-  const Tracked flag = track(Words(1));
-  Tracked out = track(Words(kBlock));
-  CUstream waiting = createStream();
-  launch(functionIn(machineCode(), "awaitFlag"), {waiting, 1}, out.address, flag.address);
-  ok(cu.MemsetD16Async(flag.address, 9, 1, createStream()));
-  ok(cu.StreamSynchronize(waiting));
-  out.expected.assign(kBlock, 9);
-  verify(out);
-}
-
-// The same past the kernel's trials, and for a command that is a kernel with PTX.
+// A kernel that is past its trials waits for a later kernel with PTX, on another stream.
 void waitsForRewritable(Client& /*client*/) {
   CUfunction waiter = functionIn(machineCode(), "awaitFlag");
   CUfunction setter = loadAdvance("advance.plain.fatbin");
