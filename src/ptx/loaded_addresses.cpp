@@ -12,6 +12,7 @@ namespace twofold::ptx {
 namespace {
 
 using Words = std::vector<std::string_view>;
+using WordSet = std::unordered_set<std::string_view>;
 
 class Flow {
  public:
@@ -31,41 +32,55 @@ class Flow {
     for (const std::string_view source :
          std::span(operands).subspan(name == "mad" ? operands.size() - 1 : 1)) {
       feeds_[source].push_back(operands.front());
+      if (source.find_first_of("%-0123456789") != 0) bases_.push_back(source);
     }
   }
 
   bool leadsFromLoadToAddress() const {
-    std::unordered_set<std::string_view> seen(loaded_.begin(), loaded_.end());
-    for (Words open = loaded_; !open.empty();) {
-      const std::string_view next = open.back();
-      open.pop_back();
-      if (addresses_.contains(next)) return true;
-      const auto fed = feeds_.find(next);
-      if (fed == feeds_.end()) continue;
-      for (const std::string_view result : fed->second) {
-        if (seen.insert(result).second) open.push_back(result);
-      }
-    }
-    return false;
+    const WordSet loaded = fedBy(loaded_);
+    const WordSet based = fedBy(bases_);
+    return std::ranges::any_of(passed_, [&](auto word) { return loaded.contains(word); }) ||
+           std::ranges::any_of(followed_, [&](std::string_view word) {
+             return loaded.contains(word) || (word.starts_with('%') && !based.contains(word));
+           });
   }
 
  private:
   void addAccess(std::string_view opcode, std::string_view operands, size_t bracket) {
     const bool isOfParameter = hasAny(opcode, {".param"});
-    if (!isOfParameter && hasAny(opcode, {".u64", ".s64", ".b64"}))
-      std::ranges::copy(wordsIn(operands.substr(0, bracket)), std::back_inserter(loaded_));
-    // A function may follow what it is passed, and a copy has two addresses.
-    const bool allCount = isOfParameter || opcode.starts_with("cp.");
-    if (!allCount && hasAny(opcode, {".shared", ".local", ".const"})) return;
+    if (hasAny(opcode, {".u64", ".s64", ".b64"})) {
+      std::ranges::copy(wordsIn(operands.substr(0, bracket)),
+                        std::back_inserter(isOfParameter ? bases_ : loaded_));
+    }
     operands.remove_prefix(bracket);
-    for (const std::string_view word :
-         wordsIn(allCount ? operands : operands.substr(0, operands.find(']'))))
-      addresses_.insert(word);
+    // A function may follow what it is passed, and a copy has two addresses.
+    if (isOfParameter || opcode.starts_with("cp.")) {
+      std::ranges::copy(wordsIn(operands), std::back_inserter(passed_));
+    } else if (!hasAny(opcode, {".shared", ".local", ".const"})) {
+      std::ranges::copy(wordsIn(operands.substr(0, operands.find(']'))),
+                        std::back_inserter(followed_));
+    }
+  }
+
+  WordSet fedBy(Words open) const {
+    WordSet seen(open.begin(), open.end());
+    while (!open.empty()) {
+      const auto fed = feeds_.find(open.back());
+      open.pop_back();
+      if (fed == feeds_.end()) continue;
+      for (const std::string_view result : fed->second) {
+        if (seen.insert(result).second) open.push_back(result);
+      }
+    }
+    return seen;
   }
 
   Words loaded_;
+  /// Parameters and variables, from which an ordinary address starts.
+  Words bases_;
   std::unordered_map<std::string_view, Words> feeds_;
-  std::unordered_set<std::string_view> addresses_;
+  Words followed_;
+  Words passed_;
 };
 
 }  // namespace

@@ -211,7 +211,8 @@ std::vector<std::string> filesBelow(const std::string& folder) {
       std::error_code ignored;
       if (entry->is_directory(ignored) && !entered.insert(fs::canonical(*entry)).second)
         entry.disable_recursion_pending();
-      if (entry->path().extension() == ".json" && entry->is_regular_file(ignored))
+      const bool leadsNowhere = entry->is_symlink(ignored) && !entry->exists(ignored);
+      if (leadsNowhere || (entry->path().extension() == ".json" && entry->is_regular_file(ignored)))
         files.push_back(entry->path());
     }
   } catch (const fs::filesystem_error& error) {

@@ -143,12 +143,16 @@ TEST(Verdict, AWaitIsRefusedEvenWithALogAndARetryIsNot) {
         "do { barrier(1); if (get_local_id(0) == 0) s = *f; barrier(1); } while (s == 0); *o = 1;",
         "for (;;) { int v = *f; if (v && atomic_cmpxchg(f, v, v - 1) == v) break; }",
         "while (*o == 0) mem_fence(CLK_GLOBAL_MEM_FENCE);",
+        "for (int i = 0; i < get_num_groups(0); i += o[i] != 0) mem_fence(CLK_GLOBAL_MEM_FENCE);",
+        "for (int i = 0; i < 999; mem_fence(2)) for (i = 0; i < 999 && o[i];) ++i;",
         "while (atomic_dec(f) <= 0) atomic_inc(f);", "while (atomic_xchg(f, 1)) {} ++*o; *f = 0;"})
     EXPECT_THAT(refusalOf(wait), HasSubstr("it loops on memory")) << wait;
   for (const char* retry :
        {"int v; do v = *f; while (atomic_cmpxchg(f, v, v * 3) != v);",
         "int seen = *f, v; do seen = atomic_cmpxchg(f, v = seen, seen * 3); while (seen != v);",
-        "for (int i = 1; o[i] != 0; ++i) mem_fence(CLK_GLOBAL_MEM_FENCE);",
+        "for (int i = 1; i != 0; i = o[i]) mem_fence(CLK_GLOBAL_MEM_FENCE);",
+        "for (int i = 0; i < o[0]; ++i) { ++o[1 + i]; mem_fence(CLK_LOCAL_MEM_FENCE); }",
+        "for (int i = 0; i < get_global_id(0); ++i) { if (*o) *o += i; mem_fence(2); }",
         "for (int i; (i = atomic_inc(f)) < 99;) o[i] = i;",
         "for (int i = *o; atomic_cmpxchg(f + i % 64, 0, 7) != 0;) ++i;"})
     EXPECT_EQ(refusalOf(retry), "") << retry;

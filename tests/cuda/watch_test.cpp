@@ -87,6 +87,7 @@ const std::vector<Job> kJobs{
     {{"WithPtx", "prints"}, "it prints"},
     {{"WithPtx", "leads"}, "asks where it runs"},
     {{"WithPtx", "followsBiased"}, "hold addresses"},
+    {{"WithPtx", "followsShifted"}, "hold addresses"},
     {{"Chain", "40"}, "", "right\n"},
     {{"BranchingGraph"}, "", "right\n"},
     {{"CopyBehindHold"}, "", "right\n"},

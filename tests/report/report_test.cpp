@@ -540,7 +540,9 @@ TEST_F(ReportCommand, FollowsLinksToFoldersAndCountsEachFileOnce) {
   file("elsewhere/b.json", toJson(onHost(cleanRun(), "b")));
   fs::create_directory_symlink(path("elsewhere"), path("all/linked"));
   fs::create_directory_symlink(path("all"), path("elsewhere/back"));
-  EXPECT_THAT(report({path("all"), near}).output, AllOf(HasSubstr("GPU-b"), HasSubstr("2 of run")));
+  fs::create_directory_symlink(path("unmounted"), path("all/node7"));
+  EXPECT_THAT(report({path("all"), near}).output,
+              AllOf(HasSubstr("GPU-b"), HasSubstr("2 of run"), HasSubstr("node7")));
 }
 
 TEST_F(ReportCommand, ARehearsalExcusesOnlyTheUnitThatItPlantedOn) {

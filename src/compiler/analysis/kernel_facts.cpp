@@ -197,8 +197,7 @@ class Analysis {
     const Waits waits(*kernel_);
     for (const BufferWrite& each : bufferAccesses_) {
       const Instruction& instruction = *each.access.instruction;
-      const bool polls = instruction.isVolatile() || waits.readsAfresh(each.access);
-      if (!instruction.use_empty() && waits.mayWaitAt(each.access, polls))
+      if (!instruction.use_empty() && waits.mayWaitAt(each.access, instruction.isVolatile()))
         refuseAsUnrepeatable(
             "it loops on memory that others change, so it may wait for another group or for the "
             "host");

@@ -134,9 +134,8 @@ class Analysis {
   bool mayWait(const MemoryAccess& access) const {
     if (access.kind == AccessKind::Write) return false;
     // Older code polls by going past the first cache.
-    const bool polls = ptxOpcodeOf(*access.instruction) == "ld" &&
-                       (hasPtxModifier(*access.instruction, "cg") ? waits_.repeats(access)
-                                                                  : waits_.readsAfresh(access));
+    const bool polls = hasPtxModifier(*access.instruction, "cg") &&
+                       ptxOpcodeOf(*access.instruction) == "ld" && waits_.repeats(access);
     return waits_.mayWaitAt(access, polls || seesOtherBlocks(*access.instruction));
   }
 

@@ -44,11 +44,56 @@ bool staysTheSameIn(const Cycle& cycle, const Value* value, int depth = 8) {
                 [&](const Value* operand) { return staysTheSameIn(cycle, operand, depth - 1); });
 }
 
+// A fence within a group shows it nothing of other groups.
 bool isFenceOrNap(const Instruction& instruction) {
+  constexpr uint64_t kGlobalFence = 2;
+  if (is_contained({"membar", "fence", "nanosleep"}, ptxOpcodeOf(instruction)))
+    return !hasPtxModifier(instruction, "cta");
   const auto* call = dyn_cast<CallInst>(&instruction);
   const auto builtin = call ? builtinOf(*call) : std::nullopt;
-  return isa<FenceInst>(instruction) || (builtin && builtin->name.ends_with("_fence")) ||
-         is_contained({"membar", "fence", "nanosleep"}, ptxOpcodeOf(instruction));
+  if (!builtin || !builtin->name.ends_with("_fence") || call->arg_empty())
+    return isa<FenceInst>(instruction);
+  const auto* flags = dyn_cast<ConstantInt>(call->getArgOperand(0));
+  return !flags || (flags->getZExtValue() & kGlobalFence) != 0;
+}
+
+bool isComparison(const Instruction& instruction) {
+  return isa<CmpInst>(instruction) || ptxOpcodeOf(instruction) == "setp";
+}
+
+// A walk along links gets on with each turn.
+bool leadsToItsNextAddress(const MemoryAccess& load, const Cycle& cycle) {
+  SetVector<Instruction*> computed;
+  computed.insert(load.instruction);
+  for (size_t index = 0; index < computed.size(); ++index) {
+    for (User* user : computed[index]->users()) {
+      auto* next = cast<Instruction>(user);
+      if (next == load.instruction) return true;
+      if (cycle.contains(next->getParent()) && !isComparison(*next)) computed.insert(next);
+    }
+  }
+  return false;
+}
+
+// The values that a branch within the loop may choose.
+void addChoices(const Cycle& cycle, SetVector<Instruction*>& values) {
+  for (BasicBlock* block : cycle.blocks()) {
+    for (PHINode& phi : block->phis()) {
+      SmallPtrSet<Value*, 4> choices;
+      for (BasicBlock* from : phi.blocks()) {
+        if (cycle.contains(from)) choices.insert(phi.getIncomingValueForBlock(from));
+      }
+      if (choices.size() > 1) values.insert(&phi);
+    }
+  }
+}
+
+bool writesGroupMemory(Instruction& instruction) {
+  const std::optional<MemoryAccess> access = memoryAccessOf(instruction);
+  if (!access || access->kind != AccessKind::Write) return false;
+  const Type* address = access->pointer()->getType();
+  return address->isPointerTy() ? address->getPointerAddressSpace() == kLocalSpace
+                                : ptxSpaceOf(instruction) == ptx::Space::Shared;
 }
 
 bool isZero(const Value* value) {
@@ -87,7 +132,7 @@ bool exitsOnSuccess(const Cycle& cycle, const MemoryAccess& swap) {
   return any_of(exiting, [&](BasicBlock* block) {
     const auto* branch = dyn_cast<BranchInst>(block->getTerminator());
     auto* test = branch ? dyn_cast<Instruction>(branch->getCondition()) : nullptr;
-    if (!test || (!isa<CmpInst>(test) && ptxOpcodeOf(*test) != "setp")) return false;
+    if (!test || !isComparison(*test)) return false;
     const auto operands = map_to_vector(test->operand_values(), withoutCasts);
     return is_contained(operands, swap.instruction) &&
            is_contained(operands, withoutCasts(swap.values().front()));
@@ -152,15 +197,18 @@ std::vector<GroupAccess> accessesToVaryingVariables(ArrayRef<MemoryAccess> group
   return found;
 }
 
+Waits::Waits(Function& kernel) : dominators_(kernel) {
+  cycles_.compute(kernel);
+  for (BasicBlock& block : kernel) {
+    if (none_of(block, isFenceOrNap)) continue;
+    for (const Cycle* cycle = cycles_.getCycle(&block); cycle; cycle = cycle->getParentCycle())
+      fenced_.insert(cycle);
+  }
+}
+
 bool Waits::repeats(const MemoryAccess& access) const {
   const Cycle* cycle = cycles_.getCycle(access.instruction->getParent());
   return cycle && staysTheSameIn(*cycle, access.pointer());
-}
-
-bool Waits::readsAfresh(const MemoryAccess& access) const {
-  if (access.kind != AccessKind::Read || !repeats(access)) return false;
-  return any_of(cycles_.getCycle(access.instruction->getParent())->blocks(),
-                [](const BasicBlock* block) { return any_of(*block, isFenceOrNap); });
 }
 
 bool Waits::isLockFreeSwap(Instruction& instruction) const {
@@ -176,8 +224,35 @@ bool Waits::mayPoll(const MemoryAccess& atomic, const Cycle& cycle) const {
   return counts(atomic) ? isUndoneIn(cycle, atomic) : !isLockFreeSwap(*atomic.instruction);
 }
 
+bool Waits::decidesExit(const MemoryAccess& load, const Cycle& cycle) const {
+  if (leadsToItsNextAddress(load, cycle)) return false;
+  SetVector<Instruction*> dependent;
+  dependent.insert(load.instruction);
+  bool decides = false;
+  bool branches = false;
+  for (size_t index = 0; index < dependent.size(); ++index) {
+    Instruction* instruction = dependent[index];
+    if (!cycle.contains(instruction->getParent())) continue;
+    if (accesses(*instruction, load.pointer()) && isLockFreeSwap(*instruction)) return false;
+    if (instruction->isTerminator()) {
+      decides |=
+          any_of(successors(instruction), [&](BasicBlock* next) { return !cycle.contains(next); });
+      if (!std::exchange(branches, true)) addChoices(cycle, dependent);
+    }
+    decides |= writesGroupMemory(*instruction) && repeats(load);
+    for (User* user : instruction->users()) dependent.insert(cast<Instruction>(user));
+  }
+  return decides;
+}
+
 bool Waits::mayWaitAt(const MemoryAccess& access, bool seesOtherGroups) const {
   const Cycle* innermost = cycles_.getCycle(access.instruction->getParent());
+  if (access.kind == AccessKind::Read && !seesOtherGroups &&
+      !hasPtxModifier(*access.instruction, "nc")) {
+    for (const Cycle* cycle = innermost; cycle; cycle = cycle->getParentCycle()) {
+      if (fenced_.contains(cycle) && decidesExit(access, *cycle)) return true;
+    }
+  }
   if (!innermost || !(access.atomic() ? mayPoll(access, *innermost) : seesOtherGroups))
     return false;
   const Cycle* outermost = innermost;

@@ -29,21 +29,23 @@ std::vector<GroupAccess> accessesToVaryingVariables(llvm::ArrayRef<MemoryAccess>
 
 class Waits {
  public:
-  explicit Waits(llvm::Function& kernel) : dominators_(kernel) { cycles_.compute(kernel); }
+  explicit Waits(llvm::Function& kernel);
 
   /// Whether a loop goes on for as long as this access keeps giving some value. A loop that retries
-  /// a compare-and-swap with what it found, or that draws numbers from a counter, is no wait.
+  /// a compare-and-swap with what it found, or that draws numbers from a counter, is no wait. An
+  /// ordinary load waits only in a loop with a fence or a nap.
   bool mayWaitAt(const MemoryAccess& access, bool seesOtherGroups) const;
   /// Whether it is in a loop that leaves its address as it is.
   bool repeats(const MemoryAccess& access) const;
-  /// Whether that loop also has a fence or a nap, as it does if it polls with an ordinary load.
-  bool readsAfresh(const MemoryAccess& access) const;
 
  private:
   bool isLockFreeSwap(llvm::Instruction& instruction) const;
   bool mayPoll(const MemoryAccess& atomic, const llvm::Cycle& cycle) const;
+  bool decidesExit(const MemoryAccess& load, const llvm::Cycle& cycle) const;
 
   llvm::CycleInfo cycles_;
+  /// Those that hold a fence or a nap, however deep.
+  llvm::DenseSet<const llvm::Cycle*> fenced_;
   llvm::DominatorTree dominators_;
 };
 

@@ -30,7 +30,7 @@ Replay::Replay(const Workspace& work, const PlantedFlip& planted, const History&
   for (const ByteRange& part : results.parts()) {
     const Findings found = work.comparer.run({&part, 1});
     if (found.differingWords != 0) differing_.push_back(part);
-    sawAddresses_ |= found.holdsAddresses;
+    if (found.holdsAddresses) tables_.add(part);
   }
 }
 
@@ -39,16 +39,20 @@ bool Replay::explainsDifferences() const {
   const auto mayReachAnything = [](const std::shared_ptr<UnchangedKernel>& kernel) {
     return !kernel->whyOnce || kernel->whyOnce->code != ReasonCode::Nondeterministic;
   };
-  if (sawAddresses_ || std::ranges::any_of(found_, mayReachAnything)) return true;
+  if (std::ranges::any_of(found_, mayReachAnything)) return true;
   RangeSet varying;
   const auto varies = [&](ByteRange range) { return !varying.within(range).empty(); };
+  RangeSet tables = tables_;
+  const auto isTable = [&](ByteRange range) { return !tables.within(range).empty(); };
   const auto follow = [&](const Command& command) {
     if (const auto* launch = std::get_if<KernelCommand>(&command)) {
-      const Ranges reach = MirrorMap::reachOf(launch->parameters, memory_);
+      Ranges reach = MirrorMap::reachOf(launch->parameters, memory_);
+      if (std::ranges::any_of(reach, isTable)) reach = memory_.parts();
       if (!found_.contains(launch->kernel) && std::ranges::none_of(reach, varies)) return;
       for (const ByteRange& range : reach) varying.add(range);
     }
     const auto* copy = std::get_if<CopyCommand>(&command);
+    if (copy && isTable(copy->from.span())) tables.add(copy->to.span());
     if (copy && varies(copy->from.span())) varying.add(copy->to.span());
   };
   for (const Step& step : steps_) {
@@ -60,7 +64,11 @@ bool Replay::explainsDifferences() const {
 }
 
 void Replay::refresh(std::span<const ByteRange> ranges) {
-  sawAddresses_ |= work_.comparer.run(ranges, kRefresh).holdsAddresses;
+  if (!work_.comparer.run(ranges, kRefresh).holdsAddresses) return;
+  for (const ByteRange& range : ranges) {
+    if (!tables_.contains(range) && work_.comparer.run({&range, 1}).holdsAddresses)
+      tables_.add(range);
+  }
 }
 
 void Replay::drain() {

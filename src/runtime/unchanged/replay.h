@@ -61,8 +61,8 @@ class Replay {
   std::vector<Step> steps_;
   size_t afterLastDeparture_ = 0;
   Ranges differing_;
-  /// Memory has held addresses, through which a launch may reach anything.
-  bool sawAddresses_ = false;
+  /// What has held addresses, through which a launch may reach anything.
+  RangeSet tables_;
   std::set<std::shared_ptr<UnchangedKernel>> found_;
 };
 

@@ -157,6 +157,9 @@ void turnsNondeterministic(Client& client) {
   const CUdeviceptr sums = allocate(count * kWord);
   Tracked data = track();
   const Tracked step = track(pattern(2));
+  // No kernel gets this table, so it explains no difference.
+  const std::array<CUdeviceptr, 3> table{sums, values.address, where.address};
+  if (way == "race") ok(cu.MemcpyHtoD(allocate(sizeof table), table.data(), sizeof table));
   const auto scatterIn = [&](CUstream stream) {
     launch(scatter, {stream, blocks}, sums, values.address, where.address);
   };

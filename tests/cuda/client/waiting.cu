@@ -91,13 +91,16 @@ KERNEL spinUntilSetToTake(uint32_t* tokens, uint32_t* done) {
   }
 }
 
-/// Only the fence makes it read the flag again.
-KERNEL spinUntilSetByFence(uint32_t* flag, uint32_t* done) {
-  for (int turn = 0; turn < 100'000 && *flag == 0; ++turn) {
+/// There is a flag for each block, and only the fence makes it read them again.
+KERNEL spinUntilSetByFence(uint32_t* flags, uint32_t* done) {
+  uint32_t set = 0;
+  for (int turn = 0; turn < 100'000 && set != gridDim.x; ++turn) {
     __nanosleep(100'000);
     __threadfence();
+    set = 0;
+    for (uint32_t block = 0; block < gridDim.x; ++block) set += flags[block];
   }
-  *done = *flag;
+  *done = set;
 }
 
 KERNEL setFlag(uint32_t* flag) { *flag = 1; }

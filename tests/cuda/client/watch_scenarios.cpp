@@ -235,7 +235,8 @@ void withPtx(Client& client) {
   CUfunction kernel =
       functionIn(loadModule(contentsOf(builtPath("with_ptx.ptx")).c_str()), name.c_str());
   const CUdeviceptr counter = track({0}).address;
-  const uint64_t biased = name == "followsBiased" ? counter - (kWord << 34) : 0;
+  uint64_t biased = name == "followsBiased" ? counter - (kWord << 34) : 0;
+  if (name == "followsShifted") biased = counter >> 8;
   const CUdeviceptr places = track({uint32_t(biased), uint32_t(biased >> 32), 0, 0}).address;
   const CUdeviceptr out = track().address;
   for (uint32_t round = 0; round < kRounds; ++round) {

@@ -26,3 +26,7 @@ KERNEL leads(uint32_t* out, const uint64_t* /*places*/) {
 KERNEL followsBiased(uint32_t* /*out*/, uint32_t* const* places) {
   if (threadIdx.x + blockIdx.x == 0) places[0][uint64_t{1} << 34] += 1;
 }
+
+KERNEL followsShifted(uint32_t* /*out*/, const uint64_t* places) {
+  if (threadIdx.x + blockIdx.x == 0) *reinterpret_cast<uint32_t*>(places[0] << 8) += 1;
+}
