@@ -154,7 +154,7 @@ using FlipCampaignOnTheFakeDriver = FlipCampaign;
 TEST_F(FlipCampaignOnTheFakeDriver, AnIllegalAccessAfterAFlipIsACrash) {
   // In the background its error comes after the launch has returned, as on a GPU.
   const json outcomes =
-      campaign(24, {}, {"ComputedPlaces"}, {{"FAKE_CUDA_BACKGROUND", "scatterAdd"}}).at("outcomes");
+      campaign(24, {}, {"ComputedPlaces"}, {{"FAKE_CUDA_BACKGROUND", "scatter"}}).at("outcomes");
   EXPECT_GT(outcomes.at("crash"), 0);
   EXPECT_EQ(outcomes.at("crash").get<int>() + outcomes.at("detected").get<int>(), 24) << outcomes;
 }

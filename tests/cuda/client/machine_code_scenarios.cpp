@@ -189,16 +189,16 @@ void computedPlaces(Client& /*client*/) {
   Words ascending(kCount);
   std::iota(ascending.begin(), ascending.end(), 0);
   const Tracked given = track(ascending);
-  const Tracked ones = track(Words(kCount, std::bit_cast<uint32_t>(1.0F)));
-  const Tracked sums = track(Words(kCount));
-  CUfunction scatter = functionIn(module, "scatterAdd");
+  const Tracked ones = track(Words(kCount, 1));
+  const Tracked out = track(Words(3 * kCount));
+  CUfunction scatter = functionIn(module, "scatter");
   // Only a kernel's first launches are waited for, so an error in the third shows at the copy.
-  for (int round = 0; round < 2; ++round)
-    launch(scatter, {}, sums.address, ones.address, given.address);
+  for (size_t round = 1; round <= 2; ++round)
+    launch(scatter, {}, out.address + round * kBytes, ones.address, given.address);
   Tracked places = track();
   combine(functionIn(module, "combine"), places, track(Words(kCount)), given);
-  launch(scatter, {}, sums.address, ones.address, places.address);
-  say(read(sums.address) == Words(kCount, std::bit_cast<uint32_t>(3.0F)) ? "right" : "wrong");
+  launch(scatter, {}, out.address, ones.address, places.address);
+  say(read(out.address, 3 * kCount) == Words(3 * kCount, 1) ? "right" : "wrong");
 }
 
 // Two ranks in one process swap their data through the host's memory.
