@@ -171,6 +171,9 @@ class Device {
   virtual std::shared_ptr<Memory> adoptMemory(void* handle) = 0;
   virtual std::unique_ptr<Queue> adoptQueue(void* handle) = 0;
 
+  /// Loading code may wait for all of the device's work. Whoever knows that this could be for ever
+  /// replaces this with a call that throws then.
+  std::function<void()> beforeLoading = [] {};
   /// The error holds the compiler's log.
   virtual std::unique_ptr<DeviceProgram> build(const std::string& code,
                                                const std::vector<std::string>& options) = 0;

@@ -1,4 +1,4 @@
-// Healthy programs that wait, race or trap must do under Twofold what they do without it. These
+// Healthy programs that wait, race or trap must do under Twofold what they do without it. Most
 // need the fake driver, which can hold a stream back.
 #include <filesystem>
 
@@ -48,11 +48,26 @@ INSTANTIATE_TEST_SUITE_P(Ways, WaitingCall,
                                          "ContextSynchronize", "HostFunction", "ModuleUnload"),
                          kNameOfWay);
 
-TEST(WaitingKernel, IsGivenUpOnSoThatAnotherStreamCanReleaseIt) {
+// These kernels give up in the end, so they also run on a GPU.
+class WaitingKernel : public testing::Test {
+ protected:
+  void SetUp() override {
+    const SubprocessResult probe = run({{installedFile("tests/cuda_client_dlopen"), "InPlace"}});
+    if (probe.status == kSkipped) GTEST_SKIP() << probe.output;
+  }
+};
+
+TEST_F(WaitingKernel, IsGivenUpOnSoThatAnotherStreamCanReleaseIt) {
   for (const char* waiter : {"spinUntilSetInBlock", "spinUntilSetToTake", "spinUntilSetByFence"}) {
     EXPECT_THAT(expectAsUnprotected({"ReleasedByAnotherStream", waiter}).kernels,
                 testing::Contains(listed(waiter, 1, "did not end within a second")));
   }
+}
+
+TEST_F(WaitingKernel, IsNotWaitedForByLoadingTheCodeOfAnother) {
+  const auto kernels = expectAsUnprotected({"FirstLaunchBesideASpin"}).kernels;
+  EXPECT_THAT(kernels, testing::Contains(listed("advance", 1, "waiting for over a second")));
+  EXPECT_THAT(kernels, testing::Contains(listed("advance", 1)));
 }
 
 TEST(Race, ThatChangesWhatEachLaunchLeavesIsToldFromAFault) {

@@ -211,6 +211,13 @@ TEST_F(Watch, WhatOtherKernelsLeftInSharedMemoryRaisesNoAlarm) {
   expectNoAlarm(watch({"--allow-unchecked"}, {"Leftovers"}));
 }
 
+TEST_F(Watch, LoadsNoCodeWhileAKernelMayBeWaitingForTheProgram) {
+  const WatchedRun result = watch({"--allow-unchecked"}, {"FirstLaunchBesideASpin"},
+                                  {{"FAKE_CUDA_BACKGROUND", "spinUntilSet"}});
+  expectNoAlarm(result);
+  EXPECT_THAT(result.reasons(), Contains(HasSubstr("waiting for over a second")));
+}
+
 TEST_F(Watch, AnotherStreamThatWritesTheSameAllocationRaisesNoAlarm) {
   const WatchedRun result =
       watch({}, {"OtherWriter"}, withMachineCode({{"FAKE_CUDA_BACKGROUND", "triton_slow"}}));

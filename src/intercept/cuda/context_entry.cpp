@@ -93,6 +93,14 @@ std::vector<std::shared_ptr<Stream>> ContextEntry::streams() const {
   return all;
 }
 
+void ContextEntry::awaitHolds() const {
+  for (const std::shared_ptr<Stream>& stream : streams()) {
+    // A watch does not know which kernels may wait.
+    if (protector->run().watch) stream->noteHold();
+    if (stream->mayBeHeld() && stream->isHeld()) stream->awaitRelease();
+  }
+}
+
 void ContextEntry::settle() {
   for (const std::shared_ptr<Stream>& stream : streams()) stream->settle();
 }

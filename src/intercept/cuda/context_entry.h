@@ -20,6 +20,8 @@ class ContextEntry {
                     std::span<const std::shared_ptr<UnchangedRoute>> routes);
 
   std::vector<std::shared_ptr<Stream>> streams() const;
+  /// Waits for the work that may be waiting for the program. Throws Unprotectable if it lasts.
+  void awaitHolds() const;
   /// Collects the verdicts of all its streams. With none pending it makes no call of the driver.
   void settle();
   /// Calls `synchronize`, which waits for all of the context's work, without the lock. Then it

@@ -72,6 +72,11 @@ std::shared_ptr<ContextEntry> Interceptor::contextFor(CUcontext handle) {
     const auto context =
         std::make_shared<ContextEntry>(device, run, opaqueWorkFor(device->handle()),
                                        primaryContext(api, device->handle()) == handle);
+    // Only a launch can do without the code, by running once.
+    device->beforeLoading = [this, weak = std::weak_ptr(context)] {
+      const std::shared_ptr<ContextEntry> own = weak.lock();
+      if (own && !protectingCalls.isIdle()) own->awaitHolds();
+    };
     processOfContexts = getpid();
     return contexts[handle] = context;
   } catch (const DriverError&) {

@@ -74,6 +74,9 @@ class CallRequest : public LaunchRequest {
     std::optional<KernelCommand> launch = command();
     if (!launch) throw Unprotectable(ReasonCode::InvalidLaunch, "its parameters are not valid");
     if (launch->kernel->whyOnce) throw Unprotectable(*launch->kernel->whyOnce);
+    // Opening the route loads code.
+    if (place_->context->route.expired() && state_->routes.mayOpen(*place_->context))
+      place_->context->awaitHolds();
     const std::shared_ptr<UnchangedRoute> route = state_->routes.open(place_->context);
     if (!route) return std::nullopt;
     return route->launch(place_->stream, std::move(*launch));

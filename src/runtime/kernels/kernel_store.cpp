@@ -49,6 +49,7 @@ CompileResult KernelStore::compileFor(Device& device, const CompileRequest& requ
 
 std::unique_ptr<DeviceProgram> KernelStore::build(Device& device, const std::string& code,
                                                   const std::vector<std::string>& options) const {
+  device.beforeLoading();
   const Unlocked unlocked;
   const DeviceInfo& info = device.info();
   const std::string key = "binary-" + digest({info.name, info.driver, code, join(options, " ")});

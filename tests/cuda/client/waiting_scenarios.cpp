@@ -1,5 +1,6 @@
 // Launches whose blocks depend on each other, or on the clock.
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
 #include "cuda/client/client.h"
@@ -68,6 +69,26 @@ void releasedByAnotherStream(Client& client) {
   require(read(done, 1).front() == 1, "the waiting kernel to see the flag");
 }
 
+/// Twofold has loaded no code of its own yet when a kernel begins to wait for the host.
+void firstLaunchBesideASpin(Client& client) {
+  CUfunction waiter = loadKernel("spinUntilSetInBlock");
+  void* pinned = nullptr;
+  ok(cu.MemHostAlloc(&pinned, kWord, CU_MEMHOSTALLOC_DEVICEMAP));
+  const std::atomic_ref flag(*static_cast<uint32_t*>(pinned));
+  flag.store(0);
+  const CUdeviceptr done = track({0}).address;
+  Tracked data = track();
+  CUstream other = createStream();
+  launch(waiter, {createStream(), 1}, pinned, done);
+  client.advance(data, other);
+  flag.store(1);
+  ok(cu.CtxSynchronize());
+  client.advance(data, other);
+  ok(cu.CtxSynchronize());
+  require(read(done, 1).front() == 1, "the waiting kernel to see the flag");
+  verify(data);
+}
+
 /// Each launch spreads the labels by at least one block, so the end is the same in any order.
 void racingNeighbours(Client& client) {
   Tracked labels = track();
@@ -86,6 +107,7 @@ Scenarios waitingScenarios() {
           {"LookBack", lookBack},
           {"GridBarrier", gridBarrier},
           {"Clock", clock},
+          {"FirstLaunchBesideASpin", firstLaunchBesideASpin},
           {"ReleasedByAnotherStream", releasedByAnotherStream},
           {"RacingNeighbours", racingNeighbours}};
 }

@@ -199,7 +199,12 @@ CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* nam
 }
 
 CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
-  return call([&] { at(module) = moduleOf(library, &currentContext()); });
+  return call([&] {
+    // As on a GPU, loading waits for the kernels that are running.
+    if (!driver().libraries[library].modules.contains(currentContext().owner))
+      awaitBackground(&currentContext());
+    at(module) = moduleOf(library, &currentContext());
+  });
 }
 
 CUresult cuLibraryGetGlobal(CUdeviceptr* address, size_t* bytes, CUlibrary library,

@@ -79,6 +79,7 @@ void Sampler::prepareReplayer() {
     throw Unprotectable(ReasonCode::NoMemory,
                         "samples need 512 MiB of free memory on the device, and --scratch 128M");
   }
+  parts_.device->beforeLoading();
   replayer_ = std::make_unique<Replayer>(parts_.device, bytes);
 }
 
