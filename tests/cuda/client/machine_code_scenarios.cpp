@@ -190,7 +190,7 @@ void computedPlaces(Client& /*client*/) {
   std::iota(ascending.begin(), ascending.end(), 0);
   const Tracked given = track(ascending);
   const Tracked ones = track(Words(kCount, 1));
-  const Tracked out = track(Words(3 * kCount));
+  const Tracked out = track(Words(size_t{3} * kCount));
   CUfunction scatter = functionIn(module, "scatter");
   // Only a kernel's first launches are waited for, so an error in the third shows at the copy.
   for (size_t round = 1; round <= 2; ++round)
@@ -198,7 +198,7 @@ void computedPlaces(Client& /*client*/) {
   Tracked places = track();
   combine(functionIn(module, "combine"), places, track(Words(kCount)), given);
   launch(scatter, {}, out.address, ones.address, places.address);
-  say(read(out.address, 3 * kCount) == Words(3 * kCount, 1) ? "right" : "wrong");
+  say(read(out.address, size_t{3} * kCount) == Words(size_t{3} * kCount, 1) ? "right" : "wrong");
 }
 
 // Two ranks in one process swap their data through the host's memory.
