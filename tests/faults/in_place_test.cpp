@@ -80,16 +80,15 @@ TEST(InPlace, AnInputThatWasUploadedAgainOrFreedIsNotNeeded) {
 TEST(InPlace, AnInputIsNotLostToALaterLaunchThatWasHalted) {
   Session session(flipIn("update", 1));
   Work work(session);
-  const auto upload = [&](const Buffer& buffer) {
-    session.write(buffer, std::as_bytes(std::span(work.counting)));
-    return buffer;
-  };
-  const Buffer terms = upload(session.createBuffer(work.items * sizeof(uint32_t)));
-  const Buffer other = upload(session.createBuffer(work.items * sizeof(uint32_t)));
+  const auto counting = std::as_bytes(std::span(work.counting));
+  const Buffer terms = session.createBuffer(counting.size());
+  session.write(terms, counting);
+  session.write(work.out, counting);
   work.launch("accumulate", {terms, work.in});
-  work.launch("accumulate", {other, upload(work.out)});
+  work.launch("accumulate", {terms, work.out});
+  session.finish();
   work.launch("update", {work.in});
-  upload(other);
+  session.write(work.out, counting);
   work.launch("update", {terms});
   Words expected = work.counting;
   for (uint32_t& word : expected) word = 3 * (2 * word) + 1;
