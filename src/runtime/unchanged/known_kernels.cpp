@@ -1,14 +1,13 @@
 #include "runtime/unchanged/known_kernels.h"
 
 #include <algorithm>
-#include <initializer_list>
+
+#include "ptx/words.h"
 
 namespace twofold::cuda {
 namespace {
 
-bool hasAny(const std::string& text, std::initializer_list<const char*> parts) {
-  return std::ranges::any_of(parts, [&](const char* part) { return text.find(part) != text.npos; });
-}
+using ptx::hasAny;
 
 // The operations that torch.use_deterministic_algorithms replaces or refuses.
 bool isNondeterministicInPyTorch(const std::string& name) {

@@ -81,7 +81,6 @@ void rareOperand(Client& client) {
   say("right");
 }
 
-// From some step on the places repeat, and the order of the additions shows in the sums.
 // An SM holds just one block. The first grid fits on half of them, and the others need them all.
 void blocksThatMeet(Client& client) {
   CUfunction kernel = functionIn(machineCode(), "meet");
@@ -129,7 +128,8 @@ Words readBehindHold(CUdeviceptr address, size_t count,
   return {words, words + count};
 }
 
-// After so many rounds. A second argument is "large" for a program too large for a checkpoint,
+// After so many rounds the places repeat, and the order of the blocks shows in the results.
+// A second argument is "large" for a program too large for a checkpoint,
 // "race" for a kernel without atomics, "held" for a stream that waits for the host when the kernel
 // turns, or "waiter" for another kernel that waits for a later command.
 void turnsNondeterministic(Client& client) {
