@@ -1,5 +1,7 @@
 // `twofold watch` on CUDA. It runs on whichever driver the environment offers, but for the tests
 // that say otherwise.
+#include <future>
+
 #include <nlohmann/json.hpp>
 
 #include "cuda/machine_code_fixture.h"
@@ -209,6 +211,16 @@ TEST_F(Watch, AKernelThatTurnsNondeterministicRaisesNoAlarm) {
 
 TEST_F(Watch, WhatOtherKernelsLeftInSharedMemoryRaisesNoAlarm) {
   expectNoAlarm(watch({"--allow-unchecked"}, {"Leftovers"}));
+}
+
+// The GPU clears shared memory whenever it turns to another process.
+TEST_F(Watch, NorDoesItWhileAnotherProcessSharesTheGpu) {
+  auto neighbour =
+      std::async(std::launch::async, [] { return watch({}, {"ErringUnit", "9999", "1", "6"}); });
+  do {
+    expectNoAlarm(watch({"--allow-unchecked"}, {"Leftovers"}));
+  } while (neighbour.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
+  expectNoAlarm(neighbour.get());
 }
 
 TEST_F(Watch, LoadsNoCodeWhileAKernelMayBeWaitingForTheProgram) {

@@ -36,11 +36,14 @@ bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstr
       device_->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   const std::optional<uint32_t> junk = std::exchange(junk_, std::nullopt);
   const size_t threads = junk ? 32 : 1;
-  queue_->launch(
-      *kernel_,
-      {signals_, byValue(kNaps), byValue(junk.value_or(0)),
-       byValue(static_cast<uint32_t>(junk ? allOfIt : 0))},
-      {.global = {units * threads, 1, 1}, .local = {{threads, 1, 1}}, .sharedBytes = allOfIt});
+  const auto launchFence = [&](Queue& queue) {
+    queue.launch(
+        *kernel_,
+        {signals_, byValue(kNaps), byValue(junk.value_or(0)),
+         byValue(static_cast<uint32_t>(junk ? allOfIt : 0))},
+        {.global = {units * threads, 1, 1}, .local = {{threads, 1, 1}}, .sharedBytes = allOfIt});
+  };
+  launchFence(*queue_);
   const auto release = [&] {
     signal(kAllHaveArrived) = signal(kReleased) = 1;
     queue_->finish();
@@ -59,6 +62,9 @@ bool Fence::runOn(std::span<const uint32_t> open, const std::function<void(CUstr
       }
     });
     signal(kAllHaveArrived) = 1;
+    // On a shared GPU, other processes get their turn here, which clears the open units' memory.
+    // This fills it again in the launch's own turn, and its groups leave at once.
+    if (junk && !open.empty()) launchFence(*fenced_);
     launch(static_cast<CudaQueue*>(fenced_)->stream());
     fenced_->finish();
   } catch (const Error&) {
