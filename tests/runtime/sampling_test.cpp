@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "record/journal.h"
 #include "runtime/sampling/budget.h"
 #include "runtime/units/inquiry.h"
 
@@ -99,6 +100,16 @@ TEST(Inquiry, NamesBadUnitsOnOneSideOrOnBoth) {
 }
 
 // A small kernel has run on unit 70 before, and left other words there than on the rest.
+TEST(Timings, ASlowFirstLaunchCountsOnce) {
+  Journal journal;
+  Journal::Tally tally = journal.tally("kernel", "none", {}, Reason{ReasonCode::NotSampled});
+  tally.countLaunch();
+  tally.addTiming(10'000'000);
+  for (int launch = 0; launch < 1000; ++launch) tally.countLaunch();
+  tally.addTiming(2'000);
+  EXPECT_NEAR(journal.read().kernels.at(0).seconds.value_or(0), 0.012, 1e-9);
+}
+
 TEST(Inquiry, TellsLeftoversInSharedMemoryFromABadUnit) {
   for (const bool readsLeftovers : {true, false}) {
     const ReplicaUnits sides = sidesOf128();

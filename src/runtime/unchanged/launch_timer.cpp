@@ -1,20 +1,26 @@
 #include "runtime/unchanged/launch_timer.h"
 
 namespace twofold::cuda {
+namespace {
+
+// Primes, so that launches that alternate between sizes are all met. A timing costs several
+// launches' worth of the host's time, so they soon become rare.
+uint64_t intervalAt(uint64_t launch) {
+  return launch < 4 ? 1 : launch < 128 ? 31 : launch < 1024 ? 127 : 509;
+}
+
+}  // namespace
 
 uint32_t LaunchTimer::untimedFrom(uint64_t launch) {
-  constexpr uint64_t kAlwaysTimed = 4;
-  // Primes, so that launches that alternate between sizes are all met. A timing costs several
-  // launches' worth of the host's time, so they soon become rare.
-  const uint64_t interval = launch < 128 ? 31 : launch < 1024 ? 127 : 509;
-  return launch < kAlwaysTimed ? 0
-                               : static_cast<uint32_t>((interval - launch % interval) % interval);
+  const uint64_t interval = intervalAt(launch);
+  return static_cast<uint32_t>((interval - launch % interval) % interval);
 }
 
 std::optional<LaunchTimer::Events> LaunchTimer::start(uint64_t launch, CUstream stream) {
   std::optional<Events> events = untimedFrom(launch) == 0 ? takeEvents() : std::nullopt;
   if (events && device_->api().cuEventRecord(events->start.get(), stream) != CUDA_SUCCESS)
     events.reset();
+  if (events) events->launches = intervalAt(launch);
   return events;
 }
 
@@ -51,7 +57,8 @@ void LaunchTimer::collect() {
     if (status != CUDA_SUCCESS) continue;
     const double share =
         1e6 * milliseconds * first.unprotectedShare / static_cast<double>(first.tallies.size());
-    for (Journal::Tally& tally : first.tallies) tally.addTiming(static_cast<uint64_t>(share));
+    for (Journal::Tally& tally : first.tallies)
+      tally.addTiming(static_cast<uint64_t>(share), first.events.launches);
     spare_.push_back(std::move(first.events));
   }
 }

@@ -13,6 +13,8 @@ class LaunchTimer {
   struct Events {
     Owned<CUevent> start;
     Owned<CUevent> stop;
+    /// How many launches this timing stands for.
+    uint64_t launches = 1;
   };
 
   explicit LaunchTimer(CudaDevice& device) : device_(&device) {}
