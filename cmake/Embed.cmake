@@ -24,12 +24,17 @@ function(twofold_embed_digest target function)
   twofold_embed(${target} ${function} ${digest})
 endfunction()
 
-# twofold_embed_as_ptx(TARGET FUNCTION FILE...) embeds the OpenCL C files, compiled together to PTX,
-# so that both back ends run the same source.
+# twofold_embed_as_ptx(TARGET FUNCTION [FOR_HOPPER] FILE...) embeds the OpenCL C files, compiled
+# together to PTX, so that both back ends run the same source.
 function(twofold_embed_as_ptx target function)
+  cmake_parse_arguments(PARSE_ARGV 2 given FOR_HOPPER "" "")
+  set(level -march=sm_70 -Xclang -target-feature -Xclang +ptx70)
+  if(given_FOR_HOPPER)
+    set(level -march=sm_90 -Xclang -target-feature -Xclang +ptx78)
+  endif()
   find_program(TWOFOLD_CLANG NAMES clang-22 clang REQUIRED)
   set(files ${PROJECT_SOURCE_DIR}/src/device/cuda/opencl_builtins.cl)
-  foreach(file IN LISTS ARGN)
+  foreach(file IN LISTS given_UNPARSED_ARGUMENTS)
     cmake_path(ABSOLUTE_PATH file)
     list(APPEND files ${file})
   endforeach()
@@ -37,8 +42,8 @@ function(twofold_embed_as_ptx target function)
   set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${function}.ptx)
   add_custom_command(
     OUTPUT ${ptx}
-    COMMAND ${TWOFOLD_CLANG} --target=nvptx64-nvidia-cuda -march=sm_70 -nogpulib -O2 -S -Werror
-            -Xclang -target-feature -Xclang +ptx70 -fno-ident ${includes} -x cl /dev/null -o ${ptx}
+    COMMAND ${TWOFOLD_CLANG} --target=nvptx64-nvidia-cuda ${level} -nogpulib -O2 -S -Werror
+            -fno-ident ${includes} -x cl /dev/null -o ${ptx}
     DEPENDS ${files}
     VERBATIM)
   twofold_embed(${target} ${function} ${ptx})

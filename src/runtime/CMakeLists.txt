@@ -14,8 +14,10 @@ twofold_embed(twofold_runtime unitProbeSource units/unit_probe.cl)
 twofold_embed_as_ptx(twofold_runtime unitProbePtx units/unit_probe.cl)
 twofold_embed_as_ptx(twofold_runtime reconcilePtx unchanged/reconcile.h unchanged/reconcile.cl units/unit_probe.cl
                      unchanged/fence.cl memory/address_windows.cl unchanged/stray_addresses.cl)
-twofold_embed_as_ptx(twofold_runtime replayPtx unchanged/reconcile.h unchanged/fence.cl
-                     memory/address_windows.cl sampling/cuda/replay_layout.h sampling/cuda/replay.cl)
+set(replay_sources unchanged/reconcile.h unchanged/fence.cl memory/address_windows.cl
+    sampling/cuda/replay_layout.h sampling/cuda/replay.cl)
+twofold_embed_as_ptx(twofold_runtime replayPtx ${replay_sources})
+twofold_embed_as_ptx(twofold_runtime replayPtxForHopper FOR_HOPPER ${replay_sources})
 twofold_embed(twofold_runtime sampleDigestSource sampling/opencl/digest.cl)
 twofold_embed(twofold_runtime checksumSource memory/checksum.cl)
 twofold_embed_as_ptx(twofold_runtime checksumPtx memory/checksum.cl)

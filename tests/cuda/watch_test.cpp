@@ -122,6 +122,24 @@ TEST_F(Watch, NamesAUnitThatErrsAndLetsTheJobGoOn) {
   EXPECT_THAT(readFile(list), HasSubstr("errRarely"));
 }
 
+TEST_F(WatchOnTheFakeDriver, NamesAUnitOnAGpuThatCannotStartALaunchEarly) {
+  const WatchedRun result = watch({"--on-mismatch", "stop"}, {"ErringUnit", "5", "1000", "60"},
+                                  withMachineCode({{"FAKE_CUDA_GENERATION", "8"}}));
+  ASSERT_EQ(result.faults().size(), 1U) << result.errors;
+  EXPECT_EQ(result.faults().at(0).at("bad_units"), json({5}));
+}
+
+TEST_F(Watch, ComparesEachArrayOfALaunchThatHasMany) {
+  const WatchedRun sound = watch({}, {"ManyArrays", "9999", "0"});
+  expectNoAlarm(sound);
+  EXPECT_THAT(sound.reasons(), IsEmpty());
+  for (const char* array : {"0", "7", "8", "18"}) {
+    const WatchedRun result = watch({"--on-mismatch", "stop"}, {"ManyArrays", "5", array});
+    ASSERT_EQ(result.faults().size(), 1U) << array << result.errors;
+    EXPECT_EQ(result.faults().at(0).at("bad_units"), json({5}));
+  }
+}
+
 TEST_F(Watch, StopsTheJobIfAskedAndFindsAUnitInsideAGraph) {
   const WatchedRun result =
       watch({"--on-mismatch", "stop"}, {"ErringUnit", "2", "1000", "60", "graph"});

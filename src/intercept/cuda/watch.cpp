@@ -129,7 +129,7 @@ Sampler::Request Watch::requestFor(const StreamPlace& place, KernelInContext& ke
   if (!launch) throw Unprotectable(ReasonCode::InvalidLaunch, "its parameters are not valid");
   const std::shared_ptr<WatchedKernel> own = kernel.watched;
   if (const std::optional<Reason> why = obstacleOf(*own, *launch)) throw Unprotectable(*why);
-  // Nothing stands before a replay that it could overlap with.
+  // A replay must not overlap with the kernel that restores its inputs.
   std::erase_if(launch->attributes, [](const CUlaunchAttribute& attribute) {
     return attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   });
@@ -190,13 +190,8 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   sampler->advance(place.stream);
   if (!isDrawn || !(call.isDrawn || budget.takesDraw(own.usualSeconds())) || !sampler->isReady())
     return nullptr;
-  OfDevice& device = devices_.at(place.context->device->handle());
   const HostClock::time_point start = HostClock::now();
-  // Other processes take memory too.
-  if (secondsSince(device.lastLookAtMemory) > 1) {
-    device.lastLookAtMemory = start;
-    sampler->leaveRoom();
-  }
+  sampler->leaveRoom(0);
   const auto chargeHost = [&] {
     budget.charge(secondsSince(start));
     own.tally.addOverhead(static_cast<uint64_t>(secondsSince(start) * 1e9));
@@ -216,17 +211,15 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
 }
 
 void Watch::noteAllocated(ByteRange addresses, CUdevice device, CUcontext context) {
-  constexpr size_t kLarge = size_t{1} << 20;
   memory_.add(addresses, device, context);
-  const auto row = devices_.find(device);
-  if (row != devices_.end() && addresses.size >= kLarge)
-    std::shared_ptr(row->second.sampler)->leaveRoom();
+  if (const auto row = devices_.find(device); row != devices_.end())
+    std::shared_ptr(row->second.sampler)->leaveRoom(addresses.size);
 }
 
 void Watch::noteMapped(ByteRange addresses, CUdevice device) {
   memory_.addMapping(addresses, device);
   if (const auto row = devices_.find(device); row != devices_.end())
-    std::shared_ptr(row->second.sampler)->leaveRoom();
+    std::shared_ptr(row->second.sampler)->leaveRoom(addresses.size);
 }
 
 void Watch::forget(ByteRange addresses, CUstream stream) {

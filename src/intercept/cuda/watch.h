@@ -49,7 +49,6 @@ class Watch {
     std::shared_ptr<Sampler> sampler;
     /// The first one that gave it work, or 0 once another has.
     std::optional<uint64_t> thread;
-    HostClock::time_point lastLookAtMemory;
   };
 
   std::vector<std::shared_ptr<Sampler>> samplers() const;

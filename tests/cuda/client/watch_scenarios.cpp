@@ -1,4 +1,5 @@
 // Jobs for `twofold watch`. Those with a fault check nothing, since they get its wrong results.
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -50,6 +51,25 @@ void erringUnit(Client& client) {
   }
   ok(cu.StreamSynchronize(stream));
   say("ended");
+}
+
+// Its arguments are the unit that errs, and the array in which it does, by the order of addresses.
+void manyArrays(Client& client) {
+  const uint32_t blocks = 2 * client.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  const Words contents = pattern(1, size_t{blocks} * kBlock);
+  std::array<CUdeviceptr, 19> arrays{};
+  for (CUdeviceptr& array : arrays) {
+    array = track(contents).address;
+    // Neighbours would be copied as one.
+    track(contents);
+  }
+  std::ranges::sort(arrays);
+  const auto unit = static_cast<uint32_t>(std::stoul(client.arguments.at(0)));
+  const auto array = static_cast<uint32_t>(std::stoul(client.arguments.at(1)));
+  for (int round = 0; round < 12; ++round) {
+    launch(kernelNamed("errInOneOfMany"), {nullptr, blocks}, arrays, unit, array);
+    ok(cu.CtxSynchronize());
+  }
 }
 
 // A kernel passes on shared memory that it has not written. Now and then one block changes that.
@@ -250,6 +270,7 @@ void withPtx(Client& client) {
 
 Scenarios watchScenarios() {
   return {{"ErringUnit", erringUnit},
+          {"ManyArrays", manyArrays},
           {"WithPtx", withPtx},
           {"Transient", transient},
           {"Leftovers", leftovers},

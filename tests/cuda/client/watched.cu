@@ -26,6 +26,19 @@ extern "C" __global__ void errRarely(uint32_t* out, const uint32_t* in, uint32_t
   out[globalIndex()] = value ^ (unit == badUnit && (value >> 8) % results == 0 ? 1 : 0);
 }
 
+struct Arrays {
+  uint32_t* each[19];
+};
+
+// It stands for a unit that errs in one array of many.
+extern "C" __global__ void errInOneOfMany(Arrays arrays, uint32_t badUnit, uint32_t badArray) {
+  uint32_t unit = 0;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(unit));
+#pragma unroll
+  for (uint32_t array = 0; array < 19; ++array)
+    arrays.each[array][globalIndex()] += unit == badUnit && array == badArray ? 2 : 1;
+}
+
 extern "C" __global__ void errBefore(uint32_t* out, const uint32_t* in, uint64_t deadline) {
   // A launch that takes this long is always drawn at the full budget.
   if (globalIndex() == 0) __nanosleep(50000);

@@ -10,7 +10,8 @@ namespace {
 uint32_t attributeOf(CUdevice device, CUdevice_attribute attribute) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return kSms;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return kArchitecture / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return static_cast<int>(settingOr("FAKE_CUDA_GENERATION", kArchitecture / 10));
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return kArchitecture % 10;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return kWarpSize;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:

@@ -7,18 +7,17 @@
 namespace twofold::cuda::sampling {
 #endif
 
-enum Limit { kMostExtents = 256, kMostGroups = 1024, kVectorBytes = 16 };
+enum Limit { kMostExtents = 256, kMostRows = 8, kMostGroups = 1024, kVectorBytes = 16 };
 
-// The 64-bit words of an extent's row: its size, and its four places.
-enum Column {
-  kBytes,
-  kInProgram,
+// An extent's size, and its four places.
+struct Row {
+  unsigned long bytes;
+  unsigned long inProgram;
   // As it was before the launch.
-  kInputs,
+  unsigned long inputs;
   // A 32-bit hash for each vector, as it was after the launch.
-  kResults,
-  kInRing,
-  kColumns,
+  unsigned long results;
+  unsigned long inRing;
 };
 
 // The 64-bit words in which one group says where a replay differs from the launch.
@@ -34,8 +33,7 @@ enum Difference {
 enum Slot {
   kHoldsAddresses,
   kDiffers,
-  kRows,
-  kDifferences = kRows + (int)kMostExtents * (int)kColumns,
+  kDifferences,
   kSlotWords = kDifferences + (int)kMostGroups * (int)kDifferenceWords,
 };
 

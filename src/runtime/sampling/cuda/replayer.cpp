@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "device/cuda/queue.h"
-#include "runtime/sampling/cuda/replay_layout.h"
 #include "support/arithmetic.h"
 #include "support/state_lock.h"
 #include "support/text.h"
@@ -12,17 +11,17 @@
 namespace twofold {
 namespace embedded {
 std::string_view replayPtx();
-}
+std::string_view replayPtxForHopper();
+}  // namespace embedded
 
 namespace cuda {
 namespace {
 
-using sampling::kBytes, sampling::kColumns, sampling::kDifferences, sampling::kDifferenceWords,
-    sampling::kDiffers, sampling::kInputs, sampling::kMostGroups, sampling::kRows,
-    sampling::kSlotWords, sampling::kVectorBytes;
+using sampling::kDifferences, sampling::kDifferenceWords, sampling::kDiffers, sampling::kMostGroups,
+    sampling::kMostRows, sampling::kSlotWords, sampling::kVectorBytes, sampling::Row;
 
-constexpr size_t kSlots = 32;
 constexpr size_t kThreads = 256;
+constexpr size_t kSlots = 32;
 constexpr size_t kBytesPerResult = kVectorBytes / sizeof(uint32_t);
 
 size_t roundedUp(size_t bytes) {
@@ -38,8 +37,16 @@ std::vector<bool> looseExtentsOf(const Sample& sample) {
   return loose;
 }
 
-std::span<uint64_t> rowOf(const Replayer::Stored& stored, size_t extent) {
-  return stored.slot.subspan(kRows + extent * kColumns, kColumns);
+// A cooperative launch waits until all its blocks fit, whatever it is allowed.
+KernelCommand startingEarly(KernelCommand launch) {
+  const auto isCooperative = [](const CUlaunchAttribute& attribute) {
+    return attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0;
+  };
+  if (std::ranges::none_of(launch.attributes, isCooperative)) {
+    launch.attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value = {.programmaticStreamSerializationAllowed = 1}});
+  }
+  return launch;
 }
 
 }  // namespace
@@ -48,7 +55,10 @@ Replayer::Replayer(std::shared_ptr<CudaDevice> device, size_t scratchBytes)
     : device_(std::move(device)),
       api_(&device_->api()),
       queue_(device_->createQueue()),
-      program_(device_->build(std::string(embedded::replayPtx()), {})),
+      program_(
+          device_->build(std::string(device_->info().startsEarly ? embedded::replayPtxForHopper()
+                                                                 : embedded::replayPtx()),
+                         {})),
       takeInputs_(kernel("take_inputs")),
       takeResults_(kernel("take_results")),
       restore_(kernel("restore_inputs")),
@@ -82,7 +92,7 @@ void Replayer::testItself() {
   takeInputs(stored, {}, ownStream());
   fill(kSize / 3, 1, 3);
   takeResults(stored, ownStream());
-  launch(*restore_, stored, ownStream());
+  launch(*restore_, stored.rows, ownStream());
   compare(stored, ownStream());
   queue_->finish();
   scratch_.giveBack(memory);
@@ -114,12 +124,11 @@ std::optional<Replayer::Stored> Replayer::store(Sample sample) {
                  }}};
   stored.slot[sampling::kHoldsAddresses] = 0;
   size_t offset = 0;
-  for (size_t index = 0; const ByteRange& extent : stored.sample.extents) {
-    const std::span<uint64_t> row = rowOf(stored, index++);
-    row[kBytes] = extent.size;
-    row[sampling::kInProgram] = extent.offset;
-    row[kInputs] = *start + offset;
-    row[sampling::kResults] = *start + size + offset / kBytesPerResult;
+  for (const ByteRange& extent : stored.sample.extents) {
+    stored.rows.push_back({.bytes = extent.size,
+                           .inProgram = extent.offset,
+                           .inputs = *start + offset,
+                           .results = *start + size + offset / kBytesPerResult});
     offset += roundedUp(extent.size);
   }
   place(stored, *places);
@@ -128,8 +137,7 @@ std::optional<Replayer::Stored> Replayer::store(Sample sample) {
 
 void Replayer::place(Stored& stored, const std::vector<CUdeviceptr>& places) const {
   Sample& sample = stored.sample;
-  for (size_t index = 0; index < places.size(); ++index)
-    rowOf(stored, index)[sampling::kInRing] = places[index];
+  for (size_t index = 0; index < places.size(); ++index) stored.rows[index].inRing = places[index];
   sample.launch.shadowWords = sample.launch.parameters.words;
   for (const auto& [word, extent, isDoubtful] : sample.pointers)
     sample.launch.shadowWords[word] += places[extent] - sample.extents[extent].offset;
@@ -143,55 +151,73 @@ void Replayer::relocate(Stored& stored) {
   api_->check(api_->cuMemsetD8Async(ring.offset, 0, ring.size, ownStream()), "clearing scratch");
 }
 
-void Replayer::launch(CudaKernel& kernel, const Stored& stored, CUstream stream,
-                      DeviceArguments more) {
-  const std::vector<ByteRange>& extents = stored.sample.extents;
-  const size_t largest = std::ranges::max(extents, {}, &ByteRange::size).size;
-  const size_t groups =
-      std::min({divideRoundingUp(largest, kThreads * kVectorBytes), size_t{kMostGroups},
-                size_t{device_->info().units} * device_->info().residentItems / kThreads});
-  more.insert(more.begin(),
-              {byValue(stored.slot.data()), byValue(static_cast<uint32_t>(extents.size()))});
-  kernel.launch(more, {.global = {groups * kThreads, 1, 1}, .local = Extent{kThreads, 1, 1}},
-                stream);
+void Replayer::launch(CudaKernel& kernel, std::span<const Row> rows, CUstream stream,
+                      const DeviceArguments& more) {
+  for (size_t first = 0; first < rows.size(); first += kMostRows) {
+    const auto some = rows.subspan(first, std::min<size_t>(rows.size() - first, kMostRows));
+    DeviceArguments arguments;
+    for (const auto member :
+         {&Row::bytes, &Row::inProgram, &Row::inputs, &Row::results, &Row::inRing}) {
+      std::array<uint64_t, kMostRows> column{};
+      std::ranges::transform(some, column.begin(), member);
+      arguments.push_back(byValue(column));
+    }
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    const size_t largest = std::ranges::max(some, {}, &Row::bytes).bytes;
+    const size_t groups =
+        std::min({divideRoundingUp(largest, kThreads * kVectorBytes), size_t{kMostGroups},
+                  size_t{device_->info().units} * device_->info().residentItems / kThreads});
+    kernel.launch(arguments, {.global = {groups * kThreads, 1, 1}, .local = Extent{kThreads, 1, 1}},
+                  stream);
+  }
 }
 
 void Replayer::takeInputs(const Stored& stored, const AddressWindows& windows, CUstream stream) {
   const UnchangedKernel* kernel = stored.sample.launch.kernel.get();
   const uint32_t seeksUnaligned = kernel && kernel->isFamiliar ? 0 : 1;
-  launch(*takeInputs_, stored, stream,
-         {byValue(windows.all), byValue(windows.starts), byValue(windows.sizes),
-          byValue(seeksUnaligned)});
+  launch(*takeInputs_, stored.rows, stream,
+         {byValue(stored.slot.data()), byValue(windows.all), byValue(windows.starts),
+          byValue(windows.sizes), byValue(seeksUnaligned)});
 }
 
 void Replayer::takeResults(const Stored& stored, CUstream stream) {
-  launch(*takeResults_, stored, stream);
+  launch(*takeResults_, stored.rows, stream);
 }
 
 void Replayer::compare(const Stored& stored, CUstream stream, bool flips) {
   if (std::exchange(stored.slot[kDiffers], 0) != 0)
     std::ranges::fill(stored.slot.subspan(kDifferences), 0);
-  launch(*compare_, stored, stream, {byValue(flips ? stored.flip : 0)});
+  launch(*compare_, stored.rows, stream,
+         {byValue(stored.slot.data()), byValue(stored.rows.front().inRing),
+          byValue(flips ? stored.flip : 0)});
 }
 
-// The launch must begin while the stagger still holds the units, so it goes on a second stream.
+// The launch must begin while the stagger still holds the units. Only older GPUs need a second
+// stream for that. On an H200, that lastingly slowed each kernel of a graph by 0.2 to 0.4 µs.
 bool Replayer::replay(const Stored& stored, CUstream stream) {
+  CUstream overlapping = device_->info().startsEarly ? stream : ownStream();
+  const auto markPlace = [&](CUstream marked) {
+    if (overlapping != stream)
+      api_->check(api_->cuEventRecord(marker_.get(), marked), "cuEventRecord");
+  };
   const auto makeWait = [&](CUstream waiting) {
-    api_->check(api_->cuStreamWaitEvent(waiting, marker_.get(), 0), "cuStreamWaitEvent");
+    if (overlapping != stream)
+      api_->check(api_->cuStreamWaitEvent(waiting, marker_.get(), 0), "cuStreamWaitEvent");
   };
   const auto wholeUnit = static_cast<size_t>(
       device_->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   constexpr uint32_t kOddSpread = 0x9e3779b9;
-  launch(*restore_, stored, stream);
-  api_->check(api_->cuEventRecord(marker_.get(), stream), "cuEventRecord");
+  const KernelCommand again =
+      device_->info().startsEarly ? startingEarly(stored.sample.launch) : stored.sample.launch;
+  launch(*restore_, stored.rows, stream);
+  markPlace(stream);
   stagger_->launch(
       {byValue(staggerSeed_ += kOddSpread)},
       {.global = {device_->info().units, 1, 1}, .local = {{1, 1, 1}}, .sharedBytes = wholeUnit},
       stream);
-  makeWait(ownStream());
-  const CUresult status =
-      whileUnlocked([&] { return issue(*api_, stored.sample.launch, 1, ownStream()); });
-  api_->check(api_->cuEventRecord(marker_.get(), ownStream()), "cuEventRecord");
+  makeWait(overlapping);
+  const CUresult status = whileUnlocked([&] { return issue(*api_, again, 1, overlapping); });
+  markPlace(overlapping);
   makeWait(stream);
   compare(stored, stream, true);
   return status == CUDA_SUCCESS;
@@ -213,7 +239,7 @@ Difference Replayer::differenceOf(const Stored& stored) {
 }
 
 std::optional<Difference> Replayer::runOn(const Stored& stored, std::span<const uint32_t> units) {
-  launch(*restore_, stored, ownStream());
+  launch(*restore_, stored.rows, ownStream());
   queue_->finish();
   const bool wasConfined = fence_.runOn(units, [&](CUstream stream) {
     api_->check(issue(*api_, stored.sample.launch, 1, stream), "a replay");
@@ -224,7 +250,7 @@ std::optional<Difference> Replayer::runOn(const Stored& stored, std::span<const 
 }
 
 Difference Replayer::run(const Stored& stored) {
-  launch(*restore_, stored, ownStream());
+  launch(*restore_, stored.rows, ownStream());
   api_->check(issue(*api_, stored.sample.launch, 1, ownStream()), "a replay");
   compare(stored, ownStream(), stored.flippingUnit.has_value());
   queue_->finish();
@@ -232,14 +258,14 @@ Difference Replayer::run(const Stored& stored) {
 }
 
 std::string Replayer::readInputs(const Stored& stored, size_t extent) {
-  CudaMemory memory(rowOf(stored, extent)[kInputs]);
-  std::string bytes(rowOf(stored, extent)[kBytes], '\0');
+  CudaMemory memory(stored.rows.at(extent).inputs);
+  std::string bytes(stored.rows.at(extent).bytes, '\0');
   queue_->read(memory, 0, std::as_writable_bytes(std::span(bytes)));
   return bytes;
 }
 
 void Replayer::writeInputs(const Stored& stored, size_t extent, std::string_view bytes) {
-  CudaMemory memory(rowOf(stored, extent)[kInputs]);
+  CudaMemory memory(stored.rows.at(extent).inputs);
   queue_->write(memory, 0, std::as_bytes(std::span(bytes)));
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runtime/memory/address_windows.h"
+#include "runtime/sampling/cuda/replay_layout.h"
 #include "runtime/sampling/cuda/sample.h"
 #include "runtime/sampling/cuda/scratch.h"
 #include "runtime/unchanged/fence.h"
@@ -32,6 +33,8 @@ class Replayer {
     /// A planted fault: these bits are wrong in its first replay, and in each that uses the unit.
     uint64_t flip = 0;
     std::optional<uint32_t> flippingUnit;
+    /// One for each extent.
+    std::vector<sampling::Row> rows;
   };
 
   /// It shows that it finds a known difference. May wait.
@@ -66,7 +69,8 @@ class Replayer {
 
  private:
   void place(Stored& stored, const std::vector<CUdeviceptr>& places) const;
-  void launch(CudaKernel& kernel, const Stored& stored, CUstream stream, DeviceArguments more = {});
+  void launch(CudaKernel& kernel, std::span<const sampling::Row> rows, CUstream stream,
+              const DeviceArguments& more = {});
   void compare(const Stored& stored, CUstream stream, bool flips = false);
   void testItself();
   std::shared_ptr<CudaKernel> kernel(const char* name) const;

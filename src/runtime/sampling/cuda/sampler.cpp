@@ -350,18 +350,24 @@ void Sampler::giveScratchBack() {
     budget_.charge(-pending->advanceCharge);
   }
   noScratchUntil_ = HostClock::now() + 10s;
+  lastFreeBytes_ = 0;
   replayer_.reset();
 }
 
 // The driver needs room too, for code, graphs and stacks, and cannot ask for it.
-void Sampler::leaveRoom() {
+void Sampler::leaveRoom(size_t newBytes) {
   constexpr size_t kLeastFree = size_t{256} << 20;
-  size_t free = 0;
-  size_t total = 0;
   if (!replayer_) return;
+  // Asking takes longer than allocating. Other processes take memory too, so an answer soon ages.
+  unaskedBytes_ += newBytes;
+  if (lastFreeBytes_ > 2 * (unaskedBytes_ + kLeastFree) && secondsSince(lastAsked_) < 1) return;
   const CurrentContext current = parts_.device->enter();
   const RelaxedCapture relaxed(*api_);
-  if (api_->cuMemGetInfo(&free, &total) == CUDA_SUCCESS && free < kLeastFree) giveScratchBack();
+  size_t total = 0;
+  unaskedBytes_ = 0;
+  lastAsked_ = HostClock::now();
+  if (api_->cuMemGetInfo(&lastFreeBytes_, &total) == CUDA_SUCCESS && lastFreeBytes_ < kLeastFree)
+    giveScratchBack();
 }
 
 Reason otherStreamsReason() {

@@ -67,8 +67,8 @@ class Sampler {
   /// Before that module or one of its variables changes.
   void dropSamplesOf(const void* module);
   void giveScratchBack();
-  /// Does so if little memory is left.
-  void leaveRoom();
+  /// Does so if little memory is left, now that the program has taken so much more.
+  void leaveRoom(size_t newBytes);
 
  private:
   enum class Stage : uint8_t { Enqueuing, Copying, Replaying, Differing, Dropped };
@@ -110,6 +110,10 @@ class Sampler {
   std::list<std::shared_ptr<Pending>> pending_;
   std::vector<Owned<CUevent>> spareEvents_;
   HostClock::time_point noScratchUntil_;
+  /// What the driver last said was free, when that was, and what the program has taken since.
+  size_t lastFreeBytes_ = 0;
+  HostClock::time_point lastAsked_;
+  size_t unaskedBytes_ = 0;
   /// One thread at a time works on samples. Others go on without.
   bool isBusy_ = false;
   bool hasFailed_ = false;
