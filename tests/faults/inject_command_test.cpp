@@ -189,6 +189,7 @@ TEST_F(Inject, NeedsACheckForResultsThatItCannotSee) {
                                         std::pair{"ReadBesideUserEvent", "user event is open"}}) {
     expectRefusal(runTwofold(line({}, client({scenario}))), 125, cause);
   }
+  expectRefusal(runTwofold(line({}, client({"Images", "read"}))), 125, "reads an image");
   campaign("checked.json", {"--trials", "1", "--check", "true"}, client({"UnmappedHostPointer"}));
   campaign("mapped.json", {"--trials", "1"}, client({"HostPointers"}));
 }

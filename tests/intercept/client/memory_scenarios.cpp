@@ -178,7 +178,8 @@ void rectangles(Client& client) {
   require(seen == wanted, "the result in the rectangle");
 }
 
-// Buffer to image and back, so one kernel writes the image and the other only reads it.
+// Buffer to image and back, so one kernel writes the image and the other only reads it. With an
+// argument the host reads it too.
 void images(Client& client) {
   skipUnless(query<cl_bool>(cl.GetDeviceInfo, client.device, CL_DEVICE_IMAGE_SUPPORT), "images");
   cl_program program = client.build(R"(
@@ -209,6 +210,13 @@ void images(Client& client) {
     data.expected[item] += pixels[item % 32 * 32 + item / 32];
   client.advance(data);
   client.verify(data);
+  if (!client.arguments.empty()) {
+    const std::array<size_t, 3> corner{};
+    const std::array<size_t, 3> onePixel{1, 1, 1};
+    std::array<uint32_t, 4> pixel{};
+    ok(cl.EnqueueReadImage(client.queue, image, CL_TRUE, corner.data(), onePixel.data(), 0, 0,
+                           pixel.data(), 0, nullptr, nullptr));
+  }
   ok(cl.ReleaseSampler(sampler));
 }
 
