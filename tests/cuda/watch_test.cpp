@@ -166,6 +166,16 @@ TEST_F(Watch, TellsATransientFaultFromABadUnit) {
   EXPECT_THAT(result.faults().at(0).at("bad_units"), IsEmpty());
 }
 
+TEST_F(WatchOnTheFakeDriver, BlamesNoTransientUnlessLeftoversAreRuledOut) {
+  const EnvironmentChanges noFence = withMachineCode({{"FAKE_CUDA_RESIDENT_BLOCKS", "7"}});
+  const Strings flip{"--fault", "kernel=errBefore,launch=6", "--on-mismatch", "stop"};
+  const WatchedRun doubtful = watch(flip, {"Transient", "shared"}, noFence);
+  EXPECT_THAT(doubtful.faults(), IsEmpty());
+  EXPECT_GT(doubtful.count("unexplained"), 0U);
+  EXPECT_THAT(watch(flip, {"Transient"}, noFence).faults(), testing::Not(IsEmpty()));
+  EXPECT_THAT(watch(flip, {"Transient", "shared"}).faults(), testing::Not(IsEmpty()));
+}
+
 TEST_F(Watch, APlantedFaultRaisesTheAlarmAndLeavesTheJobsResultsAlone) {
   const WatchedRun once = watch({"--fault", "launch=6"}, {"Chain", "400"});
   const WatchedRun lasting = watch({"--fault", "unit=6"}, {"Chain", "4"});

@@ -69,6 +69,9 @@ const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, Co
   state.api.cuFuncGetAttribute(&clusterWidth, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
                                kernel.function);
   described->hasClusters = clusterWidth != 0;
+  int sharedBytes = 0;
+  state.api.cuFuncGetAttribute(&sharedBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel.function);
+  described->declaresSharedMemory = sharedBytes != 0;
   if (kernel.module) {
     described->module = kernel.module->handle;
     examineModule(state, *context.device, *kernel.module, *described);

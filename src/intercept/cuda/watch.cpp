@@ -95,13 +95,8 @@ std::optional<Reason> Watch::obstacleOf(const WatchedKernel& kernel,
   if (modulesWithAddresses_.contains(described.module))
     return Reason{ReasonCode::UnsupportedMemory,
                   "its module's variables may hold addresses, or change unseen"};
-  const std::multiset<uint64_t>& textures = state_->routes.textures;
-  const std::vector<uint64_t>& words = launch.parameters.words;
-  // A closed library passes its handles as parameters. Other code may keep them anywhere.
-  if (!textures.empty() && (described.code->whyUnchanged().code != ReasonCode::ClosedLibrary ||
-                            std::ranges::find_first_of(words, textures) != words.end())) {
+  if (described.mayUseTexture(launch.parameters.words, state_->routes.textures))
     return Reason{ReasonCode::UnsupportedMemory, "it may use a texture or a surface"};
-  }
   return std::nullopt;
 }
 

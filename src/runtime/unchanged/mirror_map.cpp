@@ -174,9 +174,7 @@ bool MirrorMap::holdsPackedAddress(const Parameters& parameters) const {
 std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel,
                                                    const Parameters& parameters) const {
   const std::vector<uint64_t>& words = parameters.words;
-  // A closed library passes its handles as parameters. Other code may keep them anywhere.
-  if (!textures_->empty() && (kernel.code->whyUnchanged().code != ReasonCode::ClosedLibrary ||
-                              std::ranges::find_first_of(words, *textures_) != words.end())) {
+  if (kernel.mayUseTexture(words, *textures_)) {
     return Reason{ReasonCode::UnsupportedMemory,
                   "it may use a texture or a surface, whose memory has no mirror"};
   }

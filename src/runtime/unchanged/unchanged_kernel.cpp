@@ -76,6 +76,13 @@ void UnchangedKernel::noteNondeterministic() {
                        determinismAdvice(code->name(), code->library()))};
 }
 
+// A closed library passes its handles as parameters. Other code may keep them anywhere.
+bool UnchangedKernel::mayUseTexture(std::span<const uint64_t> words,
+                                    const std::multiset<uint64_t>& handles) const {
+  return !handles.empty() && (code->whyUnchanged().code != ReasonCode::ClosedLibrary ||
+                              std::ranges::find_first_of(words, handles) != words.end());
+}
+
 std::optional<ByteRange> UnchangedKernel::scratchOf(const KernelCommand& launch) const {
   if (!scratchWord_) return std::nullopt;
   const uint64_t address = launch.parameters.words.at(*scratchWord_);

@@ -36,6 +36,8 @@ class UnchangedKernel {
   void noteNondeterministic();
   /// Whether that word of its parameters has been seen to be no pointer, whatever it holds now.
   bool ignoresWord(size_t index) const { return index < unsetWords_.size() && unsetWords_[index]; }
+  /// Whether a launch with these words in its parameters may use one of these textures or surfaces.
+  bool mayUseTexture(std::span<const uint64_t> words, const std::multiset<uint64_t>& handles) const;
   /// Where the launch's replicas may differ.
   std::optional<ByteRange> scratchOf(const KernelCommand& launch) const;
   /// Says whether these differences lie at the start of what one of its parameters points to. That
@@ -51,6 +53,7 @@ class UnchangedKernel {
   const void* module = nullptr;
   /// Its code asks for clusters, whatever its launches say.
   bool hasClusters = false;
+  bool declaresSharedMemory = false;
   ptx::KernelTraits traits;
   /// It has waited for another stream's work, or that for it, and so held up a trial.
   bool meetsOtherStreams = false;

@@ -83,14 +83,15 @@ void leftovers(Client& client) {
   }
 }
 
-// One launch errs, and no replay of it does.
-void transient(Client& /*client*/) {
+// One launch errs, and no replay of it does. With an argument it has shared memory.
+void transient(Client& client) {
   constexpr uint64_t kNanoseconds = 300'000'000;
   CUfunction kernel = kernelNamed("errBefore");
   const Tracked in = track();
   const Tracked out = track(pattern(2));
   const auto step = [&](uint64_t deadline) {
-    launch(kernel, {}, out.address, in.address, deadline);
+    launch(kernel, {.sharedBytes = client.arguments.empty() ? 0U : 64U}, out.address, in.address,
+           deadline);
     ok(cu.CtxSynchronize());
   };
   for (int round = 0; round < 40; ++round) step(0);

@@ -82,6 +82,11 @@ class Examination {
   Explanation explainSingleDeviation() {
     const Difference& seen = mismatch_.seen;
     if (inquiry_.showsLeftovers({})) return {Kind::Unfaithful};
+    // Whatever has kept the fence from standing may have overwritten its junk too.
+    const KernelCommand& launch = stored_.sample.launch;
+    if (!sidesAreApart_ &&
+        (launch.kernel->declaresSharedMemory || launch.shape.sharedMemBytes != 0))
+      return {Kind::Unknown};
     if (inquiry_.resultOn(0) != seen.digest) return {.kind = Kind::Transient, .hitReplay = true};
     if (stored_.sample.hasDoubtfulExtents) return {Kind::Unfaithful};
     if (mismatch_.wasAlone || seen.unchanged == 0) return {Kind::Transient};
