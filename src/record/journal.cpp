@@ -69,12 +69,9 @@ std::optional<double> Journal::Tally::meanSeconds() const {
   return static_cast<double>(std::atomic_ref(counters_->nanoseconds).load()) / 1e9 / timings;
 }
 
-void Journal::Tally::addTiming(uint64_t nanoseconds, std::optional<uint64_t> launches) {
-  const uint64_t timed = std::atomic_ref(counters_->timings);
-  const uint64_t counted = std::atomic_ref(counters_->launches);
-  const uint64_t weight = launches.value_or(counted > timed ? counted - timed : 1);
-  std::atomic_ref(counters_->nanoseconds) += nanoseconds * weight;
-  std::atomic_ref(counters_->timings) += weight;
+void Journal::Tally::addTiming(uint64_t nanoseconds, uint64_t launches) {
+  std::atomic_ref(counters_->nanoseconds) += nanoseconds * launches;
+  std::atomic_ref(counters_->timings) += launches;
 }
 
 void Journal::Tally::countSample(uint64_t nanoseconds) {

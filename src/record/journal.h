@@ -41,9 +41,8 @@ class Journal {
     /// `unitMasks` holds replica 0's words, then replica 1's.
     void countVerdict(std::span<const uint32_t> unitMasks, std::span<const uint32_t> twinGaps,
                       std::chrono::nanoseconds latency, uint64_t launches = 1);
-    /// How long one of the launches took on the device. It stands for so many, or else for those
-    /// that no earlier timing stands for. So slow first launches do not distort the mean.
-    void addTiming(uint64_t nanoseconds, std::optional<uint64_t> launches = std::nullopt);
+    /// How long one of the launches took on the device. In the mean it stands for so many.
+    void addTiming(uint64_t nanoseconds, uint64_t launches = 1);
     /// Of those timings, if there are any.
     std::optional<double> meanSeconds() const;
 

@@ -311,6 +311,12 @@ TEST_F(WatchOnTheFakeDriver, GivesScratchBackBeforeTheJobRunsOut) {
   EXPECT_THAT(result.reasons(), Contains(HasSubstr("free memory")));
 }
 
+TEST_F(WatchOnTheFakeDriver, GivesScratchBackWhileTheDriverStillHasRoom) {
+  const WatchedRun result = watch({}, {"LeavesLittleMemory"});
+  expectNoAlarm(result);
+  EXPECT_THAT(result.reasons(), Contains(HasSubstr("free memory")));
+}
+
 TEST_F(Watch, SavesACaseThatNamesTheUnitAgain) {
   const TemporaryDirectory directory;
   const fs::path folder = directory.path() / "cases";

@@ -106,7 +106,7 @@ TEST(Timings, ASlowFirstLaunchCountsOnce) {
   tally.countLaunch();
   tally.addTiming(10'000'000);
   for (int launch = 0; launch < 1000; ++launch) tally.countLaunch();
-  tally.addTiming(2'000);
+  tally.addTiming(2'000, 1000);
   EXPECT_NEAR(journal.read().kernels.at(0).seconds.value_or(0), 0.012, 1e-9);
 }
 

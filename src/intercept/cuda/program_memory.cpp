@@ -86,6 +86,7 @@ CUresult withRoom(Interceptor& state, CUdevice device, size_t bytes,
     makeRoom(state, device, wanted);
     status = whileUnlocked(allocate);
   }
+  if (state.watch && status == CUDA_SUCCESS) state.watch->leaveRoom(device, bytes);
   return status;
 }
 

@@ -205,16 +205,9 @@ std::shared_ptr<Sampler> Watch::beginSample(const StreamPlace& place, KernelInCo
   return sampler->begin(place.stream, std::move(*request)) ? sampler : nullptr;
 }
 
-void Watch::noteAllocated(ByteRange addresses, CUdevice device, CUcontext context) {
-  memory_.add(addresses, device, context);
+void Watch::leaveRoom(CUdevice device, size_t newBytes) {
   if (const auto row = devices_.find(device); row != devices_.end())
-    std::shared_ptr(row->second.sampler)->leaveRoom(addresses.size);
-}
-
-void Watch::noteMapped(ByteRange addresses, CUdevice device) {
-  memory_.addMapping(addresses, device);
-  if (const auto row = devices_.find(device); row != devices_.end())
-    std::shared_ptr(row->second.sampler)->leaveRoom(addresses.size);
+    std::shared_ptr(row->second.sampler)->leaveRoom(newBytes);
 }
 
 void Watch::forget(ByteRange addresses, CUstream stream) {

@@ -25,8 +25,12 @@ class Watch {
   /// For any other command on a stream.
   void noteWork(const StreamPlace& place);
 
-  void noteAllocated(ByteRange addresses, CUdevice device, CUcontext context);
-  void noteMapped(ByteRange addresses, CUdevice device);
+  void noteAllocated(ByteRange addresses, CUdevice device, CUcontext context) {
+    memory_.add(addresses, device, context);
+  }
+  void noteMapped(ByteRange addresses, CUdevice device) { memory_.addMapping(addresses, device); }
+  /// After any allocation. It gives scratch back if little memory is left.
+  void leaveRoom(CUdevice device, size_t newBytes);
   /// Before it is freed, in the order of `stream` if there is one, or shared with others.
   void forget(ByteRange addresses, CUstream stream = nullptr);
   void giveScratchBack(CUdevice device);

@@ -122,14 +122,18 @@ CUresult passParameters(const Parameters& like, std::span<const uint64_t> words,
   return launch(each, nullptr);
 }
 
+bool KernelCommand::isCooperative() const {
+  return std::ranges::any_of(attributes, [](const CUlaunchAttribute& one) {
+    return one.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && one.value.cooperative != 0;
+  });
+}
+
 bool KernelCommand::needsSeveralUnits() const {
-  return kernel->hasClusters || std::ranges::any_of(attributes, [](const CUlaunchAttribute& one) {
-           const auto& cluster = one.value.clusterDim;
-           return one.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE
-                      ? one.value.cooperative != 0
-                      : one.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-                            cluster.x * cluster.y * cluster.z > 1;
-         });
+  const auto asksForClusters = [](const CUlaunchAttribute& one) {
+    const auto& cluster = one.value.clusterDim;
+    return one.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && cluster.x * cluster.y * cluster.z > 1;
+  };
+  return kernel->hasClusters || isCooperative() || std::ranges::any_of(attributes, asksForClusters);
 }
 
 CUresult issue(const Api& api, const KernelCommand& command, size_t distance, CUstream stream) {

@@ -68,6 +68,7 @@ CUresult passParameters(const Parameters& like, std::span<const uint64_t> words,
 
 struct KernelCommand {
   size_t blocks() const { return size_t{shape.gridDimX} * shape.gridDimY * shape.gridDimZ; }
+  bool isCooperative() const;
   /// Whether its blocks must be resident together.
   bool needsSeveralUnits() const;
 

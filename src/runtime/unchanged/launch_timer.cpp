@@ -6,7 +6,7 @@ namespace {
 // Primes, so that launches that alternate between sizes are all met. A timing costs several
 // launches' worth of the host's time, so they soon become rare.
 uint64_t intervalAt(uint64_t launch) {
-  return launch < 4 ? 1 : launch < 128 ? 31 : launch < 1024 ? 127 : 509;
+  return launch < 4 ? 1 : launch < 32 ? 7 : launch < 128 ? 31 : launch < 1024 ? 127 : 509;
 }
 
 }  // namespace
@@ -16,11 +16,15 @@ uint32_t LaunchTimer::untimedFrom(uint64_t launch) {
   return static_cast<uint32_t>((interval - launch % interval) % interval);
 }
 
+uint64_t LaunchTimer::weightOf(uint64_t launch) {
+  return untimedFrom(launch) == 0 ? intervalAt(launch) : 1;
+}
+
 std::optional<LaunchTimer::Events> LaunchTimer::start(uint64_t launch, CUstream stream) {
   std::optional<Events> events = untimedFrom(launch) == 0 ? takeEvents() : std::nullopt;
   if (events && device_->api().cuEventRecord(events->start.get(), stream) != CUDA_SUCCESS)
     events.reset();
-  if (events) events->launches = intervalAt(launch);
+  if (events) events->launches = weightOf(launch);
   return events;
 }
 

@@ -22,6 +22,8 @@ class LaunchTimer {
   /// How many launches of a kernel, from the one with this number on, are not timed. Numbers count
   /// from 0.
   static uint32_t untimedFrom(uint64_t launch);
+  /// For how many launches a timing of this one stands, so that slow first ones count only once.
+  static uint64_t weightOf(uint64_t launch);
   /// Nothing, unless the launch with this number is to be timed.
   std::optional<Events> start(uint64_t launch, CUstream stream);
   /// The time is shared out equally among the tallies. `unprotectedShare` is the part of it that

@@ -134,6 +134,19 @@ void needsAllMemory(Client& client) {
   verify(data);
 }
 
+// It leaves less memory than the driver may need, by an allocation that is never mapped.
+void leavesLittleMemory(Client& client) {
+  Tracked data = track();
+  for (int round = 0; round < 4; ++round) client.advance(data);
+  const CUmemAllocationProp where{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  constexpr size_t kMebibyte = size_t{1} << 20;
+  CUmemGenericAllocationHandle handle = 0;
+  ok(cu.MemCreate(&handle, (freeBytes() / (2 * kMebibyte) * 2 - 300) * kMebibyte, &where, 0));
+  for (int round = 0; round < 4; ++round) client.advance(data);
+  verify(data);
+}
+
 void failingSample(Client& client) {
   Tracked data = track();
   client.advance(data);
@@ -278,6 +291,7 @@ Scenarios watchScenarios() {
           {"OtherWriter", otherWriter},
           {"FailingSample", failingSample},
           {"NeedsAllMemory", needsAllMemory},
+          {"LeavesLittleMemory", leavesLittleMemory},
           {"TensorsInSegment", tensorsInSegment},
           {"ArraysInOneAllocation", arraysInOneAllocation},
           {"ArraysThatFillScratch", arraysThatFillScratch},

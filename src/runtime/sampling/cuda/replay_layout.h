@@ -7,7 +7,7 @@
 namespace twofold::cuda::sampling {
 #endif
 
-enum Limit { kMostExtents = 256, kMostRows = 8, kMostGroups = 1024, kVectorBytes = 16 };
+enum Limit { kMostRows = 8, kMostGroups = 1024, kVectorBytes = 16 };
 
 // An extent's size, and its four places.
 struct Row {

@@ -37,18 +37,6 @@ std::vector<bool> looseExtentsOf(const Sample& sample) {
   return loose;
 }
 
-// A cooperative launch waits until all its blocks fit, whatever it is allowed.
-KernelCommand startingEarly(KernelCommand launch) {
-  const auto isCooperative = [](const CUlaunchAttribute& attribute) {
-    return attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0;
-  };
-  if (std::ranges::none_of(launch.attributes, isCooperative)) {
-    launch.attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                 .value = {.programmaticStreamSerializationAllowed = 1}});
-  }
-  return launch;
-}
-
 }  // namespace
 
 Replayer::Replayer(std::shared_ptr<CudaDevice> device, size_t scratchBytes)
@@ -103,9 +91,7 @@ std::optional<Replayer::Stored> Replayer::store(Sample sample) {
   size_t size = 0;
   for (const ByteRange& extent : sample.extents) size += roundedUp(extent.size);
   const size_t withResults = size + size / kBytesPerResult;
-  const auto places = sample.extents.size() <= sampling::kMostExtents
-                          ? scratch_.place(sample.extents, looseExtentsOf(sample), turn_)
-                          : std::nullopt;
+  const auto places = scratch_.place(sample.extents, looseExtentsOf(sample), turn_);
   if (!places || withResults > scratch_.poolBytes()) {
     throw Unprotectable(
         ReasonCode::NoMemory,
@@ -192,10 +178,16 @@ void Replayer::compare(const Stored& stored, CUstream stream, bool flips) {
           byValue(flips ? stored.flip : 0)});
 }
 
-// The launch must begin while the stagger still holds the units. Only older GPUs need a second
-// stream for that. On an H200, that lastingly slowed each kernel of a graph by 0.2 to 0.4 µs.
+// The launch must begin while the stagger still holds the units. A second stream serves only where
+// it cannot start early: on an H200, that lastingly slowed each kernel of a graph by 0.2 to 0.4 µs.
 bool Replayer::replay(const Stored& stored, CUstream stream) {
-  CUstream overlapping = device_->info().startsEarly ? stream : ownStream();
+  KernelCommand again = stored.sample.launch;
+  const bool startsEarly = device_->info().startsEarly && !again.isCooperative();
+  if (startsEarly) {
+    again.attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value = {.programmaticStreamSerializationAllowed = 1}});
+  }
+  CUstream overlapping = startsEarly ? stream : ownStream();
   const auto markPlace = [&](CUstream marked) {
     if (overlapping != stream)
       api_->check(api_->cuEventRecord(marker_.get(), marked), "cuEventRecord");
@@ -207,8 +199,6 @@ bool Replayer::replay(const Stored& stored, CUstream stream) {
   const auto wholeUnit = static_cast<size_t>(
       device_->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   constexpr uint32_t kOddSpread = 0x9e3779b9;
-  const KernelCommand again =
-      device_->info().startsEarly ? startingEarly(stored.sample.launch) : stored.sample.launch;
   launch(*restore_, stored.rows, stream);
   markPlace(stream);
   stagger_->launch(

@@ -184,7 +184,7 @@ bool Sampler::mayReplay(const Pending& pending, const std::shared_ptr<Stream>& s
 void Sampler::startReplay(Pending& pending, const std::shared_ptr<Stream>& stream) {
   const HostClock::time_point start = HostClock::now();
   pending.seconds = secondsBetween(pending, kInputsTaken, kLaunched);
-  pending.kernel->noteDuration(pending.seconds);
+  pending.kernel->noteDuration(pending.number, pending.seconds);
   const double copying =
       secondsBetween(pending, kBegun, kInputsTaken) + secondsBetween(pending, kLaunched, kCopied);
   charge(pending, copying, copying + pending.seconds);
@@ -357,10 +357,12 @@ void Sampler::giveScratchBack() {
 // The driver needs room too, for code, graphs and stacks, and cannot ask for it.
 void Sampler::leaveRoom(size_t newBytes) {
   constexpr size_t kLeastFree = size_t{256} << 20;
+  constexpr size_t kPlenty = size_t{4} << 30;
   if (!replayer_) return;
   // Asking takes longer than allocating. Other processes take memory too, so an answer soon ages.
   unaskedBytes_ += newBytes;
-  if (lastFreeBytes_ > 2 * (unaskedBytes_ + kLeastFree) && secondsSince(lastAsked_) < 1) return;
+  if (lastFreeBytes_ > kPlenty && unaskedBytes_ < kLeastFree && secondsSince(lastAsked_) < 1)
+    return;
   const CurrentContext current = parts_.device->enter();
   const RelaxedCapture relaxed(*api_);
   size_t total = 0;

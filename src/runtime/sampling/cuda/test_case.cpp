@@ -19,6 +19,8 @@ using Json = nlohmann::json;
 
 constexpr std::string_view kKind = "twofold case ";
 constexpr std::string_view kFormat = "1\n";
+// One for each word of the largest parameters.
+constexpr size_t kMostExtents = 4096;
 constexpr size_t kMostBytes = size_t{16} << 30;
 
 Json shapeOf(const KernelCommand& launch) {
@@ -86,6 +88,7 @@ TestCase parse(std::string_view body) {
   parameters = {json.at("parameters"), json.at("parameter_bytes"), true};
   require(parameters.bytes <= parameters.words.size() * sizeof(uint64_t),
           "its parameters are too few");
+  require(json.at("extents").size() <= kMostExtents, "it has more extents than a launch can have");
   for (const Json& extent : json.at("extents")) {
     const ByteRange range{extent.at("address"), extent.at("bytes")};
     require(range.size != 0 && range.offset % 16 == 0, "an extent is empty or not aligned");

@@ -1,6 +1,7 @@
 // What samples have shown of one kernel. The StateLock guards it.
 #pragma once
 
+#include "runtime/unchanged/launch_timer.h"
 #include "runtime/unchanged/unchanged_kernel.h"
 
 namespace twofold::cuda {
@@ -10,8 +11,8 @@ struct WatchedKernel {
   std::optional<double> usualSeconds() const {
     return recentSeconds ? recentSeconds : tally.meanSeconds();
   }
-  void noteDuration(double seconds) {
-    tally.addTiming(static_cast<uint64_t>(seconds * 1e9));
+  void noteDuration(uint64_t launch, double seconds) {
+    tally.addTiming(static_cast<uint64_t>(seconds * 1e9), LaunchTimer::weightOf(launch));
     recentSeconds = (3 * recentSeconds.value_or(seconds) + seconds) / 4;
   }
 
