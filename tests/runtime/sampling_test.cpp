@@ -54,6 +54,18 @@ TEST(Budget, EarnsNextToNothingWhileTheJobIsIdle) {
   EXPECT_NEAR(samples * 300e-6, 3, 0.12);
 }
 
+TEST(Budget, HoldsForAJobThatWorksInShortBursts) {
+  HostClock::time_point now;
+  Budget budget(0.01, now, 1);
+  int samples = 0;
+  for (int burst = 0; burst < 1000; ++burst) {
+    now += 2s;
+    const std::vector<int> ofBurst = sampleSteps(budget, now, 5);
+    samples += std::reduce(ofBurst.begin(), ofBurst.end());
+  }
+  EXPECT_NEAR(samples * 300e-6, 3, 0.24);
+}
+
 TEST(Budget, AllowsALongSampleOnlyOnceTheRunHasEarnedIt) {
   const HostClock::time_point start;
   const Budget budget(0.01, start, 1);

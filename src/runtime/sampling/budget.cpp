@@ -31,7 +31,8 @@ double Budget::mostCredit() const {
 // A job that loads its data earns nothing, or its next steps would be slowed down.
 void Budget::earn(HostClock::time_point now) {
   constexpr std::chrono::milliseconds kLongestPause{50};
-  const double seconds = secondsBetween(lastEarned_, std::min(now, busyUntil_ + kLongestPause));
+  const double seconds =
+      secondsBetween(lastEarned_, now > busyUntil_ + kLongestPause ? busyUntil_ : now);
   credit_ = std::min(mostCredit(), credit_ + share_ * std::max(seconds, 0.0));
   lastEarned_ = now;
 }
