@@ -246,7 +246,10 @@ TEST_F(Watch, NorDoesItWhileAnotherProcessSharesTheGpu) {
   auto neighbour =
       std::async(std::launch::async, [] { return watch({}, {"ErringUnit", "9999", "1", "6"}); });
   do {
-    expectNoAlarm(watch({"--allow-unchecked"}, {"Leftovers"}));
+    // Replays then vary with the other process's turns, so a sample may stay unexplained.
+    const WatchedRun result = watch({"--allow-unchecked"}, {"Leftovers"});
+    EXPECT_EQ(result.status, 0) << result.errors;
+    EXPECT_THAT(result.faults(), IsEmpty());
   } while (neighbour.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
   expectNoAlarm(neighbour.get());
 }

@@ -41,20 +41,21 @@ std::shared_ptr<ModuleEntry> moduleOf(const Interceptor& state, const void* hand
   return found != state.modules.end() ? found->second : nullptr;
 }
 
-void noteKernel(Interceptor& state, const void* handle, KernelEntry found) {
+void noteKernel(Interceptor& state, const void* handle, const std::shared_ptr<ModuleEntry>& module,
+                std::string_view symbol, bool isContextFree) {
   KernelEntry& known = state.kernels[handle];
   // Programs ask again and again; what launches have found out must stay.
-  if (known.module == found.module && known.symbol == found.symbol) return;
+  if (known.module == module && known.symbol == symbol) return;
   if (!known.contexts.empty()) state.noteChange();
-  known = std::move(found);
+  known = {module, std::string(symbol), isContextFree};
 }
 
 constexpr auto kGetKernel = [](auto next, auto* kernel, auto module, const char* symbol) {
   const CUresult status = next(kernel, module, symbol);
   if (status != CUDA_SUCCESS) return status;
   const Locked state;
-  noteKernel(*state, *kernel,
-             {moduleOf(*state, module), symbol, std::is_same_v<decltype(module), CUlibrary>});
+  noteKernel(*state, *kernel, moduleOf(*state, module), symbol,
+             std::is_same_v<decltype(module), CUlibrary>);
   return status;
 };
 
@@ -140,7 +141,7 @@ void hookModules(Hooks& hooks) {
     if (status != CUDA_SUCCESS) return status;
     const Locked state;
     const KernelEntry& source = state->kernelFor(reinterpret_cast<CUfunction>(kernel));
-    noteKernel(*state, *function, {source.module, source.symbol});
+    noteKernel(*state, *function, source.module, source.symbol, false);
     return status;
   };
 }
