@@ -11,6 +11,7 @@
 #include "monitor/monitor.h"
 #include "record/event_log.h"
 #include "record/journal.h"
+#include "record/unsettled_difference.h"
 #include "report/json.h"
 #include "report/summary.h"
 #include "runtime/config/schemes.h"
@@ -100,9 +101,10 @@ int statusOf(const RunArguments& arguments, const RunOutcome& outcome, const Chi
   if (verdict == RunVerdict::Fault) return kExitMismatch;
   if (verdict == RunVerdict::Stopped) return kExitOwnError;
   if (!child.started || verdict == RunVerdict::Checked) return child.status;
-  const bool wouldPassUnchecked = verdict == RunVerdict::NothingChecked && child.status == 0 &&
-                                  !arguments.allowUnchecked &&
-                                  (arguments.watch || !protectsNothing(arguments.options));
+  const bool checkedNothing = verdict == RunVerdict::NothingChecked &&
+                              (arguments.watch || !protectsNothing(arguments.options));
+  const bool wouldPassUnchecked = (checkedNothing || hasUnsettledDifference(outcome.record)) &&
+                                  child.status == 0 && !arguments.allowUnchecked;
   if (const std::string cause = whyNotAll(outcome.record); arguments.requireAll && !cause.empty()) {
     printMessage(formatted("--require-all gives status {}: {}", kExitUnprotected, cause));
     return kExitUnprotected;

@@ -178,11 +178,22 @@ TEST_F(MachineCode, ATrialUndoesWhatAShadowWroteThroughAnEncodedAddress) {
 
 TEST_F(MachineCode, ALateWriteThroughAnEncodedAddressIsNoPassInAProgramOfAnySize) {
   const Strings scenario{"LateEncodedAddress", "3072"};
-  const ProtectedRun result = protect({"--require-all"}, scenario);
+  const ProtectedRun result = protect({}, scenario);
   if (result.programStatus == kSkipped) GTEST_SKIP() << result.output;
   EXPECT_EQ(result.status, 87) << result.errors;
   EXPECT_THAT(result.errors, HasSubstr("encoded address"));
   EXPECT_EQ(protect({"--checkpoint"}, scenario).output, "right\n");
+}
+
+TEST_F(MachineCodeOnTheFakeDriver, NorIsItWhereNoCheckpointFits) {
+  const Strings tight{"--mirror-limit", "1M"};
+  const EnvironmentChanges littlePinned{{"FAKE_CUDA_LARGEST_PINNED", "2000000"}};
+  const ProtectedRun result = protect(tight, {"LateEncodedAddress"}, littlePinned);
+  EXPECT_EQ(result.status, 87) << result.errors;
+  EXPECT_THAT(result.errors, HasSubstr("RESULTS MAY BE WRONG"));
+  EXPECT_EQ(
+      protect(tight + Strings{"--allow-unchecked"}, {"LateEncodedAddress"}, littlePinned).status,
+      0);
 }
 
 TEST_F(MachineCode, AVariableThatIsWrittenOnlyLateIsWrittenOnce) {

@@ -2,6 +2,7 @@
 #include <cctype>
 #include <map>
 
+#include "record/unsettled_difference.h"
 #include "report/fleet_summary.h"
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
@@ -66,6 +67,8 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
               "Sampled, with no fault found",
               {share, sentence(describeSampling(outcome).back())}};
     case RunVerdict::PartlyChecked:
+      if (hasUnsettledDifference(record))
+        return {Tone::Fail, "The results may be wrong", {sentence(kUnsettledDifference), share}};
       return {Tone::Warn,
               faults.recovered > 0 ? recovery + "; only partly checked" : "Only partly checked",
               {share, record.unprotectedLaunches == 0

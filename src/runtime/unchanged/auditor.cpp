@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "record/unsettled_difference.h"
 #include "support/text.h"
 
 namespace twofold::cuda {
@@ -141,11 +142,7 @@ void Auditor::audit() {
   differsByKnownFault_ &= found.differingWords != 0;
   if (found.differingWords == 0) return ledger_.noteAgreement();
   if (history_.isWhole()) return investigate(found, kAllMemory, true, true);
-  if (mayHaveEscaped && !differsByKnownFault_) {
-    work_.recorder.noteGap(
-        "the replicas' memories differ, by a fault or because a kernel without PTX wrote through "
-        "an encoded address, so results may be wrong; --checkpoint would settle that");
-  }
+  if (mayHaveEscaped && !differsByKnownFault_) work_.recorder.noteGap(kUnsettledDifference);
   ledger_.noteLastingDifference();
 }
 

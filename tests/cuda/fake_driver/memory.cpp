@@ -157,7 +157,10 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) {
 CUresult cuMemAllocHost(void** pointer, size_t bytes) { return cuMemHostAlloc(pointer, bytes, 0); }
 
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned) {
-  return call([&] { at(pointer) = bytesAt(allocate(bytes, MemoryKind::Pinned)); });
+  return call([&] {
+    require(bytes <= settingOr("FAKE_CUDA_LARGEST_PINNED", SIZE_MAX), CUDA_ERROR_OUT_OF_MEMORY);
+    at(pointer) = bytesAt(allocate(bytes, MemoryKind::Pinned));
+  });
 }
 
 CUresult cuMemFreeHost(void* pointer) {
