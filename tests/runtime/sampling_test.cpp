@@ -31,6 +31,18 @@ std::vector<int> sampleSteps(Budget& budget, HostClock::time_point& now, int ste
   return samples;
 }
 
+// Each burst of steps follows a pause. Gives the number of all their samples.
+int sampleBursts(Budget& budget, HostClock::time_point& now, int bursts, HostClock::duration pause,
+                 int steps) {
+  int samples = 0;
+  for (int burst = 0; burst < bursts; ++burst) {
+    now += pause;
+    const std::vector<int> ofBurst = sampleSteps(budget, now, steps);
+    samples += std::reduce(ofBurst.begin(), ofBurst.end());
+  }
+  return samples;
+}
+
 TEST(Budget, SpendsItsShareOfTheTimeAllOverEachStep) {
   HostClock::time_point now;
   Budget budget(0.01, now, 1);
@@ -45,25 +57,13 @@ TEST(Budget, EarnsNextToNothingWhileTheJobIsIdle) {
   HostClock::time_point now;
   Budget budget(0.01, now, 1);
   sampleSteps(budget, now, 100);
-  int samples = 0;
-  for (int round = 0; round < 100; ++round) {
-    now += 1h;
-    const std::vector<int> ofRound = sampleSteps(budget, now, 50);
-    samples += std::reduce(ofRound.begin(), ofRound.end());
-  }
-  EXPECT_NEAR(samples * 300e-6, 3, 0.12);
+  EXPECT_NEAR(sampleBursts(budget, now, 100, 1h, 50) * 300e-6, 3, 0.12);
 }
 
 TEST(Budget, HoldsForAJobThatWorksInShortBursts) {
   HostClock::time_point now;
   Budget budget(0.01, now, 1);
-  int samples = 0;
-  for (int burst = 0; burst < 1000; ++burst) {
-    now += 2s;
-    const std::vector<int> ofBurst = sampleSteps(budget, now, 5);
-    samples += std::reduce(ofBurst.begin(), ofBurst.end());
-  }
-  EXPECT_NEAR(samples * 300e-6, 3, 0.24);
+  EXPECT_NEAR(sampleBursts(budget, now, 1000, 2s, 5) * 300e-6, 3, 0.24);
 }
 
 TEST(Budget, AllowsALongSampleOnlyOnceTheRunHasEarnedIt) {
@@ -111,7 +111,6 @@ TEST(Inquiry, NamesBadUnitsOnOneSideOrOnBoth) {
   EXPECT_THAT(inquire({3, 70}, 1, 1).badUnits, ElementsAre(3, 70));
 }
 
-// A small kernel has run on unit 70 before, and left other words there than on the rest.
 TEST(Timings, ASlowFirstLaunchCountsOnce) {
   Journal journal;
   Journal::Tally tally = journal.tally("kernel", "none", {}, Reason{ReasonCode::NotSampled});
@@ -122,6 +121,7 @@ TEST(Timings, ASlowFirstLaunchCountsOnce) {
   EXPECT_NEAR(journal.read().kernels.at(0).seconds.value_or(0), 0.012, 1e-9);
 }
 
+// A small kernel has run on unit 70 before, and left other words there than on the rest.
 TEST(Inquiry, TellsLeftoversInSharedMemoryFromABadUnit) {
   for (const bool readsLeftovers : {true, false}) {
     const ReplicaUnits sides = sidesOf128();
