@@ -9,6 +9,12 @@
 
 namespace twofold::cuda {
 
+size_t Api::attributeOf(CUfunction function, CUfunction_attribute key) const {
+  int value = 0;
+  cuFuncGetAttribute(&value, key, function);
+  return static_cast<size_t>(value);
+}
+
 void Api::check(CUresult status, const char* call) const {
   if (status == CUDA_SUCCESS) return;
   const char* name = nullptr;

@@ -21,6 +21,8 @@ struct Api {
 
   /// Throws DriverError unless the status is CUDA_SUCCESS.
   void check(CUresult status, const char* call) const;
+  /// 0 if the driver does not know it.
+  size_t attributeOf(CUfunction function, CUfunction_attribute key) const;
 };
 
 /// Functions that the driver lacks give CUDA_ERROR_NOT_SUPPORTED.

@@ -15,19 +15,13 @@ namespace {
 
 constexpr size_t kMostBlocksInYAndZ = 65535;
 
-size_t attributeOf(const Api& api, CUfunction function, CUfunction_attribute key) {
-  int value = 0;
-  api.cuFuncGetAttribute(&value, key, function);
-  return static_cast<size_t>(value);
-}
-
 // The transformed kernel may accept a launch that the driver would have refused.
 Grid gridOf(const Api& api, const LaunchCall& call, const KernelInContext& kernel) {
   if (volume(call.threads) > kernel.maxGroupSize || call.blocks[1] > kMostBlocksInYAndZ ||
       call.blocks[2] > kMostBlocksInYAndZ ||
       (call.sharedBytes != 0 &&
        call.sharedBytes >
-           attributeOf(api, kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))) {
+           api.attributeOf(kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))) {
     throw Unprotectable(ReasonCode::InvalidLaunch, "its launch is not valid");
   }
   Grid grid{.dimensions = 3, .local = call.threads, .sharedBytes = call.sharedBytes};
@@ -291,8 +285,8 @@ std::shared_ptr<KernelInContext> kernelIn(Interceptor& state, ContextEntry& cont
               CUDA_SUCCESS)
         throw Unprotectable(ReasonCode::DriverFailed, "the driver cannot load it");
       kernel->maxGroupSize =
-          attributeOf(state.api, kernel->function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-      virtualSm = attributeOf(state.api, kernel->function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+          state.api.attributeOf(kernel->function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+      virtualSm = state.api.attributeOf(kernel->function, CU_FUNC_ATTRIBUTE_PTX_VERSION);
     }
     if (!kernel->module)
       throw Unprotectable(ReasonCode::NoSource, "Twofold did not see its module loaded");

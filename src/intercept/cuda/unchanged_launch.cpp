@@ -65,13 +65,10 @@ const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, Co
   if (kernel.unchanged) return kernel.unchanged;
   const auto described = std::make_shared<UnchangedKernel>(
       kernel.code, Parameters::layoutOf(state.api, kernel.function));
-  int clusterWidth = 0;
-  state.api.cuFuncGetAttribute(&clusterWidth, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
-                               kernel.function);
-  described->hasClusters = clusterWidth != 0;
-  int sharedBytes = 0;
-  state.api.cuFuncGetAttribute(&sharedBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel.function);
-  described->declaresSharedMemory = sharedBytes != 0;
+  described->hasClusters =
+      state.api.attributeOf(kernel.function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0;
+  described->declaresSharedMemory =
+      state.api.attributeOf(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) != 0;
   if (kernel.module) {
     described->module = kernel.module->handle;
     examineModule(state, *context.device, *kernel.module, *described);

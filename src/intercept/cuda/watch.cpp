@@ -20,8 +20,8 @@ bool hasWrittenVariable(const Interceptor& state, const void* module) {
 }
 
 std::optional<std::string> ptxOf(const Api& api, const KernelInContext& kernel) try {
-  int virtualSm = 0;
-  api.cuFuncGetAttribute(&virtualSm, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel.function);
+  const auto virtualSm =
+      static_cast<uint32_t>(api.attributeOf(kernel.function, CU_FUNC_ATTRIBUTE_PTX_VERSION));
   return kernel.module->image.source(kernel.code->symbol(), virtualSm)->text;
 } catch (const Unprotectable&) {
   return std::nullopt;

@@ -26,9 +26,8 @@ Owned<CUmodule> load(const TestCase& testCase, const CudaDevice& device,
   launch.kernel = std::make_shared<UnchangedKernel>(
       std::make_shared<ProgramKernel>(nullptr, Options{}, testCase.symbol),
       Parameters::layoutOf(api, launch.function));
-  int clusterWidth = 0;
-  api.cuFuncGetAttribute(&clusterWidth, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, launch.function);
-  launch.kernel->hasClusters = clusterWidth != 0;
+  launch.kernel->hasClusters =
+      api.attributeOf(launch.function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0;
   return owned;
 } catch (const DriverError& error) {
   throw UsageError(formatted("{} cannot load the case's kernel, which was built for {}: {}",

@@ -350,7 +350,6 @@ void Sampler::giveScratchBack() {
     budget_.charge(-pending->advanceCharge);
   }
   noScratchUntil_ = HostClock::now() + 10s;
-  lastFreeBytes_ = 0;
   replayer_.reset();
 }
 
