@@ -11,7 +11,6 @@
 #include "monitor/monitor.h"
 #include "record/event_log.h"
 #include "record/journal.h"
-#include "record/unsettled_difference.h"
 #include "report/json.h"
 #include "report/summary.h"
 #include "runtime/config/schemes.h"
@@ -101,10 +100,9 @@ int statusOf(const RunArguments& arguments, const RunOutcome& outcome, const Chi
   if (verdict == RunVerdict::Fault) return kExitMismatch;
   if (verdict == RunVerdict::Stopped) return kExitOwnError;
   if (!child.started || verdict == RunVerdict::Checked) return child.status;
-  const bool checkedNothing = verdict == RunVerdict::NothingChecked &&
-                              (arguments.watch || !protectsNothing(arguments.options));
-  const bool wouldPassUnchecked = (checkedNothing || hasUnsettledDifference(outcome.record)) &&
-                                  child.status == 0 && !arguments.allowUnchecked;
+  const bool wouldPassUnchecked = verdict == RunVerdict::NothingChecked && child.status == 0 &&
+                                  !arguments.allowUnchecked &&
+                                  (arguments.watch || !protectsNothing(arguments.options));
   if (const std::string cause = whyNotAll(outcome.record); arguments.requireAll && !cause.empty()) {
     printMessage(formatted("--require-all gives status {}: {}", kExitUnprotected, cause));
     return kExitUnprotected;

@@ -20,7 +20,7 @@ if(CUDAToolkit_FOUND)
     cuda/outside_hooks.cpp cuda/program_memory.cpp cuda/routes.cpp cuda/stream_hooks.cpp
     cuda/transfer_hooks.cpp cuda/unchanged_launch.cpp cuda/unseen_work.cpp
     cuda/pytorch_hooks.cpp cuda/watch.cpp cuda/watched_graph.cpp cuda/verdicts.cpp)
-  target_link_libraries(twofold-intercept PRIVATE twofold_fatbin twofold_ptx)
+  target_link_libraries(twofold-intercept PRIVATE twofold_fatbin)
   target_compile_definitions(twofold-intercept PRIVATE TWOFOLD_HAS_CUDA)
 endif()
 if(TWOFOLD_SANITIZE)

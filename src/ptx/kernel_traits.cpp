@@ -3,28 +3,21 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <initializer_list>
 #include <unordered_map>
 #include <vector>
 
+#include "ptx/machine_instruction.h"
 #include "ptx/words.h"
 
 namespace twofold::ptx {
 namespace {
 
-// From sm_70 on. NVIDIA does not document the fields, so the tests hold them against nvcc's output.
-struct Instruction {
-  bool isOneOf(std::initializer_list<uint64_t> opcodes) const {
-    return std::ranges::count(opcodes, low & 0x1ff) != 0;
-  }
-  bool hasResult() const { return (low >> 16 & 0xff) != 0xff; }
-  uint64_t type() const { return high >> 9 & 7; }
-  uint64_t fenceScope() const { return high >> 12 & 7; }
-  uint64_t ordering() const { return high >> 13 & 15; }
-  bool isExchange() const { return (high >> 23 & 15) == 8; }
-
-  uint64_t low;
-  uint64_t high;
+struct Instruction : MachineInstruction {
+  bool hasResult() const { return bits(16, 8) != 0xff; }
+  uint32_t type() const { return bits(73, 3); }
+  uint32_t fenceScope() const { return bits(76, 3); }
+  uint32_t ordering() const { return bits(77, 4); }
+  bool isExchange() const { return bits(87, 4) == 8; }
 };
 
 bool isFloatAtomic(const Instruction& one, uint32_t architecture) {

@@ -4,38 +4,10 @@
 #include <array>
 #include <functional>
 
-#include <elf.h>
-
-#include "twofold/error.h"
+#include "ptx/cubin.h"
 
 namespace twofold::ptx {
 namespace {
-
-// NVIDIA does not document these. The tests hold them against nvcc's output.
-constexpr std::string_view kKernelInfoPrefix = ".nv.info.";
-constexpr std::string_view kCodePrefix = ".text.";
-constexpr uint8_t kSizedAttribute = 4;
-constexpr uint8_t kExternalFunctions = 15;
-constexpr uint8_t kIsKernel = 0x10;
-
-struct Attribute {
-  uint8_t form;
-  uint8_t kind;
-  uint16_t bytes;
-};
-
-std::string_view partOf(std::string_view bytes, uint64_t offset, uint64_t size) {
-  if (offset > bytes.size() || size > bytes.size() - offset)
-    throw UsageError("damaged cubin: a table points outside it");
-  return bytes.substr(offset, size);
-}
-
-template <class Value>
-Value readAt(std::string_view bytes, uint64_t offset) {
-  Value value{};
-  partOf(bytes, offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
-  return value;
-}
 
 // The compiler's strings and tables, and the constants of CUDA's C++ libraries.
 bool isKnownConstant(std::string_view name) {
@@ -46,64 +18,6 @@ bool isKnownConstant(std::string_view name) {
 
 bool callsOut(const std::function<bool(std::string_view)>& calls) {
   return calls("malloc") || calls("free") || calls("cudaLaunchDeviceV2") || calls("vprintf");
-}
-
-class Cubin {
- public:
-  explicit Cubin(std::string_view bytes) : bytes_(bytes), header_(readAt<Elf64_Ehdr>(bytes, 0)) {
-    for (size_t index = 0; index < sectionCount(); ++index) {
-      if (section(index).sh_type == SHT_SYMTAB) symbols_ = section(index);
-    }
-  }
-
-  uint32_t architecture() const {
-    constexpr uint8_t kFirstWithWiderFlags = 8;
-    return header_.e_flags >> (header_.e_ident[EI_ABIVERSION] >= kFirstWithWiderFlags ? 8 : 0) &
-           0xff;
-  }
-  size_t sectionCount() const { return header_.e_shnum; }
-  Elf64_Shdr section(size_t index) const {
-    return readAt<Elf64_Shdr>(bytes_, header_.e_shoff + index * sizeof(Elf64_Shdr));
-  }
-  std::string_view contentsOf(const Elf64_Shdr& section) const {
-    return partOf(bytes_, section.sh_offset, section.sh_size);
-  }
-  size_t symbolCount() const { return contentsOf(symbols_).size() / sizeof(Elf64_Sym); }
-  Elf64_Sym symbol(size_t index) const {
-    return readAt<Elf64_Sym>(contentsOf(symbols_), index * sizeof(Elf64_Sym));
-  }
-  std::string_view nameOf(const Elf64_Shdr& part) const {
-    return textIn(header_.e_shstrndx, part.sh_name);
-  }
-  std::string_view nameOf(const Elf64_Sym& entry) const {
-    return textIn(symbols_.sh_link, entry.st_name);
-  }
-
- private:
-  std::string_view textIn(size_t table, size_t offset) const {
-    const std::string_view texts = contentsOf(section(table));
-    const std::string_view rest = texts.substr(std::min(offset, texts.size()));
-    return rest.substr(0, rest.find('\0'));
-  }
-
-  std::string_view bytes_;
-  Elf64_Ehdr header_;
-  Elf64_Shdr symbols_{};
-};
-
-std::set<std::string_view> externalFunctionsIn(const Cubin& cubin, std::string_view attributes) {
-  std::set<std::string_view> names;
-  for (size_t offset = 0; offset + sizeof(Attribute) <= attributes.size();) {
-    const auto attribute = readAt<Attribute>(attributes, offset);
-    offset += sizeof attribute;
-    if (attribute.form != kSizedAttribute) continue;
-    const std::string_view value = partOf(attributes, offset, attribute.bytes);
-    offset += value.size();
-    if (attribute.kind != kExternalFunctions) continue;
-    for (size_t at = 0; at < value.size(); at += sizeof(uint32_t))
-      names.insert(cubin.nameOf(cubin.symbol(readAt<uint32_t>(value, at))));
-  }
-  return names;
 }
 
 }  // namespace
@@ -127,7 +41,7 @@ ModuleState stateOfCubin(std::string_view cubin) {
   for (size_t index = 0; index < file.symbolCount(); ++index) {
     const Elf64_Sym symbol = file.symbol(index);
     if (symbol.st_size == 0 || symbol.st_shndx >= file.sectionCount()) continue;
-    if ((symbol.st_other & kIsKernel) != 0) kernels.insert(file.nameOf(symbol));
+    if (Cubin::isKernel(symbol)) kernels.insert(file.nameOf(symbol));
     const std::string_view place = file.nameOf(file.section(symbol.st_shndx));
     if (place.starts_with(".nv.global") && !isKnownConstant(file.nameOf(symbol)))
       state.variables.push_back({std::string(file.nameOf(symbol)), place == ".nv.global"});
@@ -135,17 +49,19 @@ ModuleState stateOfCubin(std::string_view cubin) {
   for (size_t index = 0; index < file.sectionCount(); ++index) {
     const Elf64_Shdr section = file.section(index);
     const std::string_view name = file.nameOf(section);
-    if (name.starts_with(kCodePrefix)) {
-      const std::string_view function = name.substr(kCodePrefix.size());
+    if (name.starts_with(Cubin::kCodePrefix)) {
+      const std::string_view function = name.substr(Cubin::kCodePrefix.size());
       state.addTraits(kernels.contains(function) ? function : "",
                       traitsOfMachineCode(file.contentsOf(section), file.architecture()));
     }
-    if (!name.starts_with(kKernelInfoPrefix)) continue;
-    const std::set<std::string_view> called = externalFunctionsIn(file, file.contentsOf(section));
-    if (callsOut([&](std::string_view function) { return called.contains(function); }))
-      state.kernelsThatCallOut.emplace(name.substr(kKernelInfoPrefix.size()));
+    if (!name.starts_with(Cubin::kInfoPrefix)) continue;
+    const std::vector<std::string_view> called = file.externalsOf(section);
+    const auto calls = [&](std::string_view function) {
+      return std::ranges::count(called, function) != 0;
+    };
+    if (callsOut(calls)) state.kernelsThatCallOut.emplace(name.substr(Cubin::kInfoPrefix.size()));
     // The module's other kernels use what it has allocated, whose addresses nobody can tell.
-    state.anyKernelMayCallOut |= called.contains("malloc");
+    state.anyKernelMayCallOut |= calls("malloc");
   }
   return state;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "record/unsettled_difference.h"
 #include "report/kernel_listing.h"
 #include "report/phrases.h"
 #include "report/sampling.h"
@@ -91,8 +90,6 @@ std::vector<std::string> clausesOfVerdict(const RunOutcome& outcome) {
               recovery, quarantine};
     case RunVerdict::Sampled:
     case RunVerdict::PartlyChecked:
-      if (hasUnsettledDifference(record))
-        return {"RESULTS MAY BE WRONG: the replicas' memories differ", share, recovery, quarantine};
       return {share + (recovered > 0 ? "" : ", no mismatch in those"), describeUnchecked(record),
               recovery, quarantine};
     case RunVerdict::Checked: break;

@@ -69,6 +69,15 @@ twofold_add_test(fatbin_test SOURCES fatbin_test.cpp ${cuda_files}/atomics.80.cu
                  LIBRARIES twofold_fatbin)
 add_dependencies(fatbin_test cuda_kernels)
 
+twofold_nvcc(accesses.ptx accesses.cu OPTIONS -ptx -arch=sm_80)
+twofold_nvcc(accesses.linkable.cubin accesses.cu OPTIONS -cubin -arch=sm_90 -rdc=true)
+set(accesses_code ${cuda_files}/accesses.ptx ${cuda_files}/accesses.linkable.cubin)
+foreach(architecture 75 80 90 100 120)
+  twofold_nvcc(accesses.${architecture}.cubin accesses.cu OPTIONS -cubin -arch=sm_${architecture})
+  list(APPEND accesses_code ${cuda_files}/accesses.${architecture}.cubin)
+endforeach()
+twofold_add_test(accesses_test SOURCES accesses_test.cpp ${accesses_code} LIBRARIES twofold_fatbin)
+
 twofold_add_test(fake_cuda_test SOURCES fake_driver_test.cpp LIBRARIES fake_cuda twofold_support CUDA::toolkit)
 twofold_use_fake_cuda(fake_cuda_test)
 
@@ -119,7 +128,10 @@ endforeach()
 twofold_add_cuda_tests(device_tests)
 
 twofold_add_fuzzer(fatbin-fuzzer fatbin_fuzzer.cpp READERS src/ptx/fatbin.cpp src/ptx/kernel_traits.cpp
-                   src/ptx/loaded_addresses.cpp src/ptx/module_state.cpp
-                   LIBRARIES ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})
+                   src/ptx/cubin.cpp src/ptx/module_state.cpp src/ptx/accesses/conditions.cpp
+                   src/ptx/accesses/machine_code_accesses.cpp src/ptx/accesses/machine_program.cpp
+                   src/ptx/accesses/machine_state.cpp
+                   src/ptx/accesses/machine_step.cpp src/ptx/accesses/origins.cpp src/ptx/accesses/ptx_accesses.cpp
+                   LIBRARIES twofold_ptx ${TWOFOLD_STATIC_LZ4} ${TWOFOLD_STATIC_ZSTD})
 twofold_add_fuzzer(case-fuzzer case_fuzzer.cpp READERS src/runtime/sampling/cuda/test_case.cpp
                    LIBRARIES CUDA::toolkit nlohmann_json::nlohmann_json)

@@ -26,6 +26,11 @@ class MachineCodeFixture : public testing::Test {
     return Strings{installedFile("tests/cuda_client_dlopen")} + scenario;
   }
 
+  /// Twofold then trusts its kernels as a framework's, and does not read their addresses' origins.
+  static Strings frameworksCommandFor(const Strings& scenario) {
+    return Strings{installedFile("tests/xla_cuda_plugin_client")} + scenario;
+  }
+
   static EnvironmentChanges withMachineCode(EnvironmentChanges environment = {}) {
     environment.insert({{"CLIENT_CUBINS", cubins()},
                         {"FAKE_CUDA_EXPORTS", "1"},

@@ -36,6 +36,7 @@ struct Scenario {
   Strings reasons;
   /// It prints nothing else.
   std::string output;
+  bool isFrameworks = false;
 };
 
 void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
@@ -48,7 +49,10 @@ TEST_P(AnyProgram, GetsItsResultsWithoutAnAlarm) {
   const auto& [scenario, isPerThread] = GetParam();
   EnvironmentChanges environment{{"FAKE_CUDA_BACKGROUND", "awaitFlag"}};
   if (isPerThread) environment.insert({{"CLIENT_PROC_ADDRESS", "1"}, {"CLIENT_PER_THREAD", "1"}});
-  const ProtectedRun result = protect({"--allow-unchecked"}, {scenario.name}, environment);
+  const ProtectedRun result =
+      runProtected({"--allow-unchecked"},
+                   (scenario.isFrameworks ? frameworksCommandFor : commandFor)({scenario.name}),
+                   withMachineCode(environment));
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   ASSERT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, scenario.output);
@@ -78,7 +82,8 @@ const std::vector<Scenario> kScenarios{
     {"OverwrittenByKernel"},
     {"AliasedArguments"},
     {"PointersInStruct"},
-    {"PointersInMemory"},
+    {"PointersInMemory", {"cannot be moved"}},
+    {"PointersInMemory", {}, "", true},
     {"InteriorPointers"},
     {"Pool"},
     {"ReusedAddresses"},
@@ -111,9 +116,9 @@ const std::vector<Scenario> kScenarios{
     {"PrintfAndAssert", {"must not happen twice"}, "item 70 holds 41, or 41.0\n"},
     {"Variables", {"__device__ variable"}},
     {"MappedMemory", {"mapped host memory"}},
-    {"MappedMemoryBehindPointer", {"lead to the host's memory"}},
-    {"HostAddressCopied", {"lead to the host's memory"}},
-    {"HostAddressInRows", {"lead to the host's memory"}},
+    {"MappedMemoryBehindPointer", {"lead to the host's memory"}, "", true},
+    {"HostAddressCopied", {"lead to the host's memory"}, "", true},
+    {"HostAddressInRows", {"lead to the host's memory"}, "", true},
     {"SeveralContexts", {"without its PTX"}},
     {"SharedWithProcess", {"shared with another process", "imported"}},
     {"Collective", {"collective"}, "sent\nsent\n"}};
@@ -121,20 +126,21 @@ const std::vector<Scenario> kScenarios{
 INSTANTIATE_TEST_SUITE_P(Scenarios, AnyProgram,
                          testing::Combine(testing::ValuesIn(kScenarios), testing::Bool()),
                          [](const auto& test) {
-                           return std::get<Scenario>(test.param).name +
+                           const Scenario& scenario = std::get<Scenario>(test.param);
+                           return scenario.name + (scenario.isFrameworks ? "_InFramework" : "") +
                                   (std::get<bool>(test.param) ? "_PerThread" : "");
                          });
 
 using Hiding = std::tuple<const char*, const char*>;
 class HiddenAddress : public MachineCode, public testing::WithParamInterface<Hiding> {};
 
-// The kernel has passed its trials when it gets the address, so only a search can find that.
+// The kernel gets the address only after any trials, so only its code can give it away.
 TEST_P(HiddenAddress, DoesNotLeadTheShadowToTheProgramsData) {
   const auto [way, memory] = GetParam();
-  const ProtectedRun result = protect({}, {"HiddenAddress", way, memory});
+  const ProtectedRun result = protect({"--allow-unchecked"}, {"HiddenAddress", way, memory});
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, "right\n");
-  EXPECT_THAT(result.kernels, Contains(Field(&ListedKernel::route, "unchanged")));
+  EXPECT_THAT(result.kernels, Contains(Field(&ListedKernel::reason, HasSubstr("cannot be moved"))));
 }
 
 INSTANTIATE_TEST_SUITE_P(Ways, HiddenAddress,
@@ -161,48 +167,35 @@ INSTANTIATE_TEST_SUITE_P(
                     Strings{"AddressInConstant", "Fills"}, Strings{"AddressInConstant", "Graph"},
                     Strings{"RegisteredLater"}, Strings{"DistanceAsParameter", "Device"},
                     Strings{"DistanceAsParameter", "Host"}, Strings{"PiecesOfAddresses"},
-                    Strings{"LateEncodedAddress"}, Strings{"LateEncodedAddress", "512"}),
+                    Strings{"HiddenAddress", "BeforeMapping", "Mapping"},
+                    Strings{"LateEncodedAddress", "Device"}, Strings{"LateEncodedAddress", "Host"},
+                    Strings{"LateEncodedAddress", "Device", "3072"}),
     [](const auto& test) { return test.param.front() + std::to_string(test.index); });
 
-TEST_F(MachineCode, AnAddressFromBeforeItsMappingIsFound) {
-  const ProtectedRun result = protect({}, {"HiddenAddress", "BeforeMapping", "Mapping"});
+// So no replay could put anything right.
+const Strings kNoRoomForCheckpoint{"--mirror-limit", "1M", "--allow-unchecked"};
+const EnvironmentChanges kLittlePinned{{"FAKE_CUDA_LARGEST_PINNED", "2000000"},
+                                       {"FAKE_CUDA_SHUFFLE", "1"}};
+
+TEST_F(MachineCodeOnTheFakeDriver, ALateEncodedAddressNeedsNoCheckpoint) {
+  const ProtectedRun result =
+      protect(kNoRoomForCheckpoint, {"LateEncodedAddress", "Device"}, kLittlePinned);
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_EQ(result.output, "right\n");
 }
 
-TEST_F(MachineCode, ATrialUndoesWhatAShadowWroteThroughAnEncodedAddress) {
-  const ProtectedRun result = protect({"--allow-unchecked"}, {"EncodedAddress"});
+TEST_F(MachineCode, ATrialUndoesWhatAShadowWroteThroughAnIndexIntoAnotherAllocation) {
+  const ProtectedRun result = protect({"--allow-unchecked"}, {"DistanceInMemory"});
   EXPECT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.kernels, ElementsAre(listed("advanceThrough", 3, "cannot be moved")));
-}
-
-TEST_F(MachineCode, ALateWriteThroughAnEncodedAddressIsNoPassInAProgramOfAnySize) {
-  const Strings scenario{"LateEncodedAddress", "3072"};
-  const ProtectedRun result = protect({}, scenario);
-  if (result.programStatus == kSkipped) GTEST_SKIP() << result.output;
-  EXPECT_EQ(result.status, 87) << result.errors;
-  EXPECT_THAT(result.errors, HasSubstr("encoded address"));
-  EXPECT_EQ(protect({"--checkpoint"}, scenario).output, "right\n");
-}
-
-TEST_F(MachineCodeOnTheFakeDriver, NorIsItWhereNoCheckpointFits) {
-  const Strings tight{"--mirror-limit", "1M"};
-  const EnvironmentChanges littlePinned{{"FAKE_CUDA_LARGEST_PINNED", "2000000"}};
-  const ProtectedRun result = protect(tight, {"LateEncodedAddress"}, littlePinned);
-  EXPECT_EQ(result.status, 87) << result.errors;
-  EXPECT_THAT(result.errors, HasSubstr("RESULTS MAY BE WRONG"));
-  EXPECT_EQ(
-      protect(tight + Strings{"--allow-unchecked"}, {"LateEncodedAddress"}, littlePinned).status,
-      0);
+  EXPECT_THAT(result.kernels, ElementsAre(listed("advanceAtLoadedDistance", 3, "cannot be moved")));
 }
 
 TEST_F(MachineCode, AVariableThatIsWrittenOnlyLateIsWrittenOnce) {
   for (const char* first : {"variable", "data"}) {
-    const ProtectedRun result = protect({}, {"LateVariable", first});
+    const ProtectedRun result = protect({"--allow-unchecked"}, {"LateVariable", first});
     EXPECT_EQ(result.status, 0) << result.errors;
     EXPECT_EQ(result.output, "8 26\n");
-    EXPECT_THAT(result.kernels, UnorderedElementsAre(onRoute("unchanged", "addCount", 20),
-                                                     listed("addCount", 6, "__device__ variable")));
+    EXPECT_THAT(result.kernels, ElementsAre(listed("addCount", 26, "__device__ variable")));
   }
 }
 
@@ -290,7 +283,8 @@ TEST_F(MachineCode, AFlipIsStoppedBehindAStreamThatWaitsForTheProgram) {
 }
 
 TEST_F(MachineCodeOnTheFakeDriver, ResultsThatAreUsedUncheckedAreNoPass) {
-  const ProtectedRun result = protect({"--require-all"}, {"ResultsBehindHold"});
+  const ProtectedRun result = runProtected(
+      {"--require-all"}, frameworksCommandFor({"ResultsBehindHold"}), withMachineCode());
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   EXPECT_EQ(result.status, 87) << result.errors;
   EXPECT_THAT(result.errors, HasSubstr("results of unchanged kernels were used unchecked"));
@@ -357,24 +351,44 @@ TEST_F(MachineCode, AKernelThatTurnsNondeterministicLateRaisesNoAlarm) {
                                    listed("scatterAdd", 10, "vary from run to run")));
 }
 
-TEST_F(MachineCode, NorDoesItInAProgramThatIsTooLargeForACheckpoint) {
-  const ProtectedRun result = protect({}, {"TurnsNondeterministic", "100", "large"});
-  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+void expectToRunOnceInTheEnd(const ProtectedRun& result) {
   EXPECT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.kernels, Contains(listed("scatterAdd", 10, "vary from run to run")));
+  EXPECT_EQ(result.output, "right\n");
+  EXPECT_THAT(result.kernels,
+              Contains(Field(&ListedKernel::reason, HasSubstr("vary from run to run"))));
 }
 
-TEST_F(MachineCode, NorDoesItWhereAReplayIsNeededOrImpossible) {
+class LateNondeterminism : public MachineCode, public testing::WithParamInterface<Strings> {};
+
+TEST_P(LateNondeterminism, RaisesNoAlarmWhereAReplayIsNeededOrImpossible) {
   EnvironmentChanges environment = kShuffled;
   environment.insert({"FAKE_CUDA_BACKGROUND", "awaitFlag"});
-  for (const std::string way : {"race", "held", "waiter"}) {
-    const ProtectedRun result = protect({}, {"TurnsNondeterministic", "20", way}, environment);
-    EXPECT_EQ(result.status, 0) << way << result.errors;
-    EXPECT_EQ(result.output, "right\n") << way;
-    EXPECT_THAT(result.kernels,
-                Contains(Field(&ListedKernel::reason, HasSubstr("vary from run to run"))))
-        << way;
-  }
+  const ProtectedRun result =
+      protect({}, Strings{"TurnsNondeterministic", "100"} + GetParam(), environment);
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  expectToRunOnceInTheEnd(result);
+}
+
+INSTANTIATE_TEST_SUITE_P(Ways, LateNondeterminism,
+                         testing::Values(Strings{"large"}, Strings{"held"}, Strings{"waiter"},
+                                         Strings{"race"}, Strings{"race", "large"},
+                                         Strings{"race", "held"}, Strings{"race", "beforeHold"},
+                                         Strings{"race", "beforeMapping"}),
+                         [](const auto& test) {
+                           return test.param.back() + std::to_string(test.index);
+                         });
+
+TEST_F(MachineCodeOnTheFakeDriver, ARaceThatBeginsLateNeedsNoCheckpoint) {
+  expectToRunOnceInTheEnd(
+      protect(kNoRoomForCheckpoint, {"TurnsNondeterministic", "20", "race"}, kLittlePinned));
+}
+
+TEST_F(MachineCode, TrialsPayForACheckpointInALargeProgram) {
+  const ProtectedRun result = protect({"--fault", "kernel=combine,launch=2000,replica=0"},
+                                      {"TurnsNondeterministic", "2100", "race", "large"});
+  if (result.status == kSkipped) GTEST_SKIP() << result.output;
+  expectStopped(result);
+  EXPECT_THAT(result.errors, HasSubstr("the fault was transient"));
 }
 
 TEST_F(MachineCode, AFaultIsNotExcusedByAKernelThatTurnsNondeterministicAtThatTime) {

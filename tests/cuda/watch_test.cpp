@@ -44,6 +44,7 @@ struct Job {
   /// A part of a reason for which its launches are skipped. Without one, some must be compared.
   std::string reason;
   std::string output;
+  bool isFrameworks = false;
 };
 
 void PrintTo(const Job& job, std::ostream* out) { *out << testing::PrintToString(job.scenario); }
@@ -53,8 +54,9 @@ class AnyJob : public Watch, public testing::WithParamInterface<Job> {};
 // The client checks its own results.
 TEST_P(AnyJob, GetsItsResultsWithoutAnAlarm) {
   const Job& job = GetParam();
-  const WatchedRun result = watch({"--allow-unchecked"}, job.scenario,
-                                  withMachineCode({{"FAKE_CUDA_BACKGROUND", "awaitFlag"}}));
+  const WatchedRun result = watchCommand(
+      {"--allow-unchecked"}, (job.isFrameworks ? frameworksCommandFor : commandFor)(job.scenario),
+      withMachineCode({{"FAKE_CUDA_BACKGROUND", "awaitFlag"}}));
   if (result.status == kSkipped) GTEST_SKIP() << result.output;
   expectNoAlarm(result);
   EXPECT_EQ(result.output, job.output);
@@ -85,6 +87,7 @@ const std::vector<Job> kJobs{
     {{"ExitWithoutWaiting"}},
     {{"ChangingConstant"}},
     {{"WithPtx", "gathers"}},
+    {{"WithPtx", "gathersWide"}, "hold addresses"},
     {{"WithPtx", "counts"}, "__device__ variable"},
     {{"WithPtx", "prints"}, "it prints"},
     {{"WithPtx", "leads"}, "asks where it runs"},
@@ -100,9 +103,14 @@ const std::vector<Job> kJobs{
     {{"Collective"}, "collective", "sent\nsent\n"},
     {{"LateVariable", "data"}, "__device__ variable", "8 26\n"},
     {{"ByteVariable"}, "__device__ variable", "right\n"},
-    {{"AddressInConstant", "Graph"}, "change unseen", "right\n"},
-    {{"AddressInConstant", "Fills"}, "change unseen", "right\n"},
-    {{"AddressInConstant", "Halves"}, "may hold addresses", "right\n"},
+    {{"AddressInConstant", "Graph"}, "hold addresses", "right\n"},
+    {{"AddressInConstant", "Graph"}, "change unseen", "right\n", true},
+    {{"AddressInConstant", "Fills"}, "change unseen", "right\n", true},
+    {{"AddressInConstant", "Halves"}, "variables may hold addresses", "right\n", true},
+    {{"LateEncodedAddress", "Device"}, "hold addresses", "right\n"},
+    {{"LateEncodedAddress", "Host"}, "hold addresses", "right\n"},
+    {{"DistanceInMemory"}, "hold addresses"},
+    {{"HiddenAddress", "Lone", "Device"}, "hold addresses", "right\n", true},
     {{"HiddenAddress", "Lone", "Device"}, "hold addresses", "right\n"},
     {{"HiddenAddress", "Unaligned", "Host"}, "hold addresses", "right\n"},
     {{"HiddenAddress", "TaggedParameter", "Device"}, "hold addresses", "right\n"}};

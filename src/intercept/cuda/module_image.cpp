@@ -92,6 +92,15 @@ const ptx::ModuleState& ModuleImage::state(uint32_t sm) {
   return state;
 }
 
+ptx::Accesses ModuleImage::accessesOf(const std::string& kernel, uint32_t sm) try {
+  if (kind_ == ptx::ImageKind::Ptx) return ptx::unknownAccesses();
+  if (kind_ == ptx::ImageKind::Cubin) return ptx::accessesOfMachineCode(bytes(), kernel);
+  if (!cubins_.contains(sm)) cubins_[sm] = ptx::cubinIn(bytes(), sm).value_or("");
+  return ptx::accessesOfMachineCode(cubins_.at(sm), kernel);
+} catch (const UsageError&) {
+  return ptx::unknownAccesses();
+}
+
 std::string ModuleImage::findPtx(const std::string& kernel, uint32_t virtualSm) const {
   if (whyNoPtx_) throw Unprotectable(*whyNoPtx_);
   const std::string_view bytes = this->bytes();

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "manifest/request.h"
+#include "ptx/accesses/accesses.h"
 #include "ptx/fatbin.h"
 #include "ptx/module_index.h"
 #include "ptx/module_state.h"
@@ -25,6 +26,8 @@ class ModuleImage {
   /// For a device of that `sm`. Empty for a closed library, whose kernels serve several streams at
   /// once, and so keep no state in their module.
   const ptx::ModuleState& state(uint32_t sm);
+  /// By its machine code for such a device. They are unknown if it has none.
+  ptx::Accesses accessesOf(const std::string& kernel, uint32_t sm);
 
   /// As the driver got it. Empty if it is a closed library's, and has not stayed loaded.
   std::string_view whole() const { return closed_ ? ptx::imageAt(closed_).bytes : bytes(); }
@@ -41,6 +44,8 @@ class ModuleImage {
 
   std::string library_;
   std::map<uint32_t, ptx::ModuleState> states_;
+  /// Those that were unpacked from a fatbin.
+  std::map<uint32_t, std::string> cubins_;
   ptx::ImageKind kind_ = ptx::ImageKind::Ptx;
   std::optional<Reason> whyNoPtx_;
   std::string copy_;

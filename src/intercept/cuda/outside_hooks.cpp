@@ -17,10 +17,7 @@ constexpr auto kAllocate = [](auto next, auto* address, size_t size, auto... fla
 
 constexpr auto kRegister = [](auto next, void* host, size_t size, unsigned flags) {
   const CUresult status = next(host, size, flags);
-  if (status != CUDA_SUCCESS) return status;
-  const Locked state;
-  state->memory.noteOutside({addressOf(host), size});
-  for (const auto& route : state->routes.all()) route->noteOlderMemory();
+  if (status == CUDA_SUCCESS) Locked()->memory.noteOutside({addressOf(host), size});
   return status;
 };
 

@@ -96,6 +96,7 @@ constexpr auto kTellHost = [](auto next, auto... arguments) {
 
 // These can also keep the stream waiting until the program acts.
 constexpr auto kMayHold = [](auto next, auto... arguments) {
+  for (const Locked state; const auto& route : state->routes.all()) route->beforeHold();
   const CUresult status = kTellHost(next, arguments...);
   if (status != CUDA_SUCCESS) return status;
   const Locked state;

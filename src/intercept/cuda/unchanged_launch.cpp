@@ -18,6 +18,20 @@ ByteRange addressesOf(const Api& api, const ModuleEntry& module, const std::stri
   return status == CUDA_SUCCESS ? ByteRange{address, size} : ByteRange{};
 }
 
+// Its machine code is at hand, but its PTX shows more.
+ptx::Accesses accessesOf(const Api& api, const KernelInContext& kernel, uint32_t sm) {
+  ptx::Accesses accesses = kernel.module->image.accessesOf(kernel.code->symbol(), sm);
+  if (!doubtAbout(accesses) && !hasWideIndex(accesses)) return accesses;
+  try {
+    const std::optional<std::string> ptx = ptxOf(api, kernel);
+    if (!ptx) return accesses;
+    const ptx::Accesses byPtx = ptx::accessesOfPtx(*ptx, kernel.code->symbol());
+    return doubtAbout(byPtx) && !doubtAbout(accesses) ? accesses : byPtx;
+  } catch (const UsageError&) {
+    return accesses;
+  }
+}
+
 // Both replicas would share whatever the module holds.
 void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& module,
                    UnchangedKernel& kernel) {
@@ -30,23 +44,21 @@ void examineModule(Interceptor& state, const CudaDevice& device, ModuleEntry& mo
     kernel.whyOnce = {ReasonCode::SharedState,
                       "it prints, allocates or launches, which must not happen twice"};
   }
+  if (!kernel.isFamiliar) return;
   for (const ptx::ModuleState::Variable& variable : held.variables) {
     const ByteRange addresses = whileUnlocked([&] {
       const CurrentContext current = device.enter();
       return addressesOf(state.api, module, variable.name);
     });
     // C++ gives each empty object a byte.
-    const std::string name = readableName(variable.name);
-    const bool mayBeEmpty = addresses.size == 1 && name.find("::") != std::string::npos;
-    if (addresses.size == 0 || (addresses.size == 1 && kernel.isFamiliar)) continue;
+    if (addresses.size <= 1) continue;
     kernel.variables.push_back(addresses);
     const MemoryEntry* known = state.memory.holding(addresses.offset);
     // NVRTC declares the constants of templates without their values.
-    const bool isOfTemplate = name.find('<') != std::string::npos;
-    // Other programs also set their counters, which a kernel may leave as it found them.
-    const bool isTable = kernel.isFamiliar && known && known->wasWritten;
-    if (variable.startsAsZero && !isOfTemplate && !mayBeEmpty && !isTable) {
-      kernel.whyOnce = sharedVariableReason();
+    const bool isOfTemplate = readableName(variable.name).find('<') != std::string::npos;
+    const bool isTable = known && known->wasWritten;
+    if (variable.startsAsZero && !isOfTemplate && !isTable) {
+      kernel.whyOnce = reasonFor(ptx::Doubt::WritesVariable);
       printDetail(formatted("{} may write {}", kernel.code->name(), variable.name));
     }
   }
@@ -58,6 +70,14 @@ uint32_t smOf(const CudaDevice& device) {
   constexpr int kMinorsPerMajor = 10;
   return device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * kMinorsPerMajor +
          device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+std::optional<std::string> ptxOf(const Api& api, const KernelInContext& kernel) try {
+  const auto virtualSm =
+      static_cast<uint32_t>(api.attributeOf(kernel.function, CU_FUNC_ATTRIBUTE_PTX_VERSION));
+  return kernel.module->image.source(kernel.code->symbol(), virtualSm)->text;
+} catch (const Unprotectable&) {
+  return std::nullopt;
 }
 
 const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, ContextEntry& context,
@@ -72,6 +92,13 @@ const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, Co
   if (kernel.module) {
     described->module = kernel.module->handle;
     examineModule(state, *context.device, *kernel.module, *described);
+  }
+  if (!described->isFamiliar) {
+    described->accesses = kernel.module ? accessesOf(state.api, kernel, smOf(*context.device))
+                                        : ptx::unknownAccesses();
+    if (const std::optional<ptx::Doubt> doubt = doubtAbout(described->accesses);
+        doubt && !described->whyOnce)
+      described->whyOnce = reasonFor(*doubt);
   }
   if (!kernel.unchanged) kernel.unchanged = described;
   return kernel.unchanged;

@@ -7,6 +7,8 @@ namespace twofold::cuda {
 
 /// Such as 90 for compute capability 9.0.
 uint32_t smOf(const CudaDevice& device);
+/// It needs its module.
+std::optional<std::string> ptxOf(const Api& api, const KernelInContext& kernel);
 
 const std::shared_ptr<UnchangedKernel>& unchangedKernelOf(Interceptor& state, ContextEntry& context,
                                                           KernelInContext& kernel);

@@ -4,7 +4,6 @@
 
 #include "device/cuda/queue.h"
 #include "intercept/cuda/unchanged_launch.h"
-#include "ptx/loaded_addresses.h"
 
 namespace twofold::cuda {
 namespace {
@@ -19,32 +18,22 @@ bool hasWrittenVariable(const Interceptor& state, const void* module) {
   });
 }
 
-std::optional<std::string> ptxOf(const Api& api, const KernelInContext& kernel) try {
-  const auto virtualSm =
-      static_cast<uint32_t>(api.attributeOf(kernel.function, CU_FUNC_ATTRIBUTE_PTX_VERSION));
-  return kernel.module->image.source(kernel.code->symbol(), virtualSm)->text;
-} catch (const Unprotectable&) {
-  return std::nullopt;
-}
-
-// Without PTX, a kernel is taken to use all that its module holds.
 std::optional<Reason> obstacleInCode(const Api& api, const KernelInContext& kernel) {
   const UnchangedKernel& described = *kernel.unchanged;
   if (!kernel.module) return std::nullopt;
   const std::optional<std::string> ptx = described.isFamiliar ? std::nullopt : ptxOf(api, kernel);
-  bool keepsState = described.whyOnce ? described.whyOnce->code == ReasonCode::SharedState
-                                      : !described.isFamiliar && !described.variables.empty();
-  if (ptx && keepsState) {
-    const ptx::ModuleState used = ptx::stateOfPtx(*ptx);
-    keepsState = used.anyKernelMayCallOut || !used.variables.empty();
-  }
+  const std::optional<ptx::Doubt> doubt = doubtAbout(described.accesses);
+  bool keepsState = described.whyOnce && described.whyOnce->code == ReasonCode::SharedState;
+  // In a module's PTX, any kernel is taken to call what one of them calls.
+  if (ptx && keepsState && doubt != ptx::Doubt::WritesVariable)
+    keepsState = ptx::stateOfPtx(*ptx).anyKernelMayCallOut;
   if (keepsState)
     return Reason{ReasonCode::SharedState,
                   "it prints, allocates or may write a __device__ variable"};
   if (ptx && ptx->find("%smid") != std::string::npos)
     return Reason{ReasonCode::NotRewritable, "it asks where it runs, which differs in a replay"};
-  return ptx && ptx::followsLoadedAddress(*ptx) ? std::optional(hiddenAddressReason())
-                                                : std::nullopt;
+  if (doubt || hasWideIndex(described.accesses)) return hiddenAddressReason();
+  return std::nullopt;
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include <cctype>
 #include <map>
 
-#include "record/unsettled_difference.h"
 #include "report/fleet_summary.h"
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
@@ -67,8 +66,6 @@ Verdict verdictOnLaunches(const RunOutcome& outcome) {
               "Sampled, with no fault found",
               {share, sentence(describeSampling(outcome).back())}};
     case RunVerdict::PartlyChecked:
-      if (hasUnsettledDifference(record))
-        return {Tone::Fail, "The results may be wrong", {sentence(kUnsettledDifference), share}};
       return {Tone::Warn,
               faults.recovered > 0 ? recovery + "; only partly checked" : "Only partly checked",
               {share, record.unprotectedLaunches == 0

@@ -175,18 +175,6 @@ std::vector<const MemoryEntry*> AddressSpace::entriesIn(ByteRange addresses) con
   return found;
 }
 
-// They lie before the heap and behind it.
-std::vector<ByteRange> AddressSpace::variablesOf(const void* module, CUdevice device) const {
-  std::vector<ByteRange> found;
-  for (auto row = entries_.begin(); row != entries_.end();) {
-    const MemoryEntry& entry = row->second;
-    if (entry.module && entry.module == module && entry.device == device)
-      found.push_back(entry.addresses());
-    row = isInHeap(row->first) ? entries_.lower_bound(heapRange().end()) : std::next(row);
-  }
-  return found;
-}
-
 std::vector<Region> AddressSpace::regionsIn(ByteRange addresses) const {
   std::vector<Region> regions;
   for (const MemoryEntry* entry : entriesIn(addresses)) {

@@ -91,7 +91,6 @@ class AddressSpace {
   std::vector<Region> regionsIn(ByteRange addresses) const;
   std::vector<const MemoryEntry*> entriesIn(ByteRange addresses) const;
   /// Those that the program has asked for.
-  std::vector<ByteRange> variablesOf(const void* module, CUdevice device) const;
   const std::map<CUdeviceptr, MemoryEntry>& entries() const { return entries_; }
   // Whether any entry ever was so.
   /// One that is not for rewritten kernels.

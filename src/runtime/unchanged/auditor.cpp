@@ -4,9 +4,6 @@
 
 #include <unistd.h>
 
-#include "record/unsettled_difference.h"
-#include "support/text.h"
-
 namespace twofold::cuda {
 namespace {
 
@@ -29,6 +26,7 @@ constexpr Seconds kAdvance = 1500ms;
 constexpr double kDeviceBytesPerSecond = 2e12;
 constexpr double kHostBytesPerSecond = 2e10;
 constexpr double kPinnedBytesPerSecond = 2e9;
+constexpr double kMappedBytesPerSecond = 1e11;
 
 size_t mostOnHost() {
   static const size_t kBytes = std::min(
@@ -45,11 +43,11 @@ Reason heldReason() {
 }
 
 Auditor::Pause::Pause(Auditor& auditor)
-    : turn_(auditor.turn), isIdle_(auditor.work_.lanes.await([&] {
-        return auditor.calls.isIdle() && auditor.work_.lanes.areIdle();
-      })) {
+    : turn_(auditor.turn),
+      isIdle_(
+          auditor.await([&] { return auditor.calls.isIdle() && auditor.work_.lanes.areIdle(); })) {
   if (!isIdle_) return;
-  auditor.mirrorIsBusy_ = false;
+  auditor.mirrorIsBusy_ = auditor.mayBeWaiting_ = false;
   const Ranges scratch = std::exchange(auditor.freshScratch_, {}).parts();
   auditor.work_.comparer.run(auditor.work_.map.comparableIn(scratch), kRefresh);
 }
@@ -62,6 +60,17 @@ Auditor::Auditor(const Workspace& work, Ledger& ledger, Investigator& investigat
       history_(std::move(store)),
       stopProgram_(std::move(stopProgram)) {}
 
+// To give up would lose the history that tells a race from a fault.
+bool Auditor::await(const std::function<bool()>& condition) {
+  return mayHaveRaced_ && !mayBeWaiting_ ? work_.lanes.await(condition, std::chrono::days(1))
+                                         : work_.lanes.await(condition);
+}
+
+void Auditor::noteUntried(const UnchangedKernel& kernel) {
+  mayHaveRaced_ |= kernel.mayRace;
+  mayBeWaiting_ |= kernel.traits.mayWait;
+}
+
 void Auditor::noteScratch(ByteRange range) {
   freshScratch_.add(range);
   if (history_.isWhole()) scratch_.add(range);
@@ -73,47 +82,28 @@ void Auditor::giveUp(const Reason& reason) {
   ledger_.writeOff(reason);
   ledger_.noteAgreement();
   history_.end();
-  work_.variables.clear();
+  mayHaveRaced_ = false;
   work_.map.markStale(work_.map.copied().parts());
   isFollowing_ = false;
 }
 
-Ranges Auditor::catchUp() {
+void Auditor::catchUp() {
   investigator_.leaveOutQuarantined();
   if (work_.map.mayAddMissing()) endHistory();
   work_.map.addMissing();
   if (work_.map.comparable().empty()) ledger_.noteAgreement();
-  Ranges stale = work_.map.stale().parts();
-  work_.comparer.run(stale, kRefresh);
+  work_.comparer.run(work_.map.stale().parts(), kRefresh);
   work_.map.noteRefreshed();
   isFollowing_ = true;
-  return stale;
-}
-
-bool Auditor::isAmiss(const Findings& found) const {
-  return found.differingWords != 0 || !work_.variables.findWriters().empty();
 }
 
 void Auditor::investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer) {
   const History* history = isIdle && history_.isWhole() ? &history_ : nullptr;
-  const std::set<std::shared_ptr<UnchangedKernel>> writers = work_.variables.findWriters();
-  for (const std::shared_ptr<UnchangedKernel>& kernel : writers)
-    kernel->whyOnce = sharedVariableReason();
   const Investigator::Outcome outcome =
-      writers.empty() || history
-          ? investigator_.resolve(ledger_.describe(found, place), history, scratch_, mayDiffer)
-          : Investigator::Outcome::Unchecked;
-  if (!writers.empty() && outcome != Investigator::Outcome::Repaired) {
-    throw UsageError(
-        formatted("both replicas of a kernel in the module of {} have written a __device__ "
-                  "variable; build it "
-                  "with its PTX, or use --checkpoint",
-                  (*writers.begin())->code->name()));
-  }
-  if (!writers.empty()) work_.variables.clear();
+      investigator_.resolve(ledger_.describe(found, place), history, scratch_, mayDiffer);
   history_.end();
-  differsByKnownFault_ = outcome == Investigator::Outcome::StillDiffers;
-  if (differsByKnownFault_) return ledger_.noteLastingDifference();
+  mayHaveRaced_ = false;
+  if (outcome == Investigator::Outcome::StillDiffers) return ledger_.noteLastingDifference();
   ledger_.noteAgreement();
   if (outcome == Investigator::Outcome::Unchecked) giveUp({});
 }
@@ -126,7 +116,7 @@ bool Auditor::explainIfPossible(const Findings& found) {
 
 void Auditor::audit() {
   constexpr auto kProbeInterval = 10s;
-  const bool mayHaveEscaped = std::exchange(isAfterUnfamiliar_, false);
+  mayHaveRaced_ = false;
   lastAudit_ = HostClock::now();
   if (lastAudit_ - lastProbe_ > kProbeInterval) {
     lastProbe_ = lastAudit_;
@@ -138,31 +128,23 @@ void Auditor::audit() {
     }
   }
   const Findings found = work_.comparer.run(work_.map.comparable());
-  if (!work_.variables.findWriters().empty()) return investigate(found, kAllMemory, true);
-  differsByKnownFault_ &= found.differingWords != 0;
   if (found.differingWords == 0) return ledger_.noteAgreement();
   if (history_.isWhole()) return investigate(found, kAllMemory, true, true);
-  if (mayHaveEscaped && !differsByKnownFault_) work_.recorder.noteGap(kUnsettledDifference);
   ledger_.noteLastingDifference();
 }
 
-// Through an encoded address, both replicas may have read what both had written.
-void Auditor::lookForEscapes() {
-  constexpr int kTimePerLook = 10;
-  constexpr auto kLooksInAdvance = 2s;
-  const HostClock::time_point start = HostClock::now();
-  const bool isAffordable =
-      checkpointIsCheap() || looksSpentUntil_ <= start + kTimePerLook * kLooksInAdvance;
-  if (!isAfterUnfamiliar_ || !isAffordable || !isIdle()) return;
-  if (const Pause pause(*this); pause) audit();
-  looksSpentUntil_ = std::max(looksSpentUntil_, start) + kTimePerLook * (HostClock::now() - start);
+void Auditor::ruleOutRaces() {
+  if (!mayHaveRaced_ || !history_.isWhole()) return;
+  if (const Pause pause(*this); pause && mayHaveRaced_) audit();
 }
 
 // With room for what arrives.
 size_t Auditor::storeBytes() const {
   const size_t memory = work_.map.copiedBytes();
   const size_t arrivals = std::clamp(memory, size_t{1} << 20, size_t{32} << 20);
-  return memory + (work_.options.checkpoint ? std::max(arrivals, memory / 8) : arrivals);
+  return memory + (work_.options.checkpoint || memory > mostOnHost()
+                       ? std::max(arrivals, memory / 8)
+                       : arrivals);
 }
 
 bool Auditor::checkpointIsCheap() const {
@@ -176,10 +158,22 @@ double Auditor::secondsForCheckpoint() const {
                       : kHostBytesPerSecond);
 }
 
+// For one on the device, with the comparisons at its two ends. Since it is bought only when trials
+// have cost as much, the two together cost at most twice the better of them.
+Seconds Auditor::priceInTrials() const {
+  constexpr double kPasses = 6;
+  const size_t missing = storeBytes() - std::min(storeBytes(), history_.store().capacity());
+  return Seconds(kPasses * static_cast<double>(work_.map.copiedBytes()) / kDeviceBytesPerSecond +
+                 static_cast<double>(missing) / kMappedBytesPerSecond);
+}
+
 bool Auditor::canAffordCheckpoint() {
-  if (!work_.options.checkpoint && storeBytes() > mostOnHost()) return false;
-  if (HostClock::now() < retryAfter_) return false;
+  return HostClock::now() >= retryAfter_ && (fitsIntoBudget() || timeInTrials_ >= priceInTrials());
+}
+
+bool Auditor::fitsIntoBudget() const {
   if (checkpointIsCheap()) return true;
+  if (storeBytes() > mostOnHost()) return false;
   const size_t missing = storeBytes() - std::min(storeBytes(), history_.store().capacity());
   const Seconds cost(secondsForCheckpoint() + static_cast<double>(missing) / kPinnedBytesPerSecond);
   return spentUntil_ <= HostClock::now() + (kAdvance - cost) * kTimePerCost;
@@ -194,9 +188,16 @@ void Auditor::takeCheckpoint() {
   const HostClock::time_point start = HostClock::now();
   history_.end();
   scratch_ = {};
-  const bool canBegin =
-      isFollowing_ && !ledger_.hasWorkSinceAgreement() &&
-      history_.store().grow(storeBytes(), work_.options.checkpoint ? SIZE_MAX : kMostOnDevice);
+  const bool isBought = !fitsIntoBudget();
+  if (isBought) timeInTrials_ -= std::min(timeInTrials_, priceInTrials());
+  Store& store = history_.store();
+  const size_t missing = storeBytes() - std::min(storeBytes(), store.capacity());
+  const auto grow = [&] {
+    if (work_.options.checkpoint) return store.grow(storeBytes(), SIZE_MAX);
+    const bool isOnDevice = isBought && work_.map.hasRoomFor(missing);
+    return store.grow(storeBytes(), isOnDevice ? SIZE_MAX : kMostOnDevice, mostOnHost());
+  };
+  const bool canBegin = isFollowing_ && !ledger_.hasWorkSinceAgreement() && grow();
   if (canBegin) {
     history_.begin(work_.map.copied().parts(), work_.comparer.stream());
     work_.comparer.queue().finish();
@@ -205,11 +206,12 @@ void Auditor::takeCheckpoint() {
   }
   // One that failed is not tried again at every launch.
   if (!canBegin) retryAfter_ = HostClock::now() + 1s;
-  if (canBegin && !checkpointIsCheap()) spend(HostClock::now() - start);
+  if (canBegin && !checkpointIsCheap() && !isBought) spend(HostClock::now() - start);
 }
 
 void Auditor::keepHistory() {
   if (history_.isWhole() && !history_.isFull()) return;
+  ruleOutRaces();
   if (!canAffordCheckpoint() || work_.lanes.anyIsHeld()) return history_.end();
   const Pause pause(*this);
   if (!pause) return history_.end();
@@ -218,6 +220,7 @@ void Auditor::keepHistory() {
 }
 
 void Auditor::endHistory() {
+  ruleOutRaces();
   if (history_.isWhole() && ledger_.hasWorkSinceAgreement() && checkpointIsCheap() &&
       !work_.lanes.anyIsHeld()) {
     if (const Pause pause(*this); pause) audit();
@@ -227,12 +230,21 @@ void Auditor::endHistory() {
   history_.end();
 }
 
+void Auditor::makeRoomForMirror(size_t bytes) {
+  Store& store = history_.store();
+  if (work_.options.checkpoint || store.bytesOnDevice() <= kMostOnDevice ||
+      work_.map.hasRoomFor(bytes))
+    return;
+  endHistory();
+  if (const Pause pause(*this); pause && !history_.isWhole()) store.release();
+}
+
 bool Auditor::isIdle() { return turn.isFree() && calls.isIdle() && work_.lanes.areIdle(); }
 
 void Auditor::auditIfDue() {
   if (!ledger_.hasWorkSinceAgreement()) return;
   constexpr double kLeastSeconds = 100e-6;
-  const bool renews = history_.isWhole() && canAffordCheckpoint();
+  const bool renews = history_.isWhole() && fitsIntoBudget();
   const double cost = kLeastSeconds + (renews ? secondsForCheckpoint() : 0) +
                       2 * static_cast<double>(work_.map.copiedBytes()) / kDeviceBytesPerSecond;
   if (secondsSince(lastAudit_) < cost * kTimePerCost || !isIdle()) return;
@@ -244,7 +256,7 @@ void Auditor::auditIfDue() {
 
 void Auditor::auditLastLaunches() {
   // A pause would hold up the thread that is to release a held stream.
-  if ((!ledger_.hasUncredited() && !isAfterUnfamiliar_) || work_.lanes.anyIsHeld()) return;
+  if (!ledger_.hasUncredited() || work_.lanes.anyIsHeld()) return;
   if (const Pause pause(*this); pause) audit();
 }
 
@@ -271,16 +283,13 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
   if (!ledger_.hasWorkSinceAgreement()) return;
   const std::shared_ptr<const Comparer::Pending> comparison =
       work_.comparer.enqueue({&box, 1}, history_.isWhole() ? kHashContents : 0, lane.handle);
-  if (!work_.lanes.await([&] { return comparison->hasEnded(); })) {
+  if (!await([&] { return comparison->hasEnded(); })) {
     lane.hasUnwatchedWork = true;
     history_.end();
     return gate(lane.handle, comparison);
   }
   const std::optional<Findings> found = comparison->findings();
-  if (found && !isAmiss(*found)) {
-    const bool hadHistory = history_.isWhole();
-    lookForEscapes();
-    if (hadHistory && !history_.isWhole()) return;
+  if (found && found->differingWords == 0) {
     ledger_.credit();
     history_.add(History::Departure{box, found->contents[0]});
     return auditIfDue();
@@ -289,7 +298,9 @@ void Auditor::checkDeparture(Lane& lane, const Box& box) {
   try {
     const Pause pause(*this);
     const Findings again = pause ? work_.comparer.run({&box, 1}) : found.value_or(Findings{});
-    if (!pause || isAmiss(again)) return investigate(again, kLeaving, bool(pause), bool(pause));
+    if (!pause || again.differingWords != 0)
+      return investigate(again, kLeaving, bool(pause), bool(pause));
+    ruleOutRaces();
     history_.end();
   } catch (const DriverError&) {
     investigate(found.value_or(Findings{}), kLeaving, false);
@@ -304,10 +315,9 @@ bool Auditor::checkBeforeUse(std::span<const ByteRange> ranges) {
   }
   const Ranges compared = work_.map.comparableIn(ranges);
   const Findings found = work_.comparer.run(compared);
-  if (isAmiss(found)) investigate(found, "memory that was to be used only once", true);
+  if (found.differingWords != 0) investigate(found, "memory that was to be used only once", true);
   if (!compared.empty()) ledger_.credit();
   endHistory();
-  work_.variables.clear();
   isFollowing_ = false;
   return found.holdsAddresses;
 }

@@ -33,17 +33,25 @@ class Auditor {
   /// Call before each command that writes the mirror.
   void noteMirrorWork() { mirrorIsBusy_ = true; }
   bool mirrorIsBusy() const { return mirrorIsBusy_; }
-  /// Call for a launch that may follow an encoded address.
-  void noteUnfamiliarLaunch() { isAfterUnfamiliar_ = true; }
+  /// Call for each launch that was issued twice without a trial.
+  void noteUntried(const UnchangedKernel& kernel);
+  /// For a trial that a history would have saved. Such time pays for the next checkpoint.
+  void noteTrialForWantOfHistory(std::chrono::duration<double> took) { timeInTrials_ += took; }
   /// For a few words in which a launch's replicas may differ.
   void noteScratch(ByteRange range);
 
-  /// During a pause: makes the mirror equal again, and says where it was stale.
-  Ranges catchUp();
+  /// During a pause: makes the mirror equal again.
+  void catchUp();
   /// Before a twin command: begins a history if there is none, or it is full.
   void keepHistory();
   /// Before something that a replay could not repeat.
   void endHistory();
+  /// Before something that would keep a replay from running: compares all memory, if a launch since
+  /// the last such comparison may have raced.
+  void ruleOutRaces();
+  /// Gives back a checkpoint that only trials have paid for, if a mirror of that size needs its
+  /// room.
+  void makeRoomForMirror(size_t bytes);
   /// Call when the program has waited: compares all memory, if that is due and all is idle.
   void auditIfDue();
   /// The same, due or not, if a launch awaits its comparison.
@@ -66,9 +74,8 @@ class Auditor {
 
  private:
   void audit();
-  void lookForEscapes();
+  bool await(const std::function<bool()>& condition);
   bool isIdle();
-  bool isAmiss(const Findings& found) const;
   /// `mayDiffer` is as for Investigator::resolve.
   void investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer = false);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
@@ -76,6 +83,8 @@ class Auditor {
   /// Then there always is one.
   bool checkpointIsCheap() const;
   double secondsForCheckpoint() const;
+  std::chrono::duration<double> priceInTrials() const;
+  bool fitsIntoBudget() const;
   bool canAffordCheckpoint();
   void spend(std::chrono::duration<double> cost);
   void takeCheckpoint();
@@ -87,16 +96,17 @@ class Auditor {
   std::function<void(const std::function<void()>&)> stopProgram_;
   bool isFollowing_ = false;
   bool mirrorIsBusy_ = false;
-  bool isAfterUnfamiliar_ = false;
-  bool differsByKnownFault_ = false;
+  bool mayHaveRaced_ = false;
+  /// A launch that is under way may wait for a later command.
+  bool mayBeWaiting_ = false;
+  std::chrono::duration<double> timeInTrials_{};
   /// Since the last pause, and since the history began.
   RangeSet freshScratch_;
   RangeSet scratch_;
   HostClock::time_point lastAudit_ = HostClock::now();
   HostClock::time_point lastProbe_ = HostClock::now();
-  /// Until when checkpoints, and looks for escapes, have used up their shares of the time.
+  /// Until when checkpoints have used up their share of the time.
   HostClock::time_point spentUntil_;
-  HostClock::time_point looksSpentUntil_;
   HostClock::time_point retryAfter_;
 };
 

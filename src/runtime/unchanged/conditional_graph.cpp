@@ -113,6 +113,7 @@ KernelCommand ConditionalGraph::asLaunch(const std::shared_ptr<ConditionalGraph>
   // It counts as a grid with the blocks of all its kernels, so that a campaign weighs it by them.
   size_t blocks = 1;
   size_t threads = 1;
+  kernel->mayRace = false;
   forEach<Command>(graph->nodes_, [&](Command& command) {
     const auto* launch = std::get_if<KernelCommand>(&command);
     if (!launch) return;
@@ -120,6 +121,7 @@ KernelCommand ConditionalGraph::asLaunch(const std::shared_ptr<ConditionalGraph>
     blocks = std::min<size_t>(blocks + launch->blocks(), INT32_MAX);
     threads = std::max(threads, size_t{shape.blockDimX} * shape.blockDimY * shape.blockDimZ);
     if (launch->kernel->whyOnce) kernel->whyOnce = launch->kernel->whyOnce;
+    kernel->mayRace |= launch->kernel->mayRace;
     kernel->hasClusters |= launch->needsSeveralUnits();
     kernel->traits.dependsOnOrder |= launch->kernel->mayTurnNondeterministic();
     for (const ByteRange& variable : launch->kernel->variables) {

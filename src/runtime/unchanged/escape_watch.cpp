@@ -35,10 +35,11 @@ bool EscapeWatch::undoEscape(const std::string& kernel) const {
     const bool hitMirror = now[1] != part.before.contents[1];
     if (!hitOriginals && !hitMirror) continue;
     if ((hitOriginals && hitMirror) || part.before.differingWords != 0) {
-      throw UsageError(formatted(
-          "{} follows an encoded address, so its second run has changed the program's memory; give "
-          "it the scheme none with --config",
-          kernel));
+      throw UsageError(
+          formatted("{} indexes from one allocation into another, so its second run has changed "
+                    "the program's memory; give "
+                    "it the scheme none with --config",
+                    kernel));
     }
     work_.comparer.run(part.ranges, hitOriginals ? reconcile::kAdopt : reconcile::kRefresh);
   }

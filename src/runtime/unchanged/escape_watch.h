@@ -1,5 +1,5 @@
 // Shows whether a shadow has written the originals, or the mirror beyond its reach, as it does
-// through an address that nothing could find, and undoes that. All must be idle. Failures throw
+// through an index that leaves its allocation, and undoes that. All must be idle. Failures throw
 // DriverError.
 #pragma once
 

@@ -58,7 +58,7 @@ GraphReplicas::GraphReplicas(const Workspace& work, std::vector<Command> command
   const Api& api = *api_;
   for (const Command& command : *commands_) {
     const auto* launch = std::get_if<KernelCommand>(&command);
-    if (launch && !launch->kernel->isFamiliar) unfamiliar_.push_back(launch);
+    mayRace_ |= launch && launch->kernel->needsTrialOrHistory();
   }
   streams_ = {work.halves.createStream(0), work.halves.createStream(1)};
   const Sides sides{streams_[0].get(), streams_[1].get()};

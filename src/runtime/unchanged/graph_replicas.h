@@ -17,7 +17,7 @@ class GraphReplicas {
   GraphReplicas(const Workspace& work, std::vector<Command> commands, const Order& order);
 
   const History::Commands& commands() const { return commands_; }
-  const std::vector<const KernelCommand*>& unfamiliarLaunches() const { return unfamiliar_; }
+  bool mayRace() const { return mayRace_; }
   /// That of the mirrors and the partitions for which it was built.
   uint64_t version() const { return version_; }
   CUresult launch(CUstream stream) const { return api_->cuGraphLaunch(executable_.get(), stream); }
@@ -27,7 +27,7 @@ class GraphReplicas {
 
   const Api* api_;
   History::Commands commands_;
-  std::vector<const KernelCommand*> unfamiliar_;
+  bool mayRace_ = false;
   uint64_t version_;
   /// They keep the partitions alive.
   std::array<Owned<CUstream>, 2> streams_;

@@ -38,6 +38,7 @@ class History {
   void begin(Ranges memory, CUstream stream);
   void end();
   Store& store() { return store_; }
+  const Store& store() const { return store_; }
 
   // These do nothing unless it is whole.
   void add(Step step);

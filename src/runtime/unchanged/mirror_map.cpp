@@ -190,7 +190,21 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
   if (!kernel.isFamiliar &&
       (holdsPackedAddress(parameters) ||
        std::ranges::any_of(farTargetsOf(parameters, kernel.layout, isInHeap), hasNoMirror))) {
-    return strayAddressReason();
+    return reasonFor(ptx::Doubt::StrayAddress);
+  }
+  const auto kindOf = [&](uint64_t word) {
+    if (memory_->isInHeap(word)) return ptx::WordKind::Pointer;
+    return memory_->holding(word) ? ptx::WordKind::Variable : ptx::WordKind::Number;
+  };
+  if (const std::optional<ptx::Doubt> doubt =
+          doubtAbout(kernel.accesses, words, std::ref(kindOf))) {
+    // Memory without a mirror has reasons of its own.
+    for (const uint64_t word : words) {
+      if (kindOf(word) == ptx::WordKind::Number && hasNoMirror(word) &&
+          memory_->whyNoMirrorAt(word))
+        return memory_->whyNoMirrorAt(word);
+    }
+    return reasonFor(*doubt);
   }
   if (!memory_->hasLeadsOutOfMirror()) return std::nullopt;
   for (const auto& [address, entry] : memory_->entries()) {
@@ -229,8 +243,6 @@ void MirrorMap::moveAddresses(KernelCommand& command) const {
     throw Unprotectable(*why);
   command.shadowWords = command.parameters.words;
   command.variables.clear();
-  if (!command.kernel->isFamiliar)
-    command.variables = memory_->variablesOf(command.kernel->module, device_->handle());
   for (uint64_t& word : command.shadowWords) {
     if (word - heap_.offset < heap_.size) {
       if (isMovable(word)) word += heap_.size;

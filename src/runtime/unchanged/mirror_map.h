@@ -24,6 +24,7 @@ class MirrorMap {
   bool add(const MemoryEntry& entry);
   /// Tries that for all that have none, if memory was given back since. Their mirrors are stale.
   void addMissing();
+  bool hasRoomFor(size_t bytes) const;
   bool mayAddMissing() const { return isMissingSome_ && hasMoreRoom_; }
   void remove(const MemoryEntry& entry);
   /// For memory whose mirror is the same physical memory from now on.
@@ -58,7 +59,6 @@ class MirrorMap {
   static Ranges reachOf(const Parameters& parameters, const RangeSet& memory);
 
  private:
-  bool hasRoomFor(size_t bytes) const;
   void noteMissing(const std::string& cause);
   void moveAddressesInGraph(KernelCommand& command) const;
   bool isMovable(uint64_t word) const;

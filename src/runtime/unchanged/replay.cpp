@@ -134,7 +134,6 @@ bool Replay::repeat(const History::Departure& departure) {
 
 size_t Replay::run(const Pass& pass, ReplayOutcome& outcome) {
   drain();
-  work_.variables.restore();
   history_.rewind(work_.api, memory_, work_.comparer.stream());
   refresh(memory_.parts());
   for (size_t index = 0; index < steps_.size(); ++index) {

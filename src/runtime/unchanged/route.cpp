@@ -13,12 +13,6 @@ Reason refusedOnPartition(const KernelCommand& command) {
           "its blocks must run together, and do not fit on half of the device; launch fewer"};
 }
 
-// An address takes two short fills, or rows of them.
-bool mayMakeAnAddress(const Command& command) {
-  const auto* fill = std::get_if<FillCommand>(&command);
-  return fill && fill->value != 0 && fill->to.width < sizeof(uint64_t);
-}
-
 }  // namespace
 
 class UnchangedRoute::Entered {
@@ -53,11 +47,8 @@ UnchangedRoute::UnchangedRoute(const Parts& parts)
       lanes_(parts.device, halves_),
       map_(*parts.device, parts.memory, parts.mirrors, comparer_, halves_, parts.recorder,
            parts.textures),
-      variables_(comparer_.queue()),
       work_{parts.device->api(), *parts.device, parts.options, parts.recorder,
-            comparer_,           halves_,       lanes_,        map_,
-            variables_},
-      strays_(work_, parts.memory),
+            comparer_,           halves_,       lanes_,        map_},
       planted_(work_, parts.faultToPlant, parts.campaign),
       ledger_(halves_),
       investigator_(work_, planted_, ledger_, parts.units, parts.quarantine,
@@ -89,7 +80,7 @@ std::shared_ptr<Lane> UnchangedRoute::prepare(const std::shared_ptr<Stream>& str
       const Auditor::Pause pause(auditor_);
       if (!pause) throw Unprotectable(heldReason());
       parts_.takeOver(stream);
-      strays_.noteArrival(auditor_.catchUp(), comparer_.stream());
+      auditor_.catchUp();
       staleHoldsAddresses_ = false;
     }
     if (parts_.openCaptures == 0) auditor_.keepHistory();
@@ -136,32 +127,15 @@ CUresult UnchangedRoute::issueTimed(Lane& lane, const KernelCommand& command,
   return status;
 }
 
-// Throws Unprotectable if its shadow could leave the mirror.
-void UnchangedRoute::admitUnfamiliar(const std::shared_ptr<Stream>& stream,
-                                     const KernelCommand& command) {
-  prepare(stream);
-  if (strays_.areRuledOut() && variables_.covers(command)) return;
-  const Auditor::Pause pause(auditor_);
-  if (!pause) throw Unprotectable(heldReason());
-  if (auditor_.isFollowing()) variables_.cover(command);
-  if (!strays_.areRuledOut()) strays_.searchAll();
-  if (!variables_.holdAddress(command, parts_.memory.reachable()) &&
-      (strays_.areRuledOut() ||
-       !strays_.areIn(compareReach(work_, command.parameters, map_.copied()).first))) {
-    return;
-  }
-  command.kernel->whyOnce = strayAddressReason();
-  map_.noteChange();
-  throw Unprotectable(strayAddressReason());
+// Behind a hold there can be no trial and no replay. Throws Unprotectable if one lasts.
+void UnchangedRoute::awaitHolds() {
+  if (lanes_.anyIsHeld() && !lanes_.await([&] { return !lanes_.anyIsHeld(); }))
+    throw Unprotectable(heldReason());
 }
 
 // False if it is still to be issued.
 bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip) {
   UnchangedKernel& kernel = *command.kernel;
-  if (kernel.isAlwaysTried() && lanes_.anyIsHeld() &&
-      !lanes_.await([&] { return !lanes_.anyIsHeld(); })) {
-    throw Unprotectable(heldReason());
-  }
   const Auditor::Pause pause(auditor_);
   kernel.meetsOtherStreams |= !pause && !lanes_.anyIsHeld();
   if (!pause || !auditor_.isFollowing()) return false;
@@ -202,9 +176,9 @@ bool UnchangedRoute::ranInTrial(Lane& lane, const KernelCommand& command, bool g
   }
 }
 
-void UnchangedRoute::noteLaunched(const KernelCommand& command) {
+void UnchangedRoute::noteLaunched(const KernelCommand& command, bool wasTried) {
   ledger_.count(command.kernel);
-  if (!command.kernel->isFamiliar) auditor_.noteUnfamiliarLaunch();
+  if (!wasTried) auditor_.noteUntried(*command.kernel);
   if (const auto scratch = command.kernel->scratchOf(command)) auditor_.noteScratch(*scratch);
 }
 
@@ -214,27 +188,28 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
   if (kernel->whyOnce) throw Unprotectable(*kernel->whyOnce);
   if (!kernel->code->rewritten()) rewritableInARow_ = 0;
   const uint64_t number = planted_.admit(*kernel->code);
+  bool wasTried = false;
   const bool isIssued = attempt([&] {
     // First, so that a launch that must run once refreshes no mirror.
     if (!map_.mayAddMissing()) map_.moveAddresses(command);
     if (map_.mayAddMissing() && auditor_.isFollowing()) auditor_.checkBeforeUse({});
     const uint64_t version = map_.version();
     const bool hasAddresses = !map_.mayAddMissing();
+    if (kernel->isAlwaysTried() || kernel->needsTrialOrHistory()) awaitHolds();
     std::shared_ptr<Lane> lane = prepare(stream);
     if (!hasAddresses || version != map_.version()) map_.moveAddresses(command);
-    if (!kernel->isFamiliar) {
-      const uint64_t moved = map_.version();
-      admitUnfamiliar(stream, command);
-      lane = prepare(stream);
-      if (moved != map_.version()) map_.moveAddresses(command);
-    }
     const bool getsFlip = planted_.isDue(*kernel->code, number);
     // A program that holds its stream up in order to time a launch must not wait for a trial.
     const auto isPutOff = [&] {
       return kernel->wasTried() && stream->mayBeHeld() && stream->isHeld();
     };
-    if (getsFlip || kernel->isAlwaysTried() || (kernel->needsTrial(command) && !isPutOff())) {
-      if (ranInTrial(*lane, command, getsFlip)) return;
+    const bool isDue =
+        getsFlip || kernel->isAlwaysTried() || (kernel->needsTrial(command) && !isPutOff());
+    if (isDue || (kernel->needsTrialOrHistory() && !auditor_.history().isWhole())) {
+      const HostClock::time_point start = HostClock::now();
+      wasTried = ranInTrial(*lane, command, getsFlip);
+      if (!isDue) auditor_.noteTrialForWantOfHistory(HostClock::now() - start);
+      if (wasTried) return;
       lane = prepare(stream);
     }
     const auto issueOn = [&](size_t distance, CUstream side) {
@@ -247,7 +222,8 @@ Journal::Tally UnchangedRoute::launch(const std::shared_ptr<Stream>& stream,
   if (!isIssued) throw Unprotectable(ReasonCode::DriverFailed, "the driver failed its replicas");
   ++kernel->launches;
   planted_.survey(command, number);
-  noteLaunched(command);
+  // A trial that has not ended has shown nothing.
+  noteLaunched(command, wasTried && !kernel->meetsOtherStreams);
   auditor_.history().add(command);
   return kernel->tally.value_or(Journal::Tally());
 }
@@ -295,10 +271,10 @@ bool UnchangedRoute::launch(const std::shared_ptr<Stream>& stream, const GraphRe
   bool hasRun = false;
   try {
     attempt([&] {
-      for (const KernelCommand* launch : graph.unfamiliarLaunches())
-        admitUnfamiliar(stream, *launch);
+      if (graph.mayRace()) awaitHolds();
       const std::shared_ptr<Lane> lane = prepare(stream);
-      if (graph.version() != map_.version()) return;
+      if (graph.version() != map_.version() || (graph.mayRace() && !auditor_.history().isWhole()))
+        return;
       const Turn::Held turn(lane->turn);
       lanes_.giveWay(*lane);
       const Exposure underWay(*this, lane);
@@ -310,7 +286,7 @@ bool UnchangedRoute::launch(const std::shared_ptr<Stream>& stream, const GraphRe
   }
   if (!hasRun) return false;
   for (const Command& command : *graph.commands()) {
-    if (const auto* launch = std::get_if<KernelCommand>(&command)) noteLaunched(*launch);
+    if (const auto* launch = std::get_if<KernelCommand>(&command)) noteLaunched(*launch, false);
   }
   ledger_.noteTransfer();
   auditor_.history().add(graph.commands());
@@ -323,10 +299,7 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
                               std::optional<CUresult>& status) {
   const std::shared_ptr<Lane> lane = lanes_.of(stream);
   auditor_.turn.awaitFree();
-  if (!auditor_.isFollowing() || !lane->isOwn || variables_.overlaps(transfer.read.span()) ||
-      variables_.overlaps(transfer.written.span())) {
-    return false;
-  }
+  if (!auditor_.isFollowing() || !lane->isOwn) return false;
   if (std::optional<Command> command = transfer.command; command && accepts(*command)) {
     const auto issueOn = [&](size_t distance, CUstream side) {
       return issue(work_.api, *command, distance, side);
@@ -334,13 +307,7 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
     if (issueTwice(*prepare(stream), issueOn) != CUDA_SUCCESS) return false;
     status = CUDA_SUCCESS;
     ledger_.noteTransfer();
-    const bool mayMakeAddress = mayMakeAnAddress(*command);
     auditor_.history().add(*command);
-    if (mayMakeAddress && strays_.wantsArrivals()) {
-      lanes_.giveWay(*lane);
-      const Exposure underWay(*this, lane);
-      strays_.noteArrival(std::array{transfer.written.span()}, lane->handle);
-    }
     return true;
   }
   const bool reads = !map_.copied().within(transfer.read.span()).empty();
@@ -361,7 +328,6 @@ bool UnchangedRoute::followed(const std::shared_ptr<Stream>& stream, const Trans
   comparer_.enqueueRefresh(transfer.written, lane->handle);
   if (!auditor_.history().hasRoomFor(transfer.written)) auditor_.history().end();
   auditor_.history().addArrival(transfer.written.span(), lane->handle);
-  strays_.noteArrival(std::array{transfer.written.span()}, lane->handle);
   if (transfer.isBlocking) stream->queue().finish();
   return true;
 }
@@ -424,26 +390,16 @@ std::unique_ptr<UnchangedRoute::Exposure> UnchangedRoute::exposeReachOf(
     const std::shared_ptr<Stream>& stream, const UnchangedKernel& kernel,
     const Parameters& parameters) {
   if (kernel.habit == Habit::OnlyWaits) {
+    beforeHold();
     // Whoever waits for the stream's earlier work must not wait for this too.
     attempt([&] { lanes_.watchAll(); });
     giveWay(stream);
     return nullptr;
   }
-  if (map_.mayReachAnything(kernel, parameters)) return exposeAll(stream);
+  if (hasWideIndex(kernel.accesses) || map_.mayReachAnything(kernel, parameters))
+    return exposeAll(stream);
   const Ranges reach = MirrorMap::reachOf(parameters, map_.copied());
-  std::unique_ptr<Exposure> exposure = expose(stream, reach, reach, true);
-  return !kernel.isFamiliar && mayFollowStrayAddresses(reach) ? exposeAll(stream)
-                                                              : std::move(exposure);
-}
-
-// Earlier work that ran once is not waited for, since it may be waiting for this launch.
-bool UnchangedRoute::mayFollowStrayAddresses(const Ranges& reach) {
-  bool mayFollow = false;
-  attempt([&] {
-    const Turn::Held own(auditor_.turn);
-    mayFollow = !map_.comparable().empty() && (!lanes_.areIdle() || strays_.areIn(reach));
-  });
-  return mayFollow;
+  return expose(stream, reach, reach, true);
 }
 
 void UnchangedRoute::join(const std::shared_ptr<Stream>& stream) {
@@ -452,6 +408,10 @@ void UnchangedRoute::join(const std::shared_ptr<Stream>& stream) {
 
 void UnchangedRoute::giveWay(const std::shared_ptr<Stream>& stream) {
   attempt([&] { lanes_.giveWay(*lanes_.of(stream)); });
+}
+
+void UnchangedRoute::beforeHold() {
+  attempt([&] { auditor_.ruleOutRaces(); });
 }
 
 void UnchangedRoute::beforeCapture() {
@@ -481,13 +441,14 @@ void UnchangedRoute::add(const MemoryEntry& entry) {
   const MemoryEntry kept = entry;
   auditor_.turn.awaitFree();
   attempt([&] {
+    auditor_.makeRoomForMirror(kept.allocation->size());
+    if (kept.isMapping) auditor_.ruleOutRaces();
     if (!map_.add(kept)) return;
     const Activity::Scope call(auditor_.calls);
     const ByteRange all = kept.addresses();
     // A mapping may bring data with it.
     if (kept.isMapping) {
       auditor_.history().end();
-      noteOlderMemory();
       comparer_.run({&all, 1}, reconcile::kRefresh);
       return;
     }
@@ -508,6 +469,7 @@ void UnchangedRoute::remove(const MemoryEntry& entry) {
       auditor_.endHistory();
     if (kept.isMapping || kept.sharing == MemoryEntry::Sharing::BetweenReplicas) {
       const Auditor::Pause pause(auditor_);
+      auditor_.ruleOutRaces();
       auditor_.history().end();
     }
   });
@@ -537,7 +499,6 @@ void UnchangedRoute::settle() {
     auditor_.auditLastLaunches();
     auditor_.endHistory();
   });
-  variables_.clear();
   map_.noteChange();
 }
 

@@ -2,16 +2,14 @@
 // gave it on one half of the device, and with its addresses moved to the mirror on the other. The
 // halves do not wait for each other until data leaves, or is used by something that runs once.
 //
-// It misses a fault that gives both halves the same wrong data, and an encoded address that no
-// trial meets leads the shadow into the primary's memory. Its calls need the StateLock and may
-// wait. They throw FaultDetected, but no DriverError: what the driver fails is listed as
+// It misses a fault that gives both halves the same wrong data. Its calls need the StateLock and
+// may wait. They throw FaultDetected, but no DriverError: what the driver fails is listed as
 // unprotected.
 #pragma once
 
 #include "runtime/unchanged/auditor.h"
 #include "runtime/unchanged/graph_replicas.h"
 #include "runtime/unchanged/launch_timer.h"
-#include "runtime/unchanged/stray_addresses.h"
 
 namespace twofold::cuda {
 
@@ -72,11 +70,6 @@ class UnchangedRoute {
   const Halves& halves() const { return halves_; }
   /// One of its streams on a partition, to ask the driver with.
   CUstream partitionStream() const { return halves_.sides()[0]; }
-  /// Call when kernels can reach memory whose address the program may have known before.
-  void noteOlderMemory() {
-    strays_.forgetSearches();
-    variables_.noteOlderMemory();
-  }
   /// Call when a texture has come or gone.
   void noteChange() { map_.noteChange(); }
 
@@ -117,6 +110,8 @@ class UnchangedRoute {
   /// For one that later work must follow.
   void giveWay(const std::shared_ptr<Stream>& stream);
   void giveWayEverywhere() { lanes_.giveWayEverywhere(); }
+  /// Before one that may make a stream wait for the program.
+  void beforeHold();
   void beforeCapture();
   void beforeDestroying(const std::shared_ptr<Stream>& stream);
   /// The part of the program's wait for the device that the driver does not know of.
@@ -148,23 +143,20 @@ class UnchangedRoute {
   CUresult issueTwice(Lane& lane, const std::function<CUresult(size_t, CUstream)>& issueOn);
   CUresult issueTimed(Lane& lane, const KernelCommand& command,
                       const std::function<CUresult()>& issueIt);
-  void admitUnfamiliar(const std::shared_ptr<Stream>& stream, const KernelCommand& command);
-  bool mayFollowStrayAddresses(const Ranges& reach);
+  void awaitHolds();
   bool ranInTrial(Lane& lane, const KernelCommand& command, bool getsFlip);
   bool followed(const std::shared_ptr<Stream>& stream, const Transfer& transfer,
                 const std::function<CUresult()>& enqueue, std::optional<CUresult>& status);
   std::unique_ptr<Exposure> expose(const std::shared_ptr<Stream>& stream, const Ranges& read,
                                    const Ranges& written, bool followsAddresses);
-  void noteLaunched(const KernelCommand& command);
+  void noteLaunched(const KernelCommand& command, bool wasTried);
 
   Parts parts_;
   Comparer comparer_;
   Halves halves_;
   Lanes lanes_;
   MirrorMap map_;
-  VariableWatch variables_;
   Workspace work_;
-  StrayAddresses strays_;
   PlantedFlip planted_;
   Ledger ledger_;
   Investigator investigator_;

@@ -4,7 +4,7 @@
 
 namespace twofold::cuda {
 
-bool Store::grow(size_t capacity, size_t mostOnDevice) {
+bool Store::grow(size_t capacity, size_t mostOnDevice, size_t mostOnHost) {
   constexpr size_t kStep = size_t{2} << 20;
   if (capacity <= capacity_) return true;
   const size_t bytes = divideRoundingUp(capacity - capacity_, kStep) * kStep;
@@ -21,7 +21,8 @@ bool Store::grow(size_t capacity, size_t mostOnDevice) {
   if (onDevice_ + bytes <= mostOnDevice &&
       attempt([&] { return mirrors_->withinBudget(bytes, onDevice); })) {
     onDevice_ += bytes;
-  } else if (!attempt([&] { return device_->allocateHostVisible(bytes); })) {
+  } else if (capacity - onDevice_ > mostOnHost ||
+             !attempt([&] { return device_->allocateHostVisible(bytes); })) {
     return false;
   }
   capacity_ += bytes;

@@ -17,7 +17,7 @@ class Store {
   size_t capacity() const { return capacity_; }
   size_t bytesOnDevice() const { return onDevice_; }
   /// Says whether it has that capacity now.
-  bool grow(size_t capacity, size_t mostOnDevice);
+  bool grow(size_t capacity, size_t mostOnDevice, size_t mostOnHost = SIZE_MAX);
   /// No copy may be under way. Giving back pinned memory waits for the device.
   void release();
 

@@ -41,15 +41,14 @@ class Trial {
     if (!work_.lanes.await([&] { return work_.lanes.hasEnded(sides_[1]); }, kFirstPatience))
       return {Kind::Unfinished};
     if (originals && originals->undoEscape(kernel().code->name())) {
-      writeVariables(variables);
-      kernel().whyOnce = strayAddressReason();
+      kernel().whyOnce = reasonFor(ptx::Doubt::StrayAddress);
       return {Kind::RunsOnce};
     }
     const Findings first = takeResults(unitsOf(1));
     inquiry_.add(1, first.differenceHashes[1]);
     if (readVariables() != variables) {
       writeVariables(variables);
-      kernel().whyOnce = sharedVariableReason();
+      kernel().whyOnce = reasonFor(ptx::Doubt::WritesVariable);
       return {Kind::RunsOnce};
     }
     inquiry_.runOn(0);
@@ -74,9 +73,9 @@ class Trial {
 
   bool looksForEscape(Thoroughness thoroughness) const {
     constexpr size_t kLittleMemory = size_t{1} << 30;
-    return !kernel().isFamiliar &&
-           (thoroughness.alwaysLooksForEscape || !kernel().hasPassedTrials() ||
-            work_.map.copiedBytes() <= kLittleMemory);
+    if (kernel().isFamiliar || !kernel().hasPassedTrials()) return !kernel().isFamiliar;
+    return thoroughness.alwaysLooksForEscape ||
+           (hasWideIndex(kernel().accesses) && work_.map.copiedBytes() <= kLittleMemory);
   }
 
   void awaitEnd(CUstream stream) const {

@@ -110,16 +110,16 @@ bool UnchangedKernel::takeAsScratch(const KernelCommand& launch, ByteRange diffe
   return true;
 }
 
-Reason strayAddressReason() {
-  return {ReasonCode::UnsupportedMemory,
-          "it may follow an address that cannot be moved to the mirror, such as the host's or a "
-          "packed one; if it is yours, build it with its PTX"};
-}
-
-Reason sharedVariableReason() {
-  return {ReasonCode::SharedState,
-          "it may write a __device__ variable, which its replicas would share; if it is yours, "
-          "build it with its PTX"};
+Reason reasonFor(ptx::Doubt doubt) {
+  if (doubt == ptx::Doubt::WritesVariable) {
+    return {ReasonCode::SharedState,
+            "it may write a __device__ variable, which its replicas would share; if it is yours, "
+            "build it with its PTX"};
+  }
+  return {
+      ReasonCode::UnsupportedMemory,
+      "it may follow an address that cannot be moved to the mirror, such as one from memory; if "
+      "it is yours, build it with its PTX"};
 }
 
 }  // namespace twofold::cuda

@@ -1,10 +1,11 @@
-// What the unchanged route knows of one kernel, whose code it cannot read: what the driver says of
-// it, and what its launches have shown. The StateLock guards it.
+// What the unchanged route knows of one kernel, whose code it cannot change: what that code and the
+// driver say of it, and what its launches have shown. The StateLock guards it.
 #pragma once
 
 #include <set>
 
 #include "device/clock.h"
+#include "ptx/accesses/doubt.h"
 #include "ptx/kernel_traits.h"
 #include "runtime/kernels/program_kernel.h"
 #include "runtime/unchanged/commands.h"
@@ -30,6 +31,8 @@ class UnchangedKernel {
   }
   /// Not every mismatch can be replayed, so only a trial surely tells its varying from a fault.
   bool isAlwaysTried() const { return mayTurnNondeterministic() && !meetsOtherStreams; }
+  /// Whether only a trial or a replay could show that a launch has a plain data race.
+  bool needsTrialOrHistory() const { return mayRace && !meetsOtherStreams; }
   /// Call when one of its runs on that side has differed from the others. Says whether that has now
   /// happened on both, which no single bad unit explains.
   bool noteDeviation(size_t side);
@@ -47,8 +50,11 @@ class UnchangedKernel {
   const std::shared_ptr<ProgramKernel> code;
   const std::vector<ByteRange> layout;
   const Habit habit;
-  /// As known_kernels.h means it. Any other may keep addresses anywhere.
+  /// As known_kernels.h means it.
   const bool isFamiliar;
+  bool mayRace = !isFamiliar;
+  /// Empty if it is familiar.
+  ptx::Accesses accesses;
   /// Its module or library.
   const void* module = nullptr;
   /// Its code asks for clusters, whatever its launches say.
@@ -57,7 +63,7 @@ class UnchangedKernel {
   ptx::KernelTraits traits;
   /// It has waited for another stream's work, or that for it, and so held up a trial.
   bool meetsOtherStreams = false;
-  /// Those of its module that it could write.
+  /// Those of its module that its trials must watch, since its accesses are not known.
   std::vector<ByteRange> variables;
   /// Set once it is known that it must not run twice.
   std::optional<Reason> whyOnce;
@@ -82,9 +88,6 @@ class UnchangedKernel {
   std::array<bool, 2> hasDeviated_{};
 };
 
-/// For a kernel that writes, or may write, a variable.
-Reason sharedVariableReason();
-/// For one that may follow an address which is not moved for its shadow.
-Reason strayAddressReason();
+Reason reasonFor(ptx::Doubt doubt);
 
 }  // namespace twofold::cuda

@@ -2,7 +2,7 @@
 
 #include "runtime/unchanged/lanes.h"
 #include "runtime/unchanged/mirror_map.h"
-#include "runtime/unchanged/variable_watch.h"
+#include "runtime/unchanged/unchanged_kernel.h"
 
 namespace twofold::cuda {
 
@@ -16,7 +16,6 @@ struct Workspace {
   Halves& halves;
   Lanes& lanes;
   MirrorMap& map;
-  VariableWatch& variables;
 };
 
 }  // namespace twofold::cuda

@@ -37,6 +37,10 @@ add_executable(cuda_client_dlopen loaded_api.cpp)
 target_link_libraries(cuda_client_dlopen PRIVATE cuda_client_scenarios)
 set_target_properties(cuda_client cuda_client_dlopen PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests SKIP_BUILD_RPATH ON)
+# Under this name Twofold takes its kernels for a framework's.
+add_custom_command(TARGET cuda_client_dlopen POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -E create_hardlink $<TARGET_FILE:cuda_client_dlopen>
+                           ${PROJECT_BINARY_DIR}/tests/xla_cuda_plugin_client)
 
 add_library(future_plugin MODULE future_plugin.cpp)
 target_include_directories(future_plugin PRIVATE ${PROJECT_SOURCE_DIR}/tests)

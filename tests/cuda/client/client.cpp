@@ -127,6 +127,22 @@ CUfunction loadAdvance(const std::string& file) {
   return functionIn(loadModule(contentsOf(builtPath(file)).c_str()), "advance");
 }
 
+CUdeviceptr reserveGranules(size_t count) {
+  CUdeviceptr address = 0;
+  ok(cu.MemAddressReserve(&address, count * kGranule, 0, 0, 0));
+  return address;
+}
+
+void mapAt(const Client& client, CUdeviceptr address) {
+  const CUmemAllocationProp where{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, client.device}};
+  const CUmemAccessDesc access{where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle memory = 0;
+  ok(cu.MemCreate(&memory, kGranule, &where, 0));
+  ok(cu.MemMap(address, kGranule, 0, memory, 0));
+  ok(cu.MemSetAccess(address, kGranule, &access, 1));
+}
+
 std::function<void()> asGraph(const std::function<void(CUstream)>& enqueue) {
   CUstream stream = createStream(CU_STREAM_DEFAULT);
   CUgraph graph = nullptr;

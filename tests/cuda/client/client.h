@@ -119,6 +119,11 @@ class Client {
 /// Loads `advance` into the current context.
 CUfunction loadAdvance(const std::string& file = "advance.ptx");
 
+constexpr size_t kGranule = size_t{2} << 20;
+CUdeviceptr reserveGranules(size_t count);
+/// One granule of new memory.
+void mapAt(const Client& client, CUdeviceptr address);
+
 using Scenarios = std::map<std::string, void (*)(Client&)>;
 Scenarios launchScenarios();
 Scenarios memoryScenarios();

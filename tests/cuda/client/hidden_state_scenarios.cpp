@@ -9,7 +9,6 @@
 namespace client {
 namespace {
 
-constexpr size_t kGranule = size_t{2} << 20;
 constexpr size_t kTableBytes = size_t{128} << 10;
 // Far from both ends of the table.
 constexpr size_t kPlace = kTableBytes / 2;
@@ -18,23 +17,12 @@ CUfunction kernelIn(const char* file, const char* name) {
   return functionIn(loadModule(contentsOf(builtPath(file)).c_str()), name);
 }
 
-void mapAt(const Client& client, CUdeviceptr address) {
-  const CUmemAllocationProp where{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, client.device}};
-  const CUmemAccessDesc access{where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  CUmemGenericAllocationHandle memory = 0;
-  ok(cu.MemCreate(&memory, kGranule, &where, 0));
-  ok(cu.MemMap(address, kGranule, 0, memory, 0));
-  ok(cu.MemSetAccess(address, kGranule, &access, 1));
-}
-
 CUdeviceptr addressFor(const std::string& memory) {
-  CUdeviceptr address = 0;
   void* host = nullptr;
   if (memory == "Device") return allocate(kBytes);
-  if (memory == "Mapping") ok(cu.MemAddressReserve(&address, 4 * kGranule, 0, 0, 0));
-  if (memory == "Host") ok(cu.MemHostAlloc(&host, kBytes, CU_MEMHOSTALLOC_DEVICEMAP));
-  return host ? reinterpret_cast<CUdeviceptr>(host) : address;
+  if (memory == "Mapping") return reserveGranules(4);
+  ok(cu.MemHostAlloc(&host, kBytes, CU_MEMHOSTALLOC_DEVICEMAP));
+  return reinterpret_cast<CUdeviceptr>(host);
 }
 
 void store(Client& client, const std::string& way, CUdeviceptr table, size_t offset,
@@ -108,26 +96,27 @@ void hiddenAddress(Client& client) {
   say(found == data.expected ? "right" : "wrong");
 }
 
-void encodedAddress(Client& /*client*/) {
-  constexpr uint64_t kKey = 0x5555'5555'5555'5555;
-  CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
+void distanceInMemory(Client& /*client*/) {
+  CUfunction kernel = kernelIn("machine_code.ptx", "advanceAtLoadedDistance");
   Tracked data = track();
-  const uint64_t encoded = data.address ^ kKey;
-  const CUdeviceptr place = allocate(sizeof encoded);
-  ok(cu.MemcpyHtoD(place, &encoded, sizeof encoded));
+  // It keeps the data out of the kernel's reach.
+  allocate(kGranule * 8);
+  const CUdeviceptr base = allocate(kGranule * 8);
+  const int64_t distance = static_cast<int64_t>(data.address - base) / int64_t{kWord};
+  ok(cu.MemcpyHtoD(base, &distance, sizeof distance));
   for (int round = 0; round < 3; ++round) {
-    launch(kernel, {}, place, kKey);
+    launch(kernel, {}, base);
     advanceOnHost(data.expected);
   }
   verify(data);
 }
 
-// After its trials the kernel gets such an address, and only what follows from its data is read.
+// After its trials the kernel gets an encoded address, and only what follows from its data is read.
 void lateEncodedAddress(Client& client) {
-  // An argument adds so many mebibytes to the program's memory.
-  if (!client.arguments.empty()) {
+  // A second argument adds so many mebibytes to the program's memory.
+  if (client.arguments.size() > 1) {
     client.skipUnlessOnGpu();
-    allocate(std::stoul(client.arguments.front()) << 20);
+    allocate(std::stoul(client.arguments[1]) << 20);
   }
   constexpr uint64_t kKey = 0x5555'5555'5555'5555;
   CUfunction kernel = kernelIn("machine_code.ptx", "advanceThrough");
@@ -135,7 +124,8 @@ void lateEncodedAddress(Client& client) {
   const auto tableOf = [](uint64_t word) {
     return track({uint32_t(word), uint32_t(word >> 32)}).address;
   };
-  Tracked data = track();
+  Tracked data{addressFor(client.arguments.at(0)), pattern(3)};
+  ok(cu.Memcpy(data.address, CUdeviceptr(data.expected.data()), kBytes));
   const Tracked out = track();
   const CUdeviceptr plain = tableOf(track().address);
   const CUdeviceptr encoded = tableOf(data.address ^ kKey);
@@ -261,7 +251,7 @@ void piecesOfAddresses(Client& /*client*/) {
 
 Scenarios hiddenStateScenarios() {
   return {{"HiddenAddress", hiddenAddress},
-          {"EncodedAddress", encodedAddress},
+          {"DistanceInMemory", distanceInMemory},
           {"LateEncodedAddress", lateEncodedAddress},
           {"LateVariable", lateVariable},
           {"ByteVariable", byteVariable},

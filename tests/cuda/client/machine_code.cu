@@ -69,6 +69,11 @@ extern "C" __global__ void copyThrough(uint32_t* out, const uint64_t* place, uin
   out[globalIndex()] = reinterpret_cast<const uint32_t*>(*place ^ key)[globalIndex()];
 }
 
+extern "C" __global__ void advanceAtLoadedDistance(uint32_t* base) {
+  uint32_t* data = base + *reinterpret_cast<const int64_t*>(base);
+  data[globalIndex()] = data[globalIndex()] * 3 + globalIndex();
+}
+
 struct Packed {
   unsigned char bytes[16];
 };

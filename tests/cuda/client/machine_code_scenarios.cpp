@@ -18,8 +18,6 @@
 namespace client {
 namespace {
 
-constexpr size_t kGranule = size_t{2} << 20;
-
 CUmodule machineCode() { return loadModule(contentsOf(builtPath("machine_code.ptx")).c_str()); }
 
 uint32_t numberAt(const Client& client, size_t index) {
@@ -129,15 +127,15 @@ Words readBehindHold(CUdeviceptr address, size_t count,
 }
 
 // After so many rounds the places repeat, and the order of the blocks shows in the results.
-// A second argument is "large" for a program too large for a checkpoint,
-// "race" for a kernel without atomics, "held" for a stream that waits for the host when the kernel
-// turns, or "waiter" for another kernel that waits for a later command.
+// Further arguments are "large" for a program too large for a cheap checkpoint, and "race" for a
+// kernel without atomics. When the kernel turns, it is "held" in a stream that waits for the host,
+// comes "beforeHold" or "beforeMapping", or follows a "waiter" for a later command.
 void turnsNondeterministic(Client& client) {
-  const std::string way = client.arguments.size() > 1 ? client.arguments[1] : "";
+  const auto is = [&](const char* way) { return std::ranges::count(client.arguments, way) != 0; };
   CUmodule module = machineCode();
-  CUfunction scatter = functionIn(module, way == "race" ? "scatter" : "scatterAdd");
+  CUfunction scatter = functionIn(module, is("race") ? "scatter" : "scatterAdd");
   CUfunction kernel = functionIn(module, "combine");
-  if (way == "large") {
+  if (is("large")) {
     client.skipUnlessOnGpu();
     allocate(size_t{3} << 30);
   }
@@ -159,7 +157,7 @@ void turnsNondeterministic(Client& client) {
   const Tracked step = track(pattern(2));
   // No kernel gets this table, so it explains no difference.
   const std::array<CUdeviceptr, 3> table{sums, values.address, where.address};
-  if (way == "race") ok(cu.MemcpyHtoD(allocate(sizeof table), table.data(), sizeof table));
+  if (is("race")) ok(cu.MemcpyHtoD(allocate(sizeof table), table.data(), sizeof table));
   const auto scatterIn = [&](CUstream stream) {
     launch(scatter, {stream, blocks}, sums, values.address, where.address);
   };
@@ -169,15 +167,21 @@ void turnsNondeterministic(Client& client) {
       for (uint32_t& place : places) place %= 61;
       ok(cu.MemcpyHtoD(where.address, places.data(), count * kWord));
     }
-    if (turns && way == "waiter") waitsForLaterCommand(client);
+    if (turns && is("waiter")) waitsForLaterCommand(client);
     combine(kernel, data, data, step);
     ok(cu.MemsetD32(sums, 0, count));
-    const bool isHeld = turns && way == "held";
+    const bool isHeld = turns && is("held");
     if (!isHeld) scatterIn(nullptr);
+    if (turns && is("beforeMapping")) mapAt(client, reserveGranules(1));
+    const auto behindHold = [&](CUstream stream) {
+      if (isHeld) scatterIn(stream);
+    };
     double found = 0;
-    for (const uint32_t sum : isHeld ? readBehindHold(sums, count, scatterIn) : read(sums, count))
+    for (const uint32_t sum : isHeld || (turns && is("beforeHold"))
+                                  ? readBehindHold(sums, count, behindHold)
+                                  : read(sums, count))
       found += std::bit_cast<float>(sum);
-    require(way == "race" || std::abs(found - total) < 1e-3 * total,
+    require(is("race") || std::abs(found - total) < 1e-3 * total,
             "sums that are right but for rounding");
   }
   say(read(data.address) == data.expected ? "right" : "wrong");

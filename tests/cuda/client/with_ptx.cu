@@ -6,9 +6,11 @@
 
 __device__ uint32_t calls;
 
-KERNEL gathers(uint32_t* out, const uint64_t* places) {
-  out[threadIdx.x + blockIdx.x * blockDim.x] = sinf(places[places[1]]);
+KERNEL gathers(uint32_t* out, const uint32_t* places) {
+  out[threadIdx.x + blockIdx.x * blockDim.x] = sinf(places[places[2]]);
 }
+
+KERNEL gathersWide(uint32_t* out, const uint64_t* places) { out[places[1]] = 1; }
 
 KERNEL counts(uint32_t* /*out*/, const uint64_t* places) { atomicAdd(&calls, places[1]); }
 

@@ -40,13 +40,13 @@ std::string extractPtx(const twofold::ptx::Image& image) {
   }
 }
 
-std::string assemble(const std::string& ptxas, const std::string& ptx) {
+std::string assemble(const std::string& ptxas, const std::string& ptx, const char* level = "-O0") {
   const twofold::TemporaryDirectory directory;
   const std::string path = directory.path() / "module.ptx";
   twofold::replaceFile(path, ptx);
   const char* target = ptx.find("sm_90a") != std::string::npos ? "sm_90a" : "sm_90";
   const twofold::SubprocessResult result =
-      twofold::run({.command = {ptxas, "-O0", "-arch", target, "-o", path + ".cubin", path},
+      twofold::run({.command = {ptxas, level, "-arch", target, "-o", path + ".cubin", path},
                     .environment = {{"LD_PRELOAD", std::nullopt}}});
   if (result.status != 0) throw Failure{CUDA_ERROR_INVALID_PTX, result.errors};
   return twofold::readFile(path + ".cubin");
@@ -75,7 +75,7 @@ std::string cubinFrom(std::string_view ptx) {
       .e_ehsize = sizeof header};
   std::string cubin(sizeof header, '\0');
   if (ptxas) {
-    cubin = assemble(*ptxas, std::string(ptx));
+    cubin = assemble(*ptxas, std::string(ptx), "-O3");
     std::memcpy(&header, cubin.data(), sizeof header);
   }
   const std::string sections = cubin.substr(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));

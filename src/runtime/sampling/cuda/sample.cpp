@@ -69,6 +69,14 @@ class Pointers {
                                [&](uint64_t target) { return isProgramsMemory(target); });
   }
 
+  bool leaveDoubt() const {
+    const auto kindOf = [&](uint64_t word) {
+      return memory_.near(word, device_.handle(), kMargin) ? ptx::WordKind::Pointer
+                                                           : ptx::WordKind::Number;
+    };
+    return doubtAbout(launch_.kernel->accesses, launch_.parameters.words, kindOf).has_value();
+  }
+
   // Sizes lead there too, so this rules nothing out.
   bool mayLeadToNeighbour(const Sample& sample, const RangeSet& reach) const {
     const auto* bytes = reinterpret_cast<const char*>(launch_.parameters.words.data());
@@ -152,9 +160,6 @@ size_t Sample::bytes() const {
 Sample sampleOf(KernelCommand launch, const SampleSource& source, std::optional<size_t> window) {
   Sample sample{.launch = std::move(launch), .hasWindows = window.has_value()};
   Pointers pointers(sample.launch, source, window);
-  if (!sample.launch.kernel->isFamiliar &&
-      (pointers.holdPackedAddress() || pointers.holdDistanceToOtherMemory()))
-    throw Unprotectable(hiddenAddressReason());
   RangeSet reach;
   std::vector<std::pair<size_t, uint64_t>> starts;
   for (size_t index = 0; index < sample.launch.parameters.words.size(); ++index) {
@@ -163,6 +168,10 @@ Sample sampleOf(KernelCommand launch, const SampleSource& source, std::optional<
     reach.add(*extent);
     starts.emplace_back(index, extent->offset);
   }
+  if (!sample.launch.kernel->isFamiliar &&
+      (pointers.holdPackedAddress() || pointers.holdDistanceToOtherMemory() ||
+       pointers.leaveDoubt()))
+    throw Unprotectable(hiddenAddressReason());
   if (starts.empty())
     throw Unprotectable(ReasonCode::UnsupportedMemory, "it gets no memory that could be compared");
   sample.extents = reach.parts();
@@ -192,7 +201,7 @@ size_t windowFor(const Sample& whole, std::optional<double> seconds, size_t room
 
 Reason hiddenAddressReason() {
   return {ReasonCode::UnsupportedMemory,
-          "its data hold addresses, which would lead a replay to the program's memory"};
+          "its data may hold addresses, which would lead a replay to the program's memory"};
 }
 
 }  // namespace twofold::cuda
