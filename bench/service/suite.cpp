@@ -74,16 +74,20 @@ class Testbed {
     return outcome;
   }
 
-  /// A size gets three tries, so that a pause of the host cannot rule it out. One under which the
-  /// ring is filling up would lose packets in a longer run, and would be too easy to beat.
+  /// A size must pass three of five tries, so that neither a pause of the host nor a lucky try
+  /// decides. One under which the ring is filling up would lose packets in a longer run, and would
+  /// be too easy to beat.
   uint32_t smallestLosslessBatch() {
+    const int needed = quick_ ? 1 : 3;
     const double backlogMicroseconds = 1e6 * ServiceOptions().capacity / 16 / peak_;
     for (uint32_t batch = 1; batch <= kLargestBaseline; batch *= 2) {
       Service service = open(Dispatch::PerBatch, batch);
-      for (int attempt = 0; attempt < 3; ++attempt) {
+      for (int passed = 0, failed = 0; failed < 3;) {
         const Outcome outcome = play(service, atPeak_);
-        if (outcome.lost == 0 && (quick_ || outcome.p50Microseconds < backlogMicroseconds))
-          return batch;
+        const bool keepsUp =
+            outcome.lost == 0 && (quick_ || outcome.p50Microseconds < backlogMicroseconds);
+        ++(keepsUp ? passed : failed);
+        if (passed == needed) return batch;
         if (outcome.lost > atPeak_.size() / 2) break;
       }
     }
