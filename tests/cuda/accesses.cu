@@ -29,6 +29,13 @@ KERNEL(asksForNull) { out[item()] = null != nullptr ? null[narrow(in)[item()]] :
 
 KERNEL(asksFlag) { out[item()] = flag != 0 ? null[item()] : 1; }
 
+KERNEL(asksFlagToGather) { out[item()] = flag != 0 ? null[narrow(in)[item()]] : 1; }
+
+KERNEL(listsParameters) {
+  float* const each[3] = {out, more.each[0], more.each[1]};
+  each[blockIdx.y][item()] = 1;
+}
+
 KERNEL(choosesParameter) { (item() < count ? out : more.each[1])[item()] = 1; }
 
 KERNEL(picksParameter) { more.each[blockIdx.y][item()] = 1; }
@@ -137,6 +144,40 @@ KERNEL(followsStack) {
   *addresses[2] = 1;
 }
 
+KERNEL(followsPairOnStack) {
+  struct alignas(16) Pair {
+    float* first;
+    float* second;
+  } pairs[4] = {{out, out}, {out, out}, {out, out}, {out, out}};
+  pairs[count & 3] = {out, at(in[0])};
+  *pairs[0].second = pairs[blockIdx.y].first == out;
+}
+
+KERNEL(followsBytesOnStack) {
+  Pointers copy = {out, out};
+  memcpy(&copy, in, count);
+  *copy.each[0] = 1;
+}
+
+KERNEL(followsLarger) { *at(max(in[item()], reinterpret_cast<uint64_t>(out))) = 1; }
+
+KERNEL(followsMatrix) {
+  __shared__ __align__(16) uint64_t addresses[256];
+  addresses[threadIdx.x] = in[item()];
+  __syncthreads();
+  union {
+    float* addresses[2];
+    uint32_t words[4];
+  } row = {{out, out}};
+  out[0] = 1;
+  if (flag != 0) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(row.words[0]), "=r"(row.words[1]), "=r"(row.words[2]), "=r"(row.words[3])
+                 : "r"(uint32_t(__cvta_generic_to_shared(addresses + 2 * threadIdx.x))));
+  }
+  *row.addresses[1] = 1;
+}
+
 KERNEL(followsNeighbour) { *at(__shfl_sync(~0U, in[item()], 0)) = 1; }
 
 KERNEL(followsExchanged) {
@@ -149,6 +190,22 @@ KERNEL(decodes) { *at(in[item()] ^ zero) = 1; }
 KERNEL(decodesParameter) { (flag != 0 ? at(zero ^ 0x5555'5555'5555) : out)[item()] = 1; }
 
 KERNEL(expands) { *at(uint64_t{uint32_t(narrow(in)[item()])} * 65536 + zero) = 1; }
+
+KERNEL(untagsWithOffset) {
+  if (zero == 0) out[item()] = 1;
+  if (flag != 0) at((in[0] >> 16) + zero)[item()] = 1;
+}
+
+KERNEL(untagsUnlessBased) {
+  uint64_t base = in[0] != 0 ? 0 : reinterpret_cast<uint64_t>(out);
+  asm("" : "+l"(base));
+  at(base + (in[0] >> 16))[item()] = 1;
+}
+
+KERNEL(expandsBesideParameter) {
+  *at((uint64_t{uint32_t(narrow(in)[item()])} << 21) +
+      reinterpret_cast<uint64_t>(more.each[count])) = 1;
+}
 
 KERNEL(rebases) {
   *at(reinterpret_cast<uint64_t>(out) + in[item()] - reinterpret_cast<uint64_t>(more.each[0])) = 1;

@@ -49,18 +49,44 @@ class Code : public testing::TestWithParam<std::string> {
 
 TEST_P(Code, LeavesNoDoubtIfEachAddressIsAParameterPlusAnIndex) {
   for (const char* kernel :
-       {"strides", "asksForNull", "asksFlag", "choosesParameter", "picksParameter", "choosesShared",
-        "aligns", "divides", "asserts", "switches", "copiesAhead", "readsVariable", "gathersNarrow",
-        "gathersWide"})
+       {"strides", "asksForNull", "asksFlag", "asksFlagToGather", "choosesParameter",
+        "picksParameter", "choosesShared", "aligns", "divides", "asserts", "switches",
+        "copiesAhead", "readsVariable", "gathersNarrow", "gathersWide"})
     EXPECT_EQ(doubtOf(kernel), std::nullopt) << kernel;
 }
 
+// Only in machine code is the stack followed.
+TEST_P(Code, FollowsParametersThroughTheStack) {
+  EXPECT_EQ(doubtOf("listsParameters").has_value(), GetParam() == "ptx");
+}
+
 TEST_P(Code, ShowsEachOtherWayToAnAddress) {
-  for (const char* kernel :
-       {"follows", "followsToRead", "followsToCopy", "followsWithOffset", "followsUnlessNull",
-        "followsLater", "followsVariable", "followsConstant", "followsShared", "followsStack",
-        "followsNeighbour", "followsExchanged", "decodes", "decodesParameter", "expands", "rebases",
-        "callsFollower", "callsUnknown", "isNotThere"})
+  for (const char* kernel : {"follows",
+                             "followsToRead",
+                             "followsToCopy",
+                             "followsWithOffset",
+                             "followsUnlessNull",
+                             "followsLater",
+                             "followsVariable",
+                             "followsConstant",
+                             "followsShared",
+                             "followsStack",
+                             "followsNeighbour",
+                             "followsExchanged",
+                             "decodes",
+                             "decodesParameter",
+                             "expands",
+                             "rebases",
+                             "followsPairOnStack",
+                             "followsBytesOnStack",
+                             "followsLarger",
+                             "followsMatrix",
+                             "untagsWithOffset",
+                             "untagsUnlessBased",
+                             "expandsBesideParameter",
+                             "callsFollower",
+                             "callsUnknown",
+                             "isNotThere"})
     EXPECT_EQ(doubtOf(kernel), Doubt::StrayAddress) << kernel;
 }
 

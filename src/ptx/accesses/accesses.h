@@ -29,11 +29,14 @@ using Terms = std::vector<Term>;
 enum class Index : uint8_t {
   /// Nothing from memory.
   Computed,
-  /// A multiple of a 32-bit word from memory.
+  /// A 32-bit word from memory times a small constant, which is too little for an address.
   Narrow,
-  /// A multiple of a 64-bit one, which could lead to any allocation.
+  /// Such a word times a number that is not known.
+  Strided,
+  /// A multiple of a 64-bit word from memory, which could lead to any allocation.
   Wide,
-  /// Such a word itself, or a large constant. The terms may then be a mere offset.
+  /// Such a word itself, a large multiple of a 32-bit one, or a large constant. The terms may then
+  /// be a mere offset.
   MayBeAddress,
 };
 
@@ -44,7 +47,7 @@ struct Access {
   Terms added;
   /// Those of them that the kernel compares with null.
   Terms optional;
-  /// They may have gone into an index that is at least wide.
+  /// They may have gone into the index.
   Terms mixed;
   Index index = Index::Computed;
   bool writes = false;

@@ -21,7 +21,7 @@ class Launch {
 
   // A pointer in a wide index could cancel the one that is added.
   bool isRooted(const Access& access) const {
-    return !anyIs(WordKind::Pointer, access.mixed) &&
+    return (access.index < Index::Wide || !anyIs(WordKind::Pointer, access.mixed)) &&
            (anyIs(WordKind::Pointer, access.added) || anyIs(WordKind::Variable, access.added) ||
             has(access, kVariable) || has(access, kOwnMemory));
   }
@@ -33,11 +33,15 @@ class Launch {
       return term == kSomeParameter || (term < words_.size() && words_[term] + kLimit < 2 * kLimit);
     };
     const auto isNull = [&](Term term) { return term < words_.size() && words_[term] == 0; };
-    const Index most = std::ranges::any_of(access.optional, isNull) ? Index::Wide
-                       : has(access, kSomeParameter)                ? Index::Narrow
-                                                                    : Index::Computed;
-    return !access.added.empty() && access.index <= most &&
-           std::ranges::all_of(access.added, isSmall);
+    const auto isHarmless = [&](Term term) {
+      return term >= words_.size() || isSmall(term) || kindOf_(words_[term]) == WordKind::Pointer;
+    };
+    const bool looksLikePointer =
+        has(access, kSomeParameter) || std::ranges::any_of(access.optional, isNull);
+    return !access.added.empty() &&
+           access.index <= (looksLikePointer ? Index::Strided : Index::Narrow) &&
+           std::ranges::all_of(access.added, isSmall) &&
+           std::ranges::all_of(access.mixed, isHarmless);
   }
 
  private:

@@ -62,7 +62,7 @@ class Walk {
 
   // A tensor map among the parameters has its address moved with theirs.
   Origin addressOf(const MachineStep::MemoryUse& use, Origin given) const {
-    return use.isOfTensorMap && !origins_.mayBe(given, kOwnMemory) ? Origins::kNumber : given;
+    return use.isOfTensorMap && !origins_.mustBe(given, kOwnMemory) ? Origins::kNumber : given;
   }
 
   void visit(const Point& start) {

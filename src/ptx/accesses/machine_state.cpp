@@ -20,7 +20,7 @@ Origin MachineState::evaluate(const Formula& formula, Literal given,
                               const Conditions& conditions) const {
   return origins_->evaluate(formula, [&](Place place) {
     const Cell& cell = cells_[place];
-    if (place >= MachineDecoder::kFirstOnStack && cell == Cell{}) return Origins::kLoadedWord;
+    if (place > MachineDecoder::kAnyOnStack && cell == Cell{}) return Origins::kLoadedWord;
     return cell.condition == kNone ? cell.origins[0]
                                    : originOf(cell, conditions.valueOf(cell.condition, given));
   });
@@ -44,12 +44,12 @@ MachineState::Cell MachineState::resultOf(const MachineStep::Assignment& assignm
 void MachineState::run(const MachineStep& step, const Conditions& conditions) {
   constexpr size_t kMostResults = 8;
   const Literal guard = conditions.of(step.guard);
-  if (step.storedOnStack &&
+  if (step.mayWriteStack &&
       (!step.memory ||
        origins_->mayBe(evaluate(step.memory->address, guard, conditions), kOwnMemory))) {
-    const Origin stored = evaluate(*step.storedOnStack, guard, conditions);
     for (Cell& cell : std::span(cells_).subspan(MachineDecoder::kFirstOnStack)) {
-      for (Origin& origin : cell.origins) origin = origins_->either(origin, stored);
+      for (Origin& origin : cell.origins)
+        origin = origins_->either(origin, Origins::kLoadedUpperHalf);
     }
   }
   std::array<Cell, kMostResults> results;

@@ -1,9 +1,12 @@
 #include "ptx/accesses/machine_step.h"
 
+#include <array>
+
 namespace twofold::ptx {
 namespace {
 
 using Control = MachineStep::Control;
+using Factor = Formula::Factor;
 using Part = Formula::Part;
 using Use = Formula::Use;
 
@@ -30,8 +33,10 @@ enum Opcode : uint16_t {  // NOLINT(cppcoreguidelines-use-enum-class): they are 
   /// Before Blackwell it is another HFMA2.
   kIadd = 0x035,
   kViadd = 0x036,
+  kLdsm = 0x03b,
   kVimnmx = 0x048,
   kUniform = 0x080,
+  kUimnmx = 0x085,
   kUiadd3Wide = 0x097,
   kUldc = 0x0b9,
   kUldcIndexed = 0x0bb,
@@ -55,6 +60,7 @@ enum Opcode : uint16_t {  // NOLINT(cppcoreguidelines-use-enum-class): they are 
   kSt = 0x185,
   kStl = 0x187,
   kShfl = 0x189,
+  kCctl = 0x18f,
   kLdcu = 0x1ac,
   kLdgsts = 0x1ae,
   kUtmaldg = 0x1b4,
@@ -63,6 +69,7 @@ enum Opcode : uint16_t {  // NOLINT(cppcoreguidelines-use-enum-class): they are 
   kUblkred = 0x1bb,
   kOldR2ur = 0x1c2,
   kS2ur = 0x1c3,
+  kRedux = 0x1c4,
 };
 
 // Where an instruction names its result and its three operands.
@@ -78,6 +85,10 @@ constexpr uint32_t kHopper = 90;
 constexpr uint32_t kBlackwell = 100;
 
 Part fixed(Origin origin) { return {.number = origin}; }
+
+Factor factorOfShift(uint32_t bits) {
+  return bits < Formula::kLeastHugeShift ? Factor::Small : Factor::Huge;
+}
 
 Part as(Use use, Part part) {
   part.use = use;
@@ -107,7 +118,7 @@ class MachineDecoder::Reader : MachineInstruction {
            isOneOf({0x04a, kLdcu, 0x1b2, kS2ur});
   }
   bool hasUniformResult() const {
-    return isUniform() || isOneOf({0x02f, kR2ur, 0x0cc, kOldR2ur, 0x1c4, 0x1e3});
+    return isUniform() || isOneOf({0x02f, kR2ur, 0x0cc, kOldR2ur, kRedux, 0x1e3});
   }
   uint32_t operation() const { return isWithin(kUniform, 0x0bf) ? opcode() - kUniform : opcode(); }
   uint32_t form() const { return bits(9, 3); }
@@ -130,8 +141,11 @@ class MachineDecoder::Reader : MachineInstruction {
     Origins& origins = *decoder_.origins_;
     if (bank == kBankOfAddresses) return fixed(origins.of(kVariable));
     if (bank != 0) return fixed(isUpperHalf ? Origins::kLoadedUpperHalf : Origins::kLoadedWord);
+    // The driver's own constants begin with the sizes of a block and of the grid.
+    constexpr uint32_t kSizesBytes = 24;
+    const uint32_t sizes = decoder_.architecture_ >= kBlackwell ? 0x360 : 0;
     if (!isIndexed && (offset < decoder_.parametersBegin_ || offset >= decoder_.parametersEnd_))
-      return fixed(origins.of(kOwnMemory));
+      return fixed(offset - sizes < kSizesBytes ? Origins::kNumber : origins.of(kOwnMemory));
     if (!isUpperHalf) return fixed(Origins::kNumber);
     return fixed(origins.of(isIndexed ? kSomeParameter : (offset - decoder_.parametersBegin_) / 8));
   }
@@ -170,10 +184,17 @@ class MachineDecoder::Reader : MachineInstruction {
     if (const std::optional<Place> place = placeAt(field, hasUniformResult(), word))
       step_.assignments.push_back({*place, {std::move(parts)}});
   }
-  // The lower half of a 64-bit result is a mere number.
+  // The lower half of a 64-bit result is taken to come from where the upper one does.
   void assignLast(bool isWide, std::vector<Part> parts) {
-    if (isWide) assign(0, {});
+    if (isWide) {
+      std::vector<Part> lower = parts;
+      for (Part& part : lower) part.use = Use::Narrow;
+      assign(0, std::move(lower));
+    }
     assign(isWide ? 1 : 0, std::move(parts));
+  }
+  void scaleBy(Factor factor) {
+    if (!step_.assignments.empty()) step_.assignments.back().value.factor = factor;
   }
   void assignLoaded(unsigned words, unsigned field = kResultField) {
     for (unsigned word = 0; word < words; ++word)
@@ -299,7 +320,7 @@ class MachineDecoder::Reader : MachineInstruction {
       assign(0, {immediate(0)});
     if (isHalfProduct) return !step_.assignments.empty();
     const bool isWideSum = opcode() == kUiadd3Wide;
-    switch (isWideSum ? kIadd3 : operation()) {
+    switch (isWideSum ? kIadd3 : opcode() == kUimnmx ? kImnmx : operation()) {
       case kMov: {
         const unsigned word = bit(80) || form() == 2 ? 1 : 0;
         assignLast(word != 0, {inSecondField(word)});
@@ -326,31 +347,27 @@ class MachineDecoder::Reader : MachineInstruction {
                    {added(first(word), bit(72)), added(inSecondField(word), negatesSecondField())});
         break;
       }
-      case kLea: {
-        const bool hasUpperIndex = bit(80) && !bit(73);
-        assign(0,
-               {added(second(), !swapsFields() && negatesSecondField()), as(Use::Narrow, first()),
-                hasUpperIndex ? as(Use::Scaled, third()) : fixed(Origins::kZero)});
+      case kLea:
+        assign(0, {added(second(), !swapsFields() && negatesSecondField()),
+                   as(bit(80) ? Use::Narrow : Use::Scaled, first()),
+                   bit(80) && !bit(73) ? as(Use::Scaled, third()) : fixed(Origins::kZero)});
+        scaleBy(factorOfShift(bits(75, 5)));
         break;
-      }
       case kImad: readProduct(); break;
       case kImadWide:
       case kImadHi:
         assignLast(operation() == kImadWide, {as(Use::Narrow, first()), as(Use::Narrow, second()),
                                               added(third(1), negatesThird())});
+        scaleBy(Factor::OfProduct);
         break;
-      case kShf: {
-        const bool isSign = bit(76) && form() == 4 && bits(kSecondField, 32) == 31;
-        assign(0, {as(Use::Narrow, first()), as(isSign ? Use::Narrow : Use::Scaled, third())});
-        break;
-      }
+      case kShf: readShift(); break;
       case kLop3:
       case kPrmt:
         assign(0, {as(Use::Mixed, first()), as(form() == 4 ? Use::Scaled : Use::Mixed, second()),
                    as(Use::Mixed, third())});
         break;
       case kImnmx:
-      case kVimnmx: assign(0, {as(Use::Mixed, first()), as(Use::Mixed, inSecondField(0))}); break;
+      case kVimnmx: readExtreme(); break;
       default: return false;
     }
     return true;
@@ -362,6 +379,24 @@ class MachineDecoder::Reader : MachineInstruction {
     if (!first().isPlace) return assign(0, {addend});
     if (form() == 4 && bits(kSecondField, 32) == 1) return assign(0, {first(), addend});
     assign(0, {as(Use::Scaled, first()), as(Use::Scaled, second()), addend});
+    scaleBy(Factor::OfProduct);
+  }
+
+  // It shifts a pair of words. To the right, it also gives what a shift to the left carries over.
+  void readShift() {
+    const bool isToRight = bit(76);
+    const uint32_t amount =
+        isToRight ? 32 - std::min(bits(kSecondField, 32), 32U) : bits(kSecondField, 32);
+    const Factor factor = form() == 4 ? factorOfShift(amount) : Factor::Unknown;
+    assign(0, {as(isToRight || bit(80) ? Use::Narrow : Use::Scaled, first()),
+               as(isToRight && factor == Factor::Small ? Use::Narrow : Use::Scaled, third())});
+    scaleBy(factor);
+  }
+
+  void readExtreme() {
+    const unsigned word =
+        decoder_.architecture_ >= kBlackwell && opcode() != kVimnmx && bit(74) ? 1 : 0;
+    assignLast(word != 0, {as(Use::Mixed, first(word)), as(Use::Mixed, inSecondField(word))});
   }
 
   // Nothing unless its address is a fixed one in the frame.
@@ -372,8 +407,33 @@ class MachineDecoder::Reader : MachineInstruction {
     return row->second;
   }
 
-  void noteStoreOnStack() {
-    if (wordsMoved() > 1) step_.storedOnStack = {{registerAt(kSecondField, false, 1)}};
+  bool isUpperHalfOnStack(unsigned word) const {
+    return (bits(40, 24) / sizeof(uint32_t) + word) % 2 == 1;
+  }
+
+  void readStackLoad() {
+    const Part any{.isPlace = true, .number = kAnyOnStack};
+    for (unsigned word = 0; word < wordsMoved(); ++word) {
+      const std::optional<Place> place = placeOnStack(word);
+      assign(word, {place           ? Part{.isPlace = true, .number = *place}
+                    : word % 2 == 1 ? any
+                                    : fixed(Origins::kLoadedWord)});
+    }
+  }
+
+  void readStackStore() {
+    constexpr uint32_t kSizeOfWord = 4;
+    Formula any{{{Use::Chosen, true, kAnyOnStack}}};
+    for (unsigned word = 0; word < wordsMoved(); ++word) {
+      const std::optional<Place> place = placeOnStack(word);
+      step_.mayWriteStack = !place;
+      if (!place) return;
+      const Part stored = bits(73, 3) < kSizeOfWord ? fixed(Origins::kLoadedWord)
+                                                    : registerAt(kSecondField, false, word);
+      step_.assignments.push_back({*place, {{stored}}});
+      if (isUpperHalfOnStack(word)) any.parts.push_back(as(Use::Chosen, stored));
+    }
+    step_.assignments.push_back({kAnyOnStack, std::move(any)});
   }
 
   bool readTransfer() {
@@ -389,18 +449,9 @@ class MachineDecoder::Reader : MachineInstruction {
           assign(word, {constant(offset + word * sizeof(uint32_t), isIndexed)});
         break;
       }
-      case kLdl:
-        for (unsigned word = 0; word < wordsMoved() && placeOnStack(word); ++word)
-          assign(word, {{.isPlace = true, .number = placeOnStack(word).value_or(0)}});
-        if (!placeOnStack(0)) assignLoaded(wordsMoved());
-        break;
-      case kStl:
-        for (unsigned word = 0; word < wordsMoved() && placeOnStack(word); ++word) {
-          step_.assignments.push_back(
-              {placeOnStack(word).value_or(0), {{registerAt(kSecondField, false, word)}}});
-        }
-        if (!placeOnStack(0)) noteStoreOnStack();
-        break;
+      case kLdl: readStackLoad(); break;
+      case kStl: readStackStore(); break;
+      case kLdsm: assignLoaded(1U << std::min(bits(72, 2), 2U)); break;
       case kLds: assignLoaded(wordsMoved()); break;
       case kR2ur:
       case kOldR2ur:
@@ -422,6 +473,12 @@ class MachineDecoder::Reader : MachineInstruction {
   bool isGlobalAtomic() const { return isOneOf({0x18a, 0x18b, 0x1a2, 0x1a3, 0x1a8, 0x1a9}); }
   bool isAtomic() const { return isGlobalAtomic() || isOneOf({0x18c, 0x18d}); }
 
+  unsigned wordsOfAtomic() const {
+    constexpr std::array<unsigned, 8> kByType{1, 1, 2, 1, 4, 2, 2, 2};
+    const unsigned words = kByType.at(bits(73, 3));
+    return decoder_.architecture_ < kHopper && words == 4 ? 1 : words;
+  }
+
   // Before Ampere a uniform register may hold the base, and the other one a 32-bit index.
   Formula address(bool isLoad) const {
     const Part upperHalf = registerAt(kFirstField, false, 1);
@@ -438,20 +495,21 @@ class MachineDecoder::Reader : MachineInstruction {
       if (opcode() != kLdgsts) assignLoaded(opcode() == kLdgWide ? 4 : wordsMoved());
     } else if (isGlobalAtomic() || isOneOf({0x17f, kSt, 0x186, 0x18e, 0x1a6})) {
       step_.memory = {address(false), true};
-      if (opcode() == kSt) noteStoreOnStack();
+      step_.mayWriteStack = opcode() == kSt;
     } else if (isWithin(kUtmaldg, kUtmaredg)) {
       step_.memory = {inUniform(kFirstField), opcode() != kUtmaldg, true};
     } else if (isOneOf({kUblkcp, kUblkred})) {
       // A copy within a cluster's shared memory has neither bit.
       if (bit(73)) step_.memory = {inUniform(kFirstField)};
       if (bit(74)) step_.memory = {inUniform(kSecondField), true};
+    } else if (constexpr uint32_t kDiscard = 11; opcode() == kCctl && bits(87, 4) == kDiscard) {
+      step_.memory = {{{registerAt(kFirstField, false, 1)}}, true};
     } else if (opcode() == kUredgr) {
       step_.memory = {inUniform(kFirstField), true};
     } else if (!isAtomic()) {
       return false;
     }
-    constexpr uint32_t kUnsignedPair = 2;
-    if (isAtomic()) assignLoaded(bits(73, 3) == kUnsignedPair || wordsMoved() > 1 ? 2 : 1);
+    if (isAtomic()) assignLoaded(wordsOfAtomic());
     return true;
   }
 
@@ -459,18 +517,22 @@ class MachineDecoder::Reader : MachineInstruction {
     const bool hasNoResult =
         isOneOf({kR2p,  0x00b, kIsetp, kPlop3, 0x02a, 0x02d, 0x02e, 0x034, 0x044, 0x04c,
                  0x053, 0x084, 0x08c,  0x09c,  0x102, 0x118, 0x11a, 0x11b, 0x11d, 0x188,
-                 0x18f, 0x192, 0x1ab,  0x1af,  0x1b0, 0x1b1, 0x1b7, 0x1b8, 0x1b9, 0x1bc,
+                 kCctl, 0x192, 0x1ab,  0x1af,  0x1b0, 0x1b1, 0x1b7, 0x1b8, 0x1b9, 0x1bc,
                  0x1bd, 0x1c5, 0x1c6,  0x1c7,  0x1c8, 0x1ca, 0x1e7, 0x1e9, 0x1ea, 0x1ed}) ||
         (opcode() == 0x1a7 && form() != 4);
     if (hasNoResult) return;
     // Any other of the higher opcodes might reach global memory.
     if (opcode() >= kUredgr && !isWithin(0x1f0, 0x1f3) &&
-        !isOneOf({0x1a1, 0x1a7, 0x1aa, 0x1b2, 0x1c4, 0x1e3, 0x1ee})) {
+        !isOneOf({0x1a1, 0x1a7, 0x1aa, 0x1b2, kRedux, 0x1e3, 0x1ee})) {
       step_.control = Control::Unknown;
     }
-    assign(0, {});
+    // Conversions and other functions of one operand have it in the second field.
+    std::vector<Part> operands;
+    if (opcode() < kUniform || opcode() == kRedux) operands.push_back(as(Use::Mixed, first()));
+    if (opcode() < kS2r) operands.push_back(as(Use::Mixed, inSecondField(0)));
+    assign(0, operands);
     if (isOneOf({0x028, 0x029, 0x02b}) || (isWithin(0x110, 0x113) && bits(75, 2) == 3))
-      assign(1, {});
+      assign(1, operands);
   }
 
   MachineDecoder& decoder_;

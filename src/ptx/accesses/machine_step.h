@@ -68,9 +68,8 @@ struct MachineStep {
   /// They all read what was there before.
   std::vector<Assignment> assignments;
   std::optional<MemoryUse> memory;
-  /// The upper half of a 64-bit word that it may store anywhere on the stack. With `memory`, it
-  /// does so only if that address is of its own memory.
-  std::optional<Formula> storedOnStack;
+  /// It may write anywhere on the stack. With `memory`, only if that address is of its own memory.
+  bool mayWriteStack = false;
   Control control = Control::Next;
   /// Besides its guard.
   bool hasCondition = false;
@@ -88,6 +87,8 @@ class MachineDecoder {
   /// The uniform registers follow the others, and the words on the stack follow those.
   static constexpr Place kFirstUniform = 256;
   static constexpr Place kFirstOnStack = 512;
+  /// It stands for whichever upper half on the stack an index picks.
+  static constexpr Place kAnyOnStack = kFirstOnStack;
 
   /// The parameters take those bytes of the first bank of constants.
   MachineDecoder(Origins& origins, uint32_t architecture, uint32_t parametersBegin,
@@ -111,7 +112,7 @@ class MachineDecoder {
   uint32_t parametersBegin_;
   uint32_t parametersEnd_;
   std::map<uint32_t, Place> frame_;
-  Place nextPlace_ = kFirstOnStack;
+  Place nextPlace_ = kAnyOnStack + 1;
 };
 
 }  // namespace twofold::ptx

@@ -36,8 +36,20 @@ struct Formula {
     uint32_t number = 0;
   };
 
+  /// By how much its scaled and narrow parts are multiplied.
+  enum class Factor : uint8_t {
+    Small,
+    Unknown,
+    /// It can make an address of a 32-bit word.
+    Huge,
+    /// The first two parts are multiplied with each other.
+    OfProduct,
+  };
+  static constexpr unsigned kLeastHugeShift = 14;
+
   /// Either all of them are chosen, or none.
   std::vector<Part> parts;
+  Factor factor = Factor::Small;
 };
 
 class Origins {
@@ -47,9 +59,11 @@ class Origins {
   static constexpr Origin kZero = 1;
   /// It is computed from nothing that could be an address.
   static constexpr Origin kNumber = 2;
-  static constexpr Origin kLargeConstant = 3;
-  static constexpr Origin kLoadedWord = 4;
-  static constexpr Origin kLoadedUpperHalf = 5;
+  /// As a factor. As an upper half, both are large.
+  static constexpr Origin kSmallConstant = 3;
+  static constexpr Origin kHugeConstant = 4;
+  static constexpr Origin kLoadedWord = 5;
+  static constexpr Origin kLoadedUpperHalf = 6;
 
   Origins();
 
@@ -59,6 +73,7 @@ class Origins {
   Origin evaluate(const Formula& formula, const std::function<Origin(Place)>& valueIn);
 
   bool mayBe(Origin origin, Term term) const;
+  bool mustBe(Origin origin, Term term) const;
   void noteComparedWithZero(Origin origin);
   /// Call it when all those comparisons are known.
   void addAccesses(Origin address, bool writes, Accesses& accesses) const;
@@ -79,7 +94,7 @@ class Origins {
   Origin numberOf(Value value);
   Value flagsOf(Origin one, Origin other) const;
   Origin sum(Origin one, Origin other);
-  Origin asIndex(Origin origin, Formula::Use use);
+  Origin asIndex(Origin origin, Formula::Use use, Formula::Factor factor);
 
   std::vector<Value> values_;
   std::map<Value, Origin> numbers_;

@@ -9,6 +9,7 @@
 namespace twofold::ptx {
 namespace {
 
+using Factor = Formula::Factor;
 using Kind = Operand::Kind;
 using Part = Formula::Part;
 using Use = Formula::Use;
@@ -19,6 +20,20 @@ bool isOneOf(const Instruction& instruction, std::initializer_list<std::string_v
 
 bool isWide(const Instruction& instruction) {
   return std::ranges::all_of(instruction.types(), [](const Type& type) { return type.bits >= 64; });
+}
+
+bool yieldsWide(const Instruction& instruction) {
+  return isWide(instruction) || instruction.has("wide");
+}
+
+Factor factorOf(const Instruction& instruction) {
+  const std::vector<Operand>& operands = instruction.operands;
+  const bool isShift = instruction.opcode == "shl";
+  if (operands.size() < 3 || !(isShift || isOneOf(instruction, {"mul", "mad"})))
+    return Factor::Small;
+  if (operands[2].kind != Kind::Integer) return isShift ? Factor::Unknown : Factor::OfProduct;
+  const int64_t limit = isShift ? Formula::kLeastHugeShift : 1 << Formula::kLeastHugeShift;
+  return operands[2].value > -limit && operands[2].value < limit ? Factor::Small : Factor::Huge;
 }
 
 class Flow {
@@ -51,10 +66,13 @@ class Flow {
     for (const Formula& value : comparedWithZero_)
       origins_.noteComparedWithZero(origins_.evaluate(value, valueIn));
     Accesses all = callsUnknown_ ? unknownAccesses() : Accesses();
+    std::set<Origin> builtMaps;
+    for (const Formula& address : builtMaps_) builtMaps.insert(origins_.evaluate(address, valueIn));
     for (const auto& [address, writes, isOfTensorMap] : uses_) {
       const Origin origin = origins_.evaluate(address, valueIn);
       // A tensor map holds an address. That is moved in a parameter, and seen where it is set.
-      const bool isSeen = !isOfTensorMap || setsTensorMap_ || origins_.mayBe(origin, kOwnMemory);
+      const bool isSeen = !isOfTensorMap || origins_.mustBe(origin, kOwnMemory) ||
+                          (setsTensorMap_ && builtMaps.contains(origin));
       origins_.addAccesses(isSeen ? origin : Origins::kNumber, writes, all);
     }
     return all;
@@ -134,8 +152,9 @@ class Flow {
         continue;
       const Space space = spaces[count++];
       const bool writes = &operand == instruction.operands.data() || instruction.opcode == "atom";
-      if (space == Space::Global || space == Space::Generic)
-        uses_.push_back({{{partOf(operand.elements[0])}}, writes, instruction.has("tensor")});
+      if (space != Space::Global && space != Space::Generic) continue;
+      uses_.push_back({{{partOf(operand.elements[0])}}, writes, instruction.has("tensor")});
+      if (instruction.opcode == "tensormap") builtMaps_.push_back(uses_.back().address);
     }
   }
 
@@ -170,8 +189,12 @@ class Flow {
     if (opcode == "cvta" && instruction.space() != Space::Global)
       return {fixed(origins_.of(kOwnMemory))};
     if (opcode == "mov" && operands.back().kind == Kind::Vector &&
-        !operands.back().elements.empty())
-      return {partOf(operands.back().elements.back())};
+        !operands.back().elements.empty()) {
+      // Arithmetic on 32 bits is not followed closely enough to rule out that this is an address.
+      const Part upperHalf = partOf(operands.back().elements.back());
+      return {upperHalf, fixed(upperHalf.isPlace && isWide(instruction) ? Origins::kHugeConstant
+                                                                        : Origins::kZero)};
+    }
     if (isOneOf(instruction, {"mov", "cvta", "shfl"})) return {part(1)};
     if (opcode == "selp") return {part(1, Use::Chosen), part(2, Use::Chosen)};
     if (opcode == "mad" && instruction.has("wide"))
@@ -201,13 +224,13 @@ class Flow {
     return parts;
   }
 
-  void assign(const Operand& result, std::vector<Part> parts) {
+  void assign(const Operand& result, Formula value) {
     if (const std::optional<Place> place = placeOf(result))
-      assignments_.emplace_back(*place, Formula{std::move(parts)});
+      assignments_.emplace_back(*place, std::move(value));
   }
 
   void assignAll(const Operand& results, Part part) {
-    for (const Operand& result : results.elements) assign(result, {part});
+    for (const Operand& result : results.elements) assign(result, {{part}});
   }
 
   void addResults(const Instruction& instruction) {
@@ -218,13 +241,15 @@ class Flow {
     for (size_t lane = 0; lane < count; ++lane) {
       const Operand& one = result.elements.empty() ? result : result.elements[lane];
       if (address != instruction.operands.end()) {
-        assign(one, {fixed(originOfLoaded(instruction, *address, lane))});
+        assign(one, {{fixed(originOfLoaded(instruction, *address, lane))}});
       } else {
         // Of the parts of a value, only the last is its upper half.
         const bool isLower = result.kind == Kind::Vector && lane + 1 < count;
         std::vector<Part> parts = partsOf(instruction);
         for (Part& part : parts) part.use = isLower ? Use::Narrow : part.use;
-        assign(one, std::move(parts));
+        const Factor factor =
+            parts.size() > 1 && yieldsWide(instruction) ? factorOf(instruction) : Factor::Small;
+        assign(one, {std::move(parts), factor});
       }
     }
   }
@@ -238,6 +263,8 @@ class Flow {
   std::vector<std::pair<Place, Formula>> assignments_;
   std::vector<MemoryUse> uses_;
   std::vector<Formula> comparedWithZero_;
+  /// Where it writes tensor maps.
+  std::vector<Formula> builtMaps_;
   std::vector<const Function*> callees_;
   bool callsUnknown_ = false;
   bool setsTensorMap_ = false;
