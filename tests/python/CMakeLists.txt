@@ -4,7 +4,7 @@ find_program(TWOFOLD_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME python COMMAND ${TWOFOLD_SYSTEM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 twofold_set_test_environment(python)
 set_property(TEST python APPEND PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/python
-             TWOFOLD_BUILT=${PROJECT_BINARY_DIR})
+             TWOFOLD_BUILT=${PROJECT_BINARY_DIR} PTXAS=${CUDAToolkit_BIN_DIR}/ptxas)
 
 set(check_wheel ${CMAKE_CURRENT_SOURCE_DIR}/check_wheel.sh ${TWOFOLD_SYSTEM_PYTHON} ${PROJECT_BINARY_DIR})
 add_test(NAME wheel COMMAND ${check_wheel})

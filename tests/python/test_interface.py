@@ -39,7 +39,8 @@ class Run:
 @pytest.fixture(scope="session")
 def cubin(tmp_path_factory):
     path = tmp_path_factory.mktemp("cubins") / "advance.cubin"
-    subprocess.run([BUILT / "tests/cuda_client_dlopen", "WriteCubin", path], env=os.environ | FAKE_DRIVER, check=True)
+    environment = os.environ | FAKE_DRIVER | {"FAKE_CUDA_PTXAS": os.environ["PTXAS"]}
+    subprocess.run([BUILT / "tests/cuda_client_dlopen", "WriteCubin", path], env=environment, check=True)
     return path
 
 
