@@ -58,7 +58,7 @@ std::vector<std::string_view> Cubin::valuesOf(Attribute kind, const Elf64_Shdr& 
   constexpr uint8_t kSizedForm = 4;
   struct Head {
     uint8_t form;
-    Attribute kind;
+    uint8_t kind;
     uint16_t bytes;
   };
   const std::string_view attributes = contentsOf(info);
@@ -67,7 +67,7 @@ std::vector<std::string_view> Cubin::valuesOf(Attribute kind, const Elf64_Shdr& 
     const auto head = readAt<Head>(attributes, offset);
     offset += sizeof head;
     if (head.form != kSizedForm) continue;
-    if (head.kind == kind) values.push_back(partOf(attributes, offset, head.bytes));
+    if (head.kind == static_cast<uint8_t>(kind)) values.push_back(partOf(attributes, offset, head.bytes));
     offset += head.bytes;
   }
   return values;

@@ -25,6 +25,10 @@ KERNEL(strides) {
   for (int64_t index = item(); index < count; index += zero) out[index * zero] += in[index];
 }
 
+KERNEL(stridesByConstant) {
+  for (int index = threadIdx.x; index < count; index += 32) out[index] += more.each[0][index];
+}
+
 KERNEL(asksForNull) { out[item()] = null != nullptr ? null[narrow(in)[item()]] : 1; }
 
 KERNEL(asksFlag) { out[item()] = flag != 0 ? null[item()] : 1; }
@@ -177,6 +181,24 @@ KERNEL(followsMatrix) {
   }
   *row.addresses[1] = 1;
 }
+
+__device__ const float* firstAbove(const float* begin, int count, float value) {
+  while (count-- > 0 && *begin <= value) ++begin;
+  return begin;
+}
+
+KERNEL(followsByPlaceInShared) {
+  __shared__ float edges[256];
+  edges[threadIdx.x] = out[threadIdx.x];
+  __syncthreads();
+  at(in[0])[firstAbove(edges, count, out[item()]) - edges] += 1;
+}
+
+KERNEL(followsByPlaceInVariable) {
+  out[0] = at(in[0])[firstAbove(table, count, out[item()]) - table];
+}
+
+KERNEL(followsByPlaceInParameter) { at(in[0])[firstAbove(out, count, out[item()]) - out] += 1; }
 
 KERNEL(followsNeighbour) { *at(__shfl_sync(~0U, in[item()], 0)) = 1; }
 

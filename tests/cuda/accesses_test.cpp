@@ -80,6 +80,9 @@ TEST_P(Code, ShowsEachOtherWayToAnAddress) {
                              "followsPairOnStack",
                              "followsBytesOnStack",
                              "followsLarger",
+                             "followsByPlaceInShared",
+                             "followsByPlaceInVariable",
+                             "followsByPlaceInParameter",
                              "followsMatrix",
                              "untagsWithOffset",
                              "untagsUnlessBased",
@@ -108,7 +111,7 @@ TEST_P(Code, ShowsWritesToVariables) {
 
 TEST_P(Code, ShowsAnIndexThatCouldReachAnyAllocation) {
   EXPECT_TRUE(hasWideIndex(accessesOf("gathersWide")));
-  for (const char* kernel : {"gathersNarrow", "strides", "divides"})
+  for (const char* kernel : {"gathersNarrow", "strides", "stridesByConstant", "divides"})
     EXPECT_FALSE(hasWideIndex(accessesOf(kernel))) << kernel;
 }
 

@@ -87,6 +87,7 @@ const std::vector<Job> kJobs{
     {{"ExitWithoutWaiting"}},
     {{"ChangingConstant"}},
     {{"WithPtx", "gathers"}},
+    {{"WithPtx", "stepsBack"}},
     {{"WithPtx", "gathersWide"}, "hold addresses"},
     {{"WithPtx", "counts"}, "__device__ variable"},
     {{"WithPtx", "prints"}, "it prints"},

@@ -7,6 +7,11 @@ namespace {
 
 bool has(const Access& access, Term term) { return std::ranges::count(access.added, term) != 0; }
 
+// Beside a wide index, a difference of two pointers leaves that index as the address.
+bool mayCancel(const Access& access, Term term) {
+  return access.index >= Index::Wide && std::ranges::count(access.mixed, term) != 0;
+}
+
 class Launch {
  public:
   Launch(std::span<const uint64_t> words, const std::function<WordKind(uint64_t)>& kindOf)
@@ -19,11 +24,18 @@ class Launch {
             (has(access, kSomeParameter) && std::ranges::any_of(words_, isVariable)));
   }
 
-  // A pointer in a wide index could cancel the one that is added.
   bool isRooted(const Access& access) const {
-    return (access.index < Index::Wide || !anyIs(WordKind::Pointer, access.mixed)) &&
-           (anyIs(WordKind::Pointer, access.added) || anyIs(WordKind::Variable, access.added) ||
-            has(access, kVariable) || has(access, kOwnMemory));
+    const auto isAddress = [&](Term term) {
+      return term < words_.size() ? kindOf_(words_[term]) != WordKind::Number
+                                  : term == kVariable || term == kOwnMemory;
+    };
+    const auto cancels = [&](Term term) {
+      const bool mayBeAddress =
+          isAddress(term) || (term == kSomeParameter && access.index == Index::MayBeAddress);
+      return mayBeAddress && mayCancel(access, term);
+    };
+    return std::ranges::any_of(access.added, isAddress) &&
+           std::ranges::none_of(access.mixed, cancels);
   }
 
   // Its pointer is null, or one of several. Nothing else in it must be able to make an address.
@@ -60,7 +72,8 @@ std::optional<Doubt> doubtAbout(const Accesses& accesses) {
   std::optional<Doubt> doubt;
   for (const Access& access : accesses) {
     if (access.writes && has(access, kVariable)) return Doubt::WritesVariable;
-    if (access.added.empty()) doubt = Doubt::StrayAddress;
+    if (access.added.empty() || mayCancel(access, kVariable) || mayCancel(access, kOwnMemory))
+      doubt = Doubt::StrayAddress;
   }
   return doubt;
 }
@@ -76,9 +89,8 @@ std::optional<Doubt> doubtAbout(const Accesses& accesses, std::span<const uint64
 }
 
 bool hasWideIndex(const Accesses& accesses) {
-  return std::ranges::any_of(accesses, [](const Access& access) {
-    return access.index >= Index::Wide && !has(access, kOwnMemory);
-  });
+  return std::ranges::any_of(accesses,
+                             [](const Access& access) { return access.index >= Index::Wide; });
 }
 
 }  // namespace twofold::ptx

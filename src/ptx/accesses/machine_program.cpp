@@ -49,6 +49,7 @@ void readSwitches(std::string_view table, std::map<size_t, std::vector<size_t>>&
 struct MachineProgram::Section {
   size_t index = 0;
   std::string_view code;
+  std::string_view literals;
   std::set<size_t> functions;
   /// The driver puts the address of that symbol into the instruction.
   std::map<size_t, Elf64_Sym> relocations;
@@ -90,6 +91,8 @@ MachineProgram::Section MachineProgram::read(size_t index) const {
       for (const std::string_view value : cubin_.valuesOf(Cubin::Attribute::BranchTargets, table))
         readSwitches(value, section.switches);
     }
+    if (cubin_.nameOf(table).starts_with(".nv.constant2."))
+      section.literals = cubin_.contentsOf(table);
     if (table.sh_type != SHT_REL && table.sh_type != SHT_RELA) continue;
     const size_t rowBytes = table.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
     for (size_t at = 0; at < table.sh_size; at += rowBytes) {
@@ -103,6 +106,7 @@ MachineProgram::Section MachineProgram::read(size_t index) const {
 
 void MachineProgram::append(const Section& section) {
   starts_[section.index] = steps_.size();
+  decoder_.setLiterals(section.literals);
   for (size_t index = 0; index < section.size(); ++index) {
     if (section.functions.contains(index)) decoder_.beginFunction();
     steps_.push_back(

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "ptx/cubin.h"
+
 namespace twofold::ptx {
 namespace {
 
@@ -135,11 +137,15 @@ class MachineDecoder::Reader : MachineInstruction {
   }
 
   Part constant(uint32_t offset, bool isIndexed) const {
+    constexpr uint32_t kBankOfLiterals = 2;
     constexpr uint32_t kBankOfAddresses = 4;
     const bool isUpperHalf = offset % sizeof(uint64_t) == sizeof(uint32_t);
     const uint32_t bank = bits(54, 5);
     Origins& origins = *decoder_.origins_;
     if (bank == kBankOfAddresses) return fixed(origins.of(kVariable));
+    if (bank == kBankOfLiterals && !isIndexed &&
+        offset + sizeof(uint32_t) <= decoder_.literals_.size())
+      return fixed(Origins::ofConstant(readAt<uint32_t>(decoder_.literals_, offset)));
     if (bank != 0) return fixed(isUpperHalf ? Origins::kLoadedUpperHalf : Origins::kLoadedWord);
     // The driver's own constants begin with the sizes of a block and of the grid.
     constexpr uint32_t kSizesBytes = 24;

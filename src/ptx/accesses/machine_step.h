@@ -100,6 +100,8 @@ class MachineDecoder {
 
   /// The driver puts an address into an instruction that `isRelocated`.
   MachineStep decode(MachineInstruction instruction, bool isRelocated);
+  /// The bank in which the compiler keeps constants for the next instructions.
+  void setLiterals(std::string_view bytes) { literals_ = bytes; }
   /// Each function has a stack frame of its own.
   void beginFunction() { frame_.clear(); }
   Place placeCount() const { return nextPlace_; }
@@ -111,6 +113,7 @@ class MachineDecoder {
   uint32_t architecture_;
   uint32_t parametersBegin_;
   uint32_t parametersEnd_;
+  std::string_view literals_;
   std::map<uint32_t, Place> frame_;
   Place nextPlace_ = kAnyOnStack + 1;
 };

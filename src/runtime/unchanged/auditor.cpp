@@ -232,9 +232,7 @@ void Auditor::endHistory() {
 
 void Auditor::makeRoomForMirror(size_t bytes) {
   Store& store = history_.store();
-  if (work_.options.checkpoint || store.bytesOnDevice() <= kMostOnDevice ||
-      work_.map.hasRoomFor(bytes))
-    return;
+  if (work_.options.checkpoint || store.bytesOnDevice() == 0 || work_.map.hasRoomFor(bytes)) return;
   endHistory();
   if (const Pause pause(*this); pause && !history_.isWhole()) store.release();
 }

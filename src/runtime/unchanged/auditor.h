@@ -49,7 +49,7 @@ class Auditor {
   /// Before something that would keep a replay from running: compares all memory, if a launch since
   /// the last such comparison may have raced.
   void ruleOutRaces();
-  /// Gives back a checkpoint that only trials have paid for, if a mirror of that size needs its
+  /// Gives back a checkpoint that the user has not asked for, if a mirror of that size needs its
   /// room.
   void makeRoomForMirror(size_t bytes);
   /// Call when the program has waited: compares all memory, if that is due and all is idle.

@@ -83,7 +83,8 @@ bool hasPackedAddress(const Parameters& parameters,
 
 std::vector<uint64_t> farTargetsOf(const Parameters& parameters, std::span<const ByteRange> layout,
                                    const std::function<bool(uint64_t)>& isPointer) {
-  // Below, it is more likely a size.
+  // Between these, it is more likely a size or a stride.
+  constexpr int64_t kFarBack = -(int64_t{1} << 20);
   constexpr int64_t kFar = int64_t{1} << 30;
   constexpr int64_t kTooFar = int64_t{1} << 47;
   std::vector<uint64_t> targets;
@@ -91,7 +92,7 @@ std::vector<uint64_t> farTargetsOf(const Parameters& parameters, std::span<const
     if (parameter.size != sizeof(uint64_t) || parameter.end() > parameters.bytes) continue;
     const uint64_t word = parameters.words[parameter.offset / sizeof(uint64_t)];
     const auto distance = static_cast<int64_t>(word);
-    if ((distance >= -1 && distance < kFar) || distance <= -kTooFar || distance >= kTooFar ||
+    if ((distance > kFarBack && distance < kFar) || distance <= -kTooFar || distance >= kTooFar ||
         isPointer(word)) {
       continue;
     }

@@ -274,7 +274,8 @@ void withPtx(Client& client) {
   const CUdeviceptr places = track({uint32_t(biased), uint32_t(biased >> 32), 0, 0}).address;
   const CUdeviceptr out = track().address;
   for (uint32_t round = 0; round < kRounds; ++round) {
-    launch(kernel, {}, out, places);
+    name == "stepsBack" ? launch(kernel, {}, out, places, int64_t{-8})
+                        : launch(kernel, {}, out, places);
     ok(cu.CtxSynchronize());
   }
   require(read(counter, 1).front() == (biased != 0 ? kRounds : 0), "one count for each launch");

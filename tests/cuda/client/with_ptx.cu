@@ -12,6 +12,10 @@ KERNEL gathers(uint32_t* out, const uint32_t* places) {
 
 KERNEL gathersWide(uint32_t* out, const uint64_t* places) { out[places[1]] = 1; }
 
+KERNEL stepsBack(uint32_t* out, const uint64_t* /*places*/, int64_t step) {
+  out[threadIdx.x + blockIdx.x * blockDim.x] += step;
+}
+
 KERNEL counts(uint32_t* /*out*/, const uint64_t* places) { atomicAdd(&calls, places[1]); }
 
 KERNEL prints(uint32_t* /*out*/, const uint64_t* places) {

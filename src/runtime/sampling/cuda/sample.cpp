@@ -201,7 +201,8 @@ size_t windowFor(const Sample& whole, std::optional<double> seconds, size_t room
 
 Reason hiddenAddressReason() {
   return {ReasonCode::UnsupportedMemory,
-          "its data may hold addresses, which would lead a replay to the program's memory"};
+          "its data or its indices may hold addresses, which would lead a replay to the program's "
+          "memory"};
 }
 
 }  // namespace twofold::cuda
