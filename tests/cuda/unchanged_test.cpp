@@ -373,7 +373,8 @@ INSTANTIATE_TEST_SUITE_P(Ways, LateNondeterminism,
                          testing::Values(Strings{"large"}, Strings{"held"}, Strings{"waiter"},
                                          Strings{"race"}, Strings{"race", "large"},
                                          Strings{"race", "held"}, Strings{"race", "beforeHold"},
-                                         Strings{"race", "beforeMapping"}),
+                                         Strings{"race", "beforeMapping"},
+                                         Strings{"race", "endedWaiter"}),
                          [](const auto& test) {
                            return test.param.back() + std::to_string(test.index);
                          });

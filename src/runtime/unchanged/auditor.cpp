@@ -69,6 +69,7 @@ bool Auditor::await(const std::function<bool()>& condition) {
 void Auditor::noteUntried(const UnchangedKernel& kernel) {
   mayHaveRaced_ |= kernel.mayRace;
   mayBeWaiting_ |= kernel.traits.mayWait;
+  historyHasWaiter_ |= kernel.traits.mayWait && kernel.meetsOtherStreams;
 }
 
 void Auditor::noteScratch(ByteRange range) {
@@ -187,6 +188,7 @@ void Auditor::spend(std::chrono::duration<double> cost) {
 void Auditor::takeCheckpoint() {
   const HostClock::time_point start = HostClock::now();
   history_.end();
+  historyHasWaiter_ = false;
   scratch_ = {};
   const bool isBought = !fitsIntoBudget();
   if (isBought) timeInTrials_ -= std::min(timeInTrials_, priceInTrials());
@@ -210,7 +212,7 @@ void Auditor::takeCheckpoint() {
 }
 
 void Auditor::keepHistory() {
-  if (history_.isWhole() && !history_.isFull()) return;
+  if (history_.isWhole() && !history_.isFull() && !(historyHasWaiter_ && isIdle())) return;
   ruleOutRaces();
   if (!canAffordCheckpoint() || work_.lanes.anyIsHeld()) return history_.end();
   const Pause pause(*this);

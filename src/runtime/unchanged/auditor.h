@@ -99,6 +99,8 @@ class Auditor {
   bool mayHaveRaced_ = false;
   /// A launch that is under way may wait for a later command.
   bool mayBeWaiting_ = false;
+  /// No replay gets past a launch that has waited so.
+  bool historyHasWaiter_ = false;
   std::chrono::duration<double> timeInTrials_{};
   /// Since the last pause, and since the history began.
   RangeSet freshScratch_;

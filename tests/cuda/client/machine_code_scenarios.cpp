@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <numeric>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include <dlfcn.h>
@@ -109,6 +110,15 @@ void waitsForLaterCommand(Client& /*client*/) {
   verify(out);
 }
 
+// The program does not wait for it, so nothing is compared behind it.
+void letWaiterEndUnseen(CUmodule module) {
+  const Tracked flag = track(Words(1));
+  CUstream waiting = createStream();
+  launch(functionIn(module, "awaitFlag"), {waiting, 1}, track(Words(kBlock)).address, flag.address);
+  ok(cu.MemsetD16Async(flag.address, 9, 1, createStream()));
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+}
+
 // Reads the words in a stream that waits for the host until the launch and the copy are enqueued.
 Words readBehindHold(CUdeviceptr address, size_t count,
                      const std::function<void(CUstream)>& enqueue) {
@@ -129,7 +139,8 @@ Words readBehindHold(CUdeviceptr address, size_t count,
 // After so many rounds the places repeat, and the order of the blocks shows in the results.
 // Further arguments are "large" for a program too large for a cheap checkpoint, and "race" for a
 // kernel without atomics. When the kernel turns, it is "held" in a stream that waits for the host,
-// comes "beforeHold" or "beforeMapping", or follows a "waiter" for a later command.
+// comes "beforeHold" or "beforeMapping", or follows a "waiter" or an "endedWaiter" for a later
+// command.
 void turnsNondeterministic(Client& client) {
   const auto is = [&](const char* way) { return std::ranges::count(client.arguments, way) != 0; };
   CUmodule module = machineCode();
@@ -170,6 +181,9 @@ void turnsNondeterministic(Client& client) {
     if (turns && is("waiter")) waitsForLaterCommand(client);
     combine(kernel, data, data, step);
     ok(cu.MemsetD32(sums, 0, count));
+    // The first pause lets any trial that was put off take place before the kernel turns.
+    if ((turns || round == numberAt(client, 0) / 2) && is("endedWaiter"))
+      letWaiterEndUnseen(module);
     const bool isHeld = turns && is("held");
     if (!isHeld) scatterIn(nullptr);
     if (turns && is("beforeMapping")) mapAt(client, reserveGranules(1));
