@@ -67,7 +67,8 @@ std::vector<std::string_view> Cubin::valuesOf(Attribute kind, const Elf64_Shdr& 
     const auto head = readAt<Head>(attributes, offset);
     offset += sizeof head;
     if (head.form != kSizedForm) continue;
-    if (head.kind == static_cast<uint8_t>(kind)) values.push_back(partOf(attributes, offset, head.bytes));
+    if (head.kind == static_cast<uint8_t>(kind))
+      values.push_back(partOf(attributes, offset, head.bytes));
     offset += head.bytes;
   }
   return values;
