@@ -86,8 +86,6 @@ constexpr uint32_t kAmpere = 80;
 constexpr uint32_t kHopper = 90;
 constexpr uint32_t kBlackwell = 100;
 
-Part fixed(Origin origin) { return {.number = origin}; }
-
 Factor factorOfShift(uint32_t bits) {
   return bits < Formula::kLeastHugeShift ? Factor::Small : Factor::Huge;
 }

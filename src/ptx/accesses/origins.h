@@ -52,6 +52,9 @@ struct Formula {
   Factor factor = Factor::Small;
 };
 
+/// An added part that depends on no register.
+inline Formula::Part fixed(Origin origin) { return {.number = origin}; }
+
 class Origins {
  public:
   /// No path has given it a value.

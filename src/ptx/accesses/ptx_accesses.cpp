@@ -85,8 +85,6 @@ class Flow {
     bool isOfTensorMap = false;
   };
 
-  static Part fixed(Origin origin) { return {.number = origin}; }
-
   std::optional<Place> placeOf(const Operand& operand) {
     const std::optional<Binding> binding = function_.findVariable(operand.name, scope_);
     if (!binding || binding->variable->space != Space::Register) return std::nullopt;

@@ -90,7 +90,6 @@ class AddressSpace {
   bool isInReach(const MemoryEntry& entry, CUdevice device);
   std::vector<Region> regionsIn(ByteRange addresses) const;
   std::vector<const MemoryEntry*> entriesIn(ByteRange addresses) const;
-  /// Those that the program has asked for.
   const std::map<CUdeviceptr, MemoryEntry>& entries() const { return entries_; }
   // Whether any entry ever was so.
   /// One that is not for rewritten kernels.

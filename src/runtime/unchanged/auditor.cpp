@@ -148,6 +148,10 @@ size_t Auditor::storeBytes() const {
                        : arrivals);
 }
 
+size_t Auditor::missingStoreBytes() const {
+  return storeBytes() - std::min(storeBytes(), history_.store().capacity());
+}
+
 bool Auditor::checkpointIsCheap() const {
   return work_.options.checkpoint || storeBytes() <= kMostOnDevice;
 }
@@ -163,9 +167,8 @@ double Auditor::secondsForCheckpoint() const {
 // have cost as much, the two together cost at most twice the better of them.
 Seconds Auditor::priceInTrials() const {
   constexpr double kPasses = 6;
-  const size_t missing = storeBytes() - std::min(storeBytes(), history_.store().capacity());
   return Seconds(kPasses * static_cast<double>(work_.map.copiedBytes()) / kDeviceBytesPerSecond +
-                 static_cast<double>(missing) / kMappedBytesPerSecond);
+                 static_cast<double>(missingStoreBytes()) / kMappedBytesPerSecond);
 }
 
 bool Auditor::canAffordCheckpoint() {
@@ -175,8 +178,8 @@ bool Auditor::canAffordCheckpoint() {
 bool Auditor::fitsIntoBudget() const {
   if (checkpointIsCheap()) return true;
   if (storeBytes() > mostOnHost()) return false;
-  const size_t missing = storeBytes() - std::min(storeBytes(), history_.store().capacity());
-  const Seconds cost(secondsForCheckpoint() + static_cast<double>(missing) / kPinnedBytesPerSecond);
+  const Seconds cost(secondsForCheckpoint() +
+                     static_cast<double>(missingStoreBytes()) / kPinnedBytesPerSecond);
   return spentUntil_ <= HostClock::now() + (kAdvance - cost) * kTimePerCost;
 }
 
@@ -193,10 +196,9 @@ void Auditor::takeCheckpoint() {
   const bool isBought = !fitsIntoBudget();
   if (isBought) timeInTrials_ -= std::min(timeInTrials_, priceInTrials());
   Store& store = history_.store();
-  const size_t missing = storeBytes() - std::min(storeBytes(), store.capacity());
   const auto grow = [&] {
     if (work_.options.checkpoint) return store.grow(storeBytes(), SIZE_MAX);
-    const bool isOnDevice = isBought && work_.map.hasRoomFor(missing);
+    const bool isOnDevice = isBought && work_.map.hasRoomFor(missingStoreBytes());
     return store.grow(storeBytes(), isOnDevice ? SIZE_MAX : kMostOnDevice, mostOnHost());
   };
   const bool canBegin = isFollowing_ && !ledger_.hasWorkSinceAgreement() && grow();

@@ -80,6 +80,7 @@ class Auditor {
   void investigate(const Findings& found, const char* place, bool isIdle, bool mayDiffer = false);
   void gate(CUstream stream, std::shared_ptr<const Comparer::Pending> comparison);
   size_t storeBytes() const;
+  size_t missingStoreBytes() const;
   /// Then there always is one.
   bool checkpointIsCheap() const;
   double secondsForCheckpoint() const;

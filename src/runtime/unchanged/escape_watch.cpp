@@ -37,8 +37,7 @@ bool EscapeWatch::undoEscape(const std::string& kernel) const {
     if ((hitOriginals && hitMirror) || part.before.differingWords != 0) {
       throw UsageError(
           formatted("{} indexes from one allocation into another, so its second run has changed "
-                    "the program's memory; give "
-                    "it the scheme none with --config",
+                    "the program's memory; give it the scheme none with --config",
                     kernel));
     }
     work_.comparer.run(part.ranges, hitOriginals ? reconcile::kAdopt : reconcile::kRefresh);

@@ -200,9 +200,8 @@ std::optional<Reason> MirrorMap::hiddenAddressesIn(const UnchangedKernel& kernel
           doubtAbout(kernel.accesses, words, std::ref(kindOf))) {
     // Memory without a mirror has reasons of its own.
     for (const uint64_t word : words) {
-      if (kindOf(word) == ptx::WordKind::Number && hasNoMirror(word) &&
-          memory_->whyNoMirrorAt(word))
-        return memory_->whyNoMirrorAt(word);
+      if (kindOf(word) != ptx::WordKind::Number || !hasNoMirror(word)) continue;
+      if (std::optional<Reason> why = memory_->whyNoMirrorAt(word)) return why;
     }
     return reasonFor(*doubt);
   }

@@ -73,8 +73,8 @@ class Trial {
 
   bool looksForEscape(Thoroughness thoroughness) const {
     constexpr size_t kLittleMemory = size_t{1} << 30;
-    if (kernel().isFamiliar || !kernel().hasPassedTrials()) return !kernel().isFamiliar;
-    return thoroughness.alwaysLooksForEscape ||
+    if (kernel().isFamiliar) return false;
+    return thoroughness.alwaysLooksForEscape || !kernel().hasPassedTrials() ||
            (hasWideIndex(kernel().accesses) && work_.map.copiedBytes() <= kLittleMemory);
   }
 
