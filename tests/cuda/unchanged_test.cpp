@@ -274,6 +274,13 @@ TEST_F(MachineCode, AFlipIsNotSentByACollective) {
   expectStopped(protect({"--fault", "kernel=combine,launch=1,replica=0"}, {"Collective"}));
 }
 
+TEST_F(MachineCode, AKernelThatOnlyWaitsIsListedButCountsAsNoWork) {
+  const ProtectedRun result = protect({}, {"Tuning"});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.kernels, Contains(Field(&ListedKernel::reason, HasSubstr("only waits"))));
+  EXPECT_THAT(result.errors, HasSubstr("twofold: 100% of about"));
+}
+
 TEST_F(MachineCode, AFlipIsNotHandedToAnotherProcess) {
   expectStopped(protect({"--fault", "kernel=combine,launch=1,replica=0"}, {"SharedWithProcess"}));
 }

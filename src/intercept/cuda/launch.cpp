@@ -116,7 +116,9 @@ class CallRequest : public LaunchRequest {
   }
 
   bool runOnce() override {
-    unprotectedShare_ = 1;
+    // Such a kernel does no work, and it waits all the longer while Twofold holds the host up.
+    const bool onlyWaits = kernel_->unchanged && kernel_->unchanged->habit == Habit::OnlyWaits;
+    unprotectedShare_ = onlyWaits ? 0 : 1;
     preparedGeneration = access_->notePrepared();
     // A sample times its launch itself.
     if (state_->openCaptures == 0 && !sampler_) beforeCommands();

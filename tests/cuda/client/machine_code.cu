@@ -43,6 +43,11 @@ extern "C" __global__ void ncclDevKernel_Exchange(uint32_t* received, const uint
   wire[index] = sent[index];
 }
 
+// XLA holds a stream up with a kernel of this name while it tunes.
+namespace stream_executor::gpu {
+__global__ void DelayKernel() { __nanosleep(100000); }
+}  // namespace stream_executor::gpu
+
 extern "C" __global__ void awaitFlag(uint32_t* out, const volatile uint32_t* flag) {
   // It gives up after some seconds.
   for (int nap = 0; nap < 100000 && *flag == 0; ++nap) __nanosleep(100000);

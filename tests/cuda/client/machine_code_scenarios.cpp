@@ -249,6 +249,15 @@ void collective(Client& client) {
   }
 }
 
+void tuning(Client& /*client*/) {
+  CUmodule module = machineCode();
+  Tracked in = track(pattern(1));
+  Tracked out = track();
+  launch(functionIn(module, "_ZN15stream_executor3gpu11DelayKernelEv"), {});
+  combine(functionIn(module, "combine"), out, in, in);
+  verify(out);
+}
+
 // A kernel that is past its trials waits for a later kernel with PTX, on another stream.
 void waitsForRewritable(Client& /*client*/) {
   CUfunction waiter = functionIn(machineCode(), "awaitFlag");
@@ -555,6 +564,7 @@ Scenarios machineCodeScenarios() {
           {"BlocksThatMeet", blocksThatMeet},
           {"ComputedPlaces", computedPlaces},
           {"Collective", collective},
+          {"Tuning", tuning},
           {"WaitsForLaterCommand", waitsForLaterCommand},
           {"WaitsForRewritable", waitsForRewritable},
           {"CopyBehindHold", copyBehindHold},
