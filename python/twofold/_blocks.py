@@ -1,67 +1,99 @@
 """Parts of a program that are protected, unprotected, or known to be checked."""
 
-import contextlib
 import ctypes
-from collections.abc import Callable, Iterator
+import inspect
+import operator
+from collections.abc import Callable
 from typing import TypeVar
 
 from ._errors import Mismatch, NotChecked
 from ._memory import memory_restored
-from ._native import WHY_NOT_PROTECTED, Mode, Outcome, Region, library, library_or_warn, mode, warn_once
+from ._native import WHY_NOT_PROTECTED, Mode, Outcome, Region, ScopeState, library, mode, warn_once
 from ._record import current_record, faults_in
+from ._scope import Scope, require_plain_function
 
 Result = TypeVar("Result")
 
 
-@contextlib.contextmanager
-def _region(kind: Region) -> Iterator[None]:
-    native = library_or_warn()
-    if not native:
-        yield
-        return
-    native.twofold_begin_region(kind)
-    try:
-        yield
-    finally:
-        native.twofold_end_region(kind)
+class _Region(Scope):
+    def _another(self) -> Scope:
+        return _Region(ScopeState(region=self._state.region))
+
+    def _check_mode(self) -> None:
+        if mode() is Mode.OUTSIDE or (mode() is Mode.WATCH and self._state.region == Region.PROTECTED):
+            warn_once(mode())
+
+    def _judge(self, outcome: Outcome, exception: BaseException | None) -> None:
+        """A region promises nothing about its results."""
 
 
-@contextlib.contextmanager
-def unprotected() -> Iterator[None]:
+def unprotected() -> Scope:
     """The launches of all threads run once, except while a protected or checked block is open. The record lists them."""
-    with _region(Region.UNPROTECTED):
-        yield
+    return _Region(ScopeState(region=Region.UNPROTECTED))
 
 
-@contextlib.contextmanager
-def protected() -> Iterator[None]:
+def protected() -> Scope:
     """Within `unprotected()`, protects launches as `twofold run` usually does."""
-    if mode() is Mode.WATCH:
-        warn_once(Mode.WATCH)
-    with _region(Region.PROTECTED):
-        yield
+    return _Region(ScopeState(region=Region.PROTECTED))
 
 
-def _mismatch(native: ctypes.CDLL, memory_is_suspect: bool) -> Mismatch:
-    faults = tuple(fault for fault in faults_in(current_record(native)) if not fault.recovered)
+def _checking_library() -> ctypes.CDLL:
+    native = library()
+    if not native or mode() is not Mode.RUN:
+        raise NotChecked(WHY_NOT_PROTECTED[mode()])
+    return native
+
+
+def _mismatch(block: ScopeState, memory_is_suspect: bool) -> Mismatch:
+    every = faults_in(current_record(_checking_library()))
+    own = [fault for fault in every[block.faults_before :] if not fault.recovered]
+    # A block without a fault of its own fails for the one that has left memory suspect.
+    faults = own or [fault for fault in every if not fault.recovered][-1:]
     message = str(faults[-1]) if faults else "a fault was not recovered"
     if memory_is_suspect:
         message += "; any data on the device may be wrong until it is restored"
-    return Mismatch(message, faults, memory_is_suspect)
+    return Mismatch(message, tuple(faults), memory_is_suspect)
 
 
-def _not_checked(native: ctypes.CDLL, outcome: Outcome) -> NotChecked:
-    whole = current_record(native)
+def _not_checked(block: ScopeState, outcome: Outcome) -> NotChecked:
+    what = "some launches of the block ran unchecked" if outcome is Outcome.PARTLY_CHECKED else "the block was not checked"
+    if not block.has_launches:
+        return NotChecked(f"{what}: it launched nothing")
+    whole = current_record(_checking_library())
     if outcome is Outcome.UNCHECKED and any(row["reason_code"] == "no_verdict" for row in whole["kernels"]):
-        return NotChecked("the block was not checked: launches still wait for a verdict, as behind an open user event")
+        return NotChecked(f"{what}: launches still wait for a verdict, as behind an open user event")
     causes = [f"{row['name'][:80]}: {row['unprotected_reason']}" for row in whole["kernels"] if row["reason_code"]]
     causes += whole["gaps"]
-    what = "some launches of the block ran unchecked" if outcome is Outcome.PARTLY_CHECKED else "the block was not checked"
-    return NotChecked(f"{what}; the record's latest cause is {causes[-1]}" if causes else f"{what}: it launched nothing")
+    return NotChecked(f"{what}; the record's latest cause is {causes[-1]}" if causes else what)
 
 
-@contextlib.contextmanager
-def checked(*, allow_unprotected: bool = False) -> Iterator[None]:
+class _Checked(Scope):
+    def __init__(self, allow_unprotected: bool) -> None:
+        super().__init__(ScopeState(is_block=True))
+        self._allow_unprotected = allow_unprotected
+
+    def _another(self) -> Scope:
+        return _Checked(self._allow_unprotected)
+
+    def _check_mode(self) -> None:
+        _checking_library()
+
+    def _judge(self, outcome: Outcome, exception: BaseException | None) -> None:
+        # A request to stop goes first. The thread is then not told, so suspect memory ends the process if it is used.
+        if exception is not None and not isinstance(exception, Exception):
+            return
+        # Wrong data may be the cause of the block's own exception, so this takes its place.
+        if outcome in (Outcome.MISMATCH, Outcome.MEMORY_SUSPECT):
+            mismatch = _mismatch(self._state, outcome is Outcome.MEMORY_SUSPECT)
+            if mismatch.memory_is_suspect:
+                _checking_library().twofold_python_tell()
+            raise mismatch
+        is_accepted = outcome is Outcome.CHECKED or (outcome is Outcome.PARTLY_CHECKED and self._allow_unprotected)
+        if exception is None and not is_accepted:
+            raise _not_checked(self._state, outcome)
+
+
+def checked(*, allow_unprotected: bool = False) -> Scope:
     """A block that ends without an exception only if all its launches were protected, and the replicas agreed.
 
     A mismatch within it raises Mismatch at its end, instead of ending the process. Until then the block may hold wrong
@@ -69,19 +101,15 @@ def checked(*, allow_unprotected: bool = False) -> Iterator[None]:
 
     It raises NotChecked outside `twofold run`, if no launch was protected, or, unless `allow_unprotected`, if any was not.
     """
-    native = library()
-    if not native or mode() is not Mode.RUN:
-        raise NotChecked(WHY_NOT_PROTECTED[mode()])
-    block = native.twofold_begin_checked()
-    try:
-        yield
-    finally:
-        outcome = Outcome(native.twofold_end_checked(block))
-        # Wrong data may be the cause of the block's own exception, so this takes its place.
-        if outcome in (Outcome.MISMATCH, Outcome.MEMORY_SUSPECT):
-            raise _mismatch(native, outcome is Outcome.MEMORY_SUSPECT)
-    if outcome is Outcome.UNCHECKED or (outcome is Outcome.PARTLY_CHECKED and not allow_unprotected):
-        raise _not_checked(native, outcome)
+    return _Checked(allow_unprotected)
+
+
+def _restore_with(restore: Callable[[], object]) -> None:
+    with protected():
+        result = restore()
+    if inspect.isawaitable(result) or inspect.isgenerator(result):
+        raise TypeError(f"restore gave a {type(result).__name__}, so it has not done its work")
+    memory_restored()
 
 
 def call_checked(
@@ -97,8 +125,11 @@ def call_checked(
     `restore` must write all lasting data on the device anew, such as a model's weights. It is called after each
     mismatch. Without it, a mismatch that leaves that data suspect is raised at once.
     """
-    if attempts < 1:
+    if operator.index(attempts) < 1:
         raise ValueError(f"attempts is {attempts}, but must be at least 1")
+    require_plain_function(function, "call_checked")
+    if restore is not None:
+        require_plain_function(restore, "restore")
     while True:
         attempts -= 1
         try:
@@ -107,8 +138,6 @@ def call_checked(
             return result
         except Mismatch as mismatch:
             if restore:
-                with protected():
-                    restore()
-                memory_restored()
+                _restore_with(restore)
             if attempts == 0 or (mismatch.memory_is_suspect and not restore):
                 raise

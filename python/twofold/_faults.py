@@ -11,6 +11,7 @@ from typing import TypeVar
 from ._errors import Mismatch
 from ._native import FaultCallback, library_or_warn
 from ._record import Fault, fault_from, status
+from ._scope import require_plain_function
 
 Callback = TypeVar("Callback", bound=Callable[[Fault], object])
 
@@ -25,7 +26,8 @@ def _deliver(text: bytes, _data: object) -> None:
     for callback in list(_callbacks):
         try:
             callback(fault)
-        except Exception:
+        except BaseException:
+            # Not even sys.exit can end the program from this thread.
             traceback.print_exc()
 
 
@@ -40,8 +42,7 @@ def on_fault(callback: Callback) -> Callback:
 
     It runs on a thread of Twofold's, and must not use the device. If the fault ends the process, it gets two seconds.
     """
-    if not callable(callback):
-        raise TypeError(f"on_fault needs a function, not {type(callback).__name__}")
+    require_plain_function(callback, "on_fault")
     native = library_or_warn()
     with _lock:
         if native and not _callbacks:

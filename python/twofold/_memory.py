@@ -1,6 +1,6 @@
 """What a program can promise about its device memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._native import library, library_or_warn
@@ -31,6 +31,8 @@ def share(arrays: Iterable[Any]) -> int:
     native = library_or_warn()
     if not native:
         return 0
+    if isinstance(arrays, Mapping):
+        arrays = arrays.values()
     is_one_array = hasattr(type(arrays), "__cuda_array_interface__")
     extents = [_extent_of(array) for array in ([arrays] if is_one_array else arrays)]
     return sum(native.twofold_share(address, size) for address, size in extents if size)

@@ -1,8 +1,10 @@
-"""The functions of process_c.h, from the library that `twofold` has preloaded."""
+"""The functions of the library that `twofold` has preloaded. process_c.h explains most of them."""
 
 import ctypes
 import enum
 import functools
+import inspect
+import traceback
 import warnings
 
 from ._errors import Error, NotProtectedWarning
@@ -31,16 +33,29 @@ class Outcome(enum.Enum):
     MEMORY_SUSPECT = 4
 
 
+class ScopeState(ctypes.Structure):
+    """As `twofold_python_scope` in the library."""
+
+    _fields_ = (
+        ("is_block", ctypes.c_bool),
+        ("region", ctypes.c_int),
+        ("is_open", ctypes.c_bool),
+        ("block", ctypes.c_void_p),
+        ("faults_before", ctypes.c_uint64),
+        ("has_launches", ctypes.c_bool),
+    )
+
+
 _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "twofold_current_mode": (ctypes.c_int, []),
     "twofold_take_verdicts": (None, []),
     "twofold_process_record": (ctypes.c_void_p, []),
     "twofold_set_step": (None, [ctypes.c_char_p]),
     "twofold_on_fault": (None, [ctypes.c_void_p, ctypes.c_void_p]),
-    "twofold_begin_region": (None, [ctypes.c_int]),
-    "twofold_end_region": (None, [ctypes.c_int]),
-    "twofold_begin_checked": (ctypes.c_void_p, []),
-    "twofold_end_checked": (ctypes.c_int, [ctypes.c_void_p]),
+    "twofold_python_begin": (None, [ctypes.POINTER(ScopeState)]),
+    # A `with` statement adds the exception's three parts, of which the function takes no notice.
+    "twofold_python_end": (ctypes.c_int, [ctypes.POINTER(ScopeState), *3 * [ctypes.py_object]]),
+    "twofold_python_tell": (None, []),
     "twofold_memory_restored": (None, []),
     "twofold_share": (ctypes.c_size_t, [ctypes.c_void_p, ctypes.c_size_t]),
     "free": (None, [ctypes.c_void_p]),
@@ -75,7 +90,8 @@ def mode() -> Mode:
 
 @functools.cache
 def warn_once(current: Mode) -> None:
-    warnings.warn(f"twofold: {WHY_NOT_PROTECTED[current]}", NotProtectedWarning)
+    own_frames = sum(frame.f_globals.get("__package__") == __package__ for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    warnings.warn(f"twofold: {WHY_NOT_PROTECTED[current]}", NotProtectedWarning, stacklevel=own_frames + 1)
 
 
 def library_or_warn() -> ctypes.CDLL | None:

@@ -160,6 +160,7 @@ void Journal::restartNumbering() {
 
 void Journal::addFault(const FaultRecord& fault) {
   const std::scoped_lock lock(mutex_);
+  ++faults_;
   append(EntryKind::Fault, encode(faultToJson(fault)));
 }
 
@@ -209,7 +210,7 @@ RunRecord Journal::read() const {
 Journal::Totals Journal::totals() const {
   constexpr size_t kReasonCodeInKey = 4;
   const std::scoped_lock lock(mutex_);
-  Totals totals{.gaps = gaps_};
+  Totals totals{.gaps = gaps_, .faults = faults_};
   for (const auto& [key, tally] : tallies_) {
     if (!tally.counters_) continue;
     const uint64_t launches = std::atomic_ref(tally.counters_->launches);

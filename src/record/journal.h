@@ -69,6 +69,7 @@ class Journal {
     uint64_t unprotected = 0;
     /// How often a gap was added, repeated ones too.
     uint64_t gaps = 0;
+    uint64_t faults = 0;
   };
 
   /// Part of that run's record, or for this process alone. If the run gives it no more room, it
@@ -113,6 +114,7 @@ class Journal {
   std::map<std::string, std::atomic<uint64_t>> launchNumbers_;
   std::set<std::pair<EntryKind, std::string>> appended_;
   uint64_t gaps_ = 0;
+  uint64_t faults_ = 0;
 };
 
 DeviceRecord recordOf(const DeviceInfo& device);

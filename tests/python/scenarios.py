@@ -1,5 +1,6 @@
 """Programs that test_interface.py starts under Twofold. Each prints what it has seen, as JSON."""
 
+import contextlib
 import json
 import os
 import signal
@@ -100,6 +101,7 @@ def after_a_block():
 def callback():
     model = Model()
     twofold.on_fault(lambda fault: 1 / 0)
+    twofold.on_fault(sys.exit)
     twofold.on_fault(lambda fault: say(step=fault.step, text=str(fault), recovered=fault.recovered))
     for step in (4811, 4812, 4813):
         twofold.set_step(step)
@@ -187,6 +189,94 @@ def fork():
     say(child=os.waitpid(child, 0)[1], is_right=model.device.read(model.weights) == advanced(WEIGHTS))
 
 
+def fork_within(kind, leaves):
+    """The child uses the device either while the parent's block is open, or after it has come to its end."""
+
+    def work():
+        say(result=Model().infer() == advanced(WEIGHTS))
+        os._exit(0)
+
+    with contextlib.suppress(twofold.NotChecked), getattr(twofold, kind)():
+        child = os.fork()
+        if child == 0 and leaves == "no":
+            work()
+    if child == 0:
+        work()
+    say(child=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+def interrupted(kind):
+    model = Model()
+
+    def enter_and_leave():
+        with getattr(twofold, kind)():
+            pass
+
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for number in range(2000):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 1e-4 + 1e-7 * number)
+            # The limit is for a signal that is lost, as in a finaliser.
+            for _ in range(10000):
+                with contextlib.suppress(twofold.NotChecked):
+                    enter_and_leave()
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt:
+            pass
+    say(result=model.infer() == advanced(WEIGHTS))
+
+
+def stop_in_a_block():
+    model = Model()
+
+    def infer_and_stop():
+        model.infer()
+        sys.exit()
+
+    try:
+        twofold.call_checked(infer_and_stop, restore=model.restore)
+    except SystemExit:
+        say(calls=model.calls)
+    say(saved=model.device.read(model.scratch))
+
+
+def decorated():
+    model = Model()
+
+    @twofold.checked()
+    def infer(depth):
+        return infer(depth - 1) if depth else model.infer()
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(twofold.unprotected())
+        model.infer()
+        is_right = infer(2) == twofold.protected()(model.infer)() == advanced(WEIGHTS)
+        empty = outcome_of(lambda: None)
+    model.infer()
+    status = twofold.status()
+    say(is_right=is_right, launches=[status.protected_launches, status.unprotected_launches], empty=empty)
+
+
+def restore_later():
+    model = Model()
+
+    async def restore():
+        model.restore()
+
+    try:
+        twofold.call_checked(model.infer, restore=lambda: restore())
+    except TypeError:
+        say(next=outcome_of(model.infer))
+
+
+def faults_of_blocks():
+    model = Model()
+    try:
+        twofold.call_checked(model.infer, restore=model.restore)
+    except twofold.Mismatch as mismatch:
+        say(own=[fault.launch for fault in mismatch.faults], all=len(twofold.status().faults))
+
+
 def status_in_callback():
     twofold.on_fault(lambda fault: say(faults=len(twofold.status().faults)))
     Model().infer()
@@ -208,7 +298,7 @@ def share():
             twofold.share(wrong)
         except (TypeError, ValueError) as error:
             refusals.append(str(error))
-    half = twofold.share([Array(weights.value, (512, 512))])
+    half = twofold.share({"first": Array(weights.value, (512, 512))})
     whole = twofold.share([Array(weights.value + size // 2, (512, 512), (4, 2048))])
     say(refusals=refusals, shared=[half, whole], outcome=outcome_of(model.infer))
 
@@ -221,7 +311,7 @@ def outside():
         twofold.raise_on_fault()
         with twofold.unprotected(), twofold.protected():
             shared = twofold.share([object()])
-    say(warnings=[str(each.message) for each in warned], shared=shared, outcome=outcome_of(sys.exit))
+    say(warnings=[str(each.message) for each in warned], file=warned[0].filename, shared=shared, outcome=outcome_of(sys.exit))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import twofold
 
 BUILT = Path(os.environ["TWOFOLD_BUILT"])
 TWOFOLD = BUILT / "bin/twofold"
@@ -208,6 +209,62 @@ def test_a_forked_child_waits_for_none_of_its_parents_verdicts(start, route):
     assert (run.status, run.said) == (0, [{"child": 0, "is_right": True}])
 
 
+@pytest.mark.parametrize("leaves", ["no", "yes"])
+@pytest.mark.parametrize("kind", ["checked", "unprotected"])
+def test_a_forked_child_is_outside_its_parents_blocks_and_regions(start, kind, leaves):
+    assert start("unchanged", flip(1), "fork_within", kind, leaves).said == [{"child": MISMATCH}]
+
+
+@pytest.mark.parametrize("kind", ["checked", "unprotected"])
+def test_an_interrupt_leaves_no_block_or_region_open(start, kind):
+    run = start("unchanged", flip(1), "interrupted", kind)
+    assert (run.status, run.said) == (MISMATCH, [])
+
+
+@every_route
+def test_a_request_to_stop_goes_before_a_mismatch_and_cannot_save_wrong_data(start, route):
+    run = start(route, unrecovered_flip(1), "stop_in_a_block")
+    assert (run.status, run.said) == (MISMATCH, [{"calls": 1}])
+
+
+def test_blocks_and_regions_serve_as_decorators_and_in_an_exit_stack(start):
+    (seen,) = start("opencl", [], "decorated").said
+    assert (seen["is_right"], seen["launches"]) == (True, [3, 1])
+    assert "it launched nothing" in seen["empty"]
+
+
+def test_a_mismatch_has_only_its_blocks_faults(start):
+    permanent = ["--fault", "kernel=advance,launch=all,unit=0", "--on-mismatch", "stop"]
+    assert start("rewritten", permanent, "faults_of_blocks").said == [{"own": [3], "all": 3}]
+
+
+def generator():
+    yield
+
+
+async def coroutine():
+    pass
+
+
+@pytest.mark.parametrize("function", [generator, coroutine, 5])
+@pytest.mark.parametrize(
+    "use",
+    [twofold.protected(), twofold.on_fault, twofold.call_checked, lambda given: twofold.call_checked(int, restore=given)],
+)
+def test_what_a_call_would_not_run_is_refused(use, function):
+    with pytest.raises(TypeError, match="needs a"):
+        use(function)
+
+
+def test_attempts_are_whole():
+    with pytest.raises(TypeError, match="integer"):
+        twofold.call_checked(int, attempts=2.5)
+
+
+def test_a_restoring_that_was_only_promised_leaves_memory_suspect(start):
+    assert start("opencl", unrecovered_flip(1), "restore_later").said == [{"next": "suspect"}]
+
+
 @rewritten_routes
 def test_a_callback_gets_the_status_before_a_fault_ends_the_process(start, route):
     run = start(route, unrecovered_flip(1), "status_in_callback")
@@ -224,4 +281,4 @@ def test_outside_twofold_it_says_once_that_nothing_is_protected():
     seen = json.loads(subprocess.run([*SCENARIOS, "outside"], capture_output=True, check=True).stdout)
     (warning,) = seen["warnings"]
     assert "nothing is protected" in warning and "nothing is protected" in seen["outcome"]
-    assert seen["shared"] == 0
+    assert (seen["shared"], Path(seen["file"]).name) == (0, "scenarios.py")

@@ -2,7 +2,9 @@
 
 #include <atomic>
 
+#include <pthread.h>
 #include <twofold/error.h>
+#include <unistd.h>
 
 namespace twofold {
 namespace {
@@ -12,6 +14,7 @@ std::atomic<uint64_t> faults = 0;
 std::atomic<uint64_t> lastHidden = 0;
 std::atomic<uint64_t> lastCaught = 0;
 std::atomic<uint64_t> lastRestored = 0;
+thread_local uint64_t lastGiven = 0;
 thread_local uint64_t lastTold = 0;
 
 thread_local uint32_t openBlocks = 0;
@@ -24,19 +27,27 @@ void raiseTo(std::atomic<uint64_t>& number, uint64_t least) {
 
 }  // namespace
 
-CheckedBlock::CheckedBlock() : faultsBefore_(faults), restoredBefore_(lastRestored) {
+CheckedBlock::CheckedBlock()
+    : process_(getpid()), faultsBefore_(faults), restoredBefore_(lastRestored) {
+  // A pool's worker never comes to the end of the block in which it was forked.
+  [[maybe_unused]] static const int kOnce =
+      pthread_atfork(nullptr, nullptr, [] { openBlocks = 0; });
   ++openBlocks;
 }
 
-CheckedBlock::~CheckedBlock() { --openBlocks; }
+CheckedBlock::~CheckedBlock() {
+  if (process_ == getpid()) --openBlocks;
+}
 
-Damage CheckedBlock::tell() const {
+Damage CheckedBlock::damage() const {
   const bool metFault = faults != faultsBefore_;
   const uint64_t hidden = lastHidden;
   if (hidden == restoredBefore_) return metFault ? Damage::Visible : Damage::None;
-  lastTold = hidden;
+  lastGiven = hidden;
   return Damage::Hidden;
 }
+
+void noteDamageTold() { lastTold = lastGiven; }
 
 bool isInCheckedBlock() { return openBlocks != 0; }
 

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include <sys/types.h>
+
 #include "record/fault.h"
 
 namespace twofold {
@@ -18,7 +20,7 @@ enum class Damage : uint8_t {
   Hidden,
 };
 
-/// Belongs to the thread that made it.
+/// Belongs to the thread that made it. A forked child is outside it.
 class CheckedBlock {
  public:
   CheckedBlock();
@@ -26,14 +28,17 @@ class CheckedBlock {
   CheckedBlock& operator=(const CheckedBlock&) = delete;
   ~CheckedBlock();
 
-  /// The worst that any thread has met since it began, or that was not restored by then. The caller
-  /// must pass it on to the program.
-  Damage tell() const;
+  /// The worst that any thread has met since it began, or that was not restored by then.
+  Damage damage() const;
 
  private:
+  pid_t process_;
   uint64_t faultsBefore_;
   uint64_t restoredBefore_;
 };
+
+/// The program now knows of the damage that this thread's last block gave.
+void noteDamageTold();
 
 bool isInCheckedBlock();
 

@@ -1,5 +1,6 @@
 // The parts of its work that a program has asked to protect, or not to. They hold for all threads,
-// since a framework launches from threads of its own. Safe for several threads.
+// since a framework launches from threads of its own, but not for a forked child. Safe for
+// several threads.
 #pragma once
 
 #include <optional>
