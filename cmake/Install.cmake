@@ -13,8 +13,11 @@ foreach(target IN LISTS programs archives)
 endforeach()
 install(DIRECTORY include/twofold DESTINATION include)
 install(DIRECTORY docs examples DESTINATION share/doc/twofold)
+# Only the wheel needs __main__.py, which starts the command that is packed beside it.
+install(DIRECTORY python/twofold DESTINATION lib/python3/dist-packages PATTERN __main__.py EXCLUDE
+        PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY fleet DESTINATION share/twofold USE_SOURCE_PERMISSIONS)
-install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/twofold)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION share/doc/twofold)
 install(FILES LICENSE DESTINATION share/doc/twofold RENAME copyright)
 
 function(_twofold_install_generated kind path)

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Outside CXX)
 
 if(NOT TARGET Twofold::runtime)
-  find_package(Twofold 0.1 REQUIRED COMPONENTS runtime guards image)
+  find_package(Twofold 0.2 REQUIRED COMPONENTS runtime guards image)
 endif()
 
 add_executable(outside main.cpp)

@@ -27,6 +27,15 @@ fi
 # With an empty cache, the installed compiler must be found.
 TWOFOLD_CACHE_DIR=$work/cache "$prefix/bin/twofold" run --require-all -- clblast_test_xswap -q >/dev/null
 
+PYTHONPATH=$prefix/lib/python3/dist-packages "$prefix/bin/twofold" run --allow-unchecked -- \
+  /usr/bin/python3 -B -c 'import twofold; assert twofold.mode() is twofold.Mode.RUN'
+
+for page in "$prefix"/share/doc/twofold/{.,docs}/*.md; do
+  for target in $(grep -oP '\]\(\K[\w./-]+(?=[#)])' "$page" || true); do
+    [[ -e $(dirname "$page")/$target ]] || { echo "$page links to $target, which is not installed." >&2 && exit 1; }
+  done
+done
+
 examples=$prefix/share/doc/twofold/examples
 cmake -S "$examples/outside" -B outside -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$2" >/dev/null
 cmake --build outside

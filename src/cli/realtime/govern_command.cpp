@@ -15,6 +15,7 @@
 #include "launcher/environment.h"
 #include "report/table.h"
 #include "support/files.h"
+#include "support/installation.h"
 #include "support/text.h"
 
 namespace twofold::cli {
@@ -104,7 +105,10 @@ class ReadWatch {
 
 }  // namespace
 
-void requireGovernor() { libraryToPreload(kLibrary, TemporaryDirectory().path()); }
+void requireGovernor() {
+  if (!std::filesystem::exists(installedFile(formatted("lib/{}", kLibrary))))
+    throw UsageError(formatted("this installation has no {}; the wheel leaves it out", kLibrary));
+}
 
 int governCommand(const GovernArguments& arguments) {
   if (arguments.command.empty()) return showFits(arguments);
@@ -123,6 +127,7 @@ int governCommand(const GovernArguments& arguments) {
   };
   Governor governor(preferences, sourceOf(arguments), setScale, settings);
 
+  requireGovernor();
   std::string preload = libraryToPreload(kLibrary, directory.path());
   // First, because its dlsym passes on to the next library's.
   if (const auto others = environmentValue("LD_PRELOAD")) preload += ":" + *others;
