@@ -41,7 +41,7 @@ class Outliner {
   Frame operator()(const Frame& frame) const {
     in_.upload(frame.data());
     const auto luma = convert<Grey>(in_);
-    const auto isEdge = abs(sobelX(luma)) + abs(sobelY(luma)) > 200;
+    const auto isEdge = abs(sobelX(luma)) + abs(sobelY(luma)) > 100;
     const auto sharp = in_ + convert<RGB>(luma - gaussian<5>(luma));
     out_.assign(select(isEdge, Colour<RGB>(255, 0, 0), sharp), "outline");
     return out_.download();

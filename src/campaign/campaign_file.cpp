@@ -9,6 +9,7 @@
 
 #include "report/record_kind.h"
 #include "support/outputs.h"
+#include "support/terminal.h"
 #include "support/text.h"
 
 namespace twofold::campaign {
@@ -67,8 +68,19 @@ void CampaignFile::begin(CampaignRecord& record) {
     throw UsageError(
         formatted("{} holds part of another campaign: {}; delete it, or choose another file", path_,
                   differenceBetween(earlier_->identity, record.identity)));
+  } else if (earlier_ && !earlier_->trials.empty()) {
+    keepEarlier();
   }
   if (trials_) save(record);
+}
+
+// It may have taken hours, and the new one begins empty.
+void CampaignFile::keepEarlier() const {
+  const std::string kept = path_ + ".previous";
+  requireReplaceable("--report", kept, FileKind::CampaignRecord);
+  const bool isInOneFile = fs::is_empty(trialsPath_);
+  writeOutput(kept, isInOneFile ? readFile(path_, kMaxRecordBytes) : toJson(*earlier_));
+  printMessage(formatted("{} held another campaign, which is now in {}", path_, kept));
 }
 
 void CampaignFile::append(const Trial& trial) const {

@@ -23,6 +23,8 @@ class CampaignFile {
   void save(const CampaignRecord& record) const;
 
  private:
+  void keepEarlier() const;
+
   std::string path_;
   std::string trialsPath_;
   std::optional<CampaignRecord> earlier_;

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "record/reason.h"
+#include "report/run_outcome.h"
+#include "runtime/config/schemes.h"
 #include "runtime/config/settings.h"
 #include "runtime/injection/flip_injector.h"
 #include "support/campaign_names.h"
@@ -21,8 +23,12 @@ std::chrono::milliseconds millisecondsIn(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(1e3 * std::min(seconds, 1e6)));
 }
 
-const char* whyNotAlike(const Judging& judging) {
-  if (!judging.check.empty()) return "the reference run fails the command of --check";
+std::string whyNotAlike(const Judging& judging, const ProgramRun& run) {
+  if (!judging.check.empty()) {
+    const SubprocessResult check = runCheck(judging, run);
+    return formatted("the reference run fails the command of --check, with status {}{}",
+                     check.status.value_or(0), lastWordsOf(check));
+  }
   if (judging.tolerance)
     return "the reference run varies: two runs without a fault differ by more than --tolerance";
   return "the reference run varies: two runs without a fault read back different data; give "
@@ -89,7 +95,7 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
     requireDeterministic(survey_);
   }
   if (judgeData(judging, reference_, survey_) != Data::Right)
-    throw UsageError(whyNotAlike(judging));
+    throw UsageError(whyNotAlike(judging, survey_));
   if (arguments.criteria.verdictSeconds && !arguments.replay)
     faultFreeVerdictSeconds_ =
         longestTimeToVerdict(runWithoutInjector(arguments.program, patience()));
@@ -142,10 +148,28 @@ std::vector<KernelRecord> Conductor::notInjected() const {
   return kernels;
 }
 
+// Kernels that run unchanged are listed under one scheme, whichever was asked for.
+std::vector<KernelRecord> Conductor::underOtherSchemes() const {
+  const Options& options = arguments_->program.options;
+  std::vector<KernelRecord> kernels;
+  for (const KernelRecord& kernel : survey_.record.kernels) {
+    const bool isOff = kernel.reasonCode == nameOf(ReasonCode::SchemeNone) ||
+                       kernel.reasonCode == nameOf(ReasonCode::LeftOutByRule);
+    const bool isOther = !kernel.unprotectedReason && kernel.route != "unchanged" &&
+                         schemeNameIn(kernel.scheme) != nameOf(options.scheme);
+    if (!(isOff || isOther) || !survey_.findings.launches.contains(kernel.name)) continue;
+    kernels.push_back(kernel);
+    if (isOff) kernels.back().scheme = nameOf(Scheme::None);
+  }
+  accept(arguments_->acceptances, kernels);
+  return protectsNothing(options) ? std::vector<KernelRecord>() : kernels;
+}
+
 CampaignRecord Conductor::emptyRecord() const {
   const Program& program = arguments_->program;
   CampaignRecord record{.devices = survey_.findings.devices,
                         .notInjected = notInjected(),
+                        .underOtherSchemes = underOtherSchemes(),
                         .criteria = arguments_->criteria,
                         .faultFreeVerdictSeconds = faultFreeVerdictSeconds_};
   record.sittings.push_back({origin_, survey_.record.devices, survey_.record.processes});

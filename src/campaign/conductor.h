@@ -23,6 +23,7 @@ class Conductor {
   ProgramRun runReference(const InjectionOrder& order) const;
   ProgramRun runWithFault(uint64_t number, const InjectionOrder& order) const;
   std::vector<KernelRecord> notInjected() const;
+  std::vector<KernelRecord> underOtherSchemes() const;
   std::chrono::milliseconds patience() const;
 
   const Arguments* arguments_;

@@ -111,13 +111,15 @@ std::string runTrials(const Conductor& conductor, std::span<const uint64_t> numb
 
 }  // namespace
 
-uint64_t trialsFor(double maxEscapes) {
+uint64_t trialsFor(double maxEscapes, FaultModel model) {
   const uint64_t needed = trialsNeeded(maxEscapes);
   if (needed > kMostTrials) {
     throw UsageError(formatted("--max-escapes needs {} trials, and a campaign has {} at most",
                                withThousands(needed), withThousands(kMostTrials)));
   }
-  return std::min<uint64_t>(needed + (needed + 9) / 10, kMostTrials);
+  // A stuck bit often has the value that it should have had.
+  const bool isStuck = model == FaultModel::Permanent || model == FaultModel::CommonCause;
+  return std::min<uint64_t>(needed + (isStuck ? needed : (needed + 9) / 10), kMostTrials);
 }
 
 int run(Arguments arguments) {

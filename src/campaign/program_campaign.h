@@ -28,7 +28,7 @@ struct Arguments {
 
 /// Enough to show that rate if nothing escapes, although some faults are not activated. Throws a
 /// UsageError if no campaign is that large.
-uint64_t trialsFor(double maxEscapes);
+uint64_t trialsFor(double maxEscapes, FaultModel model);
 
 /// Returns the exit status, or throws an Error.
 int run(Arguments arguments);

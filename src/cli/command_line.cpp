@@ -417,7 +417,7 @@ Invocation parseCommandLine(std::span<char* const> words) {
     completeProgram(inject.program.command, fromSeparator, "inject");
     refuseAutomatic(inject.program.options);
     if (inject.criteria.maxEscapes && isInject.count("--trials") == 0)
-      inject.trials = campaign::trialsFor(*inject.criteria.maxEscapes);
+      inject.trials = campaign::trialsFor(*inject.criteria.maxEscapes, inject.model);
     return inject;
   }
   if (isGovern) {

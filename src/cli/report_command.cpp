@@ -69,22 +69,23 @@ bool applyCriteria(const Criteria& criteria, RecordSet& records) {
   }
   if (criteria.maxEscapes && records.campaigns.empty())
     throw UsageError("--max-escapes needs the record of a campaign");
-  if (criteria.verdictSeconds &&
-      (records.hasOnlyWorstRuns() || (records.runs.empty() && records.campaigns.empty()))) {
+  if (records.hasOnlyWorstRuns())
+    throw UsageError("--max-escapes and --verdict-within judge no more than ten runs");
+  if (records.runs.empty() && records.campaigns.empty())
     throw UsageError("--verdict-within needs campaigns, or up to ten runs");
-  }
   const bool hasOnlyControls =
       std::ranges::all_of(records.campaigns, isControl, &CampaignEntry::record);
   bool passes = true;
+  std::vector<const CampaignRecord*> protectedCampaigns;
   for (auto& [files, record] : records.campaigns) {
     if (isControl(record) && !hasOnlyControls) continue;
+    if (!isControl(record)) protectedCampaigns.push_back(&record);
     if (criteria.maxEscapes) record.criteria.maxEscapes = criteria.maxEscapes;
     if (criteria.verdictSeconds) record.criteria.verdictSeconds = criteria.verdictSeconds;
     passes = passes && areAllMet(assess(record));
   }
   for (RunEntry& run : records.runs) {
-    if (criteria.verdictSeconds)
-      run.assessments = assessVerdictTime(run.outcome, *criteria.verdictSeconds);
+    run.assessments = assess(run.outcome, criteria, protectedCampaigns);
     passes = passes && areAllMet(run.assessments);
   }
   return passes;

@@ -1,5 +1,6 @@
 #include "offload/twin_faults.h"
 
+#include "support/campaign_names.h"
 #include "support/text.h"
 
 namespace twofold::offload::detail {
@@ -21,7 +22,7 @@ std::optional<FaultSpec> flipOfCampaign(Injector& injector, const CpuLaunch& lau
                      fault.block.strand = static_cast<uint32_t>(dice.below(launch.groups()));
                      fault.block.word = static_cast<uint32_t>(dice.below(kBits));
                      fault.inMirror = dice.below(2) == 1;
-                     fault.site = "value written on the CPU";
+                     fault.site = kSiteOnCpu;
                      fault.description =
                          formatted("launch {}, group {}: bit {} of its first write flipped", number,
                                    fault.block.strand, fault.block.word);

@@ -1,5 +1,5 @@
 add_library(twofold_report STATIC
-  campaign_reader.cpp campaign_record.cpp campaign_summary.cpp campaign_writer.cpp comparison.cpp criteria.cpp
+  campaign_caveats.cpp campaign_reader.cpp campaign_record.cpp campaign_summary.cpp campaign_writer.cpp comparison.cpp criteria.cpp
   fleet.cpp fleet_summary.cpp json.cpp json_field.cpp kernel_groups.cpp kernel_listing.cpp
   origin_reader.cpp outcome_counts.cpp overview.cpp phrases.cpp record_head.cpp
   record_kind.cpp record_set.cpp

@@ -40,6 +40,20 @@ CampaignIdentity readIdentity(const JsonField& field) {
           .code = field.textOr("code")};
 }
 
+std::vector<KernelRecord> readKernels(const JsonField& field) {
+  std::vector<KernelRecord> kernels;
+  for (const JsonField& kernel : field.elements()) {
+    KernelRecord& entry = kernels.emplace_back();
+    entry.name = kernel["name"].text();
+    entry.scheme = kernel.textOr("scheme");
+    entry.launches = kernel["launches"].count();
+    if (const auto reason = kernel.find("reason")) entry.unprotectedReason = reason->text();
+    entry.reasonCode = kernel.textOr("reason_code");
+    entry.acceptedBecause = kernel.textOr("accepted_because");
+  }
+  return kernels;
+}
+
 std::vector<Trial> readTrials(const JsonField& field, uint64_t planned) {
   std::vector<Trial> trials;
   for (const JsonField& element : field.elements()) trials.push_back(readTrial(element));
@@ -74,14 +88,9 @@ CampaignRecord readCampaignRecord(const JsonField& root) {
                         .devices = root["devices"].texts(),
                         .launches = root["injectable_launches"].count(),
                         .faultFreeVerdictSeconds = root.secondsAt("fault_free_seconds_to_verdict")};
-  for (const JsonField& kernel : root["not_injected"].elements()) {
-    KernelRecord& entry = record.notInjected.emplace_back();
-    entry.name = kernel["name"].text();
-    entry.launches = kernel["launches"].count();
-    if (const auto reason = kernel.find("reason")) entry.unprotectedReason = reason->text();
-    entry.reasonCode = kernel.textOr("reason_code");
-    entry.acceptedBecause = kernel.textOr("accepted_because");
-  }
+  record.notInjected = readKernels(root["not_injected"]);
+  if (const auto kernels = root.find("under_other_schemes"))
+    record.underOtherSchemes = readKernels(*kernels);
   if (const auto criteria = root.find("criteria")) {
     if (const auto rate = criteria->find("max_escapes")) record.criteria.maxEscapes = rate->share();
     record.criteria.verdictSeconds = criteria->secondsAt("verdict_within_seconds");

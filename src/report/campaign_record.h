@@ -50,6 +50,8 @@ struct CampaignRecord {
   uint64_t launches = 0;
   /// The kernels that could not, each with its launches in one run and the reason.
   std::vector<KernelRecord> notInjected;
+  /// Those that got faults under another scheme than the campaign's, such as `none`.
+  std::vector<KernelRecord> underOtherSchemes;
   /// The finished ones, in order of their numbers.
   std::vector<Trial> trials;
   /// The earliest first. Empty in a record of an earlier release.

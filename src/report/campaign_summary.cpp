@@ -1,7 +1,7 @@
 // A campaign for a terminal.
 #include <span>
 
-#include "report/campaign_record.h"
+#include "report/campaign_caveats.h"
 #include "report/phrases.h"
 #include "report/table.h"
 #include "report/vulnerability.h"
@@ -55,12 +55,12 @@ std::string escapeTable(const std::vector<Trial>& trials, uint64_t escapes) {
   return "\n" + formatTable(rows, "rll") + andMore(escapes, kMostEscapes);
 }
 
-std::string notInjectedTable(const std::vector<KernelRecord>& kernels) {
+std::string kernelTable(const TableRow& heads, const std::vector<KernelRecord>& kernels) {
   if (kernels.empty()) return "";
-  std::vector<TableRow> rows{{"kernel that got NO faults", "launches", "reason"}};
+  std::vector<TableRow> rows{heads};
   for (const KernelRecord& kernel : std::span(kernels).first(std::min(kernels.size(), kMostRows))) {
     rows.push_back(
-        {shortened(kernel.name), std::to_string(kernel.launches), describeReason(kernel)});
+        {shortened(kernel.name), std::to_string(kernel.launches), describeSchemeOrReason(kernel)});
   }
   return "\n" + formatTable(rows, "lrl") + andMore(kernels.size(), kMostRows);
 }
@@ -75,6 +75,8 @@ std::string summarise(const CampaignRecord& record, double coverage) {
                                   : formatted("INCOMPLETE: {}; so far {}", describeProgress(record),
                                               describeFinding(counts));
   const std::string detection = isControl(record) ? "" : describeDetection(counts);
+  std::string caveats;
+  for (const std::string& clause : caveatsOf(record)) caveats += messageLine(clause);
   return messageLine(formatted("campaign: scheme {}; model {}; seed {}",
                                describeProtection(identity), nameOf(identity.model),
                                identity.seed)) +
@@ -82,7 +84,10 @@ std::string summarise(const CampaignRecord& record, double coverage) {
          groupTable("buffer", outcomesBy(record.trials, &Trial::buffer)) +
          groupTable("site", outcomesBy(record.trials, &Trial::site)) +
          escapeTable(record.trials, counts[Outcome::SilentCorruption]) +
-         notInjectedTable(record.notInjected) + summariseProfile(record.trials, coverage) +
+         kernelTable({"kernel that got NO faults", "launches", "reason"}, record.notInjected) +
+         kernelTable({"kernel under another scheme", "launches", "scheme"},
+                     record.underOtherSchemes) +
+         summariseProfile(record.trials, coverage) + caveats +
          (detection.empty() ? "" : messageLine(detection)) + messageLine(verdict);
 }
 

@@ -54,6 +54,15 @@ Json identityToJson(const CampaignIdentity& identity) {
           {"workload", identity.workload},   {"code", identity.code}};
 }
 
+Json kernelToJson(const KernelRecord& kernel) {
+  return {{"name", kernel.name},
+          {"scheme", textOrNull(kernel.scheme)},
+          {"launches", kernel.launches},
+          {"reason", orNull(kernel.unprotectedReason)},
+          {"reason_code", textOrNull(kernel.reasonCode)},
+          {"accepted_because", textOrNull(kernel.acceptedBecause)}};
+}
+
 Json sittingToJson(const Sitting& sitting) {
   Json json = originToJson(sitting.origin);
   json["devices"] = listToJson(sitting.devices, deviceToJson);
@@ -81,14 +90,6 @@ std::string toJsonLine(const Trial& trial) { return trialToText(trial) + "\n"; }
 
 std::string toJson(const CampaignRecord& record) {
   const OutcomeCounts counts(record.trials);
-  Json notInjected = Json::array();
-  for (const KernelRecord& kernel : record.notInjected) {
-    notInjected.push_back({{"name", kernel.name},
-                           {"launches", kernel.launches},
-                           {"reason", orNull(kernel.unprotectedReason)},
-                           {"reason_code", textOrNull(kernel.reasonCode)},
-                           {"accepted_because", textOrNull(kernel.acceptedBecause)}});
-  }
   const CampaignIdentity& identity = record.identity;
   Json head{{"format", kRecordFormat}, {"kind", "campaign"}};
   head.update(originToJson(record.sittings.empty() ? Origin{} : record.sittings.front().origin));
@@ -96,7 +97,8 @@ std::string toJson(const CampaignRecord& record) {
                {"identity", identityToJson(identity)},
                {"devices", record.devices},
                {"injectable_launches", record.launches},
-               {"not_injected", notInjected},
+               {"not_injected", listToJson(record.notInjected, kernelToJson)},
+               {"under_other_schemes", listToJson(record.underOtherSchemes, kernelToJson)},
                {"outcomes", countsToJson(counts)},
                {"recovered_yet_wrong", counts.recoveredYetWrong()},
                {"rates", ratesToJson(counts)},

@@ -1,6 +1,7 @@
 #include "report/criteria.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "report/phrases.h"
 #include "report/run_outcome.h"
@@ -15,13 +16,18 @@ Assessment assessEscapes(const OutcomeCounts& counts, double limit) {
   if (!rate) return {false, "no fault was activated, so no rate of silent corruption is known"};
   const uint64_t escapes = counts[Outcome::SilentCorruption];
   const bool isMet = rate->high <= limit;
+  // It is rounded up, or a bound just above the limit would read as the limit itself.
+  const double step = std::pow(10, std::floor(std::log10(rate->high)) - 2);
   std::string text =
-      formatted("the rate of silent corruption is at most {}, and the limit is {:.6g}%",
-                describeShare(rate->high), 100 * limit);
+      formatted("the rate of silent corruption is at most {:.6g}%, and the limit is {:.6g}%",
+                100 * std::ceil(rate->high / step) * step, 100 * limit);
   if (!isMet && rate->value < limit) {
-    text += formatted("; it takes {} activated faults{} to show that",
-                      withThousands(trialsNeeded(limit, escapes)),
-                      escapes > 0 ? " with no further escape" : "");
+    const uint64_t needed = trialsNeeded(limit, escapes);
+    const double trials =
+        std::ceil(static_cast<double>(needed) * static_cast<double>(counts.total()) /
+                  static_cast<double>(counts.activated()));
+    text += formatted("; it takes {} activated faults{} to show that, or about {:.0f} trials",
+                      withThousands(needed), escapes > 0 ? " with no further escape" : "", trials);
   }
   return {isMet, text};
 }
@@ -30,6 +36,15 @@ Assessment assessTime(std::optional<double> longest, double limit) {
   if (!longest) return {false, "no time to a verdict was measured"};
   return {*longest <= limit, formatted("the longest time to a verdict was {}, and the limit is {}",
                                        describeSeconds(*longest), describeSeconds(limit))};
+}
+
+std::string bundleHashOf(const Origin& origin) { return origin.bundle ? origin.bundle->hash : ""; }
+
+bool hasMeasured(const CampaignRecord& campaign, const RunOutcome& run) {
+  const std::string bundle =
+      campaign.sittings.empty() ? "" : bundleHashOf(campaign.sittings.front().origin);
+  return schemeNameIn(campaign.identity.scheme) == schemeNameIn(run.scheme) &&
+         bundle == bundleHashOf(run.origin);
 }
 
 }  // namespace
@@ -57,12 +72,21 @@ std::vector<Assessment> assess(const CampaignRecord& record) {
     all.push_back(assessTime(longest, *criteria.verdictSeconds));
     if (longest && !record.faultFreeVerdictSeconds)
       all.back().text += "; trials take a verdict at once, so judge the record of a run too";
+    if (longest && longest == record.faultFreeVerdictSeconds)
+      all.back().text += "; that was in the run without the injector";
   }
   if (!isComplete(record)) all.push_back({false, "the campaign is incomplete"});
   const auto unmeasured = std::ranges::find(record.notInjected, "", &KernelRecord::acceptedBecause);
   if (unmeasured != record.notInjected.end()) {
     all.push_back({false, formatted("kernel {} got no faults, and --config does not accept it",
                                     shortened(unmeasured->name))});
+  }
+  const auto bare = std::ranges::find_if(record.underOtherSchemes, [](const KernelRecord& kernel) {
+    return kernel.unprotectedReason && kernel.acceptedBecause.empty();
+  });
+  if (bare != record.underOtherSchemes.end()) {
+    all.push_back({false, formatted("kernel {} ran unprotected, and --config does not accept it",
+                                    shortened(bare->name))});
   }
   return all;
 }
@@ -78,9 +102,16 @@ std::optional<double> longestTimeToVerdict(const RunRecord& record) {
   return longest;
 }
 
-std::vector<Assessment> assessVerdictTime(const RunOutcome& run, double limitSeconds) {
+std::vector<Assessment> assess(const RunOutcome& run, const Criteria& criteria,
+                               const std::vector<const CampaignRecord*>& protectedCampaigns) {
   const RunRecord& record = run.record;
-  std::vector<Assessment> all{assessTime(longestTimeToVerdict(record), limitSeconds)};
+  std::vector<Assessment> all;
+  if (criteria.verdictSeconds)
+    all.push_back(assessTime(longestTimeToVerdict(record), *criteria.verdictSeconds));
+  if (record.protectedLaunches == 0) all.push_back({false, "the run has no protected launch"});
+  const auto fits = [&](const CampaignRecord* campaign) { return hasMeasured(*campaign, run); };
+  if (!protectedCampaigns.empty() && std::ranges::none_of(protectedCampaigns, fits))
+    all.push_back({false, "none of the campaigns has this run's scheme and bundle"});
   if (!std::ranges::all_of(record.faults, &FaultRecord::recovered))
     all.push_back({false, "the run has a fault that was not recovered"});
   if (run.programStatus != 0) all.push_back({false, "the program did not end with status 0"});

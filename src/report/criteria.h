@@ -33,11 +33,13 @@ struct Assessment {
 /// The fewest activated faults whose interval ends at or below `rate`, with so many escapes.
 uint64_t trialsNeeded(double rate, uint64_t escapes = 0);
 
-/// By its own criteria; empty without any. It also fails if it is incomplete, or if a kernel got no
-/// faults and is not accepted.
+/// By its own criteria; empty without any. It also fails if it is incomplete, or if a kernel that
+/// got no faults or no protection is not accepted.
 std::vector<Assessment> assess(const CampaignRecord& record);
-/// It also fails for a fault that was not recovered, and for work that was not checked.
-std::vector<Assessment> assessVerdictTime(const RunOutcome& run, double limitSeconds);
+/// Whatever the criteria, it fails for a fault that was not recovered, for work that was not
+/// checked, and if there are protected campaigns of which none has measured its scheme and bundle.
+std::vector<Assessment> assess(const RunOutcome& run, const Criteria& criteria,
+                               const std::vector<const CampaignRecord*>& protectedCampaigns);
 std::optional<double> longestTimeToVerdict(const RunRecord& record);
 
 bool areAllMet(const std::vector<Assessment>& assessments);

@@ -117,6 +117,10 @@ std::string describeReason(const KernelRecord& kernel) {
   return kernel.acceptedBecause.empty() ? reason : reason + "; accepted: " + kernel.acceptedBecause;
 }
 
+std::string describeSchemeOrReason(const KernelRecord& kernel) {
+  return kernel.unprotectedReason ? describeReason(kernel) : kernel.scheme;
+}
+
 std::string describeProgress(const CampaignRecord& record) {
   return formatted("{} of {}, {} missing ({})", record.trials.size(),
                    counted(record.identity.trials, "trial", "trials"),

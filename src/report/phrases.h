@@ -41,6 +41,8 @@ std::string describeDetection(const OutcomeCounts& counts);
 std::string describePlace(const Trial& trial);
 /// Why its launches were not protected, and why the user accepts that.
 std::string describeReason(const KernelRecord& kernel);
+/// Its scheme if it was protected, and otherwise as describeReason.
+std::string describeSchemeOrReason(const KernelRecord& kernel);
 /// For an incomplete campaign: how many trials it has, and which it lacks.
 std::string describeProgress(const CampaignRecord& record);
 

@@ -42,12 +42,15 @@ void keepStricterDemands(CampaignRecord& merged, const CampaignRecord& shard) {
   }
   merged.faultFreeVerdictSeconds =
       std::max(merged.faultFreeVerdictSeconds, shard.faultFreeVerdictSeconds);
-  for (const KernelRecord& kernel : shard.notInjected) {
-    const auto known = std::ranges::find(merged.notInjected, kernel.name, &KernelRecord::name);
-    if (known == merged.notInjected.end()) {
-      merged.notInjected.push_back(kernel);
-    } else if (kernel.acceptedBecause.empty()) {
-      known->acceptedBecause.clear();
+  for (const auto list : {&CampaignRecord::notInjected, &CampaignRecord::underOtherSchemes}) {
+    std::vector<KernelRecord>& kept = merged.*list;
+    for (const KernelRecord& kernel : shard.*list) {
+      const auto known = std::ranges::find(kept, kernel.name, &KernelRecord::name);
+      if (known == kept.end()) {
+        kept.push_back(kernel);
+      } else if (kernel.acceptedBecause.empty()) {
+        known->acceptedBecause.clear();
+      }
     }
   }
 }
@@ -57,6 +60,7 @@ CampaignEntry merge(std::vector<Shard>& shards) {
   CampaignEntry merged{.record = {.identity = first.record.identity,
                                   .launches = first.record.launches,
                                   .notInjected = first.record.notInjected,
+                                  .underOtherSchemes = first.record.underOtherSchemes,
                                   .criteria = first.record.criteria}};
   CampaignRecord& record = merged.record;
   std::map<uint64_t, const Shard*> owners;

@@ -10,7 +10,7 @@ namespace twofold {
 struct RunEntry {
   std::string file;
   RunOutcome outcome;
-  /// Of the user's limit on the time to a verdict, if there is one.
+  /// By the user's criteria, if there are any.
   std::vector<Assessment> assessments;
 };
 

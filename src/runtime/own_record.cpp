@@ -4,6 +4,7 @@
 
 #include "report/json.h"
 #include "runtime/config/settings.h"
+#include "runtime/injection/injector.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/utc_time.h"
@@ -30,6 +31,11 @@ std::string ownRecordAsJson(RunRecord record, const Options& options,
       .elapsedSeconds = std::max(elapsed.count(), 0.0),
       .isOwnRecord = true};
   outcome.origin.started = inUtc(kLoaded);
+  // A trial's record must not pass for the evidence of a defect.
+  if (environmentValue(kInjectionVariable)) {
+    outcome.record.notes.emplace_back("the program wrote this record under 'twofold inject'");
+    if (!outcome.record.faults.empty()) outcome.record.plantedFaults = 1;
+  }
   if (watch) outcome.watch = {watch->budget, watch->scratchBytes};
   if (outcome.record.processes.empty()) outcome.record.processes.push_back(currentProcess());
   return toJson(outcome);

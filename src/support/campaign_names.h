@@ -23,4 +23,8 @@ inline FaultModel parseModel(const std::string& name) {
   return parseChoice<FaultModel>("model", name, kModelNames);
 }
 
+/// A trial's `site` begins with one of these if its fault was a flip in memory.
+inline constexpr std::string_view kSiteOnCpu = "value written on the CPU";
+inline constexpr std::string_view kSiteOfFlip = "result of an unchanged";
+
 }  // namespace twofold

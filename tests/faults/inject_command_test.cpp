@@ -71,6 +71,43 @@ TEST_F(Inject, PassesOnlyIfTheIntervalEndsBelowTheLimit) {
   EXPECT_EQ(judge({"--verdict-within", "0.001us", "--trials", "7"}).status, 1);
 }
 
+TEST_F(Inject, FailsForAKernelThatARuleSwitchesOffUnlessThatIsAccepted) {
+  const std::string rules =
+      "[[kernel]]\nmatch = 'gradient'\nscheme = 'none'\n"
+      "[[kernel]]\nmatch = 'blur'\nscheme = 'twice'\n";
+  const auto judge = [&](const std::string& config) {
+    replaceFile(file("rules.toml"), config);
+    return runTwofold({"inject", "--config", file("rules.toml"), "--max-escapes", "99.9%",
+                       "--trials", "4", "--report", file("c.json"), "--",
+                       installedFile("bin/edge-pipeline")});
+  };
+  const SubprocessResult bare = judge(rules);
+  EXPECT_EQ(bare.status, 1);
+  EXPECT_THAT(bare.errors, HasSubstr("NOT met: kernel gradient ran unprotected"));
+  EXPECT_THAT(bare.errors, testing::ContainsRegex("blur +4 +twice"));
+  EXPECT_EQ(runTwofold({"report", file("c.json"), "--max-escapes", "99.9%"}).status, 1);
+
+  const SubprocessResult accepted =
+      judge(rules + "[[accept]]\nmatch = 'gradient'\nbecause = 'it is only shown'\n");
+  EXPECT_EQ(accepted.status, 0) << accepted.errors;
+  ASSERT_EQ(runTwofold({"report", file("c.json"), "--html", file("page.html")}).status, 0);
+  EXPECT_THAT(readFile(file("page.html")),
+              testing::AllOf(HasSubstr("2 kernels ran under another scheme, or none"),
+                             HasSubstr("accepted: it is only shown")));
+}
+
+TEST_F(Inject, RunsMoreTrialsOfFaultsThatOftenChangeNothing) {
+  last = runTwofold(line({"--max-escapes", "40%", "--model", "permanent"}, {"true"}));
+  EXPECT_THAT(last.errors, HasSubstr("the campaign has 12 trials"));
+}
+
+TEST_F(Inject, KeepsTheFinishedCampaignThatItReplaces) {
+  const json first = campaign("c.json", {"--trials", "2"});
+  EXPECT_NE(campaign("c.json", {"--trials", "1"}), first);
+  EXPECT_THAT(last.errors, HasSubstr("is now in " + file("c.json.previous")));
+  EXPECT_EQ(json::parse(readFile(file("c.json.previous"))), first);
+}
+
 TEST_F(Inject, MeasuresABundleAndRefusesOneWithOtherCode) {
   const Strings bundle{"--bundle", file("kernels")};
   ASSERT_EQ(runProtected(bundle + Strings{"--freeze"}, kProgram).status, 0);
@@ -182,6 +219,7 @@ TEST_F(Inject, ACheckOrAToleranceDecidesInsteadOfEquality) {
   EXPECT_EQ(campaign("b.json", options + Strings{"--tolerance", "1e-3"}, pipeline).at("complete"),
             true);
   expectRefusal(runTwofold(line({"--check", "false"})), 125, "fails the command of --check");
+  expectRefusal(runTwofold(line({"--check", "./nowhere"})), 125, "./nowhere: not found");
 }
 
 TEST_F(Inject, NeedsACheckForResultsThatItCannotSee) {

@@ -14,7 +14,13 @@ cd "$work"
 jq -e '.outcomes.sdc > 0' control.json
 jq -e '.criteria.passed and .bundle != null and .outcomes.recovered > 0 and .not_injected == []' campaign.json
 grep -q 'Passed: 0 silent corruptions' report.html
+grep -qE 'flips of a value that the CPU wrote|own code rather than' report.html
 if grep -q 'class="verdict fail"' report.html; then exit 1; fi
 
-perception --frames 2 own.json
+perception --frames 2 own.json >frames.txt
+grep -qE 'frame 2: [0-9]{4,} pixels of edges' frames.txt
 [[ $(twofold report own.json) == *'2 of 2 launches protected (scheme diverse), no mismatch'* ]]
+
+# The record that a trial leaves is no evidence of a defect.
+twofold inject --quiet --trials 1 -- perception --frames 1 own.json
+jq -e '.faults.planted == .faults.detected and (.notes | any(contains("twofold inject")))' own.json

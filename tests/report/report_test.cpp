@@ -138,6 +138,26 @@ TEST(Criteria, NeedTheFewestTrialsWhoseIntervalEndsBelowTheLimit) {
   EXPECT_GT(wilsonRate(2, needed - 1)->high, 0.01);
 }
 
+TEST(Criteria, RoundTheBoundUpAndSayHowManyTrialsItTakes) {
+  CampaignRecord record = withoutEscapes();
+  for (Trial& trial : std::span(record.trials).first(35)) trial.outcome = Outcome::NotActivated;
+  record.criteria.maxEscapes = 0.0989;
+  // No escape in 35 trials shows 9.8901%.
+  EXPECT_EQ(assess(record).front().text,
+            "the rate of silent corruption is at most 9.9%, and the limit is 9.89%; it takes 36 "
+            "activated faults to show that, or about 72 trials");
+}
+
+TEST(Campaigns, SayHowManyFaultsHitTheProgramsOwnCode) {
+  CampaignRecord record = withoutEscapes();
+  EXPECT_THAT(summarise(record), HasSubstr("no fault is known to have hit"));
+  for (Trial& trial : std::span(record.trials).first(20)) trial.sourceLine = "program.cl:3";
+  for (const std::string& text : {summarise(record), pageOf(record)})
+    EXPECT_THAT(text, AllOf(HasSubstr("20 of the 70 faults"), HasSubstr("0% (0% to 16.1%)")));
+  for (Trial& trial : record.trials) trial.sourceLine = "program.cl:3";
+  EXPECT_THAT(summarise(record), Not(HasSubstr("own code")));
+}
+
 TEST(Criteria, AreMetOnlyByAWholeCampaignWithinBothLimits) {
   const auto passes = [](CampaignRecord record, const Criteria& criteria) {
     record.criteria = criteria;
@@ -430,6 +450,24 @@ TEST_F(ReportCommand, JudgesRunsAndProtectedCampaignsButNoControl) {
   RunOutcome crashed = cleanRun();
   crashed.programStatus = 139;
   EXPECT_EQ(report({file("crashed", toJson(crashed)), "--verdict-within", "5 ms"}).status, 1);
+}
+
+TEST_F(ReportCommand, PassesNoRunThatTheCampaignDoesNotStandFor) {
+  const std::string campaign = file("c", toJson(withoutEscapes()));
+  const auto statusWith = [&](const RunOutcome& run) {
+    return report({file("run", toJson(run)), campaign, "--max-escapes", "6%"}).status;
+  };
+  EXPECT_EQ(statusWith(cleanRun()), 0);
+  RunOutcome other = cleanRun();
+  other.scheme = "twice";
+  EXPECT_EQ(statusWith(other), 1);
+  other = cleanRun();
+  other.origin.bundle = BundleRecord{"kernels", "abc"};
+  EXPECT_EQ(statusWith(other), 1);
+  other = cleanRun();
+  other.record = {};
+  EXPECT_EQ(statusWith(other), 1);
+  EXPECT_EQ(statusWith(partlyChecked(cleanRun())), 1);
 }
 
 TEST_F(ReportCommand, RefusesShardsThatDoNotBelongTogether) {

@@ -92,12 +92,13 @@ Html escapeTable(const std::vector<Trial>& trials) {
   return table({"Trial", "Place", "What was hit", "Fault"}, "rlll", rows);
 }
 
-Html notInjectedTable(const std::vector<KernelRecord>& kernels) {
+Html kernelTable(const char* lastHead, const std::vector<KernelRecord>& kernels) {
   std::vector<Row> rows;
   rows.reserve(kernels.size());
   for (const KernelRecord& kernel : kernels)
-    rows.push_back({kernelName(kernel.name), number(kernel.launches), describeReason(kernel)});
-  return table({"Kernel", "Launches", "Reason"}, "lrl", rows);
+    rows.push_back(
+        {kernelName(kernel.name), number(kernel.launches), describeSchemeOrReason(kernel)});
+  return table({"Kernel", "Launches", lastHead}, "lrl", rows);
 }
 
 Html latencies(const std::vector<Trial>& trials) {
@@ -129,7 +130,8 @@ Html campaignSection(const CampaignEntry& campaign, size_t index, double coverag
                       groupTable("What was hit", outcomesBy(trials, &Trial::site)) +
                       groupTable("Source line", outcomesBy(trials, &Trial::sourceLine))) +
           section("Vulnerability profile", profileTable(trials, coverage)) +
-          section("Kernels that got no faults", notInjectedTable(record.notInjected)) +
+          section("Kernels that got no faults", kernelTable("Reason", record.notInjected)) +
+          section("Kernels under another scheme", kernelTable("Scheme", record.underOtherSchemes)) +
           section("Silent corruptions", escapeTable(trials)) +
           section("Latencies", latencies(trials)));
 }

@@ -44,8 +44,11 @@ Html sharedTable(const RecordSet& records) {
     byScheme["watch"] = {tag("b", "watch"), join(sharedByReplicas("diverse", "auto"), ", "),
                          "a fault in any launch that was not sampled; a corrupt input"};
   }
-  for (const CampaignEntry& campaign : records.campaigns)
-    add(campaign.record.identity.scheme, campaign.record.identity.placement);
+  for (const auto& [files, campaign] : records.campaigns) {
+    add(campaign.identity.scheme, campaign.identity.placement);
+    for (const KernelRecord& kernel : campaign.underOtherSchemes)
+      add(kernel.scheme, campaign.identity.placement);
+  }
   std::vector<Row> rows;
   rows.reserve(byScheme.size());
   for (const auto& [name, row] : byScheme) rows.push_back(row);

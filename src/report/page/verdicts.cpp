@@ -2,6 +2,7 @@
 #include <cctype>
 #include <map>
 
+#include "report/campaign_caveats.h"
 #include "report/fleet_summary.h"
 #include "report/page/sections.h"
 #include "report/page/widgets.h"
@@ -178,6 +179,7 @@ Verdict verdictOnCampaign(const CampaignRecord& record, const CampaignRecord* co
   if (!record.notInjected.empty())
     verdict.sentences.push_back(amount(record.notInjected.size(), "kernel", "kernels") +
                                 " got no faults.");
+  for (const std::string& clause : caveatsOf(record)) verdict.sentences.push_back(sentence(clause));
   const std::vector<Assessment> assessments = assess(record);
   if (record.criteria.maxEscapes && areAllMet(assessments)) {
     verdict.tone = Tone::Pass;

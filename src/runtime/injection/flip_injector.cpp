@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "support/campaign_names.h"
 #include "support/terminal.h"
 #include "support/text.h"
 
@@ -27,7 +28,7 @@ void drawTransient(Dice& dice, bool hasReplicas, PlannedFault& fault) {
   const std::string flip = drawWordAndBit(dice, fault);
   fault.inMirror = hasReplicas && dice.below(2) == 1;
   const char* replica = fault.inMirror ? "shadow" : "primary";
-  fault.site = formatted("result of an unchanged {}", hasReplicas ? replica : "kernel");
+  fault.site = formatted("{} {}", kSiteOfFlip, hasReplicas ? replica : "kernel");
   fault.description = formatted("after launch {}: {}", fault.launch, flip);
 }
 
@@ -36,7 +37,7 @@ void drawPermanent(Dice& dice, const ReplicaUnits& units, PlannedFault& fault) {
   const std::vector<uint32_t>& half = units.at(dice.below(units.size()));
   fault.block.unit = half.at(dice.below(half.size()));
   fault.kernel.clear();
-  fault.site = "result of an unchanged kernel";
+  fault.site = formatted("{} kernel", kSiteOfFlip);
   fault.description = formatted("unit {}, after each launch: {}", fault.block.unit, flip);
 }
 
