@@ -9,6 +9,7 @@ import ctypes
 import functools
 import inspect
 import operator
+import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -34,19 +35,17 @@ class _Prepared:
     def __init__(self, preparer: str) -> None:
         self._preparer = preparer
 
-    def __get__(self, scope: object, _owner: type | None = None) -> Step:
+    def __get__(self, scope: "Scope | None", _owner: type | None = None) -> Step:
         if scope is None:
-            # ExitStack takes the method from the class.
-            return lambda scope, *arguments: self.__get__(scope)(*arguments)
+            return self._call_from_class
         step: Step = getattr(scope, self._preparer)()
         return step
 
-
-class _Exit(functools.partial[None]):
-    """Python 3.14 may handle a signal just after `__enter__`, and then drops `__exit__` without calling it."""
-
-    close: Step
-    __del__ = property(operator.attrgetter("close"))
+    def _call_from_class(self, scope: "Scope", *arguments: object) -> None:
+        """ExitStack does this, in Python code. A region that it leaves open at least shows in the record."""
+        if scope._state.is_block:
+            raise TypeError("checked() needs a `with` statement of its own, since Ctrl-C can make an ExitStack leave it open")
+        self.__get__(scope)(*arguments)
 
 
 def _do_nothing(*_arguments: object) -> None:
@@ -54,13 +53,17 @@ def _do_nothing(*_arguments: object) -> None:
 
 
 class Scope(abc.ABC):
-    """A block or a region. It also serves as the decorator of a plain function."""
+    """A block or a region. It serves one `with` statement, or as the decorator of a plain function."""
 
     __enter__ = _Prepared("_prepare_entry")
     __exit__ = _Prepared("_prepare_exit")
+    # A signal can still make ExitStack, and Python 3.14 itself, drop an open scope without calling `__exit__`.
+    __del__ = property(operator.attrgetter("_close"))
 
     def __init__(self, state: ScopeState) -> None:
         self._state = state
+        self._used = threading.Lock()
+        self._close: Step = _do_nothing
 
     @abc.abstractmethod
     def _another(self) -> "Scope": ...
@@ -73,10 +76,13 @@ class Scope(abc.ABC):
 
     def _prepare_entry(self) -> Step:
         self._check_mode()
-        if self._state.is_open:
-            raise RuntimeError("it is open already; make a new one for each `with`")
+        if not self._used.acquire(blocking=False):
+            raise RuntimeError("it has been used already; make a new one for each `with`")
         native = library()
-        return functools.partial(native.twofold_python_begin, self._state) if native else _do_nothing
+        if not native:
+            return _do_nothing
+        self._close = functools.partial(native.twofold_python_end, self._state, None, None, None)
+        return functools.partial(native.twofold_python_begin, self._state)
 
     def _prepare_exit(self) -> Step:
         native = library()
@@ -85,11 +91,7 @@ class Scope(abc.ABC):
         end = native.twofold_python_end
         end_and_judge = ctypes.cast(end, type(end))
         end_and_judge.argtypes, end_and_judge.errcheck = end.argtypes, self._after_end
-        if self._state.is_open:
-            return functools.partial(end_and_judge, self._state)
-        step = _Exit(end_and_judge, self._state)
-        step.close = functools.partial(end, self._state, None, None, None)
-        return step
+        return functools.partial(end_and_judge, self._state)
 
     def _after_end(self, result: Any, _function: object, arguments: tuple[Any, ...]) -> Any:
         self._judge(Outcome(result), arguments[2])
@@ -100,6 +102,10 @@ class Scope(abc.ABC):
         @functools.wraps(function)
         def within(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
             with self._another():
-                return function(*arguments, **options)
+                result = function(*arguments, **options)
+            if inspect.iscoroutine(result):
+                result.close()
+                raise TypeError("this decorator needs a plain function, but this one gave a coroutine")
+            return result
 
         return within

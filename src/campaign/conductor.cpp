@@ -179,6 +179,7 @@ CampaignRecord Conductor::emptyRecord() const {
   for (const auto& [kernel, launches] : survey_.findings.launches) {
     work.push_back(formatted("{} {}", kernel, launches));
     record.launches += launches;
+    record.kernels.push_back(kernel);
   }
   if (origin_.bundle) work.push_back(origin_.bundle->hash);
   record.identity = {program.command,

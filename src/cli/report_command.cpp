@@ -75,7 +75,8 @@ bool applyCriteria(const Criteria& criteria, RecordSet& records) {
     throw UsageError("--verdict-within needs campaigns, or up to ten runs");
   const bool hasOnlyControls =
       std::ranges::all_of(records.campaigns, isControl, &CampaignEntry::record);
-  bool passes = true;
+  bool passes = !records.fleet ||
+                records.fleet->count(Health::BadUnit) + records.fleet->count(Health::Fault) == 0;
   std::vector<const CampaignRecord*> protectedCampaigns;
   for (auto& [files, record] : records.campaigns) {
     if (isControl(record) && !hasOnlyControls) continue;
@@ -107,7 +108,8 @@ int reportCommand(const ReportArguments& arguments) {
   if (!arguments.html.empty())
     writeOutput(arguments.html, toHtml(records, TWOFOLD_VERSION, coverage));
   std::string text = summarise(records, coverage);
-  if (!arguments.criteria.isEmpty() && records.runs.size() + records.campaigns.size() > 1)
+  if (!arguments.criteria.isEmpty() &&
+      (records.fleet || records.runs.size() + records.campaigns.size() > 1))
     text += "\n" + messageLine(passes ? "all together: PASSED" : "all together: FAILED");
   if (arguments.html != "/dev/stdout" && arguments.json != "/dev/stdout")
     writeAll(STDOUT_FILENO, text, "the report");

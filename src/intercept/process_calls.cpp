@@ -89,11 +89,11 @@ twofold_block* beginBlock() {
 
 twofold_outcome endBlock(twofold_block* block) {
   if (!block) return TWOFOLD_UNCHECKED;
-  if (block->thread != std::this_thread::get_id())
+  const bool isInherited = block->process != getpid();
+  if (!isInherited && block->thread != std::this_thread::get_id())
     throw UsageError("it ends a checked block on another thread than the one that began it");
   const std::unique_ptr<twofold_block> owned(block);
-  const twofold_outcome outcome =
-      block->process == getpid() ? outcomeOf(*block) : TWOFOLD_UNCHECKED;
+  const twofold_outcome outcome = isInherited ? TWOFOLD_UNCHECKED : outcomeOf(*block);
   endRegion(RegionKind::Protected);
   return outcome;
 }

@@ -88,6 +88,7 @@ CampaignRecord readCampaignRecord(const JsonField& root) {
                         .devices = root["devices"].texts(),
                         .launches = root["injectable_launches"].count(),
                         .faultFreeVerdictSeconds = root.secondsAt("fault_free_seconds_to_verdict")};
+  if (const auto names = root.find("injectable_kernels")) record.kernels = names->texts();
   record.notInjected = readKernels(root["not_injected"]);
   if (const auto kernels = root.find("under_other_schemes"))
     record.underOtherSchemes = readKernels(*kernels);

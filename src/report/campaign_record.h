@@ -48,6 +48,8 @@ struct CampaignRecord {
   std::vector<std::string> devices;
   /// The launches of one reference run that could get faults.
   uint64_t launches = 0;
+  /// The names of their kernels. Empty in a record of an earlier release.
+  std::vector<std::string> kernels;
   /// The kernels that could not, each with its launches in one run and the reason.
   std::vector<KernelRecord> notInjected;
   /// Those that got faults under another scheme than the campaign's, such as `none`.

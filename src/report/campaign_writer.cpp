@@ -97,6 +97,7 @@ std::string toJson(const CampaignRecord& record) {
                {"identity", identityToJson(identity)},
                {"devices", record.devices},
                {"injectable_launches", record.launches},
+               {"injectable_kernels", record.kernels},
                {"not_injected", listToJson(record.notInjected, kernelToJson)},
                {"under_other_schemes", listToJson(record.underOtherSchemes, kernelToJson)},
                {"outcomes", countsToJson(counts)},

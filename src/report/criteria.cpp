@@ -40,11 +40,21 @@ Assessment assessTime(std::optional<double> longest, double limit) {
 
 std::string bundleHashOf(const Origin& origin) { return origin.bundle ? origin.bundle->hash : ""; }
 
-bool hasMeasured(const CampaignRecord& campaign, const RunOutcome& run) {
+bool hasMeasured(const CampaignRecord& campaign, const RunOutcome& run,
+                 const KernelRecord& kernel) {
   const std::string bundle =
       campaign.sittings.empty() ? "" : bundleHashOf(campaign.sittings.front().origin);
-  return schemeNameIn(campaign.identity.scheme) == schemeNameIn(run.scheme) &&
-         bundle == bundleHashOf(run.origin);
+  if (bundle != bundleHashOf(run.origin) || campaign.identity.placement != run.placement)
+    return false;
+  if (!campaign.kernels.empty() && std::ranges::count(campaign.kernels, kernel.name) == 0)
+    return false;
+  const auto other =
+      std::ranges::find(campaign.underOtherSchemes, kernel.name, &KernelRecord::name);
+  const std::string& scheme =
+      other != campaign.underOtherSchemes.end() ? other->scheme : campaign.identity.scheme;
+  // A kernel that runs unchanged is listed under one scheme, whichever was asked for.
+  return kernel.route == "unchanged" ? schemeNameIn(scheme) != "none"
+                                     : schemeNameIn(scheme) == schemeNameIn(kernel.scheme);
 }
 
 }  // namespace
@@ -109,9 +119,17 @@ std::vector<Assessment> assess(const RunOutcome& run, const Criteria& criteria,
   if (criteria.verdictSeconds)
     all.push_back(assessTime(longestTimeToVerdict(record), *criteria.verdictSeconds));
   if (record.protectedLaunches == 0) all.push_back({false, "the run has no protected launch"});
-  const auto fits = [&](const CampaignRecord* campaign) { return hasMeasured(*campaign, run); };
-  if (!protectedCampaigns.empty() && std::ranges::none_of(protectedCampaigns, fits))
-    all.push_back({false, "none of the campaigns has this run's scheme and bundle"});
+  const auto unmeasured = std::ranges::find_if(record.kernels, [&](const KernelRecord& kernel) {
+    return !kernel.unprotectedReason &&
+           std::ranges::none_of(protectedCampaigns, [&](const CampaignRecord* campaign) {
+             return hasMeasured(*campaign, run, kernel);
+           });
+  });
+  if (!protectedCampaigns.empty() && unmeasured != record.kernels.end()) {
+    all.push_back({false, formatted("no campaign has kernel {} with this run's scheme, placement "
+                                    "and bundle",
+                                    shortened(unmeasured->name))});
+  }
   if (!std::ranges::all_of(record.faults, &FaultRecord::recovered))
     all.push_back({false, "the run has a fault that was not recovered"});
   if (run.programStatus != 0) all.push_back({false, "the program did not end with status 0"});

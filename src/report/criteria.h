@@ -37,7 +37,8 @@ uint64_t trialsNeeded(double rate, uint64_t escapes = 0);
 /// got no faults or no protection is not accepted.
 std::vector<Assessment> assess(const CampaignRecord& record);
 /// Whatever the criteria, it fails for a fault that was not recovered, for work that was not
-/// checked, and if there are protected campaigns of which none has measured its scheme and bundle.
+/// checked, and if there are protected campaigns of which none has measured one of its kernels as
+/// it ran.
 std::vector<Assessment> assess(const RunOutcome& run, const Criteria& criteria,
                                const std::vector<const CampaignRecord*>& protectedCampaigns);
 std::optional<double> longestTimeToVerdict(const RunRecord& record);

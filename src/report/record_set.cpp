@@ -59,6 +59,7 @@ CampaignEntry merge(std::vector<Shard>& shards) {
   const Shard& first = shards.front();
   CampaignEntry merged{.record = {.identity = first.record.identity,
                                   .launches = first.record.launches,
+                                  .kernels = first.record.kernels,
                                   .notInjected = first.record.notInjected,
                                   .underOtherSchemes = first.record.underOtherSchemes,
                                   .criteria = first.record.criteria}};

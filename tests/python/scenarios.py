@@ -1,6 +1,7 @@
 """Programs that test_interface.py starts under Twofold. Each prints what it has seen, as JSON."""
 
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -205,12 +206,16 @@ def fork_within(kind, leaves):
     say(child=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
-def interrupted(kind):
+def interrupted(kind, entered_by):
     model = Model()
 
     def enter_and_leave():
-        with getattr(twofold, kind)():
-            pass
+        if entered_by == "stack":
+            with contextlib.ExitStack() as stack:
+                stack.enter_context(getattr(twofold, kind)())
+        else:
+            with getattr(twofold, kind)():
+                pass
 
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     for number in range(2000):
@@ -223,6 +228,9 @@ def interrupted(kind):
             signal.setitimer(signal.ITIMER_REAL, 0)
         except KeyboardInterrupt:
             pass
+    if entered_by == "stack":
+        # It keeps what it has dropped in a cycle of references.
+        gc.collect()
     say(result=model.infer() == advanced(WEIGHTS))
 
 

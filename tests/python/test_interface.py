@@ -1,5 +1,6 @@
 """The Python interface, on PoCL and on both routes of the fake CUDA driver."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -215,9 +216,9 @@ def test_a_forked_child_is_outside_its_parents_blocks_and_regions(start, kind, l
     assert start("unchanged", flip(1), "fork_within", kind, leaves).said == [{"child": MISMATCH}]
 
 
-@pytest.mark.parametrize("kind", ["checked", "unprotected"])
-def test_an_interrupt_leaves_no_block_or_region_open(start, kind):
-    run = start("unchanged", flip(1), "interrupted", kind)
+@pytest.mark.parametrize(("kind", "entered_by"), [("checked", "with"), ("unprotected", "with"), ("unprotected", "stack")])
+def test_an_interrupt_leaves_no_block_or_region_open(start, kind, entered_by):
+    run = start("unchanged", flip(1), "interrupted", kind, entered_by)
     assert (run.status, run.said) == (MISMATCH, [])
 
 
@@ -227,7 +228,7 @@ def test_a_request_to_stop_goes_before_a_mismatch_and_cannot_save_wrong_data(sta
     assert (run.status, run.said) == (MISMATCH, [{"calls": 1}])
 
 
-def test_blocks_and_regions_serve_as_decorators_and_in_an_exit_stack(start):
+def test_blocks_serve_as_decorators_and_regions_in_an_exit_stack_too(start):
     (seen,) = start("opencl", [], "decorated").said
     assert (seen["is_right"], seen["launches"]) == (True, [3, 1])
     assert "it launched nothing" in seen["empty"]
@@ -254,6 +255,20 @@ async def coroutine():
 def test_what_a_call_would_not_run_is_refused(use, function):
     with pytest.raises(TypeError, match="needs a"):
         use(function)
+
+
+@pytest.mark.filterwarnings("ignore::twofold.NotProtectedWarning")
+def test_a_region_serves_once_and_decorates_no_hidden_coroutine():
+    region = twofold.protected()
+    with region, pytest.raises(RuntimeError, match="used already"), region:
+        pass
+    with pytest.raises(TypeError, match="gave a coroutine"):
+        region(lambda: coroutine())()
+
+
+def test_an_exit_stack_takes_no_block():
+    with pytest.raises(TypeError, match="of its own"):
+        contextlib.ExitStack().enter_context(twofold.checked())
 
 
 def test_attempts_are_whole():

@@ -453,13 +453,21 @@ TEST_F(ReportCommand, JudgesRunsAndProtectedCampaignsButNoControl) {
 }
 
 TEST_F(ReportCommand, PassesNoRunThatTheCampaignDoesNotStandFor) {
-  const std::string campaign = file("c", toJson(withoutEscapes()));
+  CampaignRecord measured = withoutEscapes();
+  measured.kernels = {"blur", "gemm"};
+  const std::string campaign = file("c", toJson(measured));
   const auto statusWith = [&](const RunOutcome& run) {
     return report({file("run", toJson(run)), campaign, "--max-escapes", "6%"}).status;
   };
   EXPECT_EQ(statusWith(cleanRun()), 0);
   RunOutcome other = cleanRun();
-  other.scheme = "twice";
+  other.record.kernels.front().scheme = "twice";
+  EXPECT_EQ(statusWith(other), 1);
+  other = cleanRun();
+  other.record.kernels.front().name = "scan";
+  EXPECT_EQ(statusWith(other), 1);
+  other = cleanRun();
+  other.placement = "same";
   EXPECT_EQ(statusWith(other), 1);
   other = cleanRun();
   other.origin.bundle = BundleRecord{"kernels", "abc"};

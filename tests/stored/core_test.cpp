@@ -50,6 +50,18 @@ TEST_F(StoredFiles, ACampaignRecordOpensWhole) {
     expectKept(readJson(file), Json::parse(toJson(readRecords({file}).campaigns.at(0).record)));
 }
 
+TEST_F(StoredFiles, NoReportPassesBesideAScreenThatHasFoundABadUnit) {
+  ASSERT_EQ(runWithClient({"run", "--report", fresh("run.json")}).status, 0);
+  Json screen = readJson(stored("screen.json"));
+  screen["planted_fault"] = nullptr;
+  replaceFile(fresh("screen.json"), screen.dump());
+  const auto judgeWith = [&](const std::string& file) {
+    return runTwofold({"report", "--verdict-within", "600s", fresh("run.json"), file}).output;
+  };
+  EXPECT_THAT(judgeWith(stored("screen.json")), HasSubstr("all together: PASSED"));
+  EXPECT_THAT(judgeWith(fresh("screen.json")), HasSubstr("all together: FAILED"));
+}
+
 TEST_F(StoredFiles, ShardsMerge) {
   const SubprocessResult result =
       runTwofold({"report", stored("campaign-shard-0.json"), stored("campaign-shard-1.json"),
