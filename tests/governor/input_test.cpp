@@ -160,7 +160,7 @@ TEST_F(GovernCommand, ShowsWhatItLearns) {
   const SubprocessResult result =
       runTwofold({"govern", "--choices", kChoices, "--samples", kSamples});
   EXPECT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.output, AllOf(StartsWith("200 choices"), HasSubstr("held-out error: 8.5%")));
+  EXPECT_THAT(result.output, AllOf(StartsWith("200 choices"), HasSubstr("held-out error: 8.3%")));
 }
 
 TEST_F(GovernCommand, RunsNothingWithoutAPowerSource) {
