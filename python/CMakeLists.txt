@@ -14,7 +14,8 @@ else()
     message(FATAL_ERROR "Building Twofold needs clang 22, LLVM 22 and the other packages that "
                         "scripts/demo installs. The wheel from scripts/package needs none of them.")
   endif()
-  if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  # scikit-build-core sets CXX to the compiler that built Python, which is GCC as a rule.
+  if(NOT CMAKE_CXX_COMPILER AND NOT "$ENV{CXX}" MATCHES clang)
     set(CMAKE_C_COMPILER clang-22)
     set(CMAKE_CXX_COMPILER clang++-22)
   endif()
