@@ -23,16 +23,19 @@ std::chrono::milliseconds millisecondsIn(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(1e3 * std::min(seconds, 1e6)));
 }
 
-std::string whyNotAlike(const Judging& judging, const ProgramRun& run) {
+void requireAlike(const Judging& judging, const ProgramRun& reference, const ProgramRun& run) {
   if (!judging.check.empty()) {
     const SubprocessResult check = runCheck(judging, run);
-    return formatted("the reference run fails the command of --check, with status {}{}",
-                     check.status.value_or(0), lastWordsOf(check));
+    if (check.status == 0) return;
+    throw UsageError(formatted("the reference run fails the command of --check, with status {}{}",
+                               check.status.value_or(0), lastWordsOf(check)));
   }
-  if (judging.tolerance)
-    return "the reference run varies: two runs without a fault differ by more than --tolerance";
-  return "the reference run varies: two runs without a fault read back different data; give "
-         "--tolerance or --check";
+  if (judgeData(judging, reference, run) == Data::Right) return;
+  throw UsageError(
+      judging.tolerance
+          ? "the reference run varies: two runs without a fault differ by more than --tolerance"
+          : "the reference run varies: two runs without a fault read back different data; give "
+            "--tolerance or --check");
 }
 
 const KernelRecord* nondeterministicKernelOf(const ProgramRun& run) {
@@ -94,8 +97,7 @@ Conductor::Conductor(const Arguments& arguments, const std::vector<uint64_t>& tr
     requireDeterministic(reference_);
     requireDeterministic(survey_);
   }
-  if (judgeData(judging, reference_, survey_) != Data::Right)
-    throw UsageError(whyNotAlike(judging, survey_));
+  requireAlike(judging, reference_, survey_);
   if (arguments.criteria.verdictSeconds && !arguments.replay)
     faultFreeVerdictSeconds_ =
         longestTimeToVerdict(runWithoutInjector(arguments.program, patience()));
@@ -151,6 +153,7 @@ std::vector<KernelRecord> Conductor::notInjected() const {
 // Kernels that run unchanged are listed under one scheme, whichever was asked for.
 std::vector<KernelRecord> Conductor::underOtherSchemes() const {
   const Options& options = arguments_->program.options;
+  if (protectsNothing(options)) return {};
   std::vector<KernelRecord> kernels;
   for (const KernelRecord& kernel : survey_.record.kernels) {
     const bool isOff = kernel.reasonCode == nameOf(ReasonCode::SchemeNone) ||
@@ -162,7 +165,7 @@ std::vector<KernelRecord> Conductor::underOtherSchemes() const {
     if (isOff) kernels.back().scheme = nameOf(Scheme::None);
   }
   accept(arguments_->acceptances, kernels);
-  return protectsNothing(options) ? std::vector<KernelRecord>() : kernels;
+  return kernels;
 }
 
 CampaignRecord Conductor::emptyRecord() const {

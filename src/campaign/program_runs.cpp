@@ -91,18 +91,18 @@ RunRecord runWithoutInjector(const Program& program, std::chrono::milliseconds t
 }
 
 SubprocessResult runCheck(const Judging& judging, const ProgramRun& run) {
-  return twofold::run(
+  SubprocessResult check = twofold::run(
       {.command = {"/bin/sh", "-c", judging.check}, .input = run.process.output, .ownGroup = true});
+  if (check.timedOut || wasKilledFromOutside(check))
+    throw Error("the command of --check was killed before it decided");
+  return check;
 }
 
 Data judgeData(const Judging& judging, const ProgramRun& reference, const ProgramRun& run) {
   if (judging.isExact()) return compareDigests(reference.findings.digests, run.findings.digests);
   if (judging.tolerance) return compareNumbers(judging, reference.findings.data, run.findings.data);
   if (!ranToItsEnd(run)) return Data::Incomplete;
-  const SubprocessResult check = runCheck(judging, run);
-  if (check.timedOut || wasKilledFromOutside(check))
-    throw Error("the command of --check was killed before it decided");
-  return check.status == 0 ? Data::Right : Data::Wrong;
+  return runCheck(judging, run).status == 0 ? Data::Right : Data::Wrong;
 }
 
 bool wasKilledFromOutside(const SubprocessResult& process) {

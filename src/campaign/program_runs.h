@@ -48,7 +48,7 @@ Ending endingOf(const ProgramRun& run);
 /// The last line that it wrote to stderr, after a colon, if any.
 std::string lastWordsOf(const SubprocessResult& process);
 
-/// Gives the run's output to the command of `--check`.
+/// Gives the run's output to the command of `--check`. Throws if that is killed.
 SubprocessResult runCheck(const Judging& judging, const ProgramRun& run);
 
 }  // namespace twofold::campaign

@@ -75,8 +75,7 @@ bool applyCriteria(const Criteria& criteria, RecordSet& records) {
     throw UsageError("--verdict-within needs campaigns, or up to ten runs");
   const bool hasOnlyControls =
       std::ranges::all_of(records.campaigns, isControl, &CampaignEntry::record);
-  bool passes = !records.fleet ||
-                records.fleet->count(Health::BadUnit) + records.fleet->count(Health::Fault) == 0;
+  bool passes = !records.fleet || records.fleet->faultyDevices() == 0;
   std::vector<const CampaignRecord*> protectedCampaigns;
   for (auto& [files, record] : records.campaigns) {
     if (isControl(record) && !hasOnlyControls) continue;

@@ -54,6 +54,7 @@ struct Fleet {
   std::vector<std::string> unreadable;
 
   size_t count(Health health) const;
+  size_t faultyDevices() const { return count(Health::BadUnit) + count(Health::Fault); }
 };
 
 /// Joins the entries of each device, and sorts them as Fleet has them. Devices without a UUID are

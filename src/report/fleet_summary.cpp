@@ -101,7 +101,7 @@ std::vector<std::string> describeContents(const Fleet& fleet) {
 std::string summarise(const Fleet& fleet) {
   constexpr size_t kUsualRows = 12;
   constexpr size_t kMostUnreadable = 3;
-  const size_t faulty = fleet.count(Health::BadUnit) + fleet.count(Health::Fault);
+  const size_t faulty = fleet.faultyDevices();
   const size_t shown = std::max(faulty, std::min(kUsualRows, fleet.devices.size()));
   std::string text =
       messageLine("the fleet, worst device first") + tableOf(std::span(fleet.devices).first(shown));

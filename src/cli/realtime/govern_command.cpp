@@ -103,12 +103,15 @@ class ReadWatch {
   bool watches_;
 };
 
-}  // namespace
-
-void requireGovernor() {
+std::filesystem::path governorToPreload(const std::filesystem::path& directory) {
   if (!std::filesystem::exists(installedFile(formatted("lib/{}", kLibrary))))
     throw UsageError(formatted("this installation has no {}; the wheel leaves it out", kLibrary));
+  return libraryToPreload(kLibrary, directory);
 }
+
+}  // namespace
+
+void requireGovernor() { governorToPreload(TemporaryDirectory().path()); }
 
 int governCommand(const GovernArguments& arguments) {
   if (arguments.command.empty()) return showFits(arguments);
@@ -127,8 +130,7 @@ int governCommand(const GovernArguments& arguments) {
   };
   Governor governor(preferences, sourceOf(arguments), setScale, settings);
 
-  requireGovernor();
-  std::string preload = libraryToPreload(kLibrary, directory.path());
+  std::string preload = governorToPreload(directory.path());
   // First, because its dlsym passes on to the next library's.
   if (const auto others = environmentValue("LD_PRELOAD")) preload += ":" + *others;
   const std::jthread updater =

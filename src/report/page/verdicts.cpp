@@ -128,7 +128,7 @@ Verdict verdictOnFleet(const Fleet& fleet) {
   if (fleet.devices.empty() || fleet.count(Health::NoFault) < fleet.devices.size() ||
       !fleet.unreadable.empty())
     verdict.tone = Tone::Warn;
-  if (fleet.count(Health::BadUnit) + fleet.count(Health::Fault) > 0) verdict.tone = Tone::Fail;
+  if (fleet.faultyDevices() > 0) verdict.tone = Tone::Fail;
   return verdict;
 }
 
