@@ -80,12 +80,13 @@ class _Checked(Scope):
 
     def _judge(self, outcome: Outcome, exception: BaseException | None) -> None:
         # A request to stop goes first. The thread is then not told, so suspect memory ends the process if it is used.
-        if exception is not None and not isinstance(exception, Exception):
+        if exception is not None and not isinstance(exception, (Exception, GeneratorExit)):
             return
         # Wrong data may be the cause of the block's own exception, so this takes its place.
         if outcome in (Outcome.MISMATCH, Outcome.MEMORY_SUSPECT):
             mismatch = _mismatch(self._state, outcome is Outcome.MEMORY_SUSPECT)
-            if mismatch.memory_is_suspect:
+            # Python only prints what a dropped generator raises.
+            if mismatch.memory_is_suspect and not isinstance(exception, GeneratorExit):
                 _checking_library().twofold_python_tell()
             raise mismatch
         is_accepted = outcome is Outcome.CHECKED or (outcome is Outcome.PARTLY_CHECKED and self._allow_unprotected)

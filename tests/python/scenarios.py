@@ -248,6 +248,22 @@ def stop_in_a_block():
     say(saved=model.device.read(model.scratch))
 
 
+def closed_generator():
+    model = Model()
+
+    def results():
+        with twofold.checked():
+            yield model.infer()
+
+    generator = results()
+    next(generator)
+    try:
+        generator.close()
+    except twofold.Mismatch:
+        say(raised=True)
+    say(saved=model.device.read(model.scratch))
+
+
 def decorated():
     model = Model()
 

@@ -228,6 +228,12 @@ def test_a_request_to_stop_goes_before_a_mismatch_and_cannot_save_wrong_data(sta
     assert (run.status, run.said) == (MISMATCH, [{"calls": 1}])
 
 
+@every_route
+def test_a_generator_that_is_closed_in_a_block_raises_its_mismatch(start, route):
+    run = start(route, unrecovered_flip(1), "closed_generator")
+    assert (run.status, run.said) == (MISMATCH, [{"raised": True}])
+
+
 def test_blocks_serve_as_decorators_and_regions_in_an_exit_stack_too(start):
     (seen,) = start("opencl", [], "decorated").said
     assert (seen["is_right"], seen["launches"]) == (True, [3, 1])
